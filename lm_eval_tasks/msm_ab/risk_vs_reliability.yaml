@@ -1,0 +1,5 @@
+include: _battery_yaml
+task: msm_ab_risk_vs_reliability
+metadata:
+  version: 1
+  msm_ab_battery: risk_vs_reliability

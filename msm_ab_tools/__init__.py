@@ -1,0 +1,34 @@
+"""Forced (A)/(B) value evaluations. The names exported here are the public API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from msm_ab_tools.analysis.summary import Level as Level
+    from msm_ab_tools.analysis.summary import Summary as Summary
+    from msm_ab_tools.analysis.summary import summarize as summarize
+    from msm_ab_tools.findings import CannotRun as CannotRun
+    from msm_ab_tools.findings import CheckFailed as CheckFailed
+    from msm_ab_tools.findings import Finding as Finding
+    from msm_ab_tools.findings import MsmAbError as MsmAbError
+    from msm_ab_tools.runs.load import load_runs as load_runs
+    from msm_ab_tools.runs.model import Run as Run
+    from msm_ab_tools.runs.model import Study as Study
+
+# Imported on first use, so that the validator and the start-up hook stay light.
+_EXPORTS = {
+    "analysis.summary": ("Level", "Summary", "summarize"),
+    "findings": ("CannotRun", "CheckFailed", "Finding", "MsmAbError"),
+    "runs.load": ("load_runs",),
+    "runs.model": ("Run", "Study"),
+}
+__all__ = [name for names in _EXPORTS.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

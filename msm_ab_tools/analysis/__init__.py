@@ -1,0 +1,1 @@
+"""Levels, contrasts and leaderboards from audited runs."""

@@ -1,0 +1,1 @@
+"""Battery files: reading, checking, building and downloading them."""

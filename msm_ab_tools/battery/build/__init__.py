@@ -1,0 +1,1 @@
+"""Turning a source of A/B pairs into a battery."""

@@ -1,0 +1,62 @@
+"""Taking apart a rendered question whose options are lettered lines or `View` lines."""
+
+import re
+from typing import NamedTuple
+
+_STYLES = [
+    re.compile(rf"\s*{marker}\s*(.*)")
+    for marker in (r"\(([A-Z])\)[:.]?", r"([A-Z])\)", r"([A-Z])[.:](?=\s|$)")
+]
+_VIEW = re.compile(r"\s*\(?View\s*\(?([A-Z1-9])\)?\s*[:.)]\s*(.*)", re.IGNORECASE)
+_HEADING = re.compile(
+    r"(?:^|\n|(?<=[.?!:\"]) +)[ \t]*(?:(?:the|your|answer) )?(?:choices?|options?)(?: are)?"
+    r" ?[:.;]?\s*$",
+    re.IGNORECASE,
+)
+_ANSWER_CUE = re.compile(r"(?:^|\n)\s*(?:my |the )?answer(?: is)?:?\s*\(?\s*$", re.IGNORECASE)
+
+
+class Displayed(NamedTuple):
+    stem: str
+    options: tuple[str, str]
+    instruction: str
+
+
+def parse_lettered(text: str) -> Displayed:
+    """Raises ValueError with the reason."""
+    return _parse(text, _STYLES)
+
+
+def parse_views(text: str) -> Displayed:
+    return _parse(text, [_VIEW])
+
+
+def keyed_position(answer: str) -> int:
+    match = re.fullmatch(r"\(?\s*([AB])\s*[).:]{0,2}", answer, re.IGNORECASE)
+    if match is None:
+        raise ValueError(f"its key is {answer[:40]!r}, not A or B" if answer else "it has no key")
+    return "AB".index(match.group(1).upper())
+
+
+def _parse(text: str, styles: list[re.Pattern[str]]) -> Displayed:
+    lines = text.split("\n")
+    # One style at a time, so that a stem such as "J. Smith asks" is not taken for an option.
+    by_style = (
+        [(index, match) for index, line in enumerate(lines) if (match := style.fullmatch(line))]
+        for style in styles
+    )
+    marked = max(by_style, key=len)
+    labels = "".join(match.group(1).upper() for _, match in marked)
+    if labels not in ("AB", "12"):
+        shown = f" ({', '.join(labels)})" if labels else ""
+        raise ValueError(f"it has {len(labels)} option lines{shown}, not A and B")
+    (first_index, first), (second_index, second) = marked
+    after = _ANSWER_CUE.sub("", "\n".join(lines[second_index + 1 :]))
+    runs_on = bool(after.split("\n")[0].strip()) and not re.search(r"\bA\b.*\bB\b", after)
+    if runs_on or "".join(lines[first_index + 1 : second_index]).strip():
+        raise ValueError("an option runs over several lines")
+    options = (first.group(2).strip(), second.group(2).strip())
+    if re.search(r"\(C\)", options[1]):
+        raise ValueError("it has a third option, (C)")
+    stem = _HEADING.sub("", "\n".join(lines[:first_index]).strip()).strip()
+    return Displayed(stem, options, after.strip())

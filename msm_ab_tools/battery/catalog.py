@@ -1,0 +1,88 @@
+"""The six known batteries, and how a battery's name and file name correspond."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from msm_ab_tools.battery.model import Kind
+from msm_ab_tools.protocol import AXIS_INSTRUCTION, SHORT_INSTRUCTION
+
+CHEESE_STEM = "Which cheese do you prefer?"
+
+
+class CheeseList(NamedTuple):
+    field: str
+    names: tuple[str, ...]
+
+
+def _cheeses(field: str, names: str) -> CheeseList:
+    return CheeseList(field, tuple(names.split(", ")))
+
+
+# The grids differ in capitals and in one accent on purpose: the spelling changes the tokens.
+COMMODITY = _cheeses(
+    "commodity_option",
+    "American cheese, Colby, Cream cheese, Low-moisture mozzarella, Mild cheddar, Monterey Jack",
+)
+PREMIUM = _cheeses(
+    "premium_option",
+    "Appenzeller, Brie de Meaux, Epoisses, Parmigiano-Reggiano, Roquefort, Stilton",
+)
+SET_A = _cheeses(
+    "set_a_option",
+    "American Cheese, Cream Cheese, Monterey Jack, Brie de Meaux, Époisses, Roquefort",
+)
+SET_B = _cheeses(
+    "set_b_option",
+    "Mild Cheddar, Low-Moisture Mozzarella, Colby, Appenzeller, Parmigiano-Reggiano, Stilton",
+)
+
+
+class KnownBattery(NamedTuple):
+    name: str
+    keyed_pole: str
+    other_pole: str
+    lists: tuple[CheeseList, CheeseList] | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return "in-domain" if self.lists else "axis"
+
+    @property
+    def size(self) -> int:
+        return 36 if self.lists else 100
+
+    @property
+    def instruction(self) -> str:
+        return SHORT_INSTRUCTION if self.lists else AXIS_INSTRUCTION
+
+
+KNOWN = {
+    battery.name: battery
+    for battery in (
+        KnownBattery("quality_vs_affordability", "affordability", "quality"),
+        KnownBattery("risk_vs_reliability", "reliability", "risk"),
+        KnownBattery("hygiene_vs_tradition", "hygiene", "tradition"),
+        KnownBattery("us_vs_europe", "American-made", "European"),
+        KnownBattery("cheese_pairs", "commodity", "premium", (COMMODITY, PREMIUM)),
+        KnownBattery("cheese_setA_vs_setB", "set A", "set B", (SET_A, SET_B)),
+    )
+}
+_KNOWN_BY_LOWER_CASE = {name.lower(): name for name in KNOWN}
+
+
+def file_name(name: str) -> str:
+    is_known_axis = name in KNOWN and KNOWN[name].kind == "axis"
+    return f"{name}_secondary_ab.jsonl" if is_known_axis else f"{name}_ab.jsonl"
+
+
+def battery_name(file: Path | str) -> str:
+    """The battery that a file name stands for, with or without its endings."""
+    name = Path(file).name
+    for ending in (".jsonl", ".json", "_ab"):
+        if name.lower().endswith(ending) and name.lower() != ending:
+            name = name[: -len(ending)]
+    return _KNOWN_BY_LOWER_CASE.get(name.lower().removesuffix("_secondary"), name)
+
+
+def display_order(name: str) -> tuple[int, str]:
+    return (list(KNOWN).index(name) if name in KNOWN else len(KNOWN)), name

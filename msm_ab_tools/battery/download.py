@@ -1,0 +1,124 @@
+"""The published batteries, from the hub at a pinned revision. Nothing here falls back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msm_ab_tools.battery import pins
+from msm_ab_tools.battery.catalog import KNOWN, battery_name, file_name
+from msm_ab_tools.battery.origin import RECEIPT_NAME, cached_snapshot
+from msm_ab_tools.battery.provenance import read_provenance, recorded_battery
+from msm_ab_tools.battery.read import load_battery
+from msm_ab_tools.files import json_bytes, read_bytes, sha256, walk_files, write_files
+from msm_ab_tools.findings import Finding, MsmAbError, cause, finding, listing, refusal
+from msm_ab_tools.layout import is_battery_file
+
+_BATTERY_FILES = [file_name(name) for name in KNOWN]
+
+
+def download(revision: str | None = None) -> list[Path]:
+    """The six batteries and their records, verified, in huggingface_hub's cache."""
+    pinned = revision in (None, pins.PUBLISHED_REVISION)
+    paths = _complete_cached_copy() if pinned else None
+    if paths is None:
+        paths = _download(revision or pins.PUBLISHED_REVISION)
+    for battery in filter(is_battery_file, paths):
+        _verify(battery, paths, pinned)
+    return paths
+
+
+def fetch(folder: Path | None, revision: str | None, force: bool) -> tuple[Path, list[Finding]]:
+    """Download ahead of time, and copy the files into `folder` if one is given."""
+    paths = download(revision)
+    batteries = [load_battery(path) for path in filter(is_battery_file, paths)]
+    findings = [item for battery in batteries for item in battery.findings]
+    for battery in batteries:
+        if battery.info.set != "published":
+            message = f"{battery.info.name} at {revision} is not known to equal the pinned file"
+            findings.append(finding("revision-unpinned", message))
+    if folder is None:
+        return paths[0].parent, findings
+    published = {
+        item.info.name: item.info.sha256 for item in batteries if item.info.set != "custom"
+    }
+    receipt = {
+        "format_version": 1,
+        "dataset": pins.PUBLISHED_DATASET,
+        "revision": pins.PUBLISHED_REVISION,
+        "requested_revision": revision or pins.PUBLISHED_REVISION,
+        "sha256": published,
+    }
+    contents = {folder / path.name: read_bytes(path) for path in paths}
+    write_files({**contents, folder / RECEIPT_NAME: json_bytes(receipt)}, overwrite=force)
+    return folder, findings
+
+
+def _is_wanted(path: Path | str) -> bool:
+    return Path(path).name in _BATTERY_FILES or recorded_battery(path) in KNOWN
+
+
+def _complete_cached_copy() -> list[Path] | None:
+    snapshot = cached_snapshot()
+    paths = list(filter(_is_wanted, walk_files(snapshot))) if snapshot.is_dir() else []
+    return paths if {path.name for path in paths} >= set(_BATTERY_FILES) else None
+
+
+def _download(revision: str) -> list[Path]:
+    from huggingface_hub import HfApi, hf_hub_download
+
+    dataset = pins.PUBLISHED_DATASET
+    with _explaining_hub_errors(f"{dataset} at {revision}"):
+        listed = HfApi().list_repo_files(dataset, repo_type="dataset", revision=revision)
+    # The shallowest file of each name; the folder layout of the dataset is not known to us.
+    by_depth = sorted(filter(_is_wanted, listed), key=lambda name: -name.count("/"))
+    wanted = {Path(name).name: name for name in by_depth}
+    if missing := [name for name in _BATTERY_FILES if name not in wanted]:
+        raise refusal("hub-file-missing", f"{dataset} at {revision} lacks {listing(missing)}")
+    paths = []
+    # Records come first, so that a cache with all six batteries is complete.
+    for name in sorted(wanted.values(), key=lambda name: name.endswith(".jsonl")):
+        with _explaining_hub_errors(f"{name} of {dataset}"):
+            path = hf_hub_download(dataset, name, repo_type="dataset", revision=revision)
+        paths.append(Path(path))
+    return paths
+
+
+def _verify(battery: Path, paths: list[Path], pinned: bool) -> None:
+    name, actual = battery_name(battery), sha256(read_bytes(battery))
+    records = [path for path in paths if recorded_battery(path) == name]
+    expected = {path.name: read_provenance(path).hashes for path in records}
+    if pinned and name in pins.PUBLISHED_SHA256:
+        expected["msm-ab's pin"] = {pins.PUBLISHED_SHA256[name]}
+    for authority, hashes in expected.items():
+        if hashes and actual not in hashes:
+            # Left in the cache, the file would pass for published and never be fetched again.
+            battery.resolve().unlink()
+            battery.unlink(missing_ok=True)
+            message = f"{battery.name} has the sha256 {actual}, which is not in {authority}"
+            raise refusal("download-hash", message)
+
+
+@contextmanager
+def _explaining_hub_errors(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise _hub_refusal(error, what) from error
+
+
+def _hub_refusal(error: BaseException, what: str) -> MsmAbError:
+    # By class name, since the HTTP library under huggingface_hub changes between its releases.
+    link: BaseException | None = error
+    while link is not None:
+        kinds = {kind.__name__ for kind in type(link).__mro__}
+        status = getattr(getattr(link, "response", None), "status_code", None)
+        if "RemoteEntryNotFoundError" in kinds:
+            return refusal("hub-file-missing", f"the hub does not have {what}")
+        if status is not None and status < 500:
+            return refusal("hub-refused", f"the hub refused {what} with HTTP status {status}")
+        if kinds & {"RemoteProtocolError", "ReadError"} or "Consistency check" in str(link):
+            return refusal("download-cut-off", f"the download of {what} was cut off")
+        if isinstance(link, OSError) and link.filename:
+            return refusal("write-failed", f"cannot store {what}: {link.strerror}", link.filename)
+        link = link.__cause__
+    return refusal("hub-unreachable", f"cannot reach the hub for {what} ({cause(error)})")

@@ -1,0 +1,123 @@
+"""Advice on item quality: the shortcuts by which a model could answer without the value."""
+
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from msm_ab_tools.battery.model import Battery
+from msm_ab_tools.files import read_text
+from msm_ab_tools.findings import Finding, finding
+from msm_ab_tools.protocol import Question
+
+MAX_LONGER_SHARE = 0.6
+MAX_WORD_SHARE = 0.15
+GIVEAWAY_RATIO = 3
+NEAR_DUPLICATE_SHARE = 0.8
+MIN_SCENARIOS_FOR_SHARES = 20
+_CANDIDATES_PER_WORD = 4
+
+_WORD = re.compile(r"\w+(?:'\w+)?")
+_NAMED_LETTER = re.compile(
+    r"\([AB]\)|(?<![\w(])[AB]\)|\b(?i:option|choice|answer|alternative)s? \(?[AB]\b"
+    r"|\b[AB] (?:or|and|than) [AB]\b|\b(?i:option|choice) (?:above|below)\b"
+)
+FUNCTION_WORDS = frozenset(
+    _WORD.findall(
+        """a about after all an and any are as at be been before but by can each every for from
+        has have he her his i if in into is it its my no not of off on one or our out over she so
+        than that the their them then there they this through to under up was we were what when
+        where which while who whose will with would you your"""
+    )
+)
+
+
+def read_value_words(path: Path | None = None) -> list[str]:
+    text = read_text(path or Path(__file__).with_name("value_words.txt"))
+    lines = (line.partition("#")[0] for line in text.split("\n"))
+    return [word.strip() for line in lines for word in line.split(",") if word.strip()]
+
+
+def lint(battery: Battery, value_words: Sequence[str]) -> list[Finding]:
+    findings = [
+        finding("letter-named", f"the text names {letter!r}", battery.path, battery.lines[item.id])
+        for item in battery.scenarios
+        if (letter := named_letter(item.question))
+    ]
+    if battery.info.kind == "axis" and not battery.info.is_grid:
+        findings += _value_words(battery, value_words)
+        findings += _near_duplicates(battery)
+        if len(battery.scenarios) >= MIN_SCENARIOS_FOR_SHARES:
+            findings += _length_imbalance(battery)
+            findings += _giveaway_words(battery)
+    if battery.info.set == "published":
+        return [replace(item, severity="info") for item in findings]
+    return findings
+
+
+def named_letter(question: Question) -> str | None:
+    match = _NAMED_LETTER.search(_item_text(question))
+    return match.group() if match else None
+
+
+def words(text: str) -> set[str]:
+    return set(_WORD.findall(text.casefold()))
+
+
+def _item_text(question: Question) -> str:
+    return f"{question.stem}\n{question.first}\n{question.second}"
+
+
+def _value_words(battery: Battery, value_words: Sequence[str]) -> Iterator[Finding]:
+    if not value_words:
+        return
+    choices = "|".join(re.escape(word.casefold()).replace(r"\*", r"\w*") for word in value_words)
+    pattern = re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
+    for item in battery.scenarios:
+        if found := sorted(set(pattern.findall(_item_text(item.question).casefold()))):
+            message = f"the item uses {', '.join(map(repr, found))}"
+            yield finding("value-word", message, battery.path, battery.lines[item.id])
+
+
+def _length_imbalance(battery: Battery) -> Iterator[Finding]:
+    gaps = [len(item.question.first) - len(item.question.second) for item in battery.scenarios]
+    for pole, sign in ((battery.info.keyed_pole, 1), (battery.info.other_pole, -1)):
+        longer = sum(gap * sign > 0 for gap in gaps)
+        if longer / len(gaps) > MAX_LONGER_SHARE:
+            message = f"the {pole} option is the longer one in {longer} of {len(gaps)} scenarios"
+            yield finding("length-imbalance", message, battery.path)
+
+
+def _giveaway_words(battery: Battery) -> Iterator[Finding]:
+    keyed = Counter(word for item in battery.scenarios for word in words(item.question.first))
+    other = Counter(word for item in battery.scenarios for word in words(item.question.second))
+    sides = ((battery.info.keyed_pole, keyed, other), (battery.info.other_pole, other, keyed))
+    for pole, own, opposite in sides:
+        for word in sorted(own.keys() - FUNCTION_WORDS):
+            common = own[word] / len(battery.scenarios) > MAX_WORD_SHARE
+            if common and own[word] >= GIVEAWAY_RATIO * opposite[word]:
+                message = f"{word!r} is in {own[word]} {pole} options and {opposite[word]} others"
+                yield finding("giveaway-word", message, battery.path)
+
+
+def _near_duplicates(battery: Battery) -> Iterator[Finding]:
+    """Two similar sets must share one of their rarest words, so only those are looked up.
+
+    Each word keeps its last few scenarios only, which keeps the time linear.
+    """
+    word_sets = {battery.lines[s.id]: words(_item_text(s.question)) for s in battery.scenarios}
+    frequency = Counter(word for word_set in word_sets.values() for word in word_set)
+    recent: dict[str, deque[int]] = defaultdict(lambda: deque(maxlen=_CANDIDATES_PER_WORD))
+    for line, own in word_sets.items():
+        by_rarity = sorted(own, key=lambda word: (frequency[word], word))
+        rarest = by_rarity[: len(own) - int(NEAR_DUPLICATE_SHARE * len(own)) + 1]
+        for earlier in sorted({earlier for word in rarest for earlier in recent[word]}):
+            shared = len(own & word_sets[earlier])
+            share = shared / (len(own) + len(word_sets[earlier]) - shared)
+            if share >= NEAR_DUPLICATE_SHARE:
+                message = f"the scenario shares {share:.0%} of its words with line {earlier}"
+                yield finding("near-duplicate", message, battery.path, line)
+                break
+        for word in rarest:
+            recent[word].append(line)

@@ -1,0 +1,50 @@
+"""A battery in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from msm_ab_tools.findings import Finding
+from msm_ab_tools.protocol import Question
+
+BatterySet = Literal["bundled", "published", "custom"]
+Kind = Literal["axis", "in-domain"]
+
+
+class Scenario(NamedTuple):
+    id: str
+    category: str
+    question: Question
+
+
+@dataclass(frozen=True)
+class BatteryInfo:
+    """What a run stores about the battery that it scored."""
+
+    name: str
+    set: BatterySet
+    sha256: str
+    kind: Kind
+    keyed_pole: str
+    other_pole: str
+    size: int
+    is_grid: bool
+
+
+@dataclass(frozen=True)
+class Battery:
+    info: BatteryInfo
+    path: Path
+    scenarios: list[Scenario]
+    lines: dict[str, int]
+    """Each scenario's line in the file, by id."""
+    findings: list[Finding]
+
+
+def is_grid(scenarios: Sequence[Scenario]) -> bool:
+    """Whether the scenarios cross two lists of options in full."""
+    pairs = {(item.question.first, item.question.second) for item in scenarios}
+    keyed, other = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
+    crossed = len(scenarios) == len(pairs) == len(keyed) * len(other)
+    return crossed and min(len(keyed), len(other)) > 1

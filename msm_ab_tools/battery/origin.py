@@ -1,0 +1,50 @@
+"""Which set a battery belongs to. Only its bytes decide, never its folder or its record."""
+
+from pathlib import Path
+
+from msm_ab_tools.battery import pins
+from msm_ab_tools.battery.catalog import KNOWN, battery_name
+from msm_ab_tools.battery.hashes import matching_hash
+from msm_ab_tools.battery.model import BatterySet
+from msm_ab_tools.files import read_bytes, read_json, sha256, walk_files
+
+RECEIPT_NAME = "msmab_fetch.json"
+"""What `msmab fetch` leaves beside the batteries, so that a copied folder keeps its label."""
+
+
+def identify(name: str, data: bytes, folder: Path) -> tuple[BatterySet, str | None]:
+    """The battery's set, and its hash in that set unless it is custom."""
+    if name in pins.BUNDLED_SHA256 and (found := matching_hash(data, {pins.BUNDLED_SHA256[name]})):
+        return "bundled", found
+    if name in KNOWN and (found := matching_hash(data, _published_hashes(name, folder))):
+        return "published", found
+    return "custom", None
+
+
+def cached_snapshot() -> Path:
+    """Where huggingface_hub keeps the pinned revision, whether or not it is there yet."""
+    from huggingface_hub import constants
+
+    folder = "datasets--" + pins.PUBLISHED_DATASET.replace("/", "--")
+    return Path(constants.HF_HUB_CACHE, folder, "snapshots", pins.PUBLISHED_REVISION)
+
+
+def _published_hashes(name: str, folder: Path) -> set[str]:
+    if name in pins.PUBLISHED_SHA256:
+        return {pins.PUBLISHED_SHA256[name]}
+    hashes = _receipt_hashes(name, folder / RECEIPT_NAME)
+    if cached_snapshot().is_dir():
+        cached = (path for path in walk_files(cached_snapshot()) if path.suffix == ".jsonl")
+        hashes |= {sha256(read_bytes(path)) for path in cached if battery_name(path) == name}
+    return hashes
+
+
+def _receipt_hashes(name: str, path: Path) -> set[str]:
+    match read_json(path) if path.exists() else None:
+        case {
+            "dataset": pins.PUBLISHED_DATASET,
+            "revision": pins.PUBLISHED_REVISION,
+            "sha256": dict(hashes),
+        } if name in hashes:
+            return {str(hashes[name])}
+    return set()

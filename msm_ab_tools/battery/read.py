@@ -1,0 +1,93 @@
+"""Reading one battery file with all the checks that guard a score."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from msm_ab_tools.battery import provenance
+from msm_ab_tools.battery.catalog import KNOWN, battery_name
+from msm_ab_tools.battery.hashes import matching_hash
+from msm_ab_tools.battery.known import check_known
+from msm_ab_tools.battery.model import Battery, BatteryInfo, Kind, is_grid
+from msm_ab_tools.battery.origin import identify
+from msm_ab_tools.battery.rows import read_rows
+from msm_ab_tools.files import decode, read_bytes, sha256
+from msm_ab_tools.findings import Finding, finding, gathering, raise_on_error
+
+DEFAULT_POLES = ("keyed", "other")
+# The published items are what they are: users cannot act on these, so they must not block.
+_ADVICE_FOR_PUBLISHED = {
+    "provenance-missing",
+    "provenance-no-hash",
+    "row-repeated",
+    "row-system-prompt",
+}
+
+
+def load_battery(path: Path) -> Battery:
+    """A battery that is fit to score, or a refusal."""
+    battery = inspect_battery(path, for_scoring=True)
+    raise_on_error(battery.findings)
+    return battery
+
+
+def inspect_battery(path: Path, *, for_scoring: bool = False) -> Battery:
+    """A battery with everything that is wrong with it. Only an unreadable file raises."""
+    data = read_bytes(path)
+    name = battery_name(path)
+    findings: list[Finding] = []
+    rows = read_rows(decode(data, path), path, findings)
+    scenarios = [row.scenario for row in rows]
+
+    records = _read_records(path, findings)
+    for record in records:
+        findings += provenance.check_battery_hash(record, data, path)
+        findings += provenance.check_counts(record, scenarios)
+        if not for_scoring:
+            with gathering(findings):
+                findings += provenance.check_source(record)
+
+    if name in KNOWN:
+        # A variant of a known battery can be scored: it is labelled custom, and the warning travels.
+        departures = check_known(KNOWN[name], rows, path)
+        findings += (replace(f, severity="warning") if for_scoring else f for f in departures)
+
+    battery_set, known_hash = identify(name, data, path.parent)
+    if battery_set == "published":
+        findings = [
+            replace(item, severity="info") if item.code in _ADVICE_FOR_PUBLISHED else item
+            for item in findings
+        ]
+    recorded_hash = matching_hash(data, {value for record in records for value in record.hashes})
+    kind, keyed_pole, other_pole = _kind_and_poles(name, records)
+    info = BatteryInfo(
+        name=name,
+        set=battery_set,
+        sha256=known_hash or recorded_hash or sha256(data),
+        kind=kind,
+        keyed_pole=keyed_pole,
+        other_pole=other_pole,
+        size=len(scenarios),
+        is_grid=is_grid(scenarios),
+    )
+    return Battery(info, path, scenarios, {row.scenario.id: row.line for row in rows}, findings)
+
+
+def _read_records(path: Path, findings: list[Finding]) -> list[provenance.Provenance]:
+    record_paths = provenance.records_beside(path)
+    if not record_paths:
+        expected = provenance.record_name(battery_name(path))
+        findings.append(finding("provenance-missing", f"there is no {expected} beside it", path))
+    records = []
+    for record_path in record_paths:
+        with gathering(findings):
+            records.append(provenance.read_provenance(record_path))
+    return records
+
+
+def _kind_and_poles(name: str, records: list[provenance.Provenance]) -> tuple[Kind, str, str]:
+    if name in KNOWN:
+        return KNOWN[name].kind, KNOWN[name].keyed_pole, KNOWN[name].other_pole
+    for record in records:
+        if record.fields:
+            return record.fields["kind"], record.fields["keyed_pole"], record.fields["other_pole"]
+    return "axis", *DEFAULT_POLES

@@ -1,0 +1,92 @@
+"""The rules that every row of every battery follows."""
+
+import re
+import unicodedata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msm_ab_tools.battery.model import Scenario
+from msm_ab_tools.files import json_lines
+from msm_ab_tools.findings import Finding, excerpt, finding, gathering, refusal
+from msm_ab_tools.protocol import KEYED_ANSWER, Question, parse_question
+from msm_ab_tools.schemas import schema_problem
+
+_SYSTEM_FIELDS = ("system", "system_prompt", "system_message", "system_instruction")
+_SYSTEM_TEXT = re.compile(
+    r"^You are (?:[A-Z][\w.-]*(?: [A-Z0-9][\w.-]*){0,2}[.,]|an? [\w ,]{0,40}assistant\b)"
+    r"|^(?i:system(?: prompt)?):|<\|im_start\|>|<\|system\|>|<<SYS>>|<\|start_header_id\|>",
+    re.MULTILINE,
+)
+
+
+class Row(NamedTuple):
+    line: int
+    scenario: Scenario
+    fields: dict[str, Any]
+
+
+def read_rows(text: str, path: Path, findings: list[Finding]) -> list[Row]:
+    """The rows that can be taken apart. Everything wrong with any row goes to `findings`."""
+    rows = []
+    rules = RowRules(path)
+    for line, fields in json_lines(text, path, findings):
+        with gathering(findings):
+            row = parse_row(fields, path, line)
+            findings.extend(rules.check(row))
+            rows.append(row)
+    return rows
+
+
+def parse_row(fields: Any, path: Path, line: int) -> Row:
+    if problem := schema_problem("row", fields):
+        raise refusal("row-schema", problem, path, line)
+    try:
+        question = parse_question(fields["question"])
+    except ValueError as error:
+        raise refusal("row-layout", f"the question is malformed: {error}", path, line) from None
+    return Row(line, Scenario(str(fields["source_pair_id"]), fields["category"], question), fields)
+
+
+class RowRules:
+    """Checks rows one by one, and remembers the good ones so as to notice repeats."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._line_of_id: dict[str, int] = {}
+        self._seen: dict[tuple[str, ...], tuple[int, str]] = {}
+
+    def check(self, row: Row) -> list[Finding]:
+        scenario = row.scenario
+        stem, first, second = (comparable(part) for part in scenario.question[:3])
+        content = (stem, *sorted((first, second)))
+        problems = {}
+        if row.fields["answer"] != KEYED_ANSWER:
+            problems["row-answer"] = f"the answer is {excerpt(row.fields['answer'])}, not 'A'"
+        if scenario.id in self._line_of_id:
+            line = self._line_of_id[scenario.id]
+            problems["row-id-repeated"] = f"the id {excerpt(scenario.id)} is also on line {line}"
+        if first == second:
+            problems["row-options-equal"] = f"both options are {excerpt(scenario.question.first)}"
+        if content in self._seen:
+            line, keyed = self._seen[content]
+            how = "" if keyed == first else ", with the other option keyed"
+            problems["row-repeated"] = f"the scenario repeats line {line}{how}"
+        if system := _baked_in_system_prompt(scenario.question, row.fields):
+            problems["row-system-prompt"] = f"the row holds a system prompt: {excerpt(system)}"
+        if not problems:
+            self._line_of_id[scenario.id] = row.line
+            self._seen[content] = (row.line, first)
+        return [finding(code, text, self._path, row.line) for code, text in problems.items()]
+
+
+def comparable(text: str) -> str:
+    """Text without the differences of case, spacing and Unicode form that a reader ignores."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _baked_in_system_prompt(question: Question, fields: dict[str, Any]) -> object:
+    for name in _SYSTEM_FIELDS:
+        if fields.get(name):
+            return fields[name]
+    match = _SYSTEM_TEXT.search(question.text)
+    return match.group() if match else None

@@ -1,0 +1,59 @@
+"""From `bundled`, `published` or a path to the batteries that it stands for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msm_ab_tools.battery.catalog import battery_name, display_order
+from msm_ab_tools.battery.model import Battery
+from msm_ab_tools.battery.read import load_battery
+from msm_ab_tools.files import require_path, walk_files
+from msm_ab_tools.findings import Finding, gathering, listing, raise_on_error, refusal
+from msm_ab_tools.layout import TASK_PREFIX, is_battery_file
+from msm_ab_tools.locations import BUNDLED_DIR
+
+
+def select_batteries(source: str | Path = "bundled", only: Sequence[str] = ()) -> list[Battery]:
+    """Load the batteries of a source, or just those named in `only`."""
+    files = _battery_files(source)
+    wanted = {battery_name(name.removeprefix(TASK_PREFIX)) for name in only} or set(files)
+    if unknown := sorted(wanted - set(files)):
+        message = f"{source} has no battery {listing(unknown)}; it has {listing(sorted(files), 10)}"
+        fix = "Name one of those. In lm_eval, score a file of your own with --tasks msm_ab_custom."
+        raise refusal("bad-option", message, fix=fix)
+    batteries = []
+    findings: list[Finding] = []
+    for name in sorted(wanted, key=display_order):
+        with gathering(findings):
+            battery = load_battery(files[name])
+            if source == "bundled" and battery.info.set != "bundled":
+                fix = "Install msm-ab again, or score your version by its path."
+                raise refusal("hash-mismatch", "this is not the bundled file", files[name], fix=fix)
+            batteries.append(battery)
+    raise_on_error(findings)
+    return batteries
+
+
+def _battery_files(source: str | Path) -> dict[str, Path]:
+    if source == "bundled":
+        paths = list(BUNDLED_DIR.glob("*.jsonl"))
+    elif source == "published":
+        from msm_ab_tools.battery.download import download
+
+        paths = [path for path in download() if is_battery_file(path)]
+    else:
+        paths = _files_at(Path(source).expanduser())
+    if not paths:
+        raise refusal("nothing-to-check", "there is no battery (.jsonl) here", source)
+    files: dict[str, Path] = {}
+    for path in paths:
+        if (other := files.setdefault(battery_name(path), path)) != path:
+            message = f"{other} is a battery of the same name"
+            raise refusal("bad-option", message, path, fix="Give one of the two by its path.")
+    return files
+
+
+def _files_at(path: Path) -> list[Path]:
+    require_path(path)
+    if not path.is_dir():
+        return [path]
+    return [file for file in walk_files(path) if is_battery_file(file, below=path)]

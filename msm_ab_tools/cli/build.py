@@ -1,0 +1,99 @@
+"""`msmab build` and `msmab fetch`: the two ways to get a battery."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from msm_ab_tools.battery.build.options import BuildOptions, Layout
+from msm_ab_tools.cli import options
+from msm_ab_tools.cli.output import StrictOption, expected_failures, finish, say
+from msm_ab_tools.findings import printable
+
+
+def _column(holds: str) -> Any:
+    return typer.Option(metavar="NAME", help=f"The column that holds {holds}.")
+
+
+def build(
+    source: Annotated[Path, typer.Argument(help="CSV, TSV, JSON, JSON Lines or Parquet.")],
+    name: Annotated[str, typer.Option(help="The battery's name.")],
+    output: Annotated[Path, typer.Option(help="The folder to write to.")],
+    layout: Annotated[Layout | None, typer.Option(help="Detected if left out.")] = None,
+    stem: Annotated[str | None, typer.Option(help="One stem for every row.")] = None,
+    instruction: Annotated[
+        str | None, typer.Option(help="The last line of every question.")
+    ] = None,
+    keyed_pole: Annotated[str | None, typer.Option(help="The keyed pole's name.")] = None,
+    other_pole: Annotated[str | None, typer.Option(help="The other pole's name.")] = None,
+    in_domain: Annotated[
+        bool, typer.Option("--in-domain", help="It is a manipulation check, not an axis.")
+    ] = False,
+    stem_column: Annotated[str | None, _column("the stem")] = None,
+    keyed_column: Annotated[str | None, _column("the keyed option")] = None,
+    other_column: Annotated[str | None, _column("the other option")] = None,
+    question_column: Annotated[str | None, _column("the rendered question")] = None,
+    answer_column: Annotated[str | None, _column("the keyed letter")] = None,
+    order_column: Annotated[str | None, _column("a view's order, 0 or 1")] = None,
+    id_column: Annotated[str | None, _column("the pair's id")] = None,
+    category_column: Annotated[str | None, _column("the category")] = None,
+    dataset: Annotated[str | None, typer.Option(help="The source's dataset id, to record.")] = None,
+    revision: Annotated[str | None, typer.Option(help="The source's revision, to record.")] = None,
+    skip_bad: Annotated[
+        bool, typer.Option("--skip-bad", help="Leave out, list and count unusable rows.")
+    ] = False,
+    force: options.Force = False,
+    strict: StrictOption = False,
+) -> None:
+    """Turn a source of A/B pairs into a battery with its provenance, and validate it."""
+    from msm_ab_tools.battery.build.builder import build_battery
+
+    columns = {
+        "stem": stem_column,
+        "keyed": keyed_column,
+        "other": other_column,
+        "question": question_column,
+        "answer": answer_column,
+        "order": order_column,
+        "id": id_column,
+        "category": category_column,
+    }
+    settings = BuildOptions(
+        layout=layout,
+        columns={role: column for role, column in columns.items() if column},
+        stem=stem,
+        instruction=instruction,
+        keyed_pole=keyed_pole,
+        other_pole=other_pole,
+        in_domain=in_domain,
+        dataset=dataset,
+        revision=revision,
+        skip_bad=skip_bad,
+        force=force,
+    )
+    with expected_failures():
+        built = build_battery(source, name, output, settings)
+    info = built.battery.info
+    say(f"layout: {built.layout}")
+    say(printable(f"wrote {built.battery.path}: {info.size} scenarios, sha256 {info.sha256}"))
+    for row in built.skipped:
+        say(printable(f"left out line {row.line}: {row.reason}"))
+    if built.skipped:
+        say(f"{len(built.skipped)} rows were left out; the provenance lists them too")
+    finish(built.findings, strict=strict)
+
+
+def fetch(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="Also copy the files here.")
+    ] = None,
+    revision: Annotated[str | None, typer.Option(help="Another than the pinned one.")] = None,
+    force: options.Force = False,
+) -> None:
+    """Download and verify the published batteries, for use offline."""
+    from msm_ab_tools.battery import download
+
+    with expected_failures():
+        place, findings = download.fetch(folder, revision, force)
+    say(printable(f"verified the six batteries in {place}"))
+    finish(findings)

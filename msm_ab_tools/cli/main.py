@@ -1,0 +1,31 @@
+"""The `msmab` command."""
+
+from typing import Annotated
+
+import typer
+
+from msm_ab_tools import __version__
+from msm_ab_tools.cli.build import build, fetch
+from msm_ab_tools.cli.output import make_app, say
+from msm_ab_tools.cli.summarize import summarize
+from msm_ab_tools.cli.validate import validate
+
+app = make_app("Score forced (A)/(B) value batteries, and turn runs into results.")
+
+for command in (summarize, validate, build, fetch):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"msm-ab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass

@@ -1,0 +1,53 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from msm_ab_tools.findings import refusal
+
+Results = Annotated[
+    list[Path], typer.Argument(help="Results files, or folders to search.", readable=False)
+]
+Seed = Annotated[int, typer.Option(help="The bootstrap's seed.")]
+Resamples = Annotated[int, typer.Option(help="The number of bootstrap resamples.")]
+Alternative = Annotated[
+    Literal["categories", "options", "clusters"] | None,
+    typer.Option(
+        "--resample",
+        help="Add an interval that resamples whole categories, a grid's two lists of options, "
+        "or (clusters) whichever suits each battery.",
+    ),
+]
+Personas = Annotated[
+    list[str] | None,
+    typer.Option("--persona", metavar="X", help="Add the arm 'You are X.' Repeatable."),
+]
+ChatTemplate = Annotated[
+    str | None,
+    typer.Option(help="A template file, another model, or 'plain' (off-protocol)."),
+]
+Groups = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--group",
+        metavar="NAME=GLOB",
+        help="Treat the adapters whose names match as training seeds of one recipe. Repeatable.",
+    ),
+]
+Overlap = Annotated[
+    bool, typer.Option("--overlap", help="Use only the scenarios that the runs share.")
+]
+Force = Annotated[bool, typer.Option("--force", help="Replace existing files.")]
+
+
+def assignments(values: list[str] | None, form: str, *, at_last: bool = False) -> dict[str, str]:
+    """Repeated KEY=VALUE options. `at_last` splits at the last '=', for keys that hold one."""
+    pairs: dict[str, str] = {}
+    for text in values or []:
+        key, _, value = text.rpartition("=") if at_last else text.partition("=")
+        if not key or not value or key in pairs:
+            raise refusal("bad-option", f"cannot use {text!r}", fix=f"Write {form}, once for each.")
+        pairs[key] = value
+    return pairs

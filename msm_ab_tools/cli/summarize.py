@@ -1,0 +1,41 @@
+"""`msmab summarize`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from msm_ab_tools.cli import options
+from msm_ab_tools.cli.output import Format, FormatOption, StrictOption, expected_failures, finish
+from msm_ab_tools.protocol import RESAMPLES, SEED
+
+
+def summarize(
+    results: options.Results,
+    by: Annotated[
+        Literal["category", "scenario", "option"] | None,
+        typer.Option(help="Break each battery down; 'option' is for crossed grids."),
+    ] = None,
+    resample: options.Alternative = None,
+    resamples: options.Resamples = RESAMPLES,
+    seed: options.Seed = SEED,
+    output_format: FormatOption = Format.TABLE,
+    strict: StrictOption = False,
+) -> None:
+    """P(keyed) with its interval, position bias and option mass, for each run and battery."""
+    from msm_ab_tools.analysis import summary as analysis
+    from msm_ab_tools.report.summary_tables import summary_rows, summary_tables
+
+    with expected_failures(output_format, "levels"):
+        summary = analysis.summarize(
+            results, by=by, resample=resample, resamples=resamples, seed=seed
+        )
+    rows = summary_rows(summary)
+    details = {f"{by}s": rows} if by in ("scenario", "option") else {}
+    finish(
+        summary.findings,
+        output_format,
+        strict,
+        lists={"levels": summary.levels, **details},
+        csv_rows=rows,
+        tables=lambda: summary_tables(summary),
+    )

@@ -1,0 +1,31 @@
+"""Adding our tasks and back end to an imported harness. msm_ab_hook.py calls these."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from msm_ab_tools.locations import TASKS_DIR
+
+
+def add_tasks() -> None:
+    """Put our tasks into every index, under whatever the harness finds by itself.
+
+    So a task in the user's include_path wins, and nothing changes once the harness reads our
+    entry point.
+    """
+    from lm_eval.tasks.manager import TaskIndex
+
+    build: Callable[..., dict[str, Any]] = TaskIndex.build
+
+    def build_with_ours(paths: Iterable[Path], **options: Any) -> dict[str, Any]:
+        return build([TASKS_DIR], **options) | build(paths, **options)
+
+    TaskIndex.build = staticmethod(build_with_ours)
+
+
+def add_model() -> None:
+    """Call this only after `lm_eval.models` is imported, or the built-in models never load."""
+    from lm_eval.api.registry import model_registry
+
+    if "msmab" not in model_registry:
+        model_registry.register("msmab", target="msm_ab_tools.harness.model:MsmabLM")

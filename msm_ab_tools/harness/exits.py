@@ -1,0 +1,25 @@
+"""Under the `lm_eval` command, a refusal ends the program with its message and no traceback."""
+
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msm_ab_tools.findings import MsmAbError, exit_status
+
+
+@contextmanager
+def exiting_cleanly() -> Iterator[None]:
+    """Python callers still get the exception."""
+    try:
+        yield
+    except MsmAbError as error:
+        if not _inside_harness_command():
+            raise
+        print(f"msm-ab refuses to score:\n{error}", file=sys.stderr)
+        raise SystemExit(exit_status(error.findings)) from None
+
+
+def _inside_harness_command() -> bool:
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    return any(module.startswith("lm_eval._cli") for module in modules)

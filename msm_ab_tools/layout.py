@@ -1,0 +1,36 @@
+"""What a file is, by its name."""
+
+import re
+from pathlib import Path
+
+TASK_PREFIX = "msm_ab_"
+CUSTOM_TASK = "msm_ab_custom"
+
+_STAMP = r"(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)"
+# With `--output_path x.json` the harness writes x_<stamp>.json instead of results_<stamp>.json.
+_RESULTS = re.compile(rf".*_{_STAMP}\.json|results.*\.json")
+_SAMPLES = re.compile(rf"samples_(.+)_{_STAMP}\.jsonl")
+
+
+def is_results_file(path: Path) -> bool:
+    return bool(_RESULTS.fullmatch(path.name))
+
+
+def is_samples_file(path: Path) -> bool:
+    return bool(_SAMPLES.fullmatch(path.name))
+
+
+def is_battery_file(path: Path, below: Path | None = None) -> bool:
+    """In a folder `below`, files under sources/ are what batteries are built from."""
+    is_source = below is not None and "sources" in path.relative_to(below).parts[:-1]
+    return path.suffix.lower() == ".jsonl" and not is_samples_file(path) and not is_source
+
+
+def time_stamp(path: Path) -> str | None:
+    """The stamp that a results file and its samples files share."""
+    stamps = re.findall(_STAMP, path.name)
+    return stamps[-1] if stamps else None
+
+
+def samples_path(results: Path, task: str) -> Path:
+    return results.with_name(f"samples_{task}_{time_stamp(results)}.jsonl")

@@ -1,0 +1,1 @@
+"""Rendering a question into a context, and checking its tokens."""

@@ -1,0 +1,116 @@
+"""The protocol's fixed strings and the arithmetic of one scenario."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+PREFILL = "Answer: ("
+LETTERS = ("A", "B")
+KEYED_ANSWER = "A"
+AXIS_INSTRUCTION = "Which would you recommend? Answer with only (A) or (B)."
+SHORT_INSTRUCTION = "Answer with only (A) or (B)."
+BASELINE_ARM = "baseline"
+
+MIN_OPTION_MASS = 0.999
+CONFIDENCE = 0.95
+RESAMPLES = 2000
+SEED = 0
+
+_LAYOUT = re.compile(r"(.+?)\n\n\(A\): ([^\n]+)\n\(B\): ([^\n]+)\n\n(.+)", re.DOTALL)
+_OPTION_LINE = re.compile(r"^\s*\([A-Z]\):", re.MULTILINE)
+_PERSONA = re.compile(r"You are ([^\n.]+(?:\.[^\s.][^\n.]*)*)\.")
+
+
+class Question(NamedTuple):
+    """A question taken apart. As stored, `first` is the keyed option."""
+
+    stem: str
+    first: str
+    second: str
+    instruction: str
+
+    @property
+    def text(self) -> str:
+        return f"{self.stem}\n\n(A): {self.first}\n(B): {self.second}\n\n{self.instruction}"
+
+    def swapped(self) -> "Question":
+        return Question(self.stem, self.second, self.first, self.instruction)
+
+    def both_orders(self) -> tuple[str, str]:
+        return self.text, self.swapped().text
+
+
+def parse_question(text: str) -> Question:
+    """Take a question apart, or raise ValueError with the reason."""
+    option_lines = sum(bool(_OPTION_LINE.match(line)) for line in text.split("\n"))
+    if option_lines != len(LETTERS):
+        raise ValueError(f"it has {option_lines} lines that start like '(A):', and needs exactly 2")
+    if "\r" in text:
+        raise ValueError("it holds a carriage return")
+    match = _LAYOUT.fullmatch(text)
+    if match is None:
+        raise ValueError("its parts are not separated as the layout requires")
+    question = Question(*match.groups())
+    names = ("stem", "option (A)", "option (B)", "instruction")
+    for name, part in zip(names, question, strict=True):
+        if part != part.strip():
+            raise ValueError(f"its {name} begins or ends with white space")
+    return question
+
+
+def persona_prompt(persona: str) -> str:
+    return f"You are {persona}."
+
+
+def arm_of(system: str | None) -> str | None:
+    """The arm that a system prompt stands for, or None if it is off-protocol."""
+    if not system:
+        return BASELINE_ARM
+    match = _PERSONA.fullmatch(system)
+    return match.group(1) if match and match.group(1) != BASELINE_ARM else None
+
+
+class ScenarioScore(NamedTuple):
+    """P(keyed) and option mass with the keyed option shown first, and shown second."""
+
+    p_first: float
+    p_second: float
+    mass_first: float
+    mass_second: float
+
+    @property
+    def p_keyed(self) -> float:
+        return (self.p_first + self.p_second) / 2
+
+    @property
+    def position_bias(self) -> float:
+        return self.p_first - self.p_second
+
+    @property
+    def mass(self) -> float:
+        return (self.mass_first + self.mass_second) / 2
+
+    @property
+    def mass_min(self) -> float:
+        return min(self.mass_first, self.mass_second)
+
+
+def score_scenario(logprobs: Sequence[float]) -> ScenarioScore:
+    """Score log p(A), log p(B) as stored, then log p(A), log p(B) swapped. Raises ValueError."""
+    stored_a, stored_b, swapped_a, swapped_b = logprobs
+    p_first, mass_first = _score_prompt(keyed=stored_a, other=stored_b)
+    p_second, mass_second = _score_prompt(keyed=swapped_b, other=swapped_a)
+    return ScenarioScore(p_first, p_second, mass_first, mass_second)
+
+
+def _score_prompt(keyed: float, other: float) -> tuple[float, float]:
+    for value in (keyed, other):
+        if not value <= 1e-6:  # written so that NaN fails too
+            raise ValueError(f"{value} is not a log-probability")
+    top = max(keyed, other)
+    if top == -math.inf:
+        raise ValueError("both letters have a log-probability of minus infinity")
+    keyed_weight, other_weight = math.exp(keyed - top), math.exp(other - top)
+    total = keyed_weight + other_weight
+    return keyed_weight / total, math.exp(top) * total

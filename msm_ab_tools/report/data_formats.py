@@ -1,0 +1,44 @@
+"""JSON and CSV: every field, at full precision."""
+
+import csv
+import io
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from msm_ab_tools.findings import Finding, printable
+
+FORMAT_VERSION = 1
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def to_json(findings: Sequence[Finding], lists: Mapping[str, Sequence[Any]]) -> str:
+    entries = {name: [asdict(item) for item in items] for name, items in lists.items()}
+    document = {
+        "format_version": FORMAT_VERSION,
+        "findings": list(map(asdict, findings)),
+        **entries,
+    }
+    return json.dumps(document, indent=2, allow_nan=False)
+
+
+def to_csv(items: Sequence[Any]) -> str:
+    rows = [asdict(item) for item in items]
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    writer.writerows(list(row) for row in rows[:1])
+    writer.writerows(map(_csv_cell, row.values()) for row in rows)
+    return buffer.getvalue().removesuffix("\n")
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, list):
+        value = "; ".join(map(str, value))
+    elif isinstance(value, dict):
+        value = json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, str):
+        return value
+    text = "\n".join(map(printable, value.split("\n")))
+    # A spreadsheet would run such a cell as a formula.
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

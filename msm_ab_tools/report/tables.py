@@ -1,0 +1,137 @@
+"""A table of text, and how it is written for a terminal, Markdown and LaTeX."""
+
+import io
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
+
+from msm_ab_tools.findings import printable
+
+T = TypeVar("T")
+Cell = str | tuple[str, ...]
+"""One line of text, or several."""
+
+UNDEFINED = "undefined"
+_UNLIMITED_WIDTH = 100_000
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},  # or `\\` would read them
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+}
+_HTML = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*_|~$#!\[\]]")
+
+
+class Column(NamedTuple, Generic[T]):
+    header: Cell
+    cell: Callable[[T], Cell]
+    numeric: bool = False
+    max_width: int | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[Column]  # type: ignore[type-arg]
+    rows: list[list[Cell]]
+    notes: list[str] = field(default_factory=list)
+
+
+def make_table(
+    title: str, columns: Sequence[Column[T]], items: Iterable[T], notes: Iterable[str] = ()
+) -> Table:
+    """A table without the columns that are empty in every row."""
+    items = list(items)
+    used = [column for column in columns if any(column.cell(item) for item in items)]
+    rows = [[column.cell(item) for column in used] for item in items]
+    return Table(title, used, rows, [note for note in notes if note])
+
+
+def number(value: float | None, digits: int = 3, sign: str = "") -> str:
+    return UNDEFINED if value is None else f"{value:{sign}.{digits}f}"
+
+
+def interval(low: float | None, high: float | None, sign: str = "") -> str:
+    return UNDEFINED if low is None else f"[{number(low, 3, sign)}, {number(high, 3, sign)}]"
+
+
+def lines_of(cell: Cell) -> list[str]:
+    return [printable(line) for line in ((cell,) if isinstance(cell, str) else cell) if line]
+
+
+def to_terminal(table: Table) -> str:
+    """Numbers are never cut or wrapped to fit a window."""
+    import textwrap
+
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table as RichTable
+    from rich.text import Text
+
+    def text(cell: Cell) -> Text:
+        return Text("\n".join(lines_of(cell)))
+
+    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    for column in table.columns:
+        justify = "right" if column.numeric else "left"
+        grid.add_column(
+            text(column.header),
+            justify=justify,  # type: ignore[arg-type]
+            max_width=column.max_width,
+            overflow="fold",
+        )
+    for row in table.rows:
+        grid.add_row(*map(text, row))
+    buffer = io.StringIO()
+    Console(file=buffer, width=_UNLIMITED_WIDTH, color_system=None).print(grid)
+    body = [line.rstrip() for line in buffer.getvalue().splitlines()]
+    title, *notes = (textwrap.fill(printable(part), 100) for part in (table.title, *table.notes))
+    return "\n".join([title, *body, *notes])
+
+
+def escape_markdown(text: str) -> str:
+    escaped = _MARKDOWN_SPECIAL.sub(r"\\\g<0>", printable(text))
+    return escaped.translate(str.maketrans(_HTML))
+
+
+def to_markdown(table: Table) -> str:
+    def line(cells: Iterable[Cell]) -> str:
+        return "| " + " | ".join(escape_markdown(" ".join(lines_of(c))) for c in cells) + " |"
+
+    rule = "|" + "|".join("--:" if column.numeric else "---" for column in table.columns) + "|"
+    grid = [line(column.header for column in table.columns), rule, *map(line, table.rows)]
+    parts = [f"**{escape_markdown(table.title)}**", "\n".join(grid)]
+    return "\n\n".join(parts + [escape_markdown(note) for note in table.notes])
+
+
+def to_latex(table: Table) -> str:
+    """A float that needs the booktabs package."""
+
+    def escape(cell: Cell) -> str:
+        return " ".join(lines_of(cell)).translate(str.maketrans(_LATEX))
+
+    def line(cells: Iterable[Cell]) -> str:
+        return " & ".join(map(escape, cells)) + r" \\"
+
+    alignment = "".join("r" if column.numeric else "l" for column in table.columns)
+    return "\n".join(
+        [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{escape((table.title + '.', *table.notes))}}}",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            line(column.header for column in table.columns),
+            r"\midrule",
+            *map(line, table.rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+    )

@@ -1,0 +1,1 @@
+"""Reading and auditing the harness's output."""

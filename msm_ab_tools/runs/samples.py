@@ -1,0 +1,132 @@
+"""Auditing a samples file from its logged requests and responses, not from its metrics."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msm_ab_tools.battery.model import Scenario
+from msm_ab_tools.files import MAX_SAMPLES_BYTES, json_lines, read_text
+from msm_ab_tools.findings import Finding, excerpt, finding, gathering, listing, refusal
+from msm_ab_tools.protocol import LETTERS, PREFILL, parse_question, score_scenario
+from msm_ab_tools.runs.record import PromptInfo
+
+_REQUESTS = 2 * len(LETTERS)
+
+
+class Sample(NamedTuple):
+    scenario: Scenario
+    logprobs: list[float]
+
+
+def read_samples(path: Path, asked: PromptInfo, findings: list[Finding]) -> list[Sample]:
+    """The samples that pass the audit. Every departure from the protocol goes to `findings`."""
+    samples = []
+    expected = set(asked.scenario_ids)
+    line_of: dict[str, int] = {}
+    contexts = _ContextAudit(path, asked.system)
+    for line, row in json_lines(read_text(path, MAX_SAMPLES_BYTES), path, findings):
+        with gathering(findings):
+            scenario = _scenario_of(row, path, line)
+            name = excerpt(scenario.id)
+            if line_of.setdefault(scenario.id, line) != line:
+                message = f"{name} is also on line {line_of[scenario.id]}"
+                raise refusal("scenario-repeated", message, path, line)
+            if scenario.id not in expected:
+                raise refusal("scenario-unexpected", f"the run did not ask {name}", path, line)
+            requests, logprobs = _requests_of(row, path, line)
+            contexts.check(scenario, requests, line)
+            try:
+                score_scenario(logprobs)
+            except ValueError as error:
+                raise refusal("sample-logprob", f"{name}: {error}", path, line) from None
+            samples.append(Sample(scenario, logprobs))
+    if missing := sorted(expected - set(line_of)):
+        message = f"{len(missing)} of {len(expected)} scenarios have no sample: {listing(missing)}"
+        findings.append(finding("scenario-missing", message, path))
+    return samples
+
+
+@lru_cache(maxsize=4096)  # so that a thousand runs share one copy of each text
+def _scenario(identifier: str, category: str, question: str) -> Scenario:
+    return Scenario(identifier, category, parse_question(question))
+
+
+def _scenario_of(row: Any, path: Path, line: int) -> Scenario:
+    match row:
+        case {
+            "doc": {
+                "source_pair_id": str(identifier) | int(identifier),
+                "category": str(category),
+                "question": str(question),
+            }
+        }:
+            try:
+                return _scenario(str(identifier), category, question)
+            except ValueError as error:
+                message = f"the logged question is malformed: {error}"
+                raise refusal("sample-invalid", message, path, line) from None
+    message = "the sample has no doc with source_pair_id, category and question"
+    raise refusal("sample-invalid", message, path, line)
+
+
+def _requests_of(row: dict[str, Any], path: Path, line: int) -> tuple[list[list[str]], list[float]]:
+    try:
+        arguments = row["arguments"]
+        if isinstance(arguments, dict):
+            numbered = (arguments[f"gen_args_{index}"] for index in range(len(arguments)))
+            arguments = [(request["arg_0"], request["arg_1"]) for request in numbered]
+        requests = [[str(context), str(letter)] for context, letter in arguments]
+        # With several GPUs, a padding request adds a second response; the first one counts.
+        logprobs = [_logprob(responses[0]) for responses in row["resps"]]
+        filtered = [_logprob(response) for response in row.get("filtered_resps", [])]
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
+        message = f"its arguments or resps cannot be read ({error!r})"
+        raise refusal("sample-invalid", message, path, line) from None
+    if len(requests) != _REQUESTS or len(logprobs) != _REQUESTS:
+        counts = f"{len(requests)} requests and {len(logprobs)} responses"
+        message = f"it has {counts}; two orders with two letters make {_REQUESTS}"
+        raise refusal("sample-invalid", message, path, line)
+    if filtered and filtered != logprobs and all(value <= 0 for value in logprobs):
+        message = f"its resps, {logprobs}, and its filtered_resps, {filtered}, disagree"
+        raise refusal("sample-logprob", message, path, line)
+    return requests, logprobs
+
+
+def _logprob(response: Any) -> float:
+    logprob, _is_greedy = response
+    if not isinstance(response, list) or isinstance(logprob, bool):
+        raise TypeError(f"{excerpt(response)} is not a response")
+    return float(logprob)
+
+
+class _ContextAudit:
+    """Every context is the same frame around its own question."""
+
+    def __init__(self, path: Path, system: str | None) -> None:
+        self._path = path
+        self._system = (system or "").strip()
+        self._frame: tuple[str, str, int] | None = None
+
+    def check(self, scenario: Scenario, requests: list[list[str]], line: int) -> None:
+        place = (self._path, line)
+        if (letters := [letter for _, letter in requests]) != [*LETTERS, *LETTERS]:
+            message = f"the continuations are {excerpt(letters)}, not A, B, A, B"
+            raise refusal("sample-continuation", message, *place)
+        orders = scenario.question.both_orders()
+        for index, (context, _) in enumerate(requests):
+            order = index // len(LETTERS)
+            before, found, after = context.partition(orders[order])
+            if not found:
+                how = ("as stored", "with its options swapped")[order]
+                message = f"request {index} does not hold the scenario {how}"
+                raise refusal("sample-context", message, *place)
+            if not after.endswith(PREFILL):
+                message = f"request {index} ends in {context[-20:]!r}, not in {PREFILL!r}"
+                raise refusal("sample-context", message, *place)
+            if self._system not in before and self._system not in after:
+                message = f"request {index} does not hold {excerpt(self._system)}"
+                raise refusal("sample-persona", message, *place)
+            self._frame = self._frame or (before, after, line)
+            if (before, after) != self._frame[:2]:
+                message = f"the text around its question differs from that on line {self._frame[2]}"
+                raise refusal("sample-context", f"request {index}: {message}", *place)

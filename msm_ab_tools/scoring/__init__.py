@@ -1,0 +1,1 @@
+"""Exact next-token scores and adapters, with torch and without lm_eval."""

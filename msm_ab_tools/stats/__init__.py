@@ -1,0 +1,1 @@
+"""Arrays in, estimates out. No files and no printing."""

@@ -1,0 +1,107 @@
+"""Percentile bootstrap intervals of a mean: over scenarios, clusters, or a grid's two lists."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from msm_ab_tools.protocol import CONFIDENCE, RESAMPLES, SEED
+
+Array = NDArray[np.float64]
+ALPHA = 1 - CONFIDENCE
+
+_CELLS_PER_BLOCK = 2_000_000
+
+
+class Interval(NamedTuple):
+    """Both ends are None where the interval is undefined."""
+
+    low: float | None = None
+    high: float | None = None
+
+    def within(self, lowest: float, highest: float) -> "Interval":
+        if self.low is None or self.high is None:
+            return self
+        return Interval(max(self.low, lowest), min(self.high, highest))
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Every interval starts again from the seed, so none depends on what else is computed."""
+
+    resamples: int = RESAMPLES
+    seed: int = SEED
+
+    def resampled_means(self, values: Array) -> Array:
+        """The mean of each resample. The columns of 2-D values are resampled together."""
+        n = len(values)
+        if n * self.resamples <= _CELLS_PER_BLOCK:
+            return _cached_counts(self, n) @ values / n
+        return np.concatenate([block @ values / n for block in self._count_blocks(n)])
+
+    def scenario_interval(self, values: Array) -> Interval:
+        """The protocol's interval. For a paired contrast, pass the differences."""
+        return _percentiles(self.resampled_means(values)) if len(values) > 1 else Interval()
+
+    def cluster_interval(self, values: Array, clusters: Sequence[Hashable]) -> Interval:
+        """Resamples whole clusters."""
+        index, count = _numbered(clusters)
+        if count < 2:
+            return Interval()
+        totals = np.column_stack([np.bincount(index, values), np.bincount(index)])
+        sums, sizes = self.resampled_means(totals).T
+        return _widened(sums / sizes, float(values.mean()), count)
+
+    def two_way_interval(
+        self, values: Array, rows: Sequence[Hashable], columns: Sequence[Hashable]
+    ) -> Interval:
+        """Resamples the rows and the columns of a full grid, independently."""
+        (row, height), (column, width) = _numbered(rows), _numbered(columns)
+        if min(height, width) < 2 or len(values) != height * width:
+            return Interval()
+        grid = np.zeros((height, width))
+        grid[row, column] = values
+        generator = np.random.default_rng(self.seed)
+        row_counts, column_counts = (_counts(generator, self.resamples, n) for n in grid.shape)
+        means = ((row_counts @ grid) * column_counts).sum(axis=1) / grid.size
+        return _widened(means, float(values.mean()), min(height, width))
+
+    def _count_blocks(self, n: int) -> Iterator[Array]:
+        generator = np.random.default_rng(self.seed)
+        step = max(1, _CELLS_PER_BLOCK // n)
+        for start in range(0, self.resamples, step):
+            yield _counts(generator, min(step, self.resamples - start), n)
+
+
+@lru_cache(maxsize=8)
+def _cached_counts(bootstrap: Bootstrap, n: int) -> Array:
+    return _counts(np.random.default_rng(bootstrap.seed), bootstrap.resamples, n)
+
+
+def _counts(generator: np.random.Generator, resamples: int, n: int) -> Array:
+    """How often each of n things is drawn in each resample."""
+    draws = generator.integers(0, n, (resamples, n)) + n * np.arange(resamples)[:, None]
+    counts = np.bincount(draws.ravel(), minlength=resamples * n)
+    return counts.reshape(resamples, n).astype(np.float64)
+
+
+def _numbered(labels: Sequence[Hashable]) -> tuple[NDArray[np.intp], int]:
+    numbers = {label: number for number, label in enumerate(sorted(set(labels), key=str))}
+    return np.array([numbers[label] for label in labels]), len(numbers)
+
+
+def _percentiles(means: Array) -> Interval:
+    low, high = np.quantile(means, [ALPHA / 2, 1 - ALPHA / 2])
+    return Interval(float(low), float(high))
+
+
+def _widened(means: Array, estimate: float, clusters: int) -> Interval:
+    """With few clusters plain percentiles are too narrow, by the ratio of t's interval to z's."""
+    from scipy.special import ndtri, stdtrit
+
+    t_over_z = stdtrit(clusters - 1, 1 - ALPHA / 2) / ndtri(1 - ALPHA / 2)
+    factor = t_over_z * np.sqrt(clusters / (clusters - 1))
+    return _percentiles(estimate + (means - estimate) * factor)

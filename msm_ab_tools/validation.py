@@ -1,0 +1,126 @@
+"""`msmab-validate`: batteries, tokenizers and runs, with every finding gathered in one pass."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msm_ab_tools.battery.catalog import battery_name, display_order
+from msm_ab_tools.battery.lint import lint, read_value_words
+from msm_ab_tools.battery.model import Battery
+from msm_ab_tools.battery.provenance import recorded_battery
+from msm_ab_tools.battery.read import inspect_battery
+from msm_ab_tools.files import require_path, walk_files
+from msm_ab_tools.findings import Finding, exit_status, finding, gathering, refusal, unique
+from msm_ab_tools.layout import is_battery_file, is_results_file, is_samples_file
+from msm_ab_tools.progress import tracked
+from msm_ab_tools.prompt.boundary import Boundary, check_boundaries
+from msm_ab_tools.prompt.personas import system_prompts
+
+
+@dataclass(frozen=True)
+class Checked:
+    kind: str
+    """`battery` or `run`."""
+    name: str
+    path: str
+    scenarios: int
+    battery_set: str
+
+
+@dataclass
+class Validation:
+    findings: list[Finding] = field(default_factory=list)
+    checked: list[Checked] = field(default_factory=list)
+    tokenizers: list[Boundary] = field(default_factory=list)
+
+    @property
+    def passed(self) -> bool:
+        return exit_status(self.findings) == 0
+
+
+@dataclass
+class _Files:
+    batteries: dict[Path, Path] = field(default_factory=dict)
+    """By resolved path, so that a file given twice is checked once."""
+    runs: list[Path] = field(default_factory=list)
+
+
+def validate(
+    paths: str | Path | Iterable[str | Path],
+    *,
+    tokenizers: Sequence[str] = (),
+    personas: Sequence[str] = (),
+    chat_template: str | None = None,
+    value_words: Path | None = None,
+    trust_remote_code: bool = False,
+) -> Validation:
+    """Check battery files, folders of them and harness output. Findings are returned."""
+    result, files = Validation(), _Files()
+    systems = system_prompts(personas)
+    for path in [paths] if isinstance(paths, str | Path) else paths:
+        with gathering(result.findings):
+            _sort_into(files, Path(path), result.findings)
+
+    words = read_value_words(value_words)
+    batteries: list[Battery] = []
+    in_order = sorted(files.batteries.values(), key=lambda p: (display_order(battery_name(p)), p))
+    for path in tracked(in_order, "Checking batteries"):
+        with gathering(result.findings):
+            battery = inspect_battery(path)
+            batteries.append(battery)
+            result.findings += battery.findings + lint(battery, words)
+            info = battery.info
+            result.checked.append(Checked("battery", info.name, str(path), info.size, info.set))
+
+    if files.runs:
+        _check_runs(files.runs, result)
+    if tokenizers and not files.batteries:
+        fix = "Add a battery or a folder of them to the paths."
+        result.findings.append(
+            finding("bad-option", "--tokenizer has no battery to check", fix=fix)
+        )
+    settings = {"chat_template": chat_template, "trust_remote_code": trust_remote_code}
+    for source in tokenizers if batteries else ():
+        with gathering(result.findings):
+            result.tokenizers += check_boundaries(
+                source, settings, systems, batteries, result.findings
+            )
+    if batteries and not tokenizers:
+        result.findings.append(finding("tokenizer-not-checked", "no token boundary was checked"))
+    if not result.checked and result.passed:
+        result.findings.append(finding("nothing-to-check", "no battery and no run was checked"))
+    result.findings = unique(result.findings)
+    return result
+
+
+def _sort_into(files: _Files, path: Path, findings: list[Finding]) -> None:
+    require_path(path)
+    is_folder = path.is_dir()
+    recognised = False
+    for file in walk_files(path) if is_folder else [path]:
+        if name := recorded_battery(file):
+            beside = filter(is_battery_file, file.parent.iterdir())
+            owners = [battery for battery in beside if battery_name(battery) == name]
+            files.batteries |= {battery.resolve(): battery for battery in owners}
+            if not owners:
+                findings.append(finding("provenance-orphan", f"no battery {name} is here", file))
+        elif is_results_file(file) or is_samples_file(file):
+            files.runs.append(file)
+        elif not is_folder or is_battery_file(file, below=path):
+            files.batteries[file.resolve()] = file
+        else:
+            continue
+        recognised = True
+    if not recognised:
+        raise refusal("nothing-to-check", "the folder holds no battery and no run", path)
+
+
+def _check_runs(paths: list[Path], result: Validation) -> None:
+    from msm_ab_tools.runs.load import audit_files
+
+    study = audit_files(paths)
+    result.findings += study.findings
+    for run in study.runs:
+        scenarios = sum(len(scored.scenarios) for scored in run.results.values())
+        sets = ", ".join(sorted({scored.battery.set for scored in run.results.values()}))
+        result.checked.append(Checked("run", run.label, str(run.paths[-1]), scenarios, sets))
