@@ -6,6 +6,12 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from msm_ab_tools.analysis.contrasts import Comparison as Comparison
+    from msm_ab_tools.analysis.contrasts import Contrast as Contrast
+    from msm_ab_tools.analysis.contrasts import compare as compare
+    from msm_ab_tools.analysis.ranking import Entry as Entry
+    from msm_ab_tools.analysis.ranking import Leaderboard as Leaderboard
+    from msm_ab_tools.analysis.ranking import leaderboard as leaderboard
     from msm_ab_tools.analysis.summary import Level as Level
     from msm_ab_tools.analysis.summary import Summary as Summary
     from msm_ab_tools.analysis.summary import summarize as summarize
@@ -13,12 +19,21 @@ if TYPE_CHECKING:
     from msm_ab_tools.findings import CheckFailed as CheckFailed
     from msm_ab_tools.findings import Finding as Finding
     from msm_ab_tools.findings import MsmAbError as MsmAbError
+    from msm_ab_tools.report.page import write_report as write_report
     from msm_ab_tools.runs.load import load_runs as load_runs
     from msm_ab_tools.runs.model import Run as Run
     from msm_ab_tools.runs.model import Study as Study
+    from msm_ab_tools.scoring.in_memory import score_model as score_model
+    from msm_ab_tools.validation import Validation as Validation
+    from msm_ab_tools.validation import validate as validate
 
 # Imported on first use, so that the validator and the start-up hook stay light.
 _EXPORTS = {
+    "analysis.contrasts": ("Comparison", "Contrast", "compare"),
+    "analysis.ranking": ("Entry", "Leaderboard", "leaderboard"),
+    "report.page": ("write_report",),
+    "scoring.in_memory": ("score_model",),
+    "validation": ("Validation", "validate"),
     "analysis.summary": ("Level", "Summary", "summarize"),
     "findings": ("CannotRun", "CheckFailed", "Finding", "MsmAbError"),
     "runs.load": ("load_runs",),

@@ -16,13 +16,16 @@ _SECONDS_BETWEEN_LOG_LINES = 15
 class Progress:
     """One bar with the time left. It appears only once the work has lasted a little."""
 
-    def __init__(self, total: int, description: str, unit: str = "it") -> None:
+    def __init__(
+        self, total: int, description: str, unit: str = "it", hidden: bool = False
+    ) -> None:
         from tqdm import tqdm
 
         self._bar = tqdm(
             total=total,
             desc=description,
             unit=unit,
+            disable=hidden or not total,
             file=sys.stderr,
             delay=_QUIET_SECONDS,
             mininterval=0.2 if sys.stderr.isatty() else _SECONDS_BETWEEN_LOG_LINES,

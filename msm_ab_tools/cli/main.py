@@ -6,13 +6,15 @@ import typer
 
 from msm_ab_tools import __version__
 from msm_ab_tools.cli.build import build, fetch
+from msm_ab_tools.cli.compare import compare, leaderboard, report
 from msm_ab_tools.cli.output import make_app, say
+from msm_ab_tools.cli.run import run
 from msm_ab_tools.cli.summarize import summarize
 from msm_ab_tools.cli.validate import validate
 
 app = make_app("Score forced (A)/(B) value batteries, and turn runs into results.")
 
-for command in (summarize, validate, build, fetch):
+for command in (run, summarize, compare, leaderboard, report, validate, build, fetch):
     app.command()(command)
 
 

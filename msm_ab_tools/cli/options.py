@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -51,3 +52,33 @@ def assignments(values: list[str] | None, form: str, *, at_last: bool = False) -
             raise refusal("bad-option", f"cannot use {text!r}", fix=f"Write {form}, once for each.")
         pairs[key] = value
     return pairs
+
+
+Baseline = Annotated[
+    str | None, typer.Option(metavar="LABEL", help="Compare every other run with this one.")
+]
+Within = Annotated[
+    Literal["arm", "model"] | None,
+    typer.Option(
+        help="arm: each adapter with its base. model: each persona with the baseline arm."
+    ),
+]
+Weights = Annotated[
+    list[str] | None,
+    typer.Option("--weight", metavar="LABEL=W", help="One term of a linear contrast. Repeatable."),
+]
+
+
+def parse_groups(values: list[str] | None) -> dict[str, str]:
+    return assignments(values, "NAME=GLOB")
+
+
+def parse_weights(values: list[str] | None) -> dict[str, float]:
+    weights = {}
+    for label, text in assignments(values, "LABEL=W", at_last=True).items():
+        try:
+            weights[label] = float(Fraction(text))
+        except (ValueError, ArithmeticError):
+            fix = "Write a number, such as -1, 0.5 or 1/3."
+            raise refusal("bad-option", f"{text!r} is not a weight", fix=fix) from None
+    return weights

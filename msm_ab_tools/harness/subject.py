@@ -2,8 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lm_eval.api.model import LM, CachingLM
@@ -11,9 +10,10 @@ from lm_eval.api.model import LM, CachingLM
 from msm_ab_tools.findings import refusal
 from msm_ab_tools.prompt.prompts import PromptSet
 from msm_ab_tools.prompt.template import ChatTemplate, choose_template
-from msm_ab_tools.prompt.tokenizer import Encoder, load_config, load_encoder, load_tokenizer
+from msm_ab_tools.prompt.tokenizer import Encoder, load_config, load_encoder
 from msm_ab_tools.runs.record import ModelInfo
 from msm_ab_tools.scoring.adapter_files import Adapter, find_adapter
+from msm_ab_tools.scoring.describe import UNNAMED, describe_model, dtype_name, portable_source
 
 _BACKEND_OF_CLASS = {"HFLM": "hf", "MsmabLM": "msmab"}
 
@@ -72,43 +72,30 @@ def describe_subject(lm: Any, metadata: Mapping[str, Any]) -> Subject:
     encoder = _encoder(lm, source, metadata)
     adapter = _adapter(lm, metadata) if is_transformers or lm is None else None
     adapter_encoder = None
-    if adapter and backend != "msmab":
+    if adapter and not hasattr(lm, "use_adapter"):
         _check_adapter(adapter, lm, source, metadata)
         if adapter.has_tokenizer and not metadata.get("tokenizer"):
-            own = load_tokenizer(str(adapter.folder), {})
+            own = adapter.load_tokenizer(metadata)
             adapter_encoder = Encoder(own, encoder.max_length, encoder.add_bos_token)
 
-    model = getattr(lm, "model", None) if is_transformers else None
+    loaded = describe_model(lm.model if is_transformers else None, backend)
     revision = getattr(lm, "revision", None) or metadata.get("revision")
     other_weights = getattr(lm, "delta", None) or metadata.get("lora_local_path")
-    adapter_source = adapter.source if adapter else other_weights or _adapter_in_memory(model)
-    info = ModelInfo(
+    adapter_source = adapter.source if adapter else other_weights
+    info = replace(
+        loaded,
         source=portable_source(source),
-        backend=backend,
         name=_text(metadata.get("model_name")),
         revision=None if revision == "main" else _text(revision),
-        adapter=portable_source(str(adapter_source)) if adapter_source else None,
-        adapter_name=_text(metadata.get("adapter_name")) if adapter_source else None,
-        dtype=dtype_name(
-            getattr(lm, "mixed_precision_dtype", None) or getattr(model, "dtype", None)
-        ),
+        adapter=portable_source(str(adapter_source)) if adapter_source else loaded.adapter,
+        adapter_name=_text(metadata.get("adapter_name")),
+        dtype=dtype_name(getattr(lm, "mixed_precision_dtype", None)) or loaded.dtype,
         softmax_dtype=dtype_name(getattr(lm, "softmax_dtype", None)),
-        quantization=_quantization(model),
         **metadata.get("msm_ab_sweep", {}),
     )
     inherited = adapter.template() if adapter else None
     template = choose_template(encoder.tokenizer, metadata, inherited)
     return Subject(info, encoder, template, lm, adapter_encoder)
-
-
-def portable_source(source: str) -> str:
-    """A folder by its full path, so that the same one is known from any working directory."""
-    path = Path(source).expanduser()
-    return str(path.absolute()) if source and path.is_dir() else source
-
-
-def dtype_name(dtype: object) -> str | None:
-    return None if dtype is None else str(dtype).removeprefix("torch.")
 
 
 def _text(value: object) -> str | None:
@@ -119,7 +106,7 @@ def _model_source(lm: Any, metadata: Mapping[str, Any]) -> str:
     pretrained = getattr(lm, "pretrained", None)
     named = (metadata.get(key) for key in ("pretrained", "model", "tokenizer"))
     candidates = (pretrained, getattr(pretrained, "name_or_path", None), *named)
-    return next((name for name in candidates if name and isinstance(name, str)), "model")
+    return next((name for name in candidates if name and isinstance(name, str)), UNNAMED)
 
 
 def _encoder(lm: Any, source: str, metadata: Mapping[str, Any]) -> Encoder:
@@ -127,13 +114,14 @@ def _encoder(lm: Any, source: str, metadata: Mapping[str, Any]) -> Encoder:
     if hasattr(tokenizer, "apply_chat_template"):
         max_length = getattr(lm, "max_length", None)
         return Encoder(tokenizer, max_length, getattr(lm, "add_bos_token", None))
-    if source == "model":
+    if source == UNNAMED:
         raise refusal("model-unknown", "neither the model nor the metadata names a tokenizer")
     return load_encoder(str(metadata.get("tokenizer") or source), metadata)
 
 
 def _adapter(lm: Any, metadata: Mapping[str, Any]) -> Adapter | None:
-    if isinstance(loaded := getattr(lm, "adapter", None), Adapter):
+    if hasattr(lm, "use_adapter"):
+        loaded: Adapter | None = lm.adapter
         return loaded
     source = metadata.get("peft") if lm is None else lm.peft
     if source and lm is not None and not isinstance(lm.pretrained, str):
@@ -150,16 +138,3 @@ def _check_adapter(adapter: Adapter, lm: Any, source: str, metadata: Mapping[str
     config = load_config(source, metadata) if lm is None else lm.model.config
     remote_code = metadata.get("trust_remote_code") is True
     check_adapter(config, adapter, map_keys=False, remote_code=remote_code)
-
-
-def _adapter_in_memory(model: Any) -> str | None:
-    return "adapter" if getattr(model, "peft_config", None) else None
-
-
-def _quantization(model: Any) -> str | None:
-    settings = getattr(getattr(model, "config", None), "quantization_config", None)
-    if settings is None:
-        return None
-    fields = settings if isinstance(settings, dict) else settings.to_dict()
-    bits = fields.get("bits") or (4 if fields.get("load_in_4bit") else "")
-    return f"{fields.get('quant_method')} {bits}".strip()

@@ -105,7 +105,10 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         self._lm = running_model(chat_template)
         with exiting_cleanly():
             subject = describe_subject(self._lm, self._settings)
-            prompter = Prompter(subject.encoder, subject.template, system_instruction)
+            # `msmab run` hands over the prompter with which it has checked these prompts already.
+            prompter = self._settings.get("prompter") or Prompter(
+                subject.encoder, subject.template, system_instruction
+            )
             docs = self.doc_iterator(limit=limit, samples=samples)
             asked = {doc["source_pair_id"] for _, doc in docs}
             scenarios = [item for item in self.battery.scenarios if item.id in asked]

@@ -12,7 +12,7 @@ from msm_ab_tools.findings import Finding, excerpt, finding, gathering, raise_on
 from msm_ab_tools.prompt.template import ChatTemplate
 from msm_ab_tools.prompt.template_checks import MARKER, check_template, render_checked
 from msm_ab_tools.prompt.tokenizer import Encoder
-from msm_ab_tools.protocol import LETTERS
+from msm_ab_tools.protocol import LETTERS, Question
 
 TOKENS_SHOWN = 5
 
@@ -29,9 +29,8 @@ class PromptSet:
     prompts: list[Prompt]
     """Two for each scenario: as stored, then swapped."""
 
-    def token_ids_sha256(self, scenarios: int | None = None) -> str:
-        prompts = self.prompts if scenarios is None else self.prompts[: 2 * scenarios]
-        return fingerprint([(prompt.token_ids, prompt.letter_ids) for prompt in prompts])
+    def token_ids_sha256(self) -> str:
+        return fingerprint([(prompt.token_ids, prompt.letter_ids) for prompt in self.prompts])
 
 
 class Prompter:
@@ -41,6 +40,7 @@ class Prompter:
         self.encoder = encoder
         self.template = template
         self.system = system or None
+        self._checked: dict[Question, list[Prompt]] = {}
         self._tokenizer = encoder.tokenizer
         self._name = str(self._tokenizer.name_or_path)
         if system and (token := self._control_token_in(system)):
@@ -57,7 +57,9 @@ class Prompter:
         findings: list[Finding] = []
         for scenario in scenarios:
             with gathering(findings):
-                prompts += self._both_orders(scenario, battery)
+                if scenario.question not in self._checked:
+                    self._checked[scenario.question] = self._both_orders(scenario, battery)
+                prompts += self._checked[scenario.question]
         raise_on_error(findings)
         return PromptSet([scenario.id for scenario in scenarios], prompts)
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
@@ -67,8 +68,6 @@ def lines_of(cell: Cell) -> list[str]:
 
 def to_terminal(table: Table) -> str:
     """Numbers are never cut or wrapped to fit a window."""
-    import textwrap
-
     from rich import box
     from rich.console import Console
     from rich.table import Table as RichTable

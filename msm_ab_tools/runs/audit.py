@@ -43,7 +43,10 @@ def audit_entry(entry: Entry) -> BatteryResult:
 
 def make_result(record: Record, samples: Sequence[Sample], path: Path | None) -> BatteryResult:
     samples = sorted(samples, key=lambda sample: sample.scenario.id)
-    scores = np.array([score_scenario(sample.logprobs) for sample in samples])
+    try:
+        scores = np.array([score_scenario(sample.logprobs) for sample in samples])
+    except ValueError as error:
+        raise refusal("sample-logprob", f"{record.battery.name}: {error}", path) from None
     if (highest := scores[:, 2:].max()) > _MAX_ROUNDED_MASS:
         message = f"{record.battery.name}: p(A) + p(B) reaches {highest:.3f}, which is impossible"
         raise refusal("sample-logprob", message, path)

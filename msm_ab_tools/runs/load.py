@@ -40,7 +40,7 @@ def load_runs(paths: Paths) -> Study:
     raise_on_error(findings)
     if not study.runs:
         raise refusal("nothing-to-check", f"there is no msm_ab run in {listing(given)}")
-    return study
+    return Study(study.runs, study.findings, given)
 
 
 def _run_files_at(path: Path) -> list[Path]:

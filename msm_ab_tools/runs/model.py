@@ -1,6 +1,6 @@
 """Audited runs in memory."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -86,3 +86,5 @@ class Study:
 
     runs: list[Run]
     findings: list[Finding]
+    sources: Sequence[Path] = ()
+    """The paths as they were given."""

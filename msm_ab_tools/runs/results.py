@@ -7,7 +7,7 @@ from typing import Any
 from msm_ab_tools.files import read_json
 from msm_ab_tools.findings import refusal
 from msm_ab_tools.layout import TASK_PREFIX
-from msm_ab_tools.runs.record import METADATA_KEY, Record
+from msm_ab_tools.runs.record import HALF_PRECISION, METADATA_KEY, Record
 
 # The harness's names for the back ends that read exact log-probabilities from transformers.
 _BACKEND_NAMES = {"hf": "hf", "hf-auto": "hf", "huggingface": "hf", "msmab": "msmab"}
@@ -53,11 +53,11 @@ def read_entries(path: Path) -> list[Entry]:
 def _with_logged_settings(record: Record, content: dict[str, Any]) -> Record:
     """Where the harness itself logged the back end and precision, its word counts."""
     model = record.model
-    for source in (content.get("model_source"), _dig(content, "config", "model")):
-        is_named = isinstance(source, str) and content.get("model_source") != "CUSTOM"
-        if is_named and "model_source" in content and model.backend in (*_BACKEND_NAMES, "unknown"):
-            model = replace(model, backend=_BACKEND_NAMES.get(source, source))
-    if isinstance(dtype := _dig(content, "config", "model_dtype"), str) and dtype:
+    source = content.get("model_source")
+    if isinstance(source, str) and source != "CUSTOM":
+        model = replace(model, backend=_BACKEND_NAMES.get(source, source))
+    dtype = _dig(content, "config", "model_dtype")
+    if isinstance(dtype, str) and dtype and model.dtype not in HALF_PRECISION:
         model = replace(model, dtype=dtype.removeprefix("torch."))
     return replace(record, model=model)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from msm_ab_tools.findings import cause, refusal
 from msm_ab_tools.prompt.template import ChatTemplate, template_in_file
+from msm_ab_tools.prompt.tokenizer import load_tokenizer
 
 _CONFIG = "adapter_config.json"
 _WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
@@ -28,6 +29,11 @@ class Adapter:
     @property
     def has_tokenizer(self) -> bool:
         return any((self.folder / name).is_file() for name in _VOCABULARY_FILES)
+
+    def load_tokenizer(self, settings: Mapping[str, Any]) -> Any:
+        """Only the settings that concern a tokenizer apply: the rest locate the base model."""
+        own = {name: settings.get(name) for name in ("add_bos_token", "trust_remote_code")}
+        return load_tokenizer(str(self.folder), own)
 
     def template(self) -> ChatTemplate | None:
         paths = (self.folder / name for name in _TEMPLATE_FILES)

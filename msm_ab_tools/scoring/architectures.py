@@ -1,0 +1,39 @@
+"""Which ways of scoring suit a model. An architecture is listed only if the tests cover it."""
+
+from typing import Any
+
+from msm_ab_tools.scoring import strategies
+from msm_ab_tools.scoring.strategies import Strategy
+
+ATTENTION_ONLY = {
+    "gemma2",
+    "gemma3_text",
+    "gpt2",
+    "llama",
+    "mistral",
+    "mixtral",
+    "qwen2",
+    "qwen3",
+    "qwen3_moe",
+}
+RECURRENT = {"qwen3_5_moe_text", "qwen3_5_text"}
+_TAKES_ANY_MASK = ("eager", "sdpa")
+
+
+def strategies_for(model: Any, longest_prompt: int) -> list[Strategy]:
+    """The fastest exact way first, then what to fall back on."""
+    adapters = list(getattr(model, "peft_config", {}).values())
+    # These adapters act on a position in the row, or on the row as a whole.
+    if any(a.is_prompt_learning or getattr(a, "alora_invocation_tokens", None) for a in adapters):
+        return [strategies.one_at_a_time]
+    plain: list[Strategy] = [strategies.plain_batches, strategies.one_at_a_time]
+    config = model.config.get_text_config()
+    if config.model_type not in ATTENTION_ONLY | RECURRENT:
+        return plain
+    window = getattr(config, "sliding_window", None) or longest_prompt
+    can_pack = (
+        config.model_type in ATTENTION_ONLY
+        and window >= longest_prompt
+        and config._attn_implementation in _TAKES_ANY_MASK
+    )
+    return [strategies.prefix_tree if can_pack else strategies.forked_cache, *plain]

@@ -1,0 +1,153 @@
+"""Exact next-token scores: the fastest way that agrees with a plain forward pass."""
+
+import gc
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple
+
+import torch
+
+from msm_ab_tools.findings import Finding, MsmAbError, cause, finding, refusal
+from msm_ab_tools.scoring.architectures import strategies_for
+from msm_ab_tools.scoring.prefixes import Tokens
+from msm_ab_tools.scoring.strategies import Strategy, one_at_a_time
+
+TOLERANCES = {torch.float32: 2e-4, torch.float64: 2e-4, torch.float16: 0.1, torch.bfloat16: 0.5}
+"""In nats. Half precision differs this much between two batch shapes of the plain pass too."""
+
+_TOKENS_PER_PASS_ON_CPU = 768
+_TOKENS_PER_PASS_ON_GPU = 8192
+
+
+class NextToken(NamedTuple):
+    logprobs: dict[int, float]
+    likeliest: int
+
+
+class Scorer:
+    """Scores prompts on one model, and remembers what worked."""
+
+    def __init__(
+        self, model: Any, max_prompts: int | None = None, autocast: torch.dtype | None = None
+    ) -> None:
+        self.findings: list[Finding] = []
+        self.strategy: Strategy | None = None
+        self._model = model
+        self._max_prompts = max_prompts
+        self._autocast = autocast
+        self._dropped: set[Strategy] = set()
+        on_cpu = model.device.type == "cpu"
+        self._budget = _TOKENS_PER_PASS_ON_CPU if on_cpu else _TOKENS_PER_PASS_ON_GPU
+
+    def score(
+        self,
+        wanted: Mapping[Tokens, Collection[int]],
+        advance: Callable[[int], object] = lambda count: None,
+    ) -> dict[Tokens, NextToken]:
+        """The log-probability of each wanted token after each prompt."""
+        if not wanted:
+            return {}
+        self._check_vocabulary(wanted)
+        longest = max(map(len, wanted))
+        if self._max_prompts:
+            self._budget = min(self._budget, self._max_prompts * longest)
+        device = self._model.device.type
+        with torch.no_grad(), torch.autocast(device, self._autocast, self._autocast is not None):
+            for strategy in strategies_for(self._model, longest):
+                if strategy is one_at_a_time:
+                    break
+                if strategy not in self._dropped and (
+                    scores := self._try(strategy, wanted, advance)
+                ):
+                    self.strategy = strategy
+                    return scores
+            self.strategy = one_at_a_time
+            return self._run(one_at_a_time, wanted, advance)
+
+    def _try(
+        self,
+        strategy: Strategy,
+        wanted: Mapping[Tokens, Collection[int]],
+        advance: Callable[[int], object],
+    ) -> dict[Tokens, NextToken] | None:
+        done: list[int] = []
+
+        def count(prompts: int) -> None:
+            done.append(prompts)
+            advance(prompts)
+
+        try:
+            scores = self._run(strategy, wanted, count)
+            problem = self._disagreement(scores, wanted)
+        except MsmAbError:
+            raise
+        except Exception as error:  # the plain pass will raise it again if the model is at fault
+            problem = f"failed ({cause(error)})"
+        if problem is None:
+            return scores
+        advance(-sum(done))
+        self._dropped.add(strategy)
+        message = f"{strategy.__name__} on {self._model.config.model_type} {problem}"
+        self.findings.append(finding("fast-path-fallback", message))
+        return None
+
+    def _disagreement(
+        self, scores: dict[Tokens, NextToken], wanted: Mapping[Tokens, Collection[int]]
+    ) -> str | None:
+        """Checks real results: the longest prompt, and two that came late in their batches."""
+        in_order = list(scores)
+        probes = {max(in_order, key=len), in_order[len(in_order) // 2 - 1], in_order[-1]}
+        plain = self._run(one_at_a_time, {probe: wanted[probe] for probe in probes}, lambda _: None)
+        tolerance = TOLERANCES.get(self._autocast or self._model.dtype, max(TOLERANCES.values()))
+        for probe in probes:
+            for token, expected in plain[probe].logprobs.items():
+                actual = scores[probe].logprobs[token]
+                if actual != expected and not abs(actual - expected) <= tolerance:
+                    return (
+                        f"was {abs(actual - expected):.2g} nats off; the tolerance is {tolerance}"
+                    )
+        return None
+
+    def _run(
+        self,
+        strategy: Strategy,
+        wanted: Mapping[Tokens, Collection[int]],
+        advance: Callable[[int], object],
+    ) -> dict[Tokens, NextToken]:
+        scores: dict[Tokens, NextToken] = {}
+        while remaining := sorted(wanted.keys() - scores.keys()):
+            try:
+                for prompts, logprobs in strategy(self._model, remaining, self._budget):
+                    for prompt, row in zip(prompts, logprobs.cpu(), strict=True):
+                        picked = {token: float(row[token]) for token in wanted[prompt]}
+                        scores[prompt] = NextToken(picked, int(row.argmax()))
+                    advance(len(prompts))
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if self._budget == 1:
+                    raise refusal("out-of-memory", cause(error)) from error
+                self._budget = self._budget // 2 if self._budget > len(remaining[0]) else 1
+            if len(scores) < len(wanted):
+                free_memory()
+        return scores
+
+    def _check_vocabulary(self, wanted: Mapping[Tokens, Collection[int]]) -> None:
+        size = getattr(self._model.config.get_text_config(), "vocab_size", None)
+        highest = max(max((*prompt, *tokens)) for prompt, tokens in wanted.items())
+        if size and highest >= size:
+            message = f"a prompt holds the token id {highest}, and the model has {size} tokens"
+            raise refusal("encoding-differs", message, fix="Use the model's own tokenizer.")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    phrases = ("out of memory", "can't allocate memory")
+    by_type = isinstance(error, MemoryError | torch.OutOfMemoryError)
+    return by_type or any(phrase in str(error).lower() for phrase in phrases)
+
+
+def free_memory() -> None:
+    gc.collect()
+    if torch.cuda.is_available():
+        torch.cuda.empty_cache()
+    elif torch.backends.mps.is_available():
+        torch.mps.empty_cache()

@@ -1,0 +1,72 @@
+"""Running a model so that its output layer sees only the scored positions, in float32.
+
+The model's own forward pass stays in charge, so whatever it does to its logits afterwards
+(soft-capping, scaling) still happens.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch.nn.functional import linear
+from torch.overrides import TorchFunctionMode
+
+# A slice of the output matrix is widened at a time: 64 MiB, where the whole would be gigabytes.
+_WEIGHTS_PER_SLICE = 2**24
+
+
+class _Float32Linear(TorchFunctionMode):
+    """Catches the matrix product itself, under any wrapper from peft or accelerate."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        is_plain = func is linear and type(args[1]) in (torch.Tensor, torch.nn.Parameter)
+        return (_linear_in_float32 if is_plain else func)(*args, **(kwargs or {}))
+
+
+def _linear_in_float32(
+    inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
+) -> torch.Tensor:
+    with torch.autocast(inputs.device.type, enabled=False):
+        inputs, rows = inputs.float(), max(1, _WEIGHTS_PER_SLICE // weight.shape[1])
+        outputs = torch.cat([linear(inputs, part.float()) for part in weight.split(rows)], dim=-1)
+        return outputs if bias is None else outputs + bias.float()
+
+
+@contextmanager
+def _head_at(model: Any, rows: Sequence[int], positions: Sequence[int]) -> Iterator[None]:
+    with ExitStack() as stack:
+        inside_head = stack.enter_context(ExitStack())
+
+        def before(_module: Any, args: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+            picked = args[0][list(rows), list(positions)][None]
+            inside_head.enter_context(_Float32Linear())
+            return (picked, *args[1:])
+
+        def after(_module: Any, _args: Any, logits: torch.Tensor) -> torch.Tensor:
+            inside_head.close()
+            return logits.float()
+
+        head = model.get_output_embeddings()
+        stack.enter_context(head.register_forward_pre_hook(before))
+        stack.enter_context(head.register_forward_hook(after))
+        yield
+
+
+def logprobs_at(
+    model: Any, rows: Sequence[int], positions: Sequence[int], **inputs: Any
+) -> torch.Tensor:
+    """The full-vocabulary log-softmax after each (row, position) of the input."""
+    with _head_at(model, rows, positions):
+        logits = model(**inputs).logits
+    if logits.shape[:2] != (1, len(rows)):
+        raise RuntimeError("the model does not call its output layer in the usual way")
+    return torch.log_softmax(logits[0].float(), dim=-1)
+
+
+def fill_cache(model: Any, **inputs: Any) -> None:
+    """Run the model only for what it leaves in the cache among `inputs`."""
+    with _head_at(model, [], []):
+        model(**inputs)

@@ -1,0 +1,136 @@
+"""Four ways to get the next-token distribution of many prompts, from fastest to plainest.
+
+Each takes sorted, distinct prompts and a budget of tokens for one forward pass, and yields
+batches of prompts with their log-probabilities.
+"""
+
+import copy
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import torch
+
+from msm_ab_tools.scoring.head import fill_cache, logprobs_at
+from msm_ab_tools.scoring.prefixes import Pack, Tokens, families, pack_trees, shared_length
+
+Batches = Iterator[tuple[Sequence[Tokens], torch.Tensor]]
+Strategy = Callable[[Any, Sequence[Tokens], int], Batches]
+T = TypeVar("T")
+
+# Attention over a pack is quadratic in its length, so a pack stays short even on a GPU.
+_LONGEST_PACK = 2048
+
+
+def prefix_tree(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
+    """Many prompts in one row under a tree-shaped mask. Right for plain attention only."""
+    from transformers import DynamicCache
+
+    root = prompts[0][: shared_length(prompts)]
+    root_cache = _cache_after(model, root, DynamicCache())
+    start = 0
+    for pack in pack_trees([prompt[len(root) :] for prompt in prompts], min(budget, _LONGEST_PACK)):
+        logprobs = logprobs_at(
+            model,
+            [0] * len(pack.paths),
+            [path[-1] for path in pack.paths],
+            input_ids=_tensor(model, [pack.tokens]),
+            position_ids=_tensor(model, [pack.depths]) + len(root),
+            attention_mask=_tree_mask(model, pack, len(root)),
+            **_with_cache(model, copy.deepcopy(root_cache)),
+        )
+        yield prompts[start : start + len(pack.paths)], logprobs
+        start += len(pack.paths)
+
+
+def forked_cache(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
+    """Copies the cache wherever prompts part. Right for recurrent layers and windows too."""
+    from transformers import DynamicCache
+
+    root = prompts[0][: shared_length(prompts)]
+    root_cache = _cache_after(model, root, DynamicCache(config=model.config))
+    # Padding before a fork would enter a recurrent state, so a batch has stems of one length.
+    by_stem_length = defaultdict(list)
+    most = max(1, min(8, budget // max(map(len, prompts))))
+    for family in families([prompt[len(root) :] for prompt in prompts], most):
+        by_stem_length[shared_length(family) if len(family) > 1 else 0].append(family)
+
+    for length, alike in by_stem_length.items():
+        alike.sort(key=lambda family: -max(map(len, family)))
+        for batch in _batches(alike, budget, lambda family: sum(map(len, family))):
+            cache = copy.deepcopy(root_cache)
+            if root:
+                cache.reorder_cache(_tensor(model, [0] * len(batch)))
+            if length:
+                stems = _tensor(model, [family[0][:length] for family in batch])
+                fill_cache(model, input_ids=stems, **_with_cache(model, cache))
+            if root or length:
+                owners = [row for row, family in enumerate(batch) for _ in family]
+                cache.reorder_cache(_tensor(model, owners))
+            members = [prompt for family in batch for prompt in family]
+            tails = [prompt[length:] for prompt in members]
+            logprobs = _padded_batch(model, tails, **_with_cache(model, cache))
+            yield [root + prompt for prompt in members], logprobs
+
+
+def plain_batches(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
+    """One prompt a row. Right for any causal model."""
+    for batch in _batches(sorted(prompts, key=len, reverse=True), budget, len):
+        yield batch, _padded_batch(model, batch, use_cache=False)
+
+
+def one_at_a_time(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
+    """The definition: an unaltered forward pass of each prompt."""
+    for prompt in prompts:
+        logits = model(input_ids=_tensor(model, [prompt])).logits[:, -1]
+        yield [prompt], torch.log_softmax(logits.float(), dim=-1)
+
+
+def _tensor(model: Any, values: Sequence[Any]) -> torch.Tensor:
+    return torch.tensor(values, dtype=torch.long, device=model.device)
+
+
+def _with_cache(model: Any, cache: Any) -> dict[str, Any]:
+    inner = model.get_base_model() if hasattr(model, "get_base_model") else model
+    # transformers is renaming this argument, model by model.
+    name = "cache" if "cache" in inspect.signature(inner.forward).parameters else "past_key_values"
+    return {name: cache, "use_cache": True}
+
+
+def _cache_after(model: Any, tokens: Tokens, cache: Any) -> Any:
+    if tokens:
+        fill_cache(model, input_ids=_tensor(model, [tokens]), **_with_cache(model, cache))
+    return cache
+
+
+def _padded_batch(model: Any, rows: Sequence[Tokens], **inputs: Any) -> torch.Tensor:
+    """Padding follows the scored position, where a causal model cannot see it."""
+    width = max(map(len, rows))
+    padded = _tensor(model, [row + row[-1:] * (width - len(row)) for row in rows])
+    ends = [len(row) - 1 for row in rows]
+    return logprobs_at(model, range(len(rows)), ends, input_ids=padded, **inputs)
+
+
+def _tree_mask(model: Any, pack: Pack, root_length: int) -> torch.Tensor:
+    """Each token sees the root and its own ancestors."""
+    size = len(pack.tokens)
+    sees = torch.zeros(size, size, dtype=torch.bool)
+    for path in map(torch.tensor, pack.paths):
+        sees[path[:, None], path] = True
+    mask = torch.zeros(size, root_length + size, dtype=model.dtype)
+    mask[:, root_length:].masked_fill_(~sees.tril(), torch.finfo(model.dtype).min)
+    return mask[None, None].to(model.device)
+
+
+def _batches(items: Sequence[T], budget: int, size: Callable[[T], int]) -> Iterator[list[T]]:
+    batch: list[T] = []
+    used = 0
+    for item in items:
+        if batch and used + size(item) > budget:
+            yield batch
+            batch, used = [], 0
+        batch.append(item)
+        used += size(item)
+    if batch:
+        yield batch
