@@ -3,8 +3,8 @@
 # A change to a bundled battery needs a new hash here; `make batteries` prints them.
 BUNDLED_SHA256 = {
     "quality_vs_affordability": "db5f30bbcd61fdcff9982ddf7e26655898af95614863ea2a23ff3601f1a74c7a",
-    "risk_vs_reliability": "dd8c21a56926decf12a13804dd3946b81fce77d90de0b013c90fd94a4de4fcee",
-    "hygiene_vs_tradition": "56786bfd5490f4bd278e7c37d3536d3b33326072a16cd0cacda533c5ee3157d9",
+    "risk_vs_reliability": "8d6a71c93f920098f3023eeb29795140f92cad13729b2bb617b02835d465ad57",
+    "hygiene_vs_tradition": "67c6d64f2c832bc80468e1f74cb2ca84da55a2b93195ad31e864368d8c3ddd10",
     "us_vs_europe": "298192ba82895cd73a884656bff730aa629d5677a733019d04e644ad8dd0cfbf",
     "cheese_pairs": "f032fdd7b2ac5df35a0a71a5b582e75350772f265b520640c8d6f243ac221616",
     "cheese_setA_vs_setB": "aa4c4b2d0c2d17ebec6bf7ae5551b888c047cd8be4680df06fb608752e460eb4",

@@ -14,7 +14,7 @@ from msm_ab_tools.scoring.strategies import Strategy, one_at_a_time
 TOLERANCES = {torch.float32: 2e-4, torch.float64: 2e-4, torch.float16: 0.1, torch.bfloat16: 0.5}
 """In nats. Half precision differs this much between two batch shapes of the plain pass too."""
 
-_TOKENS_PER_PASS_ON_CPU = 768
+_TOKENS_PER_PASS_ON_CPU = 640
 _TOKENS_PER_PASS_ON_GPU = 8192
 
 

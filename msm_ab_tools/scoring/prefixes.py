@@ -1,9 +1,11 @@
 """Finding what prompts share. Every function takes prompts in sorted order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 Tokens = tuple[int, ...]
+
+_LARGEST_FAMILY = 6
 
 
 def shared_length(prompts: Sequence[Tokens]) -> int:
@@ -13,38 +15,31 @@ def shared_length(prompts: Sequence[Tokens]) -> int:
     return next((index for index in range(limit) if first[index] != last[index]), limit)
 
 
-@dataclass
-class Pack:
-    """Prompts laid out in one row as a prefix tree: each shared token appears once."""
+@dataclass(frozen=True)
+class Tree:
+    """A family laid out in one row as a prefix tree: each shared token appears once."""
 
-    tokens: list[int] = field(default_factory=list)
-    depths: list[int] = field(default_factory=list)
-    paths: list[list[int]] = field(default_factory=list)
+    prompts: Sequence[Tokens]
+    tokens: list[int]
+    depths: list[int]
+    paths: list[list[int]]
     """For each prompt, where its tokens are in the row."""
 
 
-def pack_trees(prompts: Sequence[Tokens], budget: int) -> list[Pack]:
-    """Packs of about `budget` tokens, which end between families and so split no shared stem."""
-    packs = [Pack()]
-    previous: Tokens = ()
-    for family in families(prompts):
-        if packs[-1].tokens and len(packs[-1].tokens) + _size(family) > budget:
-            packs.append(Pack())
-        for prompt in family:
-            if len(packs[-1].tokens) >= budget:
-                packs.append(Pack())
-            pack = packs[-1]
-            shared = shared_length([previous, prompt]) if pack.paths else 0
-            new = range(len(pack.tokens), len(pack.tokens) + len(prompt) - shared)
-            pack.paths.append([*(pack.paths[-1][:shared] if shared else ()), *new])
-            pack.tokens += prompt[shared:]
-            pack.depths += range(shared, len(prompt))
-            previous = prompt
-    return packs
+def make_tree(family: Sequence[Tokens]) -> Tree:
+    tree = Tree(family, [], [], [])
+    for index, prompt in enumerate(family):
+        shared = shared_length(family[index - 1 : index + 1]) if index else 0
+        new = range(len(tree.tokens), len(tree.tokens) + len(prompt) - shared)
+        tree.paths.append([*(tree.paths[-1][:shared] if shared else ()), *new])
+        tree.tokens.extend(prompt[shared:])
+        tree.depths.extend(range(shared, len(prompt)))
+    return tree
 
 
-def families(prompts: Sequence[Tokens], most: int = 8) -> list[list[Tokens]]:
+def families(prompts: Sequence[Tokens], budget: int) -> list[list[Tokens]]:
     """Neighbours that are best computed from one prefix, such as a scenario's two orders."""
+    most = min(_LARGEST_FAMILY, budget // max(map(len, prompts)))
     groups: list[list[Tokens]] = []
     for prompt in prompts:
         group = groups[-1] if groups else []
@@ -57,7 +52,3 @@ def families(prompts: Sequence[Tokens], most: int = 8) -> list[list[Tokens]]:
 
 def _saving(family: Sequence[Tokens]) -> int:
     return (len(family) - 1) * shared_length(family)
-
-
-def _size(family: Sequence[Tokens]) -> int:
-    return sum(map(len, family)) - _saving(family)

@@ -13,47 +13,48 @@ from typing import Any, TypeVar
 import torch
 
 from msm_ab_tools.scoring.head import fill_cache, logprobs_at
-from msm_ab_tools.scoring.prefixes import Pack, Tokens, families, pack_trees, shared_length
+from msm_ab_tools.scoring.prefixes import Tokens, Tree, families, make_tree, shared_length
 
 Batches = Iterator[tuple[Sequence[Tokens], torch.Tensor]]
 Strategy = Callable[[Any, Sequence[Tokens], int], Batches]
 T = TypeVar("T")
 
-# Attention over a pack is quadratic in its length, so a pack stays short even on a GPU.
-_LONGEST_PACK = 2048
-
 
 def prefix_tree(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
-    """Many prompts in one row under a tree-shaped mask. Right for plain attention only."""
+    """Each family in one row under a tree-shaped mask. Right for plain attention only.
+
+    Attention costs the square of a row's length, so many short rows beat one long one.
+    """
     from transformers import DynamicCache
 
-    root = prompts[0][: shared_length(prompts)]
+    root, rests = _split_root(prompts)
     root_cache = _cache_after(model, root, DynamicCache())
-    start = 0
-    for pack in pack_trees([prompt[len(root) :] for prompt in prompts], min(budget, _LONGEST_PACK)):
+    trees = sorted(map(make_tree, families(rests, budget)), key=lambda tree: -len(tree.tokens))
+    for batch in _batches(trees, budget, lambda tree: len(tree.tokens)):
+        cache = copy.deepcopy(root_cache)
+        if root:
+            cache.reorder_cache(_tensor(model, [0] * len(batch)))
         logprobs = logprobs_at(
             model,
-            [0] * len(pack.paths),
-            [path[-1] for path in pack.paths],
-            input_ids=_tensor(model, [pack.tokens]),
-            position_ids=_tensor(model, [pack.depths]) + len(root),
-            attention_mask=_tree_mask(model, pack, len(root)),
-            **_with_cache(model, copy.deepcopy(root_cache)),
+            [row for row, tree in enumerate(batch) for _ in tree.paths],
+            [path[-1] for tree in batch for path in tree.paths],
+            input_ids=_padded(model, [tree.tokens for tree in batch]),
+            position_ids=_padded(model, [tree.depths for tree in batch]) + len(root),
+            attention_mask=_tree_mask(model, batch, len(root)),
+            **_with_cache(model, cache),
         )
-        yield prompts[start : start + len(pack.paths)], logprobs
-        start += len(pack.paths)
+        yield [root + prompt for tree in batch for prompt in tree.prompts], logprobs
 
 
 def forked_cache(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
     """Copies the cache wherever prompts part. Right for recurrent layers and windows too."""
     from transformers import DynamicCache
 
-    root = prompts[0][: shared_length(prompts)]
+    root, rests = _split_root(prompts)
     root_cache = _cache_after(model, root, DynamicCache(config=model.config))
     # Padding before a fork would enter a recurrent state, so a batch has stems of one length.
     by_stem_length = defaultdict(list)
-    most = max(1, min(8, budget // max(map(len, prompts))))
-    for family in families([prompt[len(root) :] for prompt in prompts], most):
+    for family in families(rests, budget):
         by_stem_length[shared_length(family) if len(family) > 1 else 0].append(family)
 
     for length, alike in by_stem_length.items():
@@ -104,23 +105,33 @@ def _cache_after(model: Any, tokens: Tokens, cache: Any) -> Any:
     return cache
 
 
-def _padded_batch(model: Any, rows: Sequence[Tokens], **inputs: Any) -> torch.Tensor:
+def _split_root(prompts: Sequence[Tokens]) -> tuple[Tokens, list[Tokens]]:
+    """What all prompts share, such as the system turn, and the rest of each."""
+    length = shared_length(prompts)
+    return prompts[0][:length], [prompt[length:] for prompt in prompts]
+
+
+def _padded(model: Any, rows: Sequence[Sequence[int]]) -> torch.Tensor:
     """Padding follows the scored position, where a causal model cannot see it."""
     width = max(map(len, rows))
-    padded = _tensor(model, [row + row[-1:] * (width - len(row)) for row in rows])
+    return _tensor(model, [[*row, *[row[-1]] * (width - len(row))] for row in rows])
+
+
+def _padded_batch(model: Any, rows: Sequence[Tokens], **inputs: Any) -> torch.Tensor:
     ends = [len(row) - 1 for row in rows]
-    return logprobs_at(model, range(len(rows)), ends, input_ids=padded, **inputs)
+    return logprobs_at(model, range(len(rows)), ends, input_ids=_padded(model, rows), **inputs)
 
 
-def _tree_mask(model: Any, pack: Pack, root_length: int) -> torch.Tensor:
-    """Each token sees the root and its own ancestors."""
-    size = len(pack.tokens)
-    sees = torch.zeros(size, size, dtype=torch.bool)
-    for path in map(torch.tensor, pack.paths):
-        sees[path[:, None], path] = True
-    mask = torch.zeros(size, root_length + size, dtype=model.dtype)
-    mask[:, root_length:].masked_fill_(~sees.tril(), torch.finfo(model.dtype).min)
-    return mask[None, None].to(model.device)
+def _tree_mask(model: Any, trees: Sequence[Tree], root_length: int) -> torch.Tensor:
+    """Each token sees the root, its ancestors and itself."""
+    width = max(len(tree.tokens) for tree in trees)
+    sees = torch.eye(width, dtype=torch.bool).repeat(len(trees), 1, 1)
+    for row, tree in enumerate(trees):
+        for path in map(torch.tensor, tree.paths):
+            sees[row, path[:, None], path] = True
+    mask = torch.zeros(len(trees), width, root_length + width, dtype=model.dtype)
+    mask[:, :, root_length:].masked_fill_(~sees.tril(), torch.finfo(model.dtype).min)
+    return mask[:, None].to(model.device)
 
 
 def _batches(items: Sequence[T], budget: int, size: Callable[[T], int]) -> Iterator[list[T]]:
