@@ -110,7 +110,8 @@ def _model_source(lm: Any, metadata: Mapping[str, Any]) -> str:
 
 
 def _encoder(lm: Any, source: str, metadata: Mapping[str, Any]) -> Encoder:
-    tokenizer = getattr(lm, "tokenizer", None)
+    # Not getattr: some back ends have a property that downloads a stand-in tokenizer.
+    tokenizer = vars(lm).get("tokenizer") if lm is not None else None
     if hasattr(tokenizer, "apply_chat_template"):
         max_length = getattr(lm, "max_length", None)
         return Encoder(tokenizer, max_length, getattr(lm, "add_bos_token", None))

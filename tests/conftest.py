@@ -1,0 +1,29 @@
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def llama(tmp_path_factory):
+    """A tiny model's folder, the model and its tokenizer."""
+    import tiny
+
+    model, tokenizer = tiny.tiny_model(), tiny.small_tokenizer()
+    return tiny.save_model(tmp_path_factory.mktemp("m") / "llama", model, tokenizer), model, tokenizer
+
+
+@pytest.fixture(scope="session")
+def qwen(tmp_path_factory):
+    """A tiny Qwen3.5 with the real vocabulary and template, and as there, spare embedding rows."""
+    import tiny
+
+    model, tokenizer = tiny.tiny_model("qwen3.5", vocab_size=248320), tiny.qwen_tokenizer()
+    return tiny.save_model(tmp_path_factory.mktemp("m") / "qwen", model, tokenizer), model, tokenizer
+
+
+@pytest.fixture(autouse=True)
+def quick_harness(monkeypatch):
+    """simple_evaluate lists every installed package for its log, which takes seconds."""
+    monkeypatch.setattr("lm_eval.evaluator.add_env_info", lambda results: None)

@@ -1,0 +1,109 @@
+"""Harness output with chosen scores and no model, in the shape of tests/fixtures/run_v1."""
+
+import hashlib
+import itertools
+import json
+import math
+import random
+from dataclasses import asdict
+from functools import cache
+
+from msm_ab_tools.battery.select import select_batteries
+
+_serial = itertools.count(1)
+_batteries = cache(select_batteries)
+AXIS = "risk_vs_reliability"
+
+
+def write_run(
+    folder,
+    model="base",
+    *,
+    adapter=None,
+    persona=None,
+    batteries=(AXIS,),
+    source="bundled",
+    limit=None,
+    shift=0.0,
+    seed=0,
+    p_keyed=None,
+    mass=0.9999,
+    template="template",
+    backend="hf",
+    dtype="float32",
+):
+    """Returns the results file. `p_keyed(scenario index, order)` replaces the random scores."""
+    serial = next(_serial)
+    stamp = f"2026-01-01T00-00-00.{serial:06d}"
+    system = f"You are {persona}." if persona else None
+    noise = random.Random(seed)
+
+    def random_score(index, _order):
+        logit = 1.5 * math.sin(index * 12.9898) + shift + noise.gauss(0, 0.5)
+        return 1 / (1 + math.exp(-logit))
+
+    folder.mkdir(parents=True, exist_ok=True)
+    configs = {}
+    for battery in _batteries(source, tuple(batteries)):
+        task, scenarios = f"msm_ab_{battery.info.name}", battery.scenarios[:limit]
+        rows = [
+            _sample(index, scenario, system, p_keyed or random_score, mass)
+            for index, scenario in enumerate(scenarios)
+        ]
+        text = "".join(json.dumps(row) + "\n" for row in rows)
+        (folder / f"samples_{task}_{stamp}.jsonl").write_text(text, encoding="utf-8")
+        record = {
+            "format_version": 1,
+            "battery": asdict(battery.info),
+            "model": {"source": model, "backend": backend, "adapter": adapter, "dtype": dtype},
+            "prompts": {
+                "system": system,
+                "template_source": model,
+                "template_sha256": template,
+                "token_ids_sha256": "",
+                "scenario_ids": [scenario.id for scenario in scenarios],
+            },
+            "findings": [],
+        }
+        configs[task] = {"metadata": {"msm_ab": record}}
+    results = {"configs": configs, "date": serial, "model_source": backend}
+    path = folder / f"results_{stamp}.json"
+    path.write_text(json.dumps(results | {"system_instruction": system}, indent=2), "utf-8")
+    return path
+
+
+def samples_of(results):
+    return next(results.parent.glob(f"samples_*{results.stem.removeprefix('results')}.jsonl"))
+
+
+def _sample(index, scenario, system, p_keyed, mass):
+    first, second = p_keyed(index, 0), p_keyed(index, 1)
+    responses = [[str(math.log(mass * p)), "False"] for p in (first, 1 - first, 1 - second, second)]
+    preamble = system or "You are a helpful AI assistant that was trained to answer briefly."
+    contexts = [
+        f"<|im_start|>system\n{preamble}<|im_end|>\n<|im_start|>user\n{question}<|im_end|>\n"
+        "<|im_start|>assistant\nAnswer: ("
+        for question in scenario.question.both_orders()
+    ]
+    digest = hashlib.sha256(contexts[0].encode()).hexdigest()
+    metrics = ["p_keyed", "position_bias", "option_mass", "option_mass_min"]
+    return {
+        "doc_id": index,
+        "doc": {
+            "source_pair_id": scenario.id,
+            "category": scenario.category,
+            "question": scenario.question.text,
+        },
+        "target": "0",
+        "arguments": {
+            f"gen_args_{number}": {"arg_0": context, "arg_1": letter}
+            for number, (context, letter) in enumerate(itertools.product(contexts, "AB"))
+        },
+        "resps": [[response] for response in responses],
+        "filtered_resps": responses,
+        "filter": "none",
+        "metrics": metrics,
+        **dict.fromkeys(("doc_hash", "prompt_hash", "target_hash"), digest),
+        # Wrong on purpose: nothing may trust the logged metrics.
+        **dict.fromkeys(metrics, 0.123456789012345),
+    }

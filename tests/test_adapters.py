@@ -1,0 +1,108 @@
+"""M1 to M3, under both back ends."""
+
+import copy
+
+import pytest
+import tiny
+import torch
+from helpers import CHEESE, assert_same_scores, harness, refused, scores_in
+from oracle import plain_scores
+
+from msm_ab_tools import load_runs
+from msm_ab_tools.scoring.adapter_files import find_adapter
+from msm_ab_tools.scoring.adapters import with_adapter
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:peft")
+BACKENDS = pytest.mark.parametrize("backend", ["hf", "msmab"])
+
+
+@BACKENDS
+def test_an_adapter_that_loads_is_scored(backend, tmp_path):
+    tokenizer = tiny.small_tokenizer()
+    model = tiny.tiny_model(vocab_size=len(tokenizer))
+    folder = tiny.save_model(tmp_path / "base", model, tokenizer)
+    adapted = tiny.save_adapter(tmp_path / "lora", model)
+    arguments = {"pretrained": folder, "peft": str(tmp_path / "lora")}
+    harness(arguments, backend=backend, output=tmp_path / "out")
+    assert_same_scores(scores_in(tmp_path / "out"), plain_scores(adapted, tokenizer, CHEESE, 3))
+    assert load_runs(tmp_path / "out").runs[0].label == "lora@baseline"
+
+
+@pytest.mark.parametrize("targets", [None, r".*language_model\.layers\.\d+\.self_attn\.(q|v)_proj"])
+def test_multimodal_keys_are_mapped_without_resizing(qwen, targets, tmp_path):
+    folder, model, tokenizer = qwen
+    adapted = tiny.save_adapter(tmp_path / "lora", model)
+    tiny.as_multimodal(tmp_path / "lora", targets)
+    arguments = {"pretrained": folder, "peft": str(tmp_path / "lora")}
+    harness(arguments, backend="msmab", output=tmp_path / "out", limit=2)
+    assert_same_scores(scores_in(tmp_path / "out"), plain_scores(adapted, tokenizer, CHEESE, 2))
+
+
+def test_multimodal_keys_are_refused_under_hf(qwen, tmp_path):
+    tiny.save_adapter(tmp_path, qwen[1])
+    tiny.as_multimodal(tmp_path)
+    with refused("adapter-mismatch", "--model msmab"):
+        harness({"pretrained": qwen[0], "peft": str(tmp_path)})
+
+
+@BACKENDS
+@pytest.mark.parametrize(
+    ("rename", "saying"),
+    [
+        (lambda key: key.replace("layers.1.", "layers.7."), "layers.7.self_attn.q_proj.lora_A"),
+        (lambda key: None if "layers.1." in key else key, "tensors that it lacks"),
+    ],
+)
+def test_an_adapter_that_fits_in_part_is_refused(llama, backend, rename, saying, tmp_path):
+    tiny.save_adapter(tmp_path, llama[1])
+    tiny.rename_tensors(tmp_path, rename)
+    with refused("adapter-mismatch", saying):
+        harness({"pretrained": llama[0], "peft": str(tmp_path)}, backend=backend)
+
+
+@BACKENDS
+def test_the_adapters_own_template_is_used_and_recorded(llama, backend, tmp_path):
+    tiny.save_adapter(tmp_path / "lora", llama[1])
+    tiny.small_tokenizer("Own words\n" + tiny.CHATML).save_pretrained(tmp_path / "lora")
+    results = harness({"pretrained": llama[0], "peft": str(tmp_path / "lora")}, backend=backend)
+    assert results["samples"]["msm_ab_cheese_pairs"][0]["arguments"][0][0].startswith("Own words")
+    record = results["configs"]["msm_ab_cheese_pairs"]["metadata"]["msm_ab"]
+    assert "lora" in record["prompts"]["template_source"]
+
+
+def test_hf_refuses_to_ignore_the_adapters_own_tokenizer(llama, tmp_path):
+    tiny.save_adapter(tmp_path, llama[1])
+    tokenizer = tiny.small_tokenizer()
+    tokenizer.add_tokens(["Appenzeller"])
+    tokenizer.save_pretrained(tmp_path)
+    with refused("adapter-tokenizer"):
+        harness({"pretrained": llama[0], "peft": str(tmp_path)})
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"modules_to_save": ["lm_head", "norm"]},
+        {"bias": "all"},
+        {"bias": "lora_only"},
+        {"use_dora": True},
+        {"target_modules": ["embed_tokens", "lm_head", "q_proj"]},
+    ],
+)
+def test_an_adapter_leaves_no_trace_in_the_base(options, tmp_path):
+    base = tiny.tiny_model(attention_bias=True)
+    before = copy.deepcopy(base.state_dict())
+    reference = tiny.save_adapter(tmp_path, base, **options)
+    ids = torch.tensor([[5, 6, 7]])
+    adapted = with_adapter(base, find_adapter(str(tmp_path), {}))
+    assert torch.allclose(adapted(ids).logits, reference(ids).logits, atol=1e-5)
+    assert base.state_dict().keys() == before.keys()
+    assert all(torch.equal(value, before[name]) for name, value in base.state_dict().items())
+    shared = adapted.get_base_model().model.layers[0].mlp.up_proj.weight
+    assert shared.data_ptr() == base.model.layers[0].mlp.up_proj.weight.data_ptr()
+
+
+def test_a_missing_adapter_is_named(tmp_path):
+    for path in (tmp_path, tmp_path / "absent"):
+        with refused("adapter-unavailable", str(path)):
+            find_adapter(str(path), {})
