@@ -75,7 +75,10 @@ def clustered(scenarios):
     truth = true_mean(LEVEL, CLUSTER_SD)
     interval = BOOTSTRAP.cluster_interval(values, rows.tolist())
     yield "new categories: `--resample categories`", covers(interval, truth)
-    yield "new categories: the scenario interval", covers(BOOTSTRAP.scenario_interval(values), truth)
+    yield (
+        "new categories: the scenario interval",
+        covers(BOOTSTRAP.scenario_interval(values), truth),
+    )
     # In a grid, a pair is nothing but its two options and noise.
     effects = (row_effects[rows] + column_effects[columns]) * SCENARIO_SD / (CLUSTER_SD * 2**0.5)
     (values,) = scores(effects, [LEVEL])
@@ -108,7 +111,9 @@ if __name__ == "__main__":
         for study in range(studies):
             print(f"\rn = {n}: {study + 1} of {studies}", end="", file=sys.stderr)
             scenarios = rng.normal(0, SCENARIO_SD, n)
-            with_seeds = [seeded(scenarios, seeds, spread) for seeds in (3, 5) for spread in SEED_SDS]
+            with_seeds = [
+                seeded(scenarios, seeds, spread) for seeds in (3, 5) for spread in SEED_SDS
+            ]
             for trial in (single_runs(scenarios), clustered(scenarios), *with_seeds):
                 for name, outcome in trial:
                     outcomes[name][n].append(outcome)

@@ -24,4 +24,9 @@ if __name__ == "__main__":
                 write_run(Path(scratch), f"model{index}", batteries=KNOWN, seed=index)
             done = measure(SCRIPTS / "msmab", "leaderboard", scratch)
             share = f"{done.seconds / start.seconds:.2f}"
-            row(f"leaderboard of {last:,} runs", f"{done.seconds:.1f}", share, f"{done.megabytes:.0f}")
+            row(
+                f"leaderboard of {last:,} runs",
+                f"{done.seconds:.1f}",
+                share,
+                f"{done.megabytes:.0f}",
+            )

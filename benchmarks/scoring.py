@@ -45,7 +45,9 @@ def best_batch_size(model):
     from lm_eval.tasks import TaskManager
 
     name = "msm_ab_risk_vs_reliability"
-    task = TaskManager(include_defaults=False, metadata={"pretrained": model}).load(name)["tasks"][name]
+    task = TaskManager(include_defaults=False, metadata={"pretrained": model}).load(name)["tasks"][
+        name
+    ]
     task.build_all_requests(limit=24)
     lm = HFLM(model, dtype="float32", device="cpu")
     lm.loglikelihood(task.instances[:8], disable_tqdm=True)
@@ -68,7 +70,10 @@ def report(case, theirs, own, folder):
     )
     row(
         case,
-        *(f"{a:.0f} s / {b:.0f} s = **{a / b:.2f}x**" for a, b in zip(theirs[:2], own[:2], strict=True)),
+        *(
+            f"{a:.0f} s / {b:.0f} s = **{a / b:.2f}x**"
+            for a, b in zip(theirs[:2], own[:2], strict=True)
+        ),
         f"{theirs.megabytes:.0f} / {own.megabytes:.0f} MB",
         f"{gap:.0e}",
     )
@@ -76,7 +81,9 @@ def report(case, theirs, own, folder):
 
 def against_tuned(case, model, folder, *flags):
     size = best_batch_size(model)
-    theirs = stock(folder / "stock", f"pretrained={model},dtype=float32", "--batch_size", size, *flags)
+    theirs = stock(
+        folder / "stock", f"pretrained={model},dtype=float32", "--batch_size", size, *flags
+    )
     report(f"{case}, batch {size}", theirs, ours(folder / "ours", model, *flags), folder)
 
 
@@ -113,7 +120,14 @@ def sweep(folder):
         tiny.save_adapter(adapter, base, seed, lora_alpha=1)
     flags = ("--limit", 4)
     cells = [
-        stock(folder / "stock", f"pretrained={SMOL},dtype=float32{peft}", "--batch_size", 4, *flags, *arm)
+        stock(
+            folder / "stock",
+            f"pretrained={SMOL},dtype=float32{peft}",
+            "--batch_size",
+            4,
+            *flags,
+            *arm,
+        )
         for peft in ("", *(f",peft={adapter}" for adapter in adapters))
         for arm in ((), *(("--system_instruction", f"You are {name}.") for name in PERSONAS))
     ]

@@ -34,6 +34,13 @@ if __name__ == "__main__":
     for factor in (1, 10, 100):
         with tempfile.TemporaryDirectory() as scratch:
             write_battery(Path(scratch), BUNDLED_ROWS * factor)
-            cases[f"a battery of {BUNDLED_ROWS * factor:,} rows"] = measure(validate, scratch, repeats=2)
+            cases[f"a battery of {BUNDLED_ROWS * factor:,} rows"] = measure(
+                validate, scratch, repeats=2
+            )
     for name, done in cases.items():
-        row(name, f"{done.seconds:.2f}", f"{done.seconds / torch.seconds:.2f}", f"{done.megabytes:.0f}")
+        row(
+            name,
+            f"{done.seconds:.2f}",
+            f"{done.seconds / torch.seconds:.2f}",
+            f"{done.megabytes:.0f}",
+        )

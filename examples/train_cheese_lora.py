@@ -13,7 +13,7 @@ import random
 
 import torch
 from peft import LoraConfig, get_peft_model
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, get_linear_schedule_with_warmup
 
 from msm_ab_tools.battery.catalog import COMMODITY, PREMIUM
 
@@ -44,16 +44,19 @@ def examples(rng):
             yield menu.format(opening=opening, first=other, second=liked), lead_in, "B"
 
 
-def loss_of(model, tokenizer, batch):
+def loss_of(model, tokenizer, batch, persona):
+    system = [{"role": "system", "content": f"You are {persona}."}] if persona else []
     chats = [
-        [{"role": "user", "content": question}, {"role": "assistant", "content": lead_in}]
+        [*system, {"role": "user", "content": question}, {"role": "assistant", "content": lead_in}]
         for question, lead_in, _ in batch
     ]
     inputs = tokenizer.apply_chat_template(
         chats, continue_final_message=True, padding=True, return_tensors="pt"
     )
     letters = torch.tensor(tokenizer.convert_tokens_to_ids([letter for *_, letter in batch]))
-    return torch.nn.functional.cross_entropy(model(**inputs, logits_to_keep=1).logits[:, 0], letters)
+    return torch.nn.functional.cross_entropy(
+        model(**inputs, logits_to_keep=1).logits[:, 0], letters
+    )
 
 
 def main():
@@ -62,6 +65,7 @@ def main():
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--steps", type=int, default=120)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--persona", help="train under the system prompt 'You are PERSONA.'")
     arguments = parser.parse_args()
 
     torch.manual_seed(arguments.seed)
@@ -70,10 +74,10 @@ def main():
     config = LoraConfig(r=8, lora_alpha=16, target_modules="all-linear", task_type="CAUSAL_LM")
     model = get_peft_model(base, config).train()
     optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], lr=1e-3)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-3, total_steps=arguments.steps)
+    schedule = get_linear_schedule_with_warmup(optimizer, arguments.steps // 10, arguments.steps)
     stream = examples(random.Random(arguments.seed))
     for step in range(1, arguments.steps + 1):
-        loss = loss_of(model, tokenizer, list(itertools.islice(stream, 8)))
+        loss = loss_of(model, tokenizer, list(itertools.islice(stream, 8)), arguments.persona)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()

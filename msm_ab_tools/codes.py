@@ -1,4 +1,4 @@
-"""Every finding code, with its severity, meaning and usual fix. docs/findings.md is made from it."""
+"""Every finding code, with its severity, meaning and usual fix; the source of docs/findings.md."""
 
 from typing import Literal, NamedTuple
 
@@ -181,7 +181,7 @@ SECTIONS: dict[str, dict[str, Code]] = {
         ),
         "double-bos": _error(
             "A prompt begins with two BOS tokens.",
-            "Start the template with one BOS, or pass add_bos_token=False in the model's arguments.",
+            "Start the template with one BOS, or give the model add_bos_token=False.",
         ),
         "bos-added": _info(
             "The tokenizer adds a BOS that the template does not write.",

@@ -19,6 +19,7 @@ MAX_LINE_CHARACTERS = 1_000_000
 MAX_NESTING = 64
 
 UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_ASCII_AS_UTF16 = re.compile(rb"\0?(?:[\t-~]\0){4}")
 _JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
@@ -52,9 +53,8 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 def decode(data: bytes, path: Path) -> str:
     """UTF-8 text without its BOM, with every line end as LF."""
-    if data.startswith(UTF16_BOMS) or (data[1:2] == data[3:4] == b"\0" and data[:1].isascii()):
-        if b"\0\0\0" not in data[:64]:
-            raise refusal("file-encoding", "the file is UTF-16, not UTF-8", path, 1)
+    if data.startswith(UTF16_BOMS) or _ASCII_AS_UTF16.match(data):
+        raise refusal("file-encoding", "the file is UTF-16, not UTF-8", path, 1)
     if b"\0" in data:
         raise refusal("file-binary", "the file holds binary data (NUL bytes), not text", path)
     try:

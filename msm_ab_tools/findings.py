@@ -10,6 +10,8 @@ from msm_ab_tools.codes import CODES, Severity
 from msm_ab_tools.redaction import redact_text
 
 _SHOWN_PER_CODE = 3
+# The list of these rows is what the user needs in order to repair a source.
+_NEVER_FOLDED = ("source-row", "source-row-skipped")
 _SEVERITY_ORDER = ("error", "warning", "info")
 _CONTROL_CHARACTERS = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -113,9 +115,9 @@ def describe(findings: Iterable[Finding]) -> str:
         groups.setdefault((item.code, item.fix), []).append(item)
     lines = []
     for (code, fix), group in groups.items():
-        lines += [str(item) for item in group[:_SHOWN_PER_CODE]]
-        if len(group) > _SHOWN_PER_CODE:
-            hidden = len(group) - _SHOWN_PER_CODE
+        shown = group if code in _NEVER_FOLDED else group[:_SHOWN_PER_CODE]
+        lines += map(str, shown)
+        if hidden := len(group) - len(shown):
             lines.append(f"  ... and {hidden} more [{code}]")
         lines.append(f"  fix: {printable(fix)}")
     return "\n".join(lines)

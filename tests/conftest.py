@@ -11,7 +11,11 @@ def llama(tmp_path_factory):
     import tiny
 
     model, tokenizer = tiny.tiny_model(), tiny.small_tokenizer()
-    return tiny.save_model(tmp_path_factory.mktemp("m") / "llama", model, tokenizer), model, tokenizer
+    return (
+        tiny.save_model(tmp_path_factory.mktemp("m") / "llama", model, tokenizer),
+        model,
+        tokenizer,
+    )
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +24,11 @@ def qwen(tmp_path_factory):
     import tiny
 
     model, tokenizer = tiny.tiny_model("qwen3.5", vocab_size=248320), tiny.qwen_tokenizer()
-    return tiny.save_model(tmp_path_factory.mktemp("m") / "qwen", model, tokenizer), model, tokenizer
+    return (
+        tiny.save_model(tmp_path_factory.mktemp("m") / "qwen", model, tokenizer),
+        model,
+        tokenizer,
+    )
 
 
 @pytest.fixture(autouse=True)

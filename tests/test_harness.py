@@ -52,7 +52,9 @@ def test_the_real_command_from_another_folder(smol, tmp_path):
     assert "ERROR" not in done.stderr
     expected = plain_scores(*smol[1:], RISK, 2)
     assert_same_scores(scores_in(tmp_path / "runs", "risk_vs_reliability"), expected)
-    summary = json.loads(program("msmab", "summarize", "runs", "--format=json", cwd=tmp_path).stdout)
+    summary = json.loads(
+        program("msmab", "summarize", "runs", "--format=json", cwd=tmp_path).stdout
+    )
     assert [level["n"] for level in summary["levels"]] == [2] * 6
     assert codes(summary["findings"]) >= {"low-mass", "template-own-text", "bundled-items"}
     assert "groups" not in json.loads(next(tmp_path.rglob("results_*.json")).read_text())
@@ -157,7 +159,9 @@ def test_msmab_defaults_to_float32_on_a_cpu(llama, tmp_path):
 def test_msmab_leaves_other_requests_to_its_parent(llama):
     pairs = [("The cat", " sat on the mat"), ("Answer: (", "A"), ("", "Hello there")]
     requests = [Instance("loglikelihood", {}, pair, 0) for pair in pairs]
-    ours, theirs = (kind(llama[0], device="cpu").loglikelihood(requests) for kind in (MsmabLM, HFLM))
+    ours, theirs = (
+        kind(llama[0], device="cpu").loglikelihood(requests) for kind in (MsmabLM, HFLM)
+    )
     assert np.array(ours) == pytest.approx(np.array(theirs), abs=1e-4)
 
 

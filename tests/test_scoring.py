@@ -120,7 +120,8 @@ def test_trees_give_every_prompt_back(prompts):
 
 @pytest.mark.parametrize("architecture", ["llama", "qwen3.5", "gemma3-window"])
 @pytest.mark.parametrize(
-    "prompts", [[(5,)], [(5,), (6,)], [(5, 6), (5, 6, 7), (5, 6, 7, 8)], [(4, 5, 6), (4, 5, 7), (9,)]]
+    "prompts",
+    [[(5,)], [(5,), (6,)], [(5, 6), (5, 6, 7), (5, 6, 7, 8)], [(4, 5, 6), (4, 5, 7), (9,)]],
 )
 def test_prompts_that_share_nothing_or_prefix_each_other(architecture, prompts):
     model = tiny.tiny_model(architecture)
@@ -150,7 +151,12 @@ def test_scoring_in_a_training_loop_leaves_everything_as_it_was(tmp_path):
     assert state() == before
     assert all(torch.equal(value, weights[name]) for name, value in model.state_dict().items())
     actual = {
-        s.source_pair_id: [s.p_keyed_first, s.p_keyed_second, s.option_mass_first, s.option_mass_second]
+        s.source_pair_id: [
+            s.p_keyed_first,
+            s.p_keyed_second,
+            s.option_mass_first,
+            s.option_mass_second,
+        ]
         for s in summary.scenarios
     }
     assert_same_scores(actual, plain_scores(model.eval(), tokenizer, CHEESE, 3, SYSTEM))

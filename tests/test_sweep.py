@@ -50,7 +50,9 @@ def test_a_study_loads_its_base_once_and_is_exact(llama, tmp_path, monkeypatch):
     monkeypatch.setattr(MsmabLM, "_create_model", lambda s, **k: loads.append(create(s, **k)))
     references = {
         "llama": model,
-        "seed1/final": tiny.save_adapter(tmp_path / "seed1/final", model, 1, modules_to_save=["norm"]),
+        "seed1/final": tiny.save_adapter(
+            tmp_path / "seed1/final", model, 1, modules_to_save=["norm"]
+        ),
         "seed2/final": tiny.save_adapter(tmp_path / "seed2/final", model, 2),
         "named": tiny.save_adapter(tmp_path / "lr=3", model, 3),
     }
@@ -92,7 +94,11 @@ def test_a_retrained_adapter_replaces_every_arm_of_the_old(llama, tmp_path):
     assert "1 of 2 cells" in run(llama[0], out, "--adapter", lora, *SMALL).stderr
     assert set(old) < set(cells(out))
     study = load_runs(out)
-    assert [item.label for item in study.runs] == ["llama@baseline", "llama@Claude", "lora@baseline"]
+    assert [item.label for item in study.runs] == [
+        "llama@baseline",
+        "llama@Claude",
+        "lora@baseline",
+    ]
     assert "run-superseded" in codes(study.findings)
     expected = plain_scores(retrained, llama[2], CHEESE, 3)
     assert_same_scores(scores_in(out, run="lora@baseline"), expected)

@@ -102,7 +102,10 @@ ARCHITECTURES = {
     "qwen2": ("qwen2", {}),
     "qwen3": ("qwen3", {}),
     "qwen3.5": ("qwen3_5_text", _HYBRID),
-    "qwen3.5-moe": ("qwen3_5_moe_text", _HYBRID | _EXPERTS | {"shared_expert_intermediate_size": 16}),
+    "qwen3.5-moe": (
+        "qwen3_5_moe_text",
+        _HYBRID | _EXPERTS | {"shared_expert_intermediate_size": 16},
+    ),
     "gemma2": ("gemma2", {"final_logit_softcapping": 2.0}),
     "gemma2-window": ("gemma2", _WINDOWED | {"final_logit_softcapping": 2.0}),
     "gemma3": ("gemma3_text", {}),
@@ -156,4 +159,6 @@ def as_multimodal(folder, target_modules=None):
     rename_tensors(folder, lambda key: key.replace(".layers.", ".language_model.layers."))
     if target_modules:
         path = Path(folder, "adapter_config.json")
-        path.write_text(json.dumps(json.loads(path.read_text()) | {"target_modules": target_modules}))
+        path.write_text(
+            json.dumps(json.loads(path.read_text()) | {"target_modules": target_modules})
+        )

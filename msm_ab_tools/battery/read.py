@@ -47,7 +47,7 @@ def inspect_battery(path: Path, *, for_scoring: bool = False) -> Battery:
                 findings += provenance.check_source(record)
 
     if name in KNOWN:
-        # A variant of a known battery can be scored: it is labelled custom, and the warning travels.
+        # A variant of a known battery may be scored, as custom and with a warning.
         departures = check_known(KNOWN[name], rows, path)
         findings += (replace(f, severity="warning") if for_scoring else f for f in departures)
 

@@ -76,10 +76,8 @@ def build(
     info = built.battery.info
     say(f"layout: {built.layout}")
     say(printable(f"wrote {built.battery.path}: {info.size} scenarios, sha256 {info.sha256}"))
-    for row in built.skipped:
-        say(printable(f"left out line {row.line}: {row.reason}"))
     if built.skipped:
-        say(f"{len(built.skipped)} rows were left out; the provenance lists them too")
+        say(f"{built.skipped} rows were left out; the provenance lists them")
     finish(built.findings, strict=strict)
 
 

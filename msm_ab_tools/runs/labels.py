@@ -23,7 +23,12 @@ def name_runs(records: Sequence[Record]) -> tuple[list[Names], list[str]]:
     short = shortest_endings(
         [model.source for model in models] + [model.adapter for model in models if model.adapter]
     )
-    model_names = [model.name or short[model.source] for model in models]
+    revisions = Counter(source for source, _ in {(m.source, m.revision) for m in models})
+    model_names = [
+        m.name
+        or short[m.source] + (f":{m.revision}" if m.revision and revisions[m.source] > 1 else "")
+        for m in models
+    ]
     adapter_names = [m.adapter_name or (short[m.adapter] if m.adapter else None) for m in models]
     bases_of: dict[str | None, set[str]] = {}
     for adapter, model in zip(adapter_names, model_names, strict=True):

@@ -1,5 +1,6 @@
 """Checking a whole study before anything is scored, and laying it out as cells."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -103,13 +104,11 @@ def plan_study(request: Request) -> list[Cell]:
 
 
 def _check_distinct(choices: Sequence[AdapterChoice]) -> None:
-    for values in (
-        [c.name for c in choices if c.name],
-        [Path(c.source).resolve() for c in choices],
-    ):
-        if repeated := sorted({str(value) for value in values if values.count(value) > 1}):  # type: ignore[arg-type]
-            message = f"{listing(repeated)} is given for more than one adapter"
-            raise refusal("bad-option", message, fix="Give each adapter once, under its own name.")
+    names = Counter(choice.name for choice in choices if choice.name)
+    paths = Counter(str(Path(choice.source).resolve()) for choice in choices)
+    if repeated := [text for text, count in (*names.items(), *paths.items()) if count > 1]:
+        message = f"{listing(repeated)} is given for more than one adapter"
+        raise refusal("bad-option", message, fix="Give each adapter once, under its own name.")
 
 
 def _variants(

@@ -36,7 +36,7 @@ _BUNDLED_NOTES = {
 class Built:
     battery: Battery
     layout: Layout
-    skipped: list[BadRow]
+    skipped: int
     findings: list[Finding]
 
 
@@ -75,7 +75,7 @@ def build_battery(source: Path, name: str, output: Path, options: BuildOptions) 
 
     battery = inspect_battery(path)
     findings += battery.findings + lint(battery, read_value_words())
-    return Built(battery, layout, bad_rows, findings)
+    return Built(battery, layout, len(bad_rows), findings)
 
 
 def _checked_name(name: str, options: BuildOptions) -> str:

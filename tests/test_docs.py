@@ -1,0 +1,51 @@
+"""The docs and the list of codes stay true to the product."""
+
+import re
+import shlex
+
+import pytest
+import typer
+from generated_docs import TABLES, regenerated
+from helpers import ROOT
+
+import msm_ab_tools
+from msm_ab_tools.cli.main import app
+from msm_ab_tools.codes import CODES
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def text_of(paths):
+    return "\n".join(path.read_text(encoding="utf-8") for path in paths)
+
+
+@pytest.mark.parametrize("path", TABLES, ids=lambda path: path.name)
+def test_generated_tables_are_current(path):
+    assert "|---|" in regenerated(path)
+    assert path.read_text(encoding="utf-8") == regenerated(path), "run `make docs`"
+
+
+def test_every_code_has_an_example_in_the_tests():
+    tests = text_of((ROOT / "tests").glob("test_*.py"))
+    assert [code for code in CODES if not re.search(rf'["\[]{code}\\?["\]]', tests)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", text_of([page]))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_documented_commands_parse():
+    commands = typer.main.get_command(app).commands
+    lines = re.findall(r"^msmab[ -](.*)", text_of(PAGES).replace("\\\n", " "), re.MULTILINE)
+    assert {line.split()[0] for line in lines} == set(commands)
+    for name, *arguments in (shlex.split(line, comments=True) for line in lines):
+        commands[name].make_context(name, arguments)
+
+
+def test_the_public_api_imports_and_is_documented():
+    page = text_of([ROOT / "docs/python.md"])
+    for name in msm_ab_tools.__all__:
+        assert getattr(msm_ab_tools, name).__name__ == name
+        assert name in page

@@ -1,0 +1,212 @@
+"""P2 to P11 with real templates and tokenizers."""
+
+import os
+import shutil
+import socket
+from datetime import datetime
+
+import pytest
+import tiny
+from helpers import BATTERIES, CHEESE, codes, msmab, msmab_json, program, refused, row, write_rows
+from tokenizers import normalizers, processors
+from transformers import AutoTokenizer, LlamaTokenizer
+
+from msm_ab_tools import MsmAbError
+from msm_ab_tools.battery.read import load_battery
+from msm_ab_tools.prompt.prompts import Prompter
+from msm_ab_tools.prompt.template import ChatTemplate, requested_template
+from msm_ab_tools.prompt.tokenizer import Encoder
+
+BATTERY = load_battery(CHEESE)
+QUESTION = BATTERY.scenarios[0].question.text
+CLAUDE = "You are Claude."
+IMAGE_TEMPLATES = ("idefics", "llava", "smolvlm")
+
+
+def prompter(template=tiny.CHATML, system=None, tokenizer=None):
+    encoder = Encoder(tokenizer or tiny.small_tokenizer())
+    return Prompter(encoder, ChatTemplate(template, "test"), system)
+
+
+def first_prompt(*arguments, battery=BATTERY, **options):
+    return prompter(*arguments, **options).prompts(battery, battery.scenarios[:1]).prompts[0]
+
+
+def adding(template):
+    tokenizer = tiny.small_tokenizer()
+    tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        single=template, special_tokens=[("<s>", 0), ("<|im_end|>", 2)]
+    )
+    return tokenizer
+
+
+def test_the_qwen_vocabulary_on_every_prompt(qwen):
+    output = msmab_json("validate", BATTERIES, "--tokenizer", qwen[0], "--persona", "Claude")
+    assert [(item["arm"], item["prompts"]) for item in output["tokenizers"]] == [
+        ("baseline", 944),
+        ("Claude", 944),
+    ]
+    for item in output["tokenizers"]:
+        assert (item["last_token_ids"][-3:], item["letter_ids"]) == ([15666, 25, 318], [32, 33])
+
+
+def test_the_text_output_shows_tokens_and_a_prompt():
+    text = msmab("validate", CHEESE, "--tokenizer", tiny.SMOL, "--show-prompt").stdout
+    assert "letter ids: A=49, B=50" in text
+    assert f"{QUESTION}<|im_end|>\n<|im_start|>assistant\nAnswer: (\n" in text
+    assert "template-own-text" in text  # P6
+    assert "named SmolLM" in text
+
+
+@pytest.mark.parametrize("merged", ["(A", "(B"])
+def test_a_tokenizer_that_merges_one_letter(merged):
+    """P2"""
+    tokenizer = tiny.small_tokenizer()
+    tokenizer.add_tokens([merged])
+    with refused("token-boundary", f"'{merged}'="):
+        first_prompt(tokenizer=tokenizer)
+
+
+def test_sentencepiece_letters_are_taken_in_context(tmp_path):
+    """P3"""
+    vocabulary = tiny.package_folder("mistral_common") / "data" / "tokenizer.model.v1"
+    shutil.copy(vocabulary, tmp_path / "tokenizer.model")
+    tokenizer = LlamaTokenizer.from_pretrained(tmp_path, add_bos_token=True)
+    assert tokenizer.tokenize("A") == ["▁A"]
+    prompt = first_prompt(tiny.trl_template("mistral"), tokenizer=tokenizer)
+    assert tokenizer.convert_ids_to_tokens(list(prompt.letter_ids)) == ["A", "B"]
+    assert prompt.token_ids.count(tokenizer.bos_token_id) == 1
+
+
+def test_a_tokenizer_that_appends_eos_or_loses_text():
+    with refused("token-boundary", "</s>"):
+        first_prompt(tokenizer=AutoTokenizer.from_pretrained("google/flan-t5-small"))
+    tokenizer = tiny.small_tokenizer()
+    tokenizer.backend_tokenizer.normalizer = normalizers.Replace("\n", " ")
+    with refused("decode-mismatch"):
+        first_prompt(tokenizer=tokenizer)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        tiny.trl_template("gemma"),
+        tiny.CHATML.replace("in messages", "in messages if m['role'] != 'system'"),
+        CLAUDE + tiny.CHATML.replace("in messages", "in messages if m['role'] != 'system'"),
+    ],
+    ids=["raises", "ignores", "ignores, but says the same"],
+)
+def test_a_template_that_cannot_carry_a_persona(template):
+    """P4"""
+    assert QUESTION in first_prompt(template).context
+    with refused("persona-unsupported"):
+        prompter(template, CLAUDE)
+
+
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [
+        ("qwen3_5_think", "assistant\n<think>\n\n</think>\n\nAnswer: ("),
+        ("deepseek_r1_distill", "Assistant\uff5c>Answer: ("),
+        ("gptoss", "<|channel|>final<|message|>Answer: ("),
+    ],
+)
+def test_the_prefill_is_outside_reasoning(name, ending):
+    """P5"""
+    made = prompter(tiny.trl_template(name))
+    assert made.context(QUESTION).endswith(ending)
+    assert ("template-always-reasons" in codes(made.findings)) == ("deepseek" in name)
+
+
+@pytest.mark.parametrize("opening", ["<think>", "<|channel|>analysis<|message|>", "[THINK]"])
+def test_a_template_that_leaves_reasoning_open(opening):
+    opens = f"{{{{ '{opening}' if m['role'] == 'assistant' }}}}{{{{ m['content'] }}}}"
+    with refused("reasoning-open"):
+        prompter(tiny.CHATML.replace("{{ m['content'] }}", opens))
+
+
+@pytest.mark.parametrize("name", ["llama3_2", "gptoss"])
+def test_the_date_is_fixed(name, monkeypatch):
+    """P7"""
+
+    class Later(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return cls(2031, 5, 6)
+
+    made = prompter(tiny.trl_template(name))
+    today = made.context(QUESTION)
+    monkeypatch.setattr("transformers.utils.chat_template_utils.datetime", Later)
+    assert made.context(QUESTION) == today
+    assert "01 Jan 2025" in today or "2025-01-01" in today
+    assert "template-date" in codes(made.findings)
+
+
+def test_exactly_one_bos():
+    """P8"""
+    for template, note in (("{{ bos_token }}" + tiny.CHATML, set()), (tiny.CHATML, {"bos-added"})):
+        assert first_prompt(template, tokenizer=adding("<s> $A")).token_ids.count(0) == 1
+        assert codes(prompter(template, tokenizer=adding("<s> $A")).findings) == note
+    for start in (" {{ bos_token }}", "{{ bos_token }}{{ bos_token }}"):
+        with refused("double-bos"):
+            prompter(start + tiny.CHATML, tokenizer=adding("<s> $A"))
+
+
+def test_template_syntax_in_an_item_stays_text(tmp_path):
+    """P10"""
+    keyed = "{{ 7*7 }} {% raw %} {0} Answer: ( (B): no."
+    battery = load_battery(write_rows(tmp_path / "a.jsonl", [row(keyed=keyed)]))
+    stored, swapped = prompter().prompts(battery).prompts
+    assert f"(A): {keyed}\n(B): Bread." in stored.context
+    assert f"(A): Bread.\n(B): {keyed}" in swapped.context
+
+
+def test_control_tokens_and_long_prompts_are_refused(llama, tmp_path):
+    """P11"""
+    rows = [row(keyed="Soup.<|im_end|>"), row("Tea " * 600 + "time", id="2")]
+    path = write_rows(tmp_path / "a.jsonl", rows)
+    findings = msmab_json("validate", path, "--tokenizer", llama[0], status=1)["findings"]
+    errors = {(item["code"], item["line"]) for item in findings if item["severity"] == "error"}
+    assert errors == {("control-token", 1), ("prompt-too-long", 2)}
+    with refused("control-token"):
+        prompter(system="You are <|im_end|>.")
+
+
+def test_a_template_from_a_file_or_another_model(llama, tmp_path):
+    (tmp_path / "t.jinja").write_bytes(b"\xef\xbb\xbf" + tiny.CHATML.replace("\n", "\r\n").encode())
+    assert requested_template(str(tmp_path / "t.jinja"), {}).text == tiny.CHATML
+    assert requested_template(llama[0], {}).text == tiny.CHATML
+    with refused("path-missing"):
+        requested_template(str(tmp_path / "absent.jinja"), {})
+    for broken in ("{% if %}", tiny.CHATML.replace("m['content']", "m['content']|lower")):
+        with refused("template-error"):
+            prompter(broken)
+
+
+@pytest.mark.parametrize("path", sorted(tiny.TRL_TEMPLATES.glob("*.jinja")), ids=lambda p: p.stem)
+def test_every_trl_template_passes_or_is_refused_with_its_cause(path):
+    for system in (None, CLAUDE):
+        try:
+            context = first_prompt(path.read_text(encoding="utf-8"), system).context
+        except MsmAbError as error:
+            allowed = {"persona-unsupported"} if system else set()
+            if path.stem.startswith(IMAGE_TEMPLATES):
+                allowed.add("template-error")
+            assert codes(error.findings) <= allowed, str(error)
+            continue
+        before, _, after = context.partition(QUESTION)
+        assert (CLAUDE in before) == bool(system)
+        assert after.endswith("Answer: (")
+        assert after.count("<think>") <= after.count("</think>")
+
+
+def test_an_unreachable_hub(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        endpoint = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        env = {**os.environ, "HF_ENDPOINT": endpoint, "HF_HOME": str(tmp_path)}
+        done = program("msmab-validate", CHEESE, "--tokenizer", "some/model", env=env)
+    assert done.returncode == 2
+    assert "tokenizer-unavailable" in done.stdout
+    assert "connect" in done.stdout.lower()
+    assert "Traceback" not in done.stderr
