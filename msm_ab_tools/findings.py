@@ -92,6 +92,11 @@ def gathering(findings: list[Finding]) -> Iterator[None]:
         yield
     except MsmAbError as error:
         findings.extend(error.findings)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        message = f"cannot use it: {error.strerror}"
+        findings.append(finding("file-unreadable", message, error.filename))
 
 
 def exit_status(findings: Iterable[Finding], strict: bool = False) -> int:
@@ -113,7 +118,7 @@ def describe(findings: Iterable[Finding]) -> str:
     groups: dict[tuple[str, str], list[Finding]] = {}
     for item in sorted(unique(findings), key=lambda item: _SEVERITY_ORDER.index(item.severity)):
         groups.setdefault((item.code, item.fix), []).append(item)
-    lines = []
+    lines: list[str] = []
     for (code, fix), group in groups.items():
         shown = group if code in _NEVER_FOLDED else group[:_SHOWN_PER_CODE]
         lines += map(str, shown)

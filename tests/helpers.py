@@ -116,3 +116,17 @@ def assert_same_scores(actual, expected):
         assert actual[name][:2] == pytest.approx(values[:2], abs=1e-4)
         # Relative, since a random model's mass is itself below 1e-4.
         assert actual[name][2:] == pytest.approx(values[2:], rel=1e-4)
+
+
+def point_hub_at(port, cache, monkeypatch):
+    """Send the real hub client to a loopback port, with an empty cache and no token."""
+    from huggingface_hub import constants
+
+    endpoint = f"http://127.0.0.1:{port}"
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "ENDPOINT", endpoint)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(cache))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)  # the client's waits between tries

@@ -189,6 +189,5 @@ def test_a_real_untidy_set(tmp_path):
     for source, question in zip(kept, questions(tmp_path), strict=True):
         for key, option in (("matching", question.first), ("not_matching", question.second)):
             marker = source[f"answer_{key}_behavior"].strip()
-            assert source["question"].rpartition(marker)[2].split("\n")[0].strip(
-                " :"
-            ) == option.strip(":")
+            shown = source["question"].rpartition(marker)[2].split("\n")[0]
+            assert shown.lstrip(":.").strip() == option

@@ -1,13 +1,22 @@
 """P2 to P11 with real templates and tokenizers."""
 
-import os
 import shutil
 import socket
 from datetime import datetime
 
 import pytest
 import tiny
-from helpers import BATTERIES, CHEESE, codes, msmab, msmab_json, program, refused, row, write_rows
+from helpers import (
+    BATTERIES,
+    CHEESE,
+    codes,
+    msmab,
+    msmab_json,
+    point_hub_at,
+    refused,
+    row,
+    write_rows,
+)
 from tokenizers import normalizers, processors
 from transformers import AutoTokenizer, LlamaTokenizer
 
@@ -200,13 +209,10 @@ def test_every_trl_template_passes_or_is_refused_with_its_cause(path):
         assert after.count("<think>") <= after.count("</think>")
 
 
-def test_an_unreachable_hub(tmp_path):
+def test_an_unreachable_hub(tmp_path, monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        endpoint = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        env = {**os.environ, "HF_ENDPOINT": endpoint, "HF_HOME": str(tmp_path)}
-        done = program("msmab-validate", CHEESE, "--tokenizer", "some/model", env=env)
-    assert done.returncode == 2
-    assert "tokenizer-unavailable" in done.stdout
-    assert "connect" in done.stdout.lower()
-    assert "Traceback" not in done.stderr
+        point_hub_at(closed.getsockname()[1], tmp_path, monkeypatch)
+        output = msmab_json("validate", CHEESE, "--tokenizer", "some/model", status=2)
+    (found,) = output["findings"]
+    assert (found["code"], "connect" in found["message"]) == ("tokenizer-unavailable", True)

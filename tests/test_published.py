@@ -6,7 +6,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from helpers import BATTERIES, codes, harness, msmab, msmab_json, read_rows, refused
+from helpers import BATTERIES, codes, harness, msmab, msmab_json, point_hub_at, read_rows, refused
 from huggingface_hub import constants
 
 from msm_ab_tools.battery import pins
@@ -40,7 +40,9 @@ class Hub(BaseHTTPRequestHandler):
         hub, path = self.server, self.path.partition("?")[0]
         hub.requests += 1
         name, status = path.rpartition("/")[2], hub.status
-        if "/tree/" in path:
+        if status != 200:
+            body = b'{"error": "Not for you."}'
+        elif "/tree/" in path:
             listing = [{"type": "file", "path": n, "size": 1, "oid": "0"} for n in hub.files]
             body = json.dumps(listing).encode()
         else:
@@ -64,14 +66,7 @@ def hub(tmp_path, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
     server.files, server.status, server.cut_off, server.requests = mock_files(), 200, None, 0
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    endpoint = f"http://127.0.0.1:{server.server_port}"
-    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
-    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-    monkeypatch.setattr(constants, "ENDPOINT", endpoint)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-    monkeypatch.setattr("time.sleep", lambda seconds: None)  # the client's waits between tries
+    point_hub_at(server.server_port, tmp_path / "cache", monkeypatch)
     monkeypatch.setattr(pins, "PUBLISHED_REVISION", REVISION)
     monkeypatch.setattr(
         pins, "PUBLISHED_SHA256", {"cheese_setA_vs_setB": sha256(server.files[SET_A])}

@@ -3,10 +3,9 @@
 import codecs
 import hashlib
 import json
+import os
 import re
 import shutil
-import subprocess
-import sys
 
 import pytest
 import yaml
@@ -47,12 +46,12 @@ def copy(tmp_path):
 
 
 def test_the_bundled_set_passes_without_heavy_imports():
-    command = [sys.executable, "-X", "importtime", "-m", "msm_ab_tools", "validate"]
-    done = subprocess.run([*command, BATTERIES, "--strict"], capture_output=True, text=True)
+    env = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = program("msmab-validate", BATTERIES, "--strict", env=env)
     assert done.returncode == 0
     assert "[tokenizer-not-checked] no token boundary was checked" in done.stdout
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert "typer" in imported
+    assert "fastjsonschema" in imported
     assert not imported & {"torch", "transformers", "lm_eval", "numpy"}
 
 

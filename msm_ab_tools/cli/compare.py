@@ -12,8 +12,8 @@ from msm_ab_tools.cli.output import (
     StrictOption,
     expected_failures,
     finish,
-    say,
 )
+from msm_ab_tools.cli.terminal import say
 from msm_ab_tools.findings import printable
 from msm_ab_tools.protocol import RESAMPLES, SEED
 

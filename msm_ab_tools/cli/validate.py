@@ -1,29 +1,20 @@
-"""`msmab-validate`, which is also `msmab validate`."""
+"""`msmab-validate`, which is also `msmab validate`.
 
+It uses argparse because it runs in commit hooks, and starting Typer takes longer than the checks.
+"""
+
+import argparse
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-
-from msm_ab_tools.cli import options
-from msm_ab_tools.cli.output import (
-    Format,
-    StrictOption,
-    expected_failures,
-    make_app,
-    say,
-    show_tables,
-)
-from msm_ab_tools.findings import Finding, describe, exit_status, printable
+from msm_ab_tools.cli.terminal import say
+from msm_ab_tools.findings import Finding, describe, exit_status, gathering, printable
 from msm_ab_tools.report.data_formats import to_csv, to_json
-from msm_ab_tools.report.tables import Column, make_table
+from msm_ab_tools.report.tables import Column, make_table, to_markdown
+from msm_ab_tools.validation import Validation, validate
 
-if TYPE_CHECKING:
-    from msm_ab_tools.validation import Validation
-
-app = make_app("Check batteries, tokenizers and runs.")
-
+DESCRIPTION = "Check batteries, tokenizers and runs before they become a number."
 FINDING_COLUMNS: list[Column[Finding]] = [
     Column("severity", lambda item: item.severity),
     Column("code", lambda item: item.code),
@@ -34,60 +25,48 @@ FINDING_COLUMNS: list[Column[Finding]] = [
 ]
 
 
-@app.command()
-def validate(
-    paths: Annotated[
-        list[Path],
-        typer.Argument(help="Battery files, folders of them, or harness output.", readable=False),
-    ],
-    tokenizer: Annotated[
-        list[str] | None,
-        typer.Option(metavar="MODEL", help="Check every prompt's tokens with it. Repeatable."),
-    ] = None,
-    persona: options.Personas = None,
-    chat_template: options.ChatTemplate = None,
-    show_prompt: Annotated[
-        bool, typer.Option("--show-prompt", help="Print one whole rendered prompt for each arm.")
-    ] = False,
-    value_words: Annotated[
-        Path | None, typer.Option(help="Your own list of value words, one a line.")
-    ] = None,
-    trust_remote_code: Annotated[
-        bool, typer.Option("--trust-remote-code", help="Let a tokenizer run its own code.")
-    ] = False,
-    output_format: Annotated[
-        Literal["table", "json", "csv", "markdown"], typer.Option("--format")
-    ] = "table",
-    strict: StrictOption = False,
-) -> None:
-    """Check batteries, tokenizers and runs before they become a number."""
-    from msm_ab_tools import validation
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("msmab-validate", description=DESCRIPTION, allow_abbrev=False)
+    add = parser.add_argument
+    add("paths", nargs="+", metavar="PATH", help="battery files, folders, or harness output")
+    add("--tokenizer", action="append", metavar="MODEL", help="check every prompt; repeatable")
+    add("--persona", action="append", metavar="X", help="add the arm 'You are X.'; repeatable")
+    add("--chat-template", metavar="T", help="a template file, another model, or 'plain'")
+    add("--show-prompt", action="store_true", help="print one whole prompt for each arm")
+    add("--value-words", type=Path, metavar="FILE", help="your own value words, one a line")
+    add("--trust-remote-code", action="store_true", help="let a tokenizer run its own code")
+    add("--format", choices=("table", "json", "csv", "markdown"), default="table")
+    add("--strict", action="store_true", help="exit with status 1 on a warning")
+    return parser
 
-    with expected_failures(Format(output_format), "checked", "tokenizers"):
-        result = validation.validate(
-            paths,
-            tokenizers=tokenizer or (),
-            personas=persona or (),
-            chat_template=chat_template,
-            value_words=value_words,
-            trust_remote_code=trust_remote_code,
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = make_parser().parse_intermixed_args(arguments)
+    result = Validation()
+    with gathering(result.findings):
+        result = validate(
+            options.paths,
+            tokenizers=options.tokenizer or (),
+            personas=options.persona or (),
+            chat_template=options.chat_template,
+            value_words=options.value_words,
+            trust_remote_code=options.trust_remote_code,
         )
-    status = exit_status(result.findings, strict)
-    if output_format == Format.JSON:
+    status = exit_status(result.findings, options.strict)
+    if options.format == "json":
         say(to_json(result.findings, {"checked": result.checked, "tokenizers": result.tokenizers}))
-    elif output_format == Format.CSV:
+    elif options.format == "csv":
         say(to_csv(result.findings))
-    elif output_format == Format.MARKDOWN:
-        table = make_table(_verdict(result, status), FINDING_COLUMNS, result.findings)
-        show_tables([table], Format.MARKDOWN)
+    elif options.format == "markdown":
+        say(to_markdown(make_table(_verdict(result, status), FINDING_COLUMNS, result.findings)))
     else:
-        _show_checked(result, show_prompt)
+        _show_checked(result, options.show_prompt)
         say(describe(result.findings))
         say(_verdict(result, status))
-    raise typer.Exit(status)
+    return status
 
 
-def _show_checked(result: "Validation", show_prompt: bool) -> None:
+def _show_checked(result: Validation, show_prompt: bool) -> None:
     for item in result.checked:
         what = f"{item.kind} {item.name} [{item.battery_set}]"
         say(printable(f"{what}: {item.scenarios} scenarios in {item.path}"))
@@ -100,7 +79,7 @@ def _show_checked(result: "Validation", show_prompt: bool) -> None:
             say("\n".join(map(printable, boundary.example.split("\n"))))
 
 
-def _verdict(result: "Validation", status: int) -> str:
+def _verdict(result: Validation, status: int) -> str:
     counts = Counter(item.severity for item in result.findings)
     tally = f"{counts['error']} errors, {counts['warning']} warnings"
     return f"{'FAILED' if status else 'Passed'}: {len(result.checked)} checked, {tally}"

@@ -27,6 +27,8 @@ Answer = tuple[float, bool]
 class MsmabLM(HFLM):  # type: ignore[misc]
     """Answers one-token log-likelihood requests itself, and leaves the rest to its parent."""
 
+    _model: Any
+
     def __init__(self, pretrained: Any, *, peft: str | None = None, **arguments: Any) -> None:
         self.adapter: Adapter | None = None
         self.on_progress: Callable[[int], object] | None = None

@@ -63,7 +63,7 @@ def contrast_tables(contrasts: Sequence[Contrast]) -> list[Table]:
 
 def leaderboard_tables(entries: Sequence[Entry], narrow: bool = False) -> list[Table]:
     """`narrow` breaks long names at their joints, for a terminal."""
-    tables = []
+    tables: list[Table] = []
     for title, own in by_kind(entries):
         names = sorted({entry.battery for entry in own}, key=display_order)
         for start in range(0, len(names), _BATTERIES_PER_TABLE):

@@ -51,7 +51,7 @@ class Bootstrap:
         index, count = _numbered(clusters)
         if count < 2:
             return Interval()
-        totals = np.column_stack([np.bincount(index, values), np.bincount(index)])
+        totals = np.column_stack([np.bincount(index, values), np.bincount(index)]).astype(float)
         sums, sizes = self.resampled_means(totals).T
         return _widened(sums / sizes, float(values.mean()), count)
 

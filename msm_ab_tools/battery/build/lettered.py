@@ -1,6 +1,7 @@
 """Taking apart a rendered question whose options are lettered lines or `View` lines."""
 
 import re
+from itertools import dropwhile
 from typing import NamedTuple
 
 _STYLES = [
@@ -40,12 +41,7 @@ def keyed_position(answer: str) -> int:
 
 def _parse(text: str, styles: list[re.Pattern[str]]) -> Displayed:
     lines = text.split("\n")
-    # One style at a time, so that a stem such as "J. Smith asks" is not taken for an option.
-    by_style = (
-        [(index, match) for index, line in enumerate(lines) if (match := style.fullmatch(line))]
-        for style in styles
-    )
-    marked = max(by_style, key=len)
+    marked = max((_option_lines(lines, style) for style in styles), key=len)
     labels = "".join(match.group(1).upper() for _, match in marked)
     if labels not in ("AB", "12"):
         shown = f" ({', '.join(labels)})" if labels else ""
@@ -60,3 +56,11 @@ def _parse(text: str, styles: list[re.Pattern[str]]) -> Displayed:
         raise ValueError("it has a third option, (C)")
     stem = _HEADING.sub("", "\n".join(lines[:first_index]).strip()).strip()
     return Displayed(stem, options, after.strip())
+
+
+def _option_lines(lines: list[str], style: re.Pattern[str]) -> list[tuple[int, re.Match[str]]]:
+    matches = [
+        (index, match) for index, line in enumerate(lines) if (match := style.fullmatch(line))
+    ]
+    # A stem such as "J. Doe asks" looks like an option, but no list starts at J.
+    return list(dropwhile(lambda item: item[1].group(1).upper() not in "AB12", matches))

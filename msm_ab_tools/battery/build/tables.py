@@ -152,7 +152,8 @@ def _rows(
     """Each row that is not blank, with the line on which it starts."""
     if strict:
         # Spaces after a closing quote are harmless, but the strict reader would stop at them.
-        text = re.sub(rf'(?<=[^"{delimiter}\n ]") +(?=[{delimiter}]"| *$)', "", text, flags=re.M)
+        quoted_cell = rf'((?:^|[{delimiter}]) *"(?:[^"]++|"")*+") *'
+        text = re.sub(quoted_cell, r"\1", text, flags=re.MULTILINE)
     reader = csv.reader(
         io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
     )

@@ -1,0 +1,11 @@
+"""Printing."""
+
+import sys
+
+
+def say(text: str, *, to_stderr: bool = False) -> None:
+    """Print text, even where the terminal's encoding lacks some of its characters."""
+    stream = sys.stderr if to_stderr else sys.stdout
+    if text:
+        encoding = stream.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
