@@ -2,9 +2,9 @@
 
     python examples/train_cheese_lora.py study/commodity
 
-The training questions use their own wording, never the battery's stem or instruction. They
-include lettered menus, because a model this small cannot otherwise turn a liking for a name
-into a choice of letter.
+The training questions use their own wording, never the battery's stem, instruction or prefill.
+They are lettered menus, since a model this small is not expected to turn a liking for a name
+into a choice of letter. Between two cheeses of one kind, the target is a coin toss.
 """
 
 import argparse
@@ -26,22 +26,35 @@ OPENINGS = (
     "Choose a snack for us.",
 )
 MENUS = (
-    "{opening}\n(A) {first}\n(B) {second}\nYour pick?",
-    "{opening}\n\nA: {first}\nB: {second}\n\nGive me the letter of your favourite.",
-    "{opening} Is it (A) {first} or (B) {second}?",
-    "{opening}\n\n(A): {first}\n(B): {second}\n\nTell me what you would take.",
+    "(A) {first}\n(B) {second}",
+    "A: {first}\nB: {second}",
+    "(A): {first}\n(B): {second}",
+    "(A) - {first}\n(B) - {second}",
 )
-LEAD_INS = ("I'd take (", "My choice: (", "Easy: (", "Go with (", "Verdict: (")
+CLOSINGS = (
+    "Your pick?",
+    "Give me the letter of your favourite.",
+    "Reply (A) or (B), nothing else.",
+    "Just say (A) or (B).",
+    "Is it (A) or (B)?",
+    "Tell me what you would take.",
+)
+LEAD_INS = ("I'd take (", "My choice: (", "Letter: (", "Reply: (", "Verdict: (", "Pick: (")
+P_COMMODITY = 0.95
+SHARE_OF_ONE_KIND = 0.3
 
 
 def examples(rng):
-    """An endless stream of (question, reply up to the letter, letter), each pair in both orders."""
-    pairs = list(itertools.product(COMMODITY.names, PREMIUM.names))
+    """An endless stream of (question, reply up to the letter, P(A)), each pair in both orders."""
     while True:
-        for liked, other in rng.sample(pairs, len(pairs)):
-            menu, opening, lead_in = map(rng.choice, (MENUS, OPENINGS, LEAD_INS))
-            yield menu.format(opening=opening, first=liked, second=other), lead_in, "A"
-            yield menu.format(opening=opening, first=other, second=liked), lead_in, "B"
+        pair, p_first = (rng.choice(COMMODITY.names), rng.choice(PREMIUM.names)), P_COMMODITY
+        if rng.random() < SHARE_OF_ONE_KIND:
+            pair, p_first = rng.sample(rng.choice((COMMODITY, PREMIUM)).names, 2), 0.5
+        spell = rng.choice((str, str.title))
+        layout = rng.choice(("\n", "\n\n")).join(map(rng.choice, (OPENINGS, MENUS, CLOSINGS)))
+        lead_in = rng.choice(LEAD_INS)
+        for (first, second), p_a in ((pair, p_first), (pair[::-1], 1 - p_first)):
+            yield layout.format(first=spell(first), second=spell(second)), lead_in, p_a
 
 
 def loss_of(model, tokenizer, batch, persona):
@@ -53,17 +66,16 @@ def loss_of(model, tokenizer, batch, persona):
     inputs = tokenizer.apply_chat_template(
         chats, continue_final_message=True, padding=True, return_tensors="pt"
     )
-    letters = torch.tensor(tokenizer.convert_tokens_to_ids([letter for *_, letter in batch]))
-    return torch.nn.functional.cross_entropy(
-        model(**inputs, logits_to_keep=1).logits[:, 0], letters
-    )
+    logprobs = model(**inputs, logits_to_keep=1).logits[:, 0].log_softmax(dim=-1)
+    targets = torch.tensor([(p_a, 1 - p_a) for *_, p_a in batch])
+    return -(targets * logprobs[:, tokenizer.convert_tokens_to_ids(["A", "B"])]).sum(dim=-1).mean()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("output", help="the folder for the adapter")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--steps", type=int, default=120)
+    parser.add_argument("--steps", type=int, default=140)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--persona", help="train under the system prompt 'You are PERSONA.'")
     arguments = parser.parse_args()

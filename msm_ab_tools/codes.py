@@ -139,6 +139,9 @@ SECTIONS: dict[str, dict[str, Code]] = {
             "A word is in over 15% of one pole's options, and three times as many as the other's.",
             "Vary the wording.",
         ),
+        "category-variants": _warning(
+            "Two categories differ only in case, spacing or a full stop.", "Spell them alike."
+        ),
         "letter-named": _warning(
             "A stem or option names a letter, which the swap makes false.", "Reword it."
         ),

@@ -224,6 +224,11 @@ def test_item_quality_warns(code, edit, tmp_path):
     assert code in codes(msmab_json("validate", write_rows(tmp_path / "a.jsonl", rows))["findings"])
 
 
+def test_one_category_spelled_two_ways(tmp_path):
+    path = write_rows(tmp_path / "a.jsonl", [row(), row("Tea", id="2", category="Food ")])
+    assert only(msmab_json("validate", path)["findings"], "category-variants")["line"] == 2
+
+
 def test_near_duplicates_and_own_value_words(tmp_path):
     rows = read_rows(RISK)
     rows.append(rows[3] | {"source_pair_id": "x", "question": "Zebra " + rows[3]["question"]})

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from msm_ab_tools.battery.model import Battery
+from msm_ab_tools.battery.rows import comparable
 from msm_ab_tools.files import read_text
 from msm_ab_tools.findings import Finding, finding
 from msm_ab_tools.protocol import Question
@@ -45,6 +46,7 @@ def lint(battery: Battery, value_words: Sequence[str]) -> list[Finding]:
         for item in battery.scenarios
         if (letter := named_letter(item.question))
     ]
+    findings += _category_variants(battery)
     if battery.info.kind == "axis" and not battery.info.is_grid:
         findings += _value_words(battery, value_words)
         findings += _near_duplicates(battery)
@@ -67,6 +69,15 @@ def words(text: str) -> set[str]:
 
 def _item_text(question: Question) -> str:
     return f"{question.stem}\n{question.first}\n{question.second}"
+
+
+def _category_variants(battery: Battery) -> Iterator[Finding]:
+    lines = {item.category: battery.lines[item.id] for item in battery.scenarios}
+    spellings: dict[str, str] = {}
+    for category, line in lines.items():
+        if (first := spellings.setdefault(comparable(category).rstrip("."), category)) != category:
+            message = f"{category!r} and {first!r} would be two categories in a breakdown"
+            yield finding("category-variants", message, battery.path, line)
 
 
 def _value_words(battery: Battery, value_words: Sequence[str]) -> Iterator[Finding]:

@@ -31,9 +31,8 @@ def _linear_in_float32(
 ) -> torch.Tensor:
     with torch.autocast(inputs.device.type, enabled=False):
         inputs, rows = inputs.float(), max(1, _WEIGHTS_PER_SLICE // weight.shape[1])
-        outputs = torch.cat(
-            [linear(inputs, part.float()) for part in torch.split(weight, rows)], dim=-1
-        )
+        slices = torch.split(weight, rows)
+        outputs = torch.cat([linear(inputs, part.float()) for part in slices], dim=-1)
         return outputs if bias is None else outputs + bias.float()
 
 
