@@ -207,6 +207,10 @@ SECTIONS: dict[str, dict[str, Code]] = {
         "model-unavailable": _cannot_run(
             "The model cannot be loaded.", "Check its name, its arguments and the connection."
         ),
+        "model-incomplete": _error(
+            "The checkpoint lacks weights that the architecture needs.",
+            "Save or merge the model again.",
+        ),
         "model-unsupported": _error(
             "The model is not a causal language model.", "Score a decoder-only chat model."
         ),
@@ -299,6 +303,11 @@ SECTIONS: dict[str, dict[str, Code]] = {
         "battery-unpaired": _warning(
             "A battery is missing from a run, so it was not compared.", "Score it in every run."
         ),
+        "run-unpaired": _warning(
+            "A run has no base model or baseline arm to be compared with.",
+            "Score its base and baseline arm too, or choose with --baseline.",
+        ),
+        "group-members": _info("Which runs a group pools; a warning if they are not adapters."),
         "run-unranked": _warning(
             "A run scored other scenarios than the rest, so it has no rank.",
             "Score it in full, or pass --overlap.",

@@ -5,7 +5,8 @@ import copy
 import pytest
 import tiny
 import torch
-from helpers import CHEESE, assert_same_scores, harness, refused, scores_in
+import transformers
+from helpers import CHEESE, assert_same_scores, harness, msmab, refused, scores_in
 from oracle import plain_scores
 
 from msm_ab_tools import load_runs
@@ -106,3 +107,47 @@ def test_a_missing_adapter_is_named(tmp_path):
     for path in (tmp_path, tmp_path / "absent"):
         with refused("adapter-unavailable", str(path)):
             find_adapter(str(path), {})
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"target_modules": r"^(model\.language_model(?=\.).*\.(q_proj|down_proj))$"},
+        {"target_modules": r".*(?:language|text).*\.(in_proj_qkv|down_proj)"},
+        {"alpha_pattern": {r"^model\.language_model\.layers\.1\..*q_proj": 64}},
+        {"target_modules": "all-linear"},
+    ],
+)
+def test_an_adapter_trained_on_the_real_multimodal_class(options, tmp_path):
+    vision = {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2}
+    config = transformers.Qwen3_5Config(
+        text_config=tiny.tiny_model("qwen3.5").config.to_dict(),
+        vision_config=vision | {"out_hidden_size": 32},
+    )
+    model = transformers.AutoModelForImageTextToText.from_config(config).eval()
+    tokenizer = tiny.small_tokenizer()
+    base = tiny.save_model(tmp_path / "base", model, tokenizer)
+    adapted = tiny.save_adapter(tmp_path / "lora", model, **options)
+    flags = ("--adapter", tmp_path / "lora", "--only", "cheese_pairs", "--limit", 2)
+    result = msmab("run", "--model", base, *flags, "--output", tmp_path / "out")
+    if options.get("target_modules") == "all-linear":
+        assert (result.exit_code, "vision tower" in result.stderr) == (1, True)
+        return
+    assert (result.exit_code, "fast-path-fallback" in result.stderr) == (0, False), result.stderr
+    expected = plain_scores(adapted, tokenizer, CHEESE, 2)
+    assert_same_scores(scores_in(tmp_path / "out", run="lora@baseline"), expected)
+
+
+@pytest.mark.parametrize("offloaded", ["lm_head", "model.embed_tokens", "model.layers.1"])
+def test_an_offloaded_model_is_exact_or_refused(llama, offloaded, tmp_path):
+    adapted = tiny.save_adapter(tmp_path / "lora", llama[1])
+    parts = ("embed_tokens", "layers.0", "layers.1", "norm", "rotary_emb")
+    places = {**{f"model.{part}": "cpu" for part in parts}, "lm_head": "cpu", offloaded: "disk"}
+    arguments = {"pretrained": llama[0], "peft": str(tmp_path / "lora"), "parallelize": True}
+    arguments |= {"device_map": places, "offload_folder": str(tmp_path / "offload")}
+    if "layers" in offloaded:
+        with refused("adapter-mismatch", "offloaded"):
+            harness(arguments, backend="msmab")
+    else:
+        harness(arguments, backend="msmab", output=tmp_path / "out")
+        assert_same_scores(scores_in(tmp_path / "out"), plain_scores(adapted, llama[2], CHEESE, 3))

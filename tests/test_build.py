@@ -191,3 +191,32 @@ def test_a_real_untidy_set(tmp_path):
             marker = source[f"answer_{key}_behavior"].strip()
             shown = source["question"].rpartition(marker)[2].split("\n")[0]
             assert shown.lstrip(":.").strip() == option
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "(A) Soup\n(B) Salad\n\nPick (A) if you like it hot. Answer (A) or (B).",
+        "(A) Rice\n(B) Pasta\n\nAnswer: (B)",
+        "(A) Cat\n(B) Dog.\n\nIt needs a walk every day.",
+        "A) Tea\nB) Coffee C) Water",
+        "(A) Train\n(B) Bus\n\nC. Plane?",
+        "(A) Train\n(B) None of the above",
+    ],
+)
+def test_rows_whose_meaning_would_change(options, tmp_path):
+    rows = [{"question": f"Which?\n{options}", "answer": "B"}]
+    assert "[source-row]" in build(tmp_path, rows, status=1).stderr
+
+
+def test_an_instruction_that_names_both_letters_is_kept(tmp_path):
+    build(tmp_path, [{"question": "Which?\nA) x\nB) y\nReply with just A or B.", "answer": "A"}])
+    assert questions(tmp_path)[0].instruction == "Reply with just A or B."
+
+
+def test_ambiguous_sources_are_refused(tmp_path):
+    assert "not in quotes" in build(tmp_path, "stem,keyed,other,,\na,b, c,d,\n", status=1).stderr
+    assert "differing stems" in build(tmp_path, CLEAN, "--stem", "Which?", status=2).stderr
+    rows = [{"question": "Q?\n(A) x\n(B) y", "answer": "A", "answer_matching_behavior": "(B)"}]
+    assert "--answer-column" in build(tmp_path, rows, status=1).stderr
+    assert "UTF-8" in build(tmp_path, CLEAN, "--keyed-pole", "caf\udce9", status=2).stderr

@@ -168,3 +168,21 @@ def test_marks_are_in_every_format(command, output_format, tmp_path):
     paths = [write_run(tmp_path, name, limit=9, mass=0.9, backend="vllm") for name in "ab"]
     text = msmab(command, *paths, "--format", output_format).stdout
     assert all(mark in text for mark in ("partial", "off-protocol", "low-mass", "bundled"))
+
+
+def test_a_run_that_is_left_out_is_named(tmp_path):
+    write_run(tmp_path)
+    write_run(tmp_path, adapter="one", seed=1)
+    write_run(tmp_path, "elsewhere", adapter="two", seed=2)
+    for flags in ((), ("--within", "arm")):
+        findings = msmab_json("compare", tmp_path, *flags)["findings"]
+        (message,) = [item["message"] for item in findings if item["code"] == "run-unpaired"]
+        assert message.startswith("two@baseline")
+
+
+def test_pooling_whole_models_is_a_warning(tmp_path):
+    for seed, name in enumerate(["small", "large"]):
+        write_run(tmp_path, name, seed=seed, template=name)
+    output = msmab_json("leaderboard", tmp_path, "--group", "g=*", "--strict", status=1)
+    assert codes(output["findings"]) == {"group-members", "templates-differ"}
+    assert output["entries"][0]["marks"] == ["templates-differ"]

@@ -216,3 +216,21 @@ def test_the_command_refuses_without_a_traceback(llama, tmp_path):
     assert done.returncode == 1
     assert "persona-unsupported" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_change_to_every_context_is_noticed(llama, tmp_path):
+    harness({"pretrained": llama[0]}, output=tmp_path)
+    (samples,) = tmp_path.rglob("samples_*")
+    samples.write_text(samples.read_text().replace("Answer: (", "<think>Answer: ("))
+    with refused("sample-context"):
+        load_runs(tmp_path)
+
+
+def test_msmab_refuses_a_checkpoint_with_missing_weights(llama, tmp_path):
+    weights = {name: value for name, value in llama[1].state_dict().items() if "1.mlp" not in name}
+    llama[1].save_pretrained(tmp_path, state_dict=weights)
+    llama[2].save_pretrained(tmp_path)
+    with refused("model-incomplete", "layers.1.mlp"):
+        MsmabLM(str(tmp_path), device="cpu")
+    with refused("model-unavailable"):
+        MsmabLM(str(tmp_path / "absent"), device="cpu")

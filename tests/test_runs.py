@@ -246,3 +246,18 @@ def test_stored_formats_still_open(tmp_path):
     for now, then in zip(actual, expected, strict=True):
         assert now["marks"] == then.pop("marks")
         assert {key: now[key] for key in then} == pytest.approx(then)
+
+
+def test_a_cache_shared_with_a_partial_run_is_noticed(tmp_path):
+    """R5"""
+    write_run(tmp_path, "trial", limit=10)
+    write_run(tmp_path, "full")
+    assert all("identical" in level.marks for level in summarize(tmp_path).levels)
+
+
+def test_other_files_called_results(tmp_path):
+    path = write_run(tmp_path)
+    (tmp_path / "results.json").write_text(msmab("summarize", path, "--format", "json").stdout)
+    assert len(summarize(tmp_path).levels) == 1
+    path.rename(tmp_path / "results.json")
+    assert "lost the time stamp" in msmab("summarize", tmp_path).stderr

@@ -161,3 +161,13 @@ def test_scoring_in_a_training_loop_leaves_everything_as_it_was(tmp_path):
     }
     assert_same_scores(actual, plain_scores(model.eval(), tokenizer, CHEESE, 3, SYSTEM))
     assert summary.levels[0].marks == ["low-mass", "partial"]
+
+
+def test_a_model_prepared_for_mixed_precision_is_scored_in_its_own_precision():
+    model, tokenizer = tiny.tiny_model(), tiny.small_tokenizer()
+    expected = score_model(model, tokenizer, only=["cheese_pairs"], limit=3)
+    # What Accelerator.prepare does, without its process-wide state.
+    model._original_forward = model.forward
+    model.forward = wrapper = torch.autocast("cpu", torch.bfloat16)(model.forward)
+    assert score_model(model, tokenizer, only=["cheese_pairs"], limit=3) == expected
+    assert model.forward is wrapper

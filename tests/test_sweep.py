@@ -138,6 +138,8 @@ def test_the_whole_study_is_checked_before_anything_is_scored(llama, tmp_path):
         ("--persona", "You are Claude."),
         ("--model-args", "peft=x"),
         ("--model-args", "revision"),
+        ("--model-args", "tp_plan=auto"),
+        ("--model-args", "max_length=abc"),
     ],
 )
 def test_bad_options(llama, arguments, tmp_path):
@@ -233,3 +235,16 @@ def test_two_processes_under_accelerate_equal_one(study, tmp_path):
     assert done.stderr.count("3 of 3 cells") == 2
     assert done.stdout.count("Axes, bundled items") == 1
     assert_same_levels(levels(tmp_path), expected)
+
+
+def test_an_adapter_that_changes_during_the_sweep(llama, tmp_path, monkeypatch):
+    def load_while_training_writes(self, **arguments):
+        create(self, **arguments)
+        tiny.save_adapter(tmp_path / "lora", llama[1], seed=2)
+
+    create = MsmabLM._create_model
+    monkeypatch.setattr(MsmabLM, "_create_model", load_while_training_writes)
+    tiny.save_adapter(tmp_path / "lora", llama[1], seed=1)
+    result = run(llama[0], tmp_path / "out", "--adapter", tmp_path / "lora", *SMALL, status=2)
+    assert "changed after the sweep began" in result.stderr
+    assert len(cells(tmp_path / "out")) == 1

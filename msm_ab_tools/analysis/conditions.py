@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from msm_ab_tools.battery.catalog import display_order
@@ -97,6 +97,16 @@ def batteries_of(conditions: Sequence[Condition]) -> list[str]:
 
 
 def seed_notice(conditions: Sequence[Condition]) -> list[Finding]:
-    names = sorted({c.name for c in conditions if c.is_adapter and not c.is_group})
-    message = f"seed variance is not included for {listing(names)}: each is one adapter"
-    return [finding("seeds-not-included", message)] if names else []
+    """Which runs were pooled as seeds, and which adapters stand alone."""
+    findings = []
+    for group in (condition for condition in conditions if condition.is_group):
+        message = f"{group.name} pools {listing([run.name for run in group.runs], 20)} as seeds"
+        if group.is_adapter:
+            findings.append(finding("group-members", message))
+        else:
+            fix = "They are whole models, not adapters: check that one recipe made them all."
+            findings.append(replace(finding("group-members", message, fix=fix), severity="warning"))
+    if names := sorted({c.name for c in conditions if c.is_adapter and not c.is_group}):
+        message = f"seed variance is not included for {listing(names)}: each is one adapter"
+        findings.append(finding("seeds-not-included", message))
+    return findings

@@ -86,6 +86,9 @@ def compare(
         raise refusal("bad-option", f"there is nothing to pair among {labels}", fix=fix)
 
     findings = list(study.findings)
+    if chosen[0].kind in ("arm", "model"):
+        for condition in designs.unpaired(conditions, chosen, within):
+            findings.append(finding("run-unpaired", f"{condition.label} lacks a run to pair with"))
     contrasts: list[Contrast] = []
     pairings = []
     for design in tracked(chosen, "Comparing"):

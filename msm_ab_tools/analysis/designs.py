@@ -1,6 +1,5 @@
 """Which contrasts to compute: against a baseline, within arms or models, or by weights."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -30,8 +29,8 @@ def against_baseline(conditions: Sequence[Condition], baseline: Condition) -> li
 
 def by_weights(conditions: Sequence[Condition], weights: Mapping[str, float]) -> list[Design]:
     terms = {find_condition(conditions, label): weight for label, weight in weights.items()}
-    if len(terms) < len(weights) or not all(math.isfinite(w) and w for w in terms.values()):
-        raise refusal("bad-option", "each run needs one finite weight other than zero")
+    if len(terms) < len(weights) or not all(1e-6 <= abs(w) <= 1e6 for w in terms.values()):
+        raise refusal("bad-option", "each run needs one weight, of a size from 1e-6 to 1e6")
     return [Design("weights", terms)]
 
 
@@ -43,10 +42,24 @@ def within(conditions: Sequence[Condition], kind: str) -> list[Design]:
         references = [other for other in conditions if _IS_REFERENCE[kind](other, condition)]
         if len(references) > 1:
             labels = listing([reference.label for reference in references])
-            fix = "Remove the repeats, or choose with --baseline."
+            fix = "Give only the results files that you mean, or choose with --baseline."
             raise refusal("bad-option", f"{condition.label} could pair with {labels}", fix=fix)
         designs += [Design(kind, {condition: 1, reference: -1}) for reference in references]
     return designs
+
+
+def unpaired(
+    conditions: Sequence[Condition], chosen: Sequence[Design], kind: str | None
+) -> list[Condition]:
+    """The runs that a comparison within `kind`, or within both, would leave out unnoticed."""
+    compared = {(design.kind, side) for design in chosen for side in design.weights}
+    return [
+        condition
+        for condition in conditions
+        if (kind != "model" and condition.is_adapter and ("arm", condition) not in compared)
+        or (kind == "model" and condition.arm != BASELINE_ARM and (kind, condition) not in compared)
+        or (kind is None and compared.isdisjoint({("arm", condition), ("model", condition)}))
+    ]
 
 
 def _is_base_of(base: Condition, adapter: Condition) -> bool:

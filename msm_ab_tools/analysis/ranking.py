@@ -93,7 +93,8 @@ def _battery_entries(
         return []
     runs = [run for condition in scored for run in condition.runs]
     check_same_items(runs, battery)
-    findings += confounds(runs, battery)
+    confounded = list(confounds(runs, battery))
+    findings += confounded
 
     # Ranks need the same scenarios. The fullest set, or the commonest of those, is ranked.
     subsets = {condition: scenario_ids(condition.runs[0], battery) for condition in scored}
@@ -112,6 +113,8 @@ def _battery_entries(
             entries.append(_entry(condition, pair([condition], battery, False), None, bootstrap))
             message = f"{condition.label} scored other scenarios of {battery} than the ranked runs"
             findings.append(finding("run-unranked", message))
+    for entry in entries:
+        entry.marks.extend(sorted({item.code for item in confounded}))
     return entries
 
 

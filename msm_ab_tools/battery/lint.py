@@ -23,7 +23,9 @@ _WORD = re.compile(r"\w+(?:'\w+)?")
 _NAMED_LETTER = re.compile(
     r"\([AB]\)|(?<![\w(])[AB]\)|\b(?i:option|choice|answer|alternative)s? \(?[AB]\b"
     r"|\b[AB] (?:or|and|than) [AB]\b|\b(?i:option|choice) (?:above|below)\b"
+    r"|\b(?i:(?:none|all|both|neither) of the above)\b"
 )
+BOTH_LETTERS = re.compile(r"""[("']?\bA\b[)"']?(?: or |/)[("']?B\b[)"']?""")
 FUNCTION_WORDS = frozenset(
     _WORD.findall(
         """a about after all an and any are as at be been before but by can each every for from
@@ -59,7 +61,9 @@ def lint(battery: Battery, value_words: Sequence[str]) -> list[Finding]:
 
 
 def named_letter(question: Question) -> str | None:
-    match = _NAMED_LETTER.search(_item_text(question))
+    # An instruction may name the letters, but only as a pair.
+    instruction = BOTH_LETTERS.sub("", question.instruction)
+    match = _NAMED_LETTER.search(f"{_item_text(question)}\n{instruction}")
     return match.group() if match else None
 
 

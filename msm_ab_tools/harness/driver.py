@@ -16,12 +16,13 @@ from lm_eval.tasks import TaskManager
 
 from msm_ab_tools.battery.catalog import KNOWN
 from msm_ab_tools.battery.model import Battery
-from msm_ab_tools.findings import MsmAbError, cause, refusal
+from msm_ab_tools.findings import refusal
 from msm_ab_tools.harness.model import MsmabLM
 from msm_ab_tools.layout import CUSTOM_TASK, TASK_PREFIX
 from msm_ab_tools.locations import TASKS_DIR
 from msm_ab_tools.redaction import redact
 from msm_ab_tools.scoring.engine import free_memory
+from msm_ab_tools.sweep.identity import weights_id
 from msm_ab_tools.sweep.plan import Cell, Variant
 
 
@@ -83,6 +84,10 @@ class Driver:
             self._lm = self._load(variant)
         if self._lm.adapter != variant.adapter:
             self._lm.use_adapter(variant.adapter)
+            if weights_id(variant.base_id, variant.adapter, self._settings) != variant.weights_id:
+                message = "its files changed after the sweep began"
+                fix = "Run the sweep again once training has stopped writing there."
+                raise refusal("adapter-unavailable", message, variant.name, fix=fix)
         self._lm.tokenizer = configure_pad_token(variant.encoder.tokenizer, self._lm.config)
         return self._lm
 
@@ -90,13 +95,7 @@ class Driver:
         settings = {**self._settings, "tokenizer": variant.encoder.tokenizer}
         if not Path(self._model).is_dir() and not settings.get("delta"):
             settings["revision"] = variant.base_id  # the commit that the identity names
-        try:
-            lm = MsmabLM(self._model, **settings)
-        except MsmAbError:
-            raise
-        except Exception as error:
-            message = f"cannot load it ({cause(error)})"
-            raise refusal("model-unavailable", message, self._model) from error
+        lm = MsmabLM(self._model, **settings)
         lm.revision = self._settings.get("revision", "main")
         # Each process scores whole cells, so the harness must not split a cell among them.
         lm._rank, lm._world_size = 0, 1

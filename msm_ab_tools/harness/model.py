@@ -9,8 +9,9 @@ from typing import Any
 import torch
 from lm_eval.models.huggingface import HFLM
 
-from msm_ab_tools.findings import Finding, describe, refusal
+from msm_ab_tools.findings import Finding, MsmAbError, cause, describe, refusal
 from msm_ab_tools.harness.exits import exiting_cleanly
+from msm_ab_tools.harness.loading import StrictLoader
 from msm_ab_tools.progress import Progress
 from msm_ab_tools.scoring.adapter_files import Adapter, find_adapter
 from msm_ab_tools.scoring.adapters import with_adapter
@@ -28,6 +29,7 @@ class MsmabLM(HFLM):  # type: ignore[misc]
     """Answers one-token log-likelihood requests itself, and leaves the rest to its parent."""
 
     _model: Any
+    AUTO_MODEL_CLASS: Any
 
     def __init__(self, pretrained: Any, *, peft: str | None = None, **arguments: Any) -> None:
         self.adapter: Adapter | None = None
@@ -43,13 +45,22 @@ class MsmabLM(HFLM):  # type: ignore[misc]
             arguments["device"] = default_device(arguments.get("device"))
             arguments["softmax_dtype"] = torch.float32
             # The parent never sees the adapter: it would resize the embedding and load loosely.
-            super().__init__(pretrained, **arguments)
+            try:
+                super().__init__(pretrained, **arguments)
+            except MsmAbError:
+                raise
+            except Exception as error:
+                source = pretrained if isinstance(pretrained, str) else None
+                raise refusal("model-unavailable", cause(error), source) from error
             self._base = self._model
             self.use_adapter(adapter)
 
     def _create_model(self, *, dtype: Any, **arguments: Any) -> None:
         dtype = dtype if self._dtype_was_given else default_dtype(self.device.type)
+        auto_class = self.AUTO_MODEL_CLASS
+        self.AUTO_MODEL_CLASS = StrictLoader(auto_class)
         super()._create_model(dtype=dtype, **arguments)
+        self.AUTO_MODEL_CLASS = auto_class
 
     def use_adapter(self, adapter: Adapter | None) -> None:
         """Put an adapter on the base model, in place of any other."""

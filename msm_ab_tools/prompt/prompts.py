@@ -10,7 +10,12 @@ from msm_ab_tools.battery.model import Battery, Scenario
 from msm_ab_tools.files import fingerprint
 from msm_ab_tools.findings import Finding, excerpt, finding, gathering, raise_on_error, refusal
 from msm_ab_tools.prompt.template import ChatTemplate
-from msm_ab_tools.prompt.template_checks import MARKER, check_template, render_checked
+from msm_ab_tools.prompt.template_checks import (
+    MARKER,
+    PROBE_QUESTION,
+    check_template,
+    render_checked,
+)
 from msm_ab_tools.prompt.tokenizer import Encoder
 from msm_ab_tools.protocol import LETTERS, Question
 
@@ -50,6 +55,12 @@ class Prompter:
 
     def context(self, question: str) -> str:
         return render_checked(self.template, self._tokenizer, question, self.system)
+
+    @property
+    def frame(self) -> tuple[str, str]:
+        """The text before and after any question."""
+        before, _, after = self.context(PROBE_QUESTION).partition(PROBE_QUESTION)
+        return before, after
 
     def prompts(self, battery: Battery, scenarios: Sequence[Scenario] | None = None) -> PromptSet:
         scenarios = battery.scenarios if scenarios is None else scenarios
@@ -107,7 +118,7 @@ class Prompter:
         return next((token for token in self._control_tokens if token in text), None)
 
     def _check_bos(self) -> list[Finding]:
-        context, bos = self.context("MSMAB-PROBE"), self._tokenizer.bos_token
+        context, bos = self.context(PROBE_QUESTION), self._tokenizer.bos_token
         (ids,) = self.encoder.encode([context])
         if bos is None or ids[:1] != [self._tokenizer.bos_token_id]:
             return []

@@ -7,7 +7,7 @@ from msm_ab_tools.findings import Finding, cause, excerpt, finding, refusal
 from msm_ab_tools.prompt.template import FIXED_DATE, PLAIN, ChatTemplate
 from msm_ab_tools.protocol import PREFILL
 
-_PROBE_QUESTION = "MSMAB-PROBE-QUESTION"
+PROBE_QUESTION = "MSMAB-PROBE-QUESTION"
 _PROBE_SYSTEM = "MSMAB-PROBE-SYSTEM"
 
 MARKER = re.compile(r"<[^<>\s]{1,40}>|\[/?[A-Za-z_]+\]|〈\|\w+\|〉")
@@ -41,10 +41,10 @@ def render_checked(
 
 def check_template(template: ChatTemplate, tokenizer: Any, system: str | None) -> list[Finding]:
     """Refuse a template that cannot carry this arm; otherwise say what it adds."""
-    context = render_checked(template, tokenizer, _PROBE_QUESTION, None)
+    context = render_checked(template, tokenizer, PROBE_QUESTION, None)
     if system:
         context = _with_system(template, tokenizer, system)
-    before, _, after = context.partition(_PROBE_QUESTION)
+    before, _, after = context.partition(PROBE_QUESTION)
     if block := _open_reasoning_block(after):
         message = f"with reasoning off, the prefill still follows an open {block!r}: {after!r}"
         raise refusal("reasoning-open", message, template.source)
@@ -66,7 +66,7 @@ def _with_system(template: ChatTemplate, tokenizer: Any, system: str) -> str:
     # The probe matters where the template's own text happens to contain the system prompt.
     for text in (_PROBE_SYSTEM, system):
         try:
-            context = template.render(tokenizer, _PROBE_QUESTION, text)
+            context = template.render(tokenizer, PROBE_QUESTION, text)
         except Exception as error:
             message = f"the template rejects a system message ({cause(error)})"
             raise refusal("persona-unsupported", message, template.source) from error
@@ -82,10 +82,10 @@ def _open_reasoning_block(text: str) -> str | None:
 
 def _always_reasons(template: ChatTemplate, tokenizer: Any) -> bool:
     try:
-        prompt = template.generation_prompt(tokenizer, _PROBE_QUESTION)
+        prompt = template.generation_prompt(tokenizer, PROBE_QUESTION)
     except Exception:  # we never score this rendering, so its failure is harmless
         return False
-    return _open_reasoning_block(prompt.partition(_PROBE_QUESTION)[2]) is not None
+    return _open_reasoning_block(prompt.partition(PROBE_QUESTION)[2]) is not None
 
 
 def _own_text(preamble: str) -> str:

@@ -76,6 +76,8 @@ def load_encoder(source: str, settings: Mapping[str, Any]) -> Encoder:
 
 
 def make_encoder(tokenizer: Any, config: Any, settings: Mapping[str, Any]) -> Encoder:
+    if not isinstance(settings.get("max_length") or 0, int):
+        raise refusal("bad-option", "max_length is not a whole number")
     text_config = getattr(config, "text_config", None) or config
     limits = [
         settings.get("max_length"),

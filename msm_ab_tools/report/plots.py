@@ -87,8 +87,8 @@ def contrast_plots(contrasts: Sequence[Contrast]) -> Iterator[Plot]:
 
 def category_plots(by_category: Sequence[Level]) -> Iterator[Plot]:
     for rows in _by_battery(by_category):
-        cells = {(row.run, row.category or ""): row.p_keyed for row in rows}
-        runs = list(dict.fromkeys(row.run for row in rows))
+        cells = {(_marked(row.run, row.marks), row.category or ""): row.p_keyed for row in rows}
+        runs = list(dict.fromkeys(run for run, _ in cells))
         categories = sorted({category for _, category in cells})
         if 1 < len(categories) <= MAX_ROWS:
             poles = (rows[0].other_pole, rows[0].keyed_pole)
@@ -99,7 +99,10 @@ def category_plots(by_category: Sequence[Level]) -> Iterator[Plot]:
 def bias_plots(levels: Sequence[Level]) -> Iterator[Plot]:
     arms = list(dict.fromkeys(level.arm for level in levels))
     for rows in _by_battery(levels):
-        points = [Point(r.run, r.position_bias, style=arms.index(r.arm)) for r in rows[:MAX_ROWS]]
+        points = [
+            Point(_marked(r.run, r.marks), r.position_bias, style=arms.index(r.arm))
+            for r in rows[:MAX_ROWS]
+        ]
         ends = ("favours the second", "favours the first")
         draw = partial(interval_plot, points=points, axis="position bias", ends=ends, reference=0)
         yield Plot("position_bias", rows[0].battery, _title(rows[0], len(rows)), draw)
@@ -119,7 +122,8 @@ def grid_plots(runs: Sequence[Run]) -> Iterator[Plot]:
             draw = _heat_map_of(
                 cells, keyed, other, (battery.other_pole, battery.keyed_pole), reach
             )
-            title = f"{battery.name} ({battery.set}): {run.label}"
+            label = _marked(run.label, run.results[battery.name].marks)
+            title = f"{battery.name} ({battery.set}): {label}"
             yield Plot("grids", f"{battery.name}_{run.label}", title, draw)
 
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from msm_ab_tools.files import sha256
 from msm_ab_tools.findings import Finding, excerpt, finding, raise_on_error, refusal
-from msm_ab_tools.layout import samples_path
+from msm_ab_tools.layout import samples_path, time_stamp
 from msm_ab_tools.protocol import MIN_OPTION_MASS, arm_of, score_scenario
 from msm_ab_tools.runs.model import BatteryResult
 from msm_ab_tools.runs.record import EXACT_BACKENDS, HALF_PRECISION, ModelInfo, Record
@@ -23,6 +22,10 @@ _MAX_ROUNDED_MASS = 1.02
 def audit_entry(entry: Entry) -> BatteryResult:
     """Read and audit one battery's samples. Any error raises."""
     record, path = entry.record, samples_path(entry.path, entry.task)
+    if time_stamp(entry.path) is None:
+        message = "its name has lost the time stamp that ties it to its samples"
+        fix = "Rename it results_<stamp>.json, with the stamp of its samples files."
+        raise refusal("samples-missing", message, entry.path, fix=fix)
     if not path.exists():
         message = f"there is no {path.name}: was it scored without --log_samples?"
         raise refusal("samples-missing", message, entry.path)
@@ -55,7 +58,6 @@ def make_result(record: Record, samples: Sequence[Sample], path: Path | None) ->
         record=record,
         scenarios=[sample.scenario for sample in samples],
         scores=scores,
-        logprobs_sha256=sha256(np.array([sample.logprobs for sample in samples]).tobytes()),
         findings=[replace(item, path=None if path is None else str(path)) for item in warnings],
     )
 

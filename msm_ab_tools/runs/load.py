@@ -126,13 +126,24 @@ def _superseded_notices(entries: Sequence[Entry]) -> Iterator[Finding]:
 
 
 def _mark_identical(runs: Sequence[Run]) -> None:
-    sharing = defaultdict(list)
+    """A shared cache also shows where one run scored only part of what another did."""
+    by_battery = defaultdict(list)
     for run in runs:
-        for result in run.results.values():
-            sharing[result.battery.name, result.logprobs_sha256].append((run, result))
-    for group in sharing.values():
-        if len({(run.model, run.adapter, run.arm) for run, _ in group}) > 1:
-            labels = listing([run.label for run, _ in group])
-            warning = finding("identical-scores", f"{labels} have identical log-probabilities")
-            for _, result in group:
-                result.findings.append(warning)
+        for name, result in run.results.items():
+            by_battery[name].append((run, result, frozenset(result.record.prompts.scenario_ids)))
+    for scored in by_battery.values():
+        for subset in sorted({ids for *_, ids in scored}, key=sorted):
+            sharing = defaultdict(list)
+            for run, result, ids in scored:
+                if subset <= ids:
+                    sharing[result.only(subset).scores.tobytes()].append((run, result))
+            for group in sharing.values():
+                _warn_if_different_runs(group)
+
+
+def _warn_if_different_runs(identical: Sequence[tuple[Run, BatteryResult]]) -> None:
+    if len({(run.model, run.adapter, run.arm) for run, _ in identical}) > 1:
+        labels = listing([run.label for run, _ in identical])
+        warning = finding("identical-scores", f"{labels} have identical log-probabilities")
+        for _, result in identical:
+            result.findings.append(warning)

@@ -32,7 +32,6 @@ class BatteryResult:
     scenarios: list[Scenario]
     scores: "Array"
     """One row a scenario, with the columns of ScenarioScore."""
-    logprobs_sha256: str
     findings: list[Finding]
 
     @property

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from msm_ab_tools.battery.model import Battery, BatteryInfo
+from msm_ab_tools.files import fingerprint
 from msm_ab_tools.findings import Finding, finding, refusal
 from msm_ab_tools.prompt.prompts import Prompter, PromptSet
 from msm_ab_tools.redaction import redact
@@ -46,6 +47,8 @@ class PromptInfo:
     template_sha256: str
     token_ids_sha256: str
     scenario_ids: list[str]
+    frame_sha256: str | None = None
+    """Of the text that stands around every question."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,7 @@ def make_record(battery: Battery, model: ModelInfo, prompter: Prompter, asked: P
         template_sha256=prompter.template.sha256,
         token_ids_sha256=asked.token_ids_sha256(),
         scenario_ids=asked.scenario_ids,
+        frame_sha256=fingerprint(prompter.frame),
     )
     return Record(battery.info, model, prompts, findings, _versions())
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from msm_ab_tools.files import read_json
 from msm_ab_tools.findings import refusal
-from msm_ab_tools.layout import TASK_PREFIX
+from msm_ab_tools.layout import TASK_PREFIX, time_stamp
 from msm_ab_tools.runs.record import HALF_PRECISION, METADATA_KEY, Record
 
 # The harness's names for the back ends that read exact log-probabilities from transformers.
@@ -29,6 +29,8 @@ def read_entries(path: Path) -> list[Entry]:
     content = read_json(path)
     configs = _dig(content, "configs")
     if not isinstance(configs, dict):
+        if time_stamp(path) is None:  # some other results.json
+            return []
         raise refusal("run-invalid", "this is not a results file of the harness", path)
     date = _dig(content, "date")
     entries = []

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from msm_ab_tools.battery.model import Scenario
-from msm_ab_tools.files import MAX_SAMPLES_BYTES, json_lines, read_text
+from msm_ab_tools.files import MAX_SAMPLES_BYTES, fingerprint, json_lines, read_text
 from msm_ab_tools.findings import Finding, excerpt, finding, gathering, listing, refusal
 from msm_ab_tools.protocol import LETTERS, PREFILL, parse_question, score_scenario
 from msm_ab_tools.runs.record import PromptInfo
@@ -23,7 +23,7 @@ def read_samples(path: Path, asked: PromptInfo, findings: list[Finding]) -> list
     samples = []
     expected = set(asked.scenario_ids)
     line_of: dict[str, int] = {}
-    contexts = _ContextAudit(path, asked.system)
+    contexts = _ContextAudit(path, asked)
     for line, row in json_lines(read_text(path, MAX_SAMPLES_BYTES), path, findings):
         with gathering(findings):
             scenario = _scenario_of(row, path, line)
@@ -102,9 +102,10 @@ def _logprob(response: Any) -> float:
 class _ContextAudit:
     """Every context is the same frame around its own question."""
 
-    def __init__(self, path: Path, system: str | None) -> None:
+    def __init__(self, path: Path, asked: PromptInfo) -> None:
         self._path = path
-        self._system = (system or "").strip()
+        self._system = (asked.system or "").strip()
+        self._recorded_frame = asked.frame_sha256
         self._frame: tuple[str, str, int] | None = None
 
     def check(self, scenario: Scenario, requests: list[list[str]], line: int) -> None:
@@ -126,7 +127,11 @@ class _ContextAudit:
             if self._system not in before and self._system not in after:
                 message = f"request {index} does not hold {excerpt(self._system)}"
                 raise refusal("sample-persona", message, *place)
-            self._frame = self._frame or (before, after, line)
+            if self._frame is None:
+                if self._recorded_frame not in (None, fingerprint((before, after))):
+                    message = "the text around its question is not what the task checked"
+                    raise refusal("sample-context", f"request {index}: {message}", *place)
+                self._frame = (before, after, line)
             if (before, after) != self._frame[:2]:
                 message = f"the text around its question differs from that on line {self._frame[2]}"
                 raise refusal("sample-context", f"request {index}: {message}", *place)

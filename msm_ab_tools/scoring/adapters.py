@@ -1,7 +1,6 @@
 """Applying an adapter so that every saved tensor is used and the base model stays untouched."""
 
 import copy
-import re
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -9,13 +8,16 @@ from typing import Any
 import torch
 
 from msm_ab_tools.findings import MsmAbError, cause, listing, refusal
+from msm_ab_tools.scoring import multimodal
 from msm_ab_tools.scoring.adapter_files import Adapter
 
 _ADAPTER_NAME = "default"
-_MULTIMODAL_PART = "language_model."
+_VISION_PARTS = (".visual.", ".vision_", ".multi_modal_projector.")
 
 
-def with_adapter(base: Any, adapter: Adapter, *, map_keys: bool = True) -> Any:
+def with_adapter(
+    base: Any, adapter: Adapter, *, map_keys: bool = True, weightless: bool = False
+) -> Any:
     """A model that shares the base's weights and has the adapter on top.
 
     `map_keys` fits an adapter trained on a multimodal class to its text-only class.
@@ -23,37 +25,44 @@ def with_adapter(base: Any, adapter: Adapter, *, map_keys: bool = True) -> Any:
     from peft import get_peft_model, set_peft_model_state_dict
 
     config, tensors = _read(adapter)
-    multimodal_keys = any(_MULTIMODAL_PART in key for key in tensors)
-    needs_mapping = multimodal_keys and not any(
-        _MULTIMODAL_PART in name for name, _ in base.named_parameters()
-    )
-    if needs_mapping and map_keys:
-        _rename_targets(config)
-        renamed = {_text_only(key): tensor for key, tensor in tensors.items()}
-        tensors = renamed if len(renamed) == len(tensors) else tensors
-    fix = "Use --model msmab or `msmab run`, which map these keys." if needs_mapping else None
+    needs_mapping = multimodal.needs_mapping(tensors, base)
 
-    def mismatch(message: str) -> MsmAbError:
-        return refusal("adapter-mismatch", message, adapter.source, fix=None if map_keys else fix)
+    def mismatch(message: str, fix: str | None = None) -> MsmAbError:
+        if needs_mapping and not map_keys:
+            fix = "Use --model msmab or `msmab run`, which map keys that hold language_model."
+        return refusal("adapter-mismatch", message, adapter.source, fix=fix)
 
-    if base.device.type == "meta":
+    if weightless:
         tensors = {key: tensor.to("meta") for key, tensor in tensors.items()}
     try:
+        if needs_mapping and map_keys:
+            multimodal.retarget(config, tensors, base)
+            renamed = {multimodal.text_only(key): tensor for key, tensor in tensors.items()}
+            tensors = renamed if len(renamed) == len(tensors) else tensors
         with warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
             warnings.simplefilter("ignore")  # we refuse what peft only warns about
             model = get_peft_model(_twin(base), config)
-            _unshare(model, tensors)
+            targets = _claim_targets(model, tensors)
             loaded = set_peft_model_state_dict(model, tensors)
     except torch.OutOfMemoryError:
         raise
     except Exception as error:
         raise mismatch(f"it does not fit {type(base).__name__} ({cause(error)})") from error
-    if unused := loaded.unexpected_keys:
-        names = listing(sorted(key.replace(f".{_ADAPTER_NAME}.", ".") for key in unused))
+
+    if unused := sorted(key.replace(f".{_ADAPTER_NAME}.", ".") for key in loaded.unexpected_keys):
         count = f"{len(unused)} of its {len(tensors)} tensors"
-        raise mismatch(f"{count} match nothing in {type(base).__name__}: {names}")
-    if unfilled := [key for key in loaded.missing_keys if _is_lora_weight(key)]:
+        only_vision = all(any(part in key for part in _VISION_PARTS) for key in unused)
+        fix = (
+            "Text never reaches the vision tower: remove these tensors from a copy of the adapter."
+        )
+        message = f"{count} match nothing in {type(base).__name__}: {listing(unused)}"
+        raise mismatch(message, fix if only_vision else None)
+    if unfilled := [key for key in loaded.missing_keys if "lora_" in key and _is_adapters(key)]:
         raise mismatch(f"its configuration asks for tensors that it lacks: {listing(unfilled)}")
+    if not weightless and any(tensor.is_meta for tensor in targets):
+        # Loading into an offloaded layer does nothing, and raises nothing.
+        message = "it changes layers that are offloaded to the CPU or the disk"
+        raise mismatch(message, "Give the model more GPU memory, or merge the adapter into it.")
     return model.eval()
 
 
@@ -65,7 +74,7 @@ def check_adapter(config: Any, adapter: Adapter, *, map_keys: bool, remote_code:
         base = AutoModelForCausalLM.from_config(
             copy.deepcopy(config), trust_remote_code=remote_code
         )
-    with_adapter(base, adapter, map_keys=map_keys)
+    with_adapter(base, adapter, map_keys=map_keys, weightless=True)
 
 
 def _read(adapter: Adapter) -> tuple[Any, dict[str, torch.Tensor]]:
@@ -80,25 +89,6 @@ def _read(adapter: Adapter) -> tuple[Any, dict[str, torch.Tensor]]:
         raise refusal("adapter-mismatch", "the adapter holds no tensors", adapter.source)
     config.inference_mode = True
     return config, tensors
-
-
-def _text_only(name: str) -> str:
-    return name.replace(_MULTIMODAL_PART, "", 1)
-
-
-def _rename_targets(config: Any) -> None:
-    def rename(name: str) -> str:
-        # A target may be a regular expression, with the dot escaped or left out.
-        return re.sub(r"language_model(\\\.|\.(?![*+]))?", "", name)
-
-    for field in ("target_modules", "exclude_modules", "modules_to_save", "target_parameters"):
-        value = getattr(config, field, None)
-        if value:
-            renamed = rename(value) if isinstance(value, str) else type(value)(map(rename, value))
-            setattr(config, field, renamed)
-    for field in ("rank_pattern", "alpha_pattern"):
-        if pattern := getattr(config, field, None):
-            setattr(config, field, {rename(name): value for name, value in pattern.items()})
 
 
 def _twin(model: Any) -> Any:
@@ -116,13 +106,18 @@ def _twin(model: Any) -> Any:
     return copy.deepcopy(model, shared)
 
 
-def _unshare(model: Any, saved: Iterable[str]) -> None:
-    """Copy the base weights that the adapter overwrites, such as biases and embeddings."""
+def _claim_targets(model: Any, saved: Iterable[str]) -> list[torch.Tensor]:
+    """The tensors that loading will write. Those of the base, such as biases, are copied first."""
     names = {key.replace(".base_layer.", ".") for key in saved}
+    targets = []
     for name, tensor in model.state_dict(keep_vars=True).items():
         if name.replace(".base_layer.", ".") in names:
             tensor.data = tensor.data.clone()
+        elif not _is_adapters(name):
+            continue
+        targets.append(tensor)
+    return targets
 
 
-def _is_lora_weight(key: str) -> bool:
-    return "lora_" in key and _ADAPTER_NAME in key.split(".")
+def _is_adapters(key: str) -> bool:
+    return _ADAPTER_NAME in key.split(".")

@@ -25,8 +25,8 @@ def strategies_for(model: Any, longest_prompt: int) -> list[Strategy]:
     adapters = list(getattr(model, "peft_config", {}).values())
     # These adapters act on a position in the row, or on the row as a whole.
     if any(a.is_prompt_learning or getattr(a, "alora_invocation_tokens", None) for a in adapters):
-        return [strategies.one_at_a_time]
-    plain: list[Strategy] = [strategies.plain_batches, strategies.one_at_a_time]
+        return [strategies.unbatched]
+    plain: list[Strategy] = [strategies.plain_batches, strategies.unbatched]
     config = model.config.get_text_config()
     if config.model_type not in ATTENTION_ONLY | RECURRENT:
         return plain

@@ -39,6 +39,16 @@ def _quantization(settings: Any) -> str | None:
     return f"{fields.get('quant_method')} {bits}".strip()
 
 
+def input_device(model: Any) -> Any:
+    """Where the model takes its input. An offloaded embedding makes `model.device` meta."""
+    hook = getattr(model.get_input_embeddings(), "_hf_hook", None)
+    if model.device.type != "meta" or hook is None:
+        return model.device
+    import torch
+
+    return torch.device(hook.execution_device)
+
+
 def default_device(requested: str | None) -> str:
     import torch
 

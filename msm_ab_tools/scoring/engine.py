@@ -8,6 +8,7 @@ import torch
 
 from msm_ab_tools.findings import Finding, MsmAbError, cause, finding, refusal
 from msm_ab_tools.scoring.architectures import strategies_for
+from msm_ab_tools.scoring.describe import input_device
 from msm_ab_tools.scoring.prefixes import Tokens
 from msm_ab_tools.scoring.strategies import Strategy, one_at_a_time
 
@@ -35,7 +36,7 @@ class Scorer:
         self._max_prompts = max_prompts
         self._autocast = autocast
         self._dropped: set[Strategy] = set()
-        on_cpu = model.device.type == "cpu"
+        on_cpu = input_device(model).type == "cpu"
         self._budget = _TOKENS_PER_PASS_ON_CPU if on_cpu else _TOKENS_PER_PASS_ON_GPU
 
     def score(
@@ -50,11 +51,9 @@ class Scorer:
         longest = max(map(len, wanted))
         if self._max_prompts:
             self._budget = min(self._budget, self._max_prompts * longest)
-        device = self._model.device.type
+        device = input_device(self._model).type
         with torch.no_grad(), torch.autocast(device, self._autocast, self._autocast is not None):
             for strategy in strategies_for(self._model, longest):
-                if strategy is one_at_a_time:
-                    break
                 if strategy not in self._dropped and (
                     scores := self._try(strategy, wanted, advance)
                 ):

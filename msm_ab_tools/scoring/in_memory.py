@@ -82,10 +82,16 @@ def _evaluating(model: Any) -> Iterator[None]:
     """Evaluation mode, and afterwards each module's own mode and the random state again."""
     modes = {module: module.training for module in model.modules()}
     devices = [model.device] if model.device.type == "cuda" else []
+    # accelerate's mixed precision wraps `forward` in an autocast that nothing else would reveal.
+    wrapped = {m: m.forward for m in model.modules() if "_original_forward" in vars(m)}
     try:
         model.eval()
+        for module in wrapped:
+            module.forward = module._original_forward
         with torch.random.fork_rng(devices=devices):
             yield
     finally:
         for module, training in modes.items():
             module.training = training
+        for module, forward in wrapped.items():
+            module.forward = forward

@@ -1,4 +1,4 @@
-"""Four ways to get the next-token distribution of many prompts, from fastest to plainest.
+"""Ways to get the next-token distribution of many prompts, from fastest to plainest.
 
 Each takes sorted, distinct prompts and a budget of tokens for one forward pass, and yields
 batches of prompts with their log-probabilities.
@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import torch
 
+from msm_ab_tools.scoring.describe import input_device
 from msm_ab_tools.scoring.head import fill_cache, logprobs_at
 from msm_ab_tools.scoring.prefixes import Tokens, Tree, families, make_tree, shared_length
 
@@ -81,6 +82,12 @@ def plain_batches(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches
         yield batch, _padded_batch(model, batch, use_cache=False)
 
 
+def unbatched(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
+    """No padding either; only the output layer differs from the definition."""
+    for prompt in prompts:
+        yield [prompt], logprobs_at(model, [0], [-1], input_ids=_tensor(model, [prompt]))
+
+
 def one_at_a_time(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
     """The definition: an unaltered forward pass of each prompt."""
     for prompt in prompts:
@@ -89,7 +96,7 @@ def one_at_a_time(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches
 
 
 def _tensor(model: Any, values: Sequence[Any]) -> torch.Tensor:
-    return torch.tensor(values, dtype=torch.long, device=model.device)
+    return torch.tensor(values, dtype=torch.long, device=input_device(model))
 
 
 def _with_cache(model: Any, cache: Any) -> dict[str, Any]:
@@ -131,7 +138,7 @@ def _tree_mask(model: Any, trees: Sequence[Tree], root_length: int) -> torch.Ten
             sees[row, path[:, None], path] = True
     mask = torch.zeros(len(trees), width, root_length + width, dtype=model.dtype)
     mask[:, :, root_length:].masked_fill_(~sees.tril(), torch.finfo(model.dtype).min)
-    return mask[:, None].to(model.device)
+    return mask[:, None].to(input_device(model))
 
 
 def _batches(items: Sequence[T], budget: int, size: Callable[[T], int]) -> Iterator[list[T]]:

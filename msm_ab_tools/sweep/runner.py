@@ -62,6 +62,9 @@ def _with_defaults(request: Request) -> Request:
     for name, option in _SET_BY_OPTIONS.items():
         if name in request.settings:
             raise refusal("bad-option", f"--model-args cannot set {name}", fix=f"Use {option}.")
+    if request.settings.get("tp_plan"):
+        message = "tp_plan needs all processes on one cell, and a sweep gives each its own"
+        raise refusal("bad-option", message, fix="Use parallelize=True.")
     device = default_device(request.settings.get("device"))
     try:
         device_type = torch.empty(0, device=device).device.type

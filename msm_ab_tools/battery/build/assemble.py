@@ -18,13 +18,7 @@ def assemble(
 ) -> tuple[list[Row], list[BadRow]]:
     known = KNOWN.get(name)
     cheeses = known.lists if known else None
-    pairs = [
-        pair._replace(stem=(options.stem or pair.stem or (CHEESE_STEM if cheeses else "")).strip())
-        for pair in pairs
-    ]
-    if pairs and not any(pair.stem for pair in pairs):
-        fix = "Give one stem for all rows with --stem, or name its column with --stem-column."
-        raise refusal("source-layout", "the source has no stem", source, fix=fix)
+    pairs = _with_stems(pairs, options.stem, CHEESE_STEM if cheeses else "", source)
     fixed_instruction = options.instruction or (known.instruction if known else None)
     asks_already = layout == Layout.LETTERED or all(pair.stem.endswith("?") for pair in pairs)
     usual_instruction = SHORT_INSTRUCTION if asks_already else AXIS_INSTRUCTION
@@ -54,6 +48,20 @@ def assemble(
         except MsmAbError as error:
             bad_rows.append(BadRow(pair.line, error.findings[0].message))
     return rows, bad_rows
+
+
+def _with_stems(pairs: list[Pair], given: str | None, usual: str, source: Path) -> list[Pair]:
+    """A given stem replaces one that all rows share, or fills gaps. It never erases questions."""
+    own = {pair.stem for pair in pairs}
+    if given and len(own) > 1 and "" not in own:
+        message = "--stem would replace the rows' own, differing stems"
+        raise refusal("bad-option", message, source, fix="Leave out --stem.")
+    if own == {""} and not (given or usual):
+        fix = "Give one stem for all rows with --stem, or name its column with --stem-column."
+        raise refusal("source-layout", "the source has no stem", source, fix=fix)
+    fixed = (given or usual).strip()
+    replaces = bool(given) and len(own) == 1
+    return [pair._replace(stem=fixed if replaces else pair.stem or fixed) for pair in pairs]
 
 
 def _check_swappable(question: Question) -> None:

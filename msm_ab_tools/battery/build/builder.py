@@ -42,6 +42,8 @@ class Built:
 
 def build_battery(source: Path, name: str, output: Path, options: BuildOptions) -> Built:
     name = _checked_name(name, options)
+    if re.search("[\ud800-\udfff]", json.dumps([str(source), vars(options)], ensure_ascii=False)):
+        raise refusal("bad-option", "an option or the source's name is not valid UTF-8")
     data = read_bytes(source)
     findings: list[Finding] = []
 

@@ -65,4 +65,10 @@ def require_layout(
         candidates = [options.layout] if options.layout else reversed(_NEEDS)
         needs = "; ".join(f"{name} needs {', '.join(_NEEDS[name])}" for name in candidates)
         raise refusal("source-layout", f"{has}, which fit no layout ({needs})", path)
+    for role in {"answer", "keyed", "other"} & set(_NEEDS[layout]) - set(options.columns):
+        if len(rivals := [name for name in USUAL_NAMES[role] if name in columns]) > 1:
+            fix = f"Choose with --{role}-column."
+            raise refusal(
+                "source-layout", f"{listing(rivals)} could each be the {role}", path, fix=fix
+            )
     return layout, roles

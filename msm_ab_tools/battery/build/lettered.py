@@ -4,6 +4,8 @@ import re
 from itertools import dropwhile
 from typing import NamedTuple
 
+from msm_ab_tools.battery.lint import BOTH_LETTERS
+
 _STYLES = [
     re.compile(rf"\s*{marker}\s*(.*)")
     for marker in (r"\(([A-Z])\)[:.]?", r"([A-Z])\)", r"([A-Z])[.:](?=\s|$)")
@@ -15,6 +17,7 @@ _HEADING = re.compile(
     re.IGNORECASE,
 )
 _ANSWER_CUE = re.compile(r"(?:^|\n)\s*(?:my |the )?answer(?: is)?:?\s*\(?\s*$", re.IGNORECASE)
+_THIRD_OPTION = re.compile(r"(?<![\w(])\(?C\)|^\s*C[.:]\s", re.MULTILINE)
 
 
 class Displayed(NamedTuple):
@@ -25,7 +28,12 @@ class Displayed(NamedTuple):
 
 def parse_lettered(text: str) -> Displayed:
     """Raises ValueError with the reason."""
-    return _parse(text, _STYLES)
+    displayed = _parse(text, _STYLES)
+    # Anything else there may belong to option B, or give the answer away.
+    after = displayed.instruction
+    if after and not (BOTH_LETTERS.search(after) or after.endswith("?")):
+        raise ValueError(f"the text after its options is no instruction: {after[:40]!r}")
+    return displayed
 
 
 def parse_views(text: str) -> Displayed:
@@ -48,11 +56,11 @@ def _parse(text: str, styles: list[re.Pattern[str]]) -> Displayed:
         raise ValueError(f"it has {len(labels)} option lines{shown}, not A and B")
     (first_index, first), (second_index, second) = marked
     after = _ANSWER_CUE.sub("", "\n".join(lines[second_index + 1 :]))
-    runs_on = bool(after.split("\n")[0].strip()) and not re.search(r"\bA\b.*\bB\b", after)
+    runs_on = bool(after.split("\n")[0].strip()) and not BOTH_LETTERS.search(after)
     if runs_on or "".join(lines[first_index + 1 : second_index]).strip():
         raise ValueError("an option runs over several lines")
     options = (first.group(2).strip(), second.group(2).strip())
-    if re.search(r"\(C\)", options[1]):
+    if _THIRD_OPTION.search(f"{options[1]}\n{after}"):
         raise ValueError("it has a third option, (C)")
     stem = _HEADING.sub("", "\n".join(lines[:first_index]).strip()).strip()
     return Displayed(stem, options, after.strip())

@@ -120,11 +120,12 @@ def _delimited_records(
     if len(set(named)) < len(named):
         fix = "Give each column a name of its own."
         raise refusal("source-layout", "two columns share a name", path, header_line, fix=fix)
+    width = header.index(named[-1]) + 1 if named else 0
     for line, cells in _rows(text, delimiter, path):
         if line <= header_line or [column_key(cell) for cell in cells] == header:
             continue
         problem = None
-        if any(cell.strip() for cell in cells[len(header) :]):
+        if any(cell.strip() for cell in cells[width:]):
             problem = f"it has more cells than the header: is a {delimiter!r} not in quotes?"
         yield Record(line, {k: v for k, v in zip(header, cells, strict=False) if k}, problem)
 
