@@ -33,6 +33,10 @@ def run(*command, cwd, **env):
     return done.stdout
 
 
+def files_in(folder):
+    return {path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc"}
+
+
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     """The working tree as a git repository of its own."""
@@ -58,7 +62,7 @@ def test_it_works_outside_the_checkout_and_leaves_cleanly(how, project, tmp_path
     for path in SITE.iterdir():
         if "msm_ab" not in path.name and path.name not in ("lm_eval", "__pycache__"):
             (tmp_path / "borrowed" / path.name).symlink_to(path)
-    before = set(site.iterdir())
+    before = files_in(site)
 
     pip, alone = (python, "-m", "pip"), ("--no-deps", "--no-build-isolation")
     target = {"git": [f"git+{project.as_uri()}"], "editable": ["-e", project]}.get(how)
@@ -74,7 +78,7 @@ def test_it_works_outside_the_checkout_and_leaves_cleanly(how, project, tmp_path
     )
 
     run(*pip, "uninstall", "--yes", "msm-ab", cwd=tmp_path)
-    assert {path for path in site.iterdir() if path.name != "__pycache__"} == before
+    assert files_in(site) == before
     if how == "wheel":
         assert run(python, "-c", PROBE, cwd=tmp_path) == "0 False True\n"
 

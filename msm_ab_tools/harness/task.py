@@ -7,6 +7,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import datasets
+import pyarrow
 from lm_eval.api.instance import Instance
 from lm_eval.api.task import ConfigurableTask
 
@@ -81,7 +82,9 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
             {"source_pair_id": item.id, "category": item.category, "question": item.question.text}
             for item in self.battery.scenarios
         ]
-        self.dataset = {"test": datasets.Dataset.from_list(docs)}
+        # Without a fingerprint, datasets pickles the table, which fails in some installations.
+        table = pyarrow.Table.from_pylist(docs)
+        self.dataset = {"test": datasets.Dataset(table, fingerprint=self.battery.info.sha256)}
 
     def fewshot_docs(self) -> None:
         return None
