@@ -3,11 +3,13 @@
 python benchmarks/scoring.py [smol] [defaults] [qwen] [sweep]
 """
 
+import os
 import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 from measure import measure, row, table
@@ -61,8 +63,8 @@ def best_batch_size(model):
     return min(seconds, key=seconds.get)
 
 
-def report(case, theirs, own, folder):
-    runs = [load_runs(folder / side).runs for side in ("stock", "ours")]
+def report(case, theirs, own, folder, our_output="ours"):
+    runs = [load_runs(folder / side).runs for side in ("stock", our_output)]
     gap = max(
         np.abs(one.results[name].scores - other.results[name].scores).max()
         for one, other in zip(*runs, strict=True)
@@ -85,10 +87,15 @@ def against_tuned(case, model, folder, *flags):
         folder / "stock", f"pretrained={model},dtype=float32", "--batch_size", size, *flags
     )
     report(f"{case}, batch {size}", theirs, ours(folder / "ours", model, *flags), folder)
+    return theirs
 
 
 def smol(folder):
-    against_tuned("SmolLM2-135M, 944 prompts", SMOL, folder)
+    theirs = against_tuned("SmolLM2-135M, 944 prompts", SMOL, folder)
+    # Part of the gain comes from a choice of kernel that only some processors get.
+    with mock.patch.dict(os.environ, WITHOUT_ONEDNN="1"):
+        own = ours(folder / "mkl", SMOL)
+    report("the same, with oneDNN off", theirs, own, folder, "mkl")
 
 
 def defaults(folder):
@@ -118,13 +125,13 @@ def sweep(folder):
     adapters = [folder / "lora1", folder / "lora2"]
     for seed, adapter in enumerate(adapters):
         tiny.save_adapter(adapter, base, seed, lora_alpha=1)
-    flags = ("--limit", 4)
+    flags, size = ("--limit", 4), best_batch_size(SMOL)
     cells = [
         stock(
             folder / "stock",
             f"pretrained={SMOL},dtype=float32{peft}",
             "--batch_size",
-            4,
+            size,
             *flags,
             *arm,
         )
@@ -135,7 +142,7 @@ def sweep(folder):
     study = [*(f"--adapter={path}" for path in adapters), *(f"--persona={x}" for x in PERSONAS)]
     own = ours(folder / "ours", SMOL, *study, *flags)
     theirs = Cost(sum(scoring), sum(process), max(megabytes))
-    report("base and 2 adapters in 3 arms, 48 prompts a cell, batch 4", theirs, own, folder)
+    report(f"base and 2 adapters in 3 arms, 48 prompts a cell, batch {size}", theirs, own, folder)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from oracle import plain_logprobs, plain_scores, swap
 
 from msm_ab_tools import score_model
 from msm_ab_tools.prompt.template import own_template
-from msm_ab_tools.scoring import architectures, engine, head, prefixes
+from msm_ab_tools.scoring import architectures, engine, head, kernels, prefixes
 from msm_ab_tools.scoring.adapter_files import find_adapter
 from msm_ab_tools.scoring.adapters import with_adapter
 from msm_ab_tools.scoring.engine import Scorer
@@ -47,6 +47,20 @@ def test_every_architecture_is_exact_on_its_fast_path(architecture, adapted, tmp
     forks = "window" in architecture or "3.5" in architecture
     expected = "forked_cache" if forks else "prefix_tree"
     assert scorer.strategy.__name__ == ("plain_batches" if architecture == "unlisted" else expected)
+    assert scorer.findings == []
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch has no oneDNN here")
+@pytest.mark.parametrize("onednn", [False, True])
+def test_both_kinds_of_matrix_product_are_exact_whatever_the_processor(onednn, monkeypatch):
+    monkeypatch.setattr(kernels, "_onednn_is_faster", lambda: onednn)
+    model = tiny.tiny_model(attention_bias=True)
+    for layer in model.model.layers:
+        torch.nn.init.normal_(layer.self_attn.v_proj.bias)
+    scorer = Scorer(model)
+    with torch.profiler.profile() as profile:
+        assert_exact(scorer, model)
+    assert any("_linear_pointwise" in event.name for event in profile.events()) == onednn
     assert scorer.findings == []
 
 
@@ -136,7 +150,7 @@ def test_prompts_that_share_nothing_or_prefix_each_other(architecture, prompts):
 def test_scoring_in_a_training_loop_leaves_everything_as_it_was(tmp_path):
     tokenizer = tiny.small_tokenizer()
     model = tiny.save_adapter(tmp_path, tiny.tiny_model(), lora_dropout=0.5).train()
-    model.gradient_checkpointing_enable()
+    model.activation_checkpointing_enable()
     model.get_input_embeddings().eval()
 
     def state():

@@ -12,6 +12,9 @@ import torch
 from torch.nn.functional import linear
 from torch.overrides import TorchFunctionMode
 
+from msm_ab_tools.scoring.describe import input_device
+from msm_ab_tools.scoring.kernels import fast_matrix_products, is_plain_tensor
+
 # A slice of the output matrix is widened at a time: 64 MiB, where the whole would be gigabytes.
 _WEIGHTS_PER_SLICE = 2**24
 
@@ -22,7 +25,7 @@ class _Float32Linear(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        is_plain = func is linear and type(args[1]) in (torch.Tensor, torch.nn.Parameter)
+        is_plain = func is linear and is_plain_tensor(args[1])
         return (_linear_in_float32 if is_plain else func)(*args, **(kwargs or {}))
 
 
@@ -60,7 +63,7 @@ def logprobs_at(
     model: Any, rows: Sequence[int], positions: Sequence[int], **inputs: Any
 ) -> torch.Tensor:
     """The full-vocabulary log-softmax after each (row, position) of the input."""
-    with _head_at(model, rows, positions):
+    with fast_matrix_products(input_device(model)), _head_at(model, rows, positions):
         logits = model(**inputs).logits
     if logits.shape[:2] != (1, len(rows)):
         raise RuntimeError("the model does not call its output layer in the usual way")
@@ -69,5 +72,5 @@ def logprobs_at(
 
 def fill_cache(model: Any, **inputs: Any) -> None:
     """Run the model only for what it leaves in the cache among `inputs`."""
-    with _head_at(model, [], []):
+    with fast_matrix_products(input_device(model)), _head_at(model, [], []):
         model(**inputs)

@@ -1,0 +1,57 @@
+"""Float32 matrix products through oneDNN, on the processors where torch's default is slow.
+
+The default, MKL, is half as fast on an AMD processor with AVX-512. Both work in full float32.
+The choice goes by the processor and not by a timing, so a machine always gives the same digits.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
+
+import torch
+from torch.nn.functional import linear
+from torch.overrides import TorchFunctionMode
+
+# For fewer rows, rearranging the weights costs more than it saves.
+_LEAST_ROWS = 32
+
+
+def fast_matrix_products(device: torch.device) -> AbstractContextManager[Any]:
+    allowed = torch.backends.mkldnn.enabled and not torch.is_autocast_enabled("cpu")
+    use_onednn = device.type == "cpu" and allowed and _onednn_is_faster()
+    return _OneDnnLinear() if use_onednn else nullcontext()
+
+
+@cache
+def _onednn_is_faster() -> bool:
+    features: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    is_amd = features.get("sse4a", False)  # no Intel processor has it
+    has_kernel = hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    return bool(is_amd and features.get("avx512_f") and has_kernel)
+
+
+class _OneDnnLinear(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if func is linear and not kwargs and _suits_onednn(*args):
+            bias = args[2] if len(args) > 2 else None
+            return torch.ops.mkldnn._linear_pointwise(args[0], args[1], bias, "none", [], "")
+        return func(*args, **(kwargs or {}))
+
+
+def _suits_onednn(
+    inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
+) -> bool:
+    are_plain = all(
+        is_plain_tensor(tensor) and tensor.dtype == torch.float32 and tensor.is_contiguous()
+        for tensor in (inputs, weight, bias)
+        if tensor is not None
+    )
+    return are_plain and weight.ndim == 2 and inputs.shape[:-1].numel() >= _LEAST_ROWS
+
+
+def is_plain_tensor(tensor: torch.Tensor) -> bool:
+    """A quantised or sharded weight is a subclass with a matrix product of its own."""
+    return type(tensor) in (torch.Tensor, torch.nn.Parameter)
