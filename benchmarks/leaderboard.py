@@ -14,8 +14,7 @@ if __name__ == "__main__":
     model = "HuggingFaceTB/SmolLM2-135M-Instruct"
     start = measure(
         *(SCRIPTS / "lm_eval", "--tasks", "msm_ab_cheese_pairs", "--limit", 1),
-        *("--model", "dummy", "--metadata", f'{{"tokenizer": "{model}"}}', "--predict_only"),
-        *("--output_path", tempfile.mkdtemp()),
+        *("--model", "dummy", "--metadata", f'{{"tokenizer": "{model}"}}'),
     )
     row("`lm_eval` with the dummy model", f"{start.seconds:.1f}", "1.00", f"{start.megabytes:.0f}")
     with tempfile.TemporaryDirectory() as scratch:

@@ -60,6 +60,12 @@ def test_the_real_command_from_another_folder(smol, tmp_path):
     assert "groups" not in json.loads(next(tmp_path.rglob("results_*.json")).read_text())
 
 
+def test_predict_only_gives_the_same_run(qwen, tmp_path):
+    source, reference, tokenizer = qwen
+    harness({"pretrained": source, "dtype": "float32"}, output=tmp_path, predict_only=True)
+    assert_same_scores(scores_in(tmp_path), plain_scores(reference, tokenizer, CHEESE, 3))
+
+
 @ARMS
 @BACKENDS
 @pytest.mark.parametrize("model", ["smol", "qwen"])

@@ -89,6 +89,9 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
     def fewshot_docs(self) -> None:
         return None
 
+    def override_metric(self, metric_name: str) -> None:
+        """`--predict_only` changes nothing: its stand-in metric cannot take four requests."""
+
     def build_all_requests(
         self,
         *,
