@@ -12,6 +12,7 @@ from measure import row, table
 from scipy.special import ndtr
 
 from msm_ab_tools.analysis.estimates import estimate
+from msm_ab_tools.progress import tracked
 from msm_ab_tools.stats.bootstrap import ALPHA, Bootstrap
 from msm_ab_tools.stats.ranks import rank_intervals
 from msm_ab_tools.stats.t_tests import detectable_effect, holm, p_value
@@ -108,8 +109,7 @@ if __name__ == "__main__":
     studies = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
     outcomes = defaultdict(lambda: defaultdict(list))
     for n in SIZES:
-        for study in range(studies):
-            print(f"\rn = {n}: {study + 1} of {studies}", end="", file=sys.stderr)
+        for _ in tracked(range(studies), f"n = {n}"):
             scenarios = rng.normal(0, SCENARIO_SD, n)
             with_seeds = [
                 seeded(scenarios, seeds, spread) for seeds in (3, 5) for spread in SEED_SDS
