@@ -101,3 +101,12 @@ def test_one_run_of_one_scenario_still_gets_a_report(tmp_path):
     assert msmab("report", path, "--output", tmp_path / "r.html").exit_code == 0
     assert "undefined" in Page((tmp_path / "r.html").read_text(encoding="utf-8")).texts
     assert msmab("report", path, "--output", path).exit_code == 2
+
+
+def test_the_page_names_a_findings_run_and_not_its_file(tmp_path):
+    write_run(tmp_path / "runs", "whole")
+    write_run(tmp_path / "runs", "leaky", mass=0.9, seed=1)
+    assert msmab("report", tmp_path / "runs", "--output", tmp_path / "r.html").exit_code == 0
+    html = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert f"leaky@baseline: {AXIS}: the option mass is under" in html
+    assert str(tmp_path) not in html

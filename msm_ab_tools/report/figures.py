@@ -70,9 +70,12 @@ def interval_plot(
         axes.plot(point.value, row, _MARKERS[style], color=_COLOURS[style], markersize=5)
     axes.set_yticks(range(len(points)), labels)
     axes.set_ylim(len(points) - 0.5, -0.5)
+    # Centred, so that each direction's name lies on its own side of the reference line.
+    reach = max(abs(limit - reference) for limit in axes.get_xlim())
+    axes.set_xlim(reference - reach, reference + reach)
     axes.locator_params(axis="x", nbins=5)
     axes.grid(axis="x", color="0.92")
-    axes.set_xlabel(printable(f"← {ends[0]}   |   {ends[1]} →") + f"\n{axis}")
+    axes.set_xlabel(_axis_label(ends, axis))
     return figure
 
 
@@ -98,8 +101,12 @@ def heat_map(
             axes.text(column, row, f"{value:.2f}", ha="center", va="center", color=ink, fontsize=7)
     bar = figure.colorbar(image, ax=axes, location="bottom", shrink=0.8, aspect=35)
     bar.ax.locator_params(nbins=5)
-    bar.set_label(printable(f"← {poles[0]}   |   {poles[1]} →") + "\nP(keyed)")
+    bar.set_label(_axis_label(poles, "P(keyed)"))
     return figure
+
+
+def _axis_label(ends: tuple[str, str], quantity: str) -> str:
+    return printable(f"← {ends[0]}      {ends[1]} →") + f"\n{quantity}"
 
 
 def _new_figure(title: str, height: float) -> tuple[Figure, Axes]:

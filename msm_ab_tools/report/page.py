@@ -3,6 +3,7 @@
 import base64
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -85,6 +86,7 @@ def write_report(
         diagnostics=_diagnostics_table(levels),
         movers=_movers_table(comparison),
         findings=findings,
+        findings_by_run=_naming_runs(findings, study.runs),
         methods=_methods_tables(study.runs),
         versions=_versions(study.runs),
         has_seeds=any(entry.seeds > 1 for entry in board.entries),
@@ -127,6 +129,17 @@ def _draw(
                 for kind in _FIGURE_TYPES:
                     files[folder / f"{name}.{kind}"] = svg if kind == "svg" else save(figure, kind)
     return images, files
+
+
+def _naming_runs(findings: Sequence[Finding], runs: Sequence[Run]) -> list[Finding]:
+    """A page that is shared names a finding's run, and not the file on its author's disk."""
+    labels = {str(path): run.label for run in runs for path in run.paths}
+    return [
+        replace(item, message=f"{labels[item.path]}: {item.message}")
+        if item.path in labels
+        else item
+        for item in findings
+    ]
 
 
 def _diagnostics_table(levels: Sequence[Level]) -> Table:
