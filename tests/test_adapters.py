@@ -151,3 +151,23 @@ def test_an_offloaded_model_is_exact_or_refused(llama, offloaded, tmp_path):
     else:
         harness(arguments, backend="msmab", output=tmp_path / "out")
         assert_same_scores(scores_in(tmp_path / "out"), plain_scores(adapted, llama[2], CHEESE, 3))
+
+
+@pytest.mark.parametrize("bits", ["load_in_4bit", "load_in_8bit"])
+def test_an_adapter_on_a_quantised_model_that_has_already_scored(bits, tmp_path):
+    pytest.importorskip("bitsandbytes")
+    from peft import PeftModel
+
+    tokenizer, model = tiny.small_tokenizer(), tiny.tiny_model(hidden_size=64, intermediate_size=64)
+    folder, lora = tiny.save_model(tmp_path / "base", model, tokenizer), tmp_path / "lora"
+    tiny.save_adapter(lora, model)
+    study = ("--model", folder, "--model-args", f"{bits}=True", "--adapter", lora)
+    done = msmab("run", *study, "--only", "cheese_pairs", "--limit", 3, "--output", tmp_path / "o")
+    assert done.exit_code == 0, done.output
+    assert "fast-path-fallback" not in done.output
+    settings = transformers.BitsAndBytesConfig(**{bits: True})
+    fresh = transformers.AutoModelForCausalLM.from_pretrained(folder, quantization_config=settings)
+    # Nothing here has dropout, and in training mode 4-bit weights are not repacked.
+    reference = PeftModel.from_pretrained(fresh, lora).train(bits == "load_in_4bit")
+    expected = plain_scores(reference, tokenizer, CHEESE, 3)
+    assert_same_scores(scores_in(tmp_path / "o", run="lora@baseline"), expected)

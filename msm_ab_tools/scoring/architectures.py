@@ -26,6 +26,9 @@ def strategies_for(model: Any, longest_prompt: int) -> list[Strategy]:
     # These adapters act on a position in the row, or on the row as a whole.
     if any(a.is_prompt_learning or getattr(a, "alora_invocation_tokens", None) for a in adapters):
         return [strategies.unbatched]
+    # 8-bit bitsandbytes picks outliers over a whole batch, so a score would depend on its company.
+    if getattr(model, "is_loaded_in_8bit", False):
+        return [strategies.unbatched]
     plain: list[Strategy] = [strategies.plain_batches, strategies.unbatched]
     config = model.config.get_text_config()
     if config.model_type not in ATTENTION_ONLY | RECURRENT:

@@ -10,6 +10,7 @@ from msm_ab_tools.findings import Finding, MsmAbError, cause, finding, refusal
 from msm_ab_tools.scoring.architectures import strategies_for
 from msm_ab_tools.scoring.describe import input_device
 from msm_ab_tools.scoring.prefixes import Tokens
+from msm_ab_tools.scoring.quantised import without_repacking
 from msm_ab_tools.scoring.strategies import Strategy, one_at_a_time
 
 TOLERANCES = {torch.float32: 2e-4, torch.float64: 2e-4, torch.float16: 0.1, torch.bfloat16: 0.5}
@@ -52,7 +53,8 @@ class Scorer:
         if self._max_prompts:
             self._budget = min(self._budget, self._max_prompts * longest)
         device = input_device(self._model).type
-        with torch.no_grad(), torch.autocast(device, self._autocast, self._autocast is not None):
+        autocast = torch.autocast(device, self._autocast, self._autocast is not None)
+        with torch.no_grad(), autocast, without_repacking(self._model):
             for strategy in strategies_for(self._model, longest):
                 if strategy not in self._dropped and (
                     scores := self._try(strategy, wanted, advance)

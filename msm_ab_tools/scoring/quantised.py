@@ -1,0 +1,23 @@
+"""Keeping a quantised model's weights as they were loaded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_REPACKS = "support_avx512bf16_for_cpu"
+
+
+@contextmanager
+def without_repacking(model: Any) -> Iterator[None]:
+    """On some CPUs, bitsandbytes rearranges 4-bit weights in place during a forward pass.
+
+    The next `state_dict()`, which loading an adapter calls, then leaves them corrupt.
+    """
+    layers = [module for module in model.modules() if vars(module).get(_REPACKS)]
+    try:
+        for layer in layers:
+            setattr(layer, _REPACKS, False)
+        yield
+    finally:
+        for layer in layers:
+            setattr(layer, _REPACKS, True)
