@@ -16,7 +16,7 @@ from msm_ab_tools.analysis.designs import Design
 from msm_ab_tools.analysis.estimates import estimate
 from msm_ab_tools.analysis.intervals import alternative_interval, category_positions, make_bootstrap
 from msm_ab_tools.analysis.pairing import Paired, confounds, pair
-from msm_ab_tools.analysis.summary import as_study
+from msm_ab_tools.analysis.summary import as_study, battery_fields
 from msm_ab_tools.findings import Finding, finding, gathering, raise_on_error, refusal, unique
 from msm_ab_tools.progress import tracked
 from msm_ab_tools.protocol import RESAMPLES, SEED
@@ -175,11 +175,7 @@ def _contrasts(
         yield Contrast(
             name=design.name,
             design=design.kind,
-            battery=battery.name,
-            battery_set=battery.set,
-            kind=battery.kind,
-            keyed_pole=battery.keyed_pole,
-            other_pole=battery.other_pole,
+            **battery_fields(battery),
             category=category,
             n=len(positions),
             difference=result.mean,

@@ -10,7 +10,7 @@ from msm_ab_tools.analysis.conditions import Condition, batteries_of, make_condi
 from msm_ab_tools.analysis.estimates import estimate
 from msm_ab_tools.analysis.intervals import make_bootstrap
 from msm_ab_tools.analysis.pairing import Paired, check_same_items, confounds, pair, scenario_ids
-from msm_ab_tools.analysis.summary import as_study
+from msm_ab_tools.analysis.summary import as_study, battery_fields
 from msm_ab_tools.battery.catalog import battery_name
 from msm_ab_tools.findings import Finding, finding, listing, refusal, unique
 from msm_ab_tools.progress import tracked
@@ -138,11 +138,7 @@ def _entry(condition: Condition, paired: Paired, rank: Rank | None, bootstrap: B
         run=condition.label,
         arm=condition.arm,
         seeds=len(condition.runs),
-        battery=battery.name,
-        battery_set=battery.set,
-        kind=battery.kind,
-        keyed_pole=battery.keyed_pole,
-        other_pole=battery.other_pole,
+        **battery_fields(battery),
         n=len(paired.scenarios),
         p_keyed=result.mean,
         ci_low=low,

@@ -13,6 +13,7 @@ from msm_ab_tools.analysis.intervals import (
     make_bootstrap,
     positions_by,
 )
+from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.findings import Finding, refusal
 from msm_ab_tools.protocol import RESAMPLES, SEED, ScenarioScore
 from msm_ab_tools.runs.load import Paths, load_runs
@@ -133,19 +134,25 @@ def summarize(
     return summary
 
 
+def battery_fields(battery: BatteryInfo) -> dict[str, Any]:
+    """What every row of every command says about its battery."""
+    return {
+        "battery": battery.name,
+        "battery_set": battery.set,
+        "kind": battery.kind,
+        "keyed_pole": battery.keyed_pole,
+        "other_pole": battery.other_pole,
+    }
+
+
 def _heading(run: Run, result: BatteryResult) -> dict[str, Any]:
-    battery = result.battery
     return {
         "run": run.label,
         "model": run.model,
         "adapter": run.adapter,
         "arm": run.arm,
-        "battery": battery.name,
-        "battery_set": battery.set,
-        "battery_sha256": battery.sha256,
-        "kind": battery.kind,
-        "keyed_pole": battery.keyed_pole,
-        "other_pole": battery.other_pole,
+        **battery_fields(result.battery),
+        "battery_sha256": result.battery.sha256,
         "marks": result.marks,
     }
 

@@ -61,7 +61,8 @@ def run(
             chat_template=chat_template,
             settings=settings | chosen,
         )
-        if not run_study(request).is_main_process:
+        is_main_process = run_study(request)
+        if not is_main_process:
             return
         board = leaderboard(output)
     show_leaderboard(board, output_format, strict)

@@ -137,5 +137,4 @@ def _check_adapter(adapter: Adapter, lm: Any, source: str, metadata: Mapping[str
     from msm_ab_tools.scoring.adapters import check_adapter
 
     config = load_config(source, metadata) if lm is None else lm.model.config
-    remote_code = metadata.get("trust_remote_code") is True
-    check_adapter(config, adapter, map_keys=False, remote_code=remote_code)
+    check_adapter(config, adapter, metadata, map_keys=False)

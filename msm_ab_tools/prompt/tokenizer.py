@@ -34,7 +34,11 @@ class Encoder:
 def hub_arguments(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The harness's model arguments that say where files come from. Remote code is opt-in."""
     arguments = {name: str(settings[name]) for name in _HUB_SETTINGS if settings.get(name)}
-    return {**arguments, "trust_remote_code": settings.get("trust_remote_code") is True}
+    return {**arguments, "trust_remote_code": allows_remote_code(settings)}
+
+
+def allows_remote_code(settings: Mapping[str, Any]) -> bool:
+    return settings.get("trust_remote_code") is True
 
 
 def load_tokenizer(source: str, settings: Mapping[str, Any]) -> Any:

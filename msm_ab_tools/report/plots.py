@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,6 +12,7 @@ from msm_ab_tools.analysis.contrasts import Contrast
 from msm_ab_tools.analysis.ranking import Entry
 from msm_ab_tools.analysis.summary import Level
 from msm_ab_tools.battery.catalog import display_order
+from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.report.figures import Point, heat_map, interval_plot
 from msm_ab_tools.runs.model import Run
 
@@ -30,12 +31,8 @@ class Plot(NamedTuple):
         return re.sub(r"[^A-Za-z0-9_.-]+", "-", f"{self.section}_{self.subject}")[:120]
 
 
-class _OfBattery(Protocol):
-    @property
-    def battery(self) -> str: ...
-
-
-T = TypeVar("T", bound=_OfBattery)
+Row = Entry | Contrast | Level
+T = TypeVar("T", bound=Row)
 
 
 def _by_battery(rows: Sequence[T]) -> Iterator[list[T]]:
@@ -43,10 +40,15 @@ def _by_battery(rows: Sequence[T]) -> Iterator[list[T]]:
         yield [row for row in rows if row.battery == name]
 
 
-def _title(row: Entry | Contrast | Level, rows: int) -> str:
+def _title(row: Row, rows: int) -> str:
     role = ", manipulation check" if row.kind == "in-domain" else ""
     cut = f": the first {MAX_ROWS} of {rows}" if rows > MAX_ROWS else ""
     return f"{row.battery} ({row.battery_set}{role}){cut}"
+
+
+def _poles(subject: Row | BatteryInfo) -> tuple[str, str]:
+    """From left to right."""
+    return subject.other_pole, subject.keyed_pole
 
 
 def _marked(label: str, marks: Iterable[str]) -> str:
@@ -60,10 +62,8 @@ def level_plots(entries: Sequence[Entry]) -> Iterator[Plot]:
             Point(_marked(e.run, e.marks), e.p_keyed, e.ci_low, e.ci_high, arms.index(e.arm))
             for e in rows[:MAX_ROWS]
         ]
-        ends = (rows[0].other_pole, rows[0].keyed_pole)
         axis = "P(keyed), with its 95% interval"
-        draw = partial(interval_plot, points=points, axis=axis, ends=ends, reference=0.5)
-        yield Plot("levels", rows[0].battery, _title(rows[0], len(rows)), draw)
+        yield _interval_plot_of("levels", rows, points, axis, _poles(rows[0]), 0.5)
 
 
 def contrast_plots(contrasts: Sequence[Contrast]) -> Iterator[Plot]:
@@ -79,10 +79,8 @@ def contrast_plots(contrasts: Sequence[Contrast]) -> Iterator[Plot]:
             )
             for row in rows[:MAX_ROWS]
         ]
-        ends = (rows[0].other_pole, rows[0].keyed_pole)
         axis = "difference in P(keyed), with its 95% interval"
-        draw = partial(interval_plot, points=points, axis=axis, ends=ends, reference=0)
-        yield Plot("contrasts", rows[0].battery, _title(rows[0], len(rows)), draw)
+        yield _interval_plot_of("contrasts", rows, points, axis, _poles(rows[0]), 0)
 
 
 def category_plots(by_category: Sequence[Level]) -> Iterator[Plot]:
@@ -91,7 +89,7 @@ def category_plots(by_category: Sequence[Level]) -> Iterator[Plot]:
         runs = list(dict.fromkeys(run for run, _ in cells))
         categories = sorted({category for _, category in cells})
         if 1 < len(categories) <= MAX_ROWS:
-            poles = (rows[0].other_pole, rows[0].keyed_pole)
+            poles = _poles(rows[0])
             draw = _heat_map_of(cells, runs[:MAX_ROWS], categories, poles, _reach(cells.values()))
             yield Plot("categories", rows[0].battery, _title(rows[0], len(runs)), draw)
 
@@ -104,8 +102,7 @@ def bias_plots(levels: Sequence[Level]) -> Iterator[Plot]:
             for r in rows[:MAX_ROWS]
         ]
         ends = ("favours the second", "favours the first")
-        draw = partial(interval_plot, points=points, axis="position bias", ends=ends, reference=0)
-        yield Plot("position_bias", rows[0].battery, _title(rows[0], len(rows)), draw)
+        yield _interval_plot_of("position_bias", rows, points, "position bias", ends, 0)
 
 
 def grid_plots(runs: Sequence[Run]) -> Iterator[Plot]:
@@ -119,9 +116,7 @@ def grid_plots(runs: Sequence[Run]) -> Iterator[Plot]:
     for (run, battery), cells in grids.items():
         keyed, other = (list(dict.fromkeys(side)) for side in zip(*cells, strict=True))
         if max(len(keyed), len(other)) <= MAX_ROWS:
-            draw = _heat_map_of(
-                cells, keyed, other, (battery.other_pole, battery.keyed_pole), reach
-            )
+            draw = _heat_map_of(cells, keyed, other, _poles(battery), reach)
             label = _marked(run.label, run.results[battery.name].marks)
             title = f"{battery.name} ({battery.set}): {label}"
             yield Plot("grids", f"{battery.name}_{run.label}", title, draw)
@@ -129,6 +124,18 @@ def grid_plots(runs: Sequence[Run]) -> Iterator[Plot]:
 
 def _reach(values: Iterable[float]) -> float:
     return max([0.05, *(abs(value - 0.5) for value in values)])
+
+
+def _interval_plot_of(
+    section: str,
+    rows: Sequence[Row],
+    points: list[Point],
+    axis: str,
+    ends: tuple[str, str],
+    reference: float,
+) -> Plot:
+    draw = partial(interval_plot, points=points, axis=axis, ends=ends, reference=reference)
+    return Plot(section, rows[0].battery, _title(rows[0], len(rows)), draw)
 
 
 def _heat_map_of(

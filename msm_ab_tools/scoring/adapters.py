@@ -2,12 +2,13 @@
 
 import copy
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
 
 from msm_ab_tools.findings import MsmAbError, cause, listing, refusal
+from msm_ab_tools.prompt.tokenizer import allows_remote_code
 from msm_ab_tools.scoring import multimodal
 from msm_ab_tools.scoring.adapter_files import Adapter
 
@@ -66,13 +67,15 @@ def with_adapter(
     return model.eval()
 
 
-def check_adapter(config: Any, adapter: Adapter, *, map_keys: bool, remote_code: bool) -> None:
+def check_adapter(
+    config: Any, adapter: Adapter, settings: Mapping[str, Any], *, map_keys: bool
+) -> None:
     """Refuse an adapter that would not load whole. The model is built without weights."""
     from transformers import AutoModelForCausalLM
 
     with torch.device("meta"):
         base = AutoModelForCausalLM.from_config(
-            copy.deepcopy(config), trust_remote_code=remote_code
+            copy.deepcopy(config), trust_remote_code=allows_remote_code(settings)
         )
     with_adapter(base, adapter, map_keys=map_keys, weightless=True)
 

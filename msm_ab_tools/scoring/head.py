@@ -63,8 +63,7 @@ def logprobs_at(
     model: Any, rows: Sequence[int], positions: Sequence[int], **inputs: Any
 ) -> torch.Tensor:
     """The full-vocabulary log-softmax after each (row, position) of the input."""
-    with fast_matrix_products(input_device(model)), _head_at(model, rows, positions):
-        logits = model(**inputs).logits
+    logits = _logits_at(model, rows, positions, inputs)
     if logits.shape[:2] != (1, len(rows)):
         raise RuntimeError("the model does not call its output layer in the usual way")
     return torch.log_softmax(logits[0].float(), dim=-1)
@@ -72,5 +71,11 @@ def logprobs_at(
 
 def fill_cache(model: Any, **inputs: Any) -> None:
     """Run the model only for what it leaves in the cache among `inputs`."""
-    with fast_matrix_products(input_device(model)), _head_at(model, [], []):
-        model(**inputs)
+    _logits_at(model, [], [], inputs)
+
+
+def _logits_at(
+    model: Any, rows: Sequence[int], positions: Sequence[int], inputs: dict[str, Any]
+) -> Any:
+    with fast_matrix_products(input_device(model)), _head_at(model, rows, positions):
+        return model(**inputs).logits

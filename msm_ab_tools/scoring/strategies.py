@@ -32,9 +32,6 @@ def prefix_tree(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
     root_cache = _cache_after(model, root, DynamicCache())
     trees = sorted(map(make_tree, families(rests, budget)), key=lambda tree: -len(tree.tokens))
     for batch in _batches(trees, budget, lambda tree: len(tree.tokens)):
-        cache = copy.deepcopy(root_cache)
-        if root:
-            cache.reorder_cache(_tensor(model, [0] * len(batch)))
         logprobs = logprobs_at(
             model,
             [row for row, tree in enumerate(batch) for _ in tree.paths],
@@ -42,7 +39,7 @@ def prefix_tree(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
             input_ids=_padded(model, [tree.tokens for tree in batch]),
             position_ids=_padded(model, [tree.depths for tree in batch]) + len(root),
             attention_mask=_tree_mask(model, batch, len(root)),
-            **_with_cache(model, cache),
+            **_with_cache(model, root_cache(len(batch))),
         )
         yield [root + prompt for tree in batch for prompt in tree.prompts], logprobs
 
@@ -61,9 +58,7 @@ def forked_cache(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
     for length, alike in by_stem_length.items():
         alike.sort(key=lambda family: -max(map(len, family)))
         for batch in _batches(alike, budget, lambda family: sum(map(len, family))):
-            cache = copy.deepcopy(root_cache)
-            if root:
-                cache.reorder_cache(_tensor(model, [0] * len(batch)))
+            cache = root_cache(len(batch))
             if length:
                 stems = _tensor(model, [family[0][:length] for family in batch])
                 fill_cache(model, input_ids=stems, **_with_cache(model, cache))
@@ -106,10 +101,18 @@ def _with_cache(model: Any, cache: Any) -> dict[str, Any]:
     return {name: cache, "use_cache": True}
 
 
-def _cache_after(model: Any, tokens: Tokens, cache: Any) -> Any:
+def _cache_after(model: Any, tokens: Tokens, cache: Any) -> Callable[[int], Any]:
+    """Runs the tokens once. The result gives a fresh copy of the cache for any number of rows."""
     if tokens:
         fill_cache(model, input_ids=_tensor(model, [tokens]), **_with_cache(model, cache))
-    return cache
+
+    def copy_for(rows: int) -> Any:
+        copied = copy.deepcopy(cache)
+        if tokens:
+            copied.reorder_cache(_tensor(model, [0] * rows))
+        return copied
+
+    return copy_for
 
 
 def _split_root(prompts: Sequence[Tokens]) -> tuple[Tokens, list[Tokens]]:

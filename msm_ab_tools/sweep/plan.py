@@ -147,8 +147,7 @@ def _with_adapter(
     from msm_ab_tools.scoring.adapters import check_adapter
 
     settings, encoder = request.settings, base.encoder
-    remote_code = settings.get("trust_remote_code") is True
-    check_adapter(config, adapter, map_keys=True, remote_code=remote_code)
+    check_adapter(config, adapter, settings, map_keys=True)
     if adapter.has_tokenizer and not settings.get("tokenizer"):
         encoder = make_encoder(adapter.load_tokenizer(settings), config, settings)
     return replace(

@@ -3,13 +3,12 @@
 import sys
 from dataclasses import replace
 from itertools import groupby
-from typing import NamedTuple
 
 from msm_ab_tools.files import writing
-from msm_ab_tools.findings import printable, refusal
+from msm_ab_tools.findings import refusal
 from msm_ab_tools.progress import Progress
 from msm_ab_tools.runs.labels import arm_name
-from msm_ab_tools.scoring.describe import default_device, default_dtype
+from msm_ab_tools.scoring.describe import default_device, default_dtype, dtype_name
 from msm_ab_tools.sweep.plan import Request, plan_study
 from msm_ab_tools.sweep.processes import Processes
 from msm_ab_tools.sweep.store import CellStore
@@ -17,14 +16,8 @@ from msm_ab_tools.sweep.store import CellStore
 _SET_BY_OPTIONS = {"pretrained": "--model", "peft": "--adapter", "chat_template": "--chat-template"}
 
 
-class Outcome(NamedTuple):
-    scored: int
-    reused: int
-    is_main_process: bool
-
-
-def run_study(request: Request) -> Outcome:
-    """Score this process's share of the cells into `request.output`."""
+def run_study(request: Request) -> bool:
+    """Score this process's share of the cells. Returns whether this is the main process."""
     processes = Processes()
     request = _with_defaults(request)
     # Shares come from the whole plan, which is the same on every machine whatever is on its disk.
@@ -36,7 +29,6 @@ def run_study(request: Request) -> Outcome:
     share = f"process {processes.rank}: " if processes.count > 1 else ""
     print(f"{share}{len(todo)} of {len(cells)} cells to score", file=sys.stderr)
 
-    scored = 0
     with Progress(sum(todo.values()), "Loading", "prompt", hidden=processes.rank > 0) as progress:
         for model, own_cells in groupby(todo, key=lambda cell: cell.variant.model):
             from msm_ab_tools.harness.driver import Driver
@@ -50,9 +42,8 @@ def run_study(request: Request) -> Outcome:
                         if lacks:
                             with stores[cell].draft(len(lacks)) as folder:
                                 driver.score(cell, lacks, folder)
-                            scored += 1
     processes.join()
-    return Outcome(scored, len(cells) - scored, processes.rank == 0)
+    return processes.rank == 0
 
 
 def _with_defaults(request: Request) -> Request:
@@ -69,7 +60,7 @@ def _with_defaults(request: Request) -> Request:
     try:
         device_type = torch.empty(0, device=device).device.type
     except (RuntimeError, AssertionError) as error:
-        message = printable(f"the device {device!r} is not available here")
+        message = f"the device {device!r} is not available here"
         raise refusal("bad-option", message, fix="Leave out --device.") from error
     dtype = request.settings.get("dtype") or default_dtype(device_type)
     if dtype != "auto":
@@ -77,5 +68,5 @@ def _with_defaults(request: Request) -> Request:
         if not isinstance(known, torch.dtype) or not known.is_floating_point:
             fix = "Use float32, bfloat16, float16 or auto."
             raise refusal("bad-option", f"{dtype!r} is not a precision", fix=fix)
-        dtype = str(known).removeprefix("torch.")
+        dtype = dtype_name(known)
     return replace(request, settings={**request.settings, "device": device, "dtype": dtype})
