@@ -1,4 +1,4 @@
-"""A leaderboard of many full runs against one start of `lm_eval`. It needs 3 GB of disk."""
+"""A leaderboard of many full runs against one start of `lm_eval`. It needs 1.4 GB of disk."""
 
 import tempfile
 from pathlib import Path

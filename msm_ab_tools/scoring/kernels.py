@@ -13,7 +13,7 @@ import torch
 from torch.nn.functional import linear
 from torch.overrides import TorchFunctionMode
 
-# For fewer rows, rearranging the weights costs more than it saves.
+# Smaller products, down to empty ones, are a small share of the time and keep torch's default.
 _LEAST_ROWS = 32
 
 
