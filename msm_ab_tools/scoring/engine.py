@@ -1,28 +1,27 @@
 """Exact next-token scores: the fastest way that agrees with a plain forward pass."""
 
 import gc
-from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 
 from msm_ab_tools.findings import Finding, MsmAbError, cause, finding, refusal
 from msm_ab_tools.scoring.architectures import strategies_for
 from msm_ab_tools.scoring.describe import input_device
+from msm_ab_tools.scoring.next_token import NextToken, read_rows
 from msm_ab_tools.scoring.prefixes import Tokens
 from msm_ab_tools.scoring.quantised import without_repacking
 from msm_ab_tools.scoring.strategies import Strategy, one_at_a_time
+
+__all__ = ["NextToken", "Scorer", "free_memory", "is_out_of_memory"]
 
 TOLERANCES = {torch.float32: 2e-4, torch.float64: 2e-4, torch.float16: 0.1, torch.bfloat16: 0.5}
 """In nats. Half precision differs this much between two batch shapes of the plain pass too."""
 
 _TOKENS_PER_PASS_ON_CPU = 640
 _TOKENS_PER_PASS_ON_GPU = 8192
-
-
-class NextToken(NamedTuple):
-    logprobs: dict[int, float]
-    likeliest: int
 
 
 class Scorer:
@@ -52,9 +51,7 @@ class Scorer:
         longest = max(map(len, wanted))
         if self._max_prompts:
             self._budget = min(self._budget, self._max_prompts * longest)
-        device = input_device(self._model).type
-        autocast = torch.autocast(device, self._autocast, self._autocast is not None)
-        with torch.no_grad(), autocast, without_repacking(self._model):
+        with self._inference():
             for strategy in strategies_for(self._model, longest):
                 if strategy not in self._dropped and (
                     scores := self._try(strategy, wanted, advance)
@@ -63,6 +60,25 @@ class Scorer:
                     return scores
             self.strategy = one_at_a_time
             return self._run(one_at_a_time, wanted, advance)
+
+    def score_plainly(
+        self,
+        wanted: Mapping[Tokens, Collection[int]],
+        advance: Callable[[int], object] = lambda count: None,
+    ) -> dict[Tokens, NextToken]:
+        """As `score`, by the definition: one unaltered forward pass for each prompt."""
+        if not wanted:
+            return {}
+        self._check_vocabulary(wanted)
+        with self._inference():
+            return self._run(one_at_a_time, wanted, advance)
+
+    @contextmanager
+    def _inference(self) -> Iterator[None]:
+        device = input_device(self._model).type
+        autocast = torch.autocast(device, self._autocast, self._autocast is not None)
+        with torch.no_grad(), autocast, without_repacking(self._model):
+            yield
 
     def _try(
         self,
@@ -118,9 +134,8 @@ class Scorer:
         while remaining := sorted(wanted.keys() - scores.keys()):
             try:
                 for prompts, logprobs in strategy(self._model, remaining, self._budget):
-                    for prompt, row in zip(prompts, logprobs.cpu(), strict=True):
-                        picked = {token: float(row[token]) for token in wanted[prompt]}
-                        scores[prompt] = NextToken(picked, int(row.argmax()))
+                    read = read_rows(logprobs, [wanted[prompt] for prompt in prompts])
+                    scores.update(zip(prompts, read, strict=True))
                     advance(len(prompts))
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
