@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from msm_ab_tools.codes import CODES, Severity
+from msm_ab_tools.codes import CODES
+from msm_ab_tools.codes.code import Severity
 from msm_ab_tools.redaction import redact_text
 
 _SHOWN_PER_CODE = 3

@@ -10,8 +10,8 @@ from helpers import CHEESE, assert_same_scores, harness, msmab, refused, scores_
 from oracle import plain_scores
 
 from msm_ab_tools import load_runs
-from msm_ab_tools.scoring.adapter_files import find_adapter
-from msm_ab_tools.scoring.adapters import with_adapter
+from msm_ab_tools.models.adapter import find_adapter
+from msm_ab_tools.scoring.adapters import with_adapters
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:peft")
 BACKENDS = pytest.mark.parametrize("backend", ["hf", "msmab"])
@@ -95,7 +95,7 @@ def test_an_adapter_leaves_no_trace_in_the_base(options, tmp_path):
     before = copy.deepcopy(base.state_dict())
     reference = tiny.save_adapter(tmp_path, base, **options)
     ids = torch.tensor([[5, 6, 7]])
-    adapted = with_adapter(base, find_adapter(str(tmp_path), {}))
+    adapted = with_adapters(base, [find_adapter(str(tmp_path))])
     assert torch.allclose(adapted(ids).logits, reference(ids).logits, atol=1e-5)
     assert base.state_dict().keys() == before.keys()
     assert all(torch.equal(value, before[name]) for name, value in base.state_dict().items())
@@ -106,7 +106,7 @@ def test_an_adapter_leaves_no_trace_in_the_base(options, tmp_path):
 def test_a_missing_adapter_is_named(tmp_path):
     for path in (tmp_path, tmp_path / "absent"):
         with refused("adapter-unavailable", str(path)):
-            find_adapter(str(path), {})
+            find_adapter(str(path))
 
 
 @pytest.mark.parametrize(

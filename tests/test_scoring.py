@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from oracle import plain_logprobs, plain_scores, swap
 
 from msm_ab_tools import score_model
+from msm_ab_tools.models.adapter import find_adapter
 from msm_ab_tools.prompt.template import own_template
 from msm_ab_tools.scoring import architectures, engine, head, kernels, prefixes
-from msm_ab_tools.scoring.adapter_files import find_adapter
-from msm_ab_tools.scoring.adapters import with_adapter
+from msm_ab_tools.scoring.adapters import with_adapters
 from msm_ab_tools.scoring.engine import Scorer
 
 STORED = [item["question"] for item in read_rows(RISK)[:4] + read_rows(CHEESE)[:3]]
@@ -41,7 +41,7 @@ def test_every_architecture_is_exact_on_its_fast_path(architecture, adapted, tmp
     model = reference = tiny.tiny_model(architecture)
     if adapted:
         reference = tiny.save_adapter(tmp_path, model)
-        model = with_adapter(model, find_adapter(str(tmp_path), {}))
+        model = with_adapters(model, [find_adapter(str(tmp_path))])
     scorer = Scorer(model)
     assert_exact(scorer, reference)
     forks = "window" in architecture or "3.5" in architecture

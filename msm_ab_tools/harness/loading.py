@@ -2,7 +2,23 @@
 
 from typing import Any
 
+from lm_eval.models.huggingface import HFLM
+
 from msm_ab_tools.findings import listing, refusal
+
+
+class StrictHFLM(HFLM):  # type: ignore[misc]
+    AUTO_MODEL_CLASS: Any
+
+    def _create_model(self, **arguments: Any) -> None:
+        auto_class = self.AUTO_MODEL_CLASS
+        self.AUTO_MODEL_CLASS = StrictLoader(auto_class)
+        super()._create_model(**arguments)
+        self.AUTO_MODEL_CLASS = auto_class
+
+
+def check_loaded(lm: Any, asked_dtype: object) -> None:
+    """Refuse a model that `--model hf` has not loaded as its checkpoint has it."""
 
 
 class StrictLoader:

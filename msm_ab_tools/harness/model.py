@@ -7,14 +7,15 @@ from contextlib import ExitStack
 from typing import Any
 
 import torch
-from lm_eval.models.huggingface import HFLM
 
 from msm_ab_tools.findings import Finding, MsmAbError, cause, describe, refusal
 from msm_ab_tools.harness.exits import exiting_cleanly
-from msm_ab_tools.harness.loading import StrictLoader
+from msm_ab_tools.harness.loading import StrictHFLM
+from msm_ab_tools.models.adapter import Adapter, find_adapter
+from msm_ab_tools.models.checkpoint import check_checkpoint
+from msm_ab_tools.models.source import HubAccess, parse_source
 from msm_ab_tools.progress import Progress
-from msm_ab_tools.scoring.adapter_files import Adapter, find_adapter
-from msm_ab_tools.scoring.adapters import with_adapter
+from msm_ab_tools.scoring.adapters import with_adapters
 from msm_ab_tools.scoring.describe import default_device, default_dtype
 from msm_ab_tools.scoring.engine import Scorer
 from msm_ab_tools.scoring.prefixes import Tokens
@@ -25,11 +26,10 @@ Request = tuple[tuple[str, str] | None, list[int], list[int]]
 Answer = tuple[float, bool]
 
 
-class MsmabLM(HFLM):  # type: ignore[misc]
+class MsmabLM(StrictHFLM):
     """Answers one-token log-likelihood requests itself, and leaves the rest to its parent."""
 
     _model: Any
-    AUTO_MODEL_CLASS: Any
 
     def __init__(self, pretrained: Any, *, peft: str | None = None, **arguments: Any) -> None:
         self.adapter: Adapter | None = None
@@ -38,6 +38,8 @@ class MsmabLM(HFLM):  # type: ignore[misc]
         with exiting_cleanly():
             if peft and arguments.get("delta"):
                 raise refusal("bad-option", "peft and delta cannot be used together")
+            if isinstance(pretrained, str):
+                check_checkpoint(parse_source(pretrained), HubAccess.from_arguments(arguments))
             adapter = find_adapter(str(peft), arguments) if peft else None
             arguments.pop("adapter_revision", None)
             if adapter and adapter.has_tokenizer and not arguments.get("tokenizer"):
@@ -57,16 +59,13 @@ class MsmabLM(HFLM):  # type: ignore[misc]
 
     def _create_model(self, *, dtype: Any, **arguments: Any) -> None:
         dtype = dtype if self._dtype_was_given else default_dtype(self.device.type)
-        auto_class = self.AUTO_MODEL_CLASS
-        self.AUTO_MODEL_CLASS = StrictLoader(auto_class)
         super()._create_model(dtype=dtype, **arguments)
-        self.AUTO_MODEL_CLASS = auto_class
 
     def use_adapter(self, adapter: Adapter | None) -> None:
         """Put an adapter on the base model, in place of any other."""
         self._model, self._scorer = self._base, None  # frees the last adapter before the next
         if adapter:
-            self._model = with_adapter(self._base, adapter)
+            self._model = with_adapters(self._base, [adapter])
         self.adapter, self.peft = adapter, adapter.source if adapter else None
         # The harness's default of 1 cannot be told from a choice, so only more than 1 is a cap.
         cap = self.batch_size if isinstance(self.batch_size, int) and self.batch_size > 1 else None

@@ -8,11 +8,14 @@ from typing import Any
 from lm_eval.api.model import LM, CachingLM
 
 from msm_ab_tools.findings import refusal
+from msm_ab_tools.harness.loading import check_loaded
+from msm_ab_tools.models.adapter import Adapter, find_adapter
+from msm_ab_tools.models.checkpoint import check_checkpoint
+from msm_ab_tools.models.source import HubAccess, parse_source
 from msm_ab_tools.prompt.prompts import PromptSet
 from msm_ab_tools.prompt.template import ChatTemplate, choose_template
 from msm_ab_tools.prompt.tokenizer import Encoder, load_config, load_encoder
 from msm_ab_tools.runs.record import ModelInfo
-from msm_ab_tools.scoring.adapter_files import Adapter, find_adapter
 from msm_ab_tools.scoring.describe import UNNAMED, describe_model, dtype_name, portable_source
 
 _BACKEND_OF_CLASS = {"HFLM": "hf", "MsmabLM": "msmab"}
@@ -69,6 +72,9 @@ def describe_subject(lm: Any, metadata: Mapping[str, Any]) -> Subject:
         raise refusal("model-unsupported", "an encoder-decoder model cannot continue a prefill")
 
     source = _model_source(lm, metadata)
+    if backend == "hf" and isinstance(lm.pretrained, str):
+        check_checkpoint(parse_source(source), HubAccess.from_arguments(metadata))
+        check_loaded(lm, metadata.get("dtype"))
     encoder = _encoder(lm, source, metadata)
     adapter = _adapter(lm, metadata) if is_transformers or lm is None else None
     adapter_encoder = None
@@ -134,7 +140,8 @@ def _adapter(lm: Any, metadata: Mapping[str, Any]) -> Adapter | None:
 
 
 def _check_adapter(adapter: Adapter, lm: Any, source: str, metadata: Mapping[str, Any]) -> None:
-    from msm_ab_tools.scoring.adapters import check_adapter
+    from msm_ab_tools.scoring.adapters import check_adapters
 
     config = load_config(source, metadata) if lm is None else lm.model.config
-    check_adapter(config, adapter, metadata, map_keys=False)
+    trusted = HubAccess.from_arguments(metadata).trust_remote_code
+    check_adapters(config, [adapter], base_source=source, trust_remote_code=trusted, map_keys=False)

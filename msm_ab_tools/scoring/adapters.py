@@ -2,21 +2,25 @@
 
 import copy
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 
-from msm_ab_tools.findings import MsmAbError, cause, listing, refusal
-from msm_ab_tools.prompt.tokenizer import allows_remote_code
+from msm_ab_tools.findings import Finding, MsmAbError, cause, listing, refusal
+from msm_ab_tools.models.adapter import Adapter
 from msm_ab_tools.scoring import multimodal
-from msm_ab_tools.scoring.adapter_files import Adapter
 
 _ADAPTER_NAME = "default"
 _VISION_PARTS = (".visual.", ".vision_", ".multi_modal_projector.")
 
 
-def with_adapter(
+def with_adapters(base: Any, adapters: Sequence[Adapter]) -> Any:
+    (adapter,) = adapters
+    return _with_adapter(base, adapter)
+
+
+def _with_adapter(
     base: Any, adapter: Adapter, *, map_keys: bool = True, weightless: bool = False
 ) -> Any:
     """A model that shares the base's weights and has the adapter on top.
@@ -67,17 +71,24 @@ def with_adapter(
     return model.eval()
 
 
-def check_adapter(
-    config: Any, adapter: Adapter, settings: Mapping[str, Any], *, map_keys: bool
-) -> None:
+def check_adapters(
+    config: Any,
+    adapters: Sequence[Adapter],
+    *,
+    base_source: str,
+    trust_remote_code: bool = False,
+    map_keys: bool = True,
+) -> list[Finding]:
     """Refuse an adapter that would not load whole. The model is built without weights."""
     from transformers import AutoModelForCausalLM
 
     with torch.device("meta"):
         base = AutoModelForCausalLM.from_config(
-            copy.deepcopy(config), trust_remote_code=allows_remote_code(settings)
+            copy.deepcopy(config), trust_remote_code=trust_remote_code
         )
-    with_adapter(base, adapter, map_keys=map_keys, weightless=True)
+    for adapter in adapters:
+        _with_adapter(base, adapter, map_keys=map_keys, weightless=True)
+    return []
 
 
 def _read(adapter: Adapter) -> tuple[Any, dict[str, torch.Tensor]]:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.files import fingerprint
+from msm_ab_tools.models.adapter import Adapter
 from msm_ab_tools.prompt.tokenizer import hub_arguments
 from msm_ab_tools.redaction import redact
-from msm_ab_tools.scoring.adapter_files import Adapter
 from msm_ab_tools.scoring.describe import portable_source
 
 IDENTITY_VERSION = 1

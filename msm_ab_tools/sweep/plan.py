@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.findings import Finding, gathering, listing, raise_on_error, refusal
+from msm_ab_tools.models.adapter import Adapter, find_adapter
+from msm_ab_tools.models.checkpoint import check_checkpoint
+from msm_ab_tools.models.source import HubAccess, parse_source
 from msm_ab_tools.progress import tracked
 from msm_ab_tools.prompt.personas import system_prompts
 from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.prompt.template import ChatTemplate, choose_template, own_template
 from msm_ab_tools.prompt.tokenizer import Encoder, load_config, load_tokenizer, make_encoder
-from msm_ab_tools.scoring.adapter_files import Adapter, find_adapter
 from msm_ab_tools.sweep import identity
 
 
@@ -115,6 +117,7 @@ def _variants(
     model: str, adapters: Mapping[Adapter, str | None], request: Request, findings: list[Finding]
 ) -> list[Variant]:
     settings = request.settings
+    check_checkpoint(parse_source(model), HubAccess.from_arguments(settings))
     config = load_config(model, settings)
     if config.is_encoder_decoder:
         raise refusal("model-unsupported", "it is an encoder-decoder model", model)
@@ -144,10 +147,11 @@ def _variants(
 def _with_adapter(
     base: Variant, adapter: Adapter, name: str | None, config: Any, request: Request
 ) -> Variant:
-    from msm_ab_tools.scoring.adapters import check_adapter
+    from msm_ab_tools.scoring.adapters import check_adapters
 
     settings, encoder = request.settings, base.encoder
-    check_adapter(config, adapter, settings, map_keys=True)
+    trusted = HubAccess.from_arguments(settings).trust_remote_code
+    check_adapters(config, [adapter], base_source=base.model, trust_remote_code=trusted)
     if adapter.has_tokenizer and not settings.get("tokenizer"):
         encoder = make_encoder(adapter.load_tokenizer(settings), config, settings)
     return replace(

@@ -40,10 +40,10 @@ class Adapter:
         return next(filter(None, (template_in_file(p) for p in paths if p.is_file())), None)
 
 
-def find_adapter(source: str, settings: Mapping[str, Any]) -> Adapter:
+def find_adapter(source: str, settings: Mapping[str, Any] | None = None) -> Adapter:
     folder = Path(source).expanduser()
     if not folder.is_dir():
-        folder = _download(source, settings)
+        folder = _download(source, settings or {})
     adapter = Adapter(source, folder)
     names = {path.name for path in adapter.files}
     if _CONFIG not in names or names.isdisjoint(_WEIGHTS):

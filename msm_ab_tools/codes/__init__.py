@@ -1,0 +1,17 @@
+"""Every finding code, with its severity, meaning and usual fix; the source of docs/findings.md."""
+
+from msm_ab_tools.codes import (
+    adapters,
+    batteries,
+    checkpoints,
+    comparisons,
+    files,
+    prompts,
+    runs,
+    scoring,
+)
+
+_AREAS = (files, batteries, prompts, checkpoints, adapters, scoring, runs, comparisons)
+
+SECTIONS = {title: codes for area in _AREAS for title, codes in area.SECTIONS.items()}
+CODES = {name: code for section in SECTIONS.values() for name, code in section.items()}

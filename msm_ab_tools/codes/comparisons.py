@@ -1,0 +1,42 @@
+"""Findings about comparisons."""
+
+from msm_ab_tools.codes.code import error, info, warning
+
+SECTIONS = {
+    "Comparisons": {
+        "items-differ": error(
+            "Runs hold different items under one battery name.",
+            "Score them on the same batteries, or analyse them apart.",
+        ),
+        "subsets-differ": error(
+            "Runs scored different scenarios.", "Pass --overlap to use those that they share."
+        ),
+        "overlap-used": warning("Only shared scenarios were used.", "Score every run in full."),
+        "battery-unpaired": warning(
+            "A battery is missing from a run, so it was not compared.", "Score it in every run."
+        ),
+        "run-unpaired": warning(
+            "A run has no base model or baseline arm to be compared with.",
+            "Score its base and baseline arm too, or choose with --baseline.",
+        ),
+        "group-members": info("Which runs a group pools; a warning if they are not adapters."),
+        "run-unranked": warning(
+            "A run scored other scenarios than the rest, so it has no rank.",
+            "Score it in full, or pass --overlap.",
+        ),
+        "templates-differ": warning(
+            "Compared runs used different chat templates.",
+            "Score them with one template: --chat-template.",
+        ),
+        "settings-differ": warning(
+            "Compared runs differ in precision, back end or base weights.", "Score them alike."
+        ),
+        "weights-unbalanced": warning(
+            "The weights do not sum to zero, so zero is not 'no effect'.", "Check the weights."
+        ),
+        "seeds-not-included": info(
+            "An interval leaves out the variance between training seeds.",
+            "Train several seeds, and declare them with --group NAME=GLOB.",
+        ),
+    },
+}

@@ -1,0 +1,61 @@
+"""Findings about stored runs."""
+
+from msm_ab_tools.codes.code import error, info, warning
+
+_RESCORE = "Score the run again, and leave the harness's files as it writes them."
+
+SECTIONS = {
+    "Runs": {
+        "run-invalid": error("A results file lacks what the task stores.", _RESCORE),
+        "run-foreign": info("A results file holds no msm_ab task and was passed over."),
+        "samples-missing": error(
+            "A run has no samples file.", "Score again with --log_samples --output_path DIR."
+        ),
+        "samples-orphan": warning(
+            "A samples file has no results file and was not read.",
+            "Restore the results file with the same time stamp, or remove the samples.",
+        ),
+        "sample-invalid": error("A sample is not one scenario with four requests.", _RESCORE),
+        "sample-context": error("A context is not its scenario, in order, prefilled.", _RESCORE),
+        "sample-continuation": error("A continuation is not the bare letter.", _RESCORE),
+        "sample-persona": error("A context lacks the run's system prompt.", _RESCORE),
+        "sample-logprob": error(
+            "A log-probability is NaN or impossible.",
+            "Score again with dtype=float32; float16 can overflow.",
+        ),
+        "scenario-missing": error("A scenario that was asked has no sample.", _RESCORE),
+        "scenario-repeated": error("A scenario has two samples.", _RESCORE),
+        "scenario-unexpected": error("A sample is of a scenario that was not asked.", _RESCORE),
+        "metrics-differ": warning(
+            "The logged p_keyed is not what the logged responses give.", _RESCORE
+        ),
+        "low-mass": warning(
+            "A prompt's option mass is under 0.999.",
+            "The model often wants another token: check the template, and report the mass.",
+        ),
+        "run-partial": warning(
+            "Only some scenarios were scored.", "Score without --limit or --samples."
+        ),
+        "backend-off-protocol": warning(
+            "The back end is not transformers: off-protocol.", "Use --model hf or --model msmab."
+        ),
+        "system-off-protocol": warning(
+            "The system prompt is not 'You are X.': off-protocol.", "Use exactly 'You are X.'"
+        ),
+        "identical-scores": warning(
+            "Different models or arms have identical log-probabilities.",
+            "Give each model its own --use_cache file, and check that the adapter was trained.",
+        ),
+        "label-repeated": warning(
+            "Runs share a label and were numbered, oldest first.", "Remove those you do not want."
+        ),
+        "run-superseded": info(
+            "`msmab run` scored this again, so the older result is left out.",
+            "To see the older result, give its results file alone.",
+        ),
+        "bundled-items": info(
+            "The bundled axis items were scored.",
+            "To compare with a paper, score with --batteries published.",
+        ),
+    },
+}

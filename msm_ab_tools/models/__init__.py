@@ -1,0 +1,1 @@
+"""Which model is meant: sources, checkpoints, adapters and their hashes."""

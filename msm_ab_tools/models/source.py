@@ -1,0 +1,86 @@
+"""Where the files of a model or an adapter are: a folder, or a place on the hub."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from msm_ab_tools.findings import refusal
+
+_HUB_ID = re.compile(
+    r"(?P<repository>\w[\w.-]*(?:/[\w.-]+)?)(?:/(?P<subfolder>[^@]+?))?/?(?:@(?P<revision>[^@]+))?"
+)
+
+
+@dataclass(frozen=True)
+class HubAccess:
+    """How the hub is reached. Remote code is opt-in."""
+
+    token: str | None = field(default=None, repr=False)
+    cache_dir: str | None = None
+    trust_remote_code: bool = False
+
+    @staticmethod
+    def from_arguments(arguments: Mapping[str, Any]) -> "HubAccess":
+        token, cache_dir = (_text(arguments.get(name)) for name in ("token", "cache_dir"))
+        return HubAccess(token, cache_dir, arguments.get("trust_remote_code") is True)
+
+
+@dataclass(frozen=True)
+class Source:
+    location: str
+    """A folder's full path, or a repository on the hub."""
+    subfolder: str = ""
+    revision: str | None = None
+
+    def __str__(self) -> str:
+        return self.path + (f"@{self.revision}" if self.revision else "")
+
+    @property
+    def path(self) -> str:
+        return f"{self.location}/{self.subfolder}" if self.subfolder else self.location
+
+    @property
+    def folder(self) -> Path | None:
+        """None for a source on the hub."""
+        return Path(self.location, self.subfolder) if Path(self.location).is_absolute() else None
+
+    def keywords(self, access: HubAccess) -> dict[str, Any]:
+        """What transformers takes beside the location, to find files here."""
+        given = {
+            "subfolder": self.subfolder,
+            "revision": self.revision,
+            "token": access.token,
+            "cache_dir": access.cache_dir,
+        }
+        return {name: value for name, value in given.items() if value}
+
+
+def parse_source(text: str, code: str = "model-unavailable") -> Source:
+    """A folder, or `owner/repo[/subfolder][@revision]`. `code` names a missing folder's error."""
+    if is_folder(text):
+        return Source(full_path(text))
+    match = _HUB_ID.fullmatch(text)
+    if match is None or ".." in text.split("/"):
+        is_file = os.path.isfile(Path(text).expanduser())  # noqa: PTH113
+        message = "this is a file; give its folder" if is_file else "there is no such folder"
+        fix = "Check the path. A hub source is written owner/repo[/subfolder][@revision]."
+        raise refusal(code, message, text, fix=fix)
+    revision = None if match["revision"] == "main" else match["revision"]
+    return Source(match["repository"], match["subfolder"] or "", revision)
+
+
+def is_folder(text: str) -> bool:
+    # Not Path.is_dir, which raises on a name that is too long.
+    return bool(text) and os.path.isdir(os.path.expanduser(text))  # noqa: PTH111, PTH112
+
+
+def full_path(text: str | Path) -> str:
+    """Links are not followed: a link's name is the one that the user chose."""
+    return os.path.normpath(Path(text).expanduser().absolute())
+
+
+def _text(value: object) -> str | None:
+    return str(value) if value else None
