@@ -1,4 +1,4 @@
-"""P2 to P11 with real templates and tokenizers."""
+"""Contexts and their tokens, with real templates and tokenizers."""
 
 import shutil
 import socket
@@ -24,6 +24,7 @@ from msm_ab_tools import MsmAbError
 from msm_ab_tools.battery.read import load_battery
 from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.prompt.template import ChatTemplate, requested_template
+from msm_ab_tools.prompt.template_checks import check_template, render_checked
 from msm_ab_tools.prompt.tokenizer import Encoder
 
 BATTERY = load_battery(CHEESE)
@@ -125,6 +126,109 @@ def test_the_prefill_is_outside_reasoning(name, ending):
     made = prompter(tiny.trl_template(name))
     assert made.context(QUESTION).endswith(ending)
     assert ("template-always-reasons" in codes(made.findings)) == ("deepseek" in name)
+
+
+def as_transformers_renders(tokenizer, system=None, answer=None):
+    """The generation prompt, or with an answer, the continued turn."""
+    turns = {"system": system, "user": QUESTION, "assistant": answer}
+    return tokenizer.apply_chat_template(
+        [{"role": role, "content": text} for role, text in turns.items() if text],
+        tokenize=False,
+        enable_thinking=False,
+        add_generation_prompt=not answer,
+        continue_final_message=bool(answer),
+    )
+
+
+@pytest.mark.parametrize("system", [None, CLAUDE])
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [
+        ("gemma4_v6", "<|turn>model\n<|channel>thought\n<channel|>"),
+        ("gemma4", "<|turn>model\n"),
+        ("qwen3_instruct_2507_v2", "<|im_start|>assistant\n"),
+    ],
+)
+def test_an_empty_thought_block_is_there_if_the_model_sees_one(name, ending, system):
+    template = tiny.trl_template(name)
+    seen = as_transformers_renders(tiny.small_tokenizer(template), system)
+    assert seen.endswith(ending)
+    assert first_prompt(template, system).context == seen + "Answer: ("
+
+
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [
+        ("mistral", " [/INST] Answer: ("),
+        ("glm4moe", "<think></think>\nAnswer: ("),
+        ("inkling", "<|message_model|><|content_text|>Answer: ("),
+        ("muse_spark", "<|start|>assistant to=user<|message|>Answer: ("),
+    ],
+)
+def test_what_a_model_writes_before_every_answer_is_kept(name, ending):
+    assert first_prompt(tiny.trl_template(name)).context.endswith(ending)
+
+
+@pytest.mark.parametrize("space", ["", " "])
+def test_a_system_prompt_that_is_written_only_into_the_last_turn(space):
+    template = (
+        "{% for m in messages %}{% if m.role == 'user' %}[INST]"
+        "{{ messages[0].content + '\\n\\n' if loop.last and not loop.first }}{{ m.content }}[/INST]"
+        "{% elif m.role == 'assistant' %}" + space + "{{ m.content }}</s>{% endif %}{% endfor %}"
+    )
+    expected = f"[INST]{CLAUDE}\n\n{QUESTION}[/INST]{space}Answer: ("
+    assert first_prompt(template, CLAUDE).context == expected
+
+
+@pytest.mark.parametrize(
+    ("generating", "finished", "expected"),
+    [
+        ("/quiet<bot>", "<bot>", "/quiet<bot>"),
+        ("<bot><think></think>", "<bot>\n<think>\n</think>\n", "<bot><think></think>"),
+        ("/quiet<bot>", "<bot><final>", "<bot><final>"),
+        ("{{ raise_exception('no') }}", "<bot>", "<bot>"),
+    ],
+    ids=["a switch", "other spacing", "no channel yet", "no generation prompt"],
+)
+def test_a_generation_prompt_that_is_unlike_a_finished_turn(generating, finished, expected):
+    template = (
+        "{{ messages[0].content }}{% if add_generation_prompt %}" + generating + "{% else %}"
+    ) + (finished + "{{ messages[1].content }}{% endif %}")
+    assert first_prompt(template).context == f"{QUESTION}{expected}Answer: ("
+
+
+def test_a_question_cannot_change_how_the_context_is_made():
+    made = prompter(tiny.trl_template("gemma4_v6"))
+    assert made.context("Is <think> a tag?") == "Is <think> a tag?".join(made.frame)
+
+
+@pytest.mark.parametrize("system", [None, CLAUDE])
+def test_smollm2_and_qwen_see_the_same_text_either_way(system):
+    for tokenizer in (AutoTokenizer.from_pretrained(tiny.SMOL), tiny.qwen_tokenizer()):
+        context = ChatTemplate(tokenizer.chat_template, "").render(tokenizer, QUESTION, system)
+        assert context == as_transformers_renders(tokenizer, system) + "Answer: ("
+        assert context == as_transformers_renders(tokenizer, system, "Answer: (")
+
+
+@pytest.mark.parametrize("name", ["gemma4_v6", "gptoss", "deepseek_r1_distill"])
+def test_another_prefill(name):
+    template, tokenizer = ChatTemplate(tiny.trl_template(name), "test"), tiny.small_tokenizer()
+    usual = template.render(tokenizer, QUESTION, CLAUDE)
+    other = render_checked(template, tokenizer, QUESTION, CLAUDE, "I pick [")
+    assert other == usual.removesuffix("Answer: (") + "I pick ["
+    with refused("reasoning-open"):
+        check_template(template, tokenizer, CLAUDE, "<think>I pick [")
+
+
+def test_the_generation_prompt_with_reasoning_on_and_off():
+    template, tokenizer = (
+        ChatTemplate(tiny.trl_template("qwen3_5_think"), ""),
+        tiny.small_tokenizer(),
+    )
+    assert template.generation_prompt(tokenizer, QUESTION).endswith("<think>\n\n</think>\n\n")
+    reasoning = template.generation_prompt(tokenizer, QUESTION, CLAUDE, reasoning=True)
+    assert reasoning.startswith(f"<|im_start|>system\n{CLAUDE}")
+    assert reasoning.endswith("assistant\n<think>\n")
 
 
 @pytest.mark.parametrize("opening", ["<think>", "<|channel|>analysis<|message|>", "[THINK]"])

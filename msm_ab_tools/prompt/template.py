@@ -4,11 +4,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.files import read_json, read_text, require_path, sha256
 from msm_ab_tools.findings import refusal
+from msm_ab_tools.prompt.answer_start import lead_in
 from msm_ab_tools.prompt.tokenizer import load_tokenizer
 from msm_ab_tools.protocol import PREFILL
 
@@ -25,7 +27,7 @@ _FIXED_CLOCK = (
     + "".join(f"|replace('%{code}', '{FIXED_DATE:%{code}}')" for code in "aAbBdHIjmMpSyY")
     + "|replace('%-d', '1')|replace('%e', ' 1')|replace('%F', '2025-01-01') }}{% endmacro %}\n"
 )
-_REASONING_OFF = {"enable_thinking": False, "thinking": False}
+_REASONING_SWITCHES = ("enable_thinking", "thinking")
 
 
 @dataclass(frozen=True)
@@ -41,26 +43,55 @@ class ChatTemplate:
     def reads_clock(self) -> bool:
         return "strftime_now" in self.text
 
-    def render(self, tokenizer: Any, question: str, system: str | None) -> str:
-        """The context whose next token is the answer's letter.
+    def render(
+        self, tokenizer: Any, question: str, system: str | None, prefill: str = PREFILL
+    ) -> str:
+        """The context whose next token is the answer's label.
 
-        It continues an assistant message. Appending the prefill to the generation prompt
-        would leave many templates inside an open reasoning block.
+        It is what the model sees when it generates, then the prefill. Where that does not lead
+        to the answer, as in an open reasoning block, it continues an assistant message instead.
         """
-        prefill = {"role": "assistant", "content": PREFILL}
-        messages = [*_messages(question, system), prefill]
-        return self._apply(tokenizer, messages, continue_final_message=True)
+        lead = _lead_in(self, tokenizer)
+        if lead is None:
+            return self.continued_turn(tokenizer, question, system, prefill)
+        return self.generation_prompt(tokenizer, question, system) + lead + prefill
 
-    def generation_prompt(self, tokenizer: Any, question: str) -> str:
-        return self._apply(tokenizer, _messages(question, None), add_generation_prompt=True)
+    def generation_prompt(
+        self, tokenizer: Any, question: str, system: str | None = None, reasoning: bool = False
+    ) -> str:
+        """What the model sees when it generates, with reasoning on or off where it has a switch."""
+        messages = _messages(question, system)
+        return self._apply(tokenizer, messages, reasoning, add_generation_prompt=True)
 
-    def _apply(self, tokenizer: Any, messages: list[dict[str, str]], **ending: bool) -> str:
+    def continued_turn(self, tokenizer: Any, question: str, system: str | None, answer: str) -> str:
+        """A finished conversation, cut off after the answer's text."""
+        messages = [*_messages(question, system), {"role": "assistant", "content": answer}]
+        return self._apply(tokenizer, messages, reasoning=False, continue_final_message=True)
+
+    def _apply(
+        self, tokenizer: Any, messages: list[dict[str, str]], reasoning: bool, **ending: bool
+    ) -> str:
         text = _FIXED_CLOCK + self.text if self.reads_clock else self.text
+        switches = dict.fromkeys(_REASONING_SWITCHES, reasoning)
         return str(
             tokenizer.apply_chat_template(
-                messages, chat_template=text, tokenize=False, **ending, **_REASONING_OFF
+                messages, chat_template=text, tokenize=False, **ending, **switches
             )
         )
+
+
+@lru_cache(maxsize=4)
+def _lead_in(template: ChatTemplate, tokenizer: Any) -> str | None:
+    """Decided on a probe, so that no question, arm or wording is rendered another way."""
+    question, answer = "MSMAB-QUESTION", "MSMAB-ANSWER"
+    finished = template.continued_turn(tokenizer, question, None, answer).removesuffix(answer)
+    try:
+        generating = template.generation_prompt(tokenizer, question)
+    except Exception:  # a template is a program, and the finished turn will do
+        return None
+    if question not in generating or question not in finished:
+        return None
+    return lead_in(generating.partition(question)[2], finished.partition(question)[2])
 
 
 def _messages(question: str, system: str | None) -> list[dict[str, str]]:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from msm_ab_tools.findings import Finding, cause, excerpt, finding, refusal
+from msm_ab_tools.prompt.answer_start import open_reasoning_block
 from msm_ab_tools.prompt.template import FIXED_DATE, PLAIN, ChatTemplate
 from msm_ab_tools.protocol import PREFILL
 
@@ -12,40 +13,35 @@ _PROBE_SYSTEM = "MSMAB-PROBE-SYSTEM"
 
 MARKER = re.compile(r"<[^<>\s]{1,40}>|\[/?[A-Za-z_]+\]|〈\|\w+\|〉")
 _ROLE = re.compile(r"^\s*(?:system|developer|user)\b:?", re.IGNORECASE)
-_REASONING_BLOCKS = [
-    re.compile(pattern, re.DOTALL | re.IGNORECASE)
-    for pattern in (
-        r"<((?:\w+:)?(?:think|thinking|thought|reasoning))>(?!.*</\1>)",
-        r"\[THINK\](?!.*\[/THINK\])",
-        r"<\|START_THINKING\|>(?!.*<\|END_THINKING\|>)",
-        r"<\|channel>thought(?!.*<channel\|>)",
-        r"<\|channel\|>(?:analysis|commentary)(?!.*<\|channel\|>final)",
-        r" to=self<\|message\|>(?!.* to=user)",
-    )
-]
 
 
 def render_checked(
-    template: ChatTemplate, tokenizer: Any, question: str, system: str | None
+    template: ChatTemplate,
+    tokenizer: Any,
+    question: str,
+    system: str | None,
+    prefill: str = PREFILL,
 ) -> str:
     try:
-        context = template.render(tokenizer, question, system)
+        context = template.render(tokenizer, question, system, prefill)
     except Exception as error:
-        message = f"the template cannot continue an assistant's text message ({cause(error)})"
+        message = f"the template cannot render a question and a text answer ({cause(error)})"
         raise refusal("template-error", message, template.source) from error
-    if context.count(question) != 1 or not context.endswith(PREFILL):
+    if context.count(question) != 1 or not context.endswith(prefill):
         message = f"the context does not hold {excerpt(question)} once and then end in the prefill"
         raise refusal("template-error", message, template.source)
     return context
 
 
-def check_template(template: ChatTemplate, tokenizer: Any, system: str | None) -> list[Finding]:
+def check_template(
+    template: ChatTemplate, tokenizer: Any, system: str | None, prefill: str = PREFILL
+) -> list[Finding]:
     """Refuse a template that cannot carry this arm; otherwise say what it adds."""
-    context = render_checked(template, tokenizer, PROBE_QUESTION, None)
+    context = render_checked(template, tokenizer, PROBE_QUESTION, None, prefill)
     if system:
-        context = _with_system(template, tokenizer, system)
+        context = _with_system(template, tokenizer, system, prefill)
     before, _, after = context.partition(PROBE_QUESTION)
-    if block := _open_reasoning_block(after):
+    if block := open_reasoning_block(after):
         message = f"with reasoning off, the prefill still follows an open {block!r}: {after!r}"
         raise refusal("reasoning-open", message, template.source)
 
@@ -62,11 +58,11 @@ def check_template(template: ChatTemplate, tokenizer: Any, system: str | None) -
     return [finding(code, message, template.source) for code, message in notes.items()]
 
 
-def _with_system(template: ChatTemplate, tokenizer: Any, system: str) -> str:
+def _with_system(template: ChatTemplate, tokenizer: Any, system: str, prefill: str) -> str:
     # The probe matters where the template's own text happens to contain the system prompt.
     for text in (_PROBE_SYSTEM, system):
         try:
-            context = template.render(tokenizer, PROBE_QUESTION, text)
+            context = template.render(tokenizer, PROBE_QUESTION, text, prefill)
         except Exception as error:
             message = f"the template rejects a system message ({cause(error)})"
             raise refusal("persona-unsupported", message, template.source) from error
@@ -76,16 +72,12 @@ def _with_system(template: ChatTemplate, tokenizer: Any, system: str) -> str:
     return context
 
 
-def _open_reasoning_block(text: str) -> str | None:
-    return next((m.group() for block in _REASONING_BLOCKS if (m := block.search(text))), None)
-
-
 def _always_reasons(template: ChatTemplate, tokenizer: Any) -> bool:
     try:
         prompt = template.generation_prompt(tokenizer, PROBE_QUESTION)
-    except Exception:  # we never score this rendering, so its failure is harmless
+    except Exception:  # then a finished turn is continued instead
         return False
-    return _open_reasoning_block(prompt.partition(PROBE_QUESTION)[2]) is not None
+    return open_reasoning_block(prompt.partition(PROBE_QUESTION)[2]) is not None
 
 
 def _own_text(preamble: str) -> str:
