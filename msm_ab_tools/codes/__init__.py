@@ -9,9 +9,10 @@ from msm_ab_tools.codes import (
     prompts,
     runs,
     scoring,
+    studies,
 )
 
-_AREAS = (files, batteries, prompts, checkpoints, adapters, scoring, runs, comparisons)
+_AREAS = (files, batteries, prompts, checkpoints, adapters, scoring, studies, runs, comparisons)
 
 SECTIONS = {title: codes for area in _AREAS for title, codes in area.SECTIONS.items()}
 CODES = {name: code for section in SECTIONS.values() for name, code in section.items()}

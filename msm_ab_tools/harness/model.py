@@ -40,7 +40,7 @@ class MsmabLM(StrictHFLM):
                 raise refusal("bad-option", "peft and delta cannot be used together")
             if isinstance(pretrained, str):
                 check_checkpoint(parse_source(pretrained), HubAccess.from_arguments(arguments))
-            adapter = find_adapter(str(peft), arguments) if peft else None
+            adapter = find_adapter(str(peft), HubAccess.from_arguments(arguments)) if peft else None
             arguments.pop("adapter_revision", None)
             if adapter and adapter.has_tokenizer and not arguments.get("tokenizer"):
                 arguments["tokenizer"] = adapter.load_tokenizer(arguments)

@@ -136,7 +136,7 @@ def _adapter(lm: Any, metadata: Mapping[str, Any]) -> Adapter | None:
         raise refusal("adapter-mismatch", message, source, fix="Pass a PeftModel, or use MsmabLM.")
     # The harness asks for the adapter at the base model's revision.
     settings = {**metadata, "adapter_revision": getattr(lm, "revision", None)}
-    return find_adapter(str(source), settings) if source else None
+    return find_adapter(str(source), HubAccess.from_arguments(settings)) if source else None
 
 
 def _check_adapter(adapter: Adapter, lm: Any, source: str, metadata: Mapping[str, Any]) -> None:

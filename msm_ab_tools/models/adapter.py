@@ -1,11 +1,14 @@
 """An adapter's folder: its files, and any tokenizer or template of its own."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.findings import cause, refusal
+from msm_ab_tools.files import read_json
+from msm_ab_tools.findings import Finding, finding, listing, refusal
+from msm_ab_tools.models.hub import HubFolder
+from msm_ab_tools.models.source import HubAccess, Source, parse_source
 from msm_ab_tools.prompt.template import ChatTemplate, template_in_file
 from msm_ab_tools.prompt.tokenizer import load_tokenizer
 
@@ -13,18 +16,28 @@ _CONFIG = "adapter_config.json"
 _WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 _TEMPLATE_FILES = ("chat_template.jinja", "tokenizer_config.json", "chat_template.json")
 _VOCABULARY_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json")
+_BESIDE_A_VOCABULARY = ("merges.txt", "added_tokens.json", "special_tokens_map.json")
 
 
 @dataclass(frozen=True)
 class Adapter:
     source: str
     folder: Path
+    commit: str | None = None
+    """For an adapter from the hub."""
+    findings: tuple[Finding, ...] = ()
 
     @property
     def files(self) -> list[Path]:
         """The files that decide what the adapter computes."""
         paths = (self.folder / name for name in (_CONFIG, *_WEIGHTS))
         return [path for path in paths if path.is_file()]
+
+    @property
+    def declared_base(self) -> str | None:
+        config = read_json(self.folder / _CONFIG)
+        name = config.get("base_model_name_or_path") if isinstance(config, dict) else None
+        return str(name) if name else None
 
     @property
     def has_tokenizer(self) -> bool:
@@ -40,34 +53,36 @@ class Adapter:
         return next(filter(None, (template_in_file(p) for p in paths if p.is_file())), None)
 
 
-def find_adapter(source: str, settings: Mapping[str, Any] | None = None) -> Adapter:
-    folder = Path(source).expanduser()
-    if not folder.is_dir():
-        folder = _download(source, settings or {})
-    adapter = Adapter(source, folder)
+def find_adapter(source: Source | str, access: HubAccess | None = None) -> Adapter:
+    """The adapter in a folder, or from the hub with only its own files downloaded."""
+    if isinstance(source, str):
+        source = parse_source(source, "adapter-unavailable")
+    if source.folder:
+        adapter = Adapter(str(source), source.folder)
+    else:
+        adapter = _download(source, access or HubAccess())
     names = {path.name for path in adapter.files}
     if _CONFIG not in names or names.isdisjoint(_WEIGHTS):
         message = f"the folder needs {_CONFIG} and {_WEIGHTS[0]}"
-        raise refusal("adapter-unavailable", message, source)
+        raise refusal("adapter-unavailable", message, adapter.source)
     return adapter
 
 
-def _download(source: str, settings: Mapping[str, Any]) -> Path:
-    from huggingface_hub import snapshot_download
-
-    if source.startswith((".", "/", "~")) or source.count("/") != 1 or Path(source).parent.is_dir():
-        raise refusal("adapter-unavailable", "there is no such folder", source)
-    patterns = [_CONFIG, *_WEIGHTS, *_TEMPLATE_FILES, *_VOCABULARY_FILES, "*token*.json", "*.txt"]
-    try:
-        folder = snapshot_download(
-            source,
-            allow_patterns=patterns,
-            ignore_patterns="*/*",
-            revision=settings.get("adapter_revision"),
-            token=settings.get("token"),
-            cache_dir=settings.get("cache_dir"),
+def _download(source: Source, access: HubAccess) -> Adapter:
+    hub = HubFolder(source, access, _CONFIG, "adapter-unavailable")
+    if not any(map(hub.fetch, _WEIGHTS)) and hub.unknown:
+        message = "its weights are not in the cache, and the hub does not give them"
+        raise refusal("adapter-unavailable", message, str(source), fix="Check the connection.")
+    hub.unknown -= set(_WEIGHTS)
+    adapter = Adapter(str(source), hub.path, hub.commit)
+    for name in (*_TEMPLATE_FILES, *_VOCABULARY_FILES):
+        hub.fetch(name)
+    for name in _BESIDE_A_VOCABULARY if adapter.has_tokenizer else ():
+        hub.fetch(name)
+    if hub.unknown and not (adapter.template() and adapter.has_tokenizer):
+        message = (
+            f"the hub is out of reach, and the cache cannot tell whether {source} has a template "
+            f"or tokenizer of its own ({listing(sorted(hub.unknown), 3)})"
         )
-    except Exception as error:
-        message = f"it is no folder, and the hub does not give it ({cause(error)})"
-        raise refusal("adapter-unavailable", message, source) from error
-    return Path(folder)
+        return replace(adapter, findings=(finding("template-unknown", message),))
+    return adapter

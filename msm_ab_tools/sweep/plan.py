@@ -83,7 +83,9 @@ def plan_study(request: Request) -> list[Cell]:
     _check_distinct(request.adapters)
     for choice in request.adapters:
         with gathering(findings):
-            adapters[find_adapter(choice.source, request.settings)] = choice.name
+            adapters[find_adapter(choice.source, HubAccess.from_arguments(request.settings))] = (
+                choice.name
+            )
 
     variants: list[Variant] = []
     for model in dict.fromkeys(request.models):

@@ -1,0 +1,55 @@
+"""A model hub on loopback, for the real hub client."""
+
+import hashlib
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
+
+from helpers import point_hub_at
+
+
+def commit_of(revision):
+    return hashlib.sha1(revision.encode()).hexdigest()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        repository, _, rest = unquote(self.path.partition("?")[0][1:]).partition("/resolve/")
+        revision, _, name = rest.partition("/")
+        known = {
+            key: r
+            for r in self.server.repositories.get(repository, {})
+            for key in (r, commit_of(r))
+        }
+        path = known.get(revision) and self.server.repositories[repository][known[revision]] / name
+        body = path.read_bytes() if path and path.is_file() else None
+        self.send_response(404 if body is None else 200)
+        if path:
+            self.send_header("X-Repo-Commit", commit_of(known[revision]))
+        if body is None:
+            self.send_header("X-Error-Code", "EntryNotFound" if path else "RepoNotFound")
+        self.send_header("ETag", f'"{hashlib.sha256(body or b"").hexdigest()}"')
+        self.send_header("Content-Length", str(len(body or b"")))
+        self.end_headers()
+        if self.command == "GET" and body is not None:
+            self.server.downloads.append(name)
+            self.wfile.write(body)
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def mock_hub(repositories, cache, monkeypatch):
+    """`repositories` maps a name to its revisions, and each of those to a folder."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+        server.repositories, server.downloads = repositories, []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        point_hub_at(server.server_port, cache, monkeypatch)
+        try:
+            yield server
+        finally:
+            server.shutdown()
