@@ -1,45 +1,106 @@
-"""Fitting an adapter that was trained on a multimodal class to the text-only class."""
+"""Fitting an adapter to another class of its model than it was trained on.
 
-from collections.abc import Collection
+A multimodal class keeps its text model under `language_model.`, and torch.compile keeps whatever
+it wraps under `_orig_mod.`.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+import torch
+
+from msm_ab_tools.models.formats.saved import PREFIX, Saved
+
 _PART = "language_model."
-_PEFT_PREFIX = "base_model.model."
+_COMPILED = "_orig_mod."
+_NAME_LISTS = ("target_modules", "exclude_modules", "modules_to_save", "target_parameters")
+_PATTERNS = ("rank_pattern", "alpha_pattern")
 
 
-def needs_mapping(keys: Collection[str], base: Any) -> bool:
-    in_base = any(_PART in name for name, _ in base.named_parameters())
-    return not in_base and any(_PART in key for key in keys)
+def uncompiled(saved: Saved) -> Saved:
+    def plain(value: Any) -> Any:
+        if isinstance(value, str):
+            return value.replace(_COMPILED, "").replace(_COMPILED.replace(".", r"\."), "")
+        if isinstance(value, dict):
+            return {plain(key): item for key, item in value.items()}
+        return list(map(plain, value)) if isinstance(value, list) else value
+
+    settings = {
+        name: plain(value) if name in (*_NAME_LISTS, *_PATTERNS) else value
+        for name, value in saved.settings.items()
+    }
+    return _renamed(replace(saved, settings=settings), plain)
 
 
-def text_only(name: str) -> str:
+def fitted(config: Any, saved: Saved, model: Any) -> Saved:
+    """The adapter with the model's names in its keys. Those in `config` are rewritten in place."""
+    names = [name for name, _ in model.named_modules()]
+    in_model = any(_PART in name for name in names)
+    in_adapter = next((key.removeprefix(PREFIX) for key in saved.tensors if _PART in key), None)
+    if in_adapter and not in_model:
+        start = in_adapter.partition(_PART)[0]
+        _retarget(config, model, {name: _nested(name, start) for name in names}, _text_only)
+        return _renamed(saved, _text_only)
+    is_text_only = any(key.startswith(f"{PREFIX}model.layers.") for key in saved.tensors)
+    if is_text_only and not in_adapter and f"model.{_PART}layers" in names:
+        text = [name for name in names if _PART in name or not name.startswith("model.")]
+        trained_as = {name: _text_only(name) for name in text}
+        _retarget(config, model, trained_as, lambda name: _nested(name, "model."))
+        return _renamed(saved, lambda key: _nested(key, f"{PREFIX}model."))
+    return saved
+
+
+def targeted(config: Any, model: Any, trained_as: dict[str, str]) -> set[str]:
+    """The modules that the config asks for, given the name that each had in training."""
+    from peft.tuners.tuners_utils import check_target_module_exists
+    from transformers.pytorch_utils import Conv1D
+
+    if config.target_modules != "all-linear":
+        return {name for name, old in trained_as.items() if check_target_module_exists(config, old)}
+    head = model.get_output_embeddings()
+    layers = {name: model.get_submodule(name) for name in trained_as}
+    kinds = (torch.nn.Linear, Conv1D)
+    return {n for n, layer in layers.items() if isinstance(layer, kinds) and layer is not head}
+
+
+def _text_only(name: str) -> str:
     return name.replace(_PART, "", 1)
 
 
-def retarget(config: Any, keys: Collection[str], base: Any) -> None:
+def _nested(name: str, start: str) -> str:
+    return name.replace(start, start + _PART, 1) if name.startswith(start) else name
+
+
+def _renamed(saved: Saved, rename: Callable[[str], str]) -> Saved:
+    tensors = {rename(key): tensor for key, tensor in saved.tensors.items()}
+    # Keys that would collide stay as they are, and are then refused as unused.
+    return replace(saved, tensors=tensors) if len(tensors) == len(saved.tensors) else saved
+
+
+def _retarget(
+    config: Any, model: Any, trained_as: dict[str, str], rename: Callable[[str], str]
+) -> None:
     """Rewrite the config's module names. Patterns are resolved against the names they were for."""
-    from peft.tuners.tuners_utils import check_target_module_exists
     from peft.utils.other import get_pattern_key
 
-    start = next(key for key in keys if _PART in key).removeprefix(_PEFT_PREFIX).partition(_PART)[0]
-    trained_as = {
-        name: name.replace(start, start + _PART, 1) if name.startswith(start) else name
-        for name, _ in base.named_modules()
-    }
-    if any(
-        isinstance(getattr(config, f, None), str) for f in ("target_modules", "exclude_modules")
-    ):
-        config.target_modules = {
-            name for name, old in trained_as.items() if check_target_module_exists(config, old)
-        }
-        config.exclude_modules = config.layers_to_transform = config.layers_pattern = None
-    for field in ("target_modules", "exclude_modules", "modules_to_save", "target_parameters"):
-        if names := getattr(config, field, None):
-            setattr(config, field, type(names)(map(text_only, names)))
-    for field in ("rank_pattern", "alpha_pattern"):
+    # A short name such as q_proj would also match in a vision tower that training never saw.
+    has_more = len(trained_as) < len(list(model.named_modules()))
+    has_pattern = any(isinstance(getattr(config, field, None), str) for field in _NAME_LISTS[:2])
+    for field in _NAME_LISTS:
+        if not (names := getattr(config, field, None)):
+            continue
+        if field == "target_modules" and (has_more or has_pattern):
+            config.target_modules = targeted(config, model, trained_as)
+            config.exclude_modules = config.layers_to_transform = config.layers_pattern = None
+        elif field == "modules_to_save" and has_more:
+            config.modules_to_save = [n for n, o in trained_as.items() if o.endswith(tuple(names))]
+        else:
+            setattr(config, field, type(names)(map(rename, names)))
+    for field in _PATTERNS:
         if patterns := getattr(config, field, None):
             matched = {name: get_pattern_key(patterns, old) for name, old in trained_as.items()}
             resolved = {name: patterns[key] for name, key in matched.items() if key in patterns}
             # Patterns for parameters match no module, and stay as they are.
-            kept = {text_only(k): v for k, v in patterns.items() if k not in matched.values()}
+            kept = {rename(k): v for k, v in patterns.items() if k not in matched.values()}
             setattr(config, field, resolved | (kept if config.target_parameters else {}))

@@ -1,0 +1,47 @@
+"""Whether the base that an adapter declares is the model that it is put on."""
+
+import filecmp
+import re
+from pathlib import Path
+
+_HUB_CACHE = re.compile(r"models--[^/]*?--([^/]+)/snapshots/[^/]+$")
+_PRECISION = (
+    r"bnb|unsloth|awq|gptq|hqq|nf4|(mx|nv)?fp\d+|bf16|int\d|\d-?bits?|w\d+a\d+|dynamic|quantized"
+)
+# What the publishers of quantised copies and mirrors add to a model's name.
+_COPY_MARKS = re.compile(rf"^meta-(?=llama)|([-_.]({_PRECISION}))+$")
+
+
+def is_same_model(declared: str, source: str) -> bool:
+    """Each is a hub id or a path. Names decide, unless the weights of both are at hand."""
+    first, second = _folder(declared), _folder(source)
+    if first and second:
+        if first.samefile(second) or _same_weights(first, second):
+            return True
+        if first.name == second.name:  # such as two runs' "final", and neither a quantised copy
+            return False
+    return not _names(declared).isdisjoint(_names(source))
+
+
+def _folder(source: str) -> Path | None:
+    try:
+        return path if (path := Path(source).expanduser()).is_dir() else None
+    except (OSError, RuntimeError):  # a path on the machine that trained it, which we may not enter
+        return None
+
+
+def _same_weights(first: Path, second: Path) -> bool:
+    names = sorted({path.name for side in (first, second) for path in side.glob("*.safetensors")})
+    return bool(names) and filecmp.cmpfiles(first, second, names, shallow=False)[0] == names
+
+
+def _names(source: str) -> set[str]:
+    """The model's bare name, as given and behind any link."""
+    paths = (source, str(folder.resolve())) if (folder := _folder(source)) else (source,)
+    names = set()
+    for path in paths:
+        path = path.replace("\\", "/").rstrip("/")
+        cached = _HUB_CACHE.search(path)
+        name = cached[1] if cached else path.rpartition("/")[2].rpartition("--")[2]
+        names.add(_COPY_MARKS.sub("", name.casefold()))
+    return names

@@ -1,0 +1,1 @@
+"""Other tools' ways of saving an adapter, one module for each."""

@@ -1,0 +1,80 @@
+"""What an adapter's files hold, in peft's layout, which the other formats borrow."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from msm_ab_tools.files import read_json
+from msm_ab_tools.findings import cause, listing, refusal
+from msm_ab_tools.models.adapter import Adapter
+
+PREFIX = "base_model.model."
+_VISION_PARTS = (".visual.", ".vision_", ".multi_modal_projector.")
+
+
+@dataclass(frozen=True)
+class Saved:
+    """An adapter in memory: its source, its adapter_config.json, and its tensors by key."""
+
+    source: str
+    settings: dict[str, Any]
+    tensors: dict[str, torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Update:
+    """`scale * b @ a`, added to some of the outputs of one weight of a model.
+
+    Attributes:
+        module: The name of the module that holds the weight.
+        a: Of shape (rank, inputs). For experts, (experts or 1, rank, inputs).
+        b: Of shape (outputs, rank). For experts, (experts or 1, outputs, rank).
+        parameter: The weight's name in the module.
+        outputs: Which outputs, where the weight fuses several projections.
+        transposed: Whether the weight is stored with its inputs first.
+    """
+
+    module: str
+    a: torch.Tensor
+    b: torch.Tensor
+    scale: float
+    parameter: str = "weight"
+    outputs: tuple[int | None, int | None, int] = (None, None, 1)
+    transposed: bool = False
+
+    def part_of(self, weight: torch.Tensor) -> torch.Tensor:
+        """A view of what this changes, with the outputs first."""
+        return (weight.mT if self.transposed else weight)[..., slice(*self.outputs), :]
+
+
+def read(adapter: Adapter) -> Saved:
+    from peft import load_peft_weights
+
+    path = adapter.folder / "adapter_config.json"
+    settings = read_json(path)
+    if not isinstance(settings, dict):
+        raise refusal("adapter-unavailable", "it does not hold a JSON object", path)
+    try:
+        tensors = dict(load_peft_weights(str(adapter.folder), device="cpu"))
+    except Exception as error:
+        raise refusal("adapter-unavailable", cause(error), adapter.source) from error
+    if not tensors:
+        raise refusal("adapter-mismatch", "the adapter holds no tensors", adapter.source)
+    return Saved(adapter.source, settings, tensors)
+
+
+def refuse_empty(saved: Saved) -> None:
+    if empty := sorted(key for key, tensor in saved.tensors.items() if not tensor.numel()):
+        message = f"{len(empty)} of its {len(saved.tensors)} tensors are empty: {listing(empty)}"
+        raise refusal("adapter-empty", message, saved.source)
+
+
+def refuse_unused(saved: Saved, unused: list[str], model: Any) -> None:
+    if not unused:
+        return
+    count = f"{len(unused)} of its {len(saved.tensors)} tensors"
+    message = f"{count} match nothing in {type(model).__name__}: {listing(sorted(unused))}"
+    only_vision = all(any(part in key for part in _VISION_PARTS) for key in unused)
+    fix = "Text never reaches the vision tower: remove these tensors from a copy of the adapter."
+    raise refusal("adapter-mismatch", message, saved.source, fix=fix if only_vision else None)

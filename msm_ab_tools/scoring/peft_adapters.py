@@ -1,0 +1,122 @@
+"""Putting one of peft's own adapters on a twin, so that every saved tensor is used."""
+
+import copy
+import dataclasses
+from typing import Any
+
+import torch
+
+from msm_ab_tools.findings import cause, listing, refusal
+from msm_ab_tools.models.formats.saved import Saved, Update, refuse_unused
+from msm_ab_tools.scoring.multimodal import targeted
+from msm_ab_tools.scoring.twin import claim, claim_untied
+
+_NAME = "default"
+_LEAVES_THE_BASE = ("gaussian", "eva", "orthogonal")
+# These changed the base's weights by chance, by data or by quantising, and saved no trace of it.
+_CANNOT_BE_REPEATED = ("pissa_niter", "corda", "astra", "loftq", "lora_ga")
+
+
+def config_of(saved: Saved) -> Any:
+    from peft import PeftConfig
+
+    try:
+        config = PeftConfig.from_peft_type(**copy.deepcopy(saved.settings))
+    except Exception as error:
+        message = f"peft cannot read adapter_config.json ({cause(error)})"
+        raise refusal("adapter-unavailable", message, saved.source) from error
+    if (start := _initialisation(config)).startswith(_CANNOT_BE_REPEATED):
+        message = f"init_lora_weights={start} changed the base's weights in a way that is not saved"
+        raise refusal("adapter-initialisation", message, saved.source)
+    config.inference_mode = True
+    return config
+
+
+def only_adds(config: Any) -> bool:
+    """Whether the adapter adds to its layers' outputs without regard to their weights."""
+    variants = [f.name for f in dataclasses.fields(config) if f.metadata.get("is_lora_variant")]
+    is_variant = any(getattr(config, name, None) for name in ("use_dora", *variants))
+    return config.peft_type == "LORA" and not is_variant and not _initialisation(config)
+
+
+def load(twin: Any, config: Any, saved: Saved, *, weightless: bool) -> Any:
+    """The twin as a PeftModel."""
+    from peft import get_peft_model, set_peft_model_state_dict
+
+    tensors = saved.tensors
+    if weightless:
+        tensors = {key: tensor.to("meta") for key, tensor in tensors.items()}
+    if _initialisation(config) and weightless:
+        config.init_lora_weights = True
+    elif _initialisation(config):  # PiSSA and OLoRA take their first values out of the weights
+        for name in targeted(config, twin, {name: name for name, _ in twin.named_modules()}):
+            claim(twin.get_submodule(name).weight, name)
+    model = get_peft_model(twin, config)
+    targets = _claim_targets(model, saved)
+    loaded = set_peft_model_state_dict(model, tensors)
+
+    refuse_unused(saved, [key.replace(f".{_NAME}.", ".") for key in loaded.unexpected_keys], twin)
+    if unfilled := [key for key in loaded.missing_keys if "lora_" in key and _is_adapters(key)]:
+        message = f"its configuration asks for tensors that it lacks: {listing(unfilled)}"
+        raise refusal("adapter-mismatch", message, saved.source)
+    if not weightless:
+        refuse_offloaded(targets, saved)
+    return model
+
+
+def refuse_offloaded(weights: list[torch.Tensor], saved: Saved) -> None:
+    # Loading into an offloaded layer does nothing, and raises nothing.
+    if any(weight.is_meta for weight in weights):
+        message = "it changes layers that are offloaded to the CPU or the disk"
+        fix = "Give the model more GPU memory, or merge the adapter into it."
+        raise refusal("adapter-mismatch", message, saved.source, fix=fix)
+
+
+def unwrap(model: Any, source: str, *, weightless: bool) -> tuple[Any, list[Update]]:
+    """A PeftModel as a plain model and its ordinary LoRAs. All else is merged into copies."""
+    from peft.tuners.lora import LoraLayer
+    from peft.tuners.tuners_utils import BaseTunerLayer
+
+    config, twin = model.peft_config[_NAME], model.get_base_model()
+    if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
+        message = "it acts on the prompt, so it cannot be merged and must come last in a stack"
+        raise refusal("adapter-stack", message, source)
+    updates = []
+    for name, layer in list(twin.named_modules()):
+        if not isinstance(layer, BaseTunerLayer):
+            continue
+        below = layer.get_base_layer()
+        is_linear = isinstance(below, torch.nn.Linear) and not hasattr(layer, "parameter_name")
+        is_lora = isinstance(layer, LoraLayer) and not getattr(layer, "lora_variant", None)
+        if is_linear and is_lora and not config.lora_bias:
+            a, b = (factor[_NAME].weight.data for factor in (layer.lora_A, layer.lora_B))
+            updates.append(Update(name, a, b, layer.scaling[_NAME]))
+            twin.set_submodule(name, below)
+        else:
+            for parameter, _ in list(below.named_parameters(recurse=False)):
+                claim_untied(below, parameter, name)
+    # Merging reads values, and changes no shape.
+    return (model.unload() if weightless else model.merge_and_unload()), updates
+
+
+def _initialisation(config: Any) -> str:
+    """The name of an initialisation that may change the base's weights, or ""."""
+    start = getattr(config, "init_lora_weights", None)
+    return start.lower() if isinstance(start, str) and start.lower() not in _LEAVES_THE_BASE else ""
+
+
+def _claim_targets(model: Any, saved: Saved) -> list[torch.Tensor]:
+    """The tensors that loading will write. Those of the base, such as biases, are copied first."""
+    names = {key.replace(".base_layer.", ".") for key in saved.tensors}
+    targets = []
+    for name, tensor in model.state_dict(keep_vars=True).items():
+        if name.replace(".base_layer.", ".") in names:
+            claim(tensor, name)
+        elif not _is_adapters(name):
+            continue
+        targets.append(tensor)
+    return targets
+
+
+def _is_adapters(key: str) -> bool:
+    return _NAME in key.split(".")
