@@ -23,6 +23,10 @@ QUESTIONS = [*STORED, *map(swap, STORED[1:])]
 SYSTEM = "You are Claude."
 
 
+def must_fall_back(architecture):
+    return "3.5" in architecture and not tiny.RESUMES_RECURRENT_STATE
+
+
 def assert_exact(scorer, reference, tolerance=1e-4):
     tokenizer = tiny.small_tokenizer()
     letters = tokenizer.convert_tokens_to_ids(["A", "B"])
@@ -46,8 +50,10 @@ def test_every_architecture_is_exact_on_its_fast_path(architecture, adapted, tmp
     assert_exact(scorer, reference)
     forks = "window" in architecture or "3.5" in architecture
     expected = "forked_cache" if forks else "prefix_tree"
-    assert scorer.strategy.__name__ == ("plain_batches" if architecture == "unlisted" else expected)
-    assert scorer.findings == []
+    if architecture == "unlisted" or must_fall_back(architecture):
+        expected = "plain_batches"
+    assert scorer.strategy.__name__ == expected
+    assert bool(scorer.findings) == must_fall_back(architecture)
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch has no oneDNN here")
@@ -70,7 +76,6 @@ def test_every_listed_architecture_is_tested():
 
 
 def test_packing_a_recurrent_model_is_caught_and_dropped(monkeypatch):
-    """M5"""
     model = tiny.tiny_model("qwen3.5")
     monkeypatch.setattr(architectures, "ATTENTION_ONLY", {"qwen3_5_text"})
     scorer = Scorer(model)
@@ -86,30 +91,37 @@ def test_a_fast_path_that_is_silently_wrong_is_dropped(monkeypatch):
     assert "nats off" in scorer.findings[0].message
 
 
-def limit_memory(model, most_tokens):
-    def check(_module, inputs):
-        if inputs[0].numel() > most_tokens:
-            raise torch.OutOfMemoryError("CUDA out of memory")
+def limit_memory(monkeypatch, most_tokens):
+    """Not by a hook, under which nothing is batched. Returns the sizes that did not fit."""
+    embedding, too_large = torch.nn.functional.embedding, []
 
-    model.get_input_embeddings().register_forward_pre_hook(check)
-    return model
+    def limited(ids, *arguments):
+        if ids.numel() > most_tokens:
+            too_large.append(ids.numel())
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return embedding(ids, *arguments)
+
+    monkeypatch.setattr(torch.nn.functional, "embedding", limited)
+    return too_large
 
 
 @pytest.mark.parametrize("architecture", ["llama", "qwen3.5", "unlisted"])
-def test_the_batch_shrinks_when_memory_runs_out(architecture):
-    scorer = Scorer(limit_memory(tiny.tiny_model(architecture), 150))
-    assert_exact(scorer, tiny.tiny_model(architecture))
-    assert scorer.findings == []
+def test_the_batch_shrinks_when_memory_runs_out(architecture, monkeypatch):
+    model, too_large = tiny.tiny_model(architecture), limit_memory(monkeypatch, 150)
+    scorer = Scorer(model)
+    assert_exact(scorer, model)
+    assert too_large or must_fall_back(architecture)
+    assert scorer.findings == [] or must_fall_back(architecture)
 
 
 def test_no_memory_for_one_prompt_is_a_clear_error(monkeypatch):
     monkeypatch.setattr(engine, "free_memory", lambda: None)
+    limit_memory(monkeypatch, 5)
     with refused("out-of-memory"):
-        assert_exact(Scorer(limit_memory(tiny.tiny_model(), 5)), None)
+        assert_exact(Scorer(tiny.tiny_model()), None)
 
 
 def test_half_precision_gets_a_float32_head_in_slices(monkeypatch):
-    """M4"""
     monkeypatch.setattr(head, "_WEIGHTS_PER_SLICE", 32 * 100)
     model = tiny.tiny_model().to(torch.bfloat16)
     ids = torch.tensor([[5, 6, 7, 8]])
@@ -144,7 +156,7 @@ def test_prompts_that_share_nothing_or_prefix_each_other(architecture, prompts):
         expected = model(torch.tensor([prompt])).logits[0, -1].log_softmax(-1)
         assert score.logprobs[3] == pytest.approx(expected[3].item(), abs=1e-4)
         assert score.likeliest == expected.argmax()
-    assert scorer.findings == []
+    assert scorer.findings == [] or must_fall_back(architecture)
 
 
 def test_scoring_in_a_training_loop_leaves_everything_as_it_was(tmp_path):

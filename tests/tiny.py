@@ -6,8 +6,10 @@ import json
 from functools import cache
 from pathlib import Path
 
+import pytest
 import torch
 import transformers
+from packaging.version import Version
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
@@ -117,8 +119,14 @@ ARCHITECTURES = {
 }
 
 
+# Before 5.7, Qwen3.5 cannot go on from a cache with several tokens at once.
+RESUMES_RECURRENT_STATE = Version(transformers.__version__) >= Version("5.7")
+
+
 def tiny_model(architecture="llama", vocab_size=1024, seed=0, **overrides):
     model_type, extra = ARCHITECTURES[architecture]
+    if model_type not in transformers.CONFIG_MAPPING:
+        pytest.skip(f"transformers {transformers.__version__} has no {model_type}")
     settings = {**_COMMON, "vocab_size": vocab_size, **extra, **overrides}
     torch.manual_seed(seed)
     config = transformers.AutoConfig.for_model(model_type, **settings)

@@ -10,10 +10,13 @@ import torch
 from msm_ab_tools.findings import Finding, MsmAbError, cause, finding, refusal
 from msm_ab_tools.scoring.architectures import strategies_for
 from msm_ab_tools.scoring.describe import input_device
+from msm_ab_tools.scoring.hooks import foreign_code
 from msm_ab_tools.scoring.next_token import NextToken, read_rows
+from msm_ab_tools.scoring.precision import working_precision
 from msm_ab_tools.scoring.prefixes import Tokens
+from msm_ab_tools.scoring.proof import objection_to
 from msm_ab_tools.scoring.quantised import without_repacking
-from msm_ab_tools.scoring.strategies import Strategy, one_at_a_time
+from msm_ab_tools.scoring.strategies import Strategy, one_at_a_time, unbatched
 
 __all__ = ["NextToken", "Scorer", "free_memory", "is_out_of_memory"]
 
@@ -52,10 +55,8 @@ class Scorer:
         if self._max_prompts:
             self._budget = min(self._budget, self._max_prompts * longest)
         with self._inference():
-            for strategy in strategies_for(self._model, longest):
-                if strategy not in self._dropped and (
-                    scores := self._try(strategy, wanted, advance)
-                ):
+            for strategy in self._candidates(longest):
+                if scores := self._try(strategy, wanted, advance):
                     self.strategy = strategy
                     return scores
             self.strategy = one_at_a_time
@@ -80,6 +81,35 @@ class Scorer:
         with torch.no_grad(), autocast, without_repacking(self._model):
             yield
 
+    def _candidates(self, longest_prompt: int) -> Iterator[Strategy]:
+        """The fast ways that nothing speaks against yet, fastest first."""
+        if code := foreign_code(self._model):
+            self._note(finding("custom-forward", f"{code}, so each prompt has a pass of its own"))
+            return
+        is_fine = self._tolerance() <= TOLERANCES[torch.float32]
+        needs_proof = not is_fine or getattr(self._model, "is_quantized", False)
+        for strategy in strategies_for(self._model, longest_prompt):
+            if strategy in self._dropped:
+                continue
+            # An unbatched pass has no padding, mask or cache to get wrong.
+            on_trial = needs_proof and strategy is not unbatched
+            if on_trial and (objection := objection_to(strategy, self._model, longest_prompt)):
+                self._drop(strategy, objection)
+            else:
+                yield strategy
+
+    def _tolerance(self) -> float:
+        precision = working_precision(self._model, self._autocast)
+        return TOLERANCES.get(precision, max(TOLERANCES.values()))
+
+    def _drop(self, strategy: Strategy, reason: Finding) -> None:
+        self._dropped.add(strategy)
+        self._note(reason)
+
+    def _note(self, item: Finding) -> None:
+        if item not in self.findings:
+            self.findings.append(item)
+
     def _try(
         self,
         strategy: Strategy,
@@ -102,9 +132,8 @@ class Scorer:
         if problem is None:
             return scores
         advance(-sum(done))
-        self._dropped.add(strategy)
         message = f"{strategy.__name__} on {self._model.config.model_type} {problem}"
-        self.findings.append(finding("fast-path-fallback", message))
+        self._drop(strategy, finding("fast-path-fallback", message))
         return None
 
     def _disagreement(
@@ -114,7 +143,7 @@ class Scorer:
         in_order = list(scores)
         probes = {max(in_order, key=len), in_order[len(in_order) // 2 - 1], in_order[-1]}
         plain = self._run(one_at_a_time, {probe: wanted[probe] for probe in probes}, lambda _: None)
-        tolerance = TOLERANCES.get(self._autocast or self._model.dtype, max(TOLERANCES.values()))
+        tolerance = self._tolerance()
         for probe in probes:
             for token, expected in plain[probe].logprobs.items():
                 actual = scores[probe].logprobs[token]

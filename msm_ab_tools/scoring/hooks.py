@@ -1,0 +1,82 @@
+"""Finding code that someone has put into a model's forward pass, such as a steering hook.
+
+Such code may act on `x[:, -1]`, or on a row as a whole. Padding, packing and a cache would each
+change what it does, and a check of a few prompts can miss that.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import torch
+
+_KNOWN_PACKAGES = {
+    "msm_ab_tools",
+    "accelerate",
+    "kernels",
+    "peft",
+    "torch",
+    "transformers",
+    # transformers itself builds layers from these: quantised weights, kernels, vision towers.
+    "awq",
+    "bitsandbytes",
+    "compressed_tensors",
+    "fla",
+    "gptqmodel",
+    "hqq",
+    "timm",
+    "torchao",
+}
+
+
+def foreign_code(model: Any) -> str | None:
+    """Says what the first hook or `forward` from an unknown package is, and where."""
+    if getattr(model, "use_kernels", False):
+        return "its layers run kernels from the hub"
+    for place, function in _called_by(model):
+        for package, name in _origins(function):
+            if package.partition(".")[0] not in _KNOWN_PACKAGES:
+                return f"{place} is {package}.{name}"
+    return None
+
+
+def _called_by(model: Any) -> Iterator[tuple[str, Any]]:
+    from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
+
+    shared = torch.nn.modules.module
+    for hook in (
+        *shared._global_forward_pre_hooks.values(),
+        *shared._global_forward_hooks.values(),
+    ):
+        yield "a hook on all modules", hook
+    for path, module in model.named_modules():
+        name = path or "the model"
+        for hook in (*module._forward_pre_hooks.values(), *module._forward_hooks.values()):
+            yield f"a hook on {name}", hook
+        for hook in _accelerate_hooks(vars(module).get("_hf_hook")):
+            yield f"a hook on {name}", hook
+        for forward in (type(module).__call__, module.forward, vars(module).get("_old_forward")):
+            yield f"the forward pass of {name}", forward
+    attention = getattr(model.config.get_text_config(), "_attn_implementation", None)
+    if attention in ALL_ATTENTION_FUNCTIONS:
+        yield "the attention function", ALL_ATTENTION_FUNCTIONS[attention]
+
+
+def _accelerate_hooks(hook: Any) -> Iterator[Any]:
+    yield hook
+    for inner in getattr(hook, "hooks", ()):
+        yield from _accelerate_hooks(inner)
+
+
+def _origins(function: Any) -> Iterator[tuple[str, str]]:
+    """The module and name of a callable, and of all that it wraps."""
+    if function is None:
+        return
+    if isinstance(function, partial):
+        yield from _origins(function.func)
+    elif hasattr(function, "__code__") and hasattr(function, "__globals__"):
+        # Not `__module__`, which `functools.wraps` copies from the function that was replaced.
+        yield function.__globals__.get("__name__", ""), function.__code__.co_qualname
+    else:
+        yield type(function).__module__, type(function).__qualname__
+    yield from _origins(getattr(function, "__wrapped__", None))

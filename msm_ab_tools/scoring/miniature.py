@@ -1,0 +1,103 @@
+"""A tiny random model of another's class, with its kinds of layer, head size and kernels."""
+
+import copy
+import math
+from typing import Any
+
+import torch
+
+VOCABULARY = 128
+_WINDOW = 6
+_MOST_WEIGHTS = 30_000_000
+_DECAY_RATE = 0.02
+
+_LIMITS = {
+    "vocab_size": VOCABULARY,
+    "vocab_size_per_layer_input": VOCABULARY,
+    "pad_token_id": 0,
+    "linear_num_key_heads": 1,
+    "linear_num_value_heads": 2,
+    "num_kv_shared_layers": 0,
+    **dict.fromkeys(("first_k_dense_replace", "n_group", "topk_group"), 1),
+    # Every expert takes every token, so that rounding cannot flip a choice between two.
+    **dict.fromkeys(("num_experts", "num_local_experts", "n_routed_experts"), 2),
+    **dict.fromkeys(("num_experts_per_tok", "top_k_experts"), 2),
+    **dict.fromkeys(("ffn_dim", "n_inner", "q_lora_rank", "kv_lora_rank"), 64),
+}
+_OF_LOADED_WEIGHTS = ("quantization_config", "_is_quantized", "_pre_quantization_dtype")
+
+
+def base_of(model: Any) -> Any:
+    """The transformers model inside any wrappers from peft or torch.compile."""
+    from transformers import PreTrainedModel
+
+    return next(module for module in model.modules() if isinstance(module, PreTrainedModel))
+
+
+def miniature_config(config: Any, longest_prompt: int) -> Any:
+    """A shrunken copy. A window that is shorter than a prompt becomes a few tokens."""
+    small = copy.deepcopy(config)
+    text = small.get_text_config()
+    _shrink(text)
+    if 0 < (getattr(text, "sliding_window", None) or 0) < longest_prompt:
+        text.sliding_window = _WINDOW
+    towers = [getattr(small, name, None) for name in small.sub_configs]
+    for part in (small, text, *filter(None, towers)):
+        if part is not text and part is not small:
+            _shrink(part)
+        for name in _OF_LOADED_WEIGHTS:
+            vars(part).pop(name, None)
+        part.name_or_path, part.tie_word_embeddings = "", False
+    return small
+
+
+def build_miniature(kind: Any, config: Any, dtype: torch.dtype) -> Any:
+    """On the CPU, with weights under which every earlier token weighs on the result."""
+    config = copy.deepcopy(config)
+    config.dtype = config.get_text_config().dtype = dtype
+    with torch.device("meta"):
+        size = sum(parameter.numel() for parameter in kind(config).parameters())
+    if size > _MOST_WEIGHTS:
+        raise ValueError(f"it still has {size:,} weights")
+    torch.default_generator.manual_seed(0)  # torch.manual_seed would reseed the GPUs too
+    with torch.device("cpu"):
+        model = kind(config)
+    for name, parameter in model.named_parameters():
+        if name.endswith("A_log"):
+            # A new recurrent layer forgets within a token or two, so it would not miss its state.
+            parameter.data.fill_(math.log(_DECAY_RATE))
+        elif parameter.ndim > 1:
+            parameter.data.normal_(std=parameter.shape[-1] ** -0.5)
+    return model.to(dtype).eval()
+
+
+def _shrink(config: Any) -> None:
+    _keep_first_layers(config)
+    for name in ("num_attention_heads", "num_heads"):
+        if (heads := getattr(config, name, 0)) > 2 and hasattr(config, "hidden_size"):
+            _keep_two_heads(config, name, heads)
+    for name, value in list(vars(config).items()):
+        limit = 64 if "intermediate_size" in name else _LIMITS.get(name)
+        if limit is not None and isinstance(value, int):
+            setattr(config, name, min(value, limit))
+
+
+def _keep_first_layers(config: Any) -> None:
+    """As many as hold one of each kind, and two at least: one alone hides a wrong mask."""
+    name = "num_hidden_layers" if hasattr(config, "num_hidden_layers") else "depth"
+    if not (layers := getattr(config, name, None)):
+        return
+    kinds = getattr(config, "layer_types", None) or getattr(config, "layers_block_type", None) or []
+    kept = min(layers, max([2, *(kinds.index(kind) + 1 for kind in kinds)]))
+    for field, value in list(vars(config).items()):
+        if "layer" in field and isinstance(value, list | tuple) and len(value) == layers:
+            vars(config)[field] = value[:kept]
+    setattr(config, name, kept)
+
+
+def _keep_two_heads(config: Any, name: str, heads: int) -> None:
+    """Each stays as wide as it was, since kernels are chosen by that width."""
+    if shared := getattr(config, "num_key_value_heads", None):
+        config.num_key_value_heads = 2 if shared == heads else 1
+    config.hidden_size = 2 * (vars(config).get("head_dim") or config.hidden_size // heads)
+    setattr(config, name, 2)
