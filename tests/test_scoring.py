@@ -162,7 +162,11 @@ def test_prompts_that_share_nothing_or_prefix_each_other(architecture, prompts):
 def test_scoring_in_a_training_loop_leaves_everything_as_it_was(tmp_path):
     tokenizer = tiny.small_tokenizer()
     model = tiny.save_adapter(tmp_path, tiny.tiny_model(), lora_dropout=0.5).train()
-    model.activation_checkpointing_enable()
+    # The first is the newer name.
+    (
+        getattr(model, "activation_checkpointing_enable", None)
+        or model.gradient_checkpointing_enable
+    )()
     model.get_input_embeddings().eval()
 
     def state():
