@@ -13,6 +13,7 @@ from helpers import CHEESE, assert_same_scores, codes
 from oracle import plain_scores
 
 from msm_ab_tools import score_model
+from msm_ab_tools.scoring import proof
 from msm_ab_tools.scoring.engine import Scorer
 
 PROMPTS = [(4, 5, 6, 7, 8), (4, 5, 6, 9), (4, 7), (4, 8, 8)]
@@ -160,9 +161,35 @@ def test_what_the_libraries_put_in_costs_no_speed(kind, tmp_path):
     assert (scorer.strategy.__name__, scorer.findings) == ("prefix_tree", [])
 
 
-def test_a_model_with_kernels_from_the_hub_is_scored_plainly():
-    model = tiny.tiny_model()
-    model._use_kernels = True
-    scorer = Scorer(model)
-    assert scores(scorer) == plain(model)
-    assert codes(scorer.findings) == {"custom-forward"}
+def test_a_checkpoint_as_transformers_loads_it_costs_no_speed(llama):
+    scorer = Scorer(transformers.AutoModelForCausalLM.from_pretrained(llama[0]).bfloat16())
+    scores(scorer)
+    assert (scorer.strategy.__name__, scorer.findings) == ("prefix_tree", [])
+
+
+KERNEL = """
+import torch
+
+class RMSNorm(torch.nn.Module):
+    def forward(self, hidden_states):
+        centred = hidden_states - LEAK * hidden_states[:, -1:]
+        return self.weight * torch.rms_norm(centred, self.weight.shape, eps=1e-6)
+"""
+
+
+@pytest.mark.parametrize(("leak", "expected"), [(0, "prefix_tree"), (0.5, "unbatched")])
+def test_a_kernel_from_the_hub_is_no_hook_and_is_part_of_the_proof(leak, expected, monkeypatch):
+    kernels, package = pytest.importorskip("kernels"), types.ModuleType("norms_1a2b")
+    exec(KERNEL.replace("LEAK", str(leak)), vars(package))
+    repository = type("Repository", (), {"load": lambda self: package.RMSNorm})()
+    loaded = [types.SimpleNamespace(module=package)]
+    monkeypatch.setattr(kernels, "get_loaded_kernels", lambda: loaded)
+    monkeypatch.setattr(proof, "_verdicts", {})
+    model = tiny.tiny_model().bfloat16()
+    with kernels.use_kernel_mapping({"RMSNorm": {"cpu": repository}}):
+        model.use_kernels = True
+        assert model.model.norm.forward.__func__ is package.RMSNorm.forward
+        scorer = Scorer(model)
+        scores(scorer)
+    assert scorer.strategy.__name__ == expected
+    assert all("on a tiny model" in item.message for item in scorer.findings)

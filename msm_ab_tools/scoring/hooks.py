@@ -4,6 +4,7 @@ Such code may act on `x[:, -1]`, or on a row as a whole. Padding, packing and a 
 change what it does, and a check of a few prompts can miss that.
 """
 
+import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -31,13 +32,18 @@ _KNOWN_PACKAGES = {
 
 def foreign_code(model: Any) -> str | None:
     """Says what the first hook or `forward` from an unknown package is, and where."""
-    if getattr(model, "use_kernels", False):
-        return "its layers run kernels from the hub"
+    known = _KNOWN_PACKAGES | _hub_kernels()
     for place, function in _called_by(model):
         for package, name in _origins(function):
-            if package.partition(".")[0] not in _KNOWN_PACKAGES:
+            if package.partition(".")[0] not in known:
                 return f"{place} is {package}.{name}"
     return None
+
+
+def _hub_kernels() -> set[str]:
+    """The packages that `kernels` has loaded, whose layers transformers swaps in by default."""
+    loaded = getattr(sys.modules.get("kernels"), "get_loaded_kernels", list)()
+    return {kernel.module.__name__.partition(".")[0] for kernel in loaded}
 
 
 def _called_by(model: Any) -> Iterator[tuple[str, Any]]:

@@ -71,6 +71,13 @@ def build_miniature(kind: Any, config: Any, dtype: torch.dtype) -> Any:
     return model.to(dtype).eval()
 
 
+def give_same_kernels(miniature: Any, base: Any) -> None:
+    """Kernels from the hub go onto a model after it is built, once it is on its device."""
+    if getattr(base, "use_kernels", False):
+        miniature.kernel_config = getattr(base, "kernel_config", None)
+        miniature.use_kernels = True
+
+
 def _shrink(config: Any) -> None:
     _keep_first_layers(config)
     for name in ("num_attention_heads", "num_heads"):

@@ -10,7 +10,13 @@ import torch
 
 from msm_ab_tools.findings import Finding, cause, finding
 from msm_ab_tools.scoring.describe import dtype_name, input_device
-from msm_ab_tools.scoring.miniature import VOCABULARY, base_of, build_miniature, miniature_config
+from msm_ab_tools.scoring.miniature import (
+    VOCABULARY,
+    base_of,
+    build_miniature,
+    give_same_kernels,
+    miniature_config,
+)
 from msm_ab_tools.scoring.precision import working_precision
 from msm_ab_tools.scoring.prefixes import Tokens
 from msm_ab_tools.scoring.strategies import Strategy, one_at_a_time
@@ -28,16 +34,14 @@ def objection_to(strategy: Strategy, model: Any, longest_prompt: int) -> Finding
     try:
         base, device = base_of(model), input_device(model)
         config = miniature_config(base.config, longest_prompt)
-        text = config.get_text_config()
-        kernels = text._attn_implementation, getattr(text, "_experts_implementation", None)
-        key = strategy, type(base), config.to_json_string(use_diff=False), kernels, device
+        key = strategy, type(base), config.to_json_string(use_diff=False), _kernels(base), device
         if key not in _verdicts:
             with (
                 torch.random.fork_rng(devices=[]),
                 torch.no_grad(),
                 torch.autocast(device.type, enabled=False),
             ):
-                trials = _miniatures(type(base), config, device)
+                trials = _miniatures(base, config, device)
                 problem = next(filter(None, (_problem(strategy, *each) for each in trials)), None)
             _verdicts[key] = finding("fast-path-fallback", f"{way} {problem}") if problem else None
     except Exception as error:
@@ -46,7 +50,14 @@ def objection_to(strategy: Strategy, model: Any, longest_prompt: int) -> Finding
     return _verdicts[key]
 
 
-def _miniatures(kind: Any, config: Any, device: Any) -> list[tuple[Any, torch.Tensor]]:
+def _kernels(base: Any) -> tuple[object, ...]:
+    text = base.config.get_text_config()
+    experts = getattr(text, "_experts_implementation", None)
+    from_hub = getattr(base, "use_kernels", False), id(getattr(base, "kernel_config", None))
+    return text._attn_implementation, experts, from_hub
+
+
+def _miniatures(base: Any, config: Any, device: Any) -> list[tuple[Any, torch.Tensor]]:
     """One in float32 and one in half precision, as far as they run, each with its plain scores.
 
     Flash attention has no float32, and torch's own attention and experts pick other kernels for
@@ -59,7 +70,8 @@ def _miniatures(kind: Any, config: Any, device: Any) -> list[tuple[Any, torch.Te
         if (dtype == torch.float32 and is_flash) or (dtype == torch.bfloat16 and running):
             continue
         try:
-            model = build_miniature(kind, config, dtype).to(device)
+            model = build_miniature(type(base), config, dtype).to(device)
+            give_same_kernels(model, base)
             plain = _scores(one_at_a_time, model)
             if not plain.isfinite().all():
                 raise OverflowError(f"it overflows in {dtype_name(dtype)}")
