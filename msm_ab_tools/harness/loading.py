@@ -1,41 +1,106 @@
-"""What `--model msmab` adds to the harness's loading of a checkpoint."""
+"""What `--model msmab` changes in the loading of a checkpoint, and `--model hf` is checked for."""
 
+import copy
+from collections.abc import Mapping
 from typing import Any
+from weakref import WeakSet
 
+import torch
 from lm_eval.models.huggingface import HFLM
 
-from msm_ab_tools.findings import listing, refusal
+from msm_ab_tools.harness.loaded_checks import (
+    check_complete,
+    check_no_adapter,
+    check_output_layer,
+    check_precision,
+    missing_weights,
+)
+
+_passed: "WeakSet[Any]" = WeakSet()
 
 
 class StrictHFLM(HFLM):  # type: ignore[misc]
+    """Loads a checkpoint whole, with its own output layer and in the precision asked for."""
+
     AUTO_MODEL_CLASS: Any
+
+    def __init__(self, pretrained: Any, **arguments: Any) -> None:
+        if not isinstance(pretrained, str):
+            _keep_own_output_layer(pretrained)
+        super().__init__(pretrained, **arguments)
 
     def _create_model(self, **arguments: Any) -> None:
         auto_class = self.AUTO_MODEL_CLASS
-        self.AUTO_MODEL_CLASS = StrictLoader(auto_class)
+        self.AUTO_MODEL_CLASS = StrictLoader(auto_class, self.config)
         super()._create_model(**arguments)
         self.AUTO_MODEL_CLASS = auto_class
 
 
-def check_loaded(lm: Any, asked_dtype: object) -> None:
-    """Refuse a model that `--model hf` has not loaded as its checkpoint has it."""
+def check_loaded(lm: Any, asked_dtype: object, arguments: Mapping[str, Any] | None = None) -> None:
+    """Refuse a model that `--model hf` has not loaded as its checkpoint has it.
+
+    Args:
+        lm: the harness's model, loaded from a name. Each is checked once, for all its tasks.
+        asked_dtype: the `dtype` of its `model_args`, if any.
+        arguments: its `model_args`. The harness forgets those that say where the files are.
+    """
+    if lm in _passed:
+        return
+    model = lm.model.get_base_model() if lm.peft else lm.model
+    source, place = lm.pretrained, {**(arguments or {}), "revision": lm.revision}
+    check_no_adapter(model, source)
+    check_precision(model, source, asked_dtype)
+    check_output_layer(model, source, place)
+    stored_quantized = getattr(lm.config, "quantization_config", None) is not None
+    check_complete(missing_weights(model, source, place, stored_quantized), source)
+    _passed.add(lm)
 
 
 class StrictLoader:
-    """Stands in for an Auto class. transformers fills missing weights at random, and only warns."""
+    """Stands in for an Auto class, and checks what that loads."""
 
-    def __init__(self, auto_class: Any) -> None:
+    def __init__(self, auto_class: Any, config: Any) -> None:
         self._auto_class = auto_class
+        self._config = config
 
     def from_pretrained(self, source: str, **arguments: Any) -> Any:
-        arguments = _with_quantization_config(arguments)
+        arguments = _with_config(_with_quantization_config(arguments), self._config)
         model, info = self._auto_class.from_pretrained(
             source, output_loading_info=True, **arguments
         )
-        if missing := sorted(info["missing_keys"]):
-            message = f"the checkpoint lacks {listing(missing)}, which would be random"
-            raise refusal("model-incomplete", message, source)
+        check_no_adapter(model, source)
+        check_complete(info["missing_keys"], source)
+        check_precision(model, source, arguments.get("dtype"))
+        check_output_layer(model, source, arguments)  # transformers 4 ties whatever is stored
+        _keep_own_output_layer(model)
         return model
+
+
+def _keep_own_output_layer(model: Any) -> None:
+    """Correct a config that calls two different layers tied: the harness would tie them again."""
+    layers = (model.get_output_embeddings(), model.get_input_embeddings())
+    output, embedding = (getattr(layer, "weight", None) for layer in layers)
+    configs = (model.config, model.config.get_text_config())
+    says_tied = any(getattr(config, "tie_word_embeddings", False) for config in configs)
+    if not says_tied or output is None or embedding is None or output is embedding:
+        return
+    can_compare = output.device == embedding.device and not output.is_meta
+    if not (can_compare and torch.equal(output, embedding)):
+        for config in configs:
+            config.tie_word_embeddings = False
+
+
+def _with_config(arguments: dict[str, Any], config: Any) -> dict[str, Any]:
+    """Keep `dtype` for the model itself.
+
+    Left to read the config, some versions of transformers spend `dtype` on it, and then load the
+    text model from the `text_config` inside. Arguments that edit the config need that reading.
+    """
+    edits = {name for name in arguments if hasattr(config, name)} - {"dtype", "quantization_config"}
+    is_asked = isinstance(arguments.get("dtype"), torch.dtype)
+    if is_asked and hasattr(config, "text_config") and not edits:
+        return {"config": copy.deepcopy(config), **arguments}
+    return arguments
 
 
 def _with_quantization_config(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,44 @@
 """What a checkpoint's list of files must look like before it is loaded."""
 
+from pathlib import PurePosixPath
+
+from msm_ab_tools.findings import refusal
 from msm_ab_tools.models.source import HubAccess, Source
+
+WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+"""A model's weights or their index, in the order in which transformers looks for them."""
+
+_ADAPTER_CONFIG = "adapter_config.json"
 
 
 def check_checkpoint(source: Source, access: HubAccess) -> None:
-    """Refuse files that transformers would not load as one plain model."""
+    """Refuse files that transformers would not load as one plain model.
+
+    It applies any adapter that it finds there, with none of our checks, even to merged weights.
+    """
+    if not _has_file(source, _ADAPTER_CONFIG, access):
+        return
+    for name in WEIGHT_FILES:
+        if _has_file(source, name, access):
+            message = f"it holds both a whole model ({name}) and an adapter ({_ADAPTER_CONFIG})"
+            raise refusal("model-holds-adapter", message, str(source))
+    message = f"it holds an adapter ({_ADAPTER_CONFIG}) and no model's weights"
+    raise refusal("model-is-adapter", message, str(source))
+
+
+def _has_file(source: Source, name: str, access: HubAccess) -> bool:
+    if source.folder:
+        return (source.folder / name).is_file()
+    from transformers.utils import has_file
+
+    path = str(PurePosixPath(source.subfolder, name))
+    reach = {"revision": source.revision, "token": access.token, "cache_dir": access.cache_dir}
+    try:  # downloads nothing; offline, it asks the cache
+        return bool(has_file(source.location, path, **reach))
+    except Exception:  # loading fails next, and says why the hub does not answer
+        return False
