@@ -6,7 +6,9 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
+import huggingface_hub
 import pytest
 import tiny
 import torch
@@ -133,6 +135,8 @@ def test_a_stored_copy_of_the_embedding_stays_tied(backend, tmp_path):
 def merged_beside_adapter(llama, tmp_path):
     folder = tmp_path / "both"
     merged = tiny.save_adapter(folder, llama[1]).merge_and_unload()
+    with editing_json(folder / "adapter_config.json") as config:
+        config["base_model_name_or_path"] = llama[0]
     return saved(folder, merged), merged
 
 
@@ -181,27 +185,48 @@ def hub(tmp_path, monkeypatch):
 
     class Hub(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            found = self.path.removeprefix("/lab/study/resolve/") in files
-            self.send_response(200 if found else 404)
-            self.send_header("X-Error-Code", "" if found else "EntryNotFound")
+            if self.path.startswith("/lab/old-name/"):
+                self.send_response(307)
+                self.send_header("Location", self.path.replace("old-name", "study"))
+            elif self.path.removeprefix("/lab/study/resolve/") in files:
+                self.send_response(200)
+            else:
+                self.send_response(404)
+                self.send_header("X-Error-Code", "EntryNotFound")
+            self.send_header("Content-Length", "0")
             self.end_headers()
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         point_hub_at(server.server_port, tmp_path, monkeypatch)
+        if not huggingface_hub.hf_hub_url("lab/study", "file").startswith("http://127.0.0.1:"):
+            pytest.skip("this huggingface_hub cannot be sent to a stand-in")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield
         server.shutdown()
 
 
 def test_adapters_in_a_repository_on_the_hub(hub):
     check_checkpoint(parse_source("lab/study"), HubAccess())
+    check_checkpoint(parse_source("lab/old-name"), HubAccess())
     with refused("model-is-adapter", "lab/study/lora"):
         check_checkpoint(parse_source("lab/study/lora"), HubAccess())
     with refused("model-holds-adapter", "lab/study@both"):
         check_checkpoint(parse_source("lab/study@both"), HubAccess())
+
+
+def test_an_adapter_in_the_cache_while_offline(tmp_path, monkeypatch):
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", Mock(side_effect=ConnectionError))
+    commit = "1" * 40
+    snapshot = tmp_path / "models--lab--lora" / "snapshots" / commit
+    snapshot.mkdir(parents=True)
+    source, access = parse_source(f"lab/lora@{commit}"), HubAccess(cache_dir=str(tmp_path))
+    check_checkpoint(source, access)
+    (snapshot / "adapter_config.json").write_text("{}")
+    with refused("model-is-adapter"):
+        check_checkpoint(source, access)
 
 
 @pytest.fixture
@@ -215,6 +240,7 @@ def multimodal(tmp_path):
     )
     whole = transformers.Qwen3_5ForConditionalGeneration(config).bfloat16()
     folder = saved(tmp_path / "multimodal", whole)
+    rewrite_weights(folder, lambda _: whole.state_dict())  # some versions garble keys as they save
     text.model.load_state_dict(whole.model.language_model.state_dict())
     text.lm_head.load_state_dict(whole.lm_head.state_dict())
     return folder, text

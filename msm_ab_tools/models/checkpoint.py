@@ -34,11 +34,17 @@ def check_checkpoint(source: Source, access: HubAccess) -> None:
 def _has_file(source: Source, name: str, access: HubAccess) -> bool:
     if source.folder:
         return (source.folder / name).is_file()
-    from transformers.utils import has_file
+    # Not transformers' has_file, for which a renamed repository has every file.
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError, HFValidationError
 
     path = str(PurePosixPath(source.subfolder, name))
-    reach = {"revision": source.revision, "token": access.token, "cache_dir": access.cache_dir}
-    try:  # downloads nothing; offline, it asks the cache
-        return bool(has_file(source.location, path, **reach))
-    except Exception:  # loading fails next, and says why the hub does not answer
+    try:
+        url = hf_hub_url(source.location, path, revision=source.revision)
+        get_hf_file_metadata(url, token=access.token)
+    except (EntryNotFoundError, HFValidationError):
         return False
+    except Exception:  # transformers then loads from the cache, or says why it cannot
+        cached = try_to_load_from_cache(source.location, path, access.cache_dir, source.revision)
+        return isinstance(cached, str)
+    return True
