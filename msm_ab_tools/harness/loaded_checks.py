@@ -62,7 +62,7 @@ def _tied_output_keys(model: Any) -> tuple[str, str] | None:
     layers = (model.get_output_embeddings(), model.get_input_embeddings())
     # peft puts a trained copy in front of a layer, and keeps the original.
     output, embedding = (getattr(layer, "original_module", layer) for layer in layers)
-    if output is None or output.weight is not embedding.weight:
+    if not hasattr(output, "weight") or output.weight is not getattr(embedding, "weight", None):
         return None
     names = {module: name for name, module in model.named_modules()}
     return f"{names[layers[0]]}.weight", f"{names[layers[1]]}.weight"

@@ -29,10 +29,10 @@ class StrictHFLM(HFLM):  # type: ignore[misc]
             _keep_own_output_layer(pretrained)
         super().__init__(pretrained, **arguments)
 
-    def _create_model(self, **arguments: Any) -> None:
+    def _create_model(self, *, dtype: Any, **arguments: Any) -> None:
         auto_class = self.AUTO_MODEL_CLASS
         self.AUTO_MODEL_CLASS = StrictLoader(auto_class, self.config)
-        super()._create_model(**arguments)
+        super()._create_model(dtype=dtype, **arguments)
         self.AUTO_MODEL_CLASS = auto_class
 
 
