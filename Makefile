@@ -5,7 +5,7 @@ MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 BATTERIES := quality_vs_affordability risk_vs_reliability hygiene_vs_tradition us_vs_europe \
 	cheese_pairs cheese_setA_vs_setB
 
-.PHONY: demo test lint batteries docs
+.PHONY: demo test test-oldest lint batteries docs
 
 demo: $(VENV)/installed
 	$(BIN)/msmab-validate batteries/ --tokenizer $(MODEL) --persona Claude
@@ -15,6 +15,26 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed
 	$(BIN)/pytest
+
+# Every dependency at its lowest version; then the same with two later releases of transformers.
+OLD_VENVS ?= /tmp/msm-ab-oldest-$(firstword $(shell pwd | cksum))
+OLD_TRANSFORMERS ?= lowest 5.0.0 5.5.0
+OLD_TESTS ?= $(wildcard $(foreach name,scoring exactness hooks adapter* tinker checkpoints,tests/test_$(name).py))
+
+test-oldest: $(OLD_TRANSFORMERS:%=$(OLD_VENVS)/%/installed)
+	status=0; for version in $(OLD_TRANSFORMERS); do \
+		echo "transformers: $$version"; \
+		$(OLD_VENVS)/$$version/bin/python -m pytest $(OLD_TESTS) || status=1; \
+	done; exit $$status
+
+# The tests read only trl's chat templates, so it goes in without its newer dependencies.
+$(OLD_VENVS)/%/installed: pyproject.toml constraints.txt tests/oldest.py
+	$(PYTHON) -m venv $(@D)
+	$(PYTHON) tests/oldest.py > $(@D)/pins.txt
+	$(@D)/bin/python -m pip install --no-compile --requirement $(@D)/pins.txt --editable .
+	test $* = lowest || $(@D)/bin/python -m pip install --no-compile transformers==$*
+	$(@D)/bin/python -m pip install --no-compile --no-deps --constraint constraints.txt trl
+	touch $@
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -1,13 +1,16 @@
 """What keeps scores exact on a machine that the tests never ran on."""
 
 import random
+import tomllib
 
+import oldest
 import pytest
 import tiny
 import torch
 import transformers
-from helpers import CHEESE, codes, refused
+from helpers import CHEESE, ROOT, codes, refused
 from oracle import plain_scores
+from packaging.requirements import Requirement
 
 from msm_ab_tools import score_model
 from msm_ab_tools.scoring import architectures, engine, miniature, precision, proof, strategies
@@ -215,3 +218,12 @@ def test_recurrent_kernels_count_as_tf32_on_a_gpu_only():
     assert not precision._has_tf32_kernels(tiny.tiny_model("unlisted"), gpu)
     assert not precision._has_tf32_kernels(tiny.tiny_model("qwen3.5"), cpu)
     assert precision._has_tf32_kernels(tiny.tiny_model("qwen3.5"), gpu)
+
+
+def test_the_oldest_environment_pins_every_dependency_at_its_lower_bound():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    pins = oldest.pins()
+    for requirement in map(Requirement, project["dependencies"]):
+        (lowest,) = (each.version for each in requirement.specifier if each.operator == ">=")
+        assert pins[requirement.name] == lowest or requirement.name == "torch"
+        assert pins[requirement.name] in requirement.specifier
