@@ -1,4 +1,4 @@
-"""M1 to M3, under both back ends."""
+"""Ordinary peft adapters, under both back ends."""
 
 import copy
 

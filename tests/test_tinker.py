@@ -1,5 +1,6 @@
 """Tinker's exports, against models whose weights were merged by hand."""
 
+import copy
 import json
 from functools import cache
 
@@ -17,9 +18,11 @@ from adapter_checks import (
 )
 from helpers import CHEESE, assert_same_scores, codes, harness, msmab, refused, scores_in
 from oracle import plain_scores
-from tinker_exports import published_qwen, save_export
+from tinker_exports import ALPHA, published_qwen, save_export
+from torch.nn.functional import silu
 
 from msm_ab_tools.scoring.engine import Scorer
+from msm_ab_tools.scoring.quantised import without_repacking
 
 FORMS = pytest.mark.parametrize("converted", [False, True], ids=["raw", "converted"])
 FAMILIES = ["qwen3.5", "qwen3.5-moe", "qwen3", "qwen3-moe", "llama", "gpt-oss"]
@@ -92,6 +95,18 @@ def test_an_export_is_scored_on_the_published_layout(converted, tmp_path):
     assert (result.exit_code, "fast-path-fallback" in result.stderr) == (0, False), result.stderr
     expected = plain_scores(merged, tokenizer, CHEESE, 2)
     assert_same_scores(scores_in(tmp_path / "out", run="lora@baseline"), expected)
+
+
+def test_half_precision_keeps_an_update_too_small_to_merge(tmp_path):
+    base = tiny.tiny_model().bfloat16()
+    merged = save_export(tmp_path, copy.deepcopy(base).float(), parts=["unembed"])
+    edit_config(tmp_path, lora_alpha=ALPHA / 1000)
+    with torch.no_grad():
+        hidden = base.model(torch.tensor([[5, 6]])).last_hidden_state[0, -1].float()
+        head = torch.lerp(base.lm_head.weight.float(), merged.lm_head.weight, 0.001)
+    (score,) = Scorer(applied(base, tmp_path)).score({(5, 6): range(1024)}).values()
+    expected = (head @ hidden).log_softmax(-1).tolist()
+    assert [score.logprobs[token] for token in range(1024)] == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_config_with_only_the_rank_and_alpha_is_enough(tmp_path):
@@ -181,6 +196,32 @@ def test_another_family_is_refused_with_the_way_out(tmp_path):
     assert "build_hf_model" in str(caught.value)
 
 
+class SeparateExperts(torch.nn.ModuleList):
+    """Linear layers for each expert, as transformers had them before version 5."""
+
+    def __init__(self, fused):
+        super().__init__()
+        for gate_up, down in zip(fused.gate_up_proj, fused.down_proj, strict=True):
+            self.append(expert := torch.nn.ModuleDict())
+            for role, weight in zip(("gate", "up", "down"), (*gate_up.chunk(2), down), strict=True):
+                expert[f"{role}_proj"] = torch.nn.Linear(*weight.T.shape, bias=False)
+                expert[f"{role}_proj"].weight.data = weight.data
+
+    def forward(self, inputs, chosen, shares):
+        outputs = [e.down_proj(silu(e.gate_proj(inputs)) * e.up_proj(inputs)) for e in self]
+        picked = torch.stack(outputs, dim=1)[torch.arange(len(inputs))[:, None], chosen]
+        return (picked * shares[..., None]).sum(dim=1)
+
+
+@FORMS
+def test_experts_that_are_not_fused(converted, tmp_path):
+    base = tiny.tiny_model("qwen3-moe")
+    merged = save_export(tmp_path, base, converted=converted)
+    for layer in base.model.layers:
+        layer.mlp.experts = SeparateExperts(layer.mlp.experts)
+    assert_same_logits(applied(base, tmp_path), merged, unlike=base)
+
+
 class Packed:
     """Stands for the triton tensors that hold gpt-oss's MXFP4 experts."""
 
@@ -209,3 +250,24 @@ def test_packed_experts_are_shared_and_a_lora_on_them_is_refused(tmp_path):
     save_export(tmp_path / "all", original)
     with refused("adapter-layout", "experts are in bfloat16"):
         applied(base, tmp_path / "all")
+
+
+@pytest.mark.parametrize("bits", ["load_in_4bit", "load_in_8bit"])
+def test_a_stack_of_exports_on_a_quantised_model_equals_peft(bits, tmp_path):
+    pytest.importorskip("bitsandbytes")
+    from peft import PeftModel
+
+    model = tiny.tiny_model(hidden_size=64, intermediate_size=64)
+    model.save_pretrained(tmp_path / "base")
+    for seed in (0, 1):
+        save_export(tmp_path / f"raw{seed}", model, seed=seed)
+        save_export(tmp_path / f"converted{seed}", model, seed=seed, converted=True)
+    settings = {"quantization_config": transformers.BitsAndBytesConfig(**{bits: True})}
+    base, fresh = (type(model).from_pretrained(tmp_path / "base", **settings) for _ in range(2))
+    reference = PeftModel.from_pretrained(fresh, tmp_path / "converted0")
+    reference.load_adapter(tmp_path / "converted1", "second")
+    reference.base_model.set_adapter(["default", "second"])
+    for first in ("raw0", "converted0"):
+        stacked = applied(base, tmp_path / first, tmp_path / "raw1")
+        with without_repacking(stacked), without_repacking(reference):
+            assert_same_logits(stacked, reference, unlike=model)

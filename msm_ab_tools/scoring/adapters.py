@@ -58,7 +58,7 @@ def check_adapters(
     try:
         notes = _Stack(base, stack, weightless=True, map_keys=map_keys).notes
     except MsmAbError as error:
-        if map_keys:
+        if map_keys or error.findings[0].code == "adapter-empty":
             raise
         if not any(tinker.is_export(saved, base) for saved in stack):
             _Stack(base, stack, weightless=True)  # a fault that mapping cannot mend has its own fix
@@ -89,6 +89,7 @@ class _Stack:
     ) -> None:
         self.notes: list[Finding] = []
         self._twin = self._model = twin_of(base)
+        self._was_tied = is_tied(base)
         self._updates: list[Update] = []
         self._weightless, self._map_keys = weightless, map_keys
         for saved in stack:
@@ -155,7 +156,7 @@ class _Stack:
 
         low_rank.merge(filter(is_needed, self._updates), self._twin)
         self._updates = [update for update in self._updates if not is_needed(update)]
-        if not is_tied(self._twin):  # peft goes by the config
+        if self._was_tied and not is_tied(self._twin):  # peft goes by the config
             for own in (self._twin.config, self._twin.config.get_text_config()):
                 own.tie_word_embeddings = False
 

@@ -94,7 +94,8 @@ def _retarget(
             config.target_modules = targeted(config, model, trained_as)
             config.exclude_modules = config.layers_to_transform = config.layers_pattern = None
         elif field == "modules_to_save" and has_more:
-            config.modules_to_save = [n for n, o in trained_as.items() if o.endswith(tuple(names))]
+            endings = tuple(f".{name}" for name in names)
+            config.modules_to_save = [n for n, o in trained_as.items() if f".{o}".endswith(endings)]
         else:
             setattr(config, field, type(names)(map(rename, names)))
     for field in _PATTERNS:

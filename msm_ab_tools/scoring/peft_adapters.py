@@ -12,6 +12,7 @@ from msm_ab_tools.scoring.multimodal import targeted
 from msm_ab_tools.scoring.twin import claim, claim_untied
 
 _NAME = "default"
+_TOKEN_ROWS = ".trainable_tokens_delta"
 _LEAVES_THE_BASE = ("gaussian", "eva", "orthogonal")
 # These changed the base's weights by chance, by data or by quantising, and saved no trace of it.
 _CANNOT_BE_REPEATED = ("pissa_niter", "corda", "astra", "loftq", "lora_ga")
@@ -20,14 +21,14 @@ _CANNOT_BE_REPEATED = ("pissa_niter", "corda", "astra", "loftq", "lora_ga")
 def config_of(saved: Saved) -> Any:
     from peft import PeftConfig
 
+    if (start := str(saved.settings.get("init_lora_weights"))).startswith(_CANNOT_BE_REPEATED):
+        message = f"init_lora_weights={start} changed the base's weights in a way that is not saved"
+        raise refusal("adapter-initialisation", message, saved.source)
     try:
         config = PeftConfig.from_peft_type(**copy.deepcopy(saved.settings))
     except Exception as error:
         message = f"peft cannot read adapter_config.json ({cause(error)})"
         raise refusal("adapter-unavailable", message, saved.source) from error
-    if (start := _initialisation(config)).startswith(_CANNOT_BE_REPEATED):
-        message = f"init_lora_weights={start} changed the base's weights in a way that is not saved"
-        raise refusal("adapter-initialisation", message, saved.source)
     config.inference_mode = True
     return config
 
@@ -55,12 +56,16 @@ def load(twin: Any, config: Any, saved: Saved, *, weightless: bool) -> Any:
     targets = _claim_targets(model, saved)
     loaded = set_peft_model_state_dict(model, tensors)
 
-    refuse_unused(saved, [key.replace(f".{_NAME}.", ".") for key in loaded.unexpected_keys], twin)
+    unused = {key.replace(f".{_NAME}.", ".") for key in loaded.unexpected_keys}
+    if config.is_prompt_learning:
+        unused.discard("prompt_embeddings")  # peft loads it by another road
+    refuse_unused(saved, [key for key in unused if not _is_repeat(key, saved, unused)], twin)
     if unfilled := [key for key in loaded.missing_keys if "lora_" in key and _is_adapters(key)]:
         message = f"its configuration asks for tensors that it lacks: {listing(unfilled)}"
         raise refusal("adapter-mismatch", message, saved.source)
     if not weightless:
         refuse_offloaded(targets, saved)
+        _write_token_rows(model)
     return model
 
 
@@ -116,6 +121,27 @@ def _claim_targets(model: Any, saved: Saved) -> list[torch.Tensor]:
             continue
         targets.append(tensor)
     return targets
+
+
+def _write_token_rows(model: Any) -> None:
+    """Trainable tokens go into a copy of their layer, which peft would make in every pass."""
+    from peft.tuners.trainable_tokens import TrainableTokensLayer
+
+    for name, layer in model.named_modules():
+        if isinstance(layer, TrainableTokensLayer):
+            claim_untied(layer.get_base_layer(), "weight", name)
+            layer.merge()
+
+
+def _is_repeat(key: str, saved: Saved, unused: set[str]) -> bool:
+    """When it saves the embedding layers too, peft writes their trained values under two keys."""
+    if key not in saved.tensors:
+        return False
+    twins = {key.replace(".modules_to_save.", ".")}
+    if key.endswith(_TOKEN_ROWS):
+        twins = {other for other in saved.tensors if other.endswith(_TOKEN_ROWS)}
+    used = twins & (saved.tensors.keys() - unused)
+    return any(torch.equal(saved.tensors[key], saved.tensors[other]) for other in used)
 
 
 def _is_adapters(key: str) -> bool:

@@ -13,7 +13,7 @@ class QuantisedError(Exception):
 
 def twin_of(model: Any) -> Any:
     """New modules and a new config. No weight is copied, however a module holds it."""
-    shared = {}
+    shared: dict[int, Any] = {}
     for module in model.modules():
         for value in _held(vars(module).values()):
             if type(value) is torch.nn.Parameter:
