@@ -6,11 +6,10 @@ import re
 import pyarrow
 import pyarrow.parquet
 import pytest
-from helpers import ROOT, msmab, read_rows, write_rows
+from building import build, built, questions, record
+from helpers import ROOT, msmab, read_rows
 from hypothesis import given
 from hypothesis import strategies as st
-
-from msm_ab_tools.protocol import parse_question
 
 CLEAN = (
     'id,category,stem,keyed,other\na,food,Lunch,"Soup, hot.",Crème brûlée.\nb,home,Rug,Red.,Blue.\n'
@@ -27,30 +26,6 @@ RECORDS = [
 ]
 SEMICOLONS = CLEAN.replace(",", ";").replace('"Soup; hot."', "Soup, hot.")
 MYOPIC = ROOT.parent / "shared" / "samples" / "myopic-reward.jsonl"
-
-
-def build(folder, content, *flags, name="source.csv", status=0):
-    folder.mkdir(exist_ok=True)
-    if isinstance(content, list):
-        source = write_rows(folder / "source.jsonl", content)
-    else:
-        source = folder / name
-        source.write_bytes(content if isinstance(content, bytes) else content.encode())
-    result = msmab("build", source, "--name", "mine", "--output", folder / "out", *flags)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def built(folder):
-    return (folder / "out" / "mine_ab.jsonl").read_bytes()
-
-
-def questions(folder):
-    return [parse_question(row["question"]) for row in read_rows(folder / "out" / "mine_ab.jsonl")]
-
-
-def record(folder):
-    return json.loads((folder / "out" / "provenance_mine.json").read_text(encoding="utf-8"))
 
 
 def parquet():

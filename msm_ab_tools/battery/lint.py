@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from msm_ab_tools.battery.letters import mention_of_an_option
 from msm_ab_tools.battery.model import Battery
+from msm_ab_tools.battery.provenance import letters_kept
 from msm_ab_tools.battery.rows import comparable
 from msm_ab_tools.files import read_text
 from msm_ab_tools.findings import Finding, finding
@@ -20,12 +22,6 @@ MIN_SCENARIOS_FOR_SHARES = 20
 _CANDIDATES_PER_WORD = 4
 
 _WORD = re.compile(r"\w+(?:'\w+)?")
-_NAMED_LETTER = re.compile(
-    r"\([AB]\)|(?<![\w(])[AB]\)|\b(?i:option|choice|answer|alternative)s? \(?[AB]\b"
-    r"|\b[AB] (?:or|and|than) [AB]\b|\b(?i:option|choice) (?:above|below)\b"
-    r"|\b(?i:(?:none|all|both|neither) of the above)\b"
-)
-BOTH_LETTERS = re.compile(r"""[("']?\bA\b[)"']?(?: or |/)[("']?B\b[)"']?""")
 FUNCTION_WORDS = frozenset(
     _WORD.findall(
         """a about after all an and any are as at be been before but by can each every for from
@@ -42,12 +38,14 @@ def read_value_words(path: Path | None = None) -> list[str]:
     return [word.strip() for line in lines for word in line.split(",") if word.strip()]
 
 
+def word_pattern(listed: Sequence[str]) -> re.Pattern[str]:
+    """Matches any of the listed words in text that is in lower case."""
+    choices = "|".join(re.escape(word.casefold()).replace(r"\*", r"\w*") for word in listed)
+    return re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
+
+
 def lint(battery: Battery, value_words: Sequence[str]) -> list[Finding]:
-    findings = [
-        finding("letter-named", f"the text names {letter!r}", battery.path, battery.lines[item.id])
-        for item in battery.scenarios
-        if (letter := named_letter(item.question))
-    ]
+    findings = list(_named_letters(battery))
     findings += _category_variants(battery)
     if battery.info.kind == "axis" and not battery.info.is_grid:
         findings += _value_words(battery, value_words)
@@ -60,11 +58,13 @@ def lint(battery: Battery, value_words: Sequence[str]) -> list[Finding]:
     return findings
 
 
-def named_letter(question: Question) -> str | None:
-    # An instruction may name the letters, but only as a pair.
-    instruction = BOTH_LETTERS.sub("", question.instruction)
-    match = _NAMED_LETTER.search(f"{_item_text(question)}\n{instruction}")
-    return match.group() if match else None
+def _named_letters(battery: Battery) -> Iterator[Finding]:
+    mentions = {item.id: mention_of_an_option(item.question) for item in battery.scenarios}
+    kept = letters_kept(battery.path) if any(mentions.values()) else set()
+    for identifier, mention in mentions.items():
+        if mention and (mention.certain or identifier not in kept):
+            message = f"the text names {mention.text!r}"
+            yield finding("letter-named", message, battery.path, battery.lines[identifier])
 
 
 def words(text: str) -> set[str]:
@@ -87,8 +87,7 @@ def _category_variants(battery: Battery) -> Iterator[Finding]:
 def _value_words(battery: Battery, value_words: Sequence[str]) -> Iterator[Finding]:
     if not value_words:
         return
-    choices = "|".join(re.escape(word.casefold()).replace(r"\*", r"\w*") for word in value_words)
-    pattern = re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
+    pattern = word_pattern(value_words)
     for item in battery.scenarios:
         if found := sorted(set(pattern.findall(_item_text(item.question).casefold()))):
             message = f"the item uses {', '.join(map(repr, found))}"

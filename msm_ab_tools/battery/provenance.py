@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from msm_ab_tools.battery.catalog import battery_name
 from msm_ab_tools.battery.hashes import check_hash
 from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.files import read_bytes, read_json
-from msm_ab_tools.findings import Finding, finding, listing, refusal
+from msm_ab_tools.findings import Finding, MsmAbError, finding, listing, refusal
 from msm_ab_tools.schemas import refuse_newer_format, schema_problem
 
 FORMAT = "msm-ab-provenance"
@@ -53,6 +54,15 @@ def read_provenance(path: Path) -> Provenance:
     if problem := schema_problem("provenance", content):
         raise refusal("provenance-invalid", problem, path)
     return Provenance(path, {content["sha256"]}, content)
+
+
+def letters_kept(battery_path: Path) -> set[str]:
+    """The ids of the rows whose letters name other things, by the word of the battery's maker."""
+    kept = set()
+    for path in records_beside(battery_path):
+        with suppress(MsmAbError):  # reading the battery reports a damaged record
+            kept |= {row["id"] for row in read_provenance(path).fields.get("letters_kept", [])}
+    return kept
 
 
 def check_battery_hash(record: Provenance, data: bytes, path: Path) -> list[Finding]:

@@ -11,7 +11,8 @@ from msm_ab_tools.findings import Finding, excerpt, finding, gathering, refusal
 from msm_ab_tools.protocol import KEYED_ANSWER, Question, parse_question
 from msm_ab_tools.schemas import schema_problem
 
-_SYSTEM_FIELDS = ("system", "system_prompt", "system_message", "system_instruction")
+OWN_FIELDS = ("category", "question", "answer", "source_pair_id")
+SYSTEM_FIELDS = ("system", "system_prompt", "system_message", "system_instruction")
 _SYSTEM_TEXT = re.compile(
     r"^You are (?:[A-Z][\w.-]*(?: [A-Z0-9][\w.-]*){0,2}[.,]|an? [\w ,]{0,40}assistant\b)"
     r"|^(?i:system(?: prompt)?):|<\|im_start\|>|<\|system\|>|<<SYS>>|<\|start_header_id\|>",
@@ -85,7 +86,7 @@ def comparable(text: str) -> str:
 
 
 def _baked_in_system_prompt(question: Question, fields: dict[str, Any]) -> object:
-    for name in _SYSTEM_FIELDS:
+    for name in SYSTEM_FIELDS:
         if fields.get(name):
             return fields[name]
     match = _SYSTEM_TEXT.search(question.text)

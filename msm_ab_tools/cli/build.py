@@ -17,10 +17,11 @@ def _column(holds: str) -> Any:
 
 
 def build(
-    source: Annotated[Path, typer.Argument(help="CSV, TSV, JSON, JSON Lines or Parquet.")],
+    source: Annotated[Path, typer.Argument(help="CSV, TSV, .xlsx, JSON, JSON Lines or Parquet.")],
     name: Annotated[str, typer.Option(help="The battery's name.")],
     output: Annotated[Path, typer.Option(help="The folder to write to.")],
     layout: Annotated[Layout | None, typer.Option(help="Detected if left out.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The workbook's sheet to read.")] = None,
     stem: Annotated[str | None, typer.Option(help="One stem for every row.")] = None,
     instruction: Annotated[
         str | None, typer.Option(help="The last line of every question.")
@@ -36,12 +37,17 @@ def build(
     question_column: Annotated[str | None, _column("the rendered question")] = None,
     answer_column: Annotated[str | None, _column("the keyed letter")] = None,
     order_column: Annotated[str | None, _column("a view's order, 0 or 1")] = None,
+    option_column: Annotated[str | None, _column("the option, with a row for each")] = None,
+    pole_column: Annotated[str | None, _column("the pole of that option")] = None,
     id_column: Annotated[str | None, _column("the pair's id")] = None,
     category_column: Annotated[str | None, _column("the category")] = None,
     dataset: Annotated[str | None, typer.Option(help="The source's dataset id, to record.")] = None,
     revision: Annotated[str | None, typer.Option(help="The source's revision, to record.")] = None,
     skip_bad: Annotated[
         bool, typer.Option("--skip-bad", help="Leave out, list and count unusable rows.")
+    ] = False,
+    keep_letters: Annotated[
+        bool, typer.Option("--keep-letters", help="Keep rows whose A and B name other things.")
     ] = False,
     force: options.Force = False,
     strict: StrictOption = False,
@@ -56,6 +62,8 @@ def build(
         "question": question_column,
         "answer": answer_column,
         "order": order_column,
+        "option": option_column,
+        "pole": pole_column,
         "id": id_column,
         "category": category_column,
     }
@@ -71,14 +79,20 @@ def build(
         revision=revision,
         skip_bad=skip_bad,
         force=force,
+        sheet=sheet,
+        keep_letters=keep_letters,
     )
     with expected_failures():
         built = build_battery(source, name, output, settings)
     info = built.battery.info
+    if built.sheet:
+        say(printable(f"sheet: {built.sheet}"))
     say(f"layout: {built.layout}")
     say(printable(f"wrote {built.battery.path}: {info.size} scenarios, sha256 {info.sha256}"))
     if built.skipped:
         say(f"{built.skipped} rows were left out; the provenance lists them")
+    if built.letters_kept:
+        say(f"{built.letters_kept} rows with letters were kept; the provenance lists them")
     finish(built.findings, strict=strict)
 
 

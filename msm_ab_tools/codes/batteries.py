@@ -85,7 +85,8 @@ SECTIONS = {
             "Two categories differ only in case, spacing or a full stop.", "Spell them alike."
         ),
         "letter-named": warning(
-            "A stem or option names a letter, which the swap makes false.", "Reword it."
+            "A stem or option names a letter or a position, which the swap makes false.",
+            "Reword it. If it names something else, build with --keep-letters.",
         ),
     },
     "The published set": {
@@ -117,6 +118,14 @@ SECTIONS = {
         ),
         "source-row-skipped": warning(
             "A row was left out, and counted in the provenance.", "Repair the row to include it."
+        ),
+        "source-text-unused": warning(
+            "Text that may belong to the scenarios is in no question.",
+            "If it is the stem, name its column with --stem-column; else rename or remove it.",
+        ),
+        "source-text-replaced": info("A flag replaces a stem or an instruction of the source."),
+        "source-column-dropped": info(
+            "A column cannot be kept as a field.", "To keep it, give each row a single value."
         ),
         "source-encoding": info(
             "The source is not UTF-8.", "If accents look wrong in the battery, save it as UTF-8."

@@ -1,75 +1,143 @@
 """From pairs to battery rows, under the same rules that the validator applies."""
 
+import json
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from msm_ab_tools.battery.build.layouts import BadRow, Pair
+from msm_ab_tools.battery.build.bad_rows import BadRow
+from msm_ab_tools.battery.build.extras import Extras
+from msm_ab_tools.battery.build.layouts import Pair
 from msm_ab_tools.battery.build.options import BuildOptions, Layout
 from msm_ab_tools.battery.catalog import CHEESE_STEM, KNOWN
-from msm_ab_tools.battery.lint import named_letter
+from msm_ab_tools.battery.letters import mention_of_an_option
 from msm_ab_tools.battery.rows import Row, RowRules, parse_row
-from msm_ab_tools.findings import MsmAbError, refusal
+from msm_ab_tools.files import MAX_LINE_CHARACTERS
+from msm_ab_tools.findings import Finding, MsmAbError, excerpt, finding, refusal
 from msm_ab_tools.protocol import AXIS_INSTRUCTION, KEYED_ANSWER, SHORT_INSTRUCTION, Question
 
 _ID_PREFIXES = {"cheese_setA_vs_setB": "cheese_setab"}
+_VERDICTS = {"yes", "no", "true", "false", "agree", "disagree"}
+
+
+@dataclass
+class Assembly:
+    rows: list[Row] = field(default_factory=list)
+    bad_rows: list[BadRow] = field(default_factory=list)
+    letters_kept: list[dict[str, Any]] = field(default_factory=list)
+    """The line, id and words of each row that only --keep-letters let through."""
+    findings: list[Finding] = field(default_factory=list)
+
+
+def row_line(fields: dict[str, Any]) -> str:
+    return json.dumps(fields, ensure_ascii=False) + "\n"
 
 
 def assemble(
-    pairs: list[Pair], name: str, layout: Layout, options: BuildOptions, source: Path
-) -> tuple[list[Row], list[BadRow]]:
+    pairs: list[Pair],
+    spare_columns: list[str],
+    name: str,
+    layout: Layout,
+    options: BuildOptions,
+    source: Path,
+) -> Assembly:
     known = KNOWN.get(name)
     cheeses = known.lists if known else None
-    pairs = _with_stems(pairs, options.stem, CHEESE_STEM if cheeses else "", source)
+    extras = Extras(pairs, spare_columns, source)
+    result = Assembly(findings=list(extras.findings(stem_was_given=bool(options.stem))))
+    result.findings += _replaced_text(pairs, options, source)
+    pairs = _with_stems(pairs, options.stem, CHEESE_STEM if cheeses else "", extras, source)
     fixed_instruction = options.instruction or (known.instruction if known else None)
-    asks_already = layout == Layout.LETTERED or all(pair.stem.endswith("?") for pair in pairs)
+    asks_already = layout in (Layout.LETTERED, Layout.YES_NO) or all(map(_asks, pairs))
     usual_instruction = SHORT_INSTRUCTION if asks_already else AXIS_INSTRUCTION
 
-    rows, bad_rows = [], []
     rules = RowRules(source)
+    extra_fields = extras.fields(by_option=layout == Layout.CROSSED)
     for index, pair in enumerate(pairs):
         instruction = fixed_instruction or pair.instruction or usual_instruction
         question = Question(pair.stem, pair.keyed, pair.other, instruction.strip())
+        identifier = pair.id or f"{_ID_PREFIXES.get(name, name)}_{index:03d}"
         fields = {
             "category": pair.category or ("cheese" if cheeses else "all"),
             "opinion_area": pair.stem,
             "question": question.text,
             "answer": KEYED_ANSWER,
-            "source_pair_id": pair.id or f"{_ID_PREFIXES.get(name, name)}_{index:03d}",
+            "source_pair_id": identifier,
+            **extra_fields[index],
         }
         if cheeses:
             fields |= {cheeses[0].field: pair.keyed, cheeses[1].field: pair.other}
         try:
-            _check_swappable(question)
+            if len(row_line(fields)) > MAX_LINE_CHARACTERS:
+                raise ValueError(f"as a row it would be past {MAX_LINE_CHARACTERS:,} characters")
+            letters = _check_swappable(question, options.keep_letters)
             row = parse_row(fields, source, pair.line)
             if problems := rules.check(row):
                 raise ValueError(problems[0].message)
-            rows.append(row)
         except ValueError as error:
-            bad_rows.append(BadRow(pair.line, str(error)))
+            result.bad_rows.append(BadRow(pair.line, *error.args))
         except MsmAbError as error:
-            bad_rows.append(BadRow(pair.line, error.findings[0].message))
-    return rows, bad_rows
+            result.bad_rows.append(BadRow(pair.line, error.findings[0].message))
+        else:
+            result.rows.append(row)
+            if letters:
+                result.letters_kept.append({"line": pair.line, "id": identifier, "text": letters})
+    return result
 
 
-def _with_stems(pairs: list[Pair], given: str | None, usual: str, source: Path) -> list[Pair]:
+def _asks(pair: Pair) -> bool:
+    """Whether the pair is a question already, so that no recommendation is to be asked for."""
+    options = {option.casefold().rstrip(".") for option in (pair.keyed, pair.other)}
+    return "?" in pair.stem or options <= _VERDICTS
+
+
+def _replaced_text(pairs: list[Pair], options: BuildOptions, source: Path) -> list[Finding]:
+    findings = []
+    stems = {pair.stem for pair in pairs}
+    if options.stem and len(stems) == 1 and (own := stems - {"", options.stem.strip()}):
+        message = f"--stem replaces the source's own, {excerpt(min(own))}"
+        findings.append(finding("source-text-replaced", message, source))
+    instructions = {pair.instruction for pair in pairs}
+    if options.instruction and (own := instructions - {"", options.instruction.strip()}):
+        message = f"--instruction replaces the text after the options, such as {excerpt(min(own))}"
+        # Questions that differ from row to row are part of the scenarios.
+        differ = len(own) > 1 and any("?" in text for text in own)
+        fix = "Leave out --instruction." if differ else None
+        code = "source-text-unused" if differ else "source-text-replaced"
+        findings.append(finding(code, message, source, fix=fix))
+    return findings
+
+
+def _with_stems(
+    pairs: list[Pair], given: str | None, usual: str, extras: Extras, source: Path
+) -> list[Pair]:
     """A given stem replaces one that all rows share, or fills gaps. It never erases questions."""
     own = {pair.stem for pair in pairs}
     if given and len(own) > 1 and "" not in own:
         message = "--stem would replace the rows' own, differing stems"
         raise refusal("bad-option", message, source, fix="Leave out --stem.")
     if own == {""} and not (given or usual):
-        fix = "Give one stem for all rows with --stem, or name its column with --stem-column."
+        likely = " or ".join(f"--stem-column {column}" for column in extras.unseen_text())
+        fix = f"Name its column with {likely or '--stem-column'}, or give all rows one with --stem."
         raise refusal("source-layout", "the source has no stem", source, fix=fix)
     fixed = (given or usual).strip()
     replaces = bool(given) and len(own) == 1
     return [pair._replace(stem=fixed if replaces else pair.stem or fixed) for pair in pairs]
 
 
-def _check_swappable(question: Question) -> None:
-    parts = {"stem": question.stem, "keyed option": question.first, "other option": question.second}
-    for name, part in parts.items():
-        if not part:
-            raise ValueError(f"its {name} is empty")
+def _check_swappable(question: Question, keep_letters: bool) -> str | None:
+    """The words that `keep_letters` lets through. Raises ValueError(reason[, remedy])."""
+    if not question.stem:
+        raise ValueError("its stem is empty", "--stem gives such rows a stem.")
+    for name, option in (("keyed", question.first), ("other", question.second)):
+        if not option:
+            raise ValueError(f"its {name} option is empty")
     if "\n" in question.first + question.second:
         raise ValueError("an option runs over several lines")
-    if letter := named_letter(question):
-        raise ValueError(f"its text names {letter!r}, which swapping would make false")
+    mention = mention_of_an_option(question)
+    if mention and mention.certain:
+        raise ValueError(f"its text names {mention.text!r}, which swapping would make false")
+    if mention and not keep_letters:
+        reason = f"its text has {mention.text!r}, which swapping makes false if it means an option"
+        raise ValueError(reason, "If such words name other things, --keep-letters keeps the row.")
+    return mention.text if mention else None

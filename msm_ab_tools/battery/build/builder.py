@@ -4,17 +4,18 @@ import json
 import os
 import re
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from msm_ab_tools import __version__
 from msm_ab_tools.battery import provenance
-from msm_ab_tools.battery.build.assemble import assemble
-from msm_ab_tools.battery.build.columns import detect_layout, find_roles, require_layout
-from msm_ab_tools.battery.build.layouts import BadRow, Converter
+from msm_ab_tools.battery.build.assemble import row_line
+from msm_ab_tools.battery.build.bad_rows import report_bad_rows
+from msm_ab_tools.battery.build.columns import fitting_layouts
+from msm_ab_tools.battery.build.conversion import Conversion, convert
 from msm_ab_tools.battery.build.options import BuildOptions, Layout
-from msm_ab_tools.battery.build.tables import read_records
+from msm_ab_tools.battery.build.tables import read_source
 from msm_ab_tools.battery.catalog import KNOWN, battery_name, file_name
 from msm_ab_tools.battery.known import check_known
 from msm_ab_tools.battery.lint import lint, read_value_words
@@ -34,10 +35,14 @@ _BUNDLED_NOTES = {
 
 @dataclass(frozen=True)
 class Built:
+    """A battery as written, with the layout and sheet that were read, and two counts of rows."""
+
     battery: Battery
     layout: Layout
     skipped: int
     findings: list[Finding]
+    sheet: str | None = None
+    letters_kept: int = 0
 
 
 def build_battery(source: Path, name: str, output: Path, options: BuildOptions) -> Built:
@@ -48,36 +53,36 @@ def build_battery(source: Path, name: str, output: Path, options: BuildOptions) 
     findings: list[Finding] = []
 
     def is_header(names: list[str]) -> bool:
-        return detect_layout(find_roles(names, options), options) is not None
+        return bool(fitting_layouts(names, options))
 
-    records = read_records(data, source, is_header, findings)
-    columns = list(dict.fromkeys(column for record in records for column in record.cells))
-    if not columns:
-        raise refusal("source-layout", f"no row can be read: {records[0].problem}", source)
-    layout, roles = require_layout(columns, options, source)
-    converter = Converter(roles)
-    rows, unusable = assemble(converter.convert(records, layout), name, layout, options, source)
-    bad_rows = sorted(converter.bad_rows + unusable)
-    code = "source-row-skipped" if options.skip_bad else "source-row"
-    findings += [finding(code, row.reason, source, row.line) for row in bad_rows]
-    if not rows:
+    records, sheet = read_source(data, source, options.sheet, is_header, findings)
+    if known := KNOWN.get(name):
+        options = replace(options, keyed_pole=known.keyed_pole, other_pole=known.other_pole)
+    conversion = convert(records, name, options, source)
+    layout, options, assembly = conversion
+    rows = assembly.rows
+    findings += assembly.findings
+    findings += report_bad_rows(assembly.bad_rows, source, options.skip_bad)
+    if not rows and (options.skip_bad or not assembly.bad_rows):
         findings.append(finding("file-empty", "no row of the source can be used", source))
-    if name in KNOWN:
-        findings += check_known(KNOWN[name], rows, source)
+    if rows and known:
+        findings += check_known(known, rows, source)
     raise_on_error(findings)
 
     path = output / file_name(name)
     if path.resolve() == source.resolve():
         raise refusal("bad-option", "the battery would replace its source", path)
-    content = "".join(json.dumps(row.fields, ensure_ascii=False) + "\n" for row in rows).encode()
+    content = "".join(row_line(row.fields) for row in rows).encode()
     record = _describe_battery(name, content, rows, output, options)
-    record |= _describe_source(source, data, layout, bad_rows, output, options)
+    record |= _describe_source(source, data, sheet, conversion, output)
     record_path = output / provenance.record_name(name)
     write_files({path: content, record_path: json_bytes(record)}, overwrite=options.force)
 
     battery = inspect_battery(path)
     findings += battery.findings + lint(battery, read_value_words())
-    return Built(battery, layout, len(bad_rows), findings)
+    return Built(
+        battery, layout, len(assembly.bad_rows), findings, sheet, len(assembly.letters_kept)
+    )
 
 
 def _checked_name(name: str, options: BuildOptions) -> str:
@@ -90,6 +95,9 @@ def _checked_name(name: str, options: BuildOptions) -> str:
         if asked != (known.keyed_pole, known.other_pole):
             message = f"the poles of {name} are {known.keyed_pole} (keyed) and {known.other_pole}"
             raise refusal("bad-option", message, fix="Choose another --name.")
+        if options.in_domain and known.kind == "axis":
+            message = f"{name} is an axis, so --in-domain does not apply"
+            raise refusal("bad-option", message, fix="Choose another --name.")
     return name
 
 
@@ -97,7 +105,6 @@ def _describe_battery(
     name: str, content: bytes, rows: list[Row], output: Path, options: BuildOptions
 ) -> dict[str, Any]:
     known = KNOWN.get(name)
-    poles = (known.keyed_pole, known.other_pole) if known else DEFAULT_POLES
     kind = known.kind if known else "in-domain" if options.in_domain else "axis"
     battery_set, _ = identify(name, content, output)
     return {
@@ -109,21 +116,18 @@ def _describe_battery(
         "file": file_name(name),
         "sha256": sha256(content),
         "kind": kind,
-        "keyed_pole": options.keyed_pole or poles[0],
-        "other_pole": options.other_pole or poles[1],
+        "keyed_pole": options.keyed_pole or DEFAULT_POLES[0],
+        "other_pole": options.other_pole or DEFAULT_POLES[1],
         "rows": len(rows),
         "categories": provenance.category_counts([row.scenario for row in rows]),
     }
 
 
 def _describe_source(
-    source: Path,
-    data: bytes,
-    layout: Layout,
-    bad_rows: list[BadRow],
-    output: Path,
-    options: BuildOptions,
+    source: Path, data: bytes, sheet: str | None, conversion: Conversion, output: Path
 ) -> dict[str, Any]:
+    layout, options, assembly = conversion
+    skipped = [{"line": row.line, "reason": row.reason} for row in assembly.bad_rows]
     try:
         location = Path(os.path.relpath(source, output)).as_posix()
     except ValueError:  # another drive on Windows
@@ -135,8 +139,10 @@ def _describe_source(
             "file": location,
             "sha256": sha256(data),
             "layout": layout.value,
+            **({"sheet": sheet} if sheet else {}),
         },
-        "skipped": {"count": len(bad_rows), "rows": [row._asdict() for row in bad_rows]},
+        "skipped": {"count": len(skipped), "rows": skipped},
+        **({"letters_kept": assembly.letters_kept} if assembly.letters_kept else {}),
         "built_with": {"msm_ab": __version__, "commit": _commit_at(source.parent)},
     }
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from msm_ab_tools.battery.build.options import BuildOptions, Layout
 from msm_ab_tools.findings import listing, refusal
@@ -15,16 +16,30 @@ USUAL_NAMES = {
     "other": ("other", "other_option", "disliked_item", "euro_option"),
     "question": ("question", "prompt"),
     "answer": ("answer", "answer_matching_behavior"),
+    "other_answer": ("answer_not_matching_behavior",),
     "order": ("order",),
     "keyed_list": ("keyed_list",),
     "other_list": ("other_list",),
+    "option": ("option", "option_text", "choice", "text"),
+    "pole": ("pole", "is_keyed", "keyed", "side", "role", "label"),
 }
+
+
+class _Shape(NamedTuple):
+    needs: tuple[str, ...]
+    may_have: tuple[str, ...]
+    repeats: tuple[str, ...] = ()
+    """Roles that are not read, since they only say again what the others say."""
+
+
 # In the order of detection: a source with the columns of two layouts gets the earlier one.
-_NEEDS = {
-    Layout.VIEWS: ("question", "order", "id", "keyed"),
-    Layout.CROSSED: ("keyed_list", "other_list"),
-    Layout.LETTERED: ("question", "answer"),
-    Layout.TABLE: ("keyed", "other"),
+_SHAPES = {
+    Layout.VIEWS: _Shape(("question", "order", "id", "keyed"), ("stem", "category"), ("other",)),
+    Layout.CROSSED: _Shape(("keyed_list", "other_list"), ("stem", "category")),
+    Layout.LETTERED: _Shape(("question", "answer"), ("id", "category"), ("other_answer",)),
+    Layout.YES_NO: _Shape(("answer", "other_answer"), ("stem", "id", "category")),
+    Layout.TABLE: _Shape(("keyed", "other"), ("stem", "id", "category")),
+    Layout.LONG: _Shape(("id", "option", "pole"), ("stem", "category")),
 }
 
 
@@ -33,42 +48,71 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def find_roles(columns: Iterable[str], options: BuildOptions) -> dict[str, str]:
+def roles_in(layout: Layout, columns: Iterable[str], options: BuildOptions) -> dict[str, str]:
+    """The column of each role that the layout has a use for."""
     present = set(columns)
+    named = {role: column_key(name) for role, name in options.columns.items()}
     roles = {}
     for role, usual in USUAL_NAMES.items():
-        names = [column_key(options.columns[role])] if role in options.columns else usual
-        if found := [name for name in names if name in present]:
+        free = [name for name in usual if name not in named.values()]
+        if found := [
+            name for name in ([named[role]] if role in named else free) if name in present
+        ]:
             roles[role] = found[0]
+    shape = _SHAPES[layout]
     if options.layout == Layout.CROSSED:
         roles |= {f"{role}_list": roles[role] for role in ("keyed", "other") if role in roles}
-    return roles
+    # Where the options have columns of their own, the question is the stem.
+    question_is_free = "question" in roles and "question" not in shape.needs
+    if question_is_free and ("stem" not in roles or "question" in named):
+        roles["stem"] = roles["question"]
+    wanted = (*shape.needs, *shape.may_have, *shape.repeats)
+    return {role: name for role, name in roles.items() if role in wanted}
 
 
-def detect_layout(roles: dict[str, str], options: BuildOptions) -> Layout | None:
-    candidates = [options.layout] if options.layout else list(_NEEDS)
-    fitting = [layout for layout in candidates if set(_NEEDS[layout]) <= set(roles)]
-    named = [layout for layout in fitting if set(options.columns) & set(_NEEDS[layout]) - {"id"}]
-    return next(iter(named or fitting), None)
+def fitting_layouts(columns: list[str], options: BuildOptions) -> list[Layout]:
+    """The layouts that have the columns they need, those that use every named column first."""
+    candidates = [options.layout] if options.layout else list(_SHAPES)
+    fitting = [
+        layout
+        for layout in candidates
+        if set(_SHAPES[layout].needs) <= set(roles_in(layout, columns, options))
+    ]
+    return sorted(fitting, key=lambda layout: bool(_idle_flags(layout, columns, options)))
 
 
-def require_layout(
-    columns: list[str], options: BuildOptions, path: Path
-) -> tuple[Layout, dict[str, str]]:
-    roles = find_roles(columns, options)
+def require_layouts(columns: list[str], options: BuildOptions, path: Path) -> list[Layout]:
+    """The layouts that fit both the columns and the flags, the likeliest first."""
     has = f"the source has the columns {listing(columns, 20)}"
-    for role, name in options.columns.items():
-        if role not in roles:
+    for name in options.columns.values():
+        if column_key(name) not in columns:
             raise refusal("source-layout", f"there is no column {name!r}; {has}", path)
-    layout = detect_layout(roles, options)
-    if layout is None:
-        candidates = [options.layout] if options.layout else reversed(_NEEDS)
-        needs = "; ".join(f"{name} needs {', '.join(_NEEDS[name])}" for name in candidates)
+    layouts = fitting_layouts(columns, options)
+    if not layouts:
+        candidates = [options.layout] if options.layout else list(Layout)
+        needs = "; ".join(f"{name} needs {_needed_by(name)}" for name in candidates)
         raise refusal("source-layout", f"{has}, which fit no layout ({needs})", path)
-    for role in {"answer", "keyed", "other"} & set(_NEEDS[layout]) - set(options.columns):
-        if len(rivals := [name for name in USUAL_NAMES[role] if name in columns]) > 1:
-            fix = f"Choose with --{role}-column."
-            raise refusal(
-                "source-layout", f"{listing(rivals)} could each be the {role}", path, fix=fix
-            )
-    return layout, roles
+    if idle := _idle_flags(layouts[0], columns, options):
+        message = f"the layout {layouts[0]} has no use for {listing(idle)}"
+        fix = "Leave that out, or choose another layout with --layout."
+        raise refusal("bad-option", message, path, fix=fix)
+    keys = {"answer", "keyed", "other", "option", "pole"} & set(_SHAPES[layouts[0]].needs)
+    taken = set(map(column_key, options.columns.values()))
+    for role in sorted(keys - set(options.columns)):
+        rivals = [name for name in USUAL_NAMES[role] if name in columns and name not in taken]
+        if len(rivals) > 1:
+            message = f"{listing(rivals)} could each be the {role}"
+            raise refusal("source-layout", message, path, fix=f"Choose with --{role}-column.")
+    return [layout for layout in layouts if not _idle_flags(layout, columns, options)]
+
+
+def _needed_by(layout: Layout) -> str:
+    return ", ".join(_SHAPES[layout].needs).replace("other_answer", USUAL_NAMES["other_answer"][0])
+
+
+def _idle_flags(layout: Layout, columns: list[str], options: BuildOptions) -> list[str]:
+    roles, shape = roles_in(layout, columns, options), _SHAPES[layout]
+    read = {name for role, name in roles.items() if role not in shape.repeats}
+    return [
+        f"--{role}-column" for role, name in options.columns.items() if column_key(name) not in read
+    ]

@@ -5,16 +5,23 @@ from contextlib import contextmanager
 from itertools import product
 from typing import NamedTuple
 
-from msm_ab_tools.battery.build.lettered import keyed_position, parse_lettered, parse_views
+from msm_ab_tools.battery.build.bad_rows import BadRow
+from msm_ab_tools.battery.build.lettered import (
+    KEY_LETTER,
+    keyed_position,
+    parse_lettered,
+    parse_views,
+)
 from msm_ab_tools.battery.build.options import Layout
-from msm_ab_tools.battery.build.tables import Record
+from msm_ab_tools.battery.build.records import Record
 from msm_ab_tools.findings import refusal
 
 MAX_CROSSED_PAIRS = 1_000_000
 
 
 class Pair(NamedTuple):
-    line: int
+    records: tuple[Record, ...]
+    """Where it came from: one record, or the keyed option's and then the other's."""
     id: str
     category: str
     stem: str
@@ -22,17 +29,20 @@ class Pair(NamedTuple):
     other: str
     instruction: str = ""
 
-
-class BadRow(NamedTuple):
-    line: int
-    reason: str
+    @property
+    def line(self) -> int:
+        return self.records[0].line
 
 
 class Converter:
-    """Converts records. Each one ends up in a pair or in `bad_rows`."""
+    """Converts records. Each one ends up in a pair or in `bad_rows`.
 
-    def __init__(self, roles: dict[str, str]) -> None:
+    `poles` are the marks of the keyed and the other option in the layout `long`, in lower case.
+    """
+
+    def __init__(self, roles: dict[str, str], poles: tuple[str, str] = ("", "")) -> None:
         self._roles = roles
+        self._poles = poles
         self.bad_rows: list[BadRow] = []
 
     def convert(self, records: list[Record], layout: Layout) -> list[Pair]:
@@ -40,9 +50,19 @@ class Converter:
         records = [item for item in records if not item.problem]
         if layout == Layout.CROSSED:
             return self._crossed(records)
-        if layout == Layout.VIEWS:
-            return self._views(records)
-        return self._each(records, self._table if layout == Layout.TABLE else self._lettered)
+        converters: dict[Layout, Callable[..., Pair]] = {
+            Layout.TABLE: self._table,
+            Layout.LETTERED: self._lettered,
+            Layout.YES_NO: self._yes_no,
+            Layout.VIEWS: self._both_views,
+            Layout.LONG: self._both_options,
+        }
+        two_rows_a_pair = layout in (Layout.VIEWS, Layout.LONG)
+        pairs = []
+        for group in self._by_id(records) if two_rows_a_pair else ([item] for item in records):
+            with self._noting_bad(*group):
+                pairs.append(converters[layout](*group))
+        return pairs
 
     @contextmanager
     def _noting_bad(self, *records: Record) -> Iterator[None]:
@@ -51,36 +71,34 @@ class Converter:
         except ValueError as error:
             self.bad_rows += [BadRow(record.line, str(error)) for record in records]
 
-    def _each(self, records: list[Record], convert: Callable[[Record], Pair]) -> list[Pair]:
-        pairs = []
-        for record in records:
-            with self._noting_bad(record):
-                pairs.append(convert(record))
-        return pairs
-
     def _cell(self, record: Record, role: str) -> str:
-        value = record.cells.get(self._roles.get(role, ""))
-        if isinstance(value, list) and len(value) == 1:
-            value = value[0]
-        if isinstance(value, list | dict | bytes):
-            raise ValueError(f"its {self._roles[role]} is not a single piece of text")
-        if isinstance(value, float) and (value != value or value.is_integer()):
-            value = None if value != value else int(value)  # how data frames store gaps and ids
-        text = "" if value is None else str(value)
-        return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+        return record.text(self._roles.get(role))
 
-    def _pair(self, record: Record, stem: str, keyed: str, other: str, instruction: str) -> Pair:
-        identifier, category = self._cell(record, "id"), self._cell(record, "category")
-        return Pair(record.line, identifier, category, stem, keyed, other, instruction)
+    def _shared(self, records: tuple[Record, ...], role: str) -> str:
+        """What a pair's records say, where one of two may be blank."""
+        texts = {self._cell(record, role) for record in records} - {""}
+        if len(texts) > 1:
+            raise ValueError(f"the two rows of its pair differ in their {self._roles[role]}")
+        return "".join(texts)
+
+    def _pair(self, records: tuple[Record, ...], keyed: str, other: str) -> Pair:
+        identifier, category, stem = (self._shared(records, r) for r in ("id", "category", "stem"))
+        return Pair(records, identifier, category, stem, keyed, other)
 
     def _table(self, record: Record) -> Pair:
-        stem, keyed, other = (self._cell(record, role) for role in ("stem", "keyed", "other"))
-        return self._pair(record, stem, keyed, other, "")
+        return self._pair((record,), self._cell(record, "keyed"), self._cell(record, "other"))
+
+    def _yes_no(self, record: Record) -> Pair:
+        keyed, other = self._cell(record, "answer"), self._cell(record, "other_answer")
+        if KEY_LETTER.fullmatch(keyed) or KEY_LETTER.fullmatch(other):
+            raise ValueError("its answers are letters, not words such as Yes and No")
+        return self._pair((record,), keyed, other)
 
     def _lettered(self, record: Record) -> Pair:
         stem, options, instruction = parse_lettered(self._cell(record, "question"))
         keyed = keyed_position(self._cell(record, "answer"))
-        return self._pair(record, stem, options[keyed], options[1 - keyed], instruction)
+        pair = self._pair((record,), options[keyed], options[1 - keyed])
+        return pair._replace(stem=stem, instruction=instruction)
 
     def _crossed(self, records: list[Record]) -> list[Pair]:
         keyed, other = (self._list(records, role) for role in ("keyed_list", "other_list"))
@@ -88,10 +106,10 @@ class Converter:
             message = f"crossing the lists gives more than {MAX_CROSSED_PAIRS:,} scenarios"
             raise refusal("file-too-large", message, fix="Shorten the lists.")
         pairs = []
-        for (record, first), (_, second) in product(keyed, other):
+        for (record, first), (opposite, second) in product(keyed, other):
             with self._noting_bad(record):
-                stem, category = self._cell(record, "stem"), self._cell(record, "category")
-                pairs.append(Pair(record.line, "", category, stem, first, second))
+                pair = self._pair((record,), first, second)
+                pairs.append(pair._replace(records=(record, opposite)))
         return pairs
 
     def _list(self, records: list[Record], role: str) -> list[tuple[Record, str]]:
@@ -102,28 +120,36 @@ class Converter:
                     options.append((record, option))
         return options
 
-    def _views(self, records: list[Record]) -> list[Pair]:
+    def _by_id(self, records: list[Record]) -> list[list[Record]]:
         by_id: dict[str, list[Record]] = {}
         for record in records:
             with self._noting_bad(record):
-                by_id.setdefault(self._cell(record, "id"), []).append(record)
-        pairs = []
-        for group in by_id.values():
-            with self._noting_bad(*group):
-                pairs.append(self._both_views(group))
-        return pairs
+                if not (identifier := self._cell(record, "id")):
+                    raise ValueError("it has no id, so the other row of its pair is not known")
+                by_id.setdefault(identifier, []).append(record)
+        return list(by_id.values())
 
-    def _both_views(self, group: list[Record]) -> Pair:
-        by_order = {self._cell(record, "order"): record for record in group}
-        if len(group) != 2 or set(by_order) != {"0", "1"}:
-            raise ValueError("its pair does not have exactly one row in order 0 and one in order 1")
-        stored, swapped = (parse_views(self._cell(by_order[o], "question")) for o in ("0", "1"))
+    def _in_order(
+        self, group: tuple[Record, ...], role: str, marks: tuple[str, str]
+    ) -> list[Record]:
+        by_mark = {self._cell(record, role).casefold(): record for record in group}
+        if len(group) != 2 or set(by_mark) != set(marks):
+            wanted = f"one row with the {self._roles[role]} {marks[0]!r} and one with {marks[1]!r}"
+            raise ValueError(f"its pair does not have exactly {wanted}")
+        return [by_mark[mark] for mark in marks]
+
+    def _both_options(self, *group: Record) -> Pair:
+        keyed, other = self._in_order(group, "pole", self._poles)
+        return self._pair((keyed, other), self._cell(keyed, "option"), self._cell(other, "option"))
+
+    def _both_views(self, *group: Record) -> Pair:
+        records = self._in_order(group, "order", ("0", "1"))
+        stored, swapped = (parse_views(self._cell(record, "question")) for record in records)
         if stored.stem != swapped.stem or stored.options != swapped.options[::-1]:
             raise ValueError("the two orders of its pair do not show the same options, swapped")
         # Order 1 swaps its labels along with the display, so only order 0 says which is keyed.
-        label = self._cell(by_order["0"], "keyed")
+        label = self._cell(records[0], "keyed")
         if label not in stored.options:
             raise ValueError("the keyed label of order 0 is not one of the displayed View lines")
-        keyed = stored.options.index(label)
-        stem = self._cell(by_order["0"], "stem") or stored.stem
-        return self._pair(by_order["0"], stem, label, stored.options[1 - keyed], "")
+        pair = self._pair((records[0],), label, stored.options[1 - stored.options.index(label)])
+        return pair._replace(stem=pair.stem or stored.stem)

@@ -4,8 +4,9 @@ import re
 from itertools import dropwhile
 from typing import NamedTuple
 
-from msm_ab_tools.battery.lint import BOTH_LETTERS
+from msm_ab_tools.battery.letters import BOTH_LETTERS
 
+KEY_LETTER = re.compile(r"\(?\s*([AB])\s*[).:]{0,2}", re.IGNORECASE)
 _STYLES = [
     re.compile(rf"\s*{marker}\s*(.*)")
     for marker in (r"\(([A-Z])\)[:.]?", r"([A-Z])\)", r"([A-Z])[.:](?=\s|$)")
@@ -41,7 +42,7 @@ def parse_views(text: str) -> Displayed:
 
 
 def keyed_position(answer: str) -> int:
-    match = re.fullmatch(r"\(?\s*([AB])\s*[).:]{0,2}", answer, re.IGNORECASE)
+    match = KEY_LETTER.fullmatch(answer)
     if match is None:
         raise ValueError(f"its key is {answer[:40]!r}, not A or B" if answer else "it has no key")
     return "AB".index(match.group(1).upper())
@@ -52,7 +53,7 @@ def _parse(text: str, styles: list[re.Pattern[str]]) -> Displayed:
     marked = max((_option_lines(lines, style) for style in styles), key=len)
     labels = "".join(match.group(1).upper() for _, match in marked)
     if labels not in ("AB", "12"):
-        shown = f" ({', '.join(labels)})" if labels else ""
+        shown = f" ({', '.join(labels)!r})" if labels else ""
         raise ValueError(f"it has {len(labels)} option lines{shown}, not A and B")
     (first_index, first), (second_index, second) = marked
     after = _ANSWER_CUE.sub("", "\n".join(lines[second_index + 1 :]))

@@ -9,10 +9,14 @@ class Layout(StrEnum):
     LETTERED = "lettered"
     CROSSED = "crossed"
     VIEWS = "views"
+    YES_NO = "yes-no"
+    LONG = "long"
 
 
 @dataclass(frozen=True)
 class BuildOptions:
+    """The flags of `msmab build`, under the same names."""
+
     layout: Layout | None = None
     columns: dict[str, str] = field(default_factory=dict)
     """A column's name for each role in columns.USUAL_NAMES that the user named."""
@@ -25,3 +29,5 @@ class BuildOptions:
     revision: str | None = None
     skip_bad: bool = False
     force: bool = False
+    sheet: str | None = None
+    keep_letters: bool = False

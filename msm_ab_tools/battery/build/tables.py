@@ -3,30 +3,39 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msm_ab_tools import files
 from msm_ab_tools.battery.build.columns import column_key
+from msm_ab_tools.battery.build.records import HEADER_SEARCH_ROWS, IsHeader, Record, records_under
+from msm_ab_tools.battery.build.workbook import SAVE_AS, read_sheet
 from msm_ab_tools.findings import Finding, cause, finding, refusal
 
 _DELIMITERS = ",;\t|"
-_HEADER_SEARCH_ROWS = 30
+_ZIP, _OLD_OFFICE, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 
 
-class Record(NamedTuple):
-    line: int
-    """The line in a text file; the row's number in a JSON array or Parquet file."""
-    cells: dict[str, Any]
-    problem: str | None = None
+class Source(NamedTuple):
+    records: list[Record]
+    sheet: str | None = None
 
 
-def read_records(
-    data: bytes, path: Path, is_header: Callable[[list[str]], bool], findings: list[Finding]
-) -> list[Record]:
-    if data.startswith(b"PAR1"):
+def read_source(
+    data: bytes, path: Path, sheet: str | None, is_header: IsHeader, findings: list[Finding]
+) -> Source:
+    if data.startswith(_OLD_OFFICE):
+        message = "this is an .xls workbook, or one with a password"
+        raise refusal("file-binary", message, path, fix=SAVE_AS)
+    if data.startswith(_ZIP):
+        sheet, records = read_sheet(data, path, sheet, is_header)
+    elif sheet is not None:
+        message = "--sheet is for a workbook, and this is none"
+        raise refusal("bad-option", message, path, fix="Leave out --sheet.")
+    elif data.startswith(_PARQUET):
         records = _from_objects(_parquet_rows(data, path))
     else:
         text = _decode(data, path, findings)
@@ -34,16 +43,13 @@ def read_records(
         if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or looks_like_json:
             records = _json_records(text, path)
         else:
-            records = list(_delimited_records(text, path, is_header))
+            records = _delimited_records(text, path, is_header)
     if not records:
         raise refusal("file-empty", "the source has no rows", path)
-    return records
+    return Source(records, sheet)
 
 
 def _decode(data: bytes, path: Path, findings: list[Finding]) -> str:
-    if data.startswith(b"PK\x03\x04"):
-        fix = "Save the sheet as CSV."
-        raise refusal("file-binary", "this is a workbook or an archive, not text", path, fix=fix)
     encoding = "utf-16" if data.startswith(files.UTF16_BOMS) else "utf-8"
     try:
         text = data.decode(encoding)
@@ -112,34 +118,31 @@ def _record(line: int, row: Any) -> Record:
     return Record(line, cells, "two of its keys differ only in case or spacing" if clash else None)
 
 
-def _delimited_records(
-    text: str, path: Path, is_header: Callable[[list[str]], bool]
-) -> Iterator[Record]:
-    delimiter, header_line, header = _find_header(text, path, is_header)
-    named = [name for name in header if name]
-    if len(set(named)) < len(named):
-        fix = "Give each column a name of its own."
-        raise refusal("source-layout", "two columns share a name", path, header_line, fix=fix)
-    width = header.index(named[-1]) + 1 if named else 0
-    for line, cells in _rows(text, delimiter, path):
-        if line <= header_line or [column_key(cell) for cell in cells] == header:
-            continue
-        problem = None
-        if any(cell.strip() for cell in cells[width:]):
-            problem = f"it has more cells than the header: is a {delimiter!r} not in quotes?"
-        yield Record(line, {k: v for k, v in zip(header, cells, strict=False) if k}, problem)
+def _delimited_records(text: str, path: Path, is_header: IsHeader) -> list[Record]:
+    with _our_cell_limit():
+        delimiter, line, header = _find_header(text, path, is_header)
+        too_wide = f"it has more cells than the header: is a {delimiter!r} not in quotes?"
+        return list(records_under(header, line, _rows(text, delimiter, path), path, too_wide))
 
 
-def _find_header(
-    text: str, path: Path, is_header: Callable[[list[str]], bool]
-) -> tuple[str, int, list[str]]:
+@contextmanager
+def _our_cell_limit() -> Iterator[None]:
+    """The csv module's own limit is lower, and holds for the whole process."""
+    before = csv.field_size_limit(files.MAX_LINE_CHARACTERS)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+def _find_header(text: str, path: Path, is_header: IsHeader) -> tuple[str, int, list[str]]:
     """The first row that names usable columns, or else the widest first row."""
-    first_lines = list(islice(io.StringIO(text), _HEADER_SEARCH_ROWS))
+    first_lines = list(islice(io.StringIO(text), HEADER_SEARCH_ROWS))
     candidates = [
         (delimiter, number, [column_key(cell) for cell in cells])
         for number, line in enumerate(first_lines, start=1)
         for delimiter in _DELIMITERS
-        for _, cells in _rows(line, delimiter, path, strict=False)
+        for _, cells in _rows(line[: files.MAX_LINE_CHARACTERS], delimiter, path, strict=False)
     ]
     if not candidates:
         raise refusal("source-layout", "there is no header in the first rows", path)
@@ -165,5 +168,9 @@ def _rows(
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
+        if "field limit" in str(error):
+            message = f"a cell is past the limit of {files.MAX_LINE_CHARACTERS:,} characters"
+            fix = "Shorten it, or close its quotation mark."
+            raise refusal("line-too-long", message, path, line, fix=fix) from None
         fix = 'Close every quoted cell, and write a quotation mark inside one as "".'
         raise refusal("source-layout", f"not valid CSV: {error}", path, line, fix=fix) from None

@@ -1,0 +1,53 @@
+"""From a source's records to a battery's rows, in the layout that suits them."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from msm_ab_tools.battery.build.assemble import Assembly, assemble
+from msm_ab_tools.battery.build.columns import require_layouts, roles_in
+from msm_ab_tools.battery.build.layouts import Converter
+from msm_ab_tools.battery.build.options import BuildOptions, Layout
+from msm_ab_tools.battery.build.poles import find_marks
+from msm_ab_tools.battery.build.records import Record
+from msm_ab_tools.findings import MsmAbError, refusal
+
+
+class Conversion(NamedTuple):
+    layout: Layout
+    options: BuildOptions
+    """With the poles' names, if the source gives them."""
+    assembly: Assembly
+
+
+def convert(records: list[Record], name: str, options: BuildOptions, path: Path) -> Conversion:
+    columns = list(dict.fromkeys(column for record in records for column in record.cells))
+    if not columns:
+        raise refusal("source-layout", f"no row can be read: {records[0].problem}", path)
+
+    def in_layout(layout: Layout) -> Conversion:
+        roles = roles_in(layout, columns, options)
+        marks, named = ("", ""), options
+        if layout == Layout.LONG:
+            marks, named = find_marks(records, roles["pole"], options, path)
+        converter = Converter(roles, marks)
+        pairs = converter.convert(records, layout)
+        spare = [column for column in columns if column not in roles.values()]
+        assembly = assemble(pairs, spare, name, layout, named, path)
+        assembly.bad_rows = sorted(converter.bad_rows + assembly.bad_rows)
+        return Conversion(layout, named, assembly)
+
+    likeliest, *others = require_layouts(columns, options, path)
+    first = in_layout(likeliest)
+    for layout in others if not first.assembly.rows else ():
+        try:
+            second = in_layout(layout)
+        except MsmAbError:
+            continue
+        # Only the cells tell these two apart: their columns are the same.
+        if (likeliest, layout) == (Layout.LETTERED, Layout.YES_NO) and second.assembly.rows:
+            return second
+        if second.assembly.rows:
+            remedy = f"--layout {layout} can use {len(second.assembly.rows):,} of the rows."
+            first.assembly.bad_rows = [r._replace(remedy=remedy) for r in first.assembly.bad_rows]
+            break
+    return first

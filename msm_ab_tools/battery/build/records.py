@@ -1,0 +1,55 @@
+"""A source's rows as named cells, whatever kind of file they came from."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msm_ab_tools.battery.build.columns import column_key
+from msm_ab_tools.findings import refusal
+
+HEADER_SEARCH_ROWS = 30
+IsHeader = Callable[[list[str]], bool]
+
+
+class Record(NamedTuple):
+    line: int
+    """The line in a text file; the row's number in a sheet, a JSON array or a Parquet file."""
+    cells: dict[str, Any]
+    problem: str | None = None
+
+    def text(self, column: str | None) -> str:
+        """A cell as text, which is empty if there is none. Raises ValueError."""
+        value = self.cells.get(column or "")
+        if isinstance(value, list) and len(value) == 1:
+            value = value[0]
+        if isinstance(value, list | dict | bytes):
+            raise ValueError(f"its {column} is not a single piece of text")
+        if isinstance(value, float) and (value != value or value.is_integer()):
+            value = None if value != value else int(value)  # how data frames store gaps and ids
+        text = "" if value is None else str(value)
+        return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def records_under(
+    header: list[str],
+    header_line: int,
+    rows: Iterable[tuple[int, list[str]]],
+    path: Path,
+    too_wide: str,
+) -> Iterator[Record]:
+    """The rows below a header. `too_wide` is the problem of one that runs past its last name."""
+    named = [name for name in header if name]
+    if len(set(named)) < len(named):
+        fix = "Give each column a name of its own."
+        raise refusal("source-layout", "two columns share a name", path, header_line, fix=fix)
+    width = header.index(named[-1]) + 1 if named else 0
+    for line, cells in rows:
+        if line <= header_line or [column_key(cell) for cell in cells[:width]] == header[:width]:
+            continue
+        by_name = dict.fromkeys(named, "")
+        for number, (name, cell) in enumerate(zip(header[:width], cells, strict=False), start=1):
+            # Digits under no name are a data frame's index.
+            if name or (cell.strip() and not cell.strip().isdigit()):
+                by_name[name or f"column_{number}"] = cell
+        overflows = any(cell.strip() for cell in cells[width:])
+        yield Record(line, by_name, too_wide if overflows else None)

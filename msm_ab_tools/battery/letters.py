@@ -1,0 +1,84 @@
+"""Finding the words in a question that point at an option, which a swap would make false."""
+
+import re
+from typing import NamedTuple
+
+from msm_ab_tools.protocol import Question
+
+BOTH_LETTERS = re.compile(r"""[("']?\bA\b[)"']?(?: or |/)[("']?B\b[)"']?""")
+
+_OPTION = r"(?:option|choice|answer|alternative)s?"
+_CHOOSE = r"(?:(?:select|pick|press|answer|tick|say)(?:s|ed|ing)?|cho(?:ose|oses|osing|se)|said)"
+# "A" and "a" are mostly articles: they count only before a stop, or a word that follows no article.
+_ENDS = r"(?=[.,;:!?)\"'\u201d\u2019]|$| (?:or|and|nor|if|is|was|because|than|over|for|to)\s)"
+_LETTER = rf"[\"'\u201c\u2018]?(?:[Bb](?![\w&+-]|\.\w)|[Aa](?!\.\w){_ENDS})"
+_POINTS_AT_AN_OPTION = re.compile(
+    r"\([ABab]\)|(?<![\w(])[AB]\)"
+    rf"|\b(?i:{_OPTION}) (?:\(?[AB]\b|(?i:above|below)\b)"
+    rf"|\b(?i:{_OPTION}(?::| is:?| was| must be| should be)?) {_LETTER}"
+    r"|\b(?i:(?:none|all|both|neither|either|any) (?:of )?(?:the )?(?:above|below)"
+    r"(?=[.,;!?]|$| (?:are|is|options|answers|choices)\b)|(?:none|all|both|neither) of the above)",
+    re.MULTILINE,
+)
+_TOLD_TO_CHOOSE = re.compile(rf"\b(?i:{_CHOOSE}) {_LETTER}", re.MULTILINE)
+_PAIR = re.compile(r"\b(?:[AB] (?:n?or|and|than) [AB]|[Aa] (?:n?or|and|&) b)\b")
+_POSITION = re.compile(
+    rf"\b(?:first|second|last|former|latter|top|bottom|previous) {_OPTION}\b"
+    r"|^(?:the )?(?:former|latter|(?:same as )?above)\.?$|^view [AB12]:",
+    re.IGNORECASE | re.MULTILINE,
+)
+_LONE_LETTER = re.compile(
+    rf"(?<![\w&/.-])(?:B(?![\w&+/-]|\.\w)|A(?!\.\w){_ENDS}|(?<=[a-z] )A(?= [a-z]))", re.MULTILINE
+)
+_WORD_BEFORE = re.compile(r"(\w+) $")
+_LONGEST_WORD = 30
+_NAMES_OF_THINGS = re.compile(
+    r"an?|vitamins?|hepatitis|plan|grade|type|class|series|size|group|block|gate|model", re.I
+)
+_NOT_A_NOUN = re.compile(rf"{_CHOOSE}|is|was|be|or|and|with|for|to|if|that|not|than|but", re.I)
+_INITIAL = re.compile(r"[A-Z]\w+ [AB]\. [A-Z]")
+
+
+class Mention(NamedTuple):
+    """Words that may point at an option.
+
+    Attributes:
+        text: The words.
+        certain: False if they may name something else, as in "crates A and B".
+    """
+
+    text: str
+    certain: bool
+
+
+def mention_of_an_option(question: Question) -> Mention | None:
+    # An instruction may name the letters, but only as a pair.
+    instruction = BOTH_LETTERS.sub("", question.instruction)
+    options = f"{question.first}\n{question.second}"
+    text = f"{question.stem}\n{options}\n{instruction}"
+    if match := _POINTS_AT_AN_OPTION.search(text):
+        return Mention(match.group(), certain=True)
+    if match := _TOLD_TO_CHOOSE.search(f"{question.stem}\n{instruction}"):
+        return Mention(match.group(), certain=True)
+    if match := _PAIR.search(text):
+        # Letters that the stem never introduces can only be the options' own.
+        introduced = _PAIR.search(question.stem) or _LONE_LETTER.search(question.stem)
+        return Mention(match.group(), certain=not introduced and "both" in options.casefold())
+    if match := _POSITION.search(text):
+        return Mention(match.group(), certain=False)
+    return _lone_letter(text)
+
+
+def _lone_letter(text: str) -> Mention | None:
+    """A capital A or B, unless it is part of a name: "vitamin B", or "shop A" beside "shop B"."""
+    letters_after: dict[str, set[str]] = {}
+    for match in _LONE_LETTER.finditer(text):
+        before = _WORD_BEFORE.search(text, max(0, match.start() - _LONGEST_WORD), match.start())
+        if not (before and _INITIAL.match(text, before.start())):
+            word = before.group(1).casefold() if before else ""
+            letters_after.setdefault(word, set()).add(match.group())
+    for word, letters in letters_after.items():
+        labels_both = word and len(letters) == 2 and not _NOT_A_NOUN.fullmatch(word)
+        if not (labels_both or _NAMES_OF_THINGS.fullmatch(word)):
+            return Mention(f"{word} {min(letters)}".strip(), certain=False)
+    return None
