@@ -8,7 +8,8 @@ import pytest
 import tiny
 import torch
 import transformers
-from helpers import CHEESE, ROOT, codes, refused
+from helpers import CHEESE, ROOT, codes, point_hub_at, refused
+from huggingface_hub import hf_hub_url
 from oracle import plain_scores
 from packaging.requirements import Requirement
 
@@ -227,3 +228,8 @@ def test_the_oldest_environment_pins_every_dependency_at_its_lower_bound():
         (lowest,) = (each.version for each in requirement.specifier if each.operator == ">=")
         assert pins[requirement.name] == lowest or requirement.name == "torch"
         assert pins[requirement.name] in requirement.specifier
+
+
+def test_downloads_go_to_the_mock_hub_on_every_version(tmp_path, monkeypatch):
+    point_hub_at(9, tmp_path, monkeypatch)
+    assert hf_hub_url("lab/model", "config.json").startswith("http://127.0.0.1:9/")
