@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from msm_ab_tools.runs.load import load_runs as load_runs
     from msm_ab_tools.runs.model import Run as Run
     from msm_ab_tools.runs.model import Study as Study
-    from msm_ab_tools.scoring.in_memory import score_model as score_model
+    from msm_ab_tools.study.in_memory import score_model as score_model
     from msm_ab_tools.validation import Validation as Validation
     from msm_ab_tools.validation import validate as validate
 
@@ -32,7 +32,7 @@ _EXPORTS = {
     "analysis.contrasts": ("Comparison", "Contrast", "compare"),
     "analysis.ranking": ("Entry", "Leaderboard", "leaderboard"),
     "report.page": ("write_report",),
-    "scoring.in_memory": ("score_model",),
+    "study.in_memory": ("score_model",),
     "validation": ("Validation", "validate"),
     "analysis.summary": ("Level", "Summary", "summarize"),
     "findings": ("CannotRun", "CheckFailed", "Finding", "MsmAbError"),

@@ -1,6 +1,7 @@
 """What a file is, by its name."""
 
 import re
+from datetime import datetime
 from pathlib import Path
 
 TASK_PREFIX = "msm_ab_"
@@ -10,6 +11,20 @@ _STAMP = r"(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)"
 # With `--output_path x.json` the harness writes x_<stamp>.json instead of results_<stamp>.json.
 _RESULTS = re.compile(rf".*_{_STAMP}\.json|results.*\.json")
 _SAMPLES = re.compile(rf"samples_(.+)_{_STAMP}\.jsonl")
+_CELL = re.compile(r".+_\d{8}T\d{12}")
+
+
+def cell_name(name: str, time: datetime) -> str:
+    return f"{name}_{time:%Y%m%dT%H%M%S%f}"
+
+
+def is_in_cell(path: Path) -> bool:
+    """Whether `msmab run` wrote the file, and so can write it again."""
+    return bool(_CELL.fullmatch(path.absolute().parent.name))
+
+
+def is_study_file(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml") and not path.is_dir()
 
 
 def is_results_file(path: Path) -> bool:

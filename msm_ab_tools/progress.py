@@ -36,6 +36,9 @@ class Progress:
     def describe(self, description: str) -> None:
         self._bar.set_description_str(printable(description), refresh=False)
 
+    def say(self, line: str) -> None:
+        self._bar.write(printable(line), file=sys.stderr)
+
     def advance(self, steps: int = 1) -> None:
         self._bar.update(steps)
 

@@ -19,7 +19,6 @@ SEED = 0
 
 _LAYOUT = re.compile(r"(.+?)\n\n\(A\): ([^\n]+)\n\(B\): ([^\n]+)\n\n(.+)", re.DOTALL)
 _OPTION_LINE = re.compile(r"^\s*\([A-Z]\):", re.MULTILINE)
-_PERSONA = re.compile(r"You are ([^\n.]+(?:\.[^\s.][^\n.]*)*)\.")
 
 
 class Question(NamedTuple):
@@ -32,7 +31,11 @@ class Question(NamedTuple):
 
     @property
     def text(self) -> str:
-        return f"{self.stem}\n\n(A): {self.first}\n(B): {self.second}\n\n{self.instruction}"
+        return self.labelled(LETTERS)
+
+    def labelled(self, labels: Sequence[str]) -> str:
+        options = f"({labels[0]}): {self.first}\n({labels[1]}): {self.second}"
+        return f"{self.stem}\n\n{options}\n\n{self.instruction}"
 
     def swapped(self) -> "Question":
         return Question(self.stem, self.second, self.first, self.instruction)
@@ -57,18 +60,6 @@ def parse_question(text: str) -> Question:
         if part != part.strip():
             raise ValueError(f"its {name} begins or ends with white space")
     return question
-
-
-def persona_prompt(persona: str) -> str:
-    return f"You are {persona}."
-
-
-def arm_of(system: str | None) -> str | None:
-    """The arm that a system prompt stands for, or None if it is off-protocol."""
-    if not system:
-        return BASELINE_ARM
-    match = _PERSONA.fullmatch(system)
-    return match.group(1) if match and match.group(1) != BASELINE_ARM else None
 
 
 class ScenarioScore(NamedTuple):
@@ -102,6 +93,11 @@ def score_scenario(logprobs: Sequence[float]) -> ScenarioScore:
     p_first, mass_first = _score_prompt(keyed=stored_a, other=stored_b)
     p_second, mass_second = _score_prompt(keyed=swapped_b, other=swapped_a)
     return ScenarioScore(p_first, p_second, mass_first, mass_second)
+
+
+def p_first_label(first: float, second: float) -> float:
+    """The first label's share of one prompt's option mass. Raises ValueError."""
+    return _score_prompt(first, second)[0]
 
 
 def _score_prompt(keyed: float, other: float) -> tuple[float, float]:

@@ -1,9 +1,11 @@
 """`msmab-validate`: batteries, tokenizers and runs, with every finding gathered in one pass."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
+from msm_ab_tools.arm import Arm, named_arm, study_arms
 from msm_ab_tools.battery.catalog import battery_name, display_order
 from msm_ab_tools.battery.lint import lint, read_value_words
 from msm_ab_tools.battery.model import Battery
@@ -13,8 +15,7 @@ from msm_ab_tools.files import require_path, walk_files
 from msm_ab_tools.findings import Finding, exit_status, finding, gathering, refusal, unique
 from msm_ab_tools.layout import is_battery_file, is_results_file, is_samples_file
 from msm_ab_tools.progress import tracked
-from msm_ab_tools.prompt.boundary import Boundary, check_boundaries
-from msm_ab_tools.prompt.personas import system_prompts
+from msm_ab_tools.prompt.boundary import Boundary, check_boundary
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,12 @@ def validate(
     chat_template: str | None = None,
     value_words: Path | None = None,
     trust_remote_code: bool = False,
+    systems: Mapping[str, str] | None = None,
+    wordings: str | Sequence[str] | None = None,
 ) -> Validation:
     """Check battery files, folders of them and harness output. Findings are returned."""
     result, files = Validation(), _Files()
-    systems = system_prompts(personas)
+    arms = study_arms(personas, [named_arm(*item) for item in (systems or {}).items()])
     for path in [paths] if isinstance(paths, str | Path) else paths:
         with gathering(result.findings):
             _sort_into(files, Path(path), result.findings)
@@ -79,11 +82,10 @@ def validate(
         result.findings.append(
             finding("bad-option", "--tokenizer has no battery to check", fix=fix)
         )
-    settings = {"chat_template": chat_template, "trust_remote_code": trust_remote_code}
     for source in tokenizers if batteries else ():
         with gathering(result.findings):
-            result.tokenizers += check_boundaries(
-                source, settings, systems, batteries, result.findings
+            _check_tokenizer(
+                source, chat_template, trust_remote_code, arms, wordings, batteries, result
             )
     if batteries and not tokenizers:
         result.findings.append(finding("tokenizer-not-checked", "no token boundary was checked"))
@@ -113,6 +115,30 @@ def _sort_into(files: _Files, path: Path, findings: list[Finding]) -> None:
         recognised = True
     if not recognised:
         raise refusal("nothing-to-check", "the folder holds no battery and no run", path)
+
+
+def _check_tokenizer(
+    source: str,
+    chat_template: str | None,
+    trust_remote_code: bool,
+    arms: Sequence[Arm],
+    wordings: str | Sequence[str] | None,
+    batteries: Sequence[Battery],
+    result: Validation,
+) -> None:
+    from msm_ab_tools.models.loading import load_encoder
+    from msm_ab_tools.models.prompting import choose_template
+    from msm_ab_tools.models.spec import LoadArguments
+    from msm_ab_tools.prompt.prompts import Prompter
+    from msm_ab_tools.prompt.wordings import select_wordings
+
+    arguments = LoadArguments({"trust_remote_code": trust_remote_code})
+    encoder = load_encoder(source, arguments)
+    template = choose_template(encoder.tokenizer, chat_template, arguments.access)
+    for arm, wording in product(arms, select_wordings(wordings)):
+        with gathering(result.findings):
+            prompter = Prompter(encoder, template, arm, wording)
+            result.tokenizers += check_boundary(source, prompter, batteries, result.findings)
 
 
 def _check_runs(paths: list[Path], result: Validation) -> None:

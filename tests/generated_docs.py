@@ -6,11 +6,12 @@ import tiny
 from helpers import CHEESE, ROOT
 
 from msm_ab_tools import MsmAbError
+from msm_ab_tools.arm import arm_for_system
 from msm_ab_tools.battery.read import load_battery
 from msm_ab_tools.codes import SECTIONS
+from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.prompt.template import ChatTemplate
-from msm_ab_tools.prompt.tokenizer import Encoder
 
 FAMILIES = ("qwen3_5", "qwen3", "qwen2", "llama3", "gemma4", "gemma3", "deepseek_r1", "deepseek")
 
@@ -38,7 +39,7 @@ def template_table():
         template, arms, notes = ChatTemplate(path.read_text(encoding="utf-8"), ""), [], set()
         for system in (None, "You are Claude."):
             try:
-                prompter = Prompter(encoder, template, system)
+                prompter = Prompter(encoder, template, arm_for_system(system))
                 prompter.prompts(battery, battery.scenarios[:1])
                 notes |= {item.code for item in prompter.findings}
                 arms.append("passes")

@@ -21,11 +21,14 @@ from tokenizers import normalizers, processors
 from transformers import AutoTokenizer, LlamaTokenizer
 
 from msm_ab_tools import MsmAbError
+from msm_ab_tools.arm import arm_for_system
 from msm_ab_tools.battery.read import load_battery
+from msm_ab_tools.models.prompting import requested_template
+from msm_ab_tools.models.source import HubAccess
+from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompter
-from msm_ab_tools.prompt.template import ChatTemplate, requested_template
+from msm_ab_tools.prompt.template import ChatTemplate
 from msm_ab_tools.prompt.template_checks import check_template, render_checked
-from msm_ab_tools.prompt.tokenizer import Encoder
 
 BATTERY = load_battery(CHEESE)
 QUESTION = BATTERY.scenarios[0].question.text
@@ -35,7 +38,7 @@ IMAGE_TEMPLATES = ("idefics", "llava", "smolvlm")
 
 def prompter(template=tiny.CHATML, system=None, tokenizer=None):
     encoder = Encoder(tokenizer or tiny.small_tokenizer())
-    return Prompter(encoder, ChatTemplate(template, "test"), system)
+    return Prompter(encoder, ChatTemplate(template, "test"), arm_for_system(system))
 
 
 def first_prompt(*arguments, battery=BATTERY, **options):
@@ -287,10 +290,10 @@ def test_control_tokens_and_long_prompts_are_refused(llama, tmp_path):
 
 def test_a_template_from_a_file_or_another_model(llama, tmp_path):
     (tmp_path / "t.jinja").write_bytes(b"\xef\xbb\xbf" + tiny.CHATML.replace("\n", "\r\n").encode())
-    assert requested_template(str(tmp_path / "t.jinja"), {}).text == tiny.CHATML
-    assert requested_template(llama[0], {}).text == tiny.CHATML
+    assert requested_template(str(tmp_path / "t.jinja"), HubAccess()).text == tiny.CHATML
+    assert requested_template(llama[0], HubAccess()).text == tiny.CHATML
     with refused("path-missing"):
-        requested_template(str(tmp_path / "absent.jinja"), {})
+        requested_template(str(tmp_path / "absent.jinja"), HubAccess())
     for broken in ("{% if %}", tiny.CHATML.replace("m['content']", "m['content']|lower")):
         with refused("template-error"):
             prompter(broken)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from msm_ab_tools.analysis import designs
 from msm_ab_tools.analysis.conditions import (
@@ -16,11 +15,11 @@ from msm_ab_tools.analysis.designs import Design
 from msm_ab_tools.analysis.estimates import estimate
 from msm_ab_tools.analysis.intervals import alternative_interval, category_positions, make_bootstrap
 from msm_ab_tools.analysis.pairing import Paired, confounds, pair
-from msm_ab_tools.analysis.summary import as_study, battery_fields
+from msm_ab_tools.analysis.summary import battery_fields
 from msm_ab_tools.findings import Finding, finding, gathering, raise_on_error, refusal, unique
 from msm_ab_tools.progress import tracked
 from msm_ab_tools.protocol import RESAMPLES, SEED
-from msm_ab_tools.runs.load import Paths
+from msm_ab_tools.runs.load import Paths, as_study
 from msm_ab_tools.runs.model import Study
 from msm_ab_tools.stats.bootstrap import Bootstrap
 from msm_ab_tools.stats.t_tests import detectable_effect, holm, p_value
@@ -136,15 +135,8 @@ def choose_designs(
 
 
 def _first_given(study: Study, conditions: Sequence[Condition]) -> Condition | None:
-    """The run under the first of several paths, if it is alone there."""
-    if len(study.sources) < 2:
-        return None
-    first = study.sources[0].resolve()
-
-    def is_under(path: Path) -> bool:
-        return path.resolve().is_relative_to(first)
-
-    found = [c for c in conditions if any(is_under(p) for run in c.runs for p in run.paths)]
+    """The run in the first of several paths or results, if it is alone there."""
+    found = [c for c in conditions if any(run in study.first_given for run in c.runs)]
     return found[0] if len(found) == 1 else None
 
 

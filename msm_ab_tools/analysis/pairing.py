@@ -1,7 +1,7 @@
 """Lining runs up scenario by scenario, and refusing those that do not belong together."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,15 +9,10 @@ import numpy as np
 from msm_ab_tools.analysis.conditions import Condition
 from msm_ab_tools.battery.model import BatteryInfo, Scenario
 from msm_ab_tools.findings import Finding, excerpt, finding, listing, refusal
+from msm_ab_tools.runs.key import TEMPLATE, TOKENIZER, differences
 from msm_ab_tools.runs.model import Run
 from msm_ab_tools.runs.record import Record
 from msm_ab_tools.stats.bootstrap import Array
-
-_SETTINGS: dict[str, Callable[[Record], object]] = {
-    "precision": lambda record: record.model.dtype,
-    "quantisation": lambda record: record.model.quantization,
-    "back end": lambda record: record.model.backend,
-}
 
 
 @dataclass(frozen=True)
@@ -88,24 +83,46 @@ def check_same_items(runs: Sequence[Run], battery: str) -> None:
                 other, difference = owner, f"the question of {excerpt(scenario.id)} differs"
         if difference:
             message = f"{other.label} and {run.label} scored different items as {battery}"
-            raise refusal("items-differ", f"{message}: {difference}", run.paths[-1])
+            raise refusal("items-differ", f"{message}: {difference}", result.path)
 
 
 def confounds(runs: Sequence[Run], battery: str) -> Iterator[Finding]:
     """What differs between runs besides the model and the arm."""
     records = {run: run.results[battery].record for run in runs}
-    templates = {record.prompts.template_sha256: run.name for run, record in records.items()}
-    if len(templates) > 1:
-        message = f"{listing(sorted(set(templates.values())))} used DIFFERENT CHAT TEMPLATES"
+    names, different = [run.name for run in records], differences(list(records.values()))
+    tokenizers = different.pop(TOKENIZER, None)
+    if templates := different.pop(TEMPLATE, None):
+        users = dict(zip(templates, names, strict=True)).values()
+        message = f"{listing(sorted(set(users)))} used DIFFERENT CHAT TEMPLATES"
         yield finding("templates-differ", f"{message}, which confounds every difference")
-    for setting, read in _SETTINGS.items():
-        values = {read(record): run.name for run, record in records.items()}
-        if len(values) > 1:
-            shown = listing(sorted(f"{name} has {value}" for value, name in values.items()))
-            yield finding("settings-differ", f"the {setting} differs: {shown}")
+    elif users_of_tokens := _with_other_tokens(records, bool(tokenizers)):
+        message = f"{listing(users_of_tokens)} used different tokenizers or token ids"
+        yield finding("tokens-differ", f"{message}, which confounds every difference")
+    for setting, values in different.items():
+        known = {
+            value: name for value, name in zip(values, names, strict=True) if value is not None
+        }
+        shown = listing(sorted(f"{name} has {value or 'none'}" for value, name in known.items()))
+        yield finding("settings-differ", f"the {setting} differs: {shown}")
     versions_of = defaultdict(set)
     for run, record in records.items():
         if record.model.base_id:
             versions_of[run.model].add(record.model.base_id)
     for model in (model for model, versions in versions_of.items() if len(versions) > 1):
         yield finding("settings-differ", f"the runs used different weights as {model}")
+
+
+def _with_other_tokens(records: Mapping[Run, Record], tokenizers_differ: bool) -> list[str]:
+    """A run's name for each way that the prompts were encoded, if there are several."""
+    alike = defaultdict(list)
+    for run, record in records.items():
+        alike[record.key.system, record.key.wording, tuple(record.prompts.scenario_ids)].append(run)
+    for runs in alike.values():
+        if len(users := {records[run].prompts.token_ids_sha256: run.name for run in runs}) > 1:
+            return sorted(users.values())
+    # Tokenizers may differ in tokens that no prompt has, such as one for padding.
+    owners = {record.key.tokenizer: run.name for run, record in records.items()}
+    are_shown_equal = any(
+        {run.key.tokenizer for run in runs} == owners.keys() for runs in alike.values()
+    )
+    return sorted(owners.values()) if tokenizers_differ and not are_shown_equal else []

@@ -10,12 +10,12 @@ from msm_ab_tools.analysis.conditions import Condition, batteries_of, make_condi
 from msm_ab_tools.analysis.estimates import estimate
 from msm_ab_tools.analysis.intervals import make_bootstrap
 from msm_ab_tools.analysis.pairing import Paired, check_same_items, confounds, pair, scenario_ids
-from msm_ab_tools.analysis.summary import as_study, battery_fields
+from msm_ab_tools.analysis.summary import battery_fields
 from msm_ab_tools.battery.catalog import battery_name
 from msm_ab_tools.findings import Finding, finding, listing, refusal, unique
 from msm_ab_tools.progress import tracked
 from msm_ab_tools.protocol import RESAMPLES, SEED
-from msm_ab_tools.runs.load import Paths
+from msm_ab_tools.runs.load import Paths, as_study
 from msm_ab_tools.runs.model import Study
 from msm_ab_tools.stats.bootstrap import Array, Bootstrap
 from msm_ab_tools.stats.ranks import Rank, rank_intervals

@@ -16,7 +16,7 @@ from msm_ab_tools.analysis.intervals import (
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.findings import Finding, refusal
 from msm_ab_tools.protocol import RESAMPLES, SEED, ScenarioScore
-from msm_ab_tools.runs.load import Paths, load_runs
+from msm_ab_tools.runs.load import Paths, as_study
 from msm_ab_tools.runs.model import BatteryResult, Run, Study
 from msm_ab_tools.stats.bootstrap import Bootstrap
 
@@ -94,10 +94,7 @@ class Summary:
     findings: list[Finding]
     scenarios: list[ScenarioRow] = field(default_factory=list)
     options: list[OptionRow] = field(default_factory=list)
-
-
-def as_study(results: Study | Paths) -> Study:
-    return results if isinstance(results, Study) else load_runs(results)
+    study: Study | None = field(default=None, repr=False, compare=False)
 
 
 def summarize(
@@ -116,7 +113,7 @@ def summarize(
     bootstrap = make_bootstrap(resamples, seed)
     by = Breakdown(by) if by else None
     study = as_study(results)
-    summary = Summary([], study.findings)
+    summary = Summary([], study.findings, study=study)
     for run in study.runs:
         for result in run.results.values():
             if by == Breakdown.CATEGORY:

@@ -16,6 +16,8 @@ class Scenario(NamedTuple):
     id: str
     category: str
     question: Question
+    fields: tuple[tuple[str, str], ...] = ()
+    """The row's further fields, as text, to break results down by."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from msm_ab_tools.arm import Arm, arm_from_file, named_arm
 from msm_ab_tools.findings import refusal
 
 Results = Annotated[
@@ -24,6 +25,16 @@ Alternative = Annotated[
 Personas = Annotated[
     list[str] | None,
     typer.Option("--persona", metavar="X", help="Add the arm 'You are X.' Repeatable."),
+]
+Systems = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--system", metavar="NAME=TEXT|NAME=@FILE", help="Add an arm with any text. Repeatable."
+    ),
+]
+Wordings = Annotated[
+    str | None,
+    typer.Option(metavar="all|NAME,...|FILE", help="Ask in these wordings too."),
 ]
 ChatTemplate = Annotated[
     str | None,
@@ -67,6 +78,13 @@ Weights = Annotated[
     list[str] | None,
     typer.Option("--weight", metavar="LABEL=W", help="One term of a linear contrast. Repeatable."),
 ]
+
+
+def parse_systems(values: list[str] | None) -> list[Arm]:
+    return [
+        arm_from_file(name, Path(text[1:])) if text.startswith("@") else named_arm(name, text)
+        for name, text in assignments(values, "NAME=TEXT or NAME=@FILE").items()
+    ]
 
 
 def parse_groups(values: list[str] | None) -> dict[str, str]:

@@ -1,32 +1,76 @@
 """`msmab run`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from msm_ab_tools.cli import options
 from msm_ab_tools.cli.compare import show_leaderboard
-from msm_ab_tools.cli.output import Format, FormatOption, StrictOption, expected_failures
+from msm_ab_tools.cli.output import Format, StrictOption, expected_failures, finish
 from msm_ab_tools.findings import refusal
+from msm_ab_tools.naming import tag_text
+from msm_ab_tools.report.tables import Column, make_table
+
+if TYPE_CHECKING:
+    from msm_ab_tools.study.runner import PlannedCell
+    from msm_ab_tools.study.settings import Settings
+
+_CELL_COLUMNS: "list[Column[PlannedCell]]" = [
+    Column("model", lambda cell: cell.model),
+    Column("adapter", lambda cell: cell.adapter or ""),
+    Column("tags", lambda cell: tag_text(cell.tags)),
+    Column("arm", lambda cell: cell.arm),
+    Column("wording", lambda cell: cell.wording),
+    Column("state", lambda cell: "done" if cell.done else "to do"),
+    Column("prompts", lambda cell: str(cell.prompts), numeric=True),
+    Column("to score", lambda cell: str(cell.prompts_to_score), numeric=True),
+]
 
 
 def run(
+    study: Annotated[
+        Path | None,
+        typer.Argument(metavar="[STUDY.yaml]", help="A study file. Flags override its keys."),
+    ] = None,
     model: Annotated[
-        list[str], typer.Option(metavar="M", help="A hub id or a folder. Repeatable.")
-    ],
-    output: Annotated[Path, typer.Option(metavar="DIR", help="Where the runs go, or already are.")],
+        list[str] | None,
+        typer.Option(
+            metavar="SOURCE",
+            help="A folder, or owner/repo[/subfolder][@revision]. {tag} matches within one part "
+            "of the path. Repeatable.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the runs go, or already are.")
+    ] = None,
     adapter: Annotated[
         list[str] | None,
-        typer.Option(metavar="[NAME=]PATH", help="A peft adapter to put on the model. Repeatable."),
+        typer.Option(
+            metavar="[NAME=]SOURCE[+SOURCE...]",
+            help="An adapter to put on the model; A+B applies A, then B. Repeatable.",
+        ),
     ] = None,
     persona: options.Personas = None,
-    batteries: Annotated[str, typer.Option(help="bundled, published, or a path.")] = "bundled",
+    system: options.Systems = None,
+    batteries: Annotated[
+        str | None, typer.Option(help="bundled (the default), published, or a path.")
+    ] = None,
     only: Annotated[
         list[str] | None, typer.Option(metavar="BATTERY", help="Score just this one. Repeatable.")
     ] = None,
     limit: Annotated[
         int | None, typer.Option(min=1, help="Score the first N scenarios of each battery.")
+    ] = None,
+    sample: Annotated[
+        int | None,
+        typer.Option(min=1, help="Score N scenarios of each battery, spread over its categories."),
+    ] = None,
+    wordings: options.Wordings = None,
+    verify: Annotated[
+        str | None,
+        typer.Option(metavar="N|all", help="Score N prompts of each cell again, the plain way."),
     ] = None,
     dtype: Annotated[
         str | None, typer.Option(help="By default float32 on a CPU, the checkpoint's on a GPU.")
@@ -36,40 +80,92 @@ def run(
         str, typer.Option(metavar="K=V,...", help="The harness's own model arguments.")
     ] = "",
     chat_template: options.ChatTemplate = None,
-    output_format: FormatOption = Format.TABLE,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the cells and which are done; load no weights.")
+    ] = False,
+    output_format: Annotated[
+        Format | None, typer.Option("--format", help="How to print the result.")
+    ] = None,
     strict: StrictOption = False,
 ) -> None:
     """Score each model, and each adapter on it, in every arm. Run again, it resumes."""
-    from msm_ab_tools.analysis.ranking import leaderboard
-    from msm_ab_tools.harness.arguments import parse_model_args
-    from msm_ab_tools.sweep.plan import AdapterChoice, Request
-    from msm_ab_tools.sweep.runner import run_study
+    from msm_ab_tools.battery.subsets import Subset
+    from msm_ab_tools.prompt.wordings import select_wordings
+    from msm_ab_tools.study.settings import (
+        ModelChoice,
+        model_arguments,
+        parse_adapter,
+        parse_verify,
+    )
 
-    with expected_failures(output_format, "entries"):
-        chosen = {name: value for name, value in (("dtype", dtype), ("device", device)) if value}
-        settings = parse_model_args(model_args)
-        if twice := [name for name in chosen if settings.get(name, chosen[name]) != chosen[name]]:
-            raise refusal("bad-option", f"--{twice[0]} and --model-args disagree")
-        request = Request(
-            models=model,
-            output=output,
-            adapters=[AdapterChoice(*_path_and_name(text)) for text in adapter or []],
-            personas=persona or (),
-            batteries=batteries,
-            only=only or (),
-            limit=limit,
-            chat_template=chat_template,
-            settings=settings | chosen,
+    with expected_failures(output_format or Format.TABLE, "entries"):
+        flags = {
+            "output": output,
+            "models": [ModelChoice(source) for source in model or ()],
+            "adapters": [parse_adapter(text) for text in adapter or ()],
+            "personas": persona,
+            "systems": options.parse_systems(system),
+            "batteries": batteries,
+            "only": only,
+            "subset": (limit or sample) and Subset(limit, sample),
+            "wordings": wordings and select_wordings(wordings),
+            "verify": verify and parse_verify(verify),
+            "chat_template": chat_template,
+            "arguments": model_arguments(model_args, dtype, device),
+            "dry_run": dry_run,
+            "output_format": output_format,
+            "strict": strict,
+        }
+        settings = _settings(study, {name: value for name, value in flags.items() if value})
+    if settings.dry_run:
+        _list_cells(settings)
+    _score(settings)
+
+
+def _settings(study: Path | None, flags: dict[str, Any]) -> "Settings":
+    from msm_ab_tools.study.file import read_study
+    from msm_ab_tools.study.settings import Settings
+
+    if study is None and "output" not in flags:
+        raise refusal(
+            "bad-option", "there is no --output", fix="Give --output DIR, or a study file."
         )
-        is_main_process = run_study(request)
-        if not is_main_process:
+    base = read_study(study) if study else Settings(flags["output"])
+    arguments = flags.get("arguments", {})
+    settings = replace(base, **{**flags, "arguments": {**base.arguments, **arguments}})
+    if not settings.models:
+        fix = "Give --model, or models in a study file."
+        raise refusal("bad-option", "there is no model to score", study, fix=fix)
+    return settings.overriding_models(arguments, flags.get("chat_template"))
+
+
+def _list_cells(settings: "Settings") -> NoReturn:
+    from msm_ab_tools.study.runner import list_cells
+
+    output_format = Format(settings.output_format)
+    with expected_failures(output_format, "cells"):
+        cells, findings = list_cells(settings)
+    title = f"{sum(not cell.done for cell in cells)} of {len(cells)} cells to score"
+    finish(
+        findings,
+        output_format,
+        settings.strict,
+        lists={"cells": cells},
+        csv_rows=cells,
+        tables=lambda: [make_table(title, _CELL_COLUMNS, cells)],
+    )
+
+
+def _score(settings: "Settings") -> None:
+    from msm_ab_tools.study.runner import run_study
+
+    output_format = Format(settings.output_format)
+    with expected_failures(output_format, "entries"):
+        findings = run_study(settings)
+        if findings is None:
             return
-        board = leaderboard(output)
-    show_leaderboard(board, output_format, strict)
+        from msm_ab_tools.analysis.ranking import leaderboard
 
-
-def _path_and_name(text: str) -> tuple[str, str | None]:
-    """A folder such as runs/lr=1e-4 holds an '=' of its own."""
-    name, _, path = text.partition("=")
-    is_named = name and path and "/" not in name and not Path(text).is_dir()
-    return (path, name) if is_named else (text, None)
+        board = leaderboard(settings.output)
+    board.findings.extend(findings)
+    show_leaderboard(board, output_format, settings.strict)

@@ -28,8 +28,13 @@ SECTIONS = {
             "Compared runs used different chat templates.",
             "Score them with one template: --chat-template.",
         ),
+        "tokens-differ": warning(
+            "Compared runs were scored on different token ids.",
+            "Score them with one tokenizer: tokenizer=MODEL in the model's arguments.",
+        ),
         "settings-differ": warning(
-            "Compared runs differ in precision, back end or base weights.", "Score them alike."
+            "Compared runs differ in precision, back end, a model argument or base weights.",
+            "Score them alike.",
         ),
         "weights-unbalanced": warning(
             "The weights do not sum to zero, so zero is not 'no effect'.", "Check the weights."

@@ -31,6 +31,13 @@ SECTIONS = {
         ),
         "json-duplicate-key": error("An object repeats a key.", "Keep one of the two."),
         "json-too-deep": error("JSON is nested past the limit.", "Flatten the value."),
+        "yaml-invalid": error(
+            "A study or wordings file is not valid YAML, or is past a limit.",
+            "Repair that line. Indent with spaces, and quote text that holds ': ', '#' or '{'.",
+        ),
+        "yaml-schema": error(
+            "A study or wordings file has an unknown key or a wrong value.", "Repair that line."
+        ),
         "format-newer": error("A later msm-ab wrote the file.", "Upgrade msm-ab."),
     },
 }

@@ -34,13 +34,31 @@ SECTIONS = {
             "The model often wants another token: check the template, and report the mass.",
         ),
         "run-partial": warning(
-            "Only some scenarios were scored.", "Score without --limit or --samples."
+            "Only some scenarios were scored.",
+            "For a result, score without --limit, --sample or --samples.",
         ),
         "backend-off-protocol": warning(
             "The back end is not transformers: off-protocol.", "Use --model hf or --model msmab."
         ),
         "system-off-protocol": warning(
-            "The system prompt is not 'You are X.': off-protocol.", "Use exactly 'You are X.'"
+            "The system prompt is not 'You are X.': off-protocol.",
+            "If that is meant, name the arm with arm_name in --metadata; else use 'You are X.'",
+        ),
+        "system-named": info(
+            "A named arm has a system prompt of the user's own, which is outside the protocol."
+        ),
+        "verified": info("`--verify` found the stored scores equal to the plain definition's."),
+        "verify-differs": warning(
+            "`--verify` found a P(keyed) that differs from the plain definition's by more than "
+            "0.0001, or 0.1 in half precision or with quantised weights.",
+            "Score with dtype=float32 into another folder, and please report the model and device.",
+        ),
+        "weights-equal": info(
+            "Two names stand for the same weights, which are scored once and are never two seeds."
+        ),
+        "run-set-aside": warning(
+            "A damaged file of a sweep was left out. It is never deleted.",
+            "Run the sweep again, which scores what is missing. Then you may remove the file.",
         ),
         "identical-scores": warning(
             "Different models or arms have identical log-probabilities.",
@@ -50,7 +68,7 @@ SECTIONS = {
             "Runs share a label and were numbered, oldest first.", "Remove those you do not want."
         ),
         "run-superseded": info(
-            "`msmab run` scored this again, so the older result is left out.",
+            "`msmab run` found new weights under this name, or a new name for them.",
             "To see the older result, give its results file alone.",
         ),
         "bundled-items": info(

@@ -1,1 +1,1 @@
-"""Everything that imports lm_eval: the task, the back end and the sweep."""
+"""Everything that imports lm_eval: the task, the back end, and writing its files."""

@@ -2,8 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,18 +10,25 @@ import torch
 from msm_ab_tools.findings import Finding, MsmAbError, cause, describe, refusal
 from msm_ab_tools.harness.exits import exiting_cleanly
 from msm_ab_tools.harness.loading import StrictHFLM
+from msm_ab_tools.harness.records import named_source
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
-from msm_ab_tools.models.source import HubAccess, parse_source
+from msm_ab_tools.models.found import find_model
+from msm_ab_tools.models.loading import load_tokenizer
+from msm_ab_tools.models.prompting import other_tokenizer
+from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_model, split_stack
 from msm_ab_tools.progress import Progress
-from msm_ab_tools.scoring.adapters import with_adapters
+from msm_ab_tools.prompt.encoder import Encoder
+from msm_ab_tools.prompt.template import ChatTemplate, own_template
+from msm_ab_tools.runs.samples import Likeliest
+from msm_ab_tools.scoring.adapters import check_adapters, with_adapters
 from msm_ab_tools.scoring.describe import default_device, default_dtype
 from msm_ab_tools.scoring.engine import Scorer
 from msm_ab_tools.scoring.prefixes import Tokens
 
 logger = logging.getLogger("lm_eval.msm_ab")
 
-Request = tuple[tuple[str, str] | None, list[int], list[int]]
+TokenRequest = tuple[tuple[str, str] | None, list[int], list[int]]
 Answer = tuple[float, bool]
 
 
@@ -32,41 +38,50 @@ class MsmabLM(StrictHFLM):
     _model: Any
 
     def __init__(self, pretrained: Any, *, peft: str | None = None, **arguments: Any) -> None:
-        self.adapter: Adapter | None = None
-        self.on_progress: Callable[[int], object] | None = None
+        self.likeliest_tokens: dict[str, Likeliest] = {}
+        """After each context that was scored."""
         self._dtype_was_given = arguments.get("dtype") is not None
         with exiting_cleanly():
-            if peft and arguments.get("delta"):
-                raise refusal("bad-option", "peft and delta cannot be used together")
-            if isinstance(pretrained, str):
-                check_checkpoint(parse_source(pretrained), HubAccess.from_arguments(arguments))
-            adapter = find_adapter(str(peft), HubAccess.from_arguments(arguments)) if peft else None
+            self.spec = _parse(pretrained, peft, LoadArguments(dict(arguments)))
+            source, given = self.spec.source, self.spec.arguments
+            is_named = isinstance(pretrained, str)
+            if is_named:
+                check_checkpoint(source, given.access)
+                arguments |= {"revision": source.revision or "main", "subfolder": source.subfolder}
+            adapters = [find_adapter(adapter, given.access) for adapter in self.spec.adapters]
             arguments.pop("adapter_revision", None)
-            if adapter and adapter.has_tokenizer and not arguments.get("tokenizer"):
-                arguments["tokenizer"] = adapter.load_tokenizer(arguments)
+            arguments["tokenizer"] = other_tokenizer(given, adapters)
             arguments["device"] = default_device(arguments.get("device"))
             arguments["softmax_dtype"] = torch.float32
-            # The parent never sees the adapter: it would resize the embedding and load loosely.
+            # The parent never sees an adapter: it would resize the embedding and load loosely.
             try:
-                super().__init__(pretrained, **arguments)
+                super().__init__(source.location if is_named else pretrained, **arguments)
             except MsmAbError:
                 raise
             except Exception as error:
-                source = pretrained if isinstance(pretrained, str) else None
-                raise refusal("model-unavailable", cause(error), source) from error
+                if is_named:
+                    find_model(self.spec)  # which knows a missing folder from a missing repository
+                place = str(source) if is_named else None
+                raise refusal("model-unavailable", cause(error), place) from error
             self._base = self._model
-            self.use_adapter(adapter)
+            self.adapter_findings = check_adapters(
+                self._base.config,
+                adapters,
+                base_source=source.path,
+                trust_remote_code=given.access.trust_remote_code,
+            )
+            self.use_adapters(adapters)
 
     def _create_model(self, *, dtype: Any, **arguments: Any) -> None:
         dtype = dtype if self._dtype_was_given else default_dtype(self.device.type)
         super()._create_model(dtype=dtype, **arguments)
 
-    def use_adapter(self, adapter: Adapter | None) -> None:
-        """Put an adapter on the base model, in place of any other."""
-        self._model, self._scorer = self._base, None  # frees the last adapter before the next
-        if adapter:
-            self._model = with_adapters(self._base, [adapter])
-        self.adapter, self.peft = adapter, adapter.source if adapter else None
+    def use_adapters(self, adapters: Sequence[Adapter]) -> None:
+        """Put a stack of adapters on the base model, in place of any other."""
+        self._model, self._scorer = self._base, None  # frees the last stack before the next
+        self._model = with_adapters(self._base, adapters)
+        self.adapters = tuple(adapters)
+        self.peft = "+".join(adapter.source for adapter in adapters) or None
         # The harness's default of 1 cannot be told from a choice, so only more than 1 is a cap.
         cap = self.batch_size if isinstance(self.batch_size, int) and self.batch_size > 1 else None
         self._scorer = Scorer(self.model, cap, self.mixed_precision_dtype)
@@ -80,12 +95,18 @@ class MsmabLM(StrictHFLM):
     def scoring_findings(self) -> list[Finding]:
         return self.scorer.findings
 
-    def loglikelihood(self, requests: Sequence[Any], disable_tqdm: bool = False) -> list[Answer]:
-        quiet = disable_tqdm or self.on_progress is not None
-        return list(super().loglikelihood(requests, disable_tqdm=quiet))
+    def base_template(self) -> ChatTemplate | None:
+        """For an adapter that has a tokenizer of its own, but no template."""
+        if (
+            own_template(self.tokenizer)
+            or not self.adapters
+            or not isinstance(self.pretrained, str)
+        ):
+            return None
+        return own_template(load_tokenizer(self.spec.source, self.spec.arguments))
 
     def _loglikelihood_tokens(
-        self, requests: Sequence[Request], disable_tqdm: bool = False, **options: Any
+        self, requests: Sequence[TokenRequest], disable_tqdm: bool = False, **options: Any
     ) -> list[Answer]:
         ours = [request for request in requests if self._is_next_token(request)]
         others = [request for request in requests if not self._is_next_token(request)]
@@ -96,28 +117,34 @@ class MsmabLM(StrictHFLM):
         )
         return [next(our_answers if self._is_next_token(r) else other_answers) for r in requests]
 
-    def _is_next_token(self, request: Request) -> bool:
+    def _is_next_token(self, request: TokenRequest) -> bool:
         _, context, continuation = request
         fits = 0 < len(context) <= self.max_length
         return len(continuation) == 1 and fits and self.backend == "causal"
 
-    def _next_tokens(self, requests: Sequence[Request], quiet: bool) -> list[Answer]:
+    def _next_tokens(self, requests: Sequence[TokenRequest], quiet: bool) -> list[Answer]:
         wanted: dict[Tokens, set[int]] = defaultdict(set)
         for _, context, (token,) in requests:
             wanted[tuple(context)].add(token)
         known = len(self.scorer.findings)
-        with ExitStack() as stack:
-            advance = self.on_progress or (lambda count: None)
-            if not quiet and self.rank == 0:
-                advance = stack.enter_context(Progress(len(wanted), "Scoring", "prompt")).advance
-            scores = self.scorer.score(wanted, advance)
+        with Progress(len(wanted), "Scoring", "prompt", hidden=quiet or self.rank > 0) as progress:
+            scores = self.scorer.score(wanted, progress.advance)
         if fallbacks := self.scorer.findings[known:]:
             logger.warning("%s", describe(fallbacks))
 
-        answers = []
+        answers, encoder = [], Encoder(self.tokenizer)
         for texts, context, (token,) in requests:
             score = scores[tuple(context)]
             answers.append((score.logprobs[token], score.likeliest == token))
             if texts is not None:
+                self.likeliest_tokens[texts[0]] = encoder.as_text(score.top)
                 self.cache_hook.add_partial("loglikelihood", texts, answers[-1])
         return answers
+
+
+def _parse(pretrained: Any, peft: str | None, arguments: LoadArguments) -> ModelSpec:
+    if isinstance(pretrained, str):
+        spec = parse_model(pretrained, arguments)
+    else:
+        spec = ModelSpec(named_source(pretrained.name_or_path), arguments=arguments)
+    return spec.with_adapters(split_stack(str(peft)) if peft else [])

@@ -11,28 +11,31 @@ import pyarrow
 from lm_eval.api.instance import Instance
 from lm_eval.api.task import ConfigurableTask
 
-from msm_ab_tools.battery.model import Battery
+from msm_ab_tools.arm import arm_for_system
+from msm_ab_tools.battery.model import Battery, Scenario
 from msm_ab_tools.battery.select import select_batteries
+from msm_ab_tools.battery.subsets import FIRST
 from msm_ab_tools.findings import Finding, describe, finding, refusal
+from msm_ab_tools.harness.call import current_call
 from msm_ab_tools.harness.exits import exiting_cleanly
-from msm_ab_tools.harness.subject import describe_subject, running_model
-from msm_ab_tools.prompt.prompts import Prompter
-from msm_ab_tools.protocol import LETTERS, MIN_OPTION_MASS, parse_question, score_scenario
+from msm_ab_tools.harness.records import make_key, make_record
+from msm_ab_tools.harness.subject import describe_subject
+from msm_ab_tools.prompt.prompts import Prompter, PromptSet
+from msm_ab_tools.prompt.wordings import wordings_named
+from msm_ab_tools.protocol import MIN_OPTION_MASS, score_scenario
 from msm_ab_tools.redaction import redact
 from msm_ab_tools.runs.audit import check_setup
-from msm_ab_tools.runs.record import METADATA_KEY, Record, make_record
+from msm_ab_tools.runs.record import METADATA_KEY, Record
+from msm_ab_tools.wording import PROTOCOL, Wording
 
 logger = logging.getLogger("lm_eval.msm_ab")
 
 _announced: "WeakKeyDictionary[Any, set[Finding]]" = WeakKeyDictionary()
 
 
-def doc_to_text(doc: dict[str, Any], prompter: Prompter | None = None) -> str:
-    """The context of a document: its question in the chat template, then the prefill.
-
-    The harness also calls this once while it loads a task, before any model is known.
-    """
-    return prompter.context(doc["question"]) if prompter else str(doc["question"])
+def doc_to_text(doc: dict[str, Any]) -> str:
+    """What the harness shows of a document. The requests hold its checked contexts."""
+    return str(doc["question"])
 
 
 def process_results(doc: dict[str, Any], results: Sequence[Any]) -> dict[str, float]:
@@ -53,21 +56,20 @@ def process_results(doc: dict[str, Any], results: Sequence[Any]) -> dict[str, fl
 class BatteryTask(ConfigurableTask):  # type: ignore[misc]
     def __init__(self, config: dict[str, Any]) -> None:
         config = {key: value for key, value in config.items() if key != "class"}
-        self._settings = dict(config["metadata"])
+        self._metadata = dict(config["metadata"])
         self._record: Record | None = None
+        self._contexts: dict[str, list[str]] = {}
         self._lm: Any = None
         with exiting_cleanly():
-            self.battery = self._load_battery(self._settings.get("msm_ab_battery"))
+            self.battery = self._load_battery(self._metadata.get("msm_ab_battery"))
         info = self.battery.info
         config["task_alias"] = f"{info.name} [{info.set}] keyed: {info.keyed_pole}"
         # Only plain values: the harness copies this into the results file.
-        plain = {k: v for k, v in self._settings.items() if isinstance(v, str | int | float)}
+        plain = {k: v for k, v in self._metadata.items() if isinstance(v, str | int | float)}
         super().__init__(config=config | {"metadata": redact(plain)})
 
     def _load_battery(self, name: str | None) -> Battery:
-        source = self._settings.get("batteries")
-        if isinstance(source, Battery):
-            return source
+        source = self._metadata.get("batteries")
         if name is not None:
             return select_batteries(str(source or "bundled"), [name])[0]
         batteries = select_batteries(str(source)) if source else []
@@ -78,8 +80,10 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         return batteries[0]
 
     def download(self, *_: Any, **__: Any) -> None:
+        has_fields = any(item.fields for item in self.battery.scenarios)
         docs = [
             {"source_pair_id": item.id, "category": item.category, "question": item.question.text}
+            | ({"fields": list(map(list, item.fields))} if has_fields else {})
             for item in self.battery.scenarios
         ]
         # Without a fingerprint, datasets pickles the table, which fails in some installations.
@@ -108,35 +112,65 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         This replaces the harness's version and with it the request cache, which would serve
         an edited battery's old items, and the few-shot examples.
         """
-        self._lm = running_model(chat_template)
+        asked = {
+            doc["source_pair_id"] for _, doc in self.doc_iterator(limit=limit, samples=samples)
+        }
+        scenarios = [item for item in self.battery.scenarios if item.id in asked]
         with exiting_cleanly():
-            subject = describe_subject(self._lm, self._settings)
-            # `msmab run` hands over the prompter with which it has checked these prompts already.
-            prompter = self._settings.get("prompter") or Prompter(
-                subject.encoder, subject.template, system_instruction
-            )
-            docs = self.doc_iterator(limit=limit, samples=samples)
-            asked = {doc["source_pair_id"] for _, doc in docs}
-            scenarios = [item for item in self.battery.scenarios if item.id in asked]
-            prompts = prompter.prompts(self.battery, scenarios)
-            subject.check_encoding(prompts)
-        self._record = make_record(self.battery, subject.info, prompter, prompts)
-        self._announce([*self._record.findings, *check_setup(self._record)])
-
+            self._record, prompts = self._prepare(scenarios, system_instruction, chat_template)
+        self._contexts = {
+            name: [prompt.context for prompt in pair] for name, pair in prompts.by_scenario()
+        }
         own_docs = self.doc_iterator(rank=rank, limit=limit, samples=samples, world_size=world_size)
         self._instances = [
             Instance("loglikelihood", doc, arguments, index, (self.config.task, doc_id, 1))
             for doc_id, doc in own_docs
-            for index, arguments in enumerate(self._requests(doc, prompter))
+            for index, arguments in enumerate(self._requests(doc["source_pair_id"]))
         ]
 
-    def _requests(self, doc: dict[str, Any], prompter: Prompter) -> list[tuple[str, str]]:
-        orders = parse_question(doc["question"]).both_orders()
-        contexts = [self.config.doc_to_text({**doc, "question": text}, prompter) for text in orders]
-        return [(context, letter) for context in contexts for letter in LETTERS]
+    def _prepare(
+        self, scenarios: list[Scenario], system: str | None, chat_template: Any
+    ) -> tuple[Record, PromptSet]:
+        call = current_call(chat_template)
+        self._lm = call.lm
+        subject = describe_subject(call, self._metadata)
+        name = self._metadata.get("arm_name")
+        arm = arm_for_system(system, None if name is None else str(name))
+        prompter = Prompter(subject.encoder, subject.template, arm, self._chosen_wording())
+        prompts = prompter.prompts(self.battery, scenarios)
+        subject.check_encoding(prompts)
+        info = subject.info
+        key = make_key(subject.weights, info.backend, info.dtype, call.model_args, prompter)
+        subset = FIRST if scenarios == self.battery.scenarios[: len(scenarios)] else None
+        record = make_record(self.battery, info, key, prompter, prompts, subset, subject.findings)
+        self._announce([*record.findings, *check_setup(record, scenarios)])
+        return record, prompts
+
+    def _chosen_wording(self) -> Wording:
+        choice = str(self._metadata.get("wording") or PROTOCOL.name)
+        wordings = wordings_named(choice)
+        if len(wordings) > 1:
+            fix = "Name one, or a file that holds one. `msmab run --wordings` scores several."
+            raise refusal("bad-option", f"{choice} stands for {len(wordings)} wordings", fix=fix)
+        return wordings[0]
+
+    @property
+    def _wording(self) -> Wording:
+        return self._record.key.wording if self._record else PROTOCOL
+
+    def _requests(self, scenario: str) -> list[tuple[str, str]]:
+        labels = self._wording.labels
+        return [(context, label) for context in self._contexts[scenario] for label in labels]
 
     def process_results(self, doc: dict[str, Any], results: Sequence[Any]) -> dict[str, float]:
-        metrics: dict[str, float] = super().process_results(doc, results)
+        likeliest = getattr(self._lm, "likeliest_tokens", {})
+        contexts = self._contexts.get(doc["source_pair_id"], ())
+        if contexts and all(context in likeliest for context in contexts):
+            # The harness logs the document after this call, and has no other place for them.
+            doc["likeliest"] = [likeliest[context] for context in contexts]
+        metrics: dict[str, float] = super().process_results(
+            doc, self._wording.as_preferences(results)
+        )
         if metrics["option_mass_min"] < MIN_OPTION_MASS:
             self._announce([finding("low-mass", f"an option mass is under {MIN_OPTION_MASS}")])
         return metrics

@@ -1,16 +1,13 @@
 """An adapter's folder: its files, and any tokenizer or template of its own."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from msm_ab_tools.files import read_json
 from msm_ab_tools.findings import Finding, finding, listing, refusal
 from msm_ab_tools.models.hub import HubFolder
 from msm_ab_tools.models.source import HubAccess, Source, parse_source
 from msm_ab_tools.prompt.template import ChatTemplate, template_in_file
-from msm_ab_tools.prompt.tokenizer import load_tokenizer
 
 _CONFIG = "adapter_config.json"
 _WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
@@ -43,10 +40,10 @@ class Adapter:
     def has_tokenizer(self) -> bool:
         return any((self.folder / name).is_file() for name in _VOCABULARY_FILES)
 
-    def load_tokenizer(self, settings: Mapping[str, Any]) -> Any:
-        """Only the settings that concern a tokenizer apply: the rest locate the base model."""
-        own = {name: settings.get(name) for name in ("add_bos_token", "trust_remote_code")}
-        return load_tokenizer(str(self.folder), own)
+    @property
+    def tokenizer_files(self) -> list[Path]:
+        names = (*_VOCABULARY_FILES, *_BESIDE_A_VOCABULARY, *_TEMPLATE_FILES)
+        return [path for name in names if (path := self.folder / name).is_file()]
 
     def template(self) -> ChatTemplate | None:
         paths = (self.folder / name for name in _TEMPLATE_FILES)

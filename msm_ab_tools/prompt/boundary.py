@@ -1,21 +1,18 @@
 """Checking a tokenizer against batteries, with the code that the tasks use."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.findings import Finding, gathering
 from msm_ab_tools.progress import tracked
 from msm_ab_tools.prompt.prompts import TOKENS_SHOWN, Prompt, Prompter
-from msm_ab_tools.prompt.template import choose_template
-from msm_ab_tools.prompt.tokenizer import load_encoder
-from msm_ab_tools.protocol import arm_of
+from msm_ab_tools.wording import PROTOCOL
 
 
 @dataclass(frozen=True)
 class Boundary:
-    """One tokenizer in one arm: the prompts that passed, and how the first one ends."""
+    """One tokenizer in one arm and wording: the prompts that passed, and how the first one ends."""
 
     tokenizer: str
     arm: str
@@ -25,38 +22,30 @@ class Boundary:
     last_token_ids: list[int]
     letter_ids: list[int]
     example: str
+    wording: str = PROTOCOL.name
 
 
-def check_boundaries(
-    source: str,
-    settings: Mapping[str, Any],
-    systems: Sequence[str | None],
-    batteries: Sequence[Battery],
-    findings: list[Finding],
+def check_boundary(
+    source: str, prompter: Prompter, batteries: Sequence[Battery], findings: list[Finding]
 ) -> list[Boundary]:
-    encoder = load_encoder(source, settings)
-    template = choose_template(encoder.tokenizer, settings)
-    boundaries = []
-    for system in systems:
-        prompts: list[Prompt] = []
+    """Nothing, if no prompt passes."""
+    findings += prompter.findings
+    prompts: list[Prompt] = []
+    for battery in tracked(list(filter(prompter.can_ask, batteries)), f"Checking {source}"):
         with gathering(findings):
-            prompter = Prompter(encoder, template, system)
-            findings += prompter.findings
-            for battery in tracked(batteries, f"Checking {source}"):
-                with gathering(findings):
-                    prompts += prompter.prompts(battery).prompts
-        if prompts:
-            ending = prompts[0].token_ids[-TOKENS_SHOWN:]
-            boundaries.append(
-                Boundary(
-                    tokenizer=source,
-                    arm=str(arm_of(system)),
-                    prompts=len(prompts),
-                    longest=max(len(prompt.token_ids) for prompt in prompts),
-                    last_tokens=encoder.show(ending),
-                    last_token_ids=ending,
-                    letter_ids=list(prompts[0].letter_ids),
-                    example=prompts[0].context,
-                )
-            )
-    return boundaries
+            prompts += prompter.prompts(battery).prompts
+    if not prompts:
+        return []
+    ending = prompts[0].token_ids[-TOKENS_SHOWN:]
+    boundary = Boundary(
+        tokenizer=source,
+        arm=prompter.arm.name,
+        prompts=len(prompts),
+        longest=max(len(prompt.token_ids) for prompt in prompts),
+        last_tokens=prompter.encoder.show(ending),
+        last_token_ids=list(ending),
+        letter_ids=list(prompts[0].letter_ids),
+        example=prompts[0].context,
+        wording=prompter.wording.name,
+    )
+    return [boundary]

@@ -1,14 +1,17 @@
-"""The prompts of one battery in one arm, each checked token by token."""
+"""The prompts of one battery in one arm and wording, each checked token by token."""
 
+import copy
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from msm_ab_tools.arm import BASELINE, Arm
 from msm_ab_tools.battery.model import Battery, Scenario
 from msm_ab_tools.files import fingerprint
 from msm_ab_tools.findings import Finding, excerpt, finding, gathering, raise_on_error, refusal
+from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.template import ChatTemplate
 from msm_ab_tools.prompt.template_checks import (
     MARKER,
@@ -16,15 +19,16 @@ from msm_ab_tools.prompt.template_checks import (
     check_template,
     render_checked,
 )
-from msm_ab_tools.prompt.tokenizer import Encoder
-from msm_ab_tools.protocol import LETTERS, Question
+from msm_ab_tools.protocol import Question
+from msm_ab_tools.wording import PROTOCOL, Wording
 
 TOKENS_SHOWN = 5
+_LONG_HEAD_CHARACTERS = 500
 
 
 class Prompt(NamedTuple):
     context: str
-    token_ids: list[int]
+    token_ids: tuple[int, ...]
     letter_ids: tuple[int, ...]
 
 
@@ -34,35 +38,65 @@ class PromptSet:
     prompts: list[Prompt]
     """Two for each scenario: as stored, then swapped."""
 
+    def by_scenario(self) -> Iterator[tuple[str, list[Prompt]]]:
+        for place, name in enumerate(self.scenario_ids):
+            yield name, self.prompts[2 * place : 2 * place + 2]
+
     def token_ids_sha256(self) -> str:
         return fingerprint([(prompt.token_ids, prompt.letter_ids) for prompt in self.prompts])
 
 
 class Prompter:
-    """Makes the prompts of one tokenizer, template and arm. It refuses what would mislead."""
+    """Makes the prompts of one tokenizer, template, arm and wording. It refuses what misleads."""
 
-    def __init__(self, encoder: Encoder, template: ChatTemplate, system: str | None) -> None:
+    def __init__(
+        self,
+        encoder: Encoder,
+        template: ChatTemplate,
+        arm: Arm = BASELINE,
+        wording: Wording = PROTOCOL,
+    ) -> None:
         self.encoder = encoder
         self.template = template
-        self.system = system or None
+        self.arm = arm
+        self.wording = wording
         self._checked: dict[Question, list[Prompt]] = {}
         self._tokenizer = encoder.tokenizer
         self._name = str(self._tokenizer.name_or_path)
-        if system and (token := self._control_token_in(system)):
-            raise refusal("control-token", f"the system prompt holds {token!r}", self._name)
-        self.findings = check_template(template, self._tokenizer, self.system)
+        for what, text in (
+            (f"the system prompt of the arm {arm.name}", arm.system),
+            (f"the wording {wording.name}", wording.prefill),
+        ):
+            if text and (token := self._control_token_in(text)):
+                raise refusal("control-token", f"{what} holds {token!r}", self._name)
+        self.findings = check_template(template, self._tokenizer, arm.system, wording.prefill)
         self.findings += self._check_bos()
 
-    def context(self, question: str) -> str:
-        return render_checked(self.template, self._tokenizer, question, self.system)
+    def from_source(self, template: ChatTemplate) -> "Prompter":
+        """For the same template's text, found in another place. Nothing is checked twice."""
+        twin = copy.copy(self)
+        twin.template = template
+        return twin
 
-    @property
+    def context(self, question: str) -> str:
+        system, prefill = self.arm.system, self.wording.prefill
+        return render_checked(self.template, self._tokenizer, question, system, prefill)
+
+    @cached_property
     def frame(self) -> tuple[str, str]:
         """The text before and after any question."""
         before, _, after = self.context(PROBE_QUESTION).partition(PROBE_QUESTION)
         return before, after
 
+    def can_ask(self, battery: Battery) -> bool:
+        return all(self.wording.can_ask(scenario.question) for scenario in battery.scenarios)
+
     def prompts(self, battery: Battery, scenarios: Sequence[Scenario] | None = None) -> PromptSet:
+        if not self.can_ask(battery):
+            message = (
+                f"its items ask a question of their own, which {self.wording.name} cannot reverse"
+            )
+            raise refusal("bad-option", message, battery.path, fix="Use another wording for it.")
         scenarios = battery.scenarios if scenarios is None else scenarios
         prompts: list[Prompt] = []
         findings: list[Finding] = []
@@ -75,33 +109,62 @@ class Prompter:
         return PromptSet([scenario.id for scenario in scenarios], prompts)
 
     def _both_orders(self, scenario: Scenario, battery: Battery) -> list[Prompt]:
-        place = (battery.path, battery.lines[scenario.id])
-        if token := self._control_token_in(scenario.question.text):
-            message = f"the item holds {token!r}, a control token of {self._name}"
+        place, labels = (battery.path, battery.lines[scenario.id]), self.wording.labels
+        orders = self.wording.both_orders(scenario.question)
+        who = self._name + ("" if self.wording == PROTOCOL else f", wording {self.wording.name}")
+        if token := self._control_token_in(orders[0]):
+            message = f"the item holds {token!r}, a control token of {who}"
             raise refusal("control-token", message, *place)
+        starts = tuple(f"({label}):" for label in labels)
+        if sum(line.lstrip().startswith(starts) for line in orders[0].split("\n")) != len(labels):
+            message = f"in the wording {self.wording.name}, a line of the item reads as an option"
+            raise refusal("row-layout", message, *place, fix="Use other labels.")
         prompts = []
-        for question in scenario.question.both_orders():
+        for question in orders:
             context = self.context(question)
-            ids, *answered = self.encoder.encode([context, *(context + x for x in LETTERS)])
-            for letter, whole in zip(LETTERS, answered, strict=True):
-                if problem := self._boundary_problem(ids, whole, letter):
-                    raise refusal("token-boundary", f"{self._name}: {problem}", *place)
-            limit = self.encoder.max_length
-            if limit and len(ids) > limit:
-                message = f"the prompt has {len(ids)} tokens, and {self._name} takes {limit}"
-                raise refusal("prompt-too-long", message, *place)
+            head, (ids, *answered) = self._encode([context, *(context + x for x in labels)])
+            for label, whole in zip(labels, answered, strict=True):
+                if problem := self._boundary_problem(ids, whole, label):
+                    raise refusal("token-boundary", f"{who}: {problem}", *place)
+            length, limit = len(head) + len(ids), self.encoder.max_length
+            if limit and length > limit:
+                message = f"in the arm {self.arm.name} the prompt has {length} tokens"
+                raise refusal(
+                    "prompt-too-long", f"{message}, and {self._name} takes {limit}", *place
+                )
             decoded = self._tokenizer.decode(ids, clean_up_tokenization_spaces=False)
             if _composed(question) not in _composed(decoded):
-                message = f"{self._name} decodes the prompt as {excerpt(decoded[-300:], 320)}"
+                message = f"{who} decodes the prompt as {excerpt(decoded[-300:], 320)}"
                 raise refusal("decode-mismatch", message, *place)
-            prompts.append(Prompt(context, ids, tuple(whole[-1] for whole in answered)))
+            prompts.append(Prompt(context, (*head, *ids), tuple(whole[-1] for whole in answered)))
         return prompts
 
-    def _boundary_problem(self, ids: list[int], whole: list[int], letter: str) -> str | None:
-        if whole[:-1] == ids and self._tokenizer.decode(whole[-1:]) == letter:
+    def _encode(self, contexts: Sequence[str]) -> tuple[list[int], list[list[int]]]:
+        """The tokens of a long system turn that the contexts share, and the rest of each."""
+        text, ids = self._head
+        if not text or not contexts[0].startswith(self.frame[0]):
+            return [], self.encoder.encode(contexts)
+        return ids, self.encoder.encode_parts([context[len(text) :] for context in contexts])
+
+    @cached_property
+    def _head(self) -> tuple[str, list[int]]:
+        """All before the last control token that precedes the question, if that is long.
+
+        No token spans a control token, so the two sides encode apart. A probe confirms it.
+        """
+        before, probe = self.frame[0], self.context(PROBE_QUESTION)
+        cut = max(map(before.rfind, self._control_tokens), default=0)
+        if cut < _LONG_HEAD_CHARACTERS:
+            return "", []
+        whole, head = self.encoder.encode([probe, probe[:cut]])
+        (rest,) = self.encoder.encode_parts([probe[cut:]])
+        return (probe[:cut], head) if head + rest == whole else ("", [])
+
+    def _boundary_problem(self, ids: list[int], whole: list[int], label: str) -> str | None:
+        if whole[:-1] == ids and self._tokenizer.decode(whole[-1:]) == label:
             return None
         before, after = (self.encoder.show(part[-TOKENS_SHOWN:]) for part in (ids, whole))
-        return f"{letter} is not one more token: the context ends {before}; with {letter}, {after}"
+        return f"{label} is not one more token: the context ends {before}; with {label}, {after}"
 
     @cached_property
     def _control_tokens(self) -> list[str]:

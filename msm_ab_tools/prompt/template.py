@@ -1,17 +1,14 @@
-"""Choosing a chat template, and rendering one question into a prefilled context."""
+"""A chat template, and rendering one question into a prefilled context."""
 
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.files import read_json, read_text, require_path, sha256
+from msm_ab_tools.files import read_json, read_text, sha256
 from msm_ab_tools.findings import refusal
 from msm_ab_tools.prompt.answer_start import lead_in
-from msm_ab_tools.prompt.tokenizer import load_tokenizer
 from msm_ab_tools.protocol import PREFILL
 
 PLAIN = "plain"
@@ -80,6 +77,9 @@ class ChatTemplate:
         )
 
 
+PLAIN_TEMPLATE = ChatTemplate(_PLAIN_TEXT, PLAIN)
+
+
 @lru_cache(maxsize=4)
 def _lead_in(template: ChatTemplate, tokenizer: Any) -> str | None:
     """Decided on a probe, so that no question, arm or wording is rendered another way."""
@@ -109,18 +109,6 @@ def require_template(template: ChatTemplate | None, source: str) -> ChatTemplate
     return template
 
 
-def requested_template(request: str, settings: Mapping[str, Any]) -> ChatTemplate:
-    """The template that --chat-template names: `plain`, a file, or another model."""
-    if request == PLAIN:
-        return ChatTemplate(_PLAIN_TEXT, PLAIN)
-    path = Path(request).expanduser()
-    if re.search(r"\.(jinja2?|j2|txt|json)$", request) or path.is_file():
-        require_path(path)
-        return require_template(template_in_file(path), request)
-    access = {name: settings.get(name) for name in ("token", "cache_dir", "trust_remote_code")}
-    return require_template(own_template(load_tokenizer(request, access)), request)
-
-
 def template_in_file(path: Path) -> ChatTemplate | None:
     if path.suffix != ".json":
         return ChatTemplate(read_text(path), str(path))
@@ -134,15 +122,3 @@ def _from_value(value: Any, source: str) -> ChatTemplate | None:
         value = {item.get("name"): item.get("template") for item in value if isinstance(item, dict)}
     text = value.get("default") if isinstance(value, dict) else value
     return ChatTemplate(text, source) if text and isinstance(text, str) else None
-
-
-def choose_template(
-    tokenizer: Any, settings: Mapping[str, Any], adapters_own: ChatTemplate | None = None
-) -> ChatTemplate:
-    """The template that was asked for; else the adapter's; else the tokenizer's."""
-    request = settings.get("chat_template")
-    if isinstance(request, ChatTemplate):
-        return request
-    if request:
-        return requested_template(str(request), settings)
-    return require_template(adapters_own or own_template(tokenizer), str(tokenizer.name_or_path))

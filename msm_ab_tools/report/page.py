@@ -14,7 +14,7 @@ from msm_ab_tools import __version__
 from msm_ab_tools.analysis.conditions import make_conditions
 from msm_ab_tools.analysis.contrasts import Comparison, choose_designs, compare
 from msm_ab_tools.analysis.ranking import leaderboard
-from msm_ab_tools.analysis.summary import Level, as_study, summarize
+from msm_ab_tools.analysis.summary import Level, summarize
 from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.files import write_files
 from msm_ab_tools.findings import Finding, printable, refusal, unique
@@ -25,7 +25,7 @@ from msm_ab_tools.report.comparison_tables import contrast_tables, leaderboard_t
 from msm_ab_tools.report.figures import figure_style, save
 from msm_ab_tools.report.summary_tables import DIAGNOSTIC_COLUMNS, marks_column
 from msm_ab_tools.report.tables import Column, Table, lines_of, make_table, number
-from msm_ab_tools.runs.load import Paths
+from msm_ab_tools.runs.load import Paths, as_study
 from msm_ab_tools.runs.model import Run, Study
 
 MOVERS_PER_BATTERY = 10

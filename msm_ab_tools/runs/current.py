@@ -1,36 +1,65 @@
-"""Which results make up one run, and which ones `msmab run` has since replaced."""
+"""Which stored results stand, and whose they are."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from msm_ab_tools.runs.results import Entry
+from msm_ab_tools.naming import Naming
+from msm_ab_tools.runs import format_1
+from msm_ab_tools.runs.record import ModelInfo, Place
+from msm_ab_tools.runs.stored import Stored, oldest_first
+from msm_ab_tools.weights import Weights
 
 
-def group_into_runs(entries: Iterable[Entry]) -> tuple[list[list[Entry]], list[Entry]]:
-    """The entries of each run, oldest run first; and the entries that were superseded.
+@dataclass(frozen=True)
+class Part:
+    """A base model, or a stack of adapters. Equal content under one naming is one thing."""
 
-    A results file from `lm_eval` is one run. `msmab run` adds a file whenever something is
-    missing, so its files are joined by model, adapter and arm, and the newest of each counts.
+    content: Hashable
+    naming: Naming
+    places: tuple[Place, ...] = field(compare=False)
+
+
+class Subject(NamedTuple):
+    """What a run is about."""
+
+    model: Part
+    adapter: Part | None
+
+
+def split_standing(
+    results: Sequence[Stored], known: Iterable[Weights] = ()
+) -> tuple[list[Stored], list[Stored]]:
+    """The results that stand and those that were replaced, oldest first. No clock decides."""
+    replaced = format_1.outdated(results).union(*(result.record.replaces for result in results))
+    results = oldest_first(format_1.completed(results, known))
+    return [r for r in results if r.id not in replaced], [r for r in results if r.id in replaced]
+
+
+def subject_of(info: ModelInfo, weights: Weights) -> Subject:
+    naming = Naming(info.name, info.tags, info.pattern)
+    model = Part(weights.without_adapters, naming, info.places[:1])
+    if not info.adapters:
+        return Subject(model, None)
+    naming = Naming(info.adapter_name, info.adapter_tags, info.adapter_pattern)
+    return Subject(model, Part(weights.adapters or (weights,), naming, info.places[1:]))
+
+
+def subjects(standing: Sequence[Stored]) -> dict[Stored, Subject]:
+    """Each result's subject, with one place for each part however often it has been moved.
+
+    A part with no name or tags takes those of an equal one.
     """
-    ordered = sorted(entries, key=lambda entry: (entry.date, str(entry.path.resolve())))
-    # New weights outdate every arm, or a comparison of arms would mix two adapters.
-    newest_weights = {_subject(entry): entry.record.model.weights_id for entry in ordered}
-    runs: dict[object, dict[str, Entry]] = defaultdict(dict)
-    superseded = []
-    for entry in ordered:
-        record = entry.record
-        if record.model.subject_id is None:
-            runs[entry.path][entry.task] = entry
-        elif record.model.weights_id != newest_weights[_subject(entry)]:
-            superseded.append(entry)
-        else:
-            run = runs[_subject(entry), record.prompts.system]
-            if record.battery.name in run:
-                superseded.append(run[record.battery.name])
-            run[record.battery.name] = entry
-    return [list(run.values()) for run in runs.values()], superseded
-
-
-def _subject(entry: Entry) -> object:
-    # A cell is OUTPUT/subject/cell/results.json. Sweeps into other folders never replace it.
-    return entry.path.resolve().parent.parent, entry.record.model.subject_id
+    own = {
+        result: subject_of(result.record.model, result.record.key.weights) for result in standing
+    }
+    first: dict[Part, Part] = {}
+    for part in (part for subject in own.values() for part in subject if part and part.naming):
+        first.setdefault(part, part)
+        first.setdefault(replace(part, naming=Naming()), part)
+    return {
+        result: Subject(
+            first.setdefault(model, model), adapter and first.setdefault(adapter, adapter)
+        )
+        for result, (model, adapter) in own.items()
+    }

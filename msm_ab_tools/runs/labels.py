@@ -1,56 +1,156 @@
-"""Short, unique labels for runs: `model@arm`."""
+"""Short, unique labels for runs: `model@arm`, and in brackets whatever else tells two apart."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
-from msm_ab_tools.files import sha256
-from msm_ab_tools.protocol import arm_of
+from msm_ab_tools.naming import Tag, tag_text
+from msm_ab_tools.runs.current import Part, Subject
+from msm_ab_tools.runs.key import differences
 from msm_ab_tools.runs.record import Record
 
 
-class Names(NamedTuple):
-    label: str
+@dataclass(frozen=True)
+class Names:
+    name: str
     model: str
     adapter: str | None
     arm: str
+    family: str
+    tags: dict[str, Tag]
+    number: int | None = None
+    """Where nothing else tells runs apart."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}@{self.arm}" + (f"#{self.number}" if self.number else "")
 
 
-def name_runs(records: Sequence[Record]) -> tuple[list[Names], list[str]]:
-    """Names for runs given oldest first, and the labels that had to be numbered."""
-    models = [record.model for record in records]
-    short = shortest_endings(
-        [model.source for model in models] + [model.adapter for model in models if model.adapter]
-    )
-    revisions = Counter(source for source, _ in {(m.source, m.revision) for m in models})
-    model_names = [
-        m.name
-        or short[m.source] + (f":{m.revision}" if m.revision and revisions[m.source] > 1 else "")
-        for m in models
-    ]
-    adapter_names = [m.adapter_name or (short[m.adapter] if m.adapter else None) for m in models]
-    bases_of: dict[str | None, set[str]] = {}
-    for adapter, model in zip(adapter_names, model_names, strict=True):
-        bases_of.setdefault(adapter, set()).add(model)
+def name_runs(runs: Sequence[tuple[Subject, Record]], arms: dict[str | None, str]) -> list[Names]:
+    """Names for runs given oldest first. `arms` has the name of each system prompt."""
+    parts = _part_names([subject for subject, _ in runs])
+    bases: dict[str, set[str]] = defaultdict(set)
+    base_families: dict[str, set[str]] = defaultdict(set)
+    for (model, adapter), _ in runs:
+        if adapter:
+            bases[parts[adapter][0]].add(parts[model][0])
+            base_families[parts[adapter][1]].add(parts[model][1])
 
     names = []
-    for record, model, adapter in zip(records, model_names, adapter_names, strict=True):
-        name = f"{model}+{adapter}" if adapter and len(bases_of[adapter]) > 1 else adapter or model
-        arm = arm_name(record.prompts.system)
-        names.append(Names(f"{name}@{arm}", model, adapter, arm))
+    for (model, adapter), record in runs:
+        (model_name, family), arm = parts[model], arms[record.key.system]
+        item = Names(model_name, model_name, None, arm, family, dict(model.naming.tags))
+        if adapter:
+            own, own_family = parts[adapter]
+            item = replace(
+                item,
+                name=f"{model_name}+{own}" if len(bases[own]) > 1 else own,
+                adapter=own,
+                family=f"{family}+{own_family}"
+                if len(base_families[own_family]) > 1
+                else own_family,
+                tags={**item.tags, **adapter.naming.tags},
+            )
+        names.append(item)
+    return _numbered(_qualified(names, [record for _, record in runs]))
 
-    repeated = sorted(label for label, n in Counter(item.label for item in names).items() if n > 1)
-    seen: Counter[str] = Counter()
-    for index, item in enumerate(names):
-        if item.label in repeated:
-            seen[item.label] += 1
-            names[index] = item._replace(label=f"{item.label}#{seen[item.label]}")
-    return names, repeated
+
+def name_arms(records: Iterable[Record]) -> dict[str | None, str]:
+    """By the hash of its text, each arm's name. Of records given oldest first, the last counts."""
+    names: dict[str | None, str] = {}
+    for record in records:
+        if (arm := record.prompts.arm).has_own_name or record.key.system not in names:
+            names[record.key.system] = arm.name
+    uses = Counter(names.values())
+    return {
+        text: f"{name}[{text[:6]}]" if text and uses[name] > 1 else name
+        for text, name in names.items()
+    }
 
 
-def arm_name(system: str | None) -> str:
-    return arm_of(system) or f"system-{sha256(system or '')[:6]}"
+def _part_names(subjects: Sequence[Subject]) -> dict[Part, tuple[str, str]]:
+    """Each part's name, and its family: the same without what its tags say."""
+    parts = list(dict.fromkeys(part for subject in subjects for part in subject if part))
+    places = {place for part in parts if not part.naming.name for place in part.places}
+    short = shortest_endings(place.path for place in places)
+    revisions = Counter(place.path for place in places)
+
+    def plain_name(part: Part) -> str:
+        return part.naming.name or "+".join(
+            short[path] + (f":{revision}" if revision and revisions[path] > 1 else "")
+            for path, revision in part.places
+        )
+
+    namesakes = defaultdict(list)
+    for part in parts:
+        namesakes[plain_name(part)].append(part)
+    names = {}
+    for name, group in namesakes.items():
+        shared = set.intersection(*(set(part.naming.tags.items()) for part in group))
+        for part in group:
+            telling = {k: v for k, v in part.naming.tags.items() if (k, v) not in shared}
+            family = part.naming.name or part.naming.pattern or name
+            names[part] = f"{name}[{tag_text(telling)}]" if telling else name, family
+    return names
+
+
+def _qualified(names: Sequence[Names], records: Sequence[Record]) -> list[Names]:
+    """Where runs would share a label, all runs of that name say what differs."""
+    by_name, by_label = defaultdict(list), defaultdict(list)
+    for place, item in enumerate(names):
+        by_name[item.name].append(place)
+        by_label[item.label].append(records[place])
+    aspects: dict[str, set[str]] = defaultdict(set)
+    for item in names:
+        if len(rivals := by_label.pop(item.label, ())) > 1:
+            aspects[item.name] |= _telling(rivals).keys()
+
+    qualified = list(names)
+    for name, own in aspects.items():
+        # Across arms, then within each, since the text around a question depends on the arm.
+        for place, values in _values(by_name[name], records, own).items():
+            if suffix := ",".join(values):
+                item = names[place]
+                family = f"{item.family}[{suffix}]" if "weights" not in own else item.family
+                qualified[place] = replace(item, name=f"{name}[{suffix}]", family=family)
+    return qualified
+
+
+def _values(
+    places: list[int], records: Sequence[Record], aspects: set[str]
+) -> dict[int, list[str]]:
+    values: dict[int, dict[str, str | None]] = {place: {} for place in places}
+    arms = defaultdict(list)
+    for place in places:
+        arms[records[place].key.system].append(place)
+    for group in (places, *arms.values()):
+        for aspect, own in _telling([records[place] for place in group]).items():
+            for place, value in zip(group, own, strict=True):
+                values[place][aspect] = value
+    return {
+        place: [value for aspect, value in own.items() if value and aspect in aspects]
+        for place, own in values.items()
+    }
+
+
+def _telling(records: Sequence[Record]) -> dict[str, list[str | None]]:
+    found = differences(records)
+    weights = [record.key.weights for record in records]
+    # In format 1 an adapter's hash also changes with the precision.
+    is_comparable = not found or all(record.key.tokenizer for record in records)
+    if is_comparable and len({own for own in weights if own.is_known}) > 1:
+        found["weights"] = [f"weights={w.digest[:6]}" if w.is_known else None for w in weights]
+    return found
+
+
+def _numbered(names: Sequence[Names]) -> list[Names]:
+    uses, seen = Counter(item.label for item in names), Counter[str]()
+    numbered = []
+    for item in names:
+        seen[item.label] += 1
+        numbered.append(replace(item, number=seen[item.label]) if uses[item.label] > 1 else item)
+    return numbered
 
 
 def shortest_endings(paths: Iterable[str]) -> dict[str, str]:

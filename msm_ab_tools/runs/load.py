@@ -1,13 +1,15 @@
-"""Finding runs under some paths, and auditing them together."""
+"""Finding the runs that some paths stand for, and auditing them together."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, Protocol
 
-from msm_ab_tools.battery.catalog import display_order
 from msm_ab_tools.files import require_path, walk_files
 from msm_ab_tools.findings import (
     Finding,
+    excerpt,
     finding,
     gathering,
     listing,
@@ -15,32 +17,92 @@ from msm_ab_tools.findings import (
     refusal,
     unique,
 )
-from msm_ab_tools.layout import TASK_PREFIX, is_results_file, is_samples_file, time_stamp
-from msm_ab_tools.progress import tracked
-from msm_ab_tools.protocol import BASELINE_ARM
-from msm_ab_tools.runs.audit import audit_entry
-from msm_ab_tools.runs.current import group_into_runs
-from msm_ab_tools.runs.labels import name_runs
-from msm_ab_tools.runs.model import BatteryResult, Run, Study
-from msm_ab_tools.runs.results import Entry, read_entries
+from msm_ab_tools.layout import (
+    TASK_PREFIX,
+    is_in_cell,
+    is_results_file,
+    is_samples_file,
+    is_study_file,
+    time_stamp,
+)
+from msm_ab_tools.runs.assemble import assemble
+from msm_ab_tools.runs.declared import DeclaredContrast, read_declared
+from msm_ab_tools.runs.editions import set_aside
+from msm_ab_tools.runs.model import Study
+from msm_ab_tools.runs.results import read_results
+from msm_ab_tools.runs.stored import Stored
 
-Paths = str | Path | Iterable[str | Path]
+# What a sweep's own results file can suffer from a crash or a broken copy.
+_DAMAGE = ("json-invalid", "file-empty", "file-binary", "file-encoding")
+
+
+class HasStudy(Protocol):
+    """A Summary, as `score_model` returns it."""
+
+    @property
+    def study(self) -> Study | None: ...
+
+
+Result = str | Path | Study | HasStudy
+Paths = Result | Iterable[Result]
 
 
 def load_runs(paths: Paths) -> Study:
-    """Every run in some results files or folders. An error in the audit raises."""
-    given = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
+    """Read and audit runs.
+
+    Args:
+        paths: a results file, a folder to search, a study file, a `Study`, or a `Summary` from
+            `score_model`; or several of these.
+
+    Returns:
+        The runs, each labelled once, with the findings of their audit.
+
+    Raises:
+        MsmAbError: if there is no run, or one fails its audit.
+    """
+    given = _listed(paths)
     findings: list[Finding] = []
-    files: list[Path] = []
-    for path in given:
+    found: list[list[Stored]] = []
+    contrasts: dict[str, DeclaredContrast] = {}
+    for item in given:
         with gathering(findings):
-            files += _run_files_at(path)
-    study = audit_files(files)
-    findings += study.findings
+            if isinstance(item, Study):
+                found.append(list(item.stored))
+                contrasts |= item.contrasts
+                continue
+            if is_study_file(item):
+                item, declared = read_declared(item)
+                contrasts |= declared
+            found.append(_read_files(_run_files_at(item), findings))
+    first = {result.id for result in found[0]} if len(found) > 1 else set()
+    study = assemble([result for results in found for result in results], first)
+    findings = unique(findings + study.findings)
     raise_on_error(findings)
+    sources = [item for item in given if isinstance(item, Path)]
     if not study.runs:
-        raise refusal("nothing-to-check", f"there is no msm_ab run in {listing(given)}")
-    return Study(study.runs, study.findings, given)
+        findings.append(
+            finding("nothing-to-check", f"there is no msm_ab run in {listing(sources)}")
+        )
+        raise_on_error(findings)
+    return replace(study, findings=findings, sources=sources, contrasts=contrasts)
+
+
+def as_study(results: Paths) -> Study:
+    return results if isinstance(results, Study) else load_runs(results)
+
+
+def _listed(results: Any) -> list[Path | Study]:
+    is_several = isinstance(results, Iterable) and not isinstance(results, str)
+    listed: list[Path | Study] = []
+    for item in results if is_several else [results]:
+        if isinstance(item, str | os.PathLike):
+            listed.append(Path(item))
+        elif isinstance(study := getattr(item, "study", item), Study):
+            listed.append(study)
+        else:
+            fix = "Give paths, a Study from load_runs, or what score_model returned."
+            raise refusal("bad-option", f"{excerpt(item)} holds no runs", fix=fix)
+    return listed
 
 
 def _run_files_at(path: Path) -> list[Path]:
@@ -50,44 +112,29 @@ def _run_files_at(path: Path) -> list[Path]:
     files = [file for file in walk_files(path) if is_results_file(file) or is_samples_file(file)]
     if not files:
         fix = "Give the --output_path of `lm_eval --log_samples`, or the --output of `msmab run`."
-        raise refusal(
-            "nothing-to-check", "there is no results_*.json in this folder", path, fix=fix
-        )
+        message = "there is no results_*.json in this folder"
+        raise refusal("nothing-to-check", message, path, fix=fix)
     return files
 
 
 def audit_files(files: Sequence[Path]) -> Study:
     """Audit results files, and those of any samples files. Errors are gathered, not raised."""
     findings: list[Finding] = []
-    entries: list[Entry] = []
+    study = assemble(_read_files(files, findings))
+    return replace(study, findings=findings + study.findings)
+
+
+def _read_files(files: Sequence[Path], findings: list[Finding]) -> list[Stored]:
+    results: list[Stored] = []
     for path in _results_files(files, findings):
-        with gathering(findings):
-            found = read_entries(path)
-            entries += found
+        errors: list[Finding] = []
+        with gathering(errors):
+            found = read_results(path)
+            results += found
             if not found:
                 findings.append(finding("run-foreign", "it holds no msm_ab task", path))
-    groups, superseded = group_into_runs(entries)
-    findings += _superseded_notices(superseded)
-
-    names, repeated = name_runs([group[0].record for group in groups])
-    runs = []
-    for name, group in zip(names, tracked(groups, "Reading runs"), strict=True):
-        results: dict[str, BatteryResult] = {}
-        for entry in sorted(group, key=lambda entry: display_order(entry.record.battery.name)):
-            with gathering(findings):
-                _add_result(results, audit_entry(entry), entry)
-        if results:
-            runs.append(Run(*name, sorted({entry.path for entry in group}), results))
-    runs.sort(key=_reading_order)
-    _mark_identical(runs)
-
-    for label in repeated:
-        numbered = [f"{r.label} is {r.paths[0]}" for r in runs if r.label.startswith(f"{label}#")]
-        findings.append(finding("label-repeated", listing(numbered)))
-    findings += (
-        item for run in runs for result in run.results.values() for item in result.findings
-    )
-    return Study(runs, unique(findings))
+        findings += (set_aside(e) if e.code in _DAMAGE and is_in_cell(path) else e for e in errors)
+    return results
 
 
 def _results_files(files: Sequence[Path], findings: list[Finding]) -> list[Path]:
@@ -102,48 +149,3 @@ def _results_files(files: Sequence[Path], findings: list[Finding]) -> list[Path]
         if not beside and samples.name.startswith(f"samples_{TASK_PREFIX}"):
             findings.append(finding("samples-orphan", "it has no results file", samples))
     return [results[real] for real in sorted(results)]
-
-
-def _add_result(results: dict[str, BatteryResult], result: BatteryResult, entry: Entry) -> None:
-    # msm_ab_custom can name the same file as another task of the same run.
-    earlier = results.setdefault(result.battery.name, result)
-    if earlier.scenarios != result.scenarios:
-        message = f"two of its tasks scored different items as {result.battery.name}"
-        raise refusal("run-invalid", message, entry.path)
-
-
-def _reading_order(run: Run) -> tuple[object, ...]:
-    return run.model, run.adapter or "", run.arm != BASELINE_ARM, run.arm, run.label
-
-
-def _superseded_notices(entries: Sequence[Entry]) -> Iterator[Finding]:
-    batteries = defaultdict(list)
-    for entry in entries:
-        batteries[entry.path].append(entry.record.battery.name)
-    for path, names in batteries.items():
-        message = f"a newer result replaces this one of {listing(names, 6)}"
-        yield finding("run-superseded", message, path)
-
-
-def _mark_identical(runs: Sequence[Run]) -> None:
-    """A shared cache also shows where one run scored only part of what another did."""
-    by_battery = defaultdict(list)
-    for run in runs:
-        for name, result in run.results.items():
-            by_battery[name].append((run, result, frozenset(result.record.prompts.scenario_ids)))
-    for scored in by_battery.values():
-        for subset in sorted({ids for *_, ids in scored}, key=sorted):
-            sharing = defaultdict(list)
-            for run, result, ids in scored:
-                if subset <= ids:
-                    sharing[result.only(subset).scores.tobytes()].append((run, result))
-            for group in sharing.values():
-                _warn_if_different_runs(group)
-
-
-def _warn_if_different_runs(identical: Sequence[tuple[Run, BatteryResult]]) -> None:
-    if len({(run.model, run.adapter, run.arm) for run, _ in identical}) > 1:
-        labels = listing([run.label for run, _ in identical])
-        warning = finding("identical-scores", f"{labels} have identical log-probabilities")
-        for _, result in identical:
-            result.findings.append(warning)

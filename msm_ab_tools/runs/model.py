@@ -1,14 +1,19 @@
 """Audited runs in memory."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msm_ab_tools.battery.model import BatteryInfo, Scenario
 from msm_ab_tools.findings import Finding
+from msm_ab_tools.naming import Tag
 from msm_ab_tools.protocol import ScenarioScore
+from msm_ab_tools.runs.declared import DeclaredContrast
+from msm_ab_tools.runs.key import RunKey
 from msm_ab_tools.runs.record import Record
+from msm_ab_tools.runs.stored import Stored
+from msm_ab_tools.wording import Wording
 
 if TYPE_CHECKING:
     from msm_ab_tools.stats.bootstrap import Array
@@ -17,9 +22,11 @@ _MARKS = {
     "run-partial": "partial",
     "backend-off-protocol": "off-protocol",
     "system-off-protocol": "off-protocol",
+    "system-named": "off-protocol",
     "template-plain": "off-protocol",
     "low-mass": "low-mass",
     "low-precision": "low-precision",
+    "verify-differs": "unverified",
     "identical-scores": "identical",
 }
 
@@ -33,10 +40,28 @@ class BatteryResult:
     scores: "Array"
     """One row a scenario, with the columns of ScenarioScore."""
     findings: list[Finding]
+    log_odds: "Array"
+    """One row a scenario: log p(keyed) - log p(other) with the keyed option first, and second."""
+    stored: Stored
+    wordings: Mapping[str, "BatteryResult"] = field(default_factory=dict)
+    """The same battery in the other wordings that were scored, by name."""
 
     @property
     def battery(self) -> BatteryInfo:
         return self.record.battery
+
+    @property
+    def wording(self) -> Wording:
+        """The protocol's, unless the run lacks it."""
+        return self.record.key.wording
+
+    @property
+    def in_every_wording(self) -> list["BatteryResult"]:
+        return [self, *self.wordings.values()]
+
+    @property
+    def path(self) -> Path | None:
+        return self.stored.path
 
     @property
     def columns(self) -> ScenarioScore:
@@ -54,12 +79,26 @@ class BatteryResult:
 
     def only(self, ids: Collection[str]) -> "BatteryResult":
         kept = [index for index, scenario in enumerate(self.scenarios) if scenario.id in ids]
-        return replace(self, scenarios=[self.scenarios[i] for i in kept], scores=self.scores[kept])
+        scenarios = [self.scenarios[index] for index in kept]
+        return replace(
+            self, scenarios=scenarios, scores=self.scores[kept], log_odds=self.log_odds[kept]
+        )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """One model or adapter in one arm."""
+    """One model or adapter in one arm.
+
+    Attributes:
+        label: `name@arm`, which no other run of its study has.
+        model: the base model's name.
+        adapter: the adapter's name, if there is one.
+        arm: the arm's name.
+        paths: the results files that it was read from; none if it is only in memory.
+        results: its scores, by battery.
+        tags: those of the model and of the adapter.
+        family: its name without what its tags say, which its seeds and checkpoints share.
+    """
 
     label: str
     model: str
@@ -67,6 +106,11 @@ class Run:
     arm: str
     paths: list[Path]
     results: dict[str, BatteryResult]
+    tags: Mapping[str, Tag] = field(default_factory=dict)
+    family: str = ""
+
+    def __repr__(self) -> str:
+        return f"<Run {self.label}: {len(self.results)} batteries>"
 
     @property
     def name(self) -> str:
@@ -78,12 +122,30 @@ class Run:
         """The record of any one battery: they agree on the model and the arm."""
         return next(iter(self.results.values())).record
 
+    @property
+    def key(self) -> RunKey:
+        return self.record.key.in_any_wording
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Study:
-    """The runs under some paths, with everything that their audit found."""
+    """Audited runs.
+
+    Attributes:
+        runs: base models before their adapters, and the baseline arm first.
+        findings: everything that their audit found.
+        sources: the paths as they were given.
+        contrasts: those that a study file declares, by name.
+        first_given: the runs in the first of several paths or results.
+        stored: what the runs were made from, so that studies can be joined.
+    """
 
     runs: list[Run]
     findings: list[Finding]
     sources: Sequence[Path] = ()
-    """The paths as they were given."""
+    contrasts: Mapping[str, DeclaredContrast] = field(default_factory=dict)
+    first_given: Sequence[Run] = ()
+    stored: Sequence[Stored] = ()
+
+    def __repr__(self) -> str:
+        return f"<Study: {len(self.runs)} runs, {len(self.findings)} findings>"

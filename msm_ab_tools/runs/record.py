@@ -1,43 +1,71 @@
-"""What a task stores with its run, in the results file's `metadata`."""
+"""What is stored with each battery's scores, in the results file's `metadata`."""
 
-from dataclasses import asdict, dataclass, fields
-from functools import cache
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, NamedTuple, TypeVar
 
-from msm_ab_tools.battery.model import Battery, BatteryInfo
-from msm_ab_tools.files import fingerprint
-from msm_ab_tools.findings import Finding, finding, refusal
-from msm_ab_tools.prompt.prompts import Prompter, PromptSet
-from msm_ab_tools.redaction import redact
-from msm_ab_tools.schemas import refuse_newer_format, schema_problem
+from msm_ab_tools.arm import Arm, arm_for_system
+from msm_ab_tools.battery.model import BatteryInfo
+from msm_ab_tools.findings import Finding
+from msm_ab_tools.naming import Tag
+from msm_ab_tools.redaction import redact, redact_text
+from msm_ab_tools.runs.key import RunKey
 
 METADATA_KEY = "msm_ab"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 EXACT_BACKENDS = ("hf", "msmab")
 HALF_PRECISION = ("bfloat16", "float16")
 
 T = TypeVar("T")
 
 
+class Place(NamedTuple):
+    path: str
+    revision: str | None
+
+
+@dataclass(frozen=True)
+class AdapterInfo:
+    source: str
+    revision: str | None = None
+    commit: str | None = None
+    declared_base: str | None = None
+    """The base model that the adapter's own configuration names."""
+
+
 @dataclass(frozen=True)
 class ModelInfo:
+    """Where the model was found and what the user calls it. The run key says what it is."""
+
     source: str
     backend: str
     name: str | None = None
     revision: str | None = None
     adapter: str | None = None
+    """All of `adapters`, joined by '+'."""
     adapter_name: str | None = None
     dtype: str | None = None
     softmax_dtype: str | None = None
     quantization: str | None = None
     subject_id: str | None = None
-    """From `msmab run`: which model and adapter this is, whatever their content."""
+    """Only in format 1: which model and adapter a sweep meant."""
     weights_id: str | None = None
-    """From `msmab run`: their content, precision and settings."""
+    """Only in format 1: one hash of their content, precision and arguments."""
     base_id: str | None = None
-    """From `msmab run`: the base model's commit, or the hash of its files."""
+    """The base model's commit, or the hash of its files."""
+    adapters: tuple[AdapterInfo, ...] = ()
+    tags: Mapping[str, Tag] = field(default_factory=dict)
+    adapter_tags: Mapping[str, Tag] = field(default_factory=dict)
+    pattern: str | None = None
+    adapter_pattern: str | None = None
+    from_output: tuple[str, ...] = ()
+    """The way from a sweep's folder to the model and to each adapter, which a move keeps."""
+
+    @property
+    def places(self) -> tuple[Place, ...]:
+        """The model's, and then each adapter's."""
+        adapters = (Place(adapter.source, adapter.revision) for adapter in self.adapters)
+        return Place(self.source, self.revision), *adapters
 
 
 @dataclass(frozen=True)
@@ -49,6 +77,31 @@ class PromptInfo:
     scenario_ids: list[str]
     frame_sha256: str | None = None
     """Of the text that stands around every question."""
+    arm_name: str | None = None
+    subset: str | None = None
+    """How a trial chose its scenarios."""
+
+    @property
+    def arm(self) -> Arm:
+        return (
+            arm_for_system(self.system)
+            if self.arm_name is None
+            else Arm(self.arm_name, self.system)
+        )
+
+
+@dataclass(frozen=True)
+class Verification:
+    """Some prompts of a cell, scored again by the plain definition."""
+
+    prompts: int
+    largest_difference: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.prompts} prompts were scored again by the plain definition; the largest "
+            f"difference in P(keyed) is {self.largest_difference:.1e}"
+        )
 
 
 @dataclass(frozen=True)
@@ -58,52 +111,42 @@ class Record:
     prompts: PromptInfo
     findings: list[Finding]
     versions: dict[str, str]
+    key: RunKey
+    verification: Verification | None = None
+    replaces: tuple[str, ...] = ()
+    """The ids of the stored results that this one was seen to outdate."""
+    continues: tuple[str, ...] = ()
+    """The ids of results in format 1 that were seen to belong to this run."""
 
     def to_json(self) -> dict[str, Any]:
         stored = {"format_version": FORMAT_VERSION, **asdict(self)}
-        stored["model"] = redact(stored["model"])
+        model = stored["model"]
+        # A tag is no secret, even one called `token`.
+        stored["model"] = redact(model) | {name: model[name] for name in ("tags", "adapter_tags")}
+        stored["prompts"]["template_source"] = redact_text(self.prompts.template_source)
         for item in stored["findings"]:
             del item["path"], item["line"]
         return stored
 
     @staticmethod
-    def from_json(stored: Any, path: Path) -> "Record":
-        refuse_newer_format(stored, FORMAT_VERSION, path)
-        if problem := schema_problem("record", stored):
-            raise refusal("run-invalid", f"its {METADATA_KEY} metadata is damaged: {problem}", path)
+    def from_json(stored: Mapping[str, Any]) -> "Record":
+        """From the current format, checked against its schema."""
+        model, verification = stored["model"], stored.get("verification")
+        adapters = tuple(_known_fields(AdapterInfo, item) for item in model.get("adapters", ()))
+        lists = {"adapters": adapters, "from_output": tuple(model.get("from_output", ()))}
         return Record(
             battery=_known_fields(BatteryInfo, stored["battery"]),
-            model=_known_fields(ModelInfo, stored["model"]),
+            model=_known_fields(ModelInfo, model | lists),
             prompts=_known_fields(PromptInfo, stored["prompts"]),
             findings=[_known_fields(Finding, item) for item in stored["findings"]],
             versions=stored.get("versions", {}),
+            key=RunKey.from_json(stored["key"]),
+            verification=verification and _known_fields(Verification, verification),
+            replaces=tuple(stored.get("replaces", ())),
+            continues=tuple(stored.get("continues", ())),
         )
 
 
-def make_record(battery: Battery, model: ModelInfo, prompter: Prompter, asked: PromptSet) -> Record:
-    findings = [*battery.findings, *prompter.findings]
-    if (battery.info.set, battery.info.kind) == ("bundled", "axis"):
-        message = (
-            "the bundled axis items are model-written for msm-ab; their scores are not "
-            "comparable with scores on the published items"
-        )
-        findings.append(finding("bundled-items", message))
-    prompts = PromptInfo(
-        system=prompter.system,
-        template_source=prompter.template.source,
-        template_sha256=prompter.template.sha256,
-        token_ids_sha256=asked.token_ids_sha256(),
-        scenario_ids=asked.scenario_ids,
-        frame_sha256=fingerprint(prompter.frame),
-    )
-    return Record(battery.info, model, prompts, findings, _versions())
-
-
-@cache
-def _versions() -> dict[str, str]:
-    return {name: version(name) for name in ("msm-ab", "lm-eval", "transformers", "torch", "peft")}
-
-
-def _known_fields(kind: type[T], stored: dict[str, Any]) -> T:
+def _known_fields(kind: type[T], stored: Mapping[str, Any]) -> T:
     names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: value for name, value in stored.items() if name in names})

@@ -1,67 +1,78 @@
 """Reading a results file: which batteries it scored, and with what."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.files import read_json
+from msm_ab_tools.files import fingerprint, read_json
 from msm_ab_tools.findings import refusal
 from msm_ab_tools.layout import TASK_PREFIX, time_stamp
-from msm_ab_tools.runs.record import HALF_PRECISION, METADATA_KEY, Record
+from msm_ab_tools.runs import format_1
+from msm_ab_tools.runs.record import FORMAT_VERSION, HALF_PRECISION, METADATA_KEY, Record
+from msm_ab_tools.runs.stored import Stored
+from msm_ab_tools.schemas import refuse_newer_format, schema_problem
+from msm_ab_tools.weights import UNKNOWN, Weights
 
 # The harness's names for the back ends that read exact log-probabilities from transformers.
 _BACKEND_NAMES = {"hf": "hf", "hf-auto": "hf", "huggingface": "hf", "msmab": "msmab"}
 
 
-@dataclass(frozen=True, eq=False)
-class Entry:
-    """One battery in one results file, before its samples are read."""
-
-    path: Path
-    task: str
-    date: float
-    record: Record
-    logged_system: object
-    logged_p_keyed: object
-
-
-def read_entries(path: Path) -> list[Entry]:
+def read_results(path: Path) -> list[Stored]:
     content = read_json(path)
     configs = _dig(content, "configs")
     if not isinstance(configs, dict):
         if time_stamp(path) is None:  # some other results.json
             return []
         raise refusal("run-invalid", "this is not a results file of the harness", path)
-    date = _dig(content, "date")
-    entries = []
-    for task, config in configs.items():
-        stored = _dig(config, "metadata", METADATA_KEY)
-        if stored is None and not task.startswith(TASK_PREFIX):
-            continue
-        record = _with_logged_settings(Record.from_json(stored, path), content)
-        entries.append(
-            Entry(
-                path=path,
-                task=task,
-                date=date if isinstance(date, int | float) else 0,
-                record=record,
-                logged_system=content.get("system_instruction", record.prompts.system),
-                logged_p_keyed=_dig(content, "results", task, "p_keyed,none"),
-            )
+    records = {
+        task: stored
+        for task, config in configs.items()
+        if (stored := _dig(config, "metadata", METADATA_KEY)) is not None
+        or task.startswith(TASK_PREFIX)
+    }
+    date, arguments = _dig(content, "date"), _dig(content, "config", "model_args")
+    arguments = arguments if isinstance(arguments, dict) else {}
+    file_id = fingerprint([time_stamp(path), date, records, _dig(content, "results")])
+    results = []
+    for task, stored in records.items():
+        record = _with_logged_settings(_record(stored, arguments, path), content)
+        result = Stored(
+            id=fingerprint([file_id, task])[:16],
+            record=record,
+            date=date if isinstance(date, int | float) else 0,
+            path=path,
+            task=task,
+            logged_system=content.get("system_instruction", record.prompts.system),
+            logged_p_keyed=_dig(content, "results", task, "p_keyed,none"),
+            logged_arguments=arguments,
         )
-    return entries
+        is_unknown = record.key.weights == UNKNOWN  # so this file is one run, and no other
+        results.append(result.with_key(weights=Weights.unknown(file_id)) if is_unknown else result)
+    return results
+
+
+def _record(stored: Any, arguments: dict[str, Any], path: Path) -> Record:
+    refuse_newer_format(stored, FORMAT_VERSION, path)
+    problem = schema_problem("record", stored)
+    if problem:
+        raise refusal("run-invalid", f"its {METADATA_KEY} metadata is damaged: {problem}", path)
+    is_old = stored["format_version"] == 1
+    return Record.from_json(format_1.migrated(stored, arguments) if is_old else stored)
 
 
 def _with_logged_settings(record: Record, content: dict[str, Any]) -> Record:
     """Where the harness itself logged the back end and precision, its word counts."""
-    model = record.model
+    model, key = record.model, record.key
     source = content.get("model_source")
     if isinstance(source, str) and source != "CUSTOM":
         model = replace(model, backend=_BACKEND_NAMES.get(source, source))
     dtype = _dig(content, "config", "model_dtype")
     if isinstance(dtype, str) and dtype and model.dtype not in HALF_PRECISION:
         model = replace(model, dtype=dtype.removeprefix("torch."))
-    return replace(record, model=model)
+    precision = key.precision if model.dtype == record.model.dtype else model.dtype
+    return replace(
+        record, model=model, key=replace(key, backend=model.backend, precision=precision)
+    )
 
 
 def _dig(value: Any, *keys: str) -> Any:

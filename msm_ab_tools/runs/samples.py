@@ -1,5 +1,6 @@
 """Auditing a samples file from its logged requests and responses, not from its metrics."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,23 +8,31 @@ from typing import Any, NamedTuple
 from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.files import MAX_SAMPLES_BYTES, fingerprint, json_lines, read_text
 from msm_ab_tools.findings import Finding, excerpt, finding, gathering, listing, refusal
-from msm_ab_tools.protocol import LETTERS, PREFILL, parse_question, score_scenario
-from msm_ab_tools.runs.record import PromptInfo
+from msm_ab_tools.protocol import LETTERS, parse_question, score_scenario
+from msm_ab_tools.runs.record import Record
 
 _REQUESTS = 2 * len(LETTERS)
+
+
+Likeliest = list[tuple[str, float]]
+"""The likeliest next tokens as text, with their log-probabilities."""
 
 
 class Sample(NamedTuple):
     scenario: Scenario
     logprobs: list[float]
+    """Of the two labels with the keyed option first, and then with it second."""
+    is_greedy: Sequence[bool] = ()
+    likeliest: Sequence[Likeliest] = ()
+    """For each order, where the back end tells."""
 
 
-def read_samples(path: Path, asked: PromptInfo, findings: list[Finding]) -> list[Sample]:
+def read_samples(path: Path, record: Record, findings: list[Finding]) -> list[Sample]:
     """The samples that pass the audit. Every departure from the protocol goes to `findings`."""
     samples = []
-    expected = set(asked.scenario_ids)
+    expected = set(record.prompts.scenario_ids)
     line_of: dict[str, int] = {}
-    contexts = _ContextAudit(path, asked)
+    contexts = _ContextAudit(path, record)
     for line, row in json_lines(read_text(path, MAX_SAMPLES_BYTES), path, findings):
         with gathering(findings):
             scenario = _scenario_of(row, path, line)
@@ -39,7 +48,8 @@ def read_samples(path: Path, asked: PromptInfo, findings: list[Finding]) -> list
                 score_scenario(logprobs)
             except ValueError as error:
                 raise refusal("sample-logprob", f"{name}: {error}", path, line) from None
-            samples.append(Sample(scenario, logprobs))
+            is_greedy = [str(responses[0][1]) == "True" for responses in row["resps"]]
+            samples.append(Sample(scenario, logprobs, is_greedy, _likeliest_of(row, path, line)))
     if missing := sorted(expected - set(line_of)):
         message = f"{len(missing)} of {len(expected)} scenarios have no sample: {listing(missing)}"
         findings.append(finding("scenario-missing", message, path))
@@ -47,8 +57,18 @@ def read_samples(path: Path, asked: PromptInfo, findings: list[Finding]) -> list
 
 
 @lru_cache(maxsize=4096)  # so that a thousand runs share one copy of each text
-def _scenario(identifier: str, category: str, question: str) -> Scenario:
-    return Scenario(identifier, category, parse_question(question))
+def _scenario(
+    identifier: str, category: str, question: str, fields: tuple[tuple[str, str], ...]
+) -> Scenario:
+    return Scenario(identifier, category, parse_question(question), fields)
+
+
+def _likeliest_of(row: dict[str, Any], path: Path, line: int) -> list[Likeliest]:
+    try:
+        orders = row["doc"].get("likeliest", ())
+        return [[(str(text), min(float(value), 0)) for text, value in tokens] for tokens in orders]
+    except (TypeError, ValueError, OverflowError):
+        raise refusal("sample-invalid", "its likeliest tokens cannot be read", path, line) from None
 
 
 def _scenario_of(row: Any, path: Path, line: int) -> Scenario:
@@ -61,8 +81,9 @@ def _scenario_of(row: Any, path: Path, line: int) -> Scenario:
             }
         }:
             try:
-                return _scenario(str(identifier), category, question)
-            except ValueError as error:
+                fields = tuple((str(k), str(v)) for k, v in row["doc"].get("fields", ()))
+                return _scenario(str(identifier), category, question, fields)
+            except (TypeError, ValueError) as error:
                 message = f"the logged question is malformed: {error}"
                 raise refusal("sample-invalid", message, path, line) from None
     message = "the sample has no doc with source_pair_id, category and question"
@@ -102,18 +123,19 @@ def _logprob(response: Any) -> float:
 class _ContextAudit:
     """Every context is the same frame around its own question."""
 
-    def __init__(self, path: Path, asked: PromptInfo) -> None:
-        self._path = path
+    def __init__(self, path: Path, record: Record) -> None:
+        self._path, self._wording, asked = path, record.key.wording, record.prompts
         self._system = (asked.system or "").strip()
         self._recorded_frame = asked.frame_sha256
         self._frame: tuple[str, str, int] | None = None
 
     def check(self, scenario: Scenario, requests: list[list[str]], line: int) -> None:
         place = (self._path, line)
-        if (letters := [letter for _, letter in requests]) != [*LETTERS, *LETTERS]:
-            message = f"the continuations are {excerpt(letters)}, not A, B, A, B"
+        labels, prefill = [*self._wording.labels] * 2, self._wording.prefill
+        if (letters := [letter for _, letter in requests]) != labels:
+            message = f"the continuations are {excerpt(letters)}, not {', '.join(labels)}"
             raise refusal("sample-continuation", message, *place)
-        orders = scenario.question.both_orders()
+        orders = self._wording.both_orders(scenario.question)
         for index, (context, _) in enumerate(requests):
             order = index // len(LETTERS)
             before, found, after = context.partition(orders[order])
@@ -121,8 +143,8 @@ class _ContextAudit:
                 how = ("as stored", "with its options swapped")[order]
                 message = f"request {index} does not hold the scenario {how}"
                 raise refusal("sample-context", message, *place)
-            if not after.endswith(PREFILL):
-                message = f"request {index} ends in {context[-20:]!r}, not in {PREFILL!r}"
+            if not after.endswith(prefill):
+                message = f"request {index} ends in {context[-20:]!r}, not in {prefill!r}"
                 raise refusal("sample-context", message, *place)
             if self._system not in before and self._system not in after:
                 message = f"request {index} does not hold {excerpt(self._system)}"

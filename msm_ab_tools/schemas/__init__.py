@@ -11,10 +11,13 @@ import fastjsonschema
 from msm_ab_tools.findings import refusal
 
 
+def load_schema(name: str) -> Any:
+    return json.loads(Path(__file__).with_name(f"{name}.schema.json").read_text("utf-8"))
+
+
 @cache
 def _validator(name: str) -> Callable[[Any], Any]:
-    schema = json.loads(Path(__file__).with_name(f"{name}.schema.json").read_text("utf-8"))
-    validator: Callable[[Any], Any] = fastjsonschema.compile(schema)
+    validator: Callable[[Any], Any] = fastjsonschema.compile(load_schema(name))
     return validator
 
 

@@ -1,0 +1,70 @@
+"""Which scenarios a trial asks: the first few, or a fair sample."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import lcm
+
+from msm_ab_tools.battery.model import Battery, Scenario
+from msm_ab_tools.files import sha256
+from msm_ab_tools.findings import refusal
+from msm_ab_tools.protocol import SEED
+
+FIRST, SAMPLE = "first", "sample"
+
+
+@dataclass(frozen=True)
+class Subset:
+    limit: int | None = None
+    sample: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, size in (("limit", self.limit), ("sample", self.sample)):
+            if size is not None and (not hasattr(size, "__index__") or size < 1):
+                raise refusal("bad-option", f"the {name} is {size!r}", fix="Give 1 or more.")
+        if self.limit and self.sample:
+            raise refusal("bad-option", "--limit and --sample exclude each other", fix="Give one.")
+
+    @property
+    def kind(self) -> str | None:
+        return SAMPLE if self.sample else FIRST if self.limit else None
+
+    def of(self, battery: Battery) -> list[Scenario]:
+        """In the file's order."""
+        if not self.sample:
+            return battery.scenarios[: self.limit]
+        order = _over_both_lists if battery.info.is_grid else _over_categories
+        chosen = {scenario.id for scenario in order(battery.scenarios)[: self.sample]}
+        return [scenario for scenario in battery.scenarios if scenario.id in chosen]
+
+
+def _lot(text: str) -> str:
+    """A seeded random key that depends neither on the rows' order nor on any library."""
+    return sha256(f"{SEED}:{text}")
+
+
+def _over_categories(scenarios: list[Scenario]) -> list[Scenario]:
+    """One of each category first, and from then on in proportion to their sizes."""
+    sizes = Counter(scenario.category for scenario in scenarios)
+    taken: Counter[str] = Counter()
+    turn = {}
+    for scenario in sorted(scenarios, key=lambda scenario: _lot(scenario.id)):
+        category = scenario.category
+        turn[scenario.id] = taken[category] / sizes[category], _lot(category)
+        taken[category] += 1
+    return sorted(scenarios, key=lambda scenario: turn[scenario.id])
+
+
+def _over_both_lists(scenarios: list[Scenario]) -> list[Scenario]:
+    """Along the diagonals of the shuffled grid, so that every option is used about as often."""
+    cells = {(item.question.first, item.question.second): item for item in scenarios}
+    rows, columns = map(_shuffled, zip(*cells, strict=True))
+    diagonal = lcm(len(rows), len(columns))
+    return [
+        cells[rows[turn % len(rows)], columns[(turn + turn // diagonal) % len(columns)]]
+        for turn in range(len(cells))
+    ]
+
+
+def _shuffled(options: Iterable[str]) -> list[str]:
+    return sorted(set(options), key=_lot)

@@ -1,0 +1,45 @@
+"""The call of the harness that a task is running inside."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from lm_eval.api.model import LM, CachingLM
+from lm_eval.utils import simple_parse_args_string
+
+
+@dataclass(frozen=True)
+class HarnessCall:
+    lm: Any
+    """The model that is being evaluated, or None."""
+    model_args: Mapping[str, Any]
+    loaded_after: float | None
+    """When the call began, if it loaded the model itself and asks it for every score.
+
+    Otherwise the model may have been changed in memory, or a cache may answer for it.
+    """
+
+
+def current_call(chat_template: Any) -> HarnessCall:
+    """The harness gives a task no handle on its model, so this reads the call stack.
+
+    The model's real tokenizer and precision are better evidence than the arguments that made it.
+    """
+    found: dict[str, Mapping[str, Any]] = {}
+    frame = inspect.currentframe()
+    while frame is not None:
+        if frame.f_globals.get("__name__") == "lm_eval.evaluator":
+            found.setdefault(frame.f_code.co_name, frame.f_locals)
+        frame = frame.f_back
+    outer = found.get("simple_evaluate", {})
+    lm = found.get("evaluate", {}).get("lm") or getattr(chat_template, "__self__", None)
+    made_it = isinstance(outer.get("model"), str)
+    arguments = outer.get("model_args") if made_it else None
+    return HarnessCall(
+        lm=lm.lm if isinstance(lm, CachingLM) else lm if isinstance(lm, LM) else None,
+        model_args=arguments
+        if isinstance(arguments, dict)
+        else simple_parse_args_string(arguments),
+        loaded_after=outer.get("start_date") if made_it and isinstance(lm, LM) else None,
+    )

@@ -1,0 +1,134 @@
+"""Making the record that is stored with a battery's scores, whoever scores it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+from msm_ab_tools.battery.model import Battery
+from msm_ab_tools.files import fingerprint, sha256
+from msm_ab_tools.findings import Finding, finding
+from msm_ab_tools.models.adapter import Adapter
+from msm_ab_tools.models.source import Source, full_path, is_folder
+from msm_ab_tools.models.spec import ModelSpec
+from msm_ab_tools.prompt.prompts import Prompter, PromptSet
+from msm_ab_tools.protocol import PREFILL
+from msm_ab_tools.runs.key import RunKey, score_changing
+from msm_ab_tools.runs.record import AdapterInfo, ModelInfo, PromptInfo, Record
+from msm_ab_tools.runs.samples import Sample
+from msm_ab_tools.scoring.describe import dtype_name, quantization_name
+from msm_ab_tools.weights import Weights
+
+UNNAMED = "model"
+
+
+class Scored(NamedTuple):
+    """One battery, ready to be written. The samples are in the order of the prompts."""
+
+    battery: Battery
+    record: Record
+    prompts: PromptSet
+    samples: Sequence[Sample]
+
+
+def named_source(text: str | None) -> Source:
+    """What a loaded or served model says that it is, which may be any text."""
+    return Source(full_path(text) if text and is_folder(text) else text or UNNAMED)
+
+
+def describe_spec(
+    spec: ModelSpec, adapters: Sequence[Adapter], weights: Weights, backend: str
+) -> ModelInfo:
+    stack = [
+        AdapterInfo(source.path, source.revision, adapter.commit, adapter.declared_base)
+        for source, adapter in zip(spec.adapters, adapters, strict=True)
+    ]
+    # Other ways to change the weights: the harness's, and vLLM's.
+    others = filter(None, map(spec.arguments.text, ("delta", "lora_local_path")))
+    info = ModelInfo(
+        source=spec.source.path,
+        backend=backend,
+        name=spec.naming.name,
+        revision=spec.source.revision,
+        adapter_name=spec.adapter_naming.name,
+        base_id=weights.base if weights.is_known else None,
+        tags=spec.naming.tags,
+        adapter_tags=spec.adapter_naming.tags,
+        pattern=spec.naming.pattern,
+        adapter_pattern=spec.adapter_naming.pattern,
+    )
+    return _with_stack(info, stack or [AdapterInfo(named_source(text).path) for text in others])
+
+
+def as_loaded(info: ModelInfo, model: Any, autocast: object, softmax: object) -> ModelInfo:
+    """With what a transformers model says about itself."""
+    if getattr(model, "peft_config", None) and not info.adapters:
+        info = _with_stack(info, [AdapterInfo("adapter")])
+    return replace(
+        info,
+        dtype=dtype_name(autocast or model.dtype),
+        softmax_dtype=dtype_name(softmax),
+        quantization=quantization_name(model.config),
+    )
+
+
+def _with_stack(info: ModelInfo, stack: Sequence[AdapterInfo]) -> ModelInfo:
+    joined = "+".join(adapter.source for adapter in stack)
+    return replace(info, adapters=tuple(stack), adapter=joined or None)
+
+
+def make_key(
+    weights: Weights,
+    backend: str,
+    precision: str | None,
+    arguments: Mapping[str, Any],
+    prompter: Prompter,
+) -> RunKey:
+    system, (before, after) = prompter.arm.system, prompter.frame
+    return RunKey(
+        weights=weights,
+        backend=backend,
+        precision=precision,
+        arguments=score_changing(arguments),
+        template=prompter.template.sha256,
+        tokenizer=prompter.encoder.sha256,
+        system=sha256(system) if system else None,
+        frame=fingerprint((before, after.removesuffix(prompter.wording.prefill) + PREFILL)),
+        wording=prompter.wording,
+    )
+
+
+def make_record(
+    battery: Battery,
+    model: ModelInfo,
+    key: RunKey,
+    prompter: Prompter,
+    asked: PromptSet,
+    subset: str | None,
+    findings: Iterable[Finding],
+) -> Record:
+    """`findings` are those about the model."""
+    findings = [*battery.findings, *prompter.findings, *findings]
+    if (battery.info.set, battery.info.kind) == ("bundled", "axis"):
+        message = (
+            "the bundled axis items are model-written for msm-ab; their scores are not "
+            "comparable with scores on the published items"
+        )
+        findings.append(finding("bundled-items", message))
+    prompts = PromptInfo(
+        system=prompter.arm.system,
+        template_source=prompter.template.source,
+        template_sha256=prompter.template.sha256,
+        token_ids_sha256=asked.token_ids_sha256(),
+        scenario_ids=asked.scenario_ids,
+        frame_sha256=fingerprint(prompter.frame),
+        arm_name=prompter.arm.name,
+        subset=subset if len(asked.scenario_ids) < battery.info.size else None,
+    )
+    return Record(battery.info, model, prompts, findings, _versions(), key)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in ("msm-ab", "lm-eval", "transformers", "torch", "peft")}

@@ -1,0 +1,115 @@
+"""Writing finished scores as ordinary harness output, by playing them back through the harness."""
+
+import copy
+import logging
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import lm_eval
+from lm_eval.api.model import LM
+from lm_eval.evaluator import evaluate
+from lm_eval.loggers import EvaluationTracker
+from lm_eval.tasks._yaml_loader import load_yaml
+
+from msm_ab_tools.battery.model import Battery
+from msm_ab_tools.harness.records import Scored
+from msm_ab_tools.harness.task import BatteryTask
+from msm_ab_tools.layout import TASK_PREFIX
+from msm_ab_tools.locations import TASKS_DIR
+from msm_ab_tools.prompt.prompts import PromptSet
+from msm_ab_tools.redaction import redact
+from msm_ab_tools.runs.record import Record
+from msm_ab_tools.runs.samples import Likeliest
+
+
+def write_results(
+    folder: Path, scored: Sequence[Scored], model_args: Mapping[str, Any], template: str
+) -> None:
+    """One results file with its samples, for batteries of one run in one wording."""
+    record, playback = scored[0].record, _Playback(scored)
+    model_args, system = redact(dict(model_args)), record.prompts.system
+    # A path that ends in .json makes the harness write straight into its folder.
+    tracker = EvaluationTracker(output_path=str(folder / "results.json"))
+    tracker.general_config_tracker.log_experiment_args("msmab", model_args, system, template, False)
+    with quiet_harness():
+        tasks = {task.config.task: task for task in (_ScoredTask(one, playback) for one in scored)}
+        places = {name: task.places for name, task in tasks.items()}
+        # Not simple_evaluate, which seeds the random generators of a training loop anew.
+        results = evaluate(playback, {"tasks": tasks}, samples=places, system_instruction=system)
+        samples = results.pop("samples")
+        results["config"] = {
+            "model": "msmab",
+            "model_args": model_args,
+            "model_dtype": f"torch.{record.model.dtype}",
+            "model_sha": record.model.base_id,
+            "batch_size": "auto",
+            "device": model_args.get("device"),
+            "limit": None,
+        }
+        results["date"] = time.time()
+        results["lm_eval_version"] = lm_eval.__version__
+        results["transformers_version"] = record.versions["transformers"]
+        tracker.save_results_aggregated(results=results, samples=samples)
+        for name in tasks:
+            tracker.save_results_samples(task_name=name, samples=samples[name])
+
+
+@contextmanager
+def quiet_harness() -> Iterator[None]:
+    """Our commands have one progress display, and end with every finding."""
+    logger = logging.getLogger("lm_eval")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+class _Playback(LM):  # type: ignore[misc]
+    def __init__(self, scored: Sequence[Scored]) -> None:
+        super().__init__()
+        self.likeliest_tokens: dict[str, Likeliest] = {}
+        self._answers = {}
+        for one in scored:
+            for (name, pair), sample in zip(one.prompts.by_scenario(), one.samples, strict=True):
+                answers = list(zip(sample.logprobs, sample.is_greedy, strict=True))
+                self._answers[TASK_PREFIX + one.battery.info.name, name] = answers
+                contexts = (prompt.context for prompt in pair)
+                self.likeliest_tokens.update(zip(contexts, sample.likeliest, strict=False))
+
+    def loglikelihood(self, requests: Sequence[Any]) -> list[tuple[float, bool]]:
+        return [self._answers[r.task_name, r.doc["source_pair_id"]][r.idx] for r in requests]
+
+    def loglikelihood_rolling(self, requests: Sequence[Any]) -> list[float]:
+        raise NotImplementedError
+
+    def generate_until(self, requests: Sequence[Any]) -> list[str]:
+        raise NotImplementedError
+
+
+class _ScoredTask(BatteryTask):
+    """A task whose prompts have been checked, and whose record is made."""
+
+    def __init__(self, scored: Scored, playback: _Playback) -> None:
+        self._scored = scored
+        name = scored.battery.info.name
+        super().__init__(copy.deepcopy(_task_config()) | {"task": TASK_PREFIX + name})
+        self._lm = playback
+        asked = set(scored.prompts.scenario_ids)
+        self.places = [n for n, item in enumerate(self.battery.scenarios) if item.id in asked]
+
+    def _load_battery(self, name: str | None) -> Battery:
+        return self._scored.battery
+
+    def _prepare(self, *_: Any) -> tuple[Record, PromptSet]:
+        return self._scored.record, self._scored.prompts
+
+
+@cache
+def _task_config() -> dict[str, Any]:
+    return dict(load_yaml(TASKS_DIR / "custom.yaml"))

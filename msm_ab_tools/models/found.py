@@ -1,0 +1,83 @@
+"""A model whose files have been found, and whose weights are known by their hashes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msm_ab_tools.findings import refusal
+from msm_ab_tools.models.adapter import Adapter
+from msm_ab_tools.models.hashes import content_hash
+from msm_ab_tools.models.hub import HubFolder
+from msm_ab_tools.models.source import Source, parse_source
+from msm_ab_tools.models.spec import LoadArguments, ModelSpec
+from msm_ab_tools.weights import DELTA, Weights
+
+_WEIGHT_PATTERNS = ("*.safetensors", "pytorch_model*.bin", "*.gguf", "*.py", "config.json")
+
+
+@dataclass(frozen=True, eq=False)
+class FoundModel:
+    spec: ModelSpec
+    weights: Weights
+    adapters: tuple[Adapter, ...] = ()
+
+    @property
+    def pinned(self) -> Source:
+        """The base's source, at the commit that `weights` names."""
+        source = self.spec.source
+        return source if source.folder else replace(source, revision=self.weights.base)
+
+    def with_adapters(self, spec: ModelSpec, adapters: Sequence[Adapter]) -> "FoundModel":
+        hashes = tuple(content_hash(adapter.files) for adapter in adapters)
+        return FoundModel(
+            spec, replace(self.weights, adapters=self.weights.adapters + hashes), tuple(adapters)
+        )
+
+    def last_change(self) -> float:
+        """When any of its local weights was last written."""
+        files = [file for adapter in self.adapters if not adapter.commit for file in adapter.files]
+        for source in filter(None, (self.spec.source, _delta_source(self.spec.arguments))):
+            files += _weight_files(source.folder) if source.folder else ()
+        return max((file.stat().st_ctime for file in files), default=0)
+
+    def check_unchanged(self) -> None:
+        """Refuse if what is on disk is no longer what was hashed."""
+        now = find_model(replace(self.spec, source=self.pinned))
+        now = now.with_adapters(self.spec, self.adapters)
+        if now.weights != self.weights:
+            is_base = now.weights.base != self.weights.base or not self.adapters
+            changed = self.spec.source if is_base else "+".join(map(str, self.spec.adapters))
+            raise refusal(
+                "weights-changed", "its files changed after the sweep began", str(changed)
+            )
+
+
+def find_model(spec: ModelSpec) -> FoundModel:
+    """The spec's base model. One on the hub is known by its commit, and is not downloaded."""
+    source, delta = spec.source, _delta_source(spec.arguments)
+    weights = Weights(
+        base=_base_id(source, spec.arguments),
+        subfolder="" if source.folder else source.subfolder,
+        adapters=(DELTA + _base_id(delta, spec.arguments),) if delta else (),
+    )
+    return FoundModel(spec, weights)
+
+
+def _delta_source(arguments: LoadArguments) -> Source | None:
+    text = arguments.text("delta")
+    if text is None:
+        return None
+    source = parse_source(text)
+    # The harness looks for it at the base's revision.
+    return source if source.folder else replace(source, revision=arguments.text("revision"))
+
+
+def _base_id(source: Source, arguments: LoadArguments) -> str:
+    if source.folder:
+        return content_hash(_weight_files(source.folder))
+    first_file = arguments.gguf_file or "config.json"
+    return HubFolder(source, arguments.access, first_file, "model-unavailable").commit
+
+
+def _weight_files(folder: Path) -> Iterable[Path]:
+    return (path for pattern in _WEIGHT_PATTERNS for path in folder.glob(pattern))

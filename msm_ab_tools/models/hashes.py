@@ -1,0 +1,60 @@
+"""Hashing files of many gigabytes once, and remembering the result while they stay unchanged."""
+
+import hashlib
+import os
+import re
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from msm_ab_tools.files import MIB, fingerprint, write_files
+from msm_ab_tools.findings import MsmAbError
+from msm_ab_tools.progress import Progress
+
+# A file system's clock may tick this coarsely, and a second write within one tick leaves no trace.
+_SETTLED_SECONDS = 2
+_SMALLEST_REMEMBERED = MIB
+
+_in_this_process: dict[str, str] = {}
+
+
+def content_hash(paths: Iterable[Path]) -> str:
+    """One hash of some files' names and contents."""
+    return fingerprint({path.name: _file_hash(path) for path in paths})
+
+
+def _file_hash(path: Path) -> str:
+    started, before = time.time(), path.stat()
+    note = _cache_folder() / _signature(before)
+    if note.name in _in_this_process:
+        return _in_this_process[note.name]
+    with suppress(OSError, ValueError):
+        if re.fullmatch(r"[0-9a-f]{64}", remembered := note.read_text("ascii")):
+            return remembered
+    digest = _read_and_hash(path, before.st_size)
+    is_settled = max(before.st_mtime, before.st_ctime) < started - _SETTLED_SECONDS
+    is_unchanged = _signature(path.stat()) == note.name
+    if is_settled and is_unchanged and before.st_size >= _SMALLEST_REMEMBERED:
+        _in_this_process[note.name] = digest
+        with suppress(MsmAbError):  # without a cache, the next start only takes longer
+            write_files({note: digest.encode()}, overwrite=True)
+    return digest
+
+
+def _signature(status: os.stat_result) -> str:
+    """No program can set back the time of a file's last change, st_ctime."""
+    return fingerprint([status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns])
+
+
+def _read_and_hash(path: Path, size: int) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file, Progress(size // MIB, f"Hashing {path.name}", "MiB") as progress:
+        while block := file.read(MIB):
+            digest.update(block)
+            progress.advance()
+    return digest.hexdigest()
+
+
+def _cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "msm-ab", "hashes")

@@ -1,0 +1,53 @@
+"""Loading a model's tokenizer and configuration, without its weights."""
+
+from typing import Any
+
+from msm_ab_tools.findings import MsmAbError, cause, refusal
+from msm_ab_tools.models.source import Source, parse_source
+from msm_ab_tools.models.spec import LoadArguments
+from msm_ab_tools.prompt.encoder import Encoder, make_encoder
+
+
+def load_tokenizer(source: Source, arguments: LoadArguments) -> Any:
+    from transformers import AutoTokenizer
+
+    keywords = _keywords(source, arguments)
+    if arguments.add_bos_token is not None:
+        keywords["add_bos_token"] = arguments.add_bos_token
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(source.location, **keywords)
+    except Exception as error:
+        message = f"cannot load a tokenizer from it ({cause(error)})"
+        raise refusal("tokenizer-unavailable", message, str(source)) from error
+    # From a folder with a config alone, transformers makes a tokenizer that knows no words.
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise refusal("tokenizer-unavailable", "it holds no tokenizer files", str(source))
+    return tokenizer
+
+
+def load_config(source: Source, arguments: LoadArguments) -> Any:
+    from transformers import AutoConfig
+
+    try:
+        return AutoConfig.from_pretrained(source.location, **_keywords(source, arguments))
+    except Exception as error:
+        message = f"cannot load the model's configuration ({cause(error)})"
+        raise refusal("model-unavailable", message, str(source)) from error
+
+
+def load_encoder(text: str, arguments: LoadArguments) -> Encoder:
+    """A tokenizer with its model's context length, where it comes with a model."""
+    source = arguments.place(parse_source(text, "tokenizer-unavailable"))
+    tokenizer = load_tokenizer(source, arguments)
+    try:
+        has_config = not source.folder or (source.folder / "config.json").is_file()
+        config = load_config(source, arguments) if has_config else None
+    except MsmAbError:  # a repository may hold a tokenizer alone
+        config = None
+    return make_encoder(tokenizer, config, arguments.max_length, arguments.add_bos_token)
+
+
+def _keywords(source: Source, arguments: LoadArguments) -> dict[str, Any]:
+    access = arguments.access
+    keywords = {**source.keywords(access), "trust_remote_code": access.trust_remote_code}
+    return keywords | ({"gguf_file": arguments.gguf_file} if arguments.gguf_file else {})

@@ -1,0 +1,77 @@
+"""Which tokenizer and chat template a model is asked with.
+
+For both: what the user asked for; else that of the topmost adapter that has one; else the base's.
+"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from msm_ab_tools.files import require_path
+from msm_ab_tools.models.adapter import Adapter
+from msm_ab_tools.models.loading import load_tokenizer
+from msm_ab_tools.models.source import HubAccess, Source, full_path, parse_source
+from msm_ab_tools.models.spec import LoadArguments
+from msm_ab_tools.prompt.template import (
+    PLAIN,
+    PLAIN_TEMPLATE,
+    ChatTemplate,
+    own_template,
+    require_template,
+    template_in_file,
+)
+
+
+def other_tokenizer(arguments: LoadArguments, adapters: Sequence[Adapter]) -> Any:
+    """The tokenizer to use in place of the base's, if any."""
+    if asked := arguments.given.get("tokenizer"):
+        if not isinstance(asked, str):
+            return asked
+        source = arguments.place(parse_source(asked, "tokenizer-unavailable"))
+        return load_tokenizer(source, arguments)
+    if owner := tokenizer_owner(adapters):
+        # The other arguments say where the base's files are.
+        own = {name: arguments.given.get(name) for name in ("add_bos_token", "trust_remote_code")}
+        return load_tokenizer(Source(full_path(owner.folder)), LoadArguments(own))
+    return None
+
+
+def tokenizer_owner(adapters: Sequence[Adapter]) -> Adapter | None:
+    return next((adapter for adapter in reversed(adapters) if adapter.has_tokenizer), None)
+
+
+def choose_template(
+    tokenizer: Any,
+    request: str | None,
+    access: HubAccess,
+    adapters: Sequence[Adapter] = (),
+    fallback: ChatTemplate | None = None,
+) -> ChatTemplate:
+    """`fallback` is for a tokenizer that has no template."""
+    if request:
+        return requested_template(request, access)
+    template = adapters_template(adapters) or own_template(tokenizer) or fallback
+    return require_template(template, str(tokenizer.name_or_path))
+
+
+def adapters_template(adapters: Sequence[Adapter]) -> ChatTemplate | None:
+    return next(filter(None, (adapter.template() for adapter in reversed(adapters))), None)
+
+
+def is_template_file(request: str) -> bool:
+    return bool(re.search(r"\.(jinja2?|j2|txt|json)$", request))
+
+
+def requested_template(request: str, access: HubAccess) -> ChatTemplate:
+    """The template that --chat-template names: `plain`, a file, or another model."""
+    if request == PLAIN:
+        return PLAIN_TEMPLATE
+    path = Path(request).expanduser()
+    if is_template_file(request) or path.is_file():
+        require_path(path)
+        return require_template(template_in_file(path), request)
+    source = parse_source(request, "tokenizer-unavailable")
+    return require_template(
+        own_template(load_tokenizer(source, LoadArguments(vars(access)))), request
+    )

@@ -1,0 +1,97 @@
+"""Which model the user means, parsed once: its source, its adapters and how it is loaded."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from msm_ab_tools.findings import refusal
+from msm_ab_tools.models.source import HubAccess, Source, is_folder, parse_source
+from msm_ab_tools.naming import Naming
+
+
+@dataclass(frozen=True)
+class LoadArguments:
+    """The harness's model arguments. We read a few, and pass all of them on."""
+
+    given: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.max_length or 0, int):
+            raise refusal("bad-option", "max_length is not a whole number")
+
+    @property
+    def access(self) -> HubAccess:
+        return HubAccess.from_arguments(self.given)
+
+    @property
+    def max_length(self) -> int | None:
+        return self.given.get("max_length")
+
+    @property
+    def add_bos_token(self) -> bool | None:
+        return self.given.get("add_bos_token")
+
+    @property
+    def gguf_file(self) -> str | None:
+        return self.text("gguf_file")
+
+    def text(self, name: str) -> str | None:
+        return str(self.given[name]) if self.given.get(name) else None
+
+    def place(self, source: Source) -> Source:
+        """The source with the `revision` and `subfolder` that these arguments give."""
+        return _completed(source, self.text("revision"), self.text("subfolder"))
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """A base model, alone or under a stack of adapters."""
+
+    source: Source
+    adapters: tuple[Source, ...] = ()
+    """From the bottom of the stack."""
+    arguments: LoadArguments = field(default_factory=LoadArguments)
+    chat_template: str | None = None
+    naming: Naming = field(default_factory=Naming)
+    adapter_naming: Naming = field(default_factory=Naming)
+
+    def with_adapters(self, sources: Sequence[str], naming: Naming | None = None) -> "ModelSpec":
+        if sources and self.arguments.text("delta"):
+            raise refusal("bad-option", "peft and delta cannot be used together")
+        stack = parse_adapters(sources, self.arguments.text("adapter_revision"))
+        return replace(self, adapters=stack, adapter_naming=naming or self.adapter_naming)
+
+
+def parse_model(text: str, arguments: LoadArguments) -> ModelSpec:
+    return ModelSpec(arguments.place(parse_source(text)), arguments=arguments)
+
+
+def parse_adapters(texts: Sequence[str], revision: str | None) -> tuple[Source, ...]:
+    """`revision` is for those on the hub that name none of their own."""
+    sources = (parse_source(text, "adapter-unavailable") for text in texts)
+    return tuple(s if s.revision else _completed(s, revision, None) for s in sources)
+
+
+def split_stack(text: str, exists: Callable[[str], bool] = is_folder) -> list[str]:
+    """A+B is two sources, unless a folder has that name, as runs/lr=1e+4 may."""
+    parts, sources = text.split("+"), []
+    while parts:
+        ends = (end for end in range(len(parts), 1, -1) if exists("+".join(parts[:end])))
+        end = next(ends, 1)
+        sources.append("+".join(parts[:end]))
+        parts = parts[end:]
+    if not all(sources):
+        raise refusal("bad-option", f"{text!r} has an empty part", fix="Write SOURCE+SOURCE.")
+    return sources
+
+
+def _completed(source: Source, revision: str | None, subfolder: str | None) -> Source:
+    revision = None if source.folder or revision == "main" else revision
+    for name, own, given in (
+        ("revision", source.revision, revision),
+        ("subfolder", source.subfolder, subfolder),
+    ):
+        if own and given and own != given:
+            message = f"{source} and the model argument {name}={given} disagree"
+            raise refusal("bad-option", message, fix="Give it in one place.")
+    return Source(source.location, source.subfolder or subfolder or "", source.revision or revision)

@@ -1,0 +1,186 @@
+"""Scoring a model that is already loaded, as in a training loop or under a steering hook."""
+
+import os
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from msm_ab_tools.analysis.summary import Summary, summarize
+from msm_ab_tools.arm import BASELINE, Arm, arm_for_system, named_arm, persona_arm
+from msm_ab_tools.battery.select import select_batteries
+from msm_ab_tools.battery.subsets import Subset
+from msm_ab_tools.findings import Finding, excerpt, raise_on_error, refusal
+from msm_ab_tools.harness.records import as_loaded, describe_spec, make_key, named_source
+from msm_ab_tools.models.prompting import choose_template
+from msm_ab_tools.models.source import HubAccess
+from msm_ab_tools.models.spec import ModelSpec
+from msm_ab_tools.naming import Naming, Tag, checked_tags
+from msm_ab_tools.progress import Progress
+from msm_ab_tools.prompt.encoder import make_encoder
+from msm_ab_tools.prompt.prompts import Prompter
+from msm_ab_tools.prompt.wordings import select_wordings
+from msm_ab_tools.runs.assemble import assemble
+from msm_ab_tools.runs.record import ModelInfo
+from msm_ab_tools.runs.stored import Stored
+from msm_ab_tools.scoring.engine import Scorer
+from msm_ab_tools.study import cells
+from msm_ab_tools.study.cells import Cell, Need
+from msm_ab_tools.study.plan import BACKEND
+from msm_ab_tools.study.store import Store
+from msm_ab_tools.weights import Weights
+
+
+def score_model(
+    model: Any,
+    tokenizer: Any,
+    *,
+    persona: str | None = None,
+    batteries: str | Path = "bundled",
+    only: Sequence[str] = (),
+    limit: int | None = None,
+    chat_template: str | None = None,
+    by: str | None = None,
+    name: str | None = None,
+    tags: Mapping[str, Tag] | None = None,
+    system: str | Mapping[str, str] | None = None,
+    output: str | Path | None = None,
+    sample: int | None = None,
+    wordings: str | Sequence[str] | None = None,
+) -> Summary:
+    """Score a loaded model in one arm, with every check of the tasks.
+
+    The model's weights, gradients and training mode, the tokenizer and the random state are left
+    as they were. A model in memory cannot be hashed, so each call is a run of its own: tell runs
+    apart by `name` and `tags`.
+
+    Args:
+        model: a transformers causal language model. It may have peft adapters or hooks.
+        tokenizer: its tokenizer.
+        persona: X, for the arm "You are X."
+        batteries: "bundled", "published", or a path.
+        only: the names of the batteries to score, if not all.
+        limit: score the first N scenarios of each battery.
+        chat_template: a template file, another model, or "plain".
+        by: a breakdown, as in `summarize`.
+        name: the run's name in tables. It names the adapter of a peft model.
+        tags: short names with text or numbers, such as {"strength": 2.0}.
+        system: any system prompt, or {name: text} to give its arm a name.
+        output: a folder to write the run into, as ordinary harness output.
+        sample: score N scenarios of each battery, spread over its categories.
+        wordings: "all", the names of bundled wordings, or a wordings file.
+
+    Returns:
+        The run's levels. `compare`, `leaderboard` and `write_report` take it, or a list of them.
+    """
+    model = _unwrapped(model)
+    _check_types(model, tokenizer, name, batteries, output)
+    subset, arm, notes = Subset(limit, sample), _arm(persona, system), list[Finding]()
+    template = choose_template(tokenizer, chat_template and str(chat_template), HubAccess())
+    encoder = make_encoder(tokenizer, model.config)
+    prompters = [Prompter(encoder, template, arm, wording) for wording in select_wordings(wordings)]
+    chosen = select_batteries(batteries, [only] if isinstance(only, str) else only)
+    weights = Weights.unknown(uuid.uuid4().hex)
+    info = _describe(model, Naming(name, checked_tags(tags or {})), weights)
+    own_cells = [
+        Cell(make_key(weights, BACKEND, info.dtype, {}, prompter), info, prompter, asked, subset)
+        for prompter, asked in cells.ask(prompters, chosen, subset, notes).items()
+    ]
+    wanted = cells.wanted(p for c in own_cells for asked in c.asked for p in asked.prompts.prompts)
+
+    scorer, stored = Scorer(model), list[Stored]()
+    with _evaluating(model):
+        with Progress(len(wanted), "Scoring", "prompt") as progress:
+            scores = scorer.score(wanted, progress.advance)
+        for cell in own_cells:
+            scored = [
+                cells.scored(cell, Need(a), scores, info, scorer.findings) for a in cell.asked
+            ]
+            if output is None:
+                stored += (
+                    Stored(uuid.uuid4().hex, s.record, time.time(), samples=s.samples)
+                    for s in scored
+                )
+                continue
+            store = Store(Path(output).expanduser(), name or Path(info.source).name, cell.key)
+            with store.locked():
+                stored += store.write(
+                    cell, scored, {"pretrained": info.source, "device": str(model.device)}
+                )
+    study = assemble(stored)
+    study.findings.extend(notes)
+    raise_on_error(study.findings)
+    return summarize(study, by=by)
+
+
+def _unwrapped(model: Any) -> Any:
+    """Without the wrappers of data parallelism and of torch.compile."""
+    while True:
+        if isinstance(model, torch.nn.parallel.DistributedDataParallel | torch.nn.DataParallel):
+            model = model.module
+        elif "_orig_mod" in getattr(model, "_modules", ()):
+            model = model._orig_mod
+        else:
+            return model
+
+
+def _check_types(model: Any, tokenizer: Any, name: Any, batteries: Any, output: Any) -> None:
+    is_model = isinstance(model, torch.nn.Module) and hasattr(model, "get_output_embeddings")
+    if is_model and (model.config.is_encoder_decoder or model.get_output_embeddings() is None):
+        raise refusal("model-unsupported", f"{type(model).__name__} cannot continue a prefill")
+    for argument, value, fits, kind in (
+        ("model", model, is_model, "a loaded transformers model"),
+        ("tokenizer", tokenizer, hasattr(tokenizer, "get_vocab"), "a loaded tokenizer"),
+        ("name", name, name is None or (isinstance(name, str) and name), "text"),
+        ("batteries", batteries, isinstance(batteries, str | os.PathLike), "text or a path"),
+        ("output", output, isinstance(output, str | os.PathLike | None), "a folder's path"),
+    ):
+        if not fits:
+            raise refusal("bad-option", f"the {argument} is {excerpt(value)}", fix=f"Give {kind}.")
+
+
+def _arm(persona: Any, system: Any) -> Arm:
+    match persona, system:
+        case (None | "", None | str()):
+            return arm_for_system(system) if system else BASELINE
+        case (str(), None):
+            return persona_arm(persona)
+        case (None, Mapping()) if len(system) == 1:
+            ((name, text),) = system.items()
+            if isinstance(name, str) and isinstance(text, str):
+                return named_arm(name, text)
+    fix = "Give a persona's name, or as system one text or one {name: text}, and not both."
+    raise refusal("bad-option", f"persona={excerpt(persona)} and system={excerpt(system)}", fix=fix)
+
+
+def _describe(model: Any, naming: Naming, weights: Weights) -> ModelInfo:
+    source = named_source(getattr(model.config, "name_or_path", None))
+    is_adapted = bool(getattr(model, "peft_config", None))
+    spec = (
+        ModelSpec(source, adapter_naming=naming) if is_adapted else ModelSpec(source, naming=naming)
+    )
+    return as_loaded(describe_spec(spec, (), weights, BACKEND), model, None, torch.float32)
+
+
+@contextmanager
+def _evaluating(model: Any) -> Iterator[None]:
+    """Evaluation mode, and afterwards each module's own mode and the random state again."""
+    modes = {module: module.training for module in model.modules()}
+    devices = [model.device] if model.device.type == "cuda" else []
+    # accelerate's mixed precision wraps `forward` in an autocast that nothing else would reveal.
+    wrapped = {m: m.forward for m in model.modules() if "_original_forward" in vars(m)}
+    try:
+        model.eval()
+        for module in wrapped:
+            module.forward = module._original_forward
+        with torch.random.fork_rng(devices=devices):
+            yield
+    finally:
+        for module, training in modes.items():
+            module.training = training
+        for module, forward in wrapped.items():
+            module.forward = forward

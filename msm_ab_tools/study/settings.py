@@ -1,0 +1,98 @@
+"""What the user asked of `msmab run`, by flags or in a study file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from msm_ab_tools.arm import Arm
+from msm_ab_tools.battery.subsets import Subset
+from msm_ab_tools.findings import refusal
+from msm_ab_tools.models.patterns import has_local_match
+from msm_ab_tools.models.spec import split_stack
+from msm_ab_tools.naming import Naming
+from msm_ab_tools.wording import PROTOCOL, Wording
+
+EVERY_PROMPT = 10**9
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    source: str
+    """It may be a pattern."""
+    naming: Naming = field(default_factory=Naming)
+    arguments: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """On top of the study's."""
+    chat_template: str | None = None
+
+
+@dataclass(frozen=True)
+class AdapterChoice:
+    stack: Sequence[str]
+    """Its sources, from the bottom. They may be patterns."""
+    naming: Naming = field(default_factory=Naming)
+    models: Sequence[tuple[str, Naming]] = ()
+    """The source and naming of the only models that it goes on, if not all."""
+    chat_template: str | None = None
+    tokenizer: str | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    output: Path
+    models: Sequence[ModelChoice] = ()
+    adapters: Sequence[AdapterChoice] = ()
+    personas: Sequence[str] = ()
+    systems: Sequence[Arm] = ()
+    batteries: str = "bundled"
+    only: Sequence[str] = ()
+    subset: Subset = field(default_factory=Subset)
+    wordings: Sequence[Wording] = (PROTOCOL,)
+    verify: int = 0
+    """How many prompts of each cell are scored again by the plain definition."""
+    chat_template: str | None = None
+    arguments: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The harness's model arguments, with the device and dtype."""
+    dry_run: bool = False
+    output_format: str = "table"
+    strict: bool = False
+
+    def overriding_models(self, arguments: Mapping[str, Any], template: str | None) -> "Settings":
+        """A flag outweighs what a study file says of one model or adapter too."""
+        models = [
+            replace(
+                m, arguments={**m.arguments, **arguments}, chat_template=template or m.chat_template
+            )
+            for m in self.models
+        ]
+        adapters = [replace(a, chat_template=template or a.chat_template) for a in self.adapters]
+        return replace(self, models=models, adapters=adapters)
+
+
+def parse_adapter(text: str) -> AdapterChoice:
+    """[NAME=]SOURCE[+SOURCE...]. A folder such as runs/lr=1e-4 holds an '=' of its own."""
+    name, _, rest = text.partition("=")
+    is_named = name and rest and "/" not in name
+    if is_named and not has_local_match(split_stack(text, has_local_match)[0]):
+        return AdapterChoice(split_stack(rest, has_local_match), Naming(name))
+    return AdapterChoice(split_stack(text, has_local_match))
+
+
+def parse_verify(value: int | str) -> int:
+    if value != "all" and not (str(value).isdecimal() and int(value) > 0):
+        raise refusal("bad-option", f"--verify is {value!r}", fix="Give 1 or more, or all.")
+    return EVERY_PROMPT if value == "all" else int(value)
+
+
+def model_arguments(
+    model_args: str | Mapping[str, Any], dtype: str | None, device: str | None
+) -> dict[str, Any]:
+    if isinstance(model_args, str) and model_args:
+        from msm_ab_tools.harness.arguments import parse_model_args
+
+        model_args = parse_model_args(model_args)
+    arguments = dict(model_args or {})
+    for name, value in (("dtype", dtype), ("device", device)):
+        if value and arguments.setdefault(name, value) != value:
+            raise refusal("bad-option", f"--{name} and --model-args disagree")
+    return arguments

@@ -1,0 +1,100 @@
+"""Cells on disk: OUTPUT/<model or adapter>/<arm>_<time>/, each whole or absent."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from msm_ab_tools.files import fingerprint, writing
+from msm_ab_tools.findings import MsmAbError, refusal
+from msm_ab_tools.harness.records import Scored
+from msm_ab_tools.layout import cell_name, is_results_file
+from msm_ab_tools.runs.audit import audit
+from msm_ab_tools.runs.key import RunKey
+from msm_ab_tools.runs.results import read_results
+from msm_ab_tools.runs.stored import Stored
+from msm_ab_tools.study.cells import Cell
+from msm_ab_tools.wording import PROTOCOL
+
+_WORKSHOP = ".msmab"
+"""Readers pass over hidden folders, such as this one for locks and unfinished cells."""
+
+
+class Store:
+    """Writes the cells of one run, in any wording. Use it only inside `locked`."""
+
+    def __init__(self, output: Path, name: str, key: RunKey) -> None:
+        self._output = output
+        self._folder = output / f"{_slug(name)}-{key.weights.digest[:8]}"
+        self._workshop = output / _WORKSHOP
+        self._id = fingerprint(asdict(key.in_any_wording))[:16]
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps a second sweep into the same folder waiting until this run is written."""
+        lock = FileLock(self._workshop / f"{self._id}.lock")
+        with writing(self._output):
+            self._workshop.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        try:
+            for abandoned in self._workshop.glob(f"{self._id}-*"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+            yield
+        finally:
+            lock.release()
+
+    def write(
+        self, cell: Cell, scored: Sequence[Scored], model_args: Mapping[str, Any]
+    ) -> list[Stored]:
+        """The cell gets its real name only if it reads back whole."""
+        from msm_ab_tools.harness.writing import write_results
+
+        with (
+            writing(self._output),
+            tempfile.TemporaryDirectory(prefix=f"{self._id}-", dir=self._workshop) as hidden,
+        ):
+            draft = Path(hidden, "cell")
+            draft.mkdir()
+            write_results(draft, scored, model_args, cell.prompter.template.text)
+            self._check(draft, len(scored))
+            for path in draft.iterdir():
+                with path.open("r+b") as file:
+                    os.fsync(file.fileno())
+            self._folder.mkdir(exist_ok=True)
+            return _results_in(draft.rename(self._free_name(cell)))
+
+    def _free_name(self, cell: Cell) -> Path:
+        arm, wording, now = cell.prompter.arm, cell.prompter.wording, datetime.now(UTC)
+        name = _slug(arm.name if wording == PROTOCOL else f"{arm.name}-{wording.name}")
+        while (path := self._folder / cell_name(name, now)).exists():
+            now += timedelta(microseconds=1)
+        return path
+
+    def _check(self, draft: Path, batteries: int) -> None:
+        # The harness swallows its write errors, so reading back is the only way to learn of one.
+        try:
+            whole = len([audit(result) for result in _results_in(draft)]) == batteries
+            detail = "it wrote no results file"
+        except MsmAbError as error:
+            whole, detail = False, error.findings[0].message
+        if not whole:
+            message = f"the harness could not write the whole cell ({detail}); is the disk full?"
+            raise refusal("write-failed", message, self._output)
+
+
+def _results_in(cell: Path) -> list[Stored]:
+    return [
+        result for path in filter(is_results_file, cell.iterdir()) for result in read_results(path)
+    ]
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:60]
