@@ -42,7 +42,7 @@ def foreign_code(model: Any) -> str | None:
 
 def _hub_kernels() -> set[str]:
     """The packages that `kernels` has loaded, whose layers transformers swaps in by default."""
-    loaded = getattr(sys.modules.get("kernels"), "get_loaded_kernels", list)()
+    loaded: list[Any] = getattr(sys.modules.get("kernels"), "get_loaded_kernels", list)()
     return {kernel.module.__name__.partition(".")[0] for kernel in loaded}
 
 
