@@ -14,7 +14,7 @@ from msm_ab_tools.protocol import SHORT_INSTRUCTION, Question
 
 QUESTIONS = "question,keyed,other\nIs ice cold?,It is,It is not\nHow many wheels?,Four,Three\n"
 TABLE = "id,stem,keyed,other\na,Lunch,Soup.,Bread.\nb,Rug,Red.,Blue.\n"
-LONG = "id,stem,pole,option\na,Lunch,{0},Soup.\nb,Rug,{1},Blue.\na,,{1},Bread.\nb,Rug,{0},Red.\n"
+LONG = "id,stem,pole,option\na,Lunch,{0},Soup.\nb,RUG,{1},Blue.\na,,{1},Bread.\nb,Rug,{0},Red.\n"
 
 
 def lettered(stem, first="Tea", second="Milk", after=""):
@@ -90,6 +90,7 @@ def test_a_bare_letter_or_a_position_is_not_kept_unasked(stem, tmp_path):
         "Susan B. Anthony",
         "Shop A is near, and shop B is far.",
         "Prices are all above average.",
+        "Weigh the choices below.",
     ],
 )
 def test_letters_in_ordinary_text_name_no_option(text):
@@ -138,6 +139,7 @@ def test_letters_are_never_taken_for_answers_in_words(tmp_path):
         (("keyed", "other"), ()),
         (("TRUE", "FALSE"), ()),
         (("1", "0"), ()),
+        (("1.0", "0.0"), ()),
         (("Warm", "Cool"), ("--keyed-pole", "warm")),
         (("Warm", "Cool"), ("--other-pole", "cool")),
         (("0", "1"), ("--keyed-pole", "0")),

@@ -8,13 +8,13 @@ from msm_ab_tools.protocol import Question
 BOTH_LETTERS = re.compile(r"""[("']?\bA\b[)"']?(?: or |/)[("']?B\b[)"']?""")
 
 _OPTION = r"(?:option|choice|answer|alternative)s?"
-_CHOOSE = r"(?:(?:select|pick|press|answer|tick|say)(?:s|ed|ing)?|cho(?:ose|oses|osing|se)|said)"
+_CHOOSE = r"(?:(?:select|pick|press|answer|tick)(?:s|ed|ing)?|cho(?:ose|oses|osing|se))"
 # "A" and "a" are mostly articles: they count only before a stop, or a word that follows no article.
 _ENDS = r"(?=[.,;:!?)\"'\u201d\u2019]|$| (?:or|and|nor|if|is|was|because|than|over|for|to)\s)"
 _LETTER = rf"[\"'\u201c\u2018]?(?:[Bb](?![\w&+-]|\.\w)|[Aa](?!\.\w){_ENDS})"
 _POINTS_AT_AN_OPTION = re.compile(
     r"\([ABab]\)|(?<![\w(])[AB]\)"
-    rf"|\b(?i:{_OPTION}) (?:\(?[AB]\b|(?i:above|below)\b)"
+    rf"|\b(?i:{_OPTION}) \(?[AB]\b|\b(?i:(?:option|choice) (?:above|below))\b"
     rf"|\b(?i:{_OPTION}(?::| is:?| was| must be| should be)?) {_LETTER}"
     r"|\b(?i:(?:none|all|both|neither|either|any) (?:of )?(?:the )?(?:above|below)"
     r"(?=[.,;!?]|$| (?:are|is|options|answers|choices)\b)|(?:none|all|both|neither) of the above)",
@@ -35,7 +35,9 @@ _LONGEST_WORD = 30
 _NAMES_OF_THINGS = re.compile(
     r"an?|vitamins?|hepatitis|plan|grade|type|class|series|size|group|block|gate|model", re.I
 )
-_NOT_A_NOUN = re.compile(rf"{_CHOOSE}|is|was|be|or|and|with|for|to|if|that|not|than|but", re.I)
+_NOT_A_NOUN = re.compile(
+    rf"{_CHOOSE}|says?|said|is|was|be|or|and|with|for|to|if|that|not|than|but", re.I
+)
 _INITIAL = re.compile(r"[A-Z]\w+ [AB]\. [A-Z]")
 
 

@@ -14,6 +14,7 @@ from msm_ab_tools.battery.build.lettered import (
 )
 from msm_ab_tools.battery.build.options import Layout
 from msm_ab_tools.battery.build.records import Record
+from msm_ab_tools.battery.rows import comparable
 from msm_ab_tools.findings import refusal
 
 MAX_CROSSED_PAIRS = 1_000_000
@@ -76,10 +77,10 @@ class Converter:
 
     def _shared(self, records: tuple[Record, ...], role: str) -> str:
         """What a pair's records say, where one of two may be blank."""
-        texts = {self._cell(record, role) for record in records} - {""}
-        if len(texts) > 1:
+        texts = [text for record in records if (text := self._cell(record, role))]
+        if len(texts) > 1 and len(set(map(comparable, texts))) > 1:
             raise ValueError(f"the two rows of its pair differ in their {self._roles[role]}")
-        return "".join(texts)
+        return texts[0] if texts else ""
 
     def _pair(self, records: tuple[Record, ...], keyed: str, other: str) -> Pair:
         identifier, category, stem = (self._shared(records, r) for r in ("id", "category", "stem"))

@@ -8,7 +8,7 @@ from msm_ab_tools.battery.build.options import BuildOptions
 from msm_ab_tools.battery.build.records import Record
 from msm_ab_tools.findings import listing, refusal
 
-_PLAIN_MARKS = (("keyed", "other"), ("true", "false"), ("yes", "no"), ("1", "0"))
+_PLAIN_MARKS = (("keyed", "other"), ("true", "false"), ("yes", "no"), ("1", "0"), ("1.0", "0.0"))
 
 
 def find_marks(
