@@ -1,5 +1,6 @@
 """The rules that every row of every battery follows."""
 
+import json
 import re
 import unicodedata
 from pathlib import Path
@@ -45,7 +46,20 @@ def parse_row(fields: Any, path: Path, line: int) -> Row:
         question = parse_question(fields["question"])
     except ValueError as error:
         raise refusal("row-layout", f"the question is malformed: {error}", path, line) from None
-    return Row(line, Scenario(str(fields["source_pair_id"]), fields["category"], question), fields)
+    further = _further_fields(fields, question)
+    scenario = Scenario(str(fields["source_pair_id"]), fields["category"], question, further)
+    return Row(line, scenario, fields)
+
+
+def _further_fields(fields: dict[str, Any], question: Question) -> tuple[tuple[str, str], ...]:
+    """The row's other single values, as text. Numbers and truth values are spelled as in JSON."""
+    return tuple(
+        (name, value if isinstance(value, str) else json.dumps(value))
+        for name, value in sorted(fields.items())
+        if name not in OWN_FIELDS
+        and isinstance(value, str | int | float)
+        and (name, value) != ("opinion_area", question.stem)
+    )
 
 
 class RowRules:
