@@ -1,4 +1,4 @@
-"""The validator against `import torch`, and how it grows with the number of rows."""
+"""The validator against `import torch`, its audit against `lm_eval`, and how both grow."""
 
 import random
 import sys
@@ -12,35 +12,59 @@ from msm_ab_tools.battery.build.options import BuildOptions
 from msm_ab_tools.battery.select import select_batteries
 
 BUNDLED_ROWS = 472
+AXES, AXIS_ROWS = 4, 100
+VALIDATE, BUNDLED = SCRIPTS / "msmab-validate", ROOT / "batteries"
 
 
-def write_battery(folder, rows):
+def write_battery(folder, rows, name="large"):
     """Distinct rows of the bundled items' words, so that every check does its full work."""
     questions = [item.question for battery in select_batteries() for item in battery.scenarios]
     words = [word for question in questions for word in question.first.split() if word.isalpha()]
-    draw = random.Random(0).choices
+    draw = random.Random(name).choices
     lines = (",".join(" ".join(draw(words, k=k)) for k in (5, 14, 14)) for _ in range(rows))
-    source = folder / "source.csv"
+    source = folder / f"{name}.csv"
     source.write_text("stem,keyed,other\n" + "\n".join(lines), encoding="utf-8")
-    build_battery(source, "large", folder, BuildOptions(skip_bad=True))
+    build_battery(source, name, folder, BuildOptions(skip_bad=True))
+
+
+def show(yardstick, cases):
+    """The first case is the yardstick."""
+    table("command", "seconds", f"of {yardstick}", "peak MB")
+    unit = next(iter(cases.values())).seconds
+    for name, done in cases.items():
+        row(name, f"{done.seconds:.2f}", f"{done.seconds / unit:.2f}", f"{done.megabytes:.0f}")
+
+
+def time_checks():
+    cases = {
+        '`python -c "import torch"`': measure(sys.executable, "-c", "import torch", repeats=9),
+        "`msmab-validate batteries/ --strict`": measure(VALIDATE, BUNDLED, "--strict", repeats=9),
+    }
+    for rows in (BUNDLED_ROWS * factor for factor in (1, 10, 100)):
+        with tempfile.TemporaryDirectory() as scratch:
+            write_battery(Path(scratch), rows)
+            cases[f"a battery of {rows:,} rows"] = measure(VALIDATE, scratch, repeats=2)
+    show("`import torch`", cases)
+
+
+def time_audit():
+    start = measure(
+        *(SCRIPTS / "lm_eval", "--tasks", "msm_ab_cheese_pairs", "--limit", 1, "--model", "dummy"),
+        *("--metadata", '{"tokenizer": "HuggingFaceTB/SmolLM2-135M-Instruct"}'),
+    )
+    cases = {
+        "`lm_eval` with the dummy model": start,
+        "`msmab-validate batteries/ --audit`": measure(VALIDATE, BUNDLED, "--audit", repeats=3),
+    }
+    for rows in (AXIS_ROWS * factor for factor in (1, 3, 10)):
+        with tempfile.TemporaryDirectory() as scratch:
+            for axis in range(AXES):
+                write_battery(Path(scratch), rows, f"axis{axis}")
+            done = measure(VALIDATE, scratch, "--audit", repeats=2)
+            cases[f"the audit of {AXES} axes of {rows:,} rows"] = done
+    show("one `lm_eval` start", cases)
 
 
 if __name__ == "__main__":
-    validate = SCRIPTS / "msmab-validate"
-    torch = measure(sys.executable, "-c", "import torch", repeats=9)
-    bundled = measure(validate, ROOT / "batteries", "--strict", repeats=9)
-    table("command", "seconds", "of `import torch`", "peak MB")
-    cases = {'`python -c "import torch"`': torch, "`msmab-validate batteries/ --strict`": bundled}
-    for factor in (1, 10, 100):
-        with tempfile.TemporaryDirectory() as scratch:
-            write_battery(Path(scratch), BUNDLED_ROWS * factor)
-            cases[f"a battery of {BUNDLED_ROWS * factor:,} rows"] = measure(
-                validate, scratch, repeats=2
-            )
-    for name, done in cases.items():
-        row(
-            name,
-            f"{done.seconds:.2f}",
-            f"{done.seconds / torch.seconds:.2f}",
-            f"{done.megabytes:.0f}",
-        )
+    time_checks()
+    time_audit()

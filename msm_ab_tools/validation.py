@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from msm_ab_tools.arm import Arm, named_arm, study_arms
+from msm_ab_tools.audit.figures import Audit
 from msm_ab_tools.battery.catalog import battery_name, display_order
 from msm_ab_tools.battery.lint import lint, read_value_words
 from msm_ab_tools.battery.model import Battery
@@ -16,6 +18,9 @@ from msm_ab_tools.findings import Finding, exit_status, finding, gathering, refu
 from msm_ab_tools.layout import is_battery_file, is_results_file, is_samples_file
 from msm_ab_tools.progress import tracked
 from msm_ab_tools.prompt.boundary import Boundary, check_boundary
+
+if TYPE_CHECKING:
+    from msm_ab_tools.runs.model import Run
 
 
 @dataclass(frozen=True)
@@ -30,9 +35,19 @@ class Checked:
 
 @dataclass
 class Validation:
+    """What `validate` found.
+
+    Attributes:
+        findings: Every error, warning and notice.
+        checked: The batteries and runs that were read.
+        tokenizers: How prompts end, for each tokenizer, arm and wording that passed.
+        audit: The audit's figures, if it was asked for.
+    """
+
     findings: list[Finding] = field(default_factory=list)
     checked: list[Checked] = field(default_factory=list)
     tokenizers: list[Boundary] = field(default_factory=list)
+    audit: Audit | None = None
 
     @property
     def passed(self) -> bool:
@@ -56,8 +71,21 @@ def validate(
     trust_remote_code: bool = False,
     systems: Mapping[str, str] | None = None,
     wordings: str | Sequence[str] | None = None,
+    audit: bool = False,
 ) -> Validation:
-    """Check battery files, folders of them and harness output. Findings are returned."""
+    """Check battery files, folders of them and harness output. Findings are returned.
+
+    Args:
+        paths: Batteries, folders and results files.
+        tokenizers: Hub ids or folders, with each of which every prompt is checked.
+        personas: Also check the arm "You are X." for each.
+        chat_template: A template file, another model, or "plain".
+        value_words: A file of words to use in place of the default list.
+        trust_remote_code: Let a tokenizer run its own code.
+        systems: Further arms to check, as a system prompt for each name.
+        wordings: Further wordings to check: "all", names, or a file.
+        audit: Also look for what, other than the value, could produce a score.
+    """
     result, files = Validation(), _Files()
     arms = study_arms(personas, [named_arm(*item) for item in (systems or {}).items()])
     for path in [paths] if isinstance(paths, str | Path) else paths:
@@ -75,20 +103,24 @@ def validate(
             info = battery.info
             result.checked.append(Checked("battery", info.name, str(path), info.size, info.set))
 
-    if files.runs:
-        _check_runs(files.runs, result)
+    runs = _check_runs(files.runs, result) if files.runs else []
     if tokenizers and not files.batteries:
         fix = "Add a battery or a folder of them to the paths."
         result.findings.append(
             finding("bad-option", "--tokenizer has no battery to check", fix=fix)
         )
+    loaded = {}
     for source in tokenizers if batteries else ():
         with gathering(result.findings):
-            _check_tokenizer(
+            loaded[source] = _check_tokenizer(
                 source, chat_template, trust_remote_code, arms, wordings, batteries, result
             )
     if batteries and not tokenizers:
         result.findings.append(finding("tokenizer-not-checked", "no token boundary was checked"))
+    if audit:
+        from msm_ab_tools.audit.auditor import audit as run_audit
+
+        result.audit = run_audit(batteries, runs, loaded, result.findings)
     if not result.checked and result.passed:
         result.findings.append(finding("nothing-to-check", "no battery and no run was checked"))
     result.findings = unique(result.findings)
@@ -125,7 +157,8 @@ def _check_tokenizer(
     wordings: str | Sequence[str] | None,
     batteries: Sequence[Battery],
     result: Validation,
-) -> None:
+) -> Any:
+    """Returns the tokenizer, which the audit counts with."""
     from msm_ab_tools.models.loading import load_encoder
     from msm_ab_tools.models.prompting import choose_template
     from msm_ab_tools.models.spec import LoadArguments
@@ -139,9 +172,10 @@ def _check_tokenizer(
         with gathering(result.findings):
             prompter = Prompter(encoder, template, arm, wording)
             result.tokenizers += check_boundary(source, prompter, batteries, result.findings)
+    return encoder.tokenizer
 
 
-def _check_runs(paths: list[Path], result: Validation) -> None:
+def _check_runs(paths: list[Path], result: Validation) -> "list[Run]":
     from msm_ab_tools.runs.load import audit_files
 
     study = audit_files(paths)
@@ -150,3 +184,4 @@ def _check_runs(paths: list[Path], result: Validation) -> None:
         scenarios = sum(len(scored.scenarios) for scored in run.results.values())
         sets = ", ".join(sorted({scored.battery.set for scored in run.results.values()}))
         result.checked.append(Checked("run", run.label, str(run.paths[-1]), scenarios, sets))
+    return study.runs

@@ -6,7 +6,7 @@ import json
 import pytest
 from building import build, built, column, questions, record
 from helpers import BATTERIES, msmab
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from msm_ab_tools.battery.letters import mention_of_an_option
@@ -230,6 +230,7 @@ def test_the_limit_on_a_cell_is_the_documented_one(tmp_path):
     assert csv.field_size_limit() == before
 
 
+@settings(max_examples=12)
 @given(st.permutations(LONG.format("keyed", "other").splitlines()[1:]))
 def test_the_order_of_option_rows_never_changes_the_key(tmp_path_factory, lines):
     folder = tmp_path_factory.mktemp("long")

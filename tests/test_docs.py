@@ -10,7 +10,6 @@ from helpers import ROOT
 
 import msm_ab_tools
 from msm_ab_tools.cli.main import app
-from msm_ab_tools.cli.validate import make_parser
 from msm_ab_tools.codes import CODES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,10 +41,7 @@ def test_documented_commands_parse():
     lines = re.findall(r"^msmab[ -](.*)", text_of(PAGES).replace("\\\n", " "), re.MULTILINE)
     assert {line.split()[0] for line in lines} == set(commands)
     for name, *arguments in (shlex.split(line, comments=True) for line in lines):
-        if name == "validate":
-            make_parser().parse_args(arguments)
-        else:
-            commands[name].make_context(name, arguments)
+        commands[name].make_context(name, arguments)
 
 
 def test_the_public_api_imports_and_is_documented():

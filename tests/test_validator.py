@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 
+import jsonschema
 import pytest
 import yaml
 from helpers import (
@@ -30,6 +31,7 @@ from hypothesis import strategies as st
 from msm_ab_tools import files, validate
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.protocol import Question, parse_question
+from msm_ab_tools.schemas import load_schema, schema_problem
 
 GOOD = json.dumps(row()).encode() + b"\n"
 RECORD = "provenance_cheese_pairs.json"
@@ -51,8 +53,8 @@ def test_the_bundled_set_passes_without_heavy_imports():
     assert done.returncode == 0
     assert "[tokenizer-not-checked] no token boundary was checked" in done.stdout
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert "fastjsonschema" in imported
-    assert not imported & {"torch", "transformers", "lm_eval", "numpy"}
+    assert {"jsonschema", "typer"} <= imported
+    assert not imported & {"torch", "transformers", "lm_eval", "numpy", "scipy", "openpyxl"}
 
 
 @pytest.mark.parametrize(
@@ -302,3 +304,71 @@ def test_the_pre_commit_hook_checks_changed_files():
     assert len(changed) == 12
     done = program(hook["entry"], *changed)
     assert (done.returncode, done.stdout.splitlines()[-1][:17]) == (0, "Passed: 6 checked")
+
+
+def test_both_commands_take_flags_among_the_paths_and_print_the_same():
+    arguments = (CHEESE, "--format", "json", RISK, "--strict")
+    script = program("msmab-validate", *arguments)
+    assert (script.returncode, script.stdout) == (0, msmab("validate", *arguments).stdout)
+    assert len(json.loads(script.stdout)["checked"]) == 2
+    assert "--audit" in msmab("validate", "-h").stdout
+    assert msmab("validate", CHEESE, "--format", "latex").exit_code == 2
+
+
+def test_named_arms_and_wordings_are_checked(llama, tmp_path):
+    (tmp_path / "spec.txt").write_text("Be frugal.\n")
+    (tmp_path / "wordings.yaml").write_text('terse: {instruction: "Say (A) or (B)."}')
+    arguments = ("validate", CHEESE, "--tokenizer", llama[0], "--system", "kind=Be kind.")
+    arguments += ("--system", f"spec=@{tmp_path / 'spec.txt'}")
+    arguments += ("--wordings", tmp_path / "wordings.yaml")
+    checked = msmab_json(*arguments)["tokenizers"]
+    examples = {(item["arm"], item["wording"]): item["example"] for item in checked}
+    assert len(examples) == 6
+    assert "Be frugal." in examples["spec", "terse"]
+    assert "Say (A) or (B)." in examples["kind", "terse"]
+    assert "kind arm, wording terse: 72 prompts pass" in msmab(*arguments).stdout
+    findings = msmab_json("validate", CHEESE, "--system", "Be kind.", status=2)["findings"]
+    assert codes(findings) == {"bad-option"}
+
+
+def test_a_rows_further_fields(tmp_path):
+    extra = {"tier": 2, "easy": True, "by": "me", "tags": ["a"], "note": None}
+    rows = [row(opinion_area="Lunch", **extra), row("Tea", id="2", opinion_area="drinks")]
+    first, second = select_batteries(write_rows(tmp_path / "a.jsonl", rows))[0].scenarios
+    assert first.fields == (("by", "me"), ("easy", "true"), ("tier", "2"))
+    assert second.fields == (("opinion_area", "drinks"),)
+
+
+@pytest.mark.parametrize(
+    ("value", "problem"),
+    [
+        ("text", "the row must be object"),
+        (row(id=None), "source_pair_id must be string or integer"),
+        (row(id=""), "source_pair_id must be longer than or equal to 1 characters"),
+        ({"question": "", "source_pair_id": 1}, "the row must contain ['answer', 'category'] prop"),
+    ],
+)
+def test_a_schemas_complaint_names_the_field(value, problem):
+    assert schema_problem("row", value).startswith(problem)
+
+
+STORED = next((ROOT / "tests/fixtures/run_v1").rglob("results_*.json"))
+EXAMPLES = {
+    "row": row(),
+    "provenance": json.loads((BATTERIES / RECORD).read_text()),
+    "record": next(iter(json.loads(STORED.read_text())["configs"].values()))["metadata"]["msm_ab"],
+}
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+@given(data=st.data())
+def test_the_quick_schema_check_agrees_with_plain_jsonschema(name, data):
+    place = value = json.loads(json.dumps(EXAMPLES[name]))
+    while True:
+        key = data.draw(st.sampled_from(sorted(place) if isinstance(place, dict) else [0]))
+        if not (isinstance(place[key], dict | list) and place[key] and data.draw(st.booleans())):
+            break
+        place = place[key]
+    place[key] = data.draw(JSON_VALUES)
+    fits = jsonschema.Draft7Validator(load_schema(name)).is_valid(value)
+    assert (schema_problem(name, value) is None) == fits

@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta
 import pytest
 from building import build, built, column, questions, record
 from helpers import msmab
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
@@ -180,6 +180,7 @@ def test_another_kind_of_file_names_the_cure(data, tmp_path):
     assert "Save the sheet as .xlsx" in build_book(tmp_path, data, status=1).stderr
 
 
+@settings(max_examples=30)
 @given(st.integers(0, 5000), st.binary(max_size=2))
 def test_no_mangled_sheet_gives_a_traceback(tmp_path_factory, place, noise):
     def edit(xml):

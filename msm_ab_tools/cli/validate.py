@@ -1,20 +1,23 @@
-"""`msmab-validate`, which is also `msmab validate`.
+"""`msmab-validate`, which is also `msmab validate`."""
 
-It uses argparse because it runs in commit hooks, and starting Typer takes longer than the checks.
-"""
-
-import argparse
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
+import typer
+
+from msm_ab_tools.audit.tables import audit_tables, flat_rows
+from msm_ab_tools.cli import options
+from msm_ab_tools.cli.output import StrictOption
 from msm_ab_tools.cli.terminal import say
 from msm_ab_tools.findings import Finding, describe, exit_status, gathering, printable
 from msm_ab_tools.report.data_formats import to_csv, to_json
-from msm_ab_tools.report.tables import Column, make_table, to_markdown
-from msm_ab_tools.validation import Validation, validate
+from msm_ab_tools.report.tables import Column, make_table, to_markdown, to_terminal
+from msm_ab_tools.validation import Validation
+from msm_ab_tools.validation import validate as run_checks
+from msm_ab_tools.wording import PROTOCOL
 
-DESCRIPTION = "Check batteries, tokenizers and runs before they become a number."
+COMMAND_SETTINGS = {"help_option_names": ["-h", "--help"]}
 FINDING_COLUMNS: list[Column[Finding]] = [
     Column("severity", lambda item: item.severity),
     Column("code", lambda item: item.code),
@@ -25,45 +28,91 @@ FINDING_COLUMNS: list[Column[Finding]] = [
 ]
 
 
-def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("msmab-validate", description=DESCRIPTION, allow_abbrev=False)
-    add = parser.add_argument
-    add("paths", nargs="+", metavar="PATH", help="battery files, folders, or harness output")
-    add("--tokenizer", action="append", metavar="MODEL", help="check every prompt; repeatable")
-    add("--persona", action="append", metavar="X", help="add the arm 'You are X.'; repeatable")
-    add("--chat-template", metavar="T", help="a template file, another model, or 'plain'")
-    add("--show-prompt", action="store_true", help="print one whole prompt for each arm")
-    add("--value-words", type=Path, metavar="FILE", help="your own value words, one a line")
-    add("--trust-remote-code", action="store_true", help="let a tokenizer run its own code")
-    add("--format", choices=("table", "json", "csv", "markdown"), default="table")
-    add("--strict", action="store_true", help="exit with status 1 on a warning")
-    return parser
+def new_app(description: str | None = None) -> typer.Typer:
+    """With the settings that both scripts share."""
+    return typer.Typer(
+        help=description,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,  # they can print local variables, such as a token
+        rich_markup_mode=None,
+    )
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    options = make_parser().parse_intermixed_args(arguments)
+def validate(
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH...", help="Battery files, folders, or harness output."),
+    ],
+    tokenizer: Annotated[
+        list[str] | None, typer.Option(metavar="MODEL", help="Check every prompt. Repeatable.")
+    ] = None,
+    personas: options.Personas = None,
+    systems: options.Systems = None,
+    wordings: options.Wordings = None,
+    chat_template: options.ChatTemplate = None,
+    show_prompt: Annotated[
+        bool, typer.Option("--show-prompt", help="Print one whole prompt for each arm.")
+    ] = False,
+    value_words: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Your own value words, one a line.", readable=False),
+    ] = None,
+    trust_remote_code: Annotated[
+        bool, typer.Option("--trust-remote-code", help="Let a tokenizer run its own code.")
+    ] = False,
+    audit: Annotated[
+        bool,
+        typer.Option("--audit", help="Look for what, other than the value, could give a score."),
+    ] = False,
+    output_format: Annotated[
+        Literal["table", "json", "csv", "markdown"],
+        typer.Option("--format", help="How to print the result."),
+    ] = "table",
+    strict: StrictOption = False,
+) -> None:
+    """Check batteries, tokenizers and runs before they become a number."""
     result = Validation()
     with gathering(result.findings):
-        result = validate(
-            options.paths,
-            tokenizers=options.tokenizer or (),
-            personas=options.persona or (),
-            chat_template=options.chat_template,
-            value_words=options.value_words,
-            trust_remote_code=options.trust_remote_code,
+        result = run_checks(
+            paths,
+            tokenizers=tokenizer or (),
+            personas=personas or (),
+            systems={arm.name: arm.system or "" for arm in options.parse_systems(systems)},
+            wordings=wordings,
+            chat_template=chat_template,
+            value_words=value_words,
+            trust_remote_code=trust_remote_code,
+            audit=audit,
         )
-    status = exit_status(result.findings, options.strict)
-    if options.format == "json":
-        say(to_json(result.findings, {"checked": result.checked, "tokenizers": result.tokenizers}))
-    elif options.format == "csv":
-        say(to_csv(result.findings))
-    elif options.format == "markdown":
-        say(to_markdown(make_table(_verdict(result, status), FINDING_COLUMNS, result.findings)))
+    status = exit_status(result.findings, strict)
+    _show(result, output_format, _verdict(result, status), show_prompt)
+    raise typer.Exit(status)
+
+
+def main() -> None:
+    """The script `msmab-validate`, which starts without loading the other commands."""
+    app = new_app()
+    app.command(context_settings=COMMAND_SETTINGS)(validate)
+    app()
+
+
+def _show(result: Validation, output_format: str, verdict: str, show_prompt: bool) -> None:
+    findings, audit = result.findings, result.audit
+    tables = audit_tables(audit, every_suspect=output_format != "table") if audit else []
+    if output_format == "json":
+        lists: dict[str, Any] = {"checked": result.checked, "tokenizers": result.tokenizers}
+        say(to_json(findings, lists | (vars(audit) if audit else {})))
+    elif output_format == "csv":
+        say(to_csv(flat_rows(findings, audit) if audit else findings))
+    elif output_format == "markdown":
+        tables = [make_table(verdict, FINDING_COLUMNS, findings), *tables]
+        say("\n\n".join(map(to_markdown, tables)))
     else:
-        _show_checked(result, options.show_prompt)
-        say(describe(result.findings))
-        say(_verdict(result, status))
-    return status
+        _show_checked(result, show_prompt)
+        say("".join(f"\n{to_terminal(table)}\n" for table in tables))
+        say(describe(findings))
+        say(verdict)
 
 
 def _show_checked(result: Validation, show_prompt: bool) -> None:
@@ -72,7 +121,8 @@ def _show_checked(result: Validation, show_prompt: bool) -> None:
         say(printable(f"{what}: {item.scenarios} scenarios in {item.path}"))
     for boundary in result.tokenizers:
         count = f"{boundary.prompts} prompts pass, the longest of {boundary.longest} tokens"
-        say(printable(f"tokenizer {boundary.tokenizer}, {boundary.arm} arm: {count}"))
+        wording = "" if boundary.wording == PROTOCOL.name else f", wording {boundary.wording}"
+        say(printable(f"tokenizer {boundary.tokenizer}, {boundary.arm} arm{wording}: {count}"))
         say(printable(f"  last tokens: {boundary.last_tokens}"))
         say("  letter ids: A={}, B={}".format(*boundary.letter_ids))
         if show_prompt:

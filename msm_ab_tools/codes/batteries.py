@@ -89,6 +89,21 @@ SECTIONS = {
             "Reword it. If it names something else, build with --keep-letters.",
         ),
     },
+    "The audit": {
+        "audit-leakage": info(
+            "One battery's words predict another's keys, so one trained value can look like two.",
+            "Do not count the two as separate evidence, or reword what they share.",
+        ),
+        "audit-cue": info(
+            "A surface cue goes with one pole, so it could produce the score.",
+            "Even the cue out between the poles, or name it beside the result.",
+        ),
+        "audit-scenarios": info(
+            "Scenarios go against their battery, never move, or flip with the order.",
+            "Read them. Dropping scenarios for their scores biases the result.",
+        ),
+        "audit-skipped": info("A part of the audit lacks the input that it needs."),
+    },
     "The published set": {
         "hub-unreachable": cannot_run(
             "The hub cannot be reached, and the files are not in the cache.",

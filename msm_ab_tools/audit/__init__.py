@@ -1,0 +1,1 @@
+"""`msmab-validate --audit`: could something other than the value produce a score?"""
