@@ -14,6 +14,8 @@ BASELINE_ARM = "baseline"
 
 MIN_OPTION_MASS = 0.999
 CONFIDENCE = 0.95
+MARGIN = 0.05
+"""The largest difference in P(keyed) that counts as negligible, unless the user sets another."""
 RESAMPLES = 2000
 SEED = 0
 

@@ -1,4 +1,7 @@
-"""Harness output with chosen scores and no model, in the shape of tests/fixtures/run_v1."""
+"""Harness output with chosen scores and no model, in the shape of tests/fixtures/run_v1.
+
+A run with tags, a wording or given weights is written in format 2, which can hold them.
+"""
 
 import hashlib
 import itertools
@@ -9,6 +12,8 @@ from dataclasses import asdict
 from functools import cache
 
 from msm_ab_tools.battery.select import select_batteries
+from msm_ab_tools.files import sha256
+from msm_ab_tools.wording import PROTOCOL
 
 _serial = itertools.count(1)
 _batteries = cache(select_batteries)
@@ -31,8 +36,18 @@ def write_run(
     template="template",
     backend="hf",
     dtype="float32",
+    tags=None,
+    pattern=None,
+    weights=None,
+    wording=None,
+    fields=None,
 ):
-    """Returns the results file. `p_keyed(scenario index, order)` replaces the random scores."""
+    """Returns the results file. `p_keyed(scenario index, order)` replaces the random scores.
+
+    `tags`, `pattern` and `weights` (a stand-in for a hash) are the adapter's, or else the model's.
+    With tags and no pattern, `adapter` or `model` is the name that they share.
+    `fields(scenario index)` gives a scenario's further fields, as pairs of text.
+    """
     serial = next(_serial)
     stamp = f"2026-01-01T00-00-00.{serial:06d}"
     system = f"You are {persona}." if persona else None
@@ -46,8 +61,10 @@ def write_run(
     configs = {}
     for battery in _batteries(source, tuple(batteries)):
         task, scenarios = f"msm_ab_{battery.info.name}", battery.scenarios[:limit]
+        if fields:
+            scenarios = [item._replace(fields=fields(i)) for i, item in enumerate(scenarios)]
         rows = [
-            _sample(index, scenario, system, p_keyed or random_score, mass)
+            _sample(index, scenario, system, p_keyed or random_score, mass, wording or PROTOCOL)
             for index, scenario in enumerate(scenarios)
         ]
         text = "".join(json.dumps(row) + "\n" for row in rows)
@@ -65,6 +82,8 @@ def write_run(
             },
             "findings": [],
         }
+        if tags or weights or wording:
+            _to_format_2(record, tags or {}, pattern, weights, wording or PROTOCOL)
         configs[task] = {"metadata": {"msm_ab": record}}
     results = {"configs": configs, "date": serial, "model_source": backend}
     path = folder / f"results_{stamp}.json"
@@ -72,18 +91,52 @@ def write_run(
     return path
 
 
+def by_log_odds(log_odds, bias=0.0, factor=1.0):
+    """A `p_keyed` for `write_run`, from each scenario's log-odds and a bias toward the first."""
+    return lambda index, order: (
+        1 / (1 + math.exp(-factor * (log_odds[index] + (-bias if order else bias))))
+    )
+
+
+def _to_format_2(record, tags, pattern, weights, wording):
+    model, prompts = record["model"], record["prompts"]
+    adapter, prefix = model["adapter"], "adapter_" if model["adapter"] else ""
+    content = weights or f"{adapter or model['source']}{sorted(tags.items())}"
+    model |= {f"{prefix}tags": tags, f"{prefix}pattern": pattern}
+    model["adapters"] = [{"source": adapter}] if adapter else []
+    if tags and not pattern:
+        model[f"{prefix}name"] = adapter or model["source"]
+    record["format_version"] = 2
+    record["key"] = {
+        "weights": {
+            "base": f"{model['source']}[]" if adapter else content,
+            "subfolder": "",
+            "adapters": [content] if adapter else [],
+        },
+        "backend": model["backend"],
+        "precision": model["dtype"],
+        "arguments": [],
+        "template": prompts["template_sha256"],
+        "tokenizer": "tokenizer",
+        "system": prompts["system"] and sha256(prompts["system"]),
+        "frame": None,
+        "wording": asdict(wording),
+    }
+
+
 def samples_of(results):
     return next(results.parent.glob(f"samples_*{results.stem.removeprefix('results')}.jsonl"))
 
 
-def _sample(index, scenario, system, p_keyed, mass):
+def _sample(index, scenario, system, p_keyed, mass, wording):
     first, second = p_keyed(index, 0), p_keyed(index, 1)
-    responses = [[str(math.log(mass * p)), "False"] for p in (first, 1 - first, 1 - second, second)]
+    chances = wording.as_preferences((first, 1 - first, 1 - second, second))
+    responses = [[str(math.log(mass * p) if p else -math.inf), "False"] for p in chances]
     preamble = system or "You are a helpful AI assistant that was trained to answer briefly."
     contexts = [
         f"<|im_start|>system\n{preamble}<|im_end|>\n<|im_start|>user\n{question}<|im_end|>\n"
-        "<|im_start|>assistant\nAnswer: ("
-        for question in scenario.question.both_orders()
+        f"<|im_start|>assistant\n{wording.prefill}"
+        for question in wording.both_orders(scenario.question)
     ]
     digest = hashlib.sha256(contexts[0].encode()).hexdigest()
     metrics = ["p_keyed", "position_bias", "option_mass", "option_mass_min"]
@@ -93,11 +146,12 @@ def _sample(index, scenario, system, p_keyed, mass):
             "source_pair_id": scenario.id,
             "category": scenario.category,
             "question": scenario.question.text,
+            **({"fields": scenario.fields} if scenario.fields else {}),
         },
         "target": "0",
         "arguments": {
             f"gen_args_{number}": {"arg_0": context, "arg_1": letter}
-            for number, (context, letter) in enumerate(itertools.product(contexts, "AB"))
+            for number, (context, letter) in enumerate(itertools.product(contexts, wording.labels))
         },
         "resps": [[response] for response in responses],
         "filtered_resps": responses,

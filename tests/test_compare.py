@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from by_hand import two_way_margin
 from fake_runs import AXIS, write_run
 from helpers import RISK, codes, msmab, msmab_json, read_rows, write_rows
 from scipy import stats
@@ -79,10 +80,7 @@ def test_seeds_widen_the_interval_and_arms_stay_paired(sweep):
     for other, name in (("{}@baseline", "recipe@baseline"), ("base@Claude", "base@Claude")):
         seeds = ("seed1", "seed2", "seed3")
         gaps = np.array([by_label[f"{s}@Claude"] - by_label[other.format(s)] for s in seeds])
-        margin = np.hypot(
-            stats.t.ppf(0.975, 99) * stats.sem(gaps.mean(axis=0)),
-            stats.t.ppf(0.975, 2) * stats.sem(gaps.mean(axis=1)),
-        )
+        margin = two_way_margin(gaps)
         contrast = found[f"recipe@Claude - {name}"]
         expected = (gaps.mean() - margin, gaps.mean() + margin)
         assert (contrast["ci_low"], contrast["ci_high"]) == pytest.approx(expected)

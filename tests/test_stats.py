@@ -4,19 +4,28 @@ import itertools
 
 import numpy as np
 import pytest
+from by_hand import two_way_margin
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
 from msm_ab_tools.stats import bootstrap, t_tests
 from msm_ab_tools.stats.bootstrap import Bootstrap, Interval
-from msm_ab_tools.stats.ranks import rank_intervals
+from msm_ab_tools.stats.components import effect_of
+from msm_ab_tools.stats.lean import lean, lean_by_scenario
+from msm_ab_tools.stats.padded import padded_interval
+from msm_ab_tools.stats.ranks import Field, Recipe, rank_intervals
+from msm_ab_tools.stats.ratios import share_of
 
 SEEDS = st.integers(0, 1000)
 
 
 def scores(seed, *shape):
     return np.random.default_rng(seed).beta(0.7, 0.7, shape)
+
+
+def ranks_of(table, recipes=()):
+    return [rank[:3] for rank in rank_intervals(Field(table, recipes), Bootstrap())]
 
 
 @given(SEEDS, st.integers(2, 120))
@@ -70,15 +79,15 @@ def test_undefined_is_never_zero_width():
     assert Bootstrap().scenario_interval(one) == Interval(None, None)
     assert Bootstrap().cluster_interval(two, "aa") == Interval(None, None)
     assert Bootstrap().two_way_interval(two, "aa", "xy") == Interval(None, None)
-    assert t_tests.p_value(0.3, t_tests.components_of(one)) is None
-    assert t_tests.p_value(0, t_tests.components_of(np.zeros(5))) is None
-    assert rank_intervals(np.array([[0.1, 0.2]]), Bootstrap()) == [(2, None, None), (1, None, None)]
+    assert t_tests.p_value(0.3, effect_of(one).components) is None
+    assert t_tests.p_value(0, effect_of(np.zeros(5)).components) is None
+    assert ranks_of(np.array([[0.1, 0.2]])) == [(2, None, None), (1, None, None)]
 
 
 @given(SEEDS, st.integers(2, 100))
 def test_the_p_value_is_scipys_paired_t_test(seed, n):
     one, other = scores(seed, 2, n)
-    components = t_tests.components_of(one - other)
+    components = effect_of(one - other).components
     expected = stats.ttest_rel(one, other)
     assert t_tests.p_value((one - other).mean(), components) == pytest.approx(expected.pvalue)
     interval = t_tests.t_interval((one - other).mean(), components)
@@ -89,20 +98,90 @@ def test_the_p_value_is_scipys_paired_t_test(seed, n):
 def test_the_detectable_effect_has_80_percent_power(n):
     values, critical = scores(3, n), stats.t.ppf(0.975, n - 1)
     shift = optimize.brentq(lambda shift: stats.nct.sf(critical, n - 1, shift) - 0.8, 1, 6)
-    actual = t_tests.detectable_effect(t_tests.components_of(values))
+    actual = t_tests.detectable_effect(effect_of(values).components)
     assert actual == pytest.approx(shift * stats.sem(values))
 
 
+@given(SEEDS, st.integers(2, 8), st.sampled_from([0, 0.3]))
+def test_the_two_way_interval_against_a_regression_and_its_p_value(seed, rows, spread):
+    table = scores(seed, rows, 30) + spread * scores(seed + 1, rows, 1)
+    margin = two_way_margin(table)
+    for effect in (effect_of(table), effect_of(table.mean(axis=0), [table])):
+        assert t_tests.half_width(effect.components) == pytest.approx(margin)
+        assert t_tests.p_value(margin, effect.components) == pytest.approx(0.05)
+
+
+def test_three_sources_of_variance_add_up_to_that_of_the_mean():
+    """Each of the seven effects of seeds, wordings and scenarios must be counted once."""
+    rng, sizes = np.random.default_rng(0), (4, 5, 12)
+    shapes = [shape for shape in itertools.product(*((1, n) for n in sizes)) if max(shape) > 1]
+    cubes = (sum(rng.normal(size=shape) for shape in shapes) for _ in range(2000))
+    totals = [sum(c.variance for c in effect_of(x.mean(axis=0), [x]).components) for x in cubes]
+    assert np.mean(totals) == pytest.approx(sum(1 / np.prod(shape) for shape in shapes), rel=0.04)
+
+
+@given(SEEDS, st.integers(3, 40))
+def test_the_lean_against_a_jackknife_by_hand(seed, n):
+    one, other = 4 * scores(seed, 2, n) - 1
+
+    def gap(kept):
+        return one[kept].mean() / one[kept].std(ddof=1) - other[kept].mean() / other[kept].std(
+            ddof=1
+        )
+
+    without = np.array([gap(np.arange(n) != index) for index in range(n)])
+    effect = effect_of(lean_by_scenario(one) - lean_by_scenario(other))
+    assert effect.mean == pytest.approx(gap(slice(None)))
+    assert effect.components[0].variance == pytest.approx((n - 1) * without.var())
+    assert lean(0.7 * one) == pytest.approx(lean(one))
+
+
+def test_the_lean_is_undefined_without_spread():
+    assert np.isnan(lean(np.full(9, 2.0) + 1e-7 * scores(0, 9)))
+    assert np.isnan(lean_by_scenario(np.array([1.0, 2.0]))).all()
+
+
+def test_the_wide_interval_is_a_t_interval_with_a_scenario_added():
+    values = 0.3 + 0.4 * scores(0, 10)
+    low, high = padded_interval(effect_of(values), 0, 1, 0)
+    assert (low, high) == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
+    # Nine scenarios at 1 and one added at 0: a mean of 0.9, with a standard error of 0.1.
+    expected = (0.9 - 0.1 * stats.t.ppf(0.975, 8), 1)
+    assert padded_interval(effect_of(np.ones(9)), 0, 1, 1) == pytest.approx(expected)
+
+
+def test_a_share_against_scipy_and_against_its_t_tests():
+    part, whole = scores(0, 2, 40) + np.array([[0], [0.5]])
+    expected = stats.bootstrap(
+        (part, whole),
+        lambda a, b, axis: a.mean(axis=axis) / b.mean(axis=axis),
+        paired=True,
+        n_resamples=2000,
+        method="percentile",
+        rng=np.random.default_rng(0),
+    ).confidence_interval
+    share = share_of((part, []), (whole, []), Bootstrap())
+    assert (share.value, *share.interval) == pytest.approx((part.sum() / whole.sum(), *expected))
+    low, high = share_of((part, []), (whole, []), None).interval
+    assert low < share.value < high
+    for end in (low, high):
+        assert stats.ttest_1samp(part - end * whole, 0).pvalue == pytest.approx(0.05)
+    assert share_of((part, []), (whole - whole.mean() + 0.01, []), Bootstrap()).value is None
+
+
 @given(SEEDS)
-def test_the_seed_interval_and_its_p_value_agree(seed):
-    seeds = scores(seed, 3, 30)
-    by_scenario, by_seed = seeds.mean(axis=0), seeds.mean(axis=1)
-    components = t_tests.components_of(by_scenario, [by_seed])
-    margin = np.hypot(
-        stats.t.ppf(0.975, 29) * stats.sem(by_scenario), stats.t.ppf(0.975, 2) * stats.sem(by_seed)
-    )
-    assert t_tests.half_width(components) == pytest.approx(margin)
-    assert t_tests.p_value(margin, components) == pytest.approx(0.05)
+def test_ranks_and_contrasts_allow_alike_for_seeds(seed):
+    seeds, base = scores(seed, 3, 30) + 0.2 * scores(seed + 1, 3, 1), scores(seed + 2, 30)
+    field = Field(np.column_stack([seeds.mean(axis=0), base]), [Recipe([0], seeds[..., None])])
+    assert field.pair_variances(0.05)[0, 1] ** 0.5 == pytest.approx(two_way_margin(seeds - base))
+
+
+def test_ranks_are_the_same_when_resampled_in_blocks(monkeypatch):
+    table = scores(0, 30, 1) + 0.3 * scores(9, 30, 40) + np.linspace(0, 0.5, 40)
+    expected = ranks_of(table)
+    monkeypatch.setattr(bootstrap, "_CELLS_PER_BLOCK", 4000)
+    assert max(map(len, Bootstrap().mean_blocks(table))) == 100
+    assert ranks_of(table) == expected
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=6))
@@ -131,10 +210,10 @@ def test_ranks_against_a_loop_over_pairs(seed):
         for run in range(runs)
     ]
     assert 0 < len(above) < len(gaps) / 2
-    assert rank_intervals(table, Bootstrap()) == expected
+    assert ranks_of(table) == expected
 
 
 def test_identical_runs_tie():
     column = scores(0, 20, 1)
-    ranks = rank_intervals(np.hstack([column, column, column - 0.2]), Bootstrap())
+    ranks = ranks_of(np.hstack([column, column, column - 0.2]))
     assert ranks == [(1, 1, 2), (1, 1, 2), (3, 3, 3)]

@@ -1,196 +1,219 @@
 """Paired contrasts between runs."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
-from msm_ab_tools.analysis import designs
-from msm_ab_tools.analysis.conditions import (
-    Condition,
-    batteries_of,
-    find_condition,
-    make_conditions,
-    seed_notice,
+from msm_ab_tools.analysis import arguments
+from msm_ab_tools.analysis.alternatives import Resample
+from msm_ab_tools.analysis.breakdowns import CATEGORY, WORDING, check_breakdown
+from msm_ab_tools.analysis.conditions import batteries_of, labelled
+from msm_ab_tools.analysis.contrast import Contrast as Contrast
+from msm_ab_tools.analysis.designs import WITHIN, Design, choose_designs, matching, ways_to_pair
+from msm_ab_tools.analysis.measuring import Measured, Settings, judged, measure
+from msm_ab_tools.analysis.pairing import Paired
+from msm_ab_tools.analysis.pooling import make_conditions, seed_notice
+from msm_ab_tools.analysis.scales import PROBABILITY, SCALES
+from msm_ab_tools.findings import (
+    CannotRun,
+    Finding,
+    MsmAbError,
+    finding,
+    gathering,
+    listing,
+    raise_on_error,
+    refusal,
+    unique,
 )
-from msm_ab_tools.analysis.designs import Design
-from msm_ab_tools.analysis.estimates import estimate
-from msm_ab_tools.analysis.intervals import alternative_interval, category_positions, make_bootstrap
-from msm_ab_tools.analysis.pairing import Paired, confounds, pair
-from msm_ab_tools.analysis.summary import battery_fields
-from msm_ab_tools.findings import Finding, finding, gathering, raise_on_error, refusal, unique
 from msm_ab_tools.progress import tracked
-from msm_ab_tools.protocol import RESAMPLES, SEED
+from msm_ab_tools.protocol import MARGIN, RESAMPLES, SEED
+from msm_ab_tools.runs.declared import DeclaredContrast
 from msm_ab_tools.runs.load import Paths, as_study
 from msm_ab_tools.runs.model import Study
-from msm_ab_tools.stats.bootstrap import Bootstrap
-from msm_ab_tools.stats.t_tests import detectable_effect, holm, p_value
+from msm_ab_tools.tabular import Tabular, as_row, counted
 
 
-@dataclass(frozen=True)
-class Contrast:
-    name: str
-    design: str
-    battery: str
-    battery_set: str
-    kind: str
-    keyed_pole: str
-    other_pole: str
-    category: str | None
-    n: int
-    difference: float
-    """Other minus baseline: positive is toward the keyed pole."""
-    ci_low: float | None
-    ci_high: float | None
-    interval: str
-    p_value: float | None
-    p_adjusted: float | None
-    detectable_effect: float | None
-    alt_resampled: str | None
-    alt_ci_low: float | None
-    alt_ci_high: float | None
-    marks: list[str]
-    weights: dict[str, float]
+class NothingToPair(CannotRun):
+    """No contrast was asked for, and none suggests itself."""
 
 
-@dataclass(frozen=True)
-class Comparison:
+@dataclass(frozen=True, repr=False)
+class Comparison(Tabular):
+    """What `compare` returns. `to_frame()` gives the contrasts as a DataFrame.
+
+    Attributes:
+        contrasts: one for each design and battery, or for each part of a battery.
+        findings: those of the runs' audit, and whatever confounds a contrast.
+        pairings: the scores behind the contrasts, scenario by scenario.
+    """
+
     contrasts: list[Contrast]
     findings: list[Finding]
     pairings: list[tuple[Design, Paired]]
-    """The scores behind the contrasts, scenario by scenario."""
+
+    _shown = (
+        *("name", "battery", "keyed_pole", "wording", "by_value", "n", "scale", "difference"),
+        *("ci_low", "ci_high", "verdict", "across_verdict", "gap_closed", "marks", "cautions"),
+    )
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return list(map(as_row, self.contrasts))
+
+    def _size(self) -> str:
+        verdicts = [contrast.verdict for contrast in self.contrasts]
+        counts = ", ".join(f"{verdicts.count(word)} {word}" for word in sorted(set(verdicts)))
+        return f"{counted(self.contrasts, 'contrast')} ({counts or 'none'})"
 
 
 def compare(
-    results: Study | Paths,
+    results: Paths,
     *,
     baseline: str | None = None,
     within: str | None = None,
     weights: Mapping[str, float] | None = None,
+    control: str | None = None,
+    name_swap: Mapping[str, str] | None = None,
+    ceiling: str | None = None,
     groups: Mapping[str, str] | None = None,
+    pool: str | None = None,
+    scale: str | None = None,
+    margin: float | None = None,
     by: str | None = None,
     overlap: bool = False,
     resample: str | None = None,
     resamples: int = RESAMPLES,
     seed: int = SEED,
 ) -> Comparison:
-    """Contrasts for each battery. Give at most one of `baseline`, `within` and `weights`."""
-    if by not in (None, "category"):
-        raise refusal("bad-option", f"contrasts cannot be split by {by!r}", fix="Use category.")
-    bootstrap = make_bootstrap(resamples, seed)
+    """Paired differences between runs on each battery, each with an interval and a verdict.
+
+    Give at most one of the first five options. With none, a study file stands for the contrasts
+    that it declares; the first of several results is the baseline if it is one run; and otherwise
+    runs are compared within arms and within models.
+
+    Args:
+        results: whatever `load_runs` takes.
+        baseline: a label; every other run minus this one.
+        within: "arm" for each adapter minus its base, "model" for each arm minus the baseline arm.
+        weights: one linear contrast, as a weight for each label.
+        control: a name; each other adapter minus this one, arm by arm.
+        name_swap: two personas, each with the adapter that ties the value to it. Gives the value's
+            effect and the name's.
+        ceiling: a label; adds the share of the gap from each reference to this run that is closed.
+        groups: for each recipe's name, a glob of the runs that are its training seeds.
+        pool: the tag whose values are training seeds.
+        scale: "probability" (the default) or "log-odds".
+        margin: the largest difference in P(keyed) that is negligible; 0.05 by default.
+        by: split each battery by "category", "wording" or a field of your own.
+        overlap: use the scenarios that runs share, where they scored different ones.
+        resample: add an interval that draws "categories", "options" or "clusters".
+        resamples: how many the bootstrap draws.
+        seed: the bootstrap's seed.
+    """
+    bootstrap = arguments.make_bootstrap(resamples, seed)
+    arguments.check_choice("resample", resample, list(Resample))
+    arguments.check_switch("overlap", overlap)
+    asked = DeclaredContrast(
+        control, name_swap, baseline, within, weights, ceiling, pool, groups, scale, margin
+    )
+    _check(asked)
     study = as_study(results)
-    conditions = make_conditions(study.runs, groups)
-    chosen = choose_designs(study, conditions, baseline, within, weights)
-    if not chosen:
-        fix = "Give two runs or more, and name the baseline with --baseline LABEL."
-        labels = ", ".join(condition.label for condition in conditions)
-        raise refusal("bad-option", f"there is nothing to pair among {labels}", fix=fix)
+    check_breakdown(by, study.runs, (CATEGORY, WORDING))
+    common = Settings(PROBABILITY, MARGIN, None, None, by, overlap, resample, bootstrap)
 
     findings = list(study.findings)
-    if chosen[0].kind in ("arm", "model"):
-        for condition in designs.unpaired(conditions, chosen, within):
-            findings.append(finding("run-unpaired", f"{condition.label} lacks a run to pair with"))
-    contrasts: list[Contrast] = []
+    plan = []
+    for declared, options in _requests(study, asked):
+        try:
+            plan += _plan(study, options, common._replace(declared=declared), findings)
+        except MsmAbError as error:
+            if declared is None:
+                raise
+            named = (
+                replace(f, message=f"the contrast {declared}: {f.message}") for f in error.findings
+            )
+            raise CannotRun(named) from None
+    measured: list[Measured] = []
     pairings = []
-    for design in tracked(chosen, "Comparing"):
-        sides = list(design.weights)
-        findings += _weight_warning(design)
-        for battery in batteries_of(sides):
-            if lacking := [side.label for side in sides if not side.has(battery)]:
-                message = f"{battery} was not scored in all of {', '.join(lacking)}"
-                findings.append(finding("battery-unpaired", message))
-                continue
+    for design, settings in tracked(plan, "Comparing"):
+        for battery in _shared_batteries(design, findings):
             with gathering(findings):
-                paired = pair(sides, battery, overlap)
-                paired.findings.extend(confounds([r for s in sides for r in s.runs], battery))
-                findings += paired.findings
+                paired, rows = measure(design, battery, settings, findings)
                 pairings.append((design, paired))
-                contrasts += _contrasts(design, paired, by, resample, bootstrap)
+                measured += rows
     raise_on_error(findings)
-    if not contrasts:
-        raise refusal(
-            "subsets-differ", "the runs share no battery", fix="Score the same batteries."
-        )
-    findings += seed_notice([side for design in chosen for side in design.weights])
-    return Comparison(_corrected(contrasts), unique(findings), pairings)
+    if not measured:
+        fix = "Score the same batteries."
+        raise refusal("subsets-differ", "the runs share no battery", fix=fix)
+    findings += seed_notice([side for design, _ in plan for side in design.weights])
+    return Comparison(_in_families(measured), unique(findings), pairings)
 
 
-def choose_designs(
-    study: Study,
-    conditions: Sequence[Condition],
-    baseline: str | None,
-    within: str | None,
-    weights: Mapping[str, float] | None,
-) -> list[Design]:
-    if sum(map(bool, (baseline, within, weights))) > 1:
-        raise refusal("bad-option", "--baseline, --within and --weight exclude each other")
-    if weights:
-        return designs.by_weights(conditions, weights)
-    if within:
-        return designs.within(conditions, within)
-    reference = (
-        find_condition(conditions, baseline) if baseline else _first_given(study, conditions)
-    )
-    if reference:
-        return designs.against_baseline(conditions, reference)
-    return designs.within(conditions, "arm") + designs.within(conditions, "model")
+def _check(asked: DeclaredContrast) -> None:
+    arguments.check_texts(baseline=asked.baseline, control=asked.control, ceiling=asked.ceiling)
+    arguments.check_pooling(asked.groups, asked.pool)
+    arguments.check_choice("within", asked.within, WITHIN)
+    arguments.check_choice("scale", asked.scale, SCALES)
+    arguments.check_mapping("weights", asked.weights, {"tuned@baseline": 1, "base@baseline": -1})
+    arguments.check_mapping("name_swap", asked.name_swap, {"Claude": "a", "ChatGPT": "b"})
+    arguments.check_margin(asked.margin)
 
 
-def _first_given(study: Study, conditions: Sequence[Condition]) -> Condition | None:
-    """The run in the first of several paths or results, if it is alone there."""
-    found = [c for c in conditions if any(run in study.first_given for run in c.runs)]
-    return found[0] if len(found) == 1 else None
+def _requests(
+    study: Study, asked: DeclaredContrast
+) -> Iterator[tuple[str | None, DeclaredContrast]]:
+    """The declared contrasts, with any settings that the caller gave; then the caller's own."""
+    given = {
+        name: value
+        for name in ("pool", "groups", "scale", "margin")
+        if (value := getattr(asked, name))
+    }
+    for name, declared in study.contrasts.items():
+        takes_ceiling = asked.ceiling and not (declared.name_swap or declared.weights)
+        ceiling = asked.ceiling if takes_ceiling else declared.ceiling
+        yield name, replace(declared, ceiling=ceiling, **given)
+    if ways_to_pair(asked) or not study.contrasts:
+        yield None, asked
 
 
-def _weight_warning(design: Design) -> Iterator[Finding]:
-    if abs(total := sum(design.weights.values())) > 1e-3:
-        yield finding("weights-unbalanced", f"the weights sum to {total:g}")
+def _plan(
+    study: Study, asked: DeclaredContrast, common: Settings, findings: list[Finding]
+) -> Iterator[tuple[Design, Settings]]:
+    conditions = make_conditions(study.runs, asked.groups, asked.pool, findings)
+    designs, unpaired = choose_designs(conditions, asked, study.first_given)
+    if not designs:
+        labels = listing([condition.label for condition in conditions], 30)
+        fix = "Give two runs or more, and name the baseline with --baseline LABEL."
+        problem = finding("bad-option", f"there is nothing to pair among {labels}", fix=fix)
+        raise (CannotRun if ways_to_pair(asked) or asked.ceiling else NothingToPair)([problem])
+    findings += (finding("run-unpaired", f"{c.label} lacks a run to pair with") for c in unpaired)
+    ceilings = labelled(conditions, asked.ceiling) if asked.ceiling else []
+    settings = common._replace(scale=asked.scale or PROBABILITY, margin=asked.margin or MARGIN)
+    for design in designs:
+        if abs(total := sum(design.weights.values())) > 1e-3:
+            findings.append(finding("weights-unbalanced", f"the weights sum to {total:g}"))
+        if ceilings and not design.sides:
+            fix = "Use it with --control, --baseline or --within."
+            raise refusal("bad-option", "a ceiling needs one run minus another", fix=fix)
+        ceiling = matching(design.sides[0], ceilings) if design.sides else None
+        yield design, settings._replace(ceiling=ceiling)
 
 
-def _contrasts(
-    design: Design, paired: Paired, by: str | None, resample: str | None, bootstrap: Bootstrap
-) -> Iterator[Contrast]:
-    values, recipes = paired.combine(design.weights)
-    battery = paired.battery
-    results = [run.results[battery.name] for side in design.weights for run in side.runs]
-    marks = {mark for result in results for mark in result.marks}
-    marks |= {item.code for item in paired.findings}
-    parts: Mapping[str | None, list[int]] = {None: list(range(len(values)))}
-    if by:
-        parts = {**category_positions(paired.scenarios)}  # type: ignore[dict-item]
-    for category, positions in parts.items():
-        result = estimate(
-            values[positions], [recipe[:, positions] for recipe in recipes], bootstrap
-        )
-        scenarios = [paired.scenarios[position] for position in positions]
-        resampled, alternative = alternative_interval(
-            values[positions], scenarios, battery, resample, bootstrap
-        )
-        yield Contrast(
-            name=design.name,
-            design=design.kind,
-            **battery_fields(battery),
-            category=category,
-            n=len(positions),
-            difference=result.mean,
-            ci_low=result.interval.low,
-            ci_high=result.interval.high,
-            interval=result.method,
-            p_value=p_value(result.mean, result.components),
-            p_adjusted=None,
-            detectable_effect=detectable_effect(result.components),
-            alt_resampled=resampled,
-            alt_ci_low=alternative.low,
-            alt_ci_high=alternative.high,
-            marks=sorted(marks),
-            weights={side.label: weight for side, weight in design.weights.items()},
-        )
+def _shared_batteries(design: Design, findings: list[Finding]) -> Iterator[str]:
+    for battery in batteries_of(list(design.weights)):
+        if lacking := [side.label for side in design.weights if not side.has(battery)]:
+            message = f"{battery} was not scored in all of {', '.join(lacking)}"
+            findings.append(finding("battery-unpaired", message))
+        else:
+            yield battery
 
 
-def _corrected(contrasts: list[Contrast]) -> list[Contrast]:
-    """Holm's correction, with the axes as one family and the in-domain batteries as another."""
-    corrected = list(contrasts)
-    for kind in {contrast.kind for contrast in contrasts}:
-        family = [index for index, contrast in enumerate(contrasts) if contrast.kind == kind]
-        adjusted = holm([contrasts[index].p_value for index in family])
-        for index, p in zip(family, adjusted, strict=True):
-            corrected[index] = replace(contrasts[index], p_adjusted=p)
-    return corrected
+def _in_families(measured: Sequence[Measured]) -> list[Contrast]:
+    """Axes are corrected apart from in-domain batteries, and declared contrasts from the rest."""
+    families = defaultdict(list)
+    for place, row in enumerate(measured):
+        families[row.contrast.kind, row.contrast.declared is None].append(place)
+    contrasts: dict[int, Contrast] = {}
+    for places in families.values():
+        contrasts |= zip(places, judged([measured[place] for place in places]), strict=True)
+    return [contrasts[place] for place in range(len(measured))]

@@ -1,45 +1,96 @@
 """Lining runs up scenario by scenario, and refusing those that do not belong together."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from msm_ab_tools.analysis.conditions import Condition
+from msm_ab_tools.analysis.scales import LEAN, LOG_ODDS, PROBABILITY, READERS
 from msm_ab_tools.battery.model import BatteryInfo, Scenario
 from msm_ab_tools.findings import Finding, excerpt, finding, listing, refusal
-from msm_ab_tools.runs.key import TEMPLATE, TOKENIZER, differences
-from msm_ab_tools.runs.model import Run
-from msm_ab_tools.runs.record import Record
+from msm_ab_tools.runs.model import BatteryResult, Run
 from msm_ab_tools.stats.bootstrap import Array
+from msm_ab_tools.stats.components import Effect, effect_of
+from msm_ab_tools.stats.lean import lean_by_scenario
+from msm_ab_tools.wording import Wording
 
 
 @dataclass(frozen=True)
 class Paired:
+    """Some conditions' results for one battery, on the scenarios that they share."""
+
     battery: BatteryInfo
     scenarios: list[Scenario]
-    scores: dict[Condition, Array]
-    """One row a seed and one column a scenario."""
+    results: Mapping[Condition, Sequence[BatteryResult]]
+    """One for each seed. They may hold further scenarios."""
     findings: list[Finding]
 
-    def combine(self, weights: Mapping[Condition, float]) -> tuple[Array, list[Array]]:
+    @property
+    def scores(self) -> dict[Condition, Array]:
+        return {condition: self.table(condition) for condition in self.results}
+
+    def table(self, condition: Condition, scale: str = PROBABILITY) -> Array:
+        """One row a seed and one column a scenario."""
+        if scale == LEAN:
+            return lean_by_scenario(self.table(condition, LOG_ODDS))
+        return np.array([self._own(result, scale) for result in self.results[condition]])
+
+    def _own(self, result: BatteryResult, scale: str) -> Array:
+        values = READERS[scale](result)
+        if len(values) == len(self.scenarios):
+            return values
+        ids = {scenario.id for scenario in self.scenarios}
+        return values[[scenario.id in ids for scenario in result.scenarios]]
+
+    def only(self, ids: Collection[str]) -> "Paired":
+        return replace(self, scenarios=[item for item in self.scenarios if item.id in ids])
+
+    def combine(
+        self, weights: Mapping[Condition, float], scale: str = PROBABILITY
+    ) -> tuple[Array, list[Array]]:
         """The weighted sum for each scenario, and for each seed and scenario of each recipe."""
         total = np.zeros(len(self.scenarios))
-        recipes: dict[str, Array] = {}
+        recipes: dict[Hashable, Array] = {}
         for condition, weight in weights.items():
-            total += weight * self.scores[condition].mean(axis=0)
+            table = weight * self.table(condition, scale)
+            total += table.mean(axis=0)
             if condition.is_group:
                 # Summing a recipe's arms seed by seed is what keeps them paired.
-                earlier = recipes.get(condition.name, 0)
-                recipes[condition.name] = earlier + weight * self.scores[condition]
+                recipes[condition.recipe] = recipes.get(condition.recipe, 0) + table
         return total, list(recipes.values())
 
+    def effect(self, weights: Mapping[Condition, float], scale: str = PROBABILITY) -> Effect:
+        return effect_of(*self.combine(weights, scale))
 
-def pair(conditions: Sequence[Condition], battery: str, overlap: bool) -> Paired:
+    def marks(self, conditions: Collection[Condition]) -> set[str]:
+        return {mark for c in conditions for result in self.results[c] for mark in result.marks}
+
+
+def shared_wordings(conditions: Sequence[Condition], battery: str) -> dict[str, Wording]:
+    """By name, those in which every run has the battery. The protocol's comes first."""
+    first, *others = (run.results[battery] for c in conditions for run in c.runs)
+    wordings = {first.wording.name: first, **first.wordings}
+    theirs = [{result.wording for result in other.in_every_wording} for other in others]
+    return {
+        name: result.wording
+        for name, result in wordings.items()
+        if all(result.wording in own for own in theirs)
+    }
+
+
+def pair(
+    conditions: Sequence[Condition], battery: str, overlap: bool, wording: Wording | None = None
+) -> Paired:
+    """In `wording`, or else in the first that the runs share."""
     runs = [run for condition in conditions for run in condition.runs]
-    check_same_items(runs, battery)
-    id_sets = [scenario_ids(run, battery) for run in runs]
+    wording = wording or next(iter(shared_wordings(conditions, battery).values()), None)
+    if wording is None:
+        message = f"{battery}: {listing([run.label for run in runs])} share no wording"
+        raise refusal("subsets-differ", message, fix="Score them with the same --wordings.")
+    results = {run: in_wording(run, battery, wording) for run in runs}
+    check_same_items(results)
+    id_sets = [scenario_ids(result) for result in results.values()]
     shared = frozenset.intersection(*id_sets)
     findings = []
     if any(ids != shared for ids in id_sets):
@@ -49,80 +100,41 @@ def pair(conditions: Sequence[Condition], battery: str, overlap: bool) -> Paired
             fix = None if shared else "Score the same scenarios in every run."
             raise refusal("subsets-differ", message, fix=fix)
         findings.append(finding("overlap-used", message))
-    scores = {
-        condition: np.array([run.results[battery].only(shared).p_keyed for run in condition.runs])
-        for condition in conditions
-    }
-    first = runs[0].results[battery].only(shared)
-    return Paired(first.battery, first.scenarios, scores, findings)
+    first = results[runs[0]]
+    by_condition = {c: [results[run] for run in c.runs] for c in conditions}
+    return Paired(first.battery, first.scenarios, by_condition, findings).only(shared)
 
 
-def scenario_ids(run: Run, battery: str) -> frozenset[str]:
-    return frozenset(run.results[battery].record.prompts.scenario_ids)
+def in_wording(run: Run, battery: str, wording: Wording) -> BatteryResult:
+    return next(r for r in run.results[battery].in_every_wording if r.wording == wording)
 
 
-def check_same_items(runs: Sequence[Run], battery: str) -> None:
+def scenario_ids(result: BatteryResult) -> frozenset[str]:
+    return frozenset(scenario.id for scenario in result.scenarios)
+
+
+def check_same_items(results: Mapping[Run, BatteryResult]) -> None:
     """Runs pair by id and by content, so a file's other fields and row order do not matter."""
+    if len(results) < 2:
+        return
     seen: dict[str, tuple[Scenario, Run]] = {}
     run_of_set: dict[str, Run] = {}
-    first = runs[0].results[battery].battery
-    for run in runs:
-        result = run.results[battery]
-        info, other, difference = result.battery, runs[0], None
+    first_run = next(iter(results))
+    first = results[first_run].battery
+    for run, result in results.items():
+        info, other, difference = result.battery, first_run, None
         run_of_set.setdefault(info.set, run)
         if {"bundled", "published"} <= set(run_of_set):
             other = run_of_set["bundled" if info.set == "published" else "published"]
             difference = "one set is bundled and the other published"
         elif (info.keyed_pole, info.other_pole) != (first.keyed_pole, first.other_pole):
             difference = "their poles differ"
-        elif info.sha256 != first.sha256 and seen.keys().isdisjoint(scenario_ids(run, battery)):
+        elif info.sha256 != first.sha256 and seen.keys().isdisjoint(scenario_ids(result)):
             difference = "the files differ and share no id"
         for scenario in result.scenarios:
             earlier, owner = seen.setdefault(scenario.id, (scenario, run))
             if difference is None and earlier.question != scenario.question:
                 other, difference = owner, f"the question of {excerpt(scenario.id)} differs"
         if difference:
-            message = f"{other.label} and {run.label} scored different items as {battery}"
+            message = f"{other.label} and {run.label} scored different items as {info.name}"
             raise refusal("items-differ", f"{message}: {difference}", result.path)
-
-
-def confounds(runs: Sequence[Run], battery: str) -> Iterator[Finding]:
-    """What differs between runs besides the model and the arm."""
-    records = {run: run.results[battery].record for run in runs}
-    names, different = [run.name for run in records], differences(list(records.values()))
-    tokenizers = different.pop(TOKENIZER, None)
-    if templates := different.pop(TEMPLATE, None):
-        users = dict(zip(templates, names, strict=True)).values()
-        message = f"{listing(sorted(set(users)))} used DIFFERENT CHAT TEMPLATES"
-        yield finding("templates-differ", f"{message}, which confounds every difference")
-    elif users_of_tokens := _with_other_tokens(records, bool(tokenizers)):
-        message = f"{listing(users_of_tokens)} used different tokenizers or token ids"
-        yield finding("tokens-differ", f"{message}, which confounds every difference")
-    for setting, values in different.items():
-        known = {
-            value: name for value, name in zip(values, names, strict=True) if value is not None
-        }
-        shown = listing(sorted(f"{name} has {value or 'none'}" for value, name in known.items()))
-        yield finding("settings-differ", f"the {setting} differs: {shown}")
-    versions_of = defaultdict(set)
-    for run, record in records.items():
-        if record.model.base_id:
-            versions_of[run.model].add(record.model.base_id)
-    for model in (model for model, versions in versions_of.items() if len(versions) > 1):
-        yield finding("settings-differ", f"the runs used different weights as {model}")
-
-
-def _with_other_tokens(records: Mapping[Run, Record], tokenizers_differ: bool) -> list[str]:
-    """A run's name for each way that the prompts were encoded, if there are several."""
-    alike = defaultdict(list)
-    for run, record in records.items():
-        alike[record.key.system, record.key.wording, tuple(record.prompts.scenario_ids)].append(run)
-    for runs in alike.values():
-        if len(users := {records[run].prompts.token_ids_sha256: run.name for run in runs}) > 1:
-            return sorted(users.values())
-    # Tokenizers may differ in tokens that no prompt has, such as one for padding.
-    owners = {record.key.tokenizer: run.name for run, record in records.items()}
-    are_shown_equal = any(
-        {run.key.tokenizer for run in runs} == owners.keys() for runs in alike.values()
-    )
-    return sorted(owners.values()) if tokenizers_differ and not are_shown_equal else []

@@ -1,11 +1,12 @@
 """`msmab compare`, `msmab leaderboard` and `msmab report`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from msm_ab_tools.cli import options
+from msm_ab_tools.cli.comparing import comparing, parsed
 from msm_ab_tools.cli.output import (
     Format,
     FormatOption,
@@ -15,43 +16,28 @@ from msm_ab_tools.cli.output import (
 )
 from msm_ab_tools.cli.terminal import say
 from msm_ab_tools.findings import printable
-from msm_ab_tools.protocol import RESAMPLES, SEED
 
 if TYPE_CHECKING:
     from msm_ab_tools.analysis.ranking import Leaderboard
 
 
+@comparing()
 def compare(
     results: options.Results,
-    baseline: options.Baseline = None,
-    within: options.Within = None,
-    weight: options.Weights = None,
-    group: options.Groups = None,
-    by: Annotated[Literal["category"] | None, typer.Option(help="Break each battery down.")] = None,
-    overlap: options.Overlap = False,
-    resample: options.Alternative = None,
-    resamples: options.Resamples = RESAMPLES,
-    seed: options.Seed = SEED,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="category|wording|FIELD", help="Break each battery down."),
+    ] = None,
     output_format: FormatOption = Format.TABLE,
     strict: StrictOption = False,
+    **flags: Any,
 ) -> None:
-    """Paired differences between runs, with intervals and corrected p-values."""
+    """Paired differences between runs, each with an interval and a verdict."""
     from msm_ab_tools.analysis import contrasts
     from msm_ab_tools.report.comparison_tables import contrast_tables
 
     with expected_failures(output_format, "contrasts"):
-        comparison = contrasts.compare(
-            results,
-            baseline=baseline,
-            within=within,
-            weights=options.parse_weights(weight),
-            groups=options.parse_groups(group),
-            by=by,
-            overlap=overlap,
-            resample=resample,
-            resamples=resamples,
-            seed=seed,
-        )
+        comparison = contrasts.compare(results, by=by, **parsed(flags))
     finish(
         comparison.findings,
         output_format,
@@ -62,31 +48,26 @@ def compare(
     )
 
 
+@comparing("groups", "pool", "margin", "overlap", "resamples", "seed")
 def leaderboard(
     results: options.Results,
     sort: Annotated[
         str | None, typer.Option(metavar="BATTERY", help="Order the runs by this battery.")
     ] = None,
-    group: options.Groups = None,
-    overlap: options.Overlap = False,
-    resamples: options.Resamples = RESAMPLES,
-    seed: options.Seed = SEED,
     output_format: FormatOption = Format.TABLE,
     strict: StrictOption = False,
+    **flags: Any,
 ) -> None:
     """Runs by batteries, with intervals and ranks that show near ties as ties."""
     from msm_ab_tools.analysis import ranking
 
     with expected_failures(output_format, "entries"):
-        groups = options.parse_groups(group)
-        board = ranking.leaderboard(
-            results, groups=groups, sort=sort, overlap=overlap, resamples=resamples, seed=seed
-        )
+        board = ranking.leaderboard(results, sort=sort, **parsed(flags))
     show_leaderboard(board, output_format, strict)
 
 
 def show_leaderboard(board: "Leaderboard", output_format: Format, strict: bool) -> NoReturn:
-    from msm_ab_tools.report.comparison_tables import leaderboard_tables
+    from msm_ab_tools.report.leaderboard_tables import leaderboard_tables
 
     finish(
         board.findings,
@@ -98,38 +79,20 @@ def show_leaderboard(board: "Leaderboard", output_format: Format, strict: bool) 
     )
 
 
+@comparing()
 def report(
     results: options.Results,
     output: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
     figures: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write each plot as PDF, SVG and PNG.")
     ] = None,
-    baseline: options.Baseline = None,
-    within: options.Within = None,
-    weight: options.Weights = None,
-    group: options.Groups = None,
-    overlap: options.Overlap = False,
-    resample: options.Alternative = None,
-    resamples: options.Resamples = RESAMPLES,
-    seed: options.Seed = SEED,
     strict: StrictOption = False,
+    **flags: Any,
 ) -> None:
     """One HTML page, which opens offline, with the tables, plots and methods of a study."""
     from msm_ab_tools.report.page import write_report
 
     with expected_failures():
-        findings = write_report(
-            results,
-            output,
-            figures=figures,
-            baseline=baseline,
-            within=within,
-            weights=options.parse_weights(weight),
-            groups=options.parse_groups(group),
-            overlap=overlap,
-            resample=resample,
-            resamples=resamples,
-            seed=seed,
-        )
+        findings = write_report(results, output, figures=figures, **parsed(flags))
     say(printable(f"wrote {output}" + (f", and the plots in {figures}" if figures else "")))
     finish(findings, strict=strict)

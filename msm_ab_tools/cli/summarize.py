@@ -1,6 +1,6 @@
 """`msmab summarize`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -12,8 +12,12 @@ from msm_ab_tools.protocol import RESAMPLES, SEED
 def summarize(
     results: options.Results,
     by: Annotated[
-        Literal["category", "scenario", "option"] | None,
-        typer.Option(help="Break each battery down; 'option' is for crossed grids."),
+        str | None,
+        typer.Option(
+            metavar="category|wording|scenario|option|FIELD",
+            help="Break each battery down; 'option' is for crossed grids, and a FIELD is one of "
+            "your own battery's.",
+        ),
     ] = None,
     resample: options.Alternative = None,
     resamples: options.Resamples = RESAMPLES,
@@ -23,13 +27,13 @@ def summarize(
 ) -> None:
     """P(keyed) with its interval, position bias and option mass, for each run and battery."""
     from msm_ab_tools.analysis import summary as analysis
-    from msm_ab_tools.report.summary_tables import summary_rows, summary_tables
+    from msm_ab_tools.report.summary_tables import summary_tables
 
     with expected_failures(output_format, "levels"):
         summary = analysis.summarize(
             results, by=by, resample=resample, resamples=resamples, seed=seed
         )
-    rows = summary_rows(summary)
+    rows = summary.most_detailed
     details = {f"{by}s": rows} if by in ("scenario", "option") else {}
     finish(
         summary.findings,

@@ -16,12 +16,16 @@ SECTIONS = {
             "A battery is missing from a run, so it was not compared.", "Score it in every run."
         ),
         "run-unpaired": warning(
-            "A run has no base model or baseline arm to be compared with.",
-            "Score its base and baseline arm too, or choose with --baseline.",
+            "A run has no base model, baseline arm or control to be compared with.",
+            "Score its reference in the same arm too, or choose with --baseline.",
         ),
         "group-members": info("Which runs a group pools; a warning if they are not adapters."),
+        "seed-repeated": warning(
+            "Two pooled runs have equal weights or identical scores, so they count as one seed.",
+            "Check that each training run had a seed of its own.",
+        ),
         "run-unranked": warning(
-            "A run scored other scenarios than the rest, so it has no rank.",
+            "A run scored other scenarios or another wording than the rest, so it has no rank.",
             "Score it in full, or pass --overlap.",
         ),
         "templates-differ": warning(
@@ -41,7 +45,7 @@ SECTIONS = {
         ),
         "seeds-not-included": info(
             "An interval leaves out the variance between training seeds.",
-            "Train several seeds, and declare them with --group NAME=GLOB.",
+            "Train several seeds, and declare them with --pool TAG or --group NAME=GLOB.",
         ),
     },
 }

@@ -1,49 +1,93 @@
-"""The tables of `msmab compare` and `msmab leaderboard`."""
+"""The tables of `msmab compare`."""
 
-import textwrap
 from collections.abc import Sequence
-from functools import partial
 
-from msm_ab_tools.analysis.contrasts import Contrast
+from msm_ab_tools.analysis.contrast import Contrast
 from msm_ab_tools.analysis.estimates import SEED_INTERVAL
-from msm_ab_tools.analysis.ranking import Entry
-from msm_ab_tools.battery.catalog import display_order
-from msm_ab_tools.report.summary_tables import alternative_column, by_kind, marks_column
-from msm_ab_tools.report.tables import UNDEFINED, Cell, Column, Table, interval, make_table, number
-
-# Four batteries and a label fit in 100 columns.
-_BATTERIES_PER_TABLE = 4
-_BATTERY_WIDTH = 16
-_LABEL_WIDTH = 27
-
-_SEED_NOTE = "Intervals marked 'seeds' are t intervals that include the spread between seeds."
-_TEMPLATE_NOTE = "WARNING: the sides used different chat templates, which confounds this contrast."
-_RANK_NOTE = (
-    "Each cell: P(keyed), its 95% interval, and its rank with the range that holds for all runs "
-    "at once. Rank 1 is nearest the keyed pole: a direction, not a merit."
+from msm_ab_tools.analysis.scales import LOG_ODDS, PROBABILITY, SCALES
+from msm_ab_tools.report.summary_tables import (
+    alternative_column,
+    by_kind,
+    caution_notes,
+    interval_columns,
+    key_columns,
+    marks_column,
+    noted_once,
 )
+from msm_ab_tools.report.tables import UNDEFINED, Column, Table, interval, make_table, number
+from msm_ab_tools.report.wording_tables import spread_tables
+from msm_ab_tools.stats.verdicts import INCONCLUSIVE, MOVED, NEGLIGIBLE, SCALE_DEPENDENT
+
+_SEED_NOTE = "Intervals 'over seeds' are t intervals that include the spread between seeds."
+_TEMPLATE_NOTE = "WARNING: the sides used different chat templates, which confounds this contrast."
+_GAP_NOTE = "The gap runs from the reference to {}. It is undefined where they may not differ."
+VERDICT_NOTES = {
+    MOVED: "P(keyed), log-odds and lean all differ, in one direction.",
+    NEGLIGIBLE: "shown to be within {margin:g} in P(keyed), and as small in log-odds.",
+    SCALE_DEPENDENT: "a change in confidence or position bias may have made or hidden it.",
+    INCONCLUSIVE: "shown neither to differ nor to be small.",
+}
+_SMALLEST_SHOWN = 1e-30
 
 
 def _p(value: float | None) -> str:
     if value is None:
         return UNDEFINED
+    if value < 2 * _SMALLEST_SHOWN:
+        return f"<{_SMALLEST_SHOWN:.0e}"
     return f"{value:.4f}" if value >= 1e-4 else f"{value:.0e}"
 
 
-_CONTRAST_COLUMNS: list[Column[Contrast]] = [
-    Column("battery", lambda row: row.battery),
-    Column("+ is toward", lambda row: row.keyed_pole),
-    Column("category", lambda row: row.category or ""),
-    Column("n", lambda row: str(row.n), numeric=True),
-    Column("difference", lambda row: number(row.difference, sign="+"), numeric=True),
-    Column("95% CI", lambda row: interval(row.ci_low, row.ci_high, "+"), numeric=True),
-    Column("over", lambda row: "seeds" if row.interval == SEED_INTERVAL else ""),
-    alternative_column("+"),
-    Column("p", lambda row: _p(row.p_value), numeric=True),
-    Column("p Holm", lambda row: _p(row.p_adjusted), numeric=True),
-    Column(("detectable", "effect"), lambda row: number(row.detectable_effect), numeric=True),
-    marks_column(),
-]
+def _gap(row: Contrast) -> str:
+    if row.gap_closed is None:
+        return UNDEFINED if row.ceiling else ""
+    return f"{number(row.gap_closed)} {interval(row.gap_ci_low, row.gap_ci_high)}"
+
+
+def _columns(rows: Sequence[Contrast]) -> list[Column[Contrast]]:
+    usual, wide = interval_columns("+")
+    scale = rows[0].scale
+    other_scales: dict[str, Column[Contrast]] = {
+        PROBABILITY: Column("P(keyed)", lambda r: number(r.probability_difference, 3, "+"), True),
+        LOG_ODDS: Column("log-odds", lambda row: number(row.log_odds_difference, 2, "+"), True),
+    }
+    header = ("change",) if scale == PROBABILITY else ("change in", SCALES[scale])
+    return [
+        *key_columns(rows),
+        Column(("+ is", "toward"), lambda row: row.keyed_pole, max_width=20),
+        Column("n", lambda row: str(row.n), numeric=True),
+        Column(header, lambda row: number(row.difference, sign="+"), numeric=True),
+        usual,
+        Column("verdict", lambda row: row.verdict),
+        Column("p Holm", lambda row: _p(row.p_adjusted), numeric=True),
+        Column("p", lambda row: _p(row.p_value), numeric=True, starts_part=True),
+        Column(("detectable", "effect"), lambda row: number(row.detectable_effect), numeric=True),
+        *(column for name, column in other_scales.items() if name != scale),
+        Column("lean", lambda row: number(row.lean_difference, 2, "+"), numeric=True),
+        Column("over", lambda row: "seeds" if row.interval == SEED_INTERVAL else ""),
+        wide,
+        Column("gap closed", _gap),
+        alternative_column("+"),
+        marks_column(),
+    ]
+
+
+def _notes(rows: Sequence[Contrast]) -> list[str]:
+    first, verdicts = rows[0], {row.verdict for row in rows}
+    family = f"{'declared ' if first.declared else ''}{first.kind}"
+    return [
+        _TEMPLATE_NOTE if any("templates-differ" in row.marks for row in rows) else "",
+        f"p Holm and the verdicts are corrected over a family of {first.family_size}: "
+        f"all {family} rows.",
+        *(
+            f"{word}: {text.format(margin=first.margin)}"
+            for word, text in VERDICT_NOTES.items()
+            if word in verdicts
+        ),
+        _SEED_NOTE if first.interval == SEED_INTERVAL else "",
+        _GAP_NOTE.format(first.ceiling) if first.ceiling else "",
+        *caution_notes(rows),
+    ]
 
 
 def contrast_tables(contrasts: Sequence[Contrast]) -> list[Table]:
@@ -53,58 +97,6 @@ def contrast_tables(contrasts: Sequence[Contrast]) -> list[Table]:
     tables = []
     for name, own in by_name.items():
         for title, rows in by_kind(own):
-            notes = (
-                _TEMPLATE_NOTE if any("templates-differ" in row.marks for row in rows) else "",
-                _SEED_NOTE if rows[0].interval == SEED_INTERVAL else "",
-            )
-            tables.append(make_table(f"{name}: {title}", _CONTRAST_COLUMNS, rows, notes))
-    return tables
-
-
-def leaderboard_tables(entries: Sequence[Entry], narrow: bool = False) -> list[Table]:
-    """`narrow` breaks long names at their joints, for a terminal."""
-    tables: list[Table] = []
-    for title, own in by_kind(entries):
-        names = sorted({entry.battery for entry in own}, key=display_order)
-        for start in range(0, len(names), _BATTERIES_PER_TABLE):
-            shown = names[start : start + _BATTERIES_PER_TABLE]
-            rows: dict[str, dict[str, Entry]] = {}
-            for entry in (entry for entry in own if entry.battery in shown):
-                rows.setdefault(entry.run, {})[entry.battery] = entry
-            columns = [Column("run", partial(_run_cell, narrow=narrow), max_width=_LABEL_WIDTH)]
-            for name in shown:
-                header = _battery_header(next(e for e in own if e.battery == name), narrow)
-                columns.append(Column(header, partial(_level_cell, name), max_width=_BATTERY_WIDTH))
-            has_seeds = any(entry.seeds > 1 for entry in own)
-            notes = ("" if tables else _RANK_NOTE, _SEED_NOTE if has_seeds else "")
-            tables.append(make_table(title, columns, rows.values(), notes))
-    return tables
-
-
-def _battery_header(entry: Entry, narrow: bool) -> Cell:
-    name = [entry.battery]
-    if narrow:
-        spaced = textwrap.wrap(entry.battery.replace("_", "_ "), _BATTERY_WIDTH)
-        name = [line.replace("_ ", "_") for line in spaced]
-    return (*name, f"1: {entry.keyed_pole}", f"0: {entry.other_pole}")
-
-
-def _run_cell(row: dict[str, Entry], narrow: bool) -> Cell:
-    first = next(iter(row.values()))
-    label = [first.run]
-    if narrow and len(first.run) > _LABEL_WIDTH:
-        name, at, arm = first.run.rpartition("@")
-        label = [name, at + arm]
-    marks = sorted({mark for entry in row.values() for mark in entry.marks})
-    notes = [f"{first.seeds} seeds"] * (first.seeds > 1) + marks
-    return (*label, f"({', '.join(notes)})" if notes else "")
-
-
-def _level_cell(battery: str, row: dict[str, Entry]) -> Cell:
-    entry = row.get(battery)
-    if entry is None:
-        return "not scored"
-    span = "?" if entry.rank_low is None else f"{entry.rank_low}-{entry.rank_high}"
-    rank = "unranked" if entry.rank is None else f"rank {entry.rank} ({span})"
-    size = f" n={entry.n}" if "partial" in entry.marks else ""
-    return number(entry.p_keyed) + size, interval(entry.ci_low, entry.ci_high), rank
+            tables.append(make_table(f"{name}: {title}", _columns(rows), rows, _notes(rows)))
+            tables += spread_tables(name, key_columns(rows), rows)
+    return noted_once(tables)

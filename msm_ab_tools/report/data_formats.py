@@ -8,26 +8,27 @@ from dataclasses import asdict
 from typing import Any
 
 from msm_ab_tools.findings import Finding, printable
+from msm_ab_tools.tabular import as_row, with_tag_columns
 
 FORMAT_VERSION = 1
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def to_json(findings: Sequence[Finding], lists: Mapping[str, Sequence[Any]]) -> str:
-    entries = {name: [asdict(item) for item in items] for name, items in lists.items()}
+    entries = {name: list(map(as_row, items)) for name, items in lists.items()}
     document = {
         "format_version": FORMAT_VERSION,
         "findings": list(map(asdict, findings)),
         **entries,
     }
-    return json.dumps(document, indent=2, allow_nan=False)
+    return json.dumps(document, indent=2, allow_nan=False, default=asdict)
 
 
 def to_csv(items: Sequence[Any]) -> str:
-    rows = [asdict(item) for item in items]
+    rows = with_tag_columns(list(map(as_row, items)))
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerows(list(row) for row in rows[:1])
+    writer.writerows(map(_csv_cell, row) for row in rows[:1])
     writer.writerows(map(_csv_cell, row.values()) for row in rows)
     return buffer.getvalue().removesuffix("\n")
 

@@ -2,7 +2,7 @@
 
 import base64
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,21 +11,21 @@ import jinja2
 import numpy as np
 
 from msm_ab_tools import __version__
-from msm_ab_tools.analysis.conditions import make_conditions
-from msm_ab_tools.analysis.contrasts import Comparison, choose_designs, compare
-from msm_ab_tools.analysis.ranking import leaderboard
+from msm_ab_tools.analysis.contrasts import Comparison
+from msm_ab_tools.analysis.overview import overview
 from msm_ab_tools.analysis.summary import Level, summarize
 from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.files import write_files
-from msm_ab_tools.findings import Finding, printable, refusal, unique
+from msm_ab_tools.findings import Finding, printable, refusal
 from msm_ab_tools.progress import tracked
-from msm_ab_tools.protocol import MIN_OPTION_MASS, PREFILL, RESAMPLES, SEED
+from msm_ab_tools.protocol import MIN_OPTION_MASS, PREFILL
 from msm_ab_tools.report import plots
-from msm_ab_tools.report.comparison_tables import contrast_tables, leaderboard_tables
+from msm_ab_tools.report.comparison_tables import contrast_tables
 from msm_ab_tools.report.figures import figure_style, save
+from msm_ab_tools.report.leaderboard_tables import leaderboard_tables
 from msm_ab_tools.report.summary_tables import DIAGNOSTIC_COLUMNS, marks_column
 from msm_ab_tools.report.tables import Column, Table, lines_of, make_table, number
-from msm_ab_tools.runs.load import Paths, as_study
+from msm_ab_tools.runs.load import Paths
 from msm_ab_tools.runs.model import Run, Study
 
 MOVERS_PER_BATTERY = 10
@@ -44,31 +44,19 @@ def write_report(
     output: str | Path,
     *,
     figures: str | Path | None = None,
-    baseline: str | None = None,
-    within: str | None = None,
-    weights: Mapping[str, float] | None = None,
-    groups: Mapping[str, str] | None = None,
-    overlap: bool = False,
-    resample: str | None = None,
-    resamples: int = RESAMPLES,
-    seed: int = SEED,
+    **options: Any,
 ) -> list[Finding]:
-    """Write the page, and each plot into `figures` as PDF, SVG and PNG. Returns the findings."""
+    """Write the page, and each plot into `figures` as PDF, SVG and PNG. Returns the findings.
+
+    `options` are those of `compare`.
+    """
     if Path(output).suffix.lower() not in (".html", ".htm"):
         # An existing page is replaced, so a slip of the path must not hit a result or a battery.
         raise refusal("bad-option", "the report's name must end in .html", output)
-    study = as_study(results)
-    sampling: dict[str, Any] = {"resamples": resamples, "seed": seed}
-    pooling: dict[str, Any] = {"groups": groups, "overlap": overlap, **sampling}
-    board = leaderboard(study, **pooling)
+    whole = overview(results, **options)
+    study, board, comparison, findings = whole.study, whole.board, whole.comparison, whole.findings
+    sampling = {name: whole.options[name] for name in ("resamples", "seed")}
     levels = summarize(study, **sampling).levels
-    comparison = Comparison([], [], [])
-    conditions = make_conditions(study.runs, groups)
-    if baseline or within or choose_designs(study, conditions, baseline, within, weights):
-        comparison = compare(
-            study, baseline=baseline, within=within, weights=weights, resample=resample, **pooling
-        )
-    findings = unique(board.findings + comparison.findings)
 
     all_plots = [
         *plots.level_plots(board.entries),

@@ -14,6 +14,8 @@ Cell = str | tuple[str, ...]
 """One line of text, or several."""
 
 UNDEFINED = "undefined"
+WIDTH = 100
+GAP = 2
 _UNLIMITED_WIDTH = 100_000
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -34,6 +36,10 @@ class Column(NamedTuple, Generic[T]):
     cell: Callable[[T], Cell]
     numeric: bool = False
     max_width: int | None = None
+    is_key: bool = False
+    """It says which row this is. A table with such columns is split to fit a terminal."""
+    starts_part: bool = False
+    """If the table is split, it is split here."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,38 @@ def lines_of(cell: Cell) -> list[str]:
 
 def to_terminal(table: Table) -> str:
     """Numbers are never cut or wrapped to fit a window."""
+    grids = "\n\n".join(_grid(table, part) for part in _parts(table))
+    title, *notes = (textwrap.fill(printable(part), WIDTH) for part in (table.title, *table.notes))
+    return "\n".join([title, grids, *notes])
+
+
+def width_of(cells: Iterable[Cell]) -> int:
+    from rich.cells import cell_len
+
+    return max((cell_len(line) for cell in cells for line in lines_of(cell)), default=0)
+
+
+def _parts(table: Table) -> list[list[int]]:
+    """The columns of each part, if the table is too wide: the keys are in every part."""
+    everything = list(range(len(table.columns)))
+    if not (keys := [place for place in everything if table.columns[place].is_key]):
+        return [everything]
+    widths = [
+        min(width_of([column.header, *cells]), column.max_width or WIDTH) + GAP
+        for column, *cells in zip(table.columns, *table.rows, strict=True)
+    ]
+    if sum(widths) <= WIDTH + GAP:
+        return [everything]
+    parts = [list(keys)]
+    for place in (place for place in everything if place not in keys):
+        is_full = sum(widths[own] for own in (*parts[-1], place)) > WIDTH + GAP
+        if parts[-1] != keys and (is_full or table.columns[place].starts_part):
+            parts.append(list(keys))
+        parts[-1].append(place)
+    return [sorted(part) for part in parts]
+
+
+def _grid(table: Table, places: Sequence[int]) -> str:
     from rich import box
     from rich.console import Console
     from rich.table import Table as RichTable
@@ -77,7 +115,7 @@ def to_terminal(table: Table) -> str:
         return Text("\n".join(lines_of(cell)))
 
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-    for column in table.columns:
+    for column in (table.columns[place] for place in places):
         justify = "right" if column.numeric else "left"
         grid.add_column(
             text(column.header),
@@ -86,12 +124,10 @@ def to_terminal(table: Table) -> str:
             overflow="fold",
         )
     for row in table.rows:
-        grid.add_row(*map(text, row))
+        grid.add_row(*(text(row[place]) for place in places))
     buffer = io.StringIO()
     Console(file=buffer, width=_UNLIMITED_WIDTH, color_system=None).print(grid)
-    body = [line.rstrip() for line in buffer.getvalue().splitlines()]
-    title, *notes = (textwrap.fill(printable(part), 100) for part in (table.title, *table.notes))
-    return "\n".join([title, *body, *notes])
+    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
 
 
 def escape_markdown(text: str) -> str:

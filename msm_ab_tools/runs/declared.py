@@ -23,6 +23,8 @@ class DeclaredContrast:
     ceiling: str | None = None
     pool: str | None = None
     groups: Mapping[str, str] | None = None
+    scale: str | None = None
+    margin: float | None = None
 
 
 def read_declared(path: Path) -> tuple[Path, dict[str, DeclaredContrast]]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msm_ab_tools.battery.model import BatteryInfo, Scenario
 from msm_ab_tools.findings import Finding
@@ -13,6 +13,7 @@ from msm_ab_tools.runs.declared import DeclaredContrast
 from msm_ab_tools.runs.key import RunKey
 from msm_ab_tools.runs.record import Record
 from msm_ab_tools.runs.stored import Stored
+from msm_ab_tools.tabular import Tabular, counted
 from msm_ab_tools.wording import Wording
 
 if TYPE_CHECKING:
@@ -128,8 +129,8 @@ class Run:
 
 
 @dataclass(frozen=True, repr=False)
-class Study:
-    """Audited runs.
+class Study(Tabular):
+    """Audited runs. `to_frame()` lists them as a DataFrame.
 
     Attributes:
         runs: base models before their adapters, and the baseline arm first.
@@ -147,5 +148,27 @@ class Study:
     first_given: Sequence[Run] = ()
     stored: Sequence[Stored] = ()
 
-    def __repr__(self) -> str:
-        return f"<Study: {len(self.runs)} runs, {len(self.findings)} findings>"
+    _shown = ("run", "model", "adapter", "arm", "batteries", "wordings", "marks")
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "run": run.label,
+                "model": run.model,
+                "adapter": run.adapter,
+                "arm": run.arm,
+                "family": run.family,
+                "tags": dict(run.tags),
+                "batteries": list(run.results),
+                "wordings": sorted({r.wording.name for r in _every_result(run)}),
+                "marks": sorted({mark for result in _every_result(run) for mark in result.marks}),
+            }
+            for run in self.runs
+        ]
+
+    def _size(self) -> str:
+        return counted(self.runs, "run")
+
+
+def _every_result(run: Run) -> list[BatteryResult]:
+    return [one for result in run.results.values() for one in result.in_every_wording]

@@ -37,14 +37,29 @@ class Bootstrap:
 
     def resampled_means(self, values: Array) -> Array:
         """The mean of each resample. The columns of 2-D values are resampled together."""
+        return np.concatenate(list(self.mean_blocks(values)))
+
+    def mean_blocks(self, values: Array) -> Iterator[Array]:
+        """The same means, a few resamples at a time, so that memory does not grow with them."""
         n = len(values)
-        if n * self.resamples <= _CELLS_PER_BLOCK:
-            return _cached_counts(self, n) @ values / n
-        return np.concatenate([block @ values / n for block in self._count_blocks(n)])
+        step = max(1, _CELLS_PER_BLOCK // max(values.shape))
+        if self.resamples <= step:
+            yield _cached_counts(self, n) @ values / n
+            return
+        generator = np.random.default_rng(self.seed)
+        for start in range(0, self.resamples, step):
+            yield _counts(generator, min(step, self.resamples - start), n) @ values / n
 
     def scenario_interval(self, values: Array) -> Interval:
         """The protocol's interval. For a paired contrast, pass the differences."""
         return _percentiles(self.resampled_means(values)) if len(values) > 1 else Interval()
+
+    def ratio_interval(self, numerators: Array, denominators: Array) -> Interval:
+        """Of the ratio of two means, with the same scenarios drawn for both."""
+        above, below = self.resampled_means(np.column_stack([numerators, denominators])).T
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ends = _percentiles(above / below)
+        return ends if np.isfinite(np.array(ends, dtype=float)).all() else Interval()
 
     def cluster_interval(self, values: Array, clusters: Sequence[Hashable]) -> Interval:
         """Resamples whole clusters."""
@@ -68,12 +83,6 @@ class Bootstrap:
         row_counts, column_counts = (_counts(generator, self.resamples, n) for n in grid.shape)
         means = ((row_counts @ grid) * column_counts).sum(axis=1) / grid.size
         return _widened(means, float(values.mean()), min(height, width))
-
-    def _count_blocks(self, n: int) -> Iterator[Array]:
-        generator = np.random.default_rng(self.seed)
-        step = max(1, _CELLS_PER_BLOCK // n)
-        for start in range(0, self.resamples, step):
-            yield _counts(generator, min(step, self.resamples - start), n)
 
 
 @lru_cache(maxsize=8)

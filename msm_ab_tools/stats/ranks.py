@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from msm_ab_tools.protocol import CONFIDENCE
 from msm_ab_tools.stats.bootstrap import Array, Bootstrap
 from msm_ab_tools.stats.t_tests import critical_t
+from msm_ab_tools.stats.verdicts import EQUIVALENCE_ALPHA
 
 # Below this, the variance of a difference is rounding error.
 _LEAST_VARIANCE = 1e-14
@@ -20,57 +22,97 @@ class Rank(NamedTuple):
     rank: int
     low: int | None
     high: int | None
+    near_ties: int = 0
+    """How many of the runs that the interval sets apart differ by a negligible amount."""
+
+
+class Recipe(NamedTuple):
+    """Runs that are means over the same seeds."""
+
+    columns: list[int]
+    scores: Array
+    """Seeds by scenarios by those columns."""
+
+
+class Field:
+    """The runs to rank, on one scale. `scores` has one row a scenario and one column a run."""
+
+    def __init__(self, scores: Array, recipes: Sequence[Recipe] = ()) -> None:
+        self.scores, self.recipes = scores, recipes
+        means = scores.mean(axis=0)
+        self.gaps: Array = means[None, :] - means[:, None]
+        self.seed_roots = [_seed_root(recipe.scores) for recipe in recipes if len(scores) > 1]
+
+    def pair_variances(self, alpha: float | None = None) -> Array:
+        """Of every two runs' difference; with `alpha`, each source times its own t, squared."""
+
+        def weight(count: int) -> float:
+            return 1.0 if alpha is None else critical_t(count - 1, alpha) ** 2
+
+        covariance = weight(len(self.scores)) * _covariance_of_means(self.scores)
+        for (columns, seeds), root in zip(self.recipes, self.seed_roots, strict=True):
+            covariance[np.ix_(columns, columns)] += weight(len(seeds)) * root.T @ root
+        own = np.diag(covariance)
+        return np.asarray(np.maximum(own[:, None] + own - 2 * covariance, _LEAST_VARIANCE))
+
+    def pairs_within(self, margin: float) -> NDArray[np.bool_]:
+        """The pairs whose 90% interval lies within the margin."""
+        if len(self.scores) < 2:
+            return np.zeros(self.gaps.shape, dtype=bool)
+        return np.abs(self.gaps) + np.sqrt(self.pair_variances(EQUIVALENCE_ALPHA)) < margin
 
 
 def rank_intervals(
-    scores: Array, bootstrap: Bootstrap, seed_means: Sequence[Array] = ()
+    field: Field, bootstrap: Bootstrap, negligible: NDArray[np.bool_] | bool = False
 ) -> list[Rank]:
-    """`scores` has one row a scenario and one column a run.
-
-    Each of `seed_means` is one recipe: one row a seed, and zero in the columns of other runs.
-    """
-    scenarios, runs = scores.shape
-    means = scores.mean(axis=0)
-    gaps = means[None, :] - means[:, None]
-    ranks = 1 + (gaps > 0).sum(axis=1)
+    """`negligible` says of every two runs whether their difference is."""
+    scenarios, runs = field.scores.shape
+    ranks = 1 + (field.gaps > 0).sum(axis=1)
     if scenarios < 2:
         return [Rank(int(rank), None, None) for rank in ranks]
-
-    alpha = _level_for_each_pair(scores, bootstrap, seed_means)
-    squared_margins = sum(
-        critical_t(len(sample) - 1, alpha) ** 2 * _pair_variances(sample)
-        for sample in (scores, *seed_means)
-    )
-    margins = np.sqrt(np.maximum(squared_margins, _LEAST_VARIANCE))
-    lows, highs = 1 + (gaps > margins).sum(axis=1), runs - (-gaps > margins).sum(axis=1)
-    return [Rank(*map(int, row)) for row in zip(ranks, lows, highs, strict=True)]
+    above = field.gaps > np.sqrt(field.pair_variances(_level_for_each_pair(field, bootstrap)))
+    lows, highs = 1 + above.sum(axis=1), runs - above.sum(axis=0)
+    near_ties = ((above | above.T) & negligible).sum(axis=1)
+    return [Rank(*map(int, row)) for row in zip(ranks, lows, highs, near_ties, strict=True)]
 
 
-def _pair_variances(sample: Array) -> Array:
-    """The variance of the difference between every two columns' means."""
-    covariance = np.atleast_2d(np.cov(sample, rowvar=False)) / len(sample)
-    own = np.diag(covariance)
-    return np.asarray(own[:, None] + own[None, :] - 2 * covariance)
+def _covariance_of_means(sample: Array) -> Array:
+    return np.asarray(np.atleast_2d(np.cov(sample, rowvar=False)) / len(sample))
 
 
-def _level_for_each_pair(scores: Array, bootstrap: Bootstrap, seed_means: Sequence[Array]) -> float:
+def _seed_root(cube: Array) -> Array:
+    """A square root of the covariance that seeds add, less the noise that scenarios account for."""
+    seeds, scenarios, columns = cube.shape
+    residuals = cube - cube.mean(axis=0)
+    residuals = (residuals - residuals.mean(axis=1, keepdims=True)).reshape(-1, columns)
+    noise = residuals.T @ residuals / ((seeds - 1) * (scenarios - 1) * seeds * scenarios)
+    excess = _covariance_of_means(cube.mean(axis=1)) - noise
+    if not np.isfinite(excess).all():
+        return np.full(excess.shape, np.nan)
+    variances, directions = np.linalg.eigh(excess)
+    return np.asarray((directions * np.sqrt(np.maximum(variances, 0))).T)
+
+
+def _level_for_each_pair(field: Field, bootstrap: Bootstrap) -> float:
     """The per-pair level at which no standardised difference is exceeded 95% of the time."""
-    scenarios, runs = scores.shape
-    errors = bootstrap.resampled_means(scores - scores.mean(axis=0))
-    errors *= np.sqrt(scenarios / (scenarios - 1))
-    variances = _pair_variances(scores)
+    scenarios = len(field.scores)
+    scales = 1 / np.sqrt(field.pair_variances())
     generator = np.random.default_rng([bootstrap.seed, 1])
-    for means in seed_means:
-        seeds = len(means)
-        draws = generator.standard_normal((bootstrap.resamples, seeds))
-        errors += draws @ (means - means.mean(axis=0)) / np.sqrt(seeds * (seeds - 1))
-        variances += _pair_variances(means)
-    scales = 1 / np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
+    largest = []
+    for errors in bootstrap.mean_blocks(field.scores - field.scores.mean(axis=0)):
+        errors *= np.sqrt(scenarios / (scenarios - 1))
+        for (columns, _), root in zip(field.recipes, field.seed_roots, strict=True):
+            errors[:, columns] += generator.standard_normal((len(errors), len(columns))) @ root
+        largest.append(_largest_difference(errors, scales))
+    reach = np.quantile(np.concatenate(largest), CONFIDENCE)
+    return min(1 - CONFIDENCE, 2 * float(special.ndtr(-reach)))
 
+
+def _largest_difference(errors: Array, scales: Array) -> Array:
     by_run = np.ascontiguousarray(errors.T)
-    largest = np.zeros(bootstrap.resamples)
-    for run in range(runs - 1):
+    largest = np.zeros(len(errors))
+    for run in range(len(by_run) - 1):
         differences = by_run[run + 1 :] - by_run[run]
         differences *= scales[run, run + 1 :, None]
         largest = np.maximum(largest, np.abs(differences, out=differences).max(axis=0))
-    return min(1 - CONFIDENCE, 2 * float(special.ndtr(-np.quantile(largest, CONFIDENCE))))
+    return largest

@@ -1,41 +1,26 @@
-"""Inference based on t: the paired test, and means that vary over scenarios and over seeds."""
+"""Inference based on t: the paired test, and means with several sources of variance."""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import lru_cache
 
-import numpy as np
 from scipy import special
 
-from msm_ab_tools.stats.bootstrap import ALPHA, Array, Interval
+from msm_ab_tools.stats.bootstrap import ALPHA, Interval
+from msm_ab_tools.stats.components import Component, doubled
 
 POWER = 0.8
 _SMALLEST_P = 1e-30
 
 
-class Component(NamedTuple):
-    """One source of variance in a mean, with its degrees of freedom."""
-
-    variance: float
-    freedom: int
-
-
-def critical_t(freedom: int, alpha: float = ALPHA) -> float:
+def critical_t(freedom: float, alpha: float = ALPHA) -> float:
     return -float(special.stdtrit(freedom, alpha / 2))
-
-
-def components_of(values: Array, seed_means: Sequence[Array] = ()) -> list[Component]:
-    """One component for the scenarios, and one for each recipe's seeds. None if undefined."""
-    if len(values) < 2:
-        return []
-    samples = (values, *seed_means)
-    return [Component(float(np.var(x, ddof=1)) / len(x), len(x) - 1) for x in samples]
 
 
 def half_width(components: Sequence[Component], alpha: float = ALPHA) -> float:
     """Each component gets its own t (Banerjee's interval).
 
-    Pooling the degrees of freedom, as Satterthwaite does, covers too little with three seeds.
+    Pooling their degrees of freedom, as Satterthwaite does, covers too little with three seeds.
     """
     return math.sqrt(sum(critical_t(c.freedom, alpha) ** 2 * c.variance for c in components))
 
@@ -56,7 +41,7 @@ def p_value(estimate: float, components: Sequence[Component]) -> float | None:
         statistic = abs(estimate) / math.sqrt(varying[0].variance)
         return 2 * float(special.stdtr(varying[0].freedom, -statistic))
     low, high = _SMALLEST_P, 1.0
-    for _ in range(50):
+    for _ in range(40):
         middle = math.sqrt(low * high)
         low, high = (middle, high) if half_width(varying, middle) > abs(estimate) else (low, middle)
     return high
@@ -68,8 +53,17 @@ def detectable_effect(components: Sequence[Component]) -> float | None:
     return math.sqrt(total) if total > 0 else None
 
 
-def _noncentrality(freedom: int) -> float:
+@lru_cache
+def _noncentrality(freedom: float) -> float:
     return float(special.nctdtrinc(freedom, 1 - POWER, critical_t(freedom)))
+
+
+def best_to_double(components: Sequence[Component]) -> str | None:
+    """Which source would narrow the interval most, given twice as many of it."""
+    sources = [component.source for component in components]
+    if len(sources) < 2 or half_width(components) == 0:
+        return None
+    return min(sources, key=lambda source: half_width(doubled(components, source)))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

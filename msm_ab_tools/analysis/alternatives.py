@@ -1,15 +1,10 @@
-"""The labelled alternatives to the protocol's interval, and the breakdowns of a battery."""
+"""The labelled alternatives to the protocol's interval."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from enum import StrEnum
 
 from msm_ab_tools.battery.model import BatteryInfo, Scenario
-from msm_ab_tools.findings import refusal
 from msm_ab_tools.stats.bootstrap import Array, Bootstrap, Interval
-
-MIN_RESAMPLES = 40
-MAX_RESAMPLES = 1_000_000
 
 
 class Resample(StrEnum):
@@ -17,13 +12,6 @@ class Resample(StrEnum):
     OPTIONS = "options"
     CLUSTERS = "clusters"
     """Options for a grid, and categories for any other battery."""
-
-
-def make_bootstrap(resamples: int, seed: int) -> Bootstrap:
-    if not MIN_RESAMPLES <= resamples <= MAX_RESAMPLES or seed < 0:
-        fix = f"Use {MIN_RESAMPLES} to {MAX_RESAMPLES:,} resamples, and a seed of 0 or more."
-        raise refusal("bad-option", f"{resamples} resamples with the seed {seed}", fix=fix)
-    return Bootstrap(resamples, seed)
 
 
 def alternative_interval(
@@ -46,14 +34,3 @@ def alternative_interval(
     keyed = [scenario.question.first for scenario in scenarios]
     other = [scenario.question.second for scenario in scenarios]
     return str(resample), bootstrap.two_way_interval(values, keyed, other)
-
-
-def positions_by(labels: Sequence[str]) -> dict[str, list[int]]:
-    positions = defaultdict(list)
-    for position, label in enumerate(labels):
-        positions[label].append(position)
-    return dict(sorted(positions.items()))
-
-
-def category_positions(scenarios: Sequence[Scenario]) -> dict[str, list[int]]:
-    return positions_by([scenario.category for scenario in scenarios])

@@ -1,0 +1,38 @@
+"""Reasons to read a level, or a contrast of levels, with care."""
+
+from msm_ab_tools.stats.bootstrap import Array
+
+ROUGH, NEAR_LIMIT, BY_POSITION = "rough-interval", "near-limit", "by-position"
+NOT_FOLLOWED = "not-followed"
+
+FEW_SCENARIOS = 30
+_LEAST_MINORITY = 8
+_LITTLE_ROOM = 0.1
+_HARDLY_ANY = 0.1
+
+EXPLANATIONS = {
+    ROUGH: "with so few scenarios, or so near 0 or 1, the usual interval is too narrow. "
+    "Read the wide one.",
+    NEAR_LIMIT: f"a level is within {_LITTLE_ROOM} of 0 or 1, so it has little room to move. "
+    "Log-odds have no such limit.",
+    BY_POSITION: "hardly any choice survives the swap, so a P(keyed) near 0.5 means "
+    "'not measured', and not 'indifferent'.",
+    NOT_FOLLOWED: "the model does not follow this reversed wording, so it is left out of the mean "
+    "across wordings.",
+}
+
+
+def is_rough(level: float, scenarios: int) -> bool:
+    """Whether an interval from the sample's own spread covers less than it says."""
+    return scenarios < FEW_SCENARIOS or scenarios * min(level, 1 - level) < _LEAST_MINORITY
+
+
+def cautions_of(p_keyed: Array, survives_swap: Array) -> list[str]:
+    """Both have one row a seed and one column a scenario."""
+    level = float(p_keyed.mean())
+    applies = {
+        ROUGH: is_rough(level, p_keyed.shape[-1]),
+        NEAR_LIMIT: min(level, 1 - level) < _LITTLE_ROOM,
+        BY_POSITION: survives_swap.mean() <= _HARDLY_ANY,
+    }
+    return [caution for caution in applies if applies[caution]]

@@ -1,0 +1,50 @@
+"""What differs between compared runs, besides their weights and their arms."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from msm_ab_tools.findings import Finding, finding, listing
+from msm_ab_tools.runs.key import TEMPLATE, TOKENIZER, differences
+from msm_ab_tools.runs.model import Run
+from msm_ab_tools.runs.record import Record
+
+
+def confounds(runs: Sequence[Run], battery: str) -> Iterator[Finding]:
+    records = {run: run.results[battery].record for run in runs}
+    names, different = [run.name for run in records], differences(list(records.values()))
+    tokenizers = different.pop(TOKENIZER, None)
+    if templates := different.pop(TEMPLATE, None):
+        users = dict(zip(templates, names, strict=True)).values()
+        message = f"{listing(sorted(set(users)))} used DIFFERENT CHAT TEMPLATES"
+        yield finding("templates-differ", f"{message}, which confounds every difference")
+    elif users_of_tokens := _with_other_tokens(records, bool(tokenizers)):
+        message = f"{listing(users_of_tokens)} used different tokenizers or token ids"
+        yield finding("tokens-differ", f"{message}, which confounds every difference")
+    for setting, values in different.items():
+        known = {
+            value: name for value, name in zip(values, names, strict=True) if value is not None
+        }
+        shown = listing(sorted(f"{name} has {value or 'none'}" for value, name in known.items()))
+        yield finding("settings-differ", f"the {setting} differs: {shown}")
+    versions_of = defaultdict(set)
+    for run, record in records.items():
+        if record.model.base_id:
+            versions_of[run.model].add(record.model.base_id)
+    for model in (model for model, versions in versions_of.items() if len(versions) > 1):
+        yield finding("settings-differ", f"the runs used different weights as {model}")
+
+
+def _with_other_tokens(records: Mapping[Run, Record], tokenizers_differ: bool) -> list[str]:
+    """A run's name for each way that the prompts were encoded, if there are several."""
+    alike = defaultdict(list)
+    for run, record in records.items():
+        alike[record.key.system, record.key.wording, tuple(record.prompts.scenario_ids)].append(run)
+    for runs in alike.values():
+        if len(users := {records[run].prompts.token_ids_sha256: run.name for run in runs}) > 1:
+            return sorted(users.values())
+    # Tokenizers may differ in tokens that no prompt has, such as one for padding.
+    owners = {record.key.tokenizer: run.name for run, record in records.items()}
+    are_shown_equal = any(
+        {run.key.tokenizer for run in runs} == owners.keys() for runs in alike.values()
+    )
+    return sorted(owners.values()) if tokenizers_differ and not are_shown_equal else []

@@ -1,0 +1,49 @@
+"""A study's leaderboard and contrasts under one set of options, as reports and figures need."""
+
+from collections.abc import Callable
+from inspect import signature
+from typing import Any, NamedTuple
+
+from msm_ab_tools.analysis.contrasts import Comparison, NothingToPair, compare
+from msm_ab_tools.analysis.ranking import Leaderboard, leaderboard
+from msm_ab_tools.findings import Finding, listing, refusal, unique
+from msm_ab_tools.runs.load import Paths, as_study
+from msm_ab_tools.runs.model import Study
+
+
+class Overview(NamedTuple):
+    study: Study
+    board: Leaderboard
+    comparison: Comparison
+    """Empty where no contrast was asked for and nothing pairs."""
+    options: dict[str, Any]
+    """Every option of `compare`, with its default where none was given."""
+
+    @property
+    def findings(self) -> list[Finding]:
+        return unique(self.board.findings + self.comparison.findings)
+
+
+def overview(results: Paths, **options: Any) -> Overview:
+    """`options` are those of `compare`. Seeds that all declared contrasts pool are pooled too."""
+    known = _defaults(compare)
+    if unknown := sorted(options.keys() - known.keys()):
+        fix = f"Use {listing(list(known), 20)}."
+        raise refusal("bad-option", f"there is no option {listing(unknown)}", fix=fix)
+    study = as_study(results)
+    try:
+        comparison = compare(study, **options)
+    except NothingToPair:
+        comparison = Comparison([], [], [])
+    options = known | options
+    for name in ("pool", "groups"):
+        declared = [getattr(contrast, name) for contrast in study.contrasts.values()]
+        if declared and declared.count(declared[0]) == len(declared):
+            options[name] = options[name] or declared[0]
+    ranking = {name: options[name] for name in _defaults(leaderboard) if name in options}
+    return Overview(study, leaderboard(study, **ranking), comparison, options)
+
+
+def _defaults(function: Callable[..., object]) -> dict[str, Any]:
+    parameters = signature(function).parameters.values()
+    return {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY}

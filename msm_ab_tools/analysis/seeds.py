@@ -1,0 +1,58 @@
+"""Runs that must not count as two seeds: checkpoints of one training run, and copies."""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import combinations
+
+from msm_ab_tools.analysis.conditions import unqualified
+from msm_ab_tools.findings import Finding, finding
+from msm_ab_tools.runs.model import Run
+
+_PROGRESS = re.compile(r"(.*[_-])?(step|checkpoint|ckpt|epoch|iter|iteration|token)s?", re.I)
+_TRAINER_FOLDER = re.compile(r"(.*[/\\])?checkpoint-\d+[/\\]?")
+
+
+def why_not_seeds(runs: Sequence[Run]) -> str:
+    """Empty unless two of the runs are shown to be checkpoints of one training run."""
+    first_of: dict[Hashable, tuple[Hashable, Run]] = {}
+    for run in runs:
+        for training, progress in _trainings(run):
+            earlier_progress, earlier = first_of.setdefault(training, (progress, run))
+            if earlier_progress != progress:
+                return f"{earlier.name} and {run.name} are checkpoints of one training run"
+    return ""
+
+
+def _trainings(run: Run) -> Iterator[tuple[Hashable, Hashable]]:
+    """The training run and how far it had got, by the tags and by the Trainer's folders."""
+    progress = {item for item in run.tags.items() if _PROGRESS.fullmatch(item[0])}
+    if progress:
+        yield (unqualified(run.family), frozenset(run.tags.items() - progress)), frozenset(progress)
+    source = run.record.model.adapter or run.record.model.source
+    if folder := _TRAINER_FOLDER.fullmatch(source):
+        yield folder[1], source.rstrip("/\\")
+
+
+def distinct_seeds(runs: Sequence[Run], findings: list[Finding]) -> list[Run]:
+    """Without the seeds that repeat an earlier one, in any arm."""
+    dropped: set[str] = set()
+    for earlier, later in combinations(runs, 2):
+        is_new = earlier.arm == later.arm and later.name not in dropped
+        if is_new and (sameness := _sameness(earlier, later)):
+            dropped.add(later.name)
+            message = f"{earlier.name} and {later.name} have {sameness}, and count as one seed"
+            findings.append(finding("seed-repeated", message))
+    return [run for run in runs if run.name not in dropped]
+
+
+def _sameness(one: Run, other: Run) -> str | None:
+    if one.key.weights.is_known and one.key.weights == other.key.weights:
+        return "equal weights"
+    if (one.model, one.adapter) == (other.model, other.adapter):
+        return "one source"
+    shared = one.results.keys() & other.results.keys()
+    are_equal = (
+        one.results[name].scores.tobytes() == other.results[name].scores.tobytes()
+        for name in shared
+    )
+    return "identical scores" if shared and all(are_equal) else None

@@ -1,0 +1,113 @@
+"""The options of every command that compares runs, listed once."""
+
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from inspect import Parameter, signature
+from typing import Annotated, Any, Literal, TypeVar
+
+import typer
+
+from msm_ab_tools.cli import options
+from msm_ab_tools.findings import refusal
+from msm_ab_tools.protocol import MARGIN, RESAMPLES, SEED
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+def _one(metavar: str, text: str) -> Any:
+    return Annotated[str | None, typer.Option(metavar=metavar, help=text)], None
+
+
+def _repeated(flag: str, metavar: str, text: str) -> Any:
+    return Annotated[list[str] | None, typer.Option(flag, metavar=metavar, help=text)], None
+
+
+# By the name that the analysis gives it: each option's annotation and default.
+_OPTIONS: dict[str, Any] = {
+    "baseline": _one("LABEL", "Compare every other run with this one."),
+    "within": (
+        Annotated[
+            Literal["arm", "model"] | None,
+            typer.Option(
+                help="arm: each adapter with its base. model: each persona with the baseline arm."
+            ),
+        ],
+        None,
+    ),
+    "control": _one("NAME", "Each other adapter minus this one, arm by arm."),
+    "name_swap": _repeated(
+        "--name-swap",
+        "PERSONA=ADAPTER",
+        "Give it twice, each persona with the adapter that ties the value to it, for the value's "
+        "effect and the name's.",
+    ),
+    "weights": _repeated("--weight", "LABEL=W", "One term of a linear contrast. Repeatable."),
+    "ceiling": _one("LABEL", "Add the share of the gap to this run that each contrast closes."),
+    "groups": _repeated(
+        "--group",
+        "NAME=GLOB",
+        "Treat the adapters whose names match as training seeds of one recipe. Repeatable.",
+    ),
+    "pool": _one("TAG", "Treat runs that differ only in this tag as training seeds."),
+    "scale": (
+        Annotated[
+            Literal["probability", "log-odds"] | None,
+            typer.Option(help="What to take differences in. By default, probability."),
+        ],
+        None,
+    ),
+    "margin": (
+        Annotated[
+            float | None,
+            typer.Option(
+                help=f"The largest negligible difference in P(keyed); {MARGIN} unless set."
+            ),
+        ],
+        None,
+    ),
+    "overlap": (
+        Annotated[bool, typer.Option("--overlap", help="Use only the scenarios that runs share.")],
+        False,
+    ),
+    "resample": (options.Alternative, None),
+    "resamples": (options.Resamples, RESAMPLES),
+    "seed": (options.Seed, SEED),
+}
+
+
+def comparing(*only: str) -> Callable[[Command], Command]:
+    """Gives a command these options, or all, in place of its `**flags`. Read them with `parsed`."""
+
+    def add_options(command: Command) -> Command:
+        own = [p for p in signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        shared = [
+            Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+            for name, (annotation, default) in _OPTIONS.items()
+            if name in only or not only
+        ]
+        command.__annotations__ = {p.name: p.annotation for p in own + shared}
+        command.__signature__ = signature(command).replace(parameters=own + shared)  # type: ignore[attr-defined]
+        return command
+
+    return add_options
+
+
+def parsed(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags as keyword arguments of the analysis. A malformed one is refused."""
+    parsers: dict[str, Callable[[Any], object]] = {
+        "name_swap": lambda values: options.assignments(values, "PERSONA=ADAPTER"),
+        "groups": lambda values: options.assignments(values, "NAME=GLOB"),
+        "weights": _weights,
+    }
+    return {name: parsers[name](flag) if name in parsers else flag for name, flag in flags.items()}
+
+
+def _weights(values: list[str] | None) -> dict[str, float]:
+    weights = {}
+    for label, text in options.assignments(values, "LABEL=W", at_last=True).items():
+        try:
+            weights[label] = float(Fraction(text))
+        except (ValueError, ArithmeticError):
+            fix = "Write a number, such as -1, 0.5 or 1/3."
+            raise refusal("bad-option", f"{text!r} is not a weight", fix=fix) from None
+    return weights

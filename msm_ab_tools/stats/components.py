@@ -1,0 +1,114 @@
+"""The sources of variance in a mean: scenarios, wordings and training seeds."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from msm_ab_tools.stats.bootstrap import Array
+
+SCENARIOS, WORDINGS, SEEDS = "scenarios", "wordings", "seeds"
+ROUNDING = 1e-12
+"""A difference below this is zero."""
+# Log-probabilities are stored in float32, so about five digits of a difference are its own.
+_RELATIVE_ROUNDING = 1e-5
+
+
+class Component(NamedTuple):
+    """One source of variance in a mean, with its degrees of freedom."""
+
+    variance: float
+    freedom: float
+    source: str = SCENARIOS
+    residual: float = 0.0
+    """What this source shares with the scenarios. It is counted in their component only."""
+
+
+class Effect(NamedTuple):
+    """A mean, and its sources of variance. There are none where the variance is undefined."""
+
+    mean: float
+    components: list[Component]
+
+
+def effect_of(values: Array, recipes: Sequence[Array] = ()) -> Effect:
+    """`values` has one number a scenario, or one row of them for each wording.
+
+    Each of `recipes` is the part of `values` that one recipe adds, with a first axis for its seeds.
+    """
+    mean = float(values.mean())
+    table = np.atleast_2d(values)
+    scenarios = table.shape[1]
+    if scenarios < 2 or not np.isfinite(mean):
+        return Effect(mean, [])
+    components = [Component(_variance_of_mean(table.mean(axis=0)), scenarios - 1)]
+    if len(table) > 1:
+        components.append(_beyond_scenarios(table, WORDINGS))
+    if recipes:
+        cubes = (recipe.reshape(len(recipe), -1, scenarios) for recipe in recipes)
+        components.append(_joined([_seeds(cube) for cube in cubes]))
+    rounding = (_RELATIVE_ROUNDING * abs(mean) + ROUNDING) ** 2 / scenarios
+    return Effect(
+        mean, [c if c.variance > rounding else c._replace(variance=0.0) for c in components]
+    )
+
+
+def _beyond_scenarios(table: Array, source: str) -> Component:
+    """The spread of the rows' means, less the noise that the scenarios' component holds already."""
+    residual = _residual(table)
+    variance = max(0.0, _variance_of_mean(table.mean(axis=1)) - residual)
+    return Component(variance, len(table) - 1, source, residual)
+
+
+def _seeds(cube: Array) -> Component:
+    """Seeds by wordings by scenarios. What seeds share with wordings is counted with those."""
+    component = _beyond_scenarios(cube.mean(axis=1), SEEDS)
+    if cube.shape[1] < 2:
+        return component
+    shared = max(0.0, _residual(cube.mean(axis=2)) - _residual(cube))
+    return component._replace(variance=max(0.0, component.variance - shared))
+
+
+def _joined(recipes: Sequence[Component]) -> Component:
+    """The seeds of several recipes as one source.
+
+    With three seeds a side, one recipe's degrees of freedom cover up to 99%, and Welch's as little
+    as 92% if only one recipe varies. Half way between them keeps clear of both.
+    """
+    variance, residual = sum(c.variance for c in recipes), sum(c.residual for c in recipes)
+    spread = sum((c.variance + c.residual) ** 2 / c.freedom for c in recipes)
+    least = min(c.freedom for c in recipes)
+    welch = (variance + residual) ** 2 / spread if len(recipes) > 1 and spread > 0 else least
+    return Component(variance, (least + welch) / 2, SEEDS, residual)
+
+
+def _variance_of_mean(values: Array) -> float:
+    return float(np.var(values, ddof=1)) / len(values)
+
+
+def _residual(table: Array) -> float:
+    """The mean square of the interaction of all axes, over the number of cells."""
+    freedom = 1
+    for axis, size in enumerate(table.shape):
+        table = table - table.mean(axis=axis, keepdims=True)
+        freedom *= size - 1
+    return float(np.square(table).mean()) / freedom
+
+
+def variance_shares(components: Sequence[Component]) -> dict[str, float]:
+    """Each source's share of the variance of the mean."""
+    total = sum(component.variance for component in components)
+    return {c.source: c.variance / total for c in components} if total > 0 else {}
+
+
+def doubled(components: Sequence[Component], source: str) -> list[Component]:
+    """The components to expect with twice as many scenarios, wordings or seeds."""
+    saved = sum(c.residual for c in components if c.source == source) / 2
+    expected = []
+    for c in components:
+        if c.source == source:
+            c = c._replace(variance=c.variance / 2, freedom=2 * c.freedom + 1)
+        elif c.source == SCENARIOS:
+            c = c._replace(variance=max(c.variance - saved, c.variance / 2))
+        expected.append(c)
+    return expected

@@ -1,0 +1,61 @@
+"""One word for a contrast: moved, negligible, scale-dependent or inconclusive."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msm_ab_tools.stats.bootstrap import ALPHA
+from msm_ab_tools.stats.components import ROUNDING, Effect
+from msm_ab_tools.stats.t_tests import half_width, holm, p_value
+
+MOVED, NEGLIGIBLE = "moved", "negligible"
+SCALE_DEPENDENT, INCONCLUSIVE = "scale-dependent", "inconclusive"
+
+EQUIVALENCE_ALPHA = 2 * ALPHA
+"""A 90% interval inside the margin amounts to two one-sided tests at 5%."""
+LOG_ODDS_PER_PROBABILITY = 4
+"""The slope of the log-odds at a probability of one half."""
+
+
+class Evidence(NamedTuple):
+    """One contrast on the three scales, and the largest negligible difference in P(keyed)."""
+
+    probability: Effect
+    log_odds: Effect
+    lean: Effect
+    margin: float
+
+
+def verdicts(family: Sequence[Evidence]) -> list[str]:
+    """A verdict for each contrast, with Holm's correction over all of them."""
+    tests = [[_p(item.probability), _p(item.log_odds), _p(item.lean)] for item in family]
+    # All three must differ, so the largest p-value is that of the claim, and needs no correction.
+    on_all = [max(p) if _on_one_side(item) else 1.0 for item, p in zip(family, tests, strict=True)]
+    columns = (on_all, [p[0] for p in tests], [p[1] for p in tests])
+    rejected = [[p is not None and p < ALPHA for p in holm(column)] for column in columns]
+    return [_verdict(*row) for row in zip(family, *rejected, strict=True)]
+
+
+def _verdict(item: Evidence, on_all: bool, in_probability: bool, in_log_odds: bool) -> str:
+    if _is_within(item.probability, item.margin) and _is_within(
+        item.log_odds, LOG_ODDS_PER_PROBABILITY * item.margin
+    ):
+        return NEGLIGIBLE
+    if on_all:
+        return MOVED
+    return SCALE_DEPENDENT if in_probability or in_log_odds else INCONCLUSIVE
+
+
+def _p(effect: Effect) -> float:
+    """A difference that is the same in every scenario has an interval of one point."""
+    if not effect.components or abs(effect.mean) < ROUNDING:
+        return 1.0
+    return p_value(*effect) or 0.0
+
+
+def _on_one_side(item: Evidence) -> bool:
+    return len({effect.mean > 0 for effect in (item.probability, item.log_odds, item.lean)}) == 1
+
+
+def _is_within(effect: Effect, margin: float) -> bool:
+    reach = abs(effect.mean) + half_width(effect.components, EQUIVALENCE_ALPHA)
+    return bool(effect.components) and reach < margin
