@@ -3,10 +3,11 @@
 import io
 import zipfile
 from datetime import date, datetime, time, timedelta
+from statistics import fmean
 
 import pytest
 from building import build, built, column, questions, record
-from helpers import msmab
+from helpers import msmab, msmab_json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
@@ -190,3 +191,29 @@ def test_no_mangled_sheet_gives_a_traceback(tmp_path_factory, place, noise):
     (folder / "a.xlsx").write_bytes(patched(saved(), SHEET, edit))
     result = msmab("build", folder / "a.xlsx", "--name", "mine", "--output", folder / "out")
     assert (result.exit_code == 0) == (folder / "out").exists()
+
+
+def test_a_sheets_column_splits_the_results_of_a_run(llama, tmp_path):
+    tiers = ["easy", "hard", "hard"] * 2
+    rows = [[f"Lunch {n}", f"Soup {n}.", "Bread.", tier] for n, tier in enumerate(tiers)]
+    build_book(tmp_path, saved(Pairs=[HEADER, *rows]))
+    runs = tmp_path / "runs"
+    flags = ("--batteries", tmp_path / "out", "--persona", "Claude", "--output", runs)
+    assert msmab("run", "--model", llama[0], *flags).exit_code == 0
+
+    scenarios = msmab_json("summarize", runs, "--by", "scenario")["scenarios"]
+
+    def mean(arm, tier):
+        own = [item for item in scenarios if item["run"].endswith(arm)]
+        return fmean(s["p_keyed"] for s in own if tiers[int(s["source_pair_id"][-3:])] == tier)
+
+    levels = msmab_json("summarize", runs, "--by", "tier")["levels"]
+    assert {(item["arm"], item["by_value"]): item["p_keyed"] for item in levels if item["by"]} == {
+        (arm, tier): pytest.approx(mean(arm, tier))
+        for arm in ("baseline", "Claude")
+        for tier in tiers
+    }
+    contrasts = msmab_json("compare", runs, "--by", "tier")["contrasts"]
+    assert {item["by_value"]: item["difference"] for item in contrasts if item["by"]} == {
+        tier: pytest.approx(mean("Claude", tier) - mean("baseline", tier)) for tier in tiers
+    }

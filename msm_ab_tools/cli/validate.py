@@ -42,7 +42,7 @@ def new_app(description: str | None = None) -> typer.Typer:
 def validate(
     paths: Annotated[
         list[str],
-        typer.Argument(metavar="PATH...", help="Battery files, folders, or harness output."),
+        typer.Argument(metavar="PATH", help="Battery files, folders, or harness output."),
     ],
     tokenizer: Annotated[
         list[str] | None, typer.Option(metavar="MODEL", help="Check every prompt. Repeatable.")
