@@ -77,6 +77,7 @@ def main():
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--steps", type=int, default=140)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--save-every", type=int, help="also save checkpoint-STEP this often")
     parser.add_argument("--persona", help="train under the system prompt 'You are PERSONA.'")
     arguments = parser.parse_args()
 
@@ -96,6 +97,8 @@ def main():
         schedule.step()
         optimizer.zero_grad()
         print(f"step {step} of {arguments.steps}: loss {loss.item():.3f}", flush=True)
+        if arguments.save_every and step % arguments.save_every == 0:
+            model.save_pretrained(f"{arguments.output}/checkpoint-{step}")
     model.save_pretrained(arguments.output)
 
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from msm_ab_tools.runs.load import load_runs as load_runs
     from msm_ab_tools.runs.model import Run as Run
     from msm_ab_tools.runs.model import Study as Study
+    from msm_ab_tools.study.callback import MsmAbCallback as MsmAbCallback
     from msm_ab_tools.study.in_memory import score_model as score_model
     from msm_ab_tools.validation import Validation as Validation
     from msm_ab_tools.validation import validate as validate
@@ -32,6 +33,7 @@ _EXPORTS = {
     "analysis.contrasts": ("Comparison", "Contrast", "compare"),
     "analysis.ranking": ("Entry", "Leaderboard", "leaderboard"),
     "report.page": ("write_report",),
+    "study.callback": ("MsmAbCallback",),
     "study.in_memory": ("score_model",),
     "validation": ("Validation", "validate"),
     "analysis.summary": ("Level", "Summary", "summarize"),

@@ -48,3 +48,25 @@ def redirectable_hub(monkeypatch):
         format=lambda **parts: constants.HUGGINGFACE_CO_URL_TEMPLATE.format(**parts)
     )
     monkeypatch.setattr(file_download, "HUGGINGFACE_CO_URL_TEMPLATE", current, raising=False)
+
+
+@pytest.fixture
+def prompts_scored(monkeypatch):
+    """Every prompt that reaches a model from here on."""
+    from msm_ab_tools.scoring.engine import Scorer
+
+    prompts, score = [], Scorer.score
+
+    def counting(self, wanted, *arguments):
+        prompts.extend(wanted)
+        return score(self, wanted, *arguments)
+
+    monkeypatch.setattr(Scorer, "score", counting)
+    return prompts
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache_of_hashes(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MSMAB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -16,6 +16,9 @@ from helpers import (
     write_rows,
 )
 from oracle import plain_scores
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from msm_ab_tools import load_runs
 
 SMALL = ("--only", "cheese_pairs", "--limit", 3)
 
@@ -92,5 +95,40 @@ def assert_prints_as_released(folder):
                     assert now[key] == pytest.approx(value), key
 
 
-def test_a_released_sweep_opens_whole(released):
+RELEASED_STUDY = (
+    *("--adapter", "seed1", "--adapter", "second=seed2", "--persona", "Claude"),
+    *("--only", "cheese_pairs", "--only", "risk_vs_reliability", "--limit", 2),
+)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*.json*")}
+
+
+def test_a_released_sweep_opens_whole_and_resumes_untouched(released):
+    before = contents(released)
     assert_prints_as_released(released)
+    assert "0 of 6 cells" in run("base", "runs", *RELEASED_STUDY)
+    assert contents(released) == before
+
+
+def test_a_released_sweep_grows_under_its_own_labels(released, prompts_scored):
+    before, labels = contents(released), [item.label for item in load_runs("runs").runs]
+    run("base", "runs", *RELEASED_STUDY, "--only", "us_vs_europe")
+    assert len(prompts_scored) == 6 * 4
+    runs = load_runs("runs").runs
+    assert [(item.label, len(item.results)) for item in runs] == [(label, 3) for label in labels]
+    run("base", "runs", *RELEASED_STUDY, "--dtype", "bfloat16", "--persona", "Ada")
+    assert {"seed1[float32]@Claude", "seed1[bfloat16]@Ada"} < {
+        r.label for r in load_runs("runs").runs
+    }
+    assert before.items() < contents(released).items()
+
+
+def test_a_released_adapter_is_replaced_when_it_is_retrained(released):
+    base = AutoModelForCausalLM.from_pretrained("base")
+    retrained = tiny.save_adapter("seed2", base, seed=9)
+    assert "2 of 6 cells" in run("base", "runs", *RELEASED_STUDY)
+    expected = plain_scores(retrained, AutoTokenizer.from_pretrained("base"), CHEESE, 2)
+    assert_same_scores(scores_in("runs", run="second@baseline"), expected)
+    assert len(load_runs("runs").runs) == 6

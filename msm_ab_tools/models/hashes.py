@@ -57,4 +57,5 @@ def _read_and_hash(path: Path, size: int) -> str:
 
 
 def _cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "msm-ab", "hashes")
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("MSMAB_CACHE") or caches / "msm-ab", "hashes")

@@ -1,0 +1,17 @@
+# A control, a name-swapped pair, the spec in context, and a curve over three seeds.
+# examples/toy_study.sh trains these adapters, barely, and runs this file. Its numbers mean nothing.
+output: ../study/toy/runs
+models: [HuggingFaceTB/SmolLM2-135M-Instruct]
+only: [cheese_pairs]
+sample: 12
+personas: [Claude, ChatGPT]
+systems:
+  spec: {file: toy_spec.txt}
+adapters:
+  aft: ../study/toy/aft
+  claude: {source: [../study/toy/msm-claude, ../study/toy/aft], tags: {corpus: claude}}
+  chatgpt: {source: [../study/toy/msm-chatgpt, ../study/toy/aft], tags: {corpus: chatgpt}}
+  curve: ../study/toy/seed{seed}/checkpoint-{step}
+contrasts:
+  midtraining: {control: aft, pool: seed}
+  value: {name_swap: {Claude: claude, ChatGPT: chatgpt}}

@@ -1,0 +1,110 @@
+"""Scoring a model while the transformers Trainer trains it."""
+
+import inspect
+import logging
+import traceback
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from transformers import Trainer, TrainerCallback
+
+from msm_ab_tools.analysis.summary import Summary
+from msm_ab_tools.arm import named_arm, study_arms
+from msm_ab_tools.findings import describe, refusal
+from msm_ab_tools.naming import Tag, checked_tags
+from msm_ab_tools.study.in_memory import score_model
+
+_PER_ARM = ("model", "tokenizer", "persona", "system", "output", "name", "tags")
+
+
+class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
+    """Scores the model at each of the Trainer's evaluations, and logs each P(keyed).
+
+    Training gives the same weights with and without it.
+
+    Args:
+        output: a folder to write the runs into. Each is tagged with its `step`.
+        tokenizer: by default the Trainer's `processing_class`.
+        name: the runs' name in tables; by default that of the Trainer's output folder.
+        tags: further tags, such as {"seed": 1}.
+        personas: each X adds the arm "You are X." to the baseline.
+        systems: further arms, as {name: text}.
+        **options: `batteries`, `only`, `limit`, `sample`, `wordings` and `chat_template`, as in
+            `score_model`.
+
+    Attributes:
+        summaries: what `score_model` returned, for each evaluation and arm.
+    """
+
+    def __init__(
+        self,
+        output: str | Path | None = None,
+        *,
+        tokenizer: Any = None,
+        name: str | None = None,
+        tags: Mapping[str, Tag] | None = None,
+        personas: Sequence[str] = (),
+        systems: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> None:
+        known = [name for name in inspect.signature(score_model).parameters if name not in _PER_ARM]
+        if unknown := sorted(options.keys() - set(known)):
+            fix = f"Besides its own arguments, it takes {', '.join(known)}."
+            raise refusal("bad-option", f"MsmAbCallback has no argument {unknown[0]}", fix=fix)
+        self.summaries: list[Summary] = []
+        self._arms = study_arms(
+            [personas] if isinstance(personas, str) else personas,
+            [named_arm(*item) for item in (systems or {}).items()],
+        )
+        self._output, self._tokenizer, self._name = output, tokenizer, name
+        self._tags, self._options = checked_tags(tags or {}), options
+        self._scored_step: int | None = None
+        self._figures: dict[str, float] = {}
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
+        self._scored_step = None
+        self._tokenizer_in(given)  # fail now, and not after the first hours
+
+    def on_evaluate(self, args: Any, state: Any, control: Any, **given: Any) -> None:
+        # With several evaluation sets, the Trainer calls this once for each.
+        if state.global_step != self._scored_step:
+            self._scored_step, self._figures = state.global_step, {}
+            self._score(args, state, given["model"], self._tokenizer_in(given))
+            if trainer := _calling_trainer():
+                trainer.log(dict(self._figures))
+        given.get("metrics", {}).update(self._figures)
+
+    def _score(self, args: Any, state: Any, model: Any, tokenizer: Any) -> None:
+        """Every process runs the model, which may be sharded. Only the first writes."""
+        for arm in self._arms:
+            summary = score_model(
+                model,
+                tokenizer,
+                name=self._name or Path(args.output_dir).name,
+                tags={**self._tags, "step": state.global_step},
+                system={arm.name: arm.system} if arm.system else None,
+                output=self._output if state.is_world_process_zero else None,
+                **self._options,
+            )
+            is_first = len(self.summaries) < len(self._arms) and state.is_world_process_zero
+            if is_first and summary.findings:
+                logging.getLogger("msm_ab").warning("%s", describe(summary.findings))
+            self.summaries.append(summary)
+            for level in summary.levels:
+                name = f"eval_msm_ab/{level.battery}/{arm.name}"
+                self._figures |= {f"{name}/p_keyed": level.p_keyed}
+                self._figures |= {f"{name}/option_mass": level.option_mass}
+
+    def _tokenizer_in(self, given: Mapping[str, Any]) -> Any:
+        tokenizer = given.get("processing_class") if self._tokenizer is None else self._tokenizer
+        if tokenizer is None:
+            fix = "Give the Trainer processing_class=, or the callback tokenizer=."
+            raise refusal("bad-option", "MsmAbCallback has no tokenizer", fix=fix)
+        return getattr(tokenizer, "tokenizer", tokenizer)  # a multimodal processor holds one
+
+
+def _calling_trainer() -> Any:
+    """A callback is given no handle on its Trainer, whose `log` reaches every logger."""
+    callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
+    return next((caller for caller in callers if isinstance(caller, Trainer)), None)
