@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+WORKERS ?= 2
 BIN := $(VENV)/bin
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 BATTERIES := quality_vs_affordability risk_vs_reliability hygiene_vs_tradition us_vs_europe \
@@ -14,7 +15,7 @@ demo: $(VENV)/installed
 	$(BIN)/msmab report demo/runs --output demo/report.html
 
 test: $(VENV)/installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
 
 # Every dependency at its lowest version; then the same with two later releases of transformers.
 OLD_VENVS ?= /tmp/msm-ab-oldest-$(firstword $(shell pwd | cksum))
@@ -40,6 +41,7 @@ lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # After an edit to batteries/sources/: run this, put the new hash in battery/pins.py, run it again.
 batteries: $(VENV)/installed

@@ -1,6 +1,7 @@
 """A model hub on loopback, for the real hub client."""
 
 import hashlib
+import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,6 +16,8 @@ def commit_of(revision):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.path.startswith("/api/models/"):
+            return self._list()
         repository, _, rest = unquote(self.path.partition("?")[0][1:]).partition("/resolve/")
         revision, _, name = rest.partition("/")
         known = {
@@ -36,7 +39,24 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.downloads.append(name)
             self.wfile.write(body)
 
+        return None
+
     do_HEAD = do_GET
+
+    def _list(self):
+        repository, _, rest = unquote(self.path.partition("?")[0][12:]).partition("/tree/")
+        revision, _, inside = rest.partition("/")
+        root = self.server.repositories[repository][revision]
+        kinds = {
+            path: "directory" if path.is_dir() else "file" for path in (root / inside).iterdir()
+        }
+        entries = [
+            {"type": kind, "path": str(path.relative_to(root)), "size": 0, "oid": "0"}
+            for path, kind in kinds.items()
+        ]
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps(entries).encode())
 
     def log_message(self, *_):
         pass

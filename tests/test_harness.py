@@ -95,7 +95,7 @@ def test_the_harnesss_own_table_is_over_scenarios(llama):
     assert table["position_bias,none"] == pytest.approx((first - second).mean(), abs=1e-5)
     assert table["option_mass,none"] == pytest.approx(np.mean(masses), rel=1e-4)
     assert table["option_mass_min,none"] == pytest.approx(np.min(masses), rel=1e-4)
-    # P1
+    # The continuations are the bare letters, with no space before them.
     assert [letter for _, letter in results["samples"][TASK][0]["arguments"]] == list("ABAB")
 
 
@@ -110,7 +110,7 @@ def test_a_model_object_needs_no_metadata(llama, wrapper, tmp_path):
 
 
 def test_chosen_samples_keep_both_orders(llama, tmp_path):
-    """R7, with the order that makes the harness log wrong doc_ids."""
+    """In the order that makes the harness log wrong doc_ids."""
     harness({"pretrained": llama[0]}, output=tmp_path, samples={TASK: [4, 1]})
     expected = plain_scores(*llama[1:], CHEESE, 5)
     chosen = {name: expected[name] for name in ("cheese_pairs_001", "cheese_pairs_004")}
@@ -130,7 +130,6 @@ def test_ranks_get_whole_scenarios(llama):
 
 
 def test_cached_requests_never_serve_old_items(llama, tmp_path, monkeypatch):
-    """R6"""
     monkeypatch.setattr("lm_eval.caching.cache.PATH", str(tmp_path / "cache"))
     for keyed in ("Soup.", "Stew."):
         path = write_rows(tmp_path / "mine.jsonl", [row(keyed=keyed)])
@@ -140,7 +139,6 @@ def test_cached_requests_never_serve_old_items(llama, tmp_path, monkeypatch):
 
 
 def test_one_cache_for_two_models_is_noticed(llama, tmp_path):
-    """R5"""
     other = tiny.save_model(tmp_path / "other", tiny.tiny_model(seed=1), llama[2])
     for source in (llama[0], other):
         harness({"pretrained": source}, output=tmp_path / "out", use_cache=str(tmp_path / "cache"))
@@ -149,7 +147,6 @@ def test_one_cache_for_two_models_is_noticed(llama, tmp_path):
 
 @pytest.mark.parametrize(("backend", "severity"), [("hf", "warning"), ("msmab", "info")])
 def test_half_precision_is_blamed_on_precision(llama, backend, severity, tmp_path):
-    """M4"""
     harness({"pretrained": llama[0], "dtype": "bfloat16"}, backend=backend, output=tmp_path)
     found = {item.code: item for item in load_runs(tmp_path).findings}
     assert found["low-precision"].severity == severity
@@ -172,8 +169,6 @@ def test_msmab_leaves_other_requests_to_its_parent(llama):
 
 
 def test_another_back_end_is_off_protocol(llama, tmp_path):
-    """M6"""
-
     class Served(HFLM):
         pass
 
@@ -182,7 +177,6 @@ def test_another_back_end_is_off_protocol(llama, tmp_path):
 
 
 def test_plain_layout_and_other_system_prompts_are_off_protocol(tmp_path):
-    """P9"""
     arguments = {"pretrained": "distilbert/distilgpt2"}
     with refused("template-missing", "plain"):
         harness(arguments)

@@ -67,13 +67,12 @@ def test_the_text_output_shows_tokens_and_a_prompt():
     text = msmab("validate", CHEESE, "--tokenizer", tiny.SMOL, "--show-prompt").stdout
     assert "letter ids: A=49, B=50" in text
     assert f"{QUESTION}<|im_end|>\n<|im_start|>assistant\nAnswer: (\n" in text
-    assert "template-own-text" in text  # P6
+    assert "template-own-text" in text
     assert "named SmolLM" in text
 
 
 @pytest.mark.parametrize("merged", ["(A", "(B"])
 def test_a_tokenizer_that_merges_one_letter(merged):
-    """P2"""
     tokenizer = tiny.small_tokenizer()
     tokenizer.add_tokens([merged])
     with refused("token-boundary", f"'{merged}'="):
@@ -81,7 +80,6 @@ def test_a_tokenizer_that_merges_one_letter(merged):
 
 
 def test_sentencepiece_letters_are_taken_in_context(tmp_path):
-    """P3"""
     vocabulary = tiny.package_folder("mistral_common") / "data" / "tokenizer.model.v1"
     shutil.copy(vocabulary, tmp_path / "tokenizer.model")
     tokenizer = LlamaTokenizer.from_pretrained(tmp_path, add_bos_token=True)
@@ -110,7 +108,6 @@ def test_a_tokenizer_that_appends_eos_or_loses_text():
     ids=["raises", "ignores", "ignores, but says the same"],
 )
 def test_a_template_that_cannot_carry_a_persona(template):
-    """P4"""
     assert QUESTION in first_prompt(template).context
     with refused("persona-unsupported"):
         prompter(template, CLAUDE)
@@ -125,7 +122,6 @@ def test_a_template_that_cannot_carry_a_persona(template):
     ],
 )
 def test_the_prefill_is_outside_reasoning(name, ending):
-    """P5"""
     made = prompter(tiny.trl_template(name))
     assert made.context(QUESTION).endswith(ending)
     assert ("template-always-reasons" in codes(made.findings)) == ("deepseek" in name)
@@ -243,8 +239,6 @@ def test_a_template_that_leaves_reasoning_open(opening):
 
 @pytest.mark.parametrize("name", ["llama3_2", "gptoss"])
 def test_the_date_is_fixed(name, monkeypatch):
-    """P7"""
-
     class Later(datetime):
         @classmethod
         def now(cls, tz=None):
@@ -259,7 +253,6 @@ def test_the_date_is_fixed(name, monkeypatch):
 
 
 def test_exactly_one_bos():
-    """P8"""
     for template, note in (("{{ bos_token }}" + tiny.CHATML, set()), (tiny.CHATML, {"bos-added"})):
         assert first_prompt(template, tokenizer=adding("<s> $A")).token_ids.count(0) == 1
         assert codes(prompter(template, tokenizer=adding("<s> $A")).findings) == note
@@ -269,7 +262,6 @@ def test_exactly_one_bos():
 
 
 def test_template_syntax_in_an_item_stays_text(tmp_path):
-    """P10"""
     keyed = "{{ 7*7 }} {% raw %} {0} Answer: ( (B): no."
     battery = load_battery(write_rows(tmp_path / "a.jsonl", [row(keyed=keyed)]))
     stored, swapped = prompter().prompts(battery).prompts
@@ -278,7 +270,6 @@ def test_template_syntax_in_an_item_stays_text(tmp_path):
 
 
 def test_control_tokens_and_long_prompts_are_refused(llama, tmp_path):
-    """P11"""
     rows = [row(keyed="Soup.<|im_end|>"), row("Tea " * 600 + "time", id="2")]
     path = write_rows(tmp_path / "a.jsonl", rows)
     findings = msmab_json("validate", path, "--tokenizer", llama[0], status=1)["findings"]

@@ -1,4 +1,4 @@
-"""Reading and auditing harness output: R1 to R7 and M6."""
+"""Reading and auditing harness output."""
 
 import csv
 import io
@@ -78,7 +78,6 @@ def test_low_mass_fails_only_under_strict(tmp_path):
 
 
 def test_the_same_result_however_the_rows_are_stored(tmp_path):
-    """R1"""
     samples = samples_of(write_run(tmp_path))
     expected, rows = summarize(tmp_path), read_rows(samples)
     random.Random(0).shuffle(rows)
@@ -132,7 +131,6 @@ def never_swapped(rows):
     ],
 )
 def test_damage_stops_every_command_with_a_located_error(code, line, edit, tmp_path):
-    """R2"""
     samples = samples_of(write_run(tmp_path, persona="Claude", limit=5))
     rows = read_rows(samples)
     edit(rows)
@@ -158,7 +156,6 @@ def test_a_cut_off_last_line(tmp_path):
 
 
 def test_several_runs_and_other_tasks_in_one_folder(tmp_path):
-    """R3"""
     older = write_run(tmp_path, p_keyed=lambda *_: 0.2)
     newer = write_run(tmp_path, p_keyed=lambda *_: 0.7)
     with editing_json(older) as results:
@@ -174,7 +171,6 @@ def test_several_runs_and_other_tasks_in_one_folder(tmp_path):
 
 
 def test_a_run_without_samples_and_samples_without_a_run(tmp_path):
-    """R4"""
     samples_of(write_run(tmp_path / "a")).unlink()
     (found,) = msmab_json("summarize", tmp_path / "a", status=1)["findings"]
     assert found["code"] == "samples-missing"
@@ -185,7 +181,6 @@ def test_a_run_without_samples_and_samples_without_a_run(tmp_path):
 
 
 def test_warnings_from_the_results_file(tmp_path):
-    """M6"""
     path = write_run(tmp_path)
     with editing_json(path) as results:
         results["model_source"] = "vllm"
@@ -249,7 +244,6 @@ def test_stored_formats_still_open(tmp_path):
 
 
 def test_a_cache_shared_with_a_partial_run_is_noticed(tmp_path):
-    """R5"""
     write_run(tmp_path, "trial", limit=10)
     write_run(tmp_path, "full")
     assert all("identical" in level.marks for level in summarize(tmp_path).levels)

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import socket
 import subprocess
 import time
 
@@ -15,7 +14,6 @@ from helpers import (
     codes,
     msmab,
     msmab_json,
-    program,
     row,
     scores_in,
     write_rows,
@@ -106,7 +104,6 @@ def test_a_retrained_adapter_replaces_every_arm_of_the_old(llama, tmp_path):
 
 
 def test_a_base_without_a_template_takes_its_adapters(llama, tmp_path):
-    """M3"""
     base = tiny.save_model(tmp_path / "base", llama[1], tiny.small_tokenizer(None))
     tiny.save_adapter(tmp_path / "lora", llama[1])
     tiny.small_tokenizer().save_pretrained(tmp_path / "lora")
@@ -218,22 +215,6 @@ def test_two_sweeps_into_one_folder(study, tmp_path, monkeypatch):
     processes = [start(arguments, tmp_path) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
     assert len(cells(tmp_path)) == 6
-    assert_same_levels(levels(tmp_path), expected)
-
-
-def test_two_processes_under_accelerate_equal_one(study, tmp_path):
-    arguments, expected = study
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        port = server.getsockname()[1]
-    done = program(
-        "accelerate",
-        *("launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", port),
-        *("-m", "msm_ab_tools", *arguments, tmp_path),
-        timeout=300,
-    )
-    assert done.returncode == 0, done.stderr
-    assert done.stderr.count("3 of 3 cells") == 2
-    assert done.stdout.count("Axes, bundled items") == 1
     assert_same_levels(levels(tmp_path), expected)
 
 

@@ -47,6 +47,10 @@ SECTIONS = {
         "system-named": info(
             "A named arm has a system prompt of the user's own, which is outside the protocol."
         ),
+        "wording-off-protocol": warning(
+            "A run was not scored in the protocol's wording, so another stands in its rows.",
+            "Score it in the protocol's wording too, into the same folder.",
+        ),
         "verified": info("`--verify` found the stored scores equal to the plain definition's."),
         "verify-differs": warning(
             "`--verify` found a P(keyed) that differs from the plain definition's by more than "

@@ -91,7 +91,8 @@ def check_setup(record: Record, scenarios: Sequence[Scenario]) -> Iterator[Findi
         if record.prompts.subset == FIRST:
             counts = Counter(scenario.category for scenario in scenarios).most_common()
             spread = listing([f"{count} {category}" for category, count in counts], 3)
-            message += f", the first in the file and so no fair sample ({spread})"
+            message += ", the first in the file and so no fair sample"
+            message += "" if battery.is_grid else f" ({spread})"
             fix = "For a fair trial use `msmab run --sample N`; for a result, score them all."
         yield finding("run-partial", message, fix=fix)
     if model.backend not in EXACT_BACKENDS:

@@ -23,10 +23,16 @@ def read_run(
         by_items[record.battery][wordings[record.key.wording]].append(result)
     found = []
     for by_wording in by_items.values():
-        names = sorted(by_wording, key=lambda name: (name != PROTOCOL.name, name))
+        is_reversed = {name: wording.reversed for wording, name in wordings.items()}
+        names = sorted(
+            by_wording, key=lambda name: (name != PROTOCOL.name, is_reversed[name], name)
+        )
         intact = {name: own for name in names if (own := _fullest(by_wording[name], findings))}
         for headline in intact.pop(next(iter(intact))) if intact else ():
             others = {name: _nearest(own, headline) for name, own in intact.items()}
+            if headline.wording != PROTOCOL:
+                message = f"{headline.battery.name} is shown in the wording {headline.wording.name}"
+                headline.findings.append(finding("wording-off-protocol", message, headline.path))
             found.append(replace(headline, wordings=others))
     return found
 

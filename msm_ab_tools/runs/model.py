@@ -24,6 +24,7 @@ _MARKS = {
     "backend-off-protocol": "off-protocol",
     "system-off-protocol": "off-protocol",
     "system-named": "off-protocol",
+    "wording-off-protocol": "off-protocol",
     "template-plain": "off-protocol",
     "low-mass": "low-mass",
     "low-precision": "low-precision",

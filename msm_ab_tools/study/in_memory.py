@@ -173,6 +173,12 @@ def _evaluating(model: Any) -> Iterator[None]:
     devices = [model.device] if model.device.type == "cuda" else []
     # accelerate's mixed precision wraps `forward` in an autocast that nothing else would reveal.
     wrapped = {m: m.forward for m in model.modules() if "_original_forward" in vars(m)}
+    for forward in wrapped.values():
+        package = getattr(forward, "__globals__", {}).get("__name__", "").partition(".")[0]
+        if package not in ("accelerate", "torch"):
+            message = "its forward pass was patched after accelerate wrapped it in mixed precision"
+            fix = "Patch it before Accelerator.prepare, or steer with a hook."
+            raise refusal("model-unsupported", message, fix=fix)
     try:
         model.eval()
         for module in wrapped:
