@@ -61,7 +61,7 @@ PLACES = {
     },
     "harness/model.py": {
         "_loglikelihood_tokens answers the requests": lambda: (
-            "_loglikelihood_tokens(" in source(HFLM.loglikelihood)
+            "_loglikelihood_tokens(" in source(HFLM.__base__)
             and takes(HFLM._loglikelihood_tokens, "requests", "disable_tqdm")
         ),
         "the model is _model": lambda: "self._model" in source(HFLM.model.fget),
