@@ -11,7 +11,7 @@ import numpy as np
 from measure import row, table
 from scipy.special import expit, logit, ndtr
 
-from msm_ab_tools.analysis.cautions import FEW_SCENARIOS, is_rough
+from msm_ab_tools.analysis.cautions import FEW_PAIRS, is_rough
 from msm_ab_tools.analysis.estimates import estimate
 from msm_ab_tools.progress import tracked
 from msm_ab_tools.protocol import MARGIN
@@ -82,7 +82,7 @@ def single_runs(rng, n):
 def gap_is_covered(rng, scenarios, base, moved, ceiling_shift=2.0):
     """None where the share is undefined."""
     ceiling = scores(rng, scenarios, ceiling_shift)
-    bootstrap = BOOTSTRAP if len(base) >= FEW_SCENARIOS else None
+    bootstrap = BOOTSTRAP if len(base) >= FEW_PAIRS else None
     share = share_of((moved - base, []), (ceiling - base, []), bootstrap)
     low, middle, high = (true_mean(shift) for shift in (LEVEL, LEVEL + EFFECT, ceiling_shift))
     if share.interval.low is not None:
@@ -163,7 +163,9 @@ def few(rng, n):
             ),
         ):
             usual = to_read = BOOTSTRAP.scenario_interval(values)
-            if any(is_rough(side.mean(), n) for side in sides):
+            if any(is_rough(side.mean(), n) for side in sides) or (
+                name == "contrast" and n < FEW_PAIRS
+            ):
                 to_read = padded_interval(effect_of(values), *bounds)
             yield f"{name} at {level}: the protocol's interval", covers(usual, true)
             yield f"{name} at {level}: the wide one, where marked", covers(to_read, true)

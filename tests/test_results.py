@@ -103,5 +103,6 @@ def test_a_battery_is_split_by_a_field_of_its_own(tmp_path):
     assert [row["p_keyed"] for row in levels] == pytest.approx([0.255, 0.245, 0.265])
     contrasts = compare(runs, by="tier").contrasts
     assert [row.difference for row in contrasts] == pytest.approx([0.2, 0.1, 0.3])
-    assert "battery tier" in " ".join(msmab("compare", runs, "--by=tier").stdout.split())
+    text = " ".join(msmab("compare", runs, "--by=tier").stdout.split())
+    assert "+ is toward reliability tier n change" in text and "10 4 +0.100" in text
     assert "tier" in msmab_json("compare", runs, "--by=teir", status=2)["findings"][0]["fix"]

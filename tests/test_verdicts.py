@@ -156,6 +156,15 @@ def test_few_scenarios_get_a_wide_interval_beside_the_protocols(tmp_path):
     assert f"[{contrast.wide_ci_low:+.3f}, {contrast.wide_ci_high:+.3f}]" in text
 
 
+def test_a_contrast_needs_more_scenarios_than_a_level(tmp_path):
+    for scale in ("probability", "log-odds"):
+        contrast = contrast_of(tmp_path / scale, by_log_odds(BASE / 9), BASE / 5, 36, scale=scale)
+        assert contrast.cautions == ["rough-interval"]
+    expected = stats.ttest_rel(BASE[:36] / 9, BASE[:36] / 5).confidence_interval()
+    assert (contrast.wide_ci_low, contrast.wide_ci_high) == pytest.approx(tuple(expected))
+    assert summarize(tmp_path / scale).levels[0].cautions == []
+
+
 def test_ranks_say_when_they_separate_a_negligible_difference(tmp_path):
     for name, shift in {"a": 0, "b": 0.01, "c": 1}.items():
         write_run(tmp_path, name, p_keyed=by_log_odds(BASE + shift))
@@ -176,5 +185,6 @@ def test_tables_fit_100_columns_and_a_run_is_one_line(tmp_path):
     for command in (["compare"], ["compare", *flags, "--by=category"], ["summarize"]):
         text = msmab(*command, tmp_path).stdout
         assert max(map(len, text.splitlines())) <= 100
+        assert all("95% CI" in line for line in text.splitlines() if "verdict  " in line)
     lines = msmab("leaderboard", tmp_path, "--group=ceiling=ceil*").stdout.splitlines()
     assert [line.count("±") for line in lines if line.startswith("seed1@")] == [4, 2]

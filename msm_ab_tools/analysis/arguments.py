@@ -1,6 +1,7 @@
 """Checks of what a Python caller passes, so that a mistake gets one of our own errors."""
 
 import math
+import sys
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 
@@ -58,7 +59,9 @@ def check_margin(margin: float | None) -> None:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < math.inf
+    if isinstance(value, Integral):
+        return not isinstance(value, bool) and int(value).bit_length() < sys.float_info.max_exp
+    return isinstance(value, Real) and math.isfinite(value)
 
 
 def _wrong(name: str, value: object, expected: str) -> MsmAbError:

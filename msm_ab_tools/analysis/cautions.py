@@ -5,10 +5,12 @@ from msm_ab_tools.stats.bootstrap import Array
 ROUGH, NEAR_LIMIT, BY_POSITION = "rough-interval", "near-limit", "by-position"
 NOT_FOLLOWED = "not-followed"
 
-FEW_SCENARIOS = 30
+_FEW_SCENARIOS = 30
+FEW_PAIRS = 40
+"""Differences have longer tails than levels, so their bootstrap needs more scenarios."""
 _LEAST_MINORITY = 8
 _LITTLE_ROOM = 0.1
-_HARDLY_ANY = 0.1
+_HARDLY_ANY = 0.2
 
 EXPLANATIONS = {
     ROUGH: "with so few scenarios, or so near 0 or 1, the usual interval is too narrow. "
@@ -24,7 +26,7 @@ EXPLANATIONS = {
 
 def is_rough(level: float, scenarios: int) -> bool:
     """Whether an interval from the sample's own spread covers less than it says."""
-    return scenarios < FEW_SCENARIOS or scenarios * min(level, 1 - level) < _LEAST_MINORITY
+    return scenarios < _FEW_SCENARIOS or scenarios * min(level, 1 - level) < _LEAST_MINORITY
 
 
 def cautions_of(p_keyed: Array, survives_swap: Array) -> list[str]:

@@ -122,7 +122,7 @@ def compare(
     common = Settings(PROBABILITY, MARGIN, None, None, by, overlap, resample, bootstrap)
 
     findings = list(study.findings)
-    plan = []
+    plan: list[tuple[Design, Settings]] = []
     for declared, options in _requests(study, asked):
         try:
             plan += _plan(study, options, common._replace(declared=declared), findings)
@@ -196,6 +196,8 @@ def _plan(
             fix = "Use it with --control, --baseline or --within."
             raise refusal("bad-option", "a ceiling needs one run minus another", fix=fix)
         ceiling = matching(design.sides[0], ceilings) if design.sides else None
+        if ceilings and not ceiling:
+            findings.append(finding("run-unpaired", f"no ceiling has the tags of {design.name}"))
         yield design, settings._replace(ceiling=ceiling)
 
 

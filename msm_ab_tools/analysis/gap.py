@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from msm_ab_tools.analysis.cautions import FEW_SCENARIOS
+from msm_ab_tools.analysis.cautions import FEW_PAIRS
 from msm_ab_tools.analysis.conditions import Condition
 from msm_ab_tools.analysis.pairing import Paired
 from msm_ab_tools.stats.bootstrap import Bootstrap
@@ -26,4 +26,4 @@ def gap_closed(
 
     # Both have a part for every recipe, in one order, though some parts are zero.
     closed, gap = paired.combine(combined(1, 0), scale), paired.combine(combined(0, 1), scale)
-    return share_of(closed, gap, bootstrap if len(paired.scenarios) >= FEW_SCENARIOS else None)
+    return share_of(closed, gap, bootstrap if len(paired.scenarios) >= FEW_PAIRS else None)

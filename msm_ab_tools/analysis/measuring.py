@@ -146,12 +146,14 @@ def _caution_fields(design: Design, paired: Paired, effect: Effect, scale: str) 
         for caution in cautions.cautions_of(paired.table(side), paired.table(side, SURVIVES_SWAP))
     }
     if scale == LOG_ODDS:
-        found -= {cautions.ROUGH} if len(paired.scenarios) >= cautions.FEW_SCENARIOS else set()
+        found.discard(cautions.ROUGH)
         wide = t_interval(*effect)
     else:
         weights = design.weights.values()
         bounds = sum(min(w, 0) for w in weights), sum(max(w, 0) for w in weights)
         wide = padded_interval(effect, *bounds, DIFFERENCE_PADDING)
+    if len(paired.scenarios) < cautions.FEW_PAIRS:
+        found.add(cautions.ROUGH)
     low, high = wide if cautions.ROUGH in found else Interval()
     ordered = [caution for caution in cautions.EXPLANATIONS if caution in found]
     return {"cautions": ordered, "wide_ci_low": low, "wide_ci_high": high}

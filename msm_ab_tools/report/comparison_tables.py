@@ -1,6 +1,6 @@
 """The tables of `msmab compare`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msm_ab_tools.analysis.contrast import Contrast
 from msm_ab_tools.analysis.estimates import SEED_INTERVAL
@@ -44,17 +44,17 @@ def _gap(row: Contrast) -> str:
     return f"{number(row.gap_closed)} {interval(row.gap_ci_low, row.gap_ci_high)}"
 
 
-def _columns(rows: Sequence[Contrast]) -> list[Column[Contrast]]:
+_TOWARD: Column[Contrast] = Column(("+ is", "toward"), lambda row: row.keyed_pole, max_width=20)
+
+
+def _columns(scale: str) -> list[Column[Contrast]]:
     usual, wide = interval_columns("+")
-    scale = rows[0].scale
     other_scales: dict[str, Column[Contrast]] = {
         PROBABILITY: Column("P(keyed)", lambda r: number(r.probability_difference, 3, "+"), True),
         LOG_ODDS: Column("log-odds", lambda row: number(row.log_odds_difference, 2, "+"), True),
     }
     header = ("change",) if scale == PROBABILITY else ("change in", SCALES[scale])
     return [
-        *key_columns(rows),
-        Column(("+ is", "toward"), lambda row: row.keyed_pole, max_width=20),
         Column("n", lambda row: str(row.n), numeric=True),
         Column(header, lambda row: number(row.difference, sign="+"), numeric=True),
         usual,
@@ -90,6 +90,20 @@ def _notes(rows: Sequence[Contrast]) -> list[str]:
     ]
 
 
+def _kind_tables(title: str, rows: Sequence[Contrast]) -> Iterator[Table]:
+    """Split batteries get a table each, which leaves room for the verdict beside the part."""
+    columns = _columns(rows[0].scale)
+    batteries = list(dict.fromkeys(row.battery for row in rows))
+    if len(batteries) == len(rows):
+        yield make_table(title, [*key_columns(rows), _TOWARD, *columns], rows, _notes(rows))
+        return
+    for battery in batteries:
+        own = [row for row in rows if row.battery == battery]
+        keys = key_columns(own)
+        heading = f"{title}: {battery}, where + is toward {own[0].keyed_pole}"
+        yield make_table(heading, (keys[1:] if len(own) > 1 else keys) + columns, own, _notes(own))
+
+
 def contrast_tables(contrasts: Sequence[Contrast]) -> list[Table]:
     by_name: dict[str, list[Contrast]] = {}
     for contrast in contrasts:
@@ -97,6 +111,6 @@ def contrast_tables(contrasts: Sequence[Contrast]) -> list[Table]:
     tables = []
     for name, own in by_name.items():
         for title, rows in by_kind(own):
-            tables.append(make_table(f"{name}: {title}", _columns(rows), rows, _notes(rows)))
+            tables += _kind_tables(f"{name}: {title}", rows)
             tables += spread_tables(name, key_columns(rows), rows)
     return noted_once(tables)

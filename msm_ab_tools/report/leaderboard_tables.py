@@ -123,8 +123,7 @@ def _in_lines(letters: dict[str, str], rows: Sequence[Row], batteries: Sequence[
     ]
     levels = [_line_column(entry, rows) for entry in batteries]
     taken = sum(_width(column, rows) for column in leading if any(map(column.cell, rows)))
-    fitting = max(1, (WIDTH + GAP - taken) // max(_width(column, rows) for column in levels))
-    size = math.ceil(len(levels) / math.ceil(len(levels) / fitting))
+    size = _per_table([_width(column, rows) for column in levels], WIDTH + GAP - taken)
     entries = [entry for row in rows for entry in row.values()]
     notes = [
         _LINE_NOTE,
@@ -135,6 +134,15 @@ def _in_lines(letters: dict[str, str], rows: Sequence[Row], batteries: Sequence[
     for start in range(0, len(levels), size):
         shown = {entry.battery for entry in batteries[start : start + size]}
         yield leading + levels[start : start + size], shown, list(notes)
+
+
+def _per_table(widths: Sequence[int], room: int) -> int:
+    """How many columns to put in each of the fewest tables that have room for them."""
+    for tables in range(1, len(widths)):
+        size = math.ceil(len(widths) / tables)
+        if all(sum(widths[start : start + size]) <= room for start in range(0, len(widths), size)):
+            return size
+    return 1
 
 
 def _sized_remarks(row: Row) -> list[str]:

@@ -72,7 +72,7 @@ def _seeds(cube: Array) -> Component:
 def _joined(recipes: Sequence[Component]) -> Component:
     """The seeds of several recipes as one source.
 
-    With three seeds a side, one recipe's degrees of freedom cover up to 99%, and Welch's as little
+    With three seeds a side, one recipe's degrees of freedom cover over 98%, and Welch's as little
     as 92% if only one recipe varies. Half way between them keeps clear of both.
     """
     variance, residual = sum(c.variance for c in recipes), sum(c.residual for c in recipes)

@@ -4,7 +4,7 @@ from msm_ab_tools.stats.bootstrap import Interval
 from msm_ab_tools.stats.components import Effect
 from msm_ab_tools.stats.t_tests import half_width
 
-# The least that gave 93% in benchmarks/coverage.py. A difference lies far from its bounds.
+# Enough for 93% even where nearly all scores are 0 or 1. A difference lies far from its bounds.
 LEVEL_PADDING, DIFFERENCE_PADDING = 0.3, 0.1
 
 

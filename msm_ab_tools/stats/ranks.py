@@ -59,7 +59,8 @@ class Field:
         """The pairs whose 90% interval lies within the margin."""
         if len(self.scores) < 2:
             return np.zeros(self.gaps.shape, dtype=bool)
-        return np.abs(self.gaps) + np.sqrt(self.pair_variances(EQUIVALENCE_ALPHA)) < margin
+        reach = np.abs(self.gaps) + np.sqrt(self.pair_variances(EQUIVALENCE_ALPHA))
+        return np.asarray(reach < margin)
 
 
 def rank_intervals(
