@@ -22,3 +22,14 @@ def two_way_variances(table):
 def two_way_margin(table):
     critical = stats.t.ppf(0.975, np.array(table.shape[::-1]) - 1)
     return float(np.sqrt(critical**2 @ two_way_variances(table)))
+
+
+def ratio_interval(part, whole):
+    return stats.bootstrap(
+        (part, whole),
+        lambda a, b, axis: a.mean(axis=axis) / b.mean(axis=axis),
+        paired=True,
+        n_resamples=2000,
+        method="percentile",
+        rng=np.random.default_rng(0),
+    ).confidence_interval

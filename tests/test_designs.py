@@ -5,10 +5,9 @@ import io
 
 import numpy as np
 import pytest
-from by_hand import two_way_margin
+from by_hand import ratio_interval, two_way_margin
 from fake_runs import AXIS, write_run
 from helpers import codes, msmab, msmab_json
-from scipy import stats
 
 from msm_ab_tools import CannotRun, compare, leaderboard, load_runs, summarize
 from msm_ab_tools.analysis.overview import overview
@@ -80,14 +79,7 @@ def test_the_share_of_the_gap_to_a_ceiling(organisms):
     run, reference, ceiling = (
         scores(study)[label] for label in (row.run, row.reference, row.ceiling)
     )
-    expected = stats.bootstrap(
-        (run - reference, ceiling - reference),
-        lambda a, b, axis: a.mean(axis=axis) / b.mean(axis=axis),
-        paired=True,
-        n_resamples=2000,
-        method="percentile",
-        rng=np.random.default_rng(0),
-    ).confidence_interval
+    expected = ratio_interval(run - reference, ceiling - reference)
     assert (row.gap_closed, row.gap_ci_low, row.gap_ci_high) == pytest.approx((0.2, *expected))
     assert "0.200 [" in msmab("compare", organisms, "--control=aft", "--ceiling=base@Frugal").stdout
     assert compare(study, control="aft", ceiling="aft@baseline").contrasts[0].gap_closed is None

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from by_hand import two_way_margin
+from by_hand import ratio_interval, two_way_margin
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
@@ -152,14 +152,7 @@ def test_the_wide_interval_is_a_t_interval_with_a_scenario_added():
 
 def test_a_share_against_scipy_and_against_its_t_tests():
     part, whole = scores(0, 2, 40) + np.array([[0], [0.5]])
-    expected = stats.bootstrap(
-        (part, whole),
-        lambda a, b, axis: a.mean(axis=axis) / b.mean(axis=axis),
-        paired=True,
-        n_resamples=2000,
-        method="percentile",
-        rng=np.random.default_rng(0),
-    ).confidence_interval
+    expected = ratio_interval(part, whole)
     share = share_of((part, []), (whole, []), Bootstrap())
     assert (share.value, *share.interval) == pytest.approx((part.sum() / whole.sum(), *expected))
     low, high = share_of((part, []), (whole, []), None).interval

@@ -108,7 +108,7 @@ def contrast_tables(contrasts: Sequence[Contrast]) -> list[Table]:
     by_name: dict[str, list[Contrast]] = {}
     for contrast in contrasts:
         by_name.setdefault(contrast.name, []).append(contrast)
-    tables = []
+    tables: list[Table] = []
     for name, own in by_name.items():
         for title, rows in by_kind(own):
             tables += _kind_tables(f"{name}: {title}", rows)
