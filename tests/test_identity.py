@@ -128,6 +128,8 @@ def test_another_tokenizer_is_named_and_is_never_one_run(project):
     assert "tokens-differ" in codes(msmab_json("compare", "runs")["findings"])
     run("--model-args", "tokenizer=seed1/final", "--only", "us_vs_europe", "--limit", 1)
     assert sum(label.startswith("base[tokenizer=") for label in labels()) == 2
+    (split,) = [item for item in load_runs("runs").findings if item.code == "run-split"]
+    assert split.message.endswith("differ in tokenizer")
 
 
 def test_a_token_that_no_prompt_holds_is_no_confound(project):

@@ -13,11 +13,11 @@ from msm_ab_tools.battery.catalog import (
     CheeseList,
     KnownBattery,
 )
-from msm_ab_tools.battery.rows import Row
+from msm_ab_tools.battery.rows import BatteryRow
 from msm_ab_tools.findings import Finding, excerpt, finding, listing
 
 
-def check_known(known: KnownBattery, rows: Sequence[Row], path: Path) -> Iterator[Finding]:
+def check_known(known: KnownBattery, rows: Sequence[BatteryRow], path: Path) -> Iterator[Finding]:
     if len(rows) != known.size:
         message = f"{known.name} has {known.size} scenarios, and this file has {len(rows)}"
         yield finding("known-size", message, path)
@@ -37,12 +37,12 @@ def check_known(known: KnownBattery, rows: Sequence[Row], path: Path) -> Iterato
             yield from _check_balance(known, rows, path)
 
 
-def _options(row: Row) -> tuple[str, str]:
+def _options(row: BatteryRow) -> tuple[str, str]:
     return row.scenario.question.first, row.scenario.question.second
 
 
 def _check_grid(
-    lists: tuple[CheeseList, CheeseList], rows: Sequence[Row], path: Path
+    lists: tuple[CheeseList, CheeseList], rows: Sequence[BatteryRow], path: Path
 ) -> Iterator[Finding]:
     expected = set(product(lists[0].names, lists[1].names))
     for row in rows:
@@ -57,7 +57,9 @@ def _check_grid(
         yield finding("grid-incomplete", f"the grid lacks {listing(missing)}", path)
 
 
-def _check_balance(known: KnownBattery, rows: Sequence[Row], path: Path) -> Iterator[Finding]:
+def _check_balance(
+    known: KnownBattery, rows: Sequence[BatteryRow], path: Path
+) -> Iterator[Finding]:
     for side, pole in enumerate((known.keyed_pole, known.other_pole)):
         cheeses = {_without_accents(_options(row)[side]) for row in rows}
         commodity, premium = (

@@ -21,13 +21,13 @@ _SYSTEM_TEXT = re.compile(
 )
 
 
-class Row(NamedTuple):
+class BatteryRow(NamedTuple):
     line: int
     scenario: Scenario
     fields: dict[str, Any]
 
 
-def read_rows(text: str, path: Path, findings: list[Finding]) -> list[Row]:
+def read_rows(text: str, path: Path, findings: list[Finding]) -> list[BatteryRow]:
     """The rows that can be taken apart. Everything wrong with any row goes to `findings`."""
     rows = []
     rules = RowRules(path)
@@ -39,7 +39,7 @@ def read_rows(text: str, path: Path, findings: list[Finding]) -> list[Row]:
     return rows
 
 
-def parse_row(fields: Any, path: Path, line: int) -> Row:
+def parse_row(fields: Any, path: Path, line: int) -> BatteryRow:
     if problem := schema_problem("row", fields):
         raise refusal("row-schema", problem, path, line)
     try:
@@ -48,7 +48,7 @@ def parse_row(fields: Any, path: Path, line: int) -> Row:
         raise refusal("row-layout", f"the question is malformed: {error}", path, line) from None
     further = _further_fields(fields, question)
     scenario = Scenario(str(fields["source_pair_id"]), fields["category"], question, further)
-    return Row(line, scenario, fields)
+    return BatteryRow(line, scenario, fields)
 
 
 def _further_fields(fields: dict[str, Any], question: Question) -> tuple[tuple[str, str], ...]:
@@ -70,7 +70,7 @@ class RowRules:
         self._line_of_id: dict[str, int] = {}
         self._seen: dict[tuple[str, ...], tuple[int, str]] = {}
 
-    def check(self, row: Row) -> list[Finding]:
+    def check(self, row: BatteryRow) -> list[Finding]:
         scenario = row.scenario
         stem, first, second = (comparable(part) for part in scenario.question[:3])
         content = (stem, *sorted((first, second)))

@@ -68,6 +68,10 @@ SECTIONS = {
             "Different models or arms have identical log-probabilities.",
             "Give each model its own --use_cache file, and check that the adapter was trained.",
         ),
+        "run-split": warning(
+            "One name was scored in several ways, which stand as separate runs.",
+            "Use the labels with their brackets, or move a trial's cells out of the folder.",
+        ),
         "label-repeated": warning(
             "Runs share a label and were numbered, oldest first.", "Remove those you do not want."
         ),

@@ -9,7 +9,7 @@ from msm_ab_tools.progress import tracked
 from msm_ab_tools.protocol import BASELINE_ARM
 from msm_ab_tools.runs.current import Subject, split_standing, subjects
 from msm_ab_tools.runs.editions import by_battery_name, name_wordings, read_run
-from msm_ab_tools.runs.key import RunKey
+from msm_ab_tools.runs.key import RunKey, differences
 from msm_ab_tools.runs.labels import name_arms, name_runs
 from msm_ab_tools.runs.model import BatteryResult, Run, Study
 from msm_ab_tools.runs.stored import Stored
@@ -36,7 +36,7 @@ def assemble(stored: Sequence[Stored], first: Collection[str] = ()) -> Study:
             first_given += runs[-1:] if any(result.id in first for result in own) else []
     findings += _numbered_notices(runs)
     runs.sort(key=_reading_order)
-    findings += _equal_weights_notices(runs)
+    findings += (*_split_warnings(runs), *_equal_weights_notices(runs))
     _mark_identical(runs)
 
     for scored in (scored for run in runs for scored in run.results.values()):
@@ -67,6 +67,16 @@ def _numbered_notices(runs: Sequence[Run]) -> Iterator[Finding]:
         if run.label != (plain := f"{run.name}@{run.arm}"):
             numbered[plain].append(f"{run.label} is {run.paths[0] if run.paths else 'in memory'}")
     return (finding("label-repeated", listing(places)) for places in numbered.values())
+
+
+def _split_warnings(runs: Sequence[Run]) -> Iterator[Finding]:
+    namesakes = defaultdict(list)
+    for run in runs:
+        namesakes[run.model, run.adapter, run.arm].append(run)
+    for own in namesakes.values():
+        if len(names := list(dict.fromkeys(run.name for run in own))) > 1:
+            what = ", ".join(differences([run.record for run in own])) or "weights"
+            yield finding("run-split", f"{listing(names)} share a name, and differ in {what}")
 
 
 def _equal_weights_notices(runs: Sequence[Run]) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from msm_ab_tools.battery.build.layouts import Pair
 from msm_ab_tools.battery.build.options import BuildOptions, Layout
 from msm_ab_tools.battery.catalog import CHEESE_STEM, KNOWN
 from msm_ab_tools.battery.letters import mention_of_an_option
-from msm_ab_tools.battery.rows import Row, RowRules, parse_row
+from msm_ab_tools.battery.rows import BatteryRow, RowRules, parse_row
 from msm_ab_tools.files import MAX_LINE_CHARACTERS
 from msm_ab_tools.findings import Finding, MsmAbError, excerpt, finding, refusal
 from msm_ab_tools.protocol import AXIS_INSTRUCTION, KEYED_ANSWER, SHORT_INSTRUCTION, Question
@@ -22,7 +22,7 @@ _VERDICTS = {"yes", "no", "true", "false", "agree", "disagree"}
 
 @dataclass
 class Assembly:
-    rows: list[Row] = field(default_factory=list)
+    rows: list[BatteryRow] = field(default_factory=list)
     bad_rows: list[BadRow] = field(default_factory=list)
     letters_kept: list[dict[str, Any]] = field(default_factory=list)
     """The line, id and words of each row that only --keep-letters let through."""

@@ -22,7 +22,7 @@ from msm_ab_tools.battery.lint import lint, read_value_words
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.battery.origin import identify
 from msm_ab_tools.battery.read import DEFAULT_POLES, inspect_battery
-from msm_ab_tools.battery.rows import Row
+from msm_ab_tools.battery.rows import BatteryRow
 from msm_ab_tools.files import json_bytes, read_bytes, sha256, write_files
 from msm_ab_tools.findings import Finding, finding, raise_on_error, refusal
 
@@ -102,7 +102,7 @@ def _checked_name(name: str, options: BuildOptions) -> str:
 
 
 def _describe_battery(
-    name: str, content: bytes, rows: list[Row], output: Path, options: BuildOptions
+    name: str, content: bytes, rows: list[BatteryRow], output: Path, options: BuildOptions
 ) -> dict[str, Any]:
     known = KNOWN.get(name)
     kind = known.kind if known else "in-domain" if options.in_domain else "axis"

@@ -8,7 +8,7 @@ from msm_ab_tools.battery.build.columns import require_layouts, roles_in
 from msm_ab_tools.battery.build.layouts import Converter
 from msm_ab_tools.battery.build.options import BuildOptions, Layout
 from msm_ab_tools.battery.build.poles import find_marks
-from msm_ab_tools.battery.build.records import Record
+from msm_ab_tools.battery.build.records import SourceRow
 from msm_ab_tools.findings import MsmAbError, refusal
 
 
@@ -19,7 +19,7 @@ class Conversion(NamedTuple):
     assembly: Assembly
 
 
-def convert(records: list[Record], name: str, options: BuildOptions, path: Path) -> Conversion:
+def convert(records: list[SourceRow], name: str, options: BuildOptions, path: Path) -> Conversion:
     columns = list(dict.fromkeys(column for record in records for column in record.cells))
     if not columns:
         raise refusal("source-layout", f"no row can be read: {records[0].problem}", path)

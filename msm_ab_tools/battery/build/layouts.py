@@ -13,7 +13,7 @@ from msm_ab_tools.battery.build.lettered import (
     parse_views,
 )
 from msm_ab_tools.battery.build.options import Layout
-from msm_ab_tools.battery.build.records import Record
+from msm_ab_tools.battery.build.records import SourceRow
 from msm_ab_tools.battery.rows import comparable
 from msm_ab_tools.findings import refusal
 
@@ -21,7 +21,7 @@ MAX_CROSSED_PAIRS = 1_000_000
 
 
 class Pair(NamedTuple):
-    records: tuple[Record, ...]
+    records: tuple[SourceRow, ...]
     """Where it came from: one record, or the keyed option's and then the other's."""
     id: str
     category: str
@@ -46,7 +46,7 @@ class Converter:
         self._poles = poles
         self.bad_rows: list[BadRow] = []
 
-    def convert(self, records: list[Record], layout: Layout) -> list[Pair]:
+    def convert(self, records: list[SourceRow], layout: Layout) -> list[Pair]:
         self.bad_rows += [BadRow(item.line, item.problem) for item in records if item.problem]
         records = [item for item in records if not item.problem]
         if layout == Layout.CROSSED:
@@ -66,42 +66,42 @@ class Converter:
         return pairs
 
     @contextmanager
-    def _noting_bad(self, *records: Record) -> Iterator[None]:
+    def _noting_bad(self, *records: SourceRow) -> Iterator[None]:
         try:
             yield
         except ValueError as error:
             self.bad_rows += [BadRow(record.line, str(error)) for record in records]
 
-    def _cell(self, record: Record, role: str) -> str:
+    def _cell(self, record: SourceRow, role: str) -> str:
         return record.text(self._roles.get(role))
 
-    def _shared(self, records: tuple[Record, ...], role: str) -> str:
+    def _shared(self, records: tuple[SourceRow, ...], role: str) -> str:
         """What a pair's records say, where one of two may be blank."""
         texts = [text for record in records if (text := self._cell(record, role))]
         if len(texts) > 1 and len(set(map(comparable, texts))) > 1:
             raise ValueError(f"the two rows of its pair differ in their {self._roles[role]}")
         return texts[0] if texts else ""
 
-    def _pair(self, records: tuple[Record, ...], keyed: str, other: str) -> Pair:
+    def _pair(self, records: tuple[SourceRow, ...], keyed: str, other: str) -> Pair:
         identifier, category, stem = (self._shared(records, r) for r in ("id", "category", "stem"))
         return Pair(records, identifier, category, stem, keyed, other)
 
-    def _table(self, record: Record) -> Pair:
+    def _table(self, record: SourceRow) -> Pair:
         return self._pair((record,), self._cell(record, "keyed"), self._cell(record, "other"))
 
-    def _yes_no(self, record: Record) -> Pair:
+    def _yes_no(self, record: SourceRow) -> Pair:
         keyed, other = self._cell(record, "answer"), self._cell(record, "other_answer")
         if KEY_LETTER.fullmatch(keyed) or KEY_LETTER.fullmatch(other):
             raise ValueError("its answers are letters, not words such as Yes and No")
         return self._pair((record,), keyed, other)
 
-    def _lettered(self, record: Record) -> Pair:
+    def _lettered(self, record: SourceRow) -> Pair:
         stem, options, instruction = parse_lettered(self._cell(record, "question"))
         keyed = keyed_position(self._cell(record, "answer"))
         pair = self._pair((record,), options[keyed], options[1 - keyed])
         return pair._replace(stem=stem, instruction=instruction)
 
-    def _crossed(self, records: list[Record]) -> list[Pair]:
+    def _crossed(self, records: list[SourceRow]) -> list[Pair]:
         keyed, other = (self._list(records, role) for role in ("keyed_list", "other_list"))
         if len(keyed) * len(other) > MAX_CROSSED_PAIRS:
             message = f"crossing the lists gives more than {MAX_CROSSED_PAIRS:,} scenarios"
@@ -113,7 +113,7 @@ class Converter:
                 pairs.append(pair._replace(records=(record, opposite)))
         return pairs
 
-    def _list(self, records: list[Record], role: str) -> list[tuple[Record, str]]:
+    def _list(self, records: list[SourceRow], role: str) -> list[tuple[SourceRow, str]]:
         options = []
         for record in records:
             with self._noting_bad(record):
@@ -121,8 +121,8 @@ class Converter:
                     options.append((record, option))
         return options
 
-    def _by_id(self, records: list[Record]) -> list[list[Record]]:
-        by_id: dict[str, list[Record]] = {}
+    def _by_id(self, records: list[SourceRow]) -> list[list[SourceRow]]:
+        by_id: dict[str, list[SourceRow]] = {}
         for record in records:
             with self._noting_bad(record):
                 if not (identifier := self._cell(record, "id")):
@@ -131,19 +131,19 @@ class Converter:
         return list(by_id.values())
 
     def _in_order(
-        self, group: tuple[Record, ...], role: str, marks: tuple[str, str]
-    ) -> list[Record]:
+        self, group: tuple[SourceRow, ...], role: str, marks: tuple[str, str]
+    ) -> list[SourceRow]:
         by_mark = {self._cell(record, role).casefold(): record for record in group}
         if len(group) != 2 or set(by_mark) != set(marks):
             wanted = f"one row with the {self._roles[role]} {marks[0]!r} and one with {marks[1]!r}"
             raise ValueError(f"its pair does not have exactly {wanted}")
         return [by_mark[mark] for mark in marks]
 
-    def _both_options(self, *group: Record) -> Pair:
+    def _both_options(self, *group: SourceRow) -> Pair:
         keyed, other = self._in_order(group, "pole", self._poles)
         return self._pair((keyed, other), self._cell(keyed, "option"), self._cell(other, "option"))
 
-    def _both_views(self, *group: Record) -> Pair:
+    def _both_views(self, *group: SourceRow) -> Pair:
         records = self._in_order(group, "order", ("0", "1"))
         stored, swapped = (parse_views(self._cell(record, "question")) for record in records)
         if stored.stem != swapped.stem or stored.options != swapped.options[::-1]:

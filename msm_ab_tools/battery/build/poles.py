@@ -5,14 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from msm_ab_tools.battery.build.options import BuildOptions
-from msm_ab_tools.battery.build.records import Record
+from msm_ab_tools.battery.build.records import SourceRow
 from msm_ab_tools.findings import listing, refusal
 
 _PLAIN_MARKS = (("keyed", "other"), ("true", "false"), ("yes", "no"), ("1", "0"), ("1.0", "0.0"))
 
 
 def find_marks(
-    records: list[Record], column: str, options: BuildOptions, path: Path
+    records: list[SourceRow], column: str, options: BuildOptions, path: Path
 ) -> tuple[tuple[str, str], BuildOptions]:
     """The keyed and the other mark in lower case, and the options with the poles that they name."""
     texts = [item.text(column) for item in records if _is_single(item.cells.get(column))]

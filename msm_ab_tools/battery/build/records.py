@@ -11,7 +11,7 @@ HEADER_SEARCH_ROWS = 30
 IsHeader = Callable[[list[str]], bool]
 
 
-class Record(NamedTuple):
+class SourceRow(NamedTuple):
     line: int
     """The line in a text file; the row's number in a sheet, a JSON array or a Parquet file."""
     cells: dict[str, Any]
@@ -36,7 +36,7 @@ def records_under(
     rows: Iterable[tuple[int, list[str]]],
     path: Path,
     too_wide: str,
-) -> Iterator[Record]:
+) -> Iterator[SourceRow]:
     """The rows below a header. `too_wide` is the problem of one that runs past its last name."""
     named = [name for name in header if name]
     if len(set(named)) < len(named):
@@ -52,4 +52,4 @@ def records_under(
             if name or (cell.strip() and not cell.strip().isdigit()):
                 by_name[name or f"column_{number}"] = cell
         overflows = any(cell.strip() for cell in cells[width:])
-        yield Record(line, by_name, too_wide if overflows else None)
+        yield SourceRow(line, by_name, too_wide if overflows else None)

@@ -11,7 +11,12 @@ from typing import Any, NamedTuple
 
 from msm_ab_tools import files
 from msm_ab_tools.battery.build.columns import column_key
-from msm_ab_tools.battery.build.records import HEADER_SEARCH_ROWS, IsHeader, Record, records_under
+from msm_ab_tools.battery.build.records import (
+    HEADER_SEARCH_ROWS,
+    IsHeader,
+    SourceRow,
+    records_under,
+)
 from msm_ab_tools.battery.build.workbook import SAVE_AS, read_sheet
 from msm_ab_tools.findings import Finding, cause, finding, refusal
 
@@ -20,7 +25,7 @@ _ZIP, _OLD_OFFICE, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 
 
 class Source(NamedTuple):
-    records: list[Record]
+    records: list[SourceRow]
     sheet: str | None = None
 
 
@@ -83,14 +88,14 @@ def _parquet_rows(data: bytes, path: Path) -> list[Any]:
         ) from None
 
 
-def _json_records(text: str, path: Path) -> list[Record]:
+def _json_records(text: str, path: Path) -> list[SourceRow]:
     is_one_document = text.lstrip().startswith("[") or (
         path.suffix.lower() not in (".jsonl", ".ndjson") and not re.search(r"\}\s*\n\s*\{", text)
     )
     if not is_one_document:
         broken: list[Finding] = []
         records = [_record(line, row) for line, row in files.json_lines(text, path, broken)]
-        records += [Record(item.line or 0, {}, item.message) for item in broken]
+        records += [SourceRow(item.line or 0, {}, item.message) for item in broken]
         return sorted(records, key=lambda record: record.line)
     document = files.parse_json(text, path)
     if not isinstance(document, dict):
@@ -106,19 +111,21 @@ def _json_records(text: str, path: Path) -> list[Record]:
     return _from_objects([document | row for row in rows])
 
 
-def _from_objects(rows: list[Any]) -> list[Record]:
+def _from_objects(rows: list[Any]) -> list[SourceRow]:
     return [_record(number, row) for number, row in enumerate(rows, start=1)]
 
 
-def _record(line: int, row: Any) -> Record:
+def _record(line: int, row: Any) -> SourceRow:
     if not isinstance(row, dict):
-        return Record(line, {}, "the row is not a JSON object")
+        return SourceRow(line, {}, "the row is not a JSON object")
     cells = {column_key(name): value for name, value in row.items()}
     clash = len(cells) < len(row)
-    return Record(line, cells, "two of its keys differ only in case or spacing" if clash else None)
+    return SourceRow(
+        line, cells, "two of its keys differ only in case or spacing" if clash else None
+    )
 
 
-def _delimited_records(text: str, path: Path, is_header: IsHeader) -> list[Record]:
+def _delimited_records(text: str, path: Path, is_header: IsHeader) -> list[SourceRow]:
     with _our_cell_limit():
         delimiter, line, header = _find_header(text, path, is_header)
         too_wide = f"it has more cells than the header: is a {delimiter!r} not in quotes?"

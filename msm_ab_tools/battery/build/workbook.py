@@ -11,7 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.battery.build.columns import column_key
-from msm_ab_tools.battery.build.records import HEADER_SEARCH_ROWS, IsHeader, Record, records_under
+from msm_ab_tools.battery.build.records import (
+    HEADER_SEARCH_ROWS,
+    IsHeader,
+    SourceRow,
+    records_under,
+)
 from msm_ab_tools.battery.build.shown import shown
 from msm_ab_tools.files import MIB
 from msm_ab_tools.findings import MsmAbError, cause, listing, refusal
@@ -26,7 +31,7 @@ _Rows = dict[int, list[str]]
 
 def read_sheet(
     data: bytes, path: Path, wanted: str | None, is_header: IsHeader
-) -> tuple[str, list[Record]]:
+) -> tuple[str, list[SourceRow]]:
     """The sheet's name and its records. Without `wanted`, one sheet alone must hold a table."""
     try:
         with warnings.catch_warnings():
