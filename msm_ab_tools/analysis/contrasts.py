@@ -30,7 +30,7 @@ from msm_ab_tools.progress import tracked
 from msm_ab_tools.protocol import MARGIN, RESAMPLES, SEED
 from msm_ab_tools.runs.declared import DeclaredContrast
 from msm_ab_tools.runs.load import Paths, as_study
-from msm_ab_tools.runs.model import Study
+from msm_ab_tools.runs.model import Run, Study
 from msm_ab_tools.tabular import Tabular, as_row, counted
 
 
@@ -182,6 +182,7 @@ def _plan(
     conditions = make_conditions(study.runs, asked.groups, asked.pool, findings)
     designs, unpaired = choose_designs(conditions, asked, study.first_given)
     if not designs:
+        raise_on_error([item for run in study.first_given for item in _other_items(run)])
         labels = listing([condition.label for condition in conditions], 30)
         fix = "Give two runs or more, and name the baseline with --baseline LABEL."
         problem = finding("bad-option", f"there is nothing to pair among {labels}", fix=fix)
@@ -199,6 +200,15 @@ def _plan(
         if ceilings and not ceiling:
             findings.append(finding("run-unpaired", f"no ceiling has the tags of {design.name}"))
         yield design, settings._replace(ceiling=ceiling)
+
+
+def _other_items(run: Run) -> Iterator[Finding]:
+    """Two folders may hold one run, on different items. That is no contrast."""
+    editions: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, result in run.results.items():
+        editions[result.stored.record.battery.name][result.battery.sha256] = name
+    for names in (list(own.values()) for own in editions.values() if len(own) > 1):
+        yield finding("items-differ", f"{run.label} was scored on different items: {listing(names)}")
 
 
 def _shared_batteries(design: Design, findings: list[Finding]) -> Iterator[str]:
