@@ -208,7 +208,9 @@ def _other_items(run: Run) -> Iterator[Finding]:
     for name, result in run.results.items():
         editions[result.stored.record.battery.name][result.battery.sha256] = name
     for names in (list(own.values()) for own in editions.values() if len(own) > 1):
-        yield finding("items-differ", f"{run.label} was scored on different items: {listing(names)}")
+        yield finding(
+            "items-differ", f"{run.label} was scored on different items: {listing(names)}"
+        )
 
 
 def _shared_batteries(design: Design, findings: list[Finding]) -> Iterator[str]:
