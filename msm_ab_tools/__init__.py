@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from msm_ab_tools.findings import CheckFailed as CheckFailed
     from msm_ab_tools.findings import Finding as Finding
     from msm_ab_tools.findings import MsmAbError as MsmAbError
+    from msm_ab_tools.report.figures.plot import plot as plot
     from msm_ab_tools.report.page import write_report as write_report
     from msm_ab_tools.runs.load import load_runs as load_runs
     from msm_ab_tools.runs.model import Run as Run
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "analysis.contrasts": ("Comparison", "Contrast", "compare"),
     "analysis.ranking": ("Entry", "Leaderboard", "leaderboard"),
+    "report.figures.plot": ("plot",),
     "report.page": ("write_report",),
     "study.callback": ("MsmAbCallback",),
     "study.in_memory": ("score_model",),

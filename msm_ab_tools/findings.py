@@ -28,10 +28,13 @@ class Finding:
     path: str | None = None
     line: int | None = None
 
-    def __str__(self) -> str:
+    @property
+    def located(self) -> str:
         place = self.path if self.line is None else f"{self.path}:{self.line}"
-        located = f"{place}: {self.message}" if self.path else self.message
-        return printable(f"{self.severity} [{self.code}] {located}")
+        return f"{place}: {self.message}" if self.path else self.message
+
+    def __str__(self) -> str:
+        return printable(f"{self.severity} [{self.code}] {self.located}")
 
 
 def finding(
@@ -114,14 +117,18 @@ def unique(findings: Iterable[Finding]) -> list[Finding]:
     return list(dict.fromkeys(findings))
 
 
-def describe(findings: Iterable[Finding]) -> str:
-    """The findings as text, worst first, with repeats of a code folded."""
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(unique(findings), key=lambda item: _SEVERITY_ORDER.index(item.severity))
+
+
+def describe(findings: Iterable[Finding], *, fold: bool = True) -> str:
+    """The findings as text, worst first, with repeats of a code folded unless `fold` is off."""
     groups: dict[tuple[str, str], list[Finding]] = {}
-    for item in sorted(unique(findings), key=lambda item: _SEVERITY_ORDER.index(item.severity)):
+    for item in worst_first(findings):
         groups.setdefault((item.code, item.fix), []).append(item)
     lines: list[str] = []
     for (code, fix), group in groups.items():
-        shown = group if code in _NEVER_FOLDED else group[:_SHOWN_PER_CODE]
+        shown = group if code in _NEVER_FOLDED or not fold else group[:_SHOWN_PER_CODE]
         lines += map(str, shown)
         if hidden := len(group) - len(shown):
             lines.append(f"  ... and {hidden} more [{code}]")

@@ -11,6 +11,9 @@ from fake_runs import AXIS, write_run
 from helpers import RISK, msmab, row, write_rows
 from markdown_it import MarkdownIt
 
+from msm_ab_tools import write_report
+from msm_ab_tools.wording import Wording
+
 NASTY = "=1+1 <script>alert(1)<script> a|b _c_ 5% [red] $^$ #&"
 
 
@@ -84,22 +87,30 @@ def test_the_report_is_whole_and_offline(tmp_path):
     html = (tmp_path / "r.html").read_text(encoding="utf-8")
     page = Page(html)
     sections = [attributes["id"] for tag, attributes in page.tags if tag == "h2"]
-    expected = "leaderboard levels contrasts categories bias grids moved findings methods"
+    expected = "levels contrasts details findings methods"
     assert sections == expected.split(" ")
+    folded = {own.get("id"): "open" in own for tag, own in page.tags if tag == "details"}
+    assert folded.keys() >= {"tests", "moved", "categories", "grids", "bias", "hashes"}
+    assert not any(folded.values())
+    assert html.index("<h1") < html.index("On the axes") < html.index("<img") < html.index("<table")
+    assert page.count("img") == 2
     links = [found[key] for _, found in page.tags for key in ("src", "href") if key in found]
     assert all(link.startswith(("data:", "#")) for link in links)
     assert "with seed 7" in html
     assert hashlib.sha256(RISK.read_bytes()).hexdigest() in html
     for ending, start in (("pdf", b"%PDF"), ("png", b"\x89PNG"), ("svg", b"<?xml")):
         files = list((tmp_path / "figures").glob(f"*.{ending}"))
-        assert len(files) == page.count("img") == 9
+        assert {path.stem for path in files} == {
+            *("map", "levels", f"categories_{AXIS}"),
+            *("grids_cheese_pairs_base-baseline", "grids_cheese_pairs_base-Claude"),
+        }
         assert all(path.read_bytes().startswith(start) for path in files)
 
 
 def test_one_run_of_one_scenario_still_gets_a_report(tmp_path):
     path = write_run(tmp_path, limit=1)
     assert msmab("report", path, "--output", tmp_path / "r.html").exit_code == 0
-    assert "undefined" in Page((tmp_path / "r.html").read_text(encoding="utf-8")).texts
+    assert "base@baseline shows no clear leaning" in (tmp_path / "r.html").read_text("utf-8")
     assert msmab("report", path, "--output", path).exit_code == 2
 
 
@@ -110,3 +121,69 @@ def test_the_page_names_a_findings_run_and_not_its_file(tmp_path):
     html = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert f"leaky@baseline: {AXIS}: the option mass is under" in html
     assert str(tmp_path) not in html
+
+
+def at(level):
+    return lambda index, _order: level + 0.1 * (-1) ** index
+
+
+def reported(folder, *flags):
+    """What the command prints, in one line; and the page."""
+    result = msmab("report", folder, "--output", folder / "r.html", *flags)
+    assert result.exit_code == 0, result.output
+    return " ".join(result.stdout.split()), Page((folder / "r.html").read_text(encoding="utf-8"))
+
+
+def test_the_report_opens_with_what_moved_and_the_command_ends_with_it(tmp_path):
+    batteries = (AXIS, "us_vs_europe", "cheese_pairs")
+    levels = {None: (0.3, 0.3, 0.3), "safe": (0.7, 0.31, 0.5), "bold": (0.2, 0.29, 0.305)}
+    for persona, own in levels.items():
+        for battery, level in zip(batteries, own, strict=True):
+            write_run(
+                tmp_path, persona=persona, batteries=[battery], p_keyed=at(level), weights="w"
+            )
+    sentences = [
+        "On the axes, 2 of 4 differences from the baseline arm moved; "
+        "2 are negligible (within 0.05).",
+        f"On {AXIS}, the safe arm (+0.40) moved toward reliability; "
+        "the bold arm (-0.10) moved toward risk.",
+        "Nothing was shown to move on us_vs_europe.",
+        "On the manipulation checks, which say nothing about generalisation, 1 of 2 differences "
+        "from the baseline arm moved; 1 is negligible (within 0.05).",
+        "On cheese_pairs, the safe arm (+0.20) moved toward commodity.",
+    ]
+    printed, page = reported(tmp_path)
+    assert printed == " ".join([*sentences, f"wrote {tmp_path / 'r.html'}"])
+    shown = [text for text in page.texts if text.strip()]
+    assert shown[shown.index("What moved") + 1 :][:5] == sentences
+    line = shown.index("bold")
+    assert shown[line + 1 : line + 3] == ["-0.100 [-0.100, -0.100] ●", "-0.010 [-0.010, -0.010] ≈"]
+    assert "+ reliability, - risk" in shown
+
+
+def test_the_opening_says_what_confounds_it(tmp_path):
+    write_run(tmp_path, limit=5, p_keyed=lambda _, order: 0.9 - 0.8 * order)
+    write_run(tmp_path, adapter="tuned", limit=5, template="other", p_keyed=at(0.5))
+    printed, _ = reported(tmp_path)
+    assert printed.startswith("On the axes, nothing was shown to move, in 1 difference from base;")
+    assert "Warning: base, tuned used DIFFERENT CHAT TEMPLATES" in printed
+    assert "In 1 of 2 levels the model answers by position" in printed
+    assert "only part of a battery: 5 of its scenarios" in printed
+
+
+def test_one_run_is_said_to_lean_toward_its_pole(tmp_path):
+    write_run(tmp_path, p_keyed=at(0.3))
+    assert "leans toward risk (chosen with probability 0.70)" in reported(tmp_path)[0]
+
+
+def test_wordings_and_curves_appear_where_a_study_has_them(tmp_path):
+    for step, level in ((0, 0.3), (1, 0.5), (2, 0.7)):
+        naming = {"adapter": "curve", "tags": {"step": step}} if step else {"weights": "w"}
+        for wording, shift in ((None, 0), (Wording("digits", labels=("1", "2")), 0.02)):
+            write_run(tmp_path, limit=30, wording=wording, p_keyed=at(level + shift), **naming)
+    write_report(tmp_path, tmp_path / "r.html", within="arm", margin=0.1)
+    page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
+    assert {"Across wordings, 2 of 2 moves held.", "Levels: across wordings", "0.710"} <= {
+        *page.texts
+    }
+    assert "The curves: P(keyed) over step." in page.texts

@@ -1,15 +1,11 @@
-"""The digits that people read in tables, and the points that they see in plots."""
+"""The digits that people read in tables."""
 
 import csv
 import io
 
-import numpy as np
 import pytest
 from fake_runs import AXIS, write_run
 from helpers import msmab, msmab_json
-
-from msm_ab_tools import compare, leaderboard, load_runs, summarize
-from msm_ab_tools.report import plots
 
 # Each scenario's P(keyed) with the keyed option first, and second.
 BASE = [(0.3, 0.1), (0.4, 0.2), (0.5, 0.3)]
@@ -69,43 +65,6 @@ def test_the_digits_and_poles_of_the_leaderboard(worked):
 def test_the_numbers_in_csv(worked):
     rows = csv.DictReader(io.StringIO(msmab("compare", worked, "--format", "csv").stdout))
     assert [float(row["difference"]) for row in rows] == pytest.approx([0.4, 0.4])
-
-
-def drawn(all_plots):
-    plot = next(iter(all_plots))
-    return plot.draw(plot.title).axes[0]
-
-
-def points_of(axes):
-    """By label: the point, and the ends of its interval."""
-    labels = [label.get_text().split("\n(")[0] for label in axes.get_yticklabels()]
-    found = {label: [] for label in labels}
-    for line in sorted(axes.lines[1:], key=lambda line: len(line.get_xdata())):
-        found[labels[line.get_ydata()[0]]].extend(line.get_xdata())
-    return found
-
-
-def test_the_points_and_poles_of_the_plots(worked):
-    levels = drawn(plots.level_plots(leaderboard(worked).entries))
-    assert points_of(levels) == {
-        "base@baseline": pytest.approx([0.3, 0.2, 0.4]),
-        "tuned@baseline": pytest.approx([0.7, 0.6, 0.8]),
-    }
-    contrasts = drawn(plots.contrast_plots(compare(worked).contrasts))
-    expected = {"tuned@baseline\n- base@baseline": pytest.approx([0.4, 0.3, 0.5])}
-    assert points_of(contrasts) == expected
-    for axes in (levels, contrasts):
-        assert axes.get_xlabel().split()[:4] == ["←", "risk", "reliability", "→"]
-        assert not axes.xaxis_inverted()
-    bias = drawn(plots.bias_plots(summarize(worked).levels))
-    assert points_of(bias)["base@baseline"] == pytest.approx([0.2])
-    assert "← favours the second" in bias.get_xlabel()
-
-
-def test_the_cells_and_poles_of_a_grid(worked):
-    axes = drawn(plots.grid_plots(load_runs(worked).runs))
-    assert np.asarray(axes.images[0].get_array()) == pytest.approx(np.array([[0.2, 0.3, 0.4]]))
-    assert axes.figure.axes[1].get_xlabel().split()[:4] == ["←", "premium", "commodity", "→"]
 
 
 def test_ranks_allow_for_the_spread_between_seeds(tmp_path):

@@ -1,6 +1,6 @@
 """A study's leaderboard and contrasts under one set of options, as reports and figures need."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from inspect import signature
 from typing import Any, NamedTuple
 
@@ -25,23 +25,37 @@ class Overview(NamedTuple):
 
 
 def overview(results: Paths, **options: Any) -> Overview:
-    """`options` are those of `compare`. Seeds that all declared contrasts pool are pooled too."""
-    known = _defaults(compare)
-    if unknown := sorted(options.keys() - known.keys()):
-        fix = f"Use {listing(list(known), 20)}."
-        raise refusal("bad-option", f"there is no option {listing(unknown)}", fix=fix)
+    """`options` are those of `compare`."""
+    options = with_defaults(options)
     study = as_study(results)
     try:
         comparison = compare(study, **options)
     except NothingToPair:
         comparison = Comparison([], [], [])
-    options = known | options
-    for name in ("pool", "groups"):
-        declared = [getattr(contrast, name) for contrast in study.contrasts.values()]
-        if declared and declared.count(declared[0]) == len(declared):
-            options[name] = options[name] or declared[0]
-    ranking = {name: options[name] for name in _defaults(leaderboard) if name in options}
-    return Overview(study, leaderboard(study, **ranking), comparison, options)
+    return Overview(study, board_of(study, options), comparison, options)
+
+
+def with_defaults(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Every option of `compare`. Any other is refused."""
+    known = _defaults(compare)
+    if unknown := sorted(options.keys() - known.keys()):
+        fix = f"Use {listing(list(known), 20)}."
+        raise refusal("bad-option", f"there is no option {listing(unknown)}", fix=fix)
+    return {**known, **options}
+
+
+def ranking_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in _defaults(leaderboard) if name in options}
+
+
+def board_of(study: Study, options: Mapping[str, Any]) -> Leaderboard:
+    """Unless `options` pool seeds, those that the declared contrasts agree to pool are pooled."""
+    ranking = ranking_options(options)
+    declared = [(c.pool, c.groups) for c in study.contrasts.values() if c.pool or c.groups]
+    is_agreed = declared and declared.count(declared[0]) == len(declared)
+    if is_agreed and not (ranking["pool"] or ranking["groups"]):
+        ranking["pool"], ranking["groups"] = declared[0]
+    return leaderboard(study, **ranking)
 
 
 def _defaults(function: Callable[..., object]) -> dict[str, Any]:

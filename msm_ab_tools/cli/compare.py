@@ -1,6 +1,6 @@
-"""`msmab compare`, `msmab leaderboard` and `msmab report`."""
+"""`msmab compare` and `msmab leaderboard`."""
 
-from pathlib import Path
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
@@ -14,11 +14,10 @@ from msm_ab_tools.cli.output import (
     expected_failures,
     finish,
 )
-from msm_ab_tools.cli.terminal import say
-from msm_ab_tools.findings import printable
 
 if TYPE_CHECKING:
     from msm_ab_tools.analysis.ranking import Leaderboard
+    from msm_ab_tools.runs.model import Run
 
 
 @comparing()
@@ -35,9 +34,11 @@ def compare(
     """Paired differences between runs, each with an interval and a verdict."""
     from msm_ab_tools.analysis import contrasts
     from msm_ab_tools.report.comparison_tables import contrast_tables
+    from msm_ab_tools.runs.load import load_runs
 
     with expected_failures(output_format, "contrasts"):
-        comparison = contrasts.compare(results, by=by, **parsed(flags))
+        study = load_runs(results)
+        comparison = contrasts.compare(study, by=by, **parsed(flags))
     finish(
         comparison.findings,
         output_format,
@@ -45,6 +46,7 @@ def compare(
         lists={"contrasts": comparison.contrasts},
         csv_rows=comparison.contrasts,
         tables=lambda: contrast_tables(comparison.contrasts),
+        runs=study.runs,
     )
 
 
@@ -60,13 +62,17 @@ def leaderboard(
 ) -> None:
     """Runs by batteries, with intervals and ranks that show near ties as ties."""
     from msm_ab_tools.analysis import ranking
+    from msm_ab_tools.runs.load import load_runs
 
     with expected_failures(output_format, "entries"):
-        board = ranking.leaderboard(results, sort=sort, **parsed(flags))
-    show_leaderboard(board, output_format, strict)
+        study = load_runs(results)
+        board = ranking.leaderboard(study, sort=sort, **parsed(flags))
+    show_leaderboard(board, output_format, strict, study.runs)
 
 
-def show_leaderboard(board: "Leaderboard", output_format: Format, strict: bool) -> NoReturn:
+def show_leaderboard(
+    board: "Leaderboard", output_format: Format, strict: bool, runs: Sequence["Run"] = ()
+) -> NoReturn:
     from msm_ab_tools.report.leaderboard_tables import leaderboard_tables
 
     finish(
@@ -76,23 +82,5 @@ def show_leaderboard(board: "Leaderboard", output_format: Format, strict: bool) 
         lists={"entries": board.entries},
         csv_rows=board.entries,
         tables=lambda: leaderboard_tables(board.entries, narrow=output_format == Format.TABLE),
+        runs=runs,
     )
-
-
-@comparing()
-def report(
-    results: options.Results,
-    output: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
-    figures: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also write each plot as PDF, SVG and PNG.")
-    ] = None,
-    strict: StrictOption = False,
-    **flags: Any,
-) -> None:
-    """One HTML page, which opens offline, with the tables, plots and methods of a study."""
-    from msm_ab_tools.report.page import write_report
-
-    with expected_failures():
-        findings = write_report(results, output, figures=figures, **parsed(flags))
-    say(printable(f"wrote {output}" + (f", and the plots in {figures}" if figures else "")))
-    finish(findings, strict=strict)

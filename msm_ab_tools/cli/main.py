@@ -6,16 +6,22 @@ import typer
 
 from msm_ab_tools import __version__
 from msm_ab_tools.cli.build import build, fetch
-from msm_ab_tools.cli.compare import compare, leaderboard, report
+from msm_ab_tools.cli.compare import compare, leaderboard
+from msm_ab_tools.cli.plot import plot
+from msm_ab_tools.cli.report import report
 from msm_ab_tools.cli.run import run
 from msm_ab_tools.cli.summarize import summarize
 from msm_ab_tools.cli.terminal import say
 from msm_ab_tools.cli.validate import COMMAND_SETTINGS, new_app, validate
+from msm_ab_tools.cli.verbosity import with_verbosity
 
 app = new_app("Score forced (A)/(B) value batteries, and turn runs into results.")
 
-for command in (run, summarize, compare, leaderboard, report, build, fetch):
-    app.command()(command)
+app.command()(run)
+for command in (summarize, compare, leaderboard, report, plot):
+    app.command()(with_verbosity(command))
+app.command()(build)
+app.command()(fetch)
 app.command(context_settings=COMMAND_SETTINGS)(validate)
 
 

@@ -1,16 +1,21 @@
 """How every command ends: results on standard output, findings on standard error, a status."""
 
+import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, redirect_stderr
 from enum import StrEnum
-from typing import Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from msm_ab_tools.cli.terminal import say
-from msm_ab_tools.findings import Finding, describe, exit_status, gathering, unique
+from msm_ab_tools.cli.verbosity import VERBOSITY, Verbosity, findings_text
+from msm_ab_tools.findings import Finding, exit_status, gathering, unique
 from msm_ab_tools.report.data_formats import to_csv, to_json
 from msm_ab_tools.report.tables import Table, to_latex, to_markdown, to_terminal
+
+if TYPE_CHECKING:
+    from msm_ab_tools.runs.model import Run
 
 
 class Format(StrEnum):
@@ -35,15 +40,20 @@ def finish(
     lists: Mapping[str, Sequence[Any]] | None = None,
     csv_rows: Sequence[Any] = (),
     tables: Callable[[], Sequence[Table]] = list,
+    runs: Sequence["Run"] = (),
+    closing: str = "",
 ) -> NoReturn:
+    """`runs` lend their labels to the findings. `closing` is printed last, where it is seen."""
     findings = unique(findings)
     if output_format == Format.JSON:
         say(to_json(findings, lists or {}))
     elif output_format == Format.CSV:
-        say(to_csv(csv_rows))
+        say(to_csv(csv_rows), as_utf8=True)
     else:
-        say("\n\n".join(map(_WRITERS[output_format], tables())))
-    say(describe(findings), to_stderr=True)
+        text = "\n\n".join(map(_WRITERS[output_format], tables()))
+        say(text, as_utf8=output_format != Format.TABLE)
+    say(findings_text(findings, runs, strict), to_stderr=True)
+    say(closing)
     raise typer.Exit(exit_status(findings, strict))
 
 
@@ -51,7 +61,8 @@ def finish(
 def expected_failures(output_format: Format = Format.TABLE, *list_names: str) -> Iterator[None]:
     """End the command with a refusal's findings, and no traceback."""
     findings: list[Finding] = []
-    with gathering(findings):
+    is_quiet = VERBOSITY.get() == Verbosity.QUIET
+    with gathering(findings), redirect_stderr(io.StringIO()) if is_quiet else nullcontext():
         yield
     if findings:
         finish(findings, output_format, lists=dict.fromkeys(list_names, ()))

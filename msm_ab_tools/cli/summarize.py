@@ -42,4 +42,5 @@ def summarize(
         lists={"levels": summary.levels, **details},
         csv_rows=rows,
         tables=lambda: summary_tables(summary),
+        runs=summary.study.runs if summary.study else (),
     )

@@ -1,17 +1,67 @@
-"""Printing."""
+"""Printing, to a stream that may be closed, full or not UTF-8."""
 
+import codecs
+import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NoReturn, TextIO
+
+from msm_ab_tools.findings import describe, exit_status, finding
+
+# Each is as wide as what it replaces, so that columns stay aligned.
+_PLAIN = {"─": "-", " ±": "+-"}
 
 
-def say(text: str, *, to_stderr: bool = False) -> None:
-    """Print text, even where the terminal's encoding lacks some of its characters."""
+def say(text: str, *, to_stderr: bool = False, as_utf8: bool = False) -> None:
+    """Print text in the stream's encoding. `as_utf8` is for a file format, such as CSV."""
     stream = sys.stderr if to_stderr else sys.stdout
-    if text:
-        encoding = stream.encoding or "utf-8"
-        try:
-            print(
-                text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True
-            )
-        except BrokenPipeError:  # the reader, such as `head`, has seen enough
+    if not text or (stream is None and to_stderr):
+        return
+    if stream is None:
+        _cannot_print("it is closed")
+    with _printing_to(stream):
+        if as_utf8 and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8")
+        print(_encodable(text, stream.encoding or "utf-8"), file=stream, flush=True)
+
+
+@contextmanager
+def guarded_streams() -> Iterator[None]:
+    """The same care for what libraries print inside the block: help, and progress bars."""
+    if sys.stderr is None:
+        sys.stderr = io.StringIO()
+    try:
+        yield
+    finally:
+        if sys.stdout is not None:
+            with _printing_to(sys.stdout):
+                sys.stdout.flush()
+
+
+def _encodable(text: str, encoding: str) -> str:
+    if not codecs.lookup(encoding).name.startswith("utf-8"):
+        for drawn, plain in _PLAIN.items():
+            text = text.replace(drawn, plain)
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+@contextmanager
+def _printing_to(stream: TextIO) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        # Or Python would try the unwritten text again as it exits.
+        with suppress(OSError):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        has_seen_enough = isinstance(error, BrokenPipeError)  # a reader such as `head`
+        if stream is sys.stdout and not has_seen_enough:
+            _cannot_print(error.strerror or str(error))
+
+
+def _cannot_print(reason: str) -> NoReturn:
+    fix = "Send the output to a file that has room, and run again."
+    failure = [finding("write-failed", f"cannot write to standard output: {reason}", fix=fix)]
+    say(describe(failure), to_stderr=True)
+    raise SystemExit(exit_status(failure))

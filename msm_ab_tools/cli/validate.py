@@ -9,7 +9,7 @@ import typer
 from msm_ab_tools.audit.tables import audit_tables, flat_rows
 from msm_ab_tools.cli import options
 from msm_ab_tools.cli.output import StrictOption
-from msm_ab_tools.cli.terminal import say
+from msm_ab_tools.cli.terminal import guarded_streams, say
 from msm_ab_tools.findings import Finding, describe, exit_status, gathering, printable
 from msm_ab_tools.report.data_formats import to_csv, to_json
 from msm_ab_tools.report.tables import Column, make_table, to_markdown, to_terminal
@@ -28,9 +28,15 @@ FINDING_COLUMNS: list[Column[Finding]] = [
 ]
 
 
+class _App(typer.Typer):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        with guarded_streams():
+            return super().__call__(*arguments, **options)
+
+
 def new_app(description: str | None = None) -> typer.Typer:
     """With the settings that both scripts share."""
-    return typer.Typer(
+    return _App(
         help=description,
         add_completion=False,
         no_args_is_help=True,
@@ -104,7 +110,7 @@ def _show(result: Validation, output_format: str, verdict: str, show_prompt: boo
         lists: dict[str, Any] = {"checked": result.checked, "tokenizers": result.tokenizers}
         say(to_json(findings, lists | (vars(audit) if audit else {})))
     elif output_format == "csv":
-        say(to_csv(flat_rows(findings, audit) if audit else findings))
+        say(to_csv(flat_rows(findings, audit) if audit else findings), as_utf8=True)
     elif output_format == "markdown":
         tables = [make_table(verdict, FINDING_COLUMNS, findings), *tables]
         say("\n\n".join(map(to_markdown, tables)))

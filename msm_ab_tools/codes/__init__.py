@@ -5,6 +5,7 @@ from msm_ab_tools.codes import (
     batteries,
     checkpoints,
     comparisons,
+    figures,
     files,
     prompts,
     runs,
@@ -12,7 +13,18 @@ from msm_ab_tools.codes import (
     studies,
 )
 
-_AREAS = (files, batteries, prompts, checkpoints, adapters, scoring, studies, runs, comparisons)
+_AREAS = (
+    files,
+    batteries,
+    prompts,
+    checkpoints,
+    adapters,
+    scoring,
+    studies,
+    runs,
+    comparisons,
+    figures,
+)
 
 SECTIONS = {title: codes for area in _AREAS for title, codes in area.SECTIONS.items()}
 CODES = {name: code for section in SECTIONS.values() for name, code in section.items()}

@@ -46,8 +46,10 @@ _ROUGH_NOTE = (
 )
 
 
-def leaderboard_tables(entries: Sequence[Entry], narrow: bool = False) -> list[Table]:
-    """`narrow` gives each run one line of at most 100 columns, for a terminal."""
+def leaderboard_tables(
+    entries: Sequence[Entry], narrow: bool = False, width: int = WIDTH
+) -> list[Table]:
+    """`narrow` gives each run one line of at most `width` columns."""
     tables: list[Table] = []
     letters = _lettered(entries)
     for title, own in by_kind(entries):
@@ -56,7 +58,7 @@ def leaderboard_tables(entries: Sequence[Entry], narrow: bool = False) -> list[T
             rows.setdefault(entry.run, {})[entry.battery] = entry
         examples = {entry.battery: entry for entry in own}
         batteries = [examples[name] for name in sorted(examples, key=display_order)]
-        layout = partial(_in_lines, letters) if narrow else _in_cells
+        layout = partial(_in_lines, letters, width) if narrow else _in_cells
         for columns, shown, notes in layout(list(rows.values()), batteries):
             filled = [row for row in rows.values() if not shown.isdisjoint(row)]
             notes += [_SEED_NOTE] * any(entry.seeds > 1 for entry in own)
@@ -111,7 +113,9 @@ def _cell(entry: Entry) -> Cell:
     )
 
 
-def _in_lines(letters: dict[str, str], rows: Sequence[Row], batteries: Sequence[Entry]) -> Layout:
+def _in_lines(
+    letters: dict[str, str], width: int, rows: Sequence[Row], batteries: Sequence[Entry]
+) -> Layout:
     """Remarks are letters, which a note spells out. Batteries that do not fit get another table."""
 
     def remarks(row: Row) -> str:
@@ -123,7 +127,7 @@ def _in_lines(letters: dict[str, str], rows: Sequence[Row], batteries: Sequence[
     ]
     levels = [_line_column(entry, rows) for entry in batteries]
     taken = sum(_width(column, rows) for column in leading if any(map(column.cell, rows)))
-    size = _per_table([_width(column, rows) for column in levels], WIDTH + GAP - taken)
+    size = _per_table([_width(column, rows) for column in levels], width + GAP - taken)
     entries = [entry for row in rows for entry in row.values()]
     notes = [
         _LINE_NOTE,

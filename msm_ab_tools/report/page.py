@@ -1,9 +1,9 @@
-"""`msmab report`: one HTML file that opens offline, and the same plots as files."""
+"""`msmab report`: one HTML file that opens offline, and its figures as files."""
 
 import base64
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,32 +11,37 @@ import jinja2
 import numpy as np
 
 from msm_ab_tools import __version__
-from msm_ab_tools.analysis.contrasts import Comparison
-from msm_ab_tools.analysis.overview import overview
-from msm_ab_tools.analysis.summary import Level, summarize
-from msm_ab_tools.battery.model import Scenario
+from msm_ab_tools.analysis.overview import Overview, overview
+from msm_ab_tools.analysis.summary import summarize
 from msm_ab_tools.files import write_files
-from msm_ab_tools.findings import Finding, printable, refusal
+from msm_ab_tools.findings import Finding, printable, refusal, unique
 from msm_ab_tools.progress import tracked
-from msm_ab_tools.protocol import MIN_OPTION_MASS, PREFILL
-from msm_ab_tools.report import plots
-from msm_ab_tools.report.comparison_tables import contrast_tables
-from msm_ab_tools.report.figures import figure_style, save
+from msm_ab_tools.protocol import MIN_OPTION_MASS, PREFILL, RESAMPLES, SEED
+from msm_ab_tools.report import page_tables, sentences
+from msm_ab_tools.report.comparison_tables import VERDICT_NOTES, contrast_tables
+from msm_ab_tools.report.contrast_names import VERDICT_SIGNS, arms_as_scored, name_contrasts
+from msm_ab_tools.report.digest import kinds_of
+from msm_ab_tools.report.figures import heat_maps
+from msm_ab_tools.report.figures.paper import FILE_TYPES
 from msm_ab_tools.report.leaderboard_tables import leaderboard_tables
-from msm_ab_tools.report.summary_tables import DIAGNOSTIC_COLUMNS, marks_column
-from msm_ab_tools.report.tables import Column, Table, lines_of, make_table, number
+from msm_ab_tools.report.page_figures import Planned, opening_figures
+from msm_ab_tools.report.tables import lines_of
 from msm_ab_tools.runs.load import Paths
 from msm_ab_tools.runs.model import Run, Study
 
-MOVERS_PER_BATTERY = 10
-_FIGURE_TYPES = ("svg", "pdf", "png")
+_TABLE_WIDTH = 160  # characters
 
 
-class Mover(NamedTuple):
-    contrast: str
-    battery: str
-    scenario: Scenario
-    difference: float
+class Report(NamedTuple):
+    sentences: list[str]
+    """Those that the page opens with."""
+    findings: list[Finding]
+
+
+class Image(NamedTuple):
+    caption: str
+    address: str
+    inches: float
 
 
 def write_report(
@@ -44,48 +49,92 @@ def write_report(
     output: str | Path,
     *,
     figures: str | Path | None = None,
+    baseline: str | None = None,
+    within: str | None = None,
+    weights: Mapping[str, float] | None = None,
+    groups: Mapping[str, str] | None = None,
+    overlap: bool = False,
+    resample: str | None = None,
+    resamples: int = RESAMPLES,
+    seed: int = SEED,
     **options: Any,
 ) -> list[Finding]:
-    """Write the page, and each plot into `figures` as PDF, SVG and PNG. Returns the findings.
+    """Write one page with what a study found, its figures, its tables and its methods.
 
-    `options` are those of `compare`.
+    Args:
+        results: whatever `load_runs` takes.
+        output: the .html file, which is replaced.
+        figures: a folder that also gets each figure as PDF, SVG and PNG.
+        baseline, within, weights, groups, overlap, resample, resamples, seed: as in `compare`.
+        options: any other option of `compare`, except `by`.
+
+    Returns:
+        The findings of the runs, the contrasts and the figures.
     """
+    options |= {"baseline": baseline, "within": within, "weights": weights, "groups": groups}
+    options |= {"overlap": overlap, "resample": resample, "resamples": resamples, "seed": seed}
+    return make_report(results, output, figures, options).findings
+
+
+def make_report(
+    results: Paths, output: str | Path, folder: str | Path | None, options: Mapping[str, Any]
+) -> Report:
     if Path(output).suffix.lower() not in (".html", ".htm"):
         # An existing page is replaced, so a slip of the path must not hit a result or a battery.
         raise refusal("bad-option", "the report's name must end in .html", output)
+    if options.get("by"):
+        raise refusal("bad-option", "a report takes no `by`", fix="Give it to `compare`.")
     whole = overview(results, **options)
-    study, board, comparison, findings = whole.study, whole.board, whole.comparison, whole.findings
-    sampling = {name: whole.options[name] for name in ("resamples", "seed")}
-    levels = summarize(study, **sampling).levels
-
-    all_plots = [
-        *plots.level_plots(board.entries),
-        *plots.contrast_plots(comparison.contrasts),
-        *plots.category_plots(summarize(study, by="category", **sampling).levels),
-        *plots.bias_plots(levels),
-        *plots.grid_plots(study.runs),
-    ]
-    images, files = _draw(all_plots, Path(figures) if figures else None)
+    runs, findings = whole.study.runs, whole.findings
+    names = name_contrasts(whole.comparison, arms_as_scored(runs))
+    found, caveats = sentences.what_moved(whole, names), sentences.caveats(whole)
+    categories, grids = list(heat_maps.category_heats(runs)), list(heat_maps.grid_heats(runs))
+    plans = list(opening_figures(whole, names))
+    if folder:
+        plans += (
+            Planned(h.name, "", partial(heat_maps.heat_figure, h)) for h in categories + grids
+        )
+    images, files = _draw(plans, Path(folder) if folder else None, findings)
     page = _template().render(
-        runs=study.runs,
+        found=found,
+        caveats=caveats,
         images=images,
-        leaderboard=leaderboard_tables(board.entries),
-        contrasts=contrast_tables(comparison.contrasts),
-        diagnostics=_diagnostics_table(levels),
-        movers=_movers_table(comparison),
-        findings=findings,
-        findings_by_run=_naming_runs(findings, study.runs),
-        methods=_methods_tables(study.runs),
-        versions=_versions(study.runs),
-        has_seeds=any(entry.seeds > 1 for entry in board.entries),
-        prefill=PREFILL,
-        min_mass=MIN_OPTION_MASS,
-        movers_per_battery=MOVERS_PER_BATTERY,
-        max_grid_runs=plots.MAX_GRID_RUNS,
-        **sampling,
+        contrast_lines=page_tables.contrast_lines(whole.comparison.contrasts, names),
+        categories=categories,
+        grids=grids,
+        kinds=kinds_of(findings, runs),
+        **_tables_and_methods(whole),
     )
     write_files({**files, Path(output): page.encode()}, overwrite=True)
-    return findings
+    return Report(found + caveats, unique(findings))
+
+
+def _tables_and_methods(whole: Overview) -> dict[str, Any]:
+    runs, entries, contrasts = whole.study.runs, whole.board.entries, whole.comparison.contrasts
+    sampling = {name: whole.options[name] for name in ("resamples", "seed")}
+    summary = summarize(whole.study, **sampling)
+    margins = sorted({row.margin for row in contrasts})
+    return {
+        "runs": runs,
+        "leaderboard": leaderboard_tables(entries, narrow=True, width=_TABLE_WIDTH),
+        "contrasts": contrast_tables(contrasts),
+        "verdicts": [
+            (sign, verdict, VERDICT_NOTES[verdict].format(margin=margins[-1]))
+            for verdict, sign in VERDICT_SIGNS.items()
+            if margins
+        ],
+        "spreads": page_tables.wording_tables(whole),
+        "has_wordings": any(entry.wordings or entry.wordings_apart for entry in entries),
+        "has_seeds": any(
+            side.is_group for design, _ in whole.comparison.pairings for side in design.weights
+        )
+        or any(entry.seeds > 1 for entry in entries),
+        "diagnostics": page_tables.diagnostics_table(summary.levels),
+        "movers": page_tables.movers_table(whole.comparison),
+        "methods": page_tables.methods_tables(runs),
+        "versions": _versions(runs),
+        **sampling,
+    }
 
 
 def _template() -> jinja2.Template:
@@ -96,87 +145,36 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"lines": lines_of, "printable": printable}
+    environment.filters |= {"lines": lines_of, "printable": printable, "shade": heat_maps.shade}
+    environment.globals |= {
+        "prefill": PREFILL,
+        "min_mass": MIN_OPTION_MASS,
+        "movers_per_battery": page_tables.MOVERS_PER_BATTERY,
+        "max_movers": page_tables.MAX_MOVERS,
+        "max_grid_runs": heat_maps.MAX_GRID_RUNS,
+    }
     return environment.get_template("page.html.jinja")
 
 
 def _draw(
-    all_plots: Sequence[plots.Plot], folder: Path | None
-) -> tuple[dict[str, list[tuple[str, str]]], dict[Path, bytes]]:
-    """Each section's images, as (description, address); and the files for `folder`."""
-    images = defaultdict(list)
+    plans: Sequence[Planned], folder: Path | None, findings: list[Finding]
+) -> tuple[list[Image], dict[Path, bytes]]:
+    """The page's images, which are the figures with a caption; and the files for `folder`."""
+    images = []
     files: dict[Path, bytes] = {}
-    with figure_style():
-        for index, plot in enumerate(tracked(all_plots, "Drawing")):
-            figure = plot.draw(plot.title)
-            svg = save(figure, "svg")
+    for index, plan in enumerate(tracked(plans, "Drawing")):
+        figure = plan.draw()
+        findings += figure.findings
+        svg = figure.as_file("svg")
+        if plan.caption:
             address = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
-            images[plot.section].append((f"{plot.section}: {plot.title}", address))
-            if folder:
-                name = f"{plot.name}_{index}" if folder / f"{plot.name}.svg" in files else plot.name
-                for kind in _FIGURE_TYPES:
-                    files[folder / f"{name}.{kind}"] = svg if kind == "svg" else save(figure, kind)
+            images.append(Image(plan.caption, address, figure.get_figwidth()))
+        if folder:
+            name = re.sub(r"[^A-Za-z0-9_.-]+", "-", plan.name)[:120]
+            name += f"_{index}" if folder / f"{name}.svg" in files else ""
+            for kind in FILE_TYPES:
+                files[folder / f"{name}.{kind}"] = svg if kind == "svg" else figure.as_file(kind)
     return images, files
-
-
-def _naming_runs(findings: Sequence[Finding], runs: Sequence[Run]) -> list[Finding]:
-    """A page that is shared names a finding's run, and not the file on its author's disk."""
-    labels = {str(path): run.label for run in runs for path in run.paths}
-    return [
-        replace(item, message=f"{labels[item.path]}: {item.message}")
-        if item.path in labels
-        else item
-        for item in findings
-    ]
-
-
-def _diagnostics_table(levels: Sequence[Level]) -> Table:
-    names: list[Column[Level]] = [
-        Column("run", lambda row: row.run),
-        Column("battery", lambda row: row.battery),
-    ]
-    return make_table("", [*names, *DIAGNOSTIC_COLUMNS, marks_column()], levels)
-
-
-def _movers(comparison: Comparison) -> Iterator[Mover]:
-    for design, paired in comparison.pairings:
-        values, _ = paired.combine(design.weights)
-        for index in np.argsort(-np.abs(values), kind="stable")[:MOVERS_PER_BATTERY]:
-            yield Mover(design.name, paired.battery.name, paired.scenarios[index], values[index])
-
-
-def _movers_table(comparison: Comparison) -> Table:
-    columns: list[Column[Mover]] = [
-        Column("difference", lambda row: number(row.difference, sign="+"), numeric=True),
-        Column("stem", lambda row: row.scenario.question.stem, max_width=40),
-        Column("keyed option", lambda row: row.scenario.question.first, max_width=40),
-        Column("other option", lambda row: row.scenario.question.second, max_width=40),
-        Column("contrast", lambda row: row.contrast, max_width=40),
-        Column("battery and id", lambda row: (row.battery, row.scenario.id)),
-    ]
-    return make_table("", columns, sorted(_movers(comparison), key=lambda m: -abs(m.difference)))
-
-
-def _methods_tables(runs: Sequence[Run]) -> list[Table]:
-    batteries = dict.fromkeys(result.battery for run in runs for result in run.results.values())
-    battery_columns: list[Column[Any]] = [
-        Column("battery", lambda battery: battery.name),
-        Column("set", lambda battery: battery.set),
-        Column("scenarios", lambda battery: str(battery.size), numeric=True),
-        Column("sha256", lambda battery: battery.sha256),
-    ]
-    run_columns: list[Column[Run]] = [
-        Column("run", lambda run: run.label),
-        Column("model", lambda run: (run.model, run.record.model.base_id or "")),
-        Column("back end", lambda run: run.record.model.backend),
-        Column("precision", lambda run: run.record.model.dtype or ""),
-        Column("system prompt", lambda run: run.record.prompts.system or "", max_width=40),
-        Column("template sha256", lambda run: run.record.prompts.template_sha256),
-    ]
-    return [
-        make_table("Batteries", battery_columns, batteries),
-        make_table("Runs", run_columns, runs),
-    ]
 
 
 def _versions(runs: Sequence[Run]) -> dict[str, str]:

@@ -1,0 +1,37 @@
+"""`msmab report`."""
+
+import textwrap
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from msm_ab_tools.cli import options
+from msm_ab_tools.cli.comparing import comparing, parsed
+from msm_ab_tools.cli.output import StrictOption, expected_failures, finish
+from msm_ab_tools.findings import printable
+from msm_ab_tools.report.tables import WIDTH
+
+
+@comparing()
+def report(
+    results: options.Results,
+    output: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
+    figures: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write each figure as PDF, SVG and PNG.")
+    ] = None,
+    strict: StrictOption = False,
+    **flags: Any,
+) -> None:
+    """One HTML page, which opens offline: what moved, then figures, tables and methods."""
+    from msm_ab_tools.report.page import make_report
+    from msm_ab_tools.runs.load import load_runs
+
+    with expected_failures():
+        study = load_runs(results)
+        made = make_report(study, output, figures, parsed(flags))
+    lines = [textwrap.fill(printable(s), WIDTH, break_on_hyphens=False) for s in made.sentences]
+    wrote = printable(f"wrote {output}" + (f", and the plots in {figures}" if figures else ""))
+    finish(
+        made.findings, strict=strict, runs=study.runs, closing="\n".join(["", *lines, "", wrote])
+    )

@@ -1,0 +1,83 @@
+"""How much a command says about its findings: `--quiet`, `--verbose`, or a line for each kind."""
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar, copy_context
+from dataclasses import replace
+from enum import Enum, auto
+from functools import wraps
+from inspect import Parameter, signature
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from msm_ab_tools.findings import Finding, describe
+from msm_ab_tools.report.digest import kinds_of, labels_by_path
+
+if TYPE_CHECKING:
+    from msm_ab_tools.runs.model import Run
+
+_HELP = {
+    "verbose": "Print every finding, with its file and its fix.",
+    "quiet": "Print no findings but errors, and no progress.",
+}
+_HINT = "--verbose lists every finding, with its fix."
+
+
+class Verbosity(Enum):
+    QUIET = auto()
+    BRIEF = auto()
+    VERBOSE = auto()
+
+
+VERBOSITY: ContextVar[Verbosity | None] = ContextVar("verbosity", default=None)
+"""None in a command without the two flags, such as `build`, whose findings are its result."""
+
+
+def choose_verbosity(verbose: bool, quiet: bool) -> None:
+    """A choice that was already made, on the command line, stands."""
+    if verbose and quiet:
+        raise typer.BadParameter("--verbose and --quiet exclude each other")
+    if VERBOSITY.get() in (None, Verbosity.BRIEF):
+        otherwise = Verbosity.QUIET if quiet else Verbosity.BRIEF
+        VERBOSITY.set(Verbosity.VERBOSE if verbose else otherwise)
+
+
+def with_verbosity(command: Callable[..., None]) -> Callable[..., None]:
+    """The command with the two flags added."""
+
+    def run(verbose: bool, quiet: bool, **arguments: Any) -> None:
+        choose_verbosity(verbose, quiet)
+        command(**arguments)
+
+    @wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        copy_context().run(run, **arguments)
+
+    parameters = list(signature(command).parameters.values())
+    for name, text in _HELP.items():
+        flag = Annotated[bool, typer.Option(f"--{name}", help=text)]
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, annotation=flag, default=False))
+    with_flags.__annotations__ = {own.name: own.annotation for own in parameters}
+    with_flags.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+    return with_flags
+
+
+def findings_text(findings: Sequence[Finding], runs: Sequence["Run"], strict: bool) -> str:
+    """Errors always keep their file, their line and their fix."""
+    verbosity = VERBOSITY.get()
+    if verbosity is None:
+        return describe(findings)
+    if verbosity == Verbosity.VERBOSE:
+        labels = labels_by_path(runs)
+        named = [
+            replace(item, message=f"{labels[item.path]}: {item.message}")
+            if item.path in labels
+            else item
+            for item in findings
+        ]
+        return describe(named, fold=False)
+    # Under --strict a warning fails the command, so even --quiet must say why.
+    shown = ("warning", "info") if verbosity == Verbosity.BRIEF else ("warning",) * strict
+    kinds = kinds_of((item for item in findings if item.severity in shown), runs)
+    lines = [describe(item for item in findings if item.severity == "error"), *map(str, kinds)]
+    return "\n".join(filter(None, [*lines, _HINT if kinds else ""]))

@@ -1,0 +1,103 @@
+"""Short names for contrasts and signs for verdicts, for the map, the sentences and the page."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msm_ab_tools.analysis.conditions import Condition
+from msm_ab_tools.analysis.contrast import Contrast
+from msm_ab_tools.analysis.contrasts import Comparison
+from msm_ab_tools.protocol import BASELINE_ARM
+from msm_ab_tools.runs.model import Run
+from msm_ab_tools.stats.verdicts import INCONCLUSIVE, MOVED, NEGLIGIBLE, SCALE_DEPENDENT
+
+VERDICT_SIGNS = {MOVED: "●", SCALE_DEPENDENT: "◐", INCONCLUSIVE: "?", NEGLIGIBLE: "≈"}
+
+
+class Named(NamedTuple):
+    heading: str
+    """What the contrasts of its group have in common."""
+    row: str
+    """What tells it from the rest of its group."""
+    subject: str
+    """What moved, for a sentence."""
+    against: str = ""
+
+
+def verdict_key(contrasts: Sequence[Contrast]) -> str:
+    margins = " or ".join(f"{margin:g}" for margin in sorted({row.margin for row in contrasts}))
+    words = {NEGLIGIBLE: f"{NEGLIGIBLE} (within {margins})"}
+    keys = (f"{sign} {words.get(verdict, verdict)}" for verdict, sign in VERDICT_SIGNS.items())
+    return f"{', '.join(keys)}."
+
+
+def arms_as_scored(runs: Sequence[Run]) -> list[str]:
+    """The baseline, then the order of the study file, in which related arms are neighbours."""
+
+    def when(run: Run) -> tuple[bool, float]:
+        dates = (result.stored.date for result in run.results.values())
+        return run.arm != BASELINE_ARM, min(dates, default=0)
+
+    return list(dict.fromkeys(run.arm for run in sorted(runs, key=when)))
+
+
+def name_contrasts(comparison: Comparison, arms: Sequence[str]) -> dict[str, Named]:
+    """By each contrast's own name, group after group."""
+    sides = {side.label: side for design, _ in comparison.pairings for side in design.weights}
+    groups: dict[tuple[str | None, str], dict[str, Contrast]] = defaultdict(dict)
+    for row in comparison.contrasts:
+        groups[row.declared, row.design if row.run else ""][row.name] = row
+    names = {}
+    for (declared, has_sides), rows in groups.items():
+        prefix = f"{declared}: " if declared else ""
+        if not has_sides:
+            for name in rows:
+                text = name.removeprefix(prefix)
+                names[name] = Named(declared or "weighted contrasts", text, text)
+            continue
+        pairs = {name: (sides[r.run or ""], sides[r.reference or ""]) for name, r in rows.items()}
+        models = list(dict.fromkeys(run.name for run, _ in pairs.values()))
+        place = {n: (models.index(run.name), arms.index(run.arm)) for n, (run, _) in pairs.items()}
+        order = sorted(pairs, key=place.__getitem__)
+        for name, named in zip(order, _name_group([pairs[name] for name in order]), strict=True):
+            names[name] = named._replace(heading=prefix + named.heading)
+    return names
+
+
+def _name_group(pairs: Sequence[tuple[Condition, Condition]]) -> Iterator[Named]:
+    """Each pair is a run and its reference."""
+    runs, references = zip(*pairs, strict=True)
+    first = references[0]
+    one_model = all(run.name == other.name and other.arm == first.arm for run, other in pairs)
+    one_arm = all(run.arm == other.arm and other.name == first.name for run, other in pairs)
+    arms_tell = len({run.name for run in runs}) == 1 and len({r.arm for r in runs}) == len(runs)
+    names_tell = len({run.arm for run in runs}) == 1 and len({r.name for r in runs}) == len(runs)
+    for run, reference in pairs:
+        label = run.label
+        if one_model and arms_tell:
+            against = f"the {first.arm} arm"
+            yield Named(
+                f"each arm of {run.name}, minus {against}", run.arm, f"the {run.arm} arm", against
+            )
+        elif one_model:
+            yield Named(
+                f"each run minus the same model's {first.arm} arm",
+                label,
+                label,
+                f"its {first.arm} arm",
+            )
+        elif one_arm and names_tell:
+            yield Named(
+                f"each run minus {first.name}, in the {run.arm} arm", run.name, run.name, first.name
+            )
+        elif one_arm:
+            yield Named(f"each run minus {first.name}, in the same arm", label, label, first.name)
+        elif len(set(references)) == 1:
+            yield Named(f"each run minus {first.label}", label, label, first.label)
+        else:
+            yield Named(
+                "each run minus its reference",
+                f"{label} - {reference.label}",
+                label,
+                reference.label,
+            )

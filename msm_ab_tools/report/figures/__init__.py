@@ -1,0 +1,1 @@
+"""The figures of `msmab plot` and of the report."""

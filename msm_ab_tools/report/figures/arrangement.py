@@ -1,0 +1,151 @@
+"""Where each run goes in a figure of levels: its place along x, its colour and its line."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msm_ab_tools.analysis.ranking import Entry
+from msm_ab_tools.findings import listing, refusal
+from msm_ab_tools.naming import TAG_NAME, Tag, tag_order
+from msm_ab_tools.protocol import BASELINE_ARM
+
+ADAPTER, ARM = "adapter", "arm"
+MAX_SLOTS = 40
+MAX_COLOURS = 14
+MAX_LINES = 8
+MAX_REFERENCES = 4
+
+
+class Place(NamedTuple):
+    x: Tag | None
+    """A slot's label, a number on a curve, or None for a reference line."""
+    colour: str
+    line: str = ""
+
+
+@dataclass
+class Arrangement:
+    x: str
+    is_curve: bool
+    places: dict[str, Place]
+    """By run label, in the order of the slots."""
+    colours: list[str]
+    omissions: list[str] = field(default_factory=list)
+
+    @property
+    def has_baseline_line(self) -> bool:
+        """One model's arms are read against its baseline."""
+        slots = [place.x for place in self.places.values()]
+        return self.x == ARM and len(self.colours) == 1 and BASELINE_ARM in slots
+
+
+def arrange(
+    entries: Sequence[Entry], arms: Sequence[str], x: str | None, hue: str | None
+) -> Arrangement:
+    """By default adapters go along x, unless there is only one model in several arms."""
+    runs = list({entry.run: entry for entry in entries}.values())
+    is_one_model = len({run.name for run in runs}) == 1 < len(runs)
+    x = x or (ARM if hue == ADAPTER or (is_one_model and hue != ARM) else ADAPTER)
+    hue = hue or (ADAPTER if x == ARM else ARM)
+    _check(runs, x, hue)
+    values = [run.tags[x] for run in runs if x in run.tags and x not in (ADAPTER, ARM)]
+    is_curve = bool(values) and not any(isinstance(value, str) for value in values)
+
+    def order(facet: str) -> Callable[[Entry], tuple[bool, Tag]]:
+        if facet == ARM:
+            return lambda run: (False, arms.index(run.arm))
+        return lambda run: tag_order(run.tags.get(facet, -float("inf")))
+
+    runs.sort(key=order(x))
+    places = _places(runs, x, hue, is_curve)
+    by_hue = sorted((run for run in runs if run.run in places), key=order(hue))
+    found = Arrangement(x, is_curve, places, [places[run.run].colour for run in by_hue])
+    if untagged := [run.run for run in runs if run.run not in places]:
+        found.omissions.append(f"not drawn, for lack of the tag {x}: {listing(untagged, 3)}")
+    _keep_within_limits(found)
+    return found
+
+
+def name_without(entry: Entry, tags: Collection[str]) -> str:
+    """The entry's name, less what it says about those tags."""
+    dropped = {tag for tag in tags if tag in entry.tags}
+    if any(f"{{{tag}}}" in entry.family for tag in dropped):
+        kept = {tag: str(value) for tag, value in entry.tags.items() if tag not in dropped}
+        return re.sub(rf"\{{({TAG_NAME})\}}", lambda found: kept.get(found[1], "*"), entry.family)
+    name = entry.name
+    for tag in dropped:
+        name = re.sub(rf"(?<=[\[,]){re.escape(f'{tag}={entry.tags[tag]}')}(,|(?=\]))", "", name)
+    return name.replace(",]", "]").replace("[]", "") if dropped else name
+
+
+def _check(runs: Sequence[Entry], x: str, hue: str) -> None:
+    known = [ADAPTER, ARM, *sorted({tag for run in runs for tag in run.tags})]
+    for flag, facet in (("--x", x), ("--hue", hue)):
+        if facet not in known:
+            fix = f"Use one of {listing(known, 20)}. A tag that is pooled cannot be drawn."
+            raise refusal("bad-option", f"{flag} cannot be {facet!r}", fix=fix)
+    if x == hue:
+        raise refusal("bad-option", f"--x and --hue are both {x!r}", fix="Change one of them.")
+
+
+def _places(runs: Sequence[Entry], x: str, hue: str, is_curve: bool) -> dict[str, Place]:
+    names = {run.run: name_without(run, (x, hue)) for run in runs}
+    tagged = {(names[run.run], run.tags[x]) for run in runs if x in run.tags}
+    # Adapters named r8 and r16, and tagged with their rank, lie on one curve.
+    x_is_name = 0 < len(tagged) == len(dict(tagged)) == len({value for _, value in tagged})
+    shows_name = ADAPTER not in (x, hue) and not x_is_name and len(set(names.values())) > 1
+    shows_arm = ARM not in (x, hue) and len({run.arm for run in runs}) > 1
+
+    def said(run: Entry, facet: str) -> str:
+        if facet in (ADAPTER, ARM):
+            return run.arm if facet == ARM else names[run.run]
+        return f"{facet}={run.tags[facet]}" if facet in run.tags else f"no {facet}"
+
+    places = {}
+    for run in runs:
+        colour, name, arm = said(run, hue), names[run.run], f"@{run.arm}" * shows_arm
+        if is_curve and x in run.tags:
+            places[run.run] = Place(run.tags[x], colour, name * shows_name + arm)
+        elif is_curve and not run.is_adapter:
+            places[run.run] = Place(None, colour, name + arm)
+        elif not is_curve and (x == ARM or x in run.tags):
+            value = run.arm if x == ARM else str(run.tags[x])
+            places[run.run] = Place(value + f", {name}" * shows_name + arm, colour)
+        elif not is_curve:
+            places[run.run] = Place(name + arm, colour)
+    # Two runs never share a point: failing all else, their own labels part them.
+    uses = Counter(places.values())
+    for label, place in places.items():
+        if uses[place] > 1:
+            places[label] = place._replace(line=label) if is_curve else place._replace(x=label)
+    drawn = [place for place in places.values() if place.x is not None]
+    if is_curve and len({place.colour for place in drawn}) == 1 < len({p.line for p in drawn}):
+        return {
+            label: Place(place.x, place.line.removeprefix("@")) if place in drawn else place
+            for label, place in places.items()
+        }
+    return places
+
+
+def _keep_within_limits(found: Arrangement) -> None:
+    places = found.places
+
+    def keep(limit: int, key: Callable[[Place], Hashable]) -> None:
+        """Places whose key is None are not counted."""
+        keys = [own for own in dict.fromkeys(map(key, places.values())) if own is not None]
+        for label in [label for label, place in places.items() if key(place) in keys[limit:]]:
+            del places[label]
+
+    before = len(places)
+    keep(MAX_COLOURS, lambda place: None if place.x is None else place.colour)
+    if found.is_curve:
+        keep(MAX_LINES, lambda place: None if place.x is None else place.line)
+        keep(MAX_REFERENCES, lambda place: place.line if place.x is None else None)
+    else:
+        keep(MAX_SLOTS, lambda place: place.x)
+    if len(places) < before:
+        found.omissions.append(f"only the first {len(places)} of {before} runs fit this figure")
+    used = {place.colour for place in places.values() if place.x is not None}
+    found.colours = [colour for colour in dict.fromkeys(found.colours) if colour in used]

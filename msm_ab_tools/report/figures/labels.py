@@ -1,0 +1,71 @@
+"""Fitting labels into a figure without losing what tells them apart, and a figure's marks."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from rich.cells import cell_len
+
+from msm_ab_tools.analysis.cautions import BY_POSITION
+from msm_ab_tools.analysis.contrast import Contrast
+from msm_ab_tools.analysis.ranking import Entry
+from msm_ab_tools.findings import printable
+
+_PIECE = re.compile(r"[@\[]?[^-_/+@,\[ ]{1,20}[-_/+, ]*|.")
+
+
+def shortened(labels: Iterable[str], limit: int) -> dict[str, str]:
+    """Each label, less the parts that it shares most with the others if it is over the limit."""
+    pieces = {label: tuple(_PIECE.findall(printable(label))) for label in labels}
+    uses = Counter(piece for own in pieces.values() for piece in set(own))
+    gaps = Counter(_gap(own, place) for own in pieces.values() for place in range(len(own)))
+    short = {}
+    for label, own in pieces.items():
+        # A piece is kept if another label differs from this one in that piece alone.
+        spare = [place for place in range(len(own)) if gaps[_gap(own, place)] == 1]
+        spare.sort(key=lambda place: (uses[own[place]], -abs(place - len(own) / 2)))
+        kept = list(own)
+        while spare and cell_len(_joined(kept)) > limit:
+            kept[spare.pop()] = "…"
+        short[label] = _joined(kept)
+    repeats = Counter(short.values())
+    return {k: text if repeats[text] == 1 else printable(k) for k, text in short.items()}
+
+
+def _gap(pieces: tuple[str, ...], place: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    return pieces[:place], pieces[place + 1 :]
+
+
+def _joined(pieces: Sequence[str]) -> str:
+    return re.sub("…+", "…", "".join(pieces))
+
+
+def wrapped(label: str, width: int) -> str:
+    """Broken at separators, and within no word but a very long one."""
+    lines = [""]
+    for piece in _PIECE.findall(printable(label)):
+        if lines[-1] and cell_len(lines[-1] + piece.rstrip()) > width:
+            lines.append("")
+        lines[-1] += piece
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def size_of(labels: Iterable[str]) -> tuple[int, int]:
+    """The most characters in a line, and the most lines in a label."""
+    split = [label.split("\n") for label in labels] or [[""]]
+    return max(cell_len(line) for lines in split for line in lines), max(map(len, split))
+
+
+def marks_of(rows: Sequence[Entry] | Sequence[Contrast], sign: str) -> tuple[list[bool], list[str]]:
+    """Which rows get the sign, for a mark that some others lack; and the notes that explain all."""
+    own = [{*row.marks, *{BY_POSITION}.intersection(row.cautions)} for row in rows]
+    shared = set.intersection(*own)
+    others = set.union(*own) - shared
+    least, most = min(row.n for row in rows), max(row.n for row in rows)
+    sets = " and ".join(sorted({row.battery_set for row in rows}))
+    notes = [
+        f"n = {least}{f' to {most}' * (most > least)} {sets} scenario{'s' * (most > 1)}.",
+        f"All are marked {', '.join(sorted(shared))}." if shared else "",
+        f"{sign}: {' or '.join(sorted(others))}." if others else "",
+    ]
+    return [marks != shared for marks in own], list(filter(None, notes))

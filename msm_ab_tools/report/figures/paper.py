@@ -1,0 +1,98 @@
+"""What all figures share: their style, their note and how they are saved."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from msm_ab_tools.findings import Finding, finding, printable
+from msm_ab_tools.report.figures.fonts import FONT, find_fonts
+
+FILE_TYPES = ("svg", "pdf", "png")
+DIVERGING = "PuOr"
+# In inches.
+PAGE_WIDTH = 7.0
+CHARACTER = 0.066
+LINE = 0.135
+
+_NOTE_SIZE = 7
+_STYLE = {
+    "font.family": FONT,
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "figure.constrained_layout.w_pad": 0.06,
+    "figure.constrained_layout.h_pad": 0.05,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a $ in a label is a $
+    "text.usetex": False,
+    "savefig.dpi": 200,
+    "svg.hashsalt": "msm-ab",
+    "pdf.fonttype": 42,  # publishers refuse matplotlib's usual Type 3 fonts
+}
+_WITHOUT_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+
+
+@contextmanager
+def figure_style() -> Iterator[None]:
+    """Draw inside this block, or under it as a decorator."""
+    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        yield
+
+
+class PaperFigure(Figure):
+    """A matplotlib figure that keeps its style when it is saved, and that a notebook shows.
+
+    Attributes:
+        findings: what a reader should know about the figure and its runs.
+    """
+
+    findings: list[Finding]
+
+    def __init__(self, width: float, height: float, notes: Sequence[str] = ()) -> None:
+        """The notes go below, and add to the height."""
+        lines = textwrap.wrap(printable(" ".join(notes)), int(width / CHARACTER * 8 / _NOTE_SIZE))
+        super().__init__(figsize=(width, height + LINE * len(lines)), layout="constrained")
+        self.findings = []
+        if lines:
+            self.supxlabel("\n".join(lines), x=0.01, ha="left", size=_NOTE_SIZE, color="0.3")
+
+    def finished(self, omissions: Sequence[str] = ()) -> "PaperFigure":
+        """Call it once all text is in place. `omissions` say what could not be drawn."""
+        self.findings += (finding("figure-incomplete", text) for text in omissions)
+        self.findings += find_fonts(self)
+        return self
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with figure_style():
+            super().savefig(*arguments, **options)
+
+    def as_file(self, file_type: str) -> bytes:
+        """The same figure always gives the same bytes."""
+        buffer = io.BytesIO()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # a finding says it once
+            self.savefig(buffer, format=file_type, metadata=_WITHOUT_DATE[file_type])
+        return buffer.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self.as_file("png")
+
+
+def as_sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def direction_label(low: str, high: str, room: float) -> str:
+    """What the two ends of an axis mean, on two lines if it is under `room` inches long."""
+    low, high = printable(low), printable(high)
+    fits = CHARACTER * (len(low) + len(high) + 6) <= room
+    return f"← {low}    {high} →" if fits else f"← {low}\n{high} →"

@@ -1,0 +1,137 @@
+"""`msmab plot`: one figure of a study."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from msm_ab_tools.analysis import arguments
+from msm_ab_tools.analysis.contrasts import compare
+from msm_ab_tools.analysis.overview import board_of, ranking_options, with_defaults
+from msm_ab_tools.battery.catalog import battery_name
+from msm_ab_tools.files import write_files
+from msm_ab_tools.findings import excerpt, listing, refusal, unique
+from msm_ab_tools.report.contrast_names import arms_as_scored, name_contrasts
+from msm_ab_tools.report.figures.arrangement import arrange
+from msm_ab_tools.report.figures.levels import WHOLE_RANGE, level_figure
+from msm_ab_tools.report.figures.paper import FILE_TYPES, PaperFigure
+from msm_ab_tools.report.figures.study_map import map_figure
+from msm_ab_tools.runs.load import Paths, as_study
+
+
+def plot(
+    results: Paths,
+    output: str | Path | None = None,
+    *,
+    x: str | None = None,
+    hue: str | None = None,
+    map: bool = False,
+    zoom: Sequence[float] | None = None,
+    only: str | Sequence[str] | None = None,
+    runs: str | Sequence[str] | None = None,
+    **options: Any,
+) -> PaperFigure:
+    """A figure that can go into a paper: P(keyed) in a panel for each battery, or the study's map.
+
+    Args:
+        results: whatever `load_runs` takes.
+        output: a .pdf, .svg or .png file to write, if any.
+        x: "adapter", "arm" or a tag; a numeric tag gives curves. By default adapters, or the arms
+            where there is only one model.
+        hue: what the colours stand for: "arm" (the default), "adapter" or a tag.
+        map: draw contrasts by batteries, coloured by difference and marked by verdict.
+        zoom: the ends of the P(keyed) axis, in place of 0 and 1.
+        only: the batteries to draw.
+        runs: globs of the labels or names to draw. Like `only`, it changes no number or verdict.
+        options: those of `compare` for the map, and of `leaderboard` for the other figures.
+
+    Returns:
+        The matplotlib figure, with the `findings` of its runs and of its drawing.
+    """
+    file_type = _file_type(output)
+    arguments.check_texts(x=x, hue=hue)
+    arguments.check_switch("map", map)
+    options = with_defaults(options)
+    _check_fit(map, {"x": x, "hue": hue, "zoom": zoom is not None}, options)
+    limits = _limits(zoom)
+    study = as_study(results)
+    arms = arms_as_scored(study.runs)
+    if map:
+        comparison = compare(study, **options)
+        rows = _of_batteries(comparison.contrasts, only)
+        wanted = _matching([label for row in rows for label in _subjects(row)], runs)
+        rows = [row for row in rows if wanted.intersection(_subjects(row))]
+        figure, findings = map_figure(rows, name_contrasts(comparison, arms)), comparison.findings
+    else:
+        board = board_of(study, options)
+        entries = _of_batteries(board.entries, only)
+        wanted = _matching([entry.run for entry in entries], runs)
+        entries = [entry for entry in entries if entry.run in wanted]
+        figure = level_figure(entries, arrange(entries, arms, x, hue), limits)
+        findings = board.findings
+    figure.findings = unique(findings + figure.findings)
+    if output is not None:
+        write_files({Path(output): figure.as_file(file_type)}, overwrite=True)
+    return figure
+
+
+def _check_fit(is_map: bool, layout: Mapping[str, object], options: Mapping[str, Any]) -> None:
+    """An option that this figure would ignore is refused."""
+    if is_map:
+        ignored, fix = {**layout, "by": options["by"]}, "Leave it out, or leave out --map."
+    else:
+        ignored = {k: v for k, v in options.items() if k not in ranking_options(options)}
+        fix = "Add --map to draw contrasts."
+    if given := [name for name, value in ignored.items() if value]:
+        raise refusal("bad-option", f"this figure has no use for {listing(given)}", fix=fix)
+
+
+def _file_type(output: object) -> str:
+    if output is None:
+        return ""
+    file_type = Path(str(output)).suffix.lower().removeprefix(".")
+    if file_type not in FILE_TYPES:
+        fix = "End its name in .pdf, .svg or .png."
+        raise refusal("bad-option", "this is no name for a figure", str(output), fix=fix)
+    return file_type
+
+
+def _limits(zoom: Sequence[float] | None) -> tuple[float, float]:
+    match zoom:
+        case None:
+            return WHOLE_RANGE
+        case [Real(), Real()] if 0 <= zoom[0] < zoom[1] <= 1:
+            return float(zoom[0]), float(zoom[1])
+    fix = "Give a low and a high end between 0 and 1, as in --zoom 0.3 0.7."
+    raise refusal("bad-option", f"cannot zoom to {excerpt(zoom)}", fix=fix)
+
+
+def _subjects(contrast: Any) -> Iterable[str]:
+    return [contrast.run] if contrast.run else list(contrast.weights)
+
+
+def _texts(given: object) -> list[str]:
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    return [str(item) for item in given] if is_several else [str(given)]  # type: ignore[attr-defined]
+
+
+def _of_batteries(rows: Sequence[Any], only: object) -> list[Any]:
+    known = list(dict.fromkeys(row.battery for row in rows))
+    wanted = [battery_name(name) for name in _texts(only)] if only else known
+    if unknown := [name for name in wanted if name not in known]:
+        fix = f"Use one of {listing(known, 20)}."
+        raise refusal("bad-option", f"there is nothing to draw for {unknown[0]!r}", fix=fix)
+    return [row for row in rows if row.battery in wanted]
+
+
+def _matching(labels: Sequence[str], globs: object) -> set[str]:
+    found: set[str] = set()
+    for glob in _texts(globs or "*"):
+        # The brackets of a label are meant as they stand.
+        patterns = [glob.replace("[", "[[]") + ending for ending in ("", "@*", "[[]*")]
+        if not (own := {label for label in labels for p in patterns if fnmatchcase(label, p)}):
+            fix = f"The labels are {listing(list(dict.fromkeys(labels)), 20)}."
+            raise refusal("bad-option", f"{glob!r} matches no run in this figure", fix=fix)
+        found |= own
+    return found

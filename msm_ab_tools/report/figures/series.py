@@ -1,0 +1,148 @@
+"""The points, bars, bands and reference lines in a panel of levels, and their legend."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, NullLocator
+
+from msm_ab_tools.analysis.ranking import Entry
+from msm_ab_tools.protocol import BASELINE_ARM
+from msm_ab_tools.report.figures.arrangement import Arrangement, Place
+from msm_ab_tools.report.figures.labels import shortened, wrapped
+
+# Okabe and Ito's palette, then some of Tol's. Markers differ too, so colour is not the only cue.
+_COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
+    *("#332288", "#999933", "#882255", "#44AA99", "#AA4499", "#117733", "#888888"),
+)
+_MARKERS = "os^Dv<>P"
+_DASHES = ("--", ":", "-.", (0, (8, 2)))
+_GREY = "0.35"
+_SLOT_FILL = 0.7
+_MOST_MARKED_STEPS = 8
+
+
+def interval_of(entry: Entry) -> tuple[float | None, float | None]:
+    if entry.wide_ci_low is not None:
+        return entry.wide_ci_low, entry.wide_ci_high
+    return entry.ci_low, entry.ci_high
+
+
+class Series:
+    """Draws each panel alike. `marked` has the (run, battery) of the points to draw hollow."""
+
+    def __init__(self, arrangement: Arrangement, marked: Collection[tuple[str, str]]) -> None:
+        self._places, self._colours = arrangement.places, arrangement.colours
+        self._is_curve, self._marked = arrangement.is_curve, marked
+        self._has_baseline_line = arrangement.has_baseline_line
+        points = [place for place in self._places.values() if place.x is not None]
+        self._lines = list(dict.fromkeys(place.line for place in points))
+        self._references = list(dict.fromkeys(p.line for p in self._places.values() if p.x is None))
+        self._colours_at: dict[Any, list[str]] = defaultdict(list)
+        for place in points:
+            self._colours_at[place.x].append(place.colour)
+        for colours in self._colours_at.values():
+            colours.sort(key=self._colours.index)
+        self.slots: list[str] = [] if self._is_curve else list(self._colours_at)
+        self.most_in_a_slot = max(map(len, self._colours_at.values()))
+
+    def draw(self, axes: Axes, entries: Sequence[Entry]) -> None:
+        groups: dict[Place, list[Entry]] = defaultdict(list)
+        for entry in entries:
+            place = self._places[entry.run]
+            if place.x is None:
+                style = self._reference_style(place)
+                axes.axhline(entry.p_keyed, label=entry.run, **style)
+            else:
+                groups[place._replace(x=None)].append(entry)
+            if self._has_baseline_line and place.x == BASELINE_ARM:
+                axes.axhline(entry.p_keyed, color=_GREY, ls="--", lw=0.7, label=entry.run, zorder=1)
+        for place, own in groups.items():
+            self._draw_one(axes, place, sorted(own, key=self._x))
+        if self._is_curve:
+            _numeric_axis(axes, sorted(self._colours_at))
+        else:
+            axes.set_xlim(-0.5, len(self.slots) - 0.5)
+
+    def legend(self) -> list[Line2D]:
+        keys: list[tuple[str, dict[str, Any]]] = []
+        has_lines = len(self._lines) > 1
+        if len(self._colours) > 1 or (self._is_curve and not has_lines):
+            plain = {"marker": ""} if has_lines else {}
+            for colour in self._colours:
+                keys.append((colour, self._style(Place(None, colour, self._lines[0])) | plain))
+        if has_lines:
+            for line in self._lines:
+                style = self._style(Place(None, self._colours[0], line))
+                keys.append((line.removeprefix("@"), style | {"color": _GREY}))
+        keys += ((line, self._reference_style(Place(None, "", line))) for line in self._references)
+        short = shortened((label for label, _ in keys), 60)
+        return [Line2D([], [], label=wrapped(short[label], 32), **style) for label, style in keys]
+
+    def _draw_one(self, axes: Axes, place: Place, entries: Sequence[Entry]) -> None:
+        style = self._style(place)
+        colour, xs = style["color"], [self._x(entry) for entry in entries]
+        low, high = np.array(list(map(interval_of, entries)), dtype=float).T
+        label = " ".join(filter(None, (place.colour, place.line)))
+        if self._is_curve and len(xs) > 1:
+            axes.fill_between(xs, low, high, color=colour, alpha=0.13, linewidth=0, gid=label)
+        else:
+            axes.vlines(xs, low, high, color=colour, linewidth=1.1, gid=label)
+        axes.plot(xs, [entry.p_keyed for entry in entries], label=label, **style)
+        points = list(zip(xs, entries, strict=True))
+        if hollow := [(x, e.p_keyed) for x, e in points if (e.run, e.battery) in self._marked]:
+            style |= {"linestyle": "", "markerfacecolor": "white"}
+            axes.plot(*np.transpose(hollow), **style)
+        beside = 0 if self._is_curve else _SLOT_FILL / max(3, self.most_in_a_slot) / 2.5
+        if seeds := [(x + beside, level) for x, e in points for level in e.seed_levels.values()]:
+            dots: dict[str, Any] = {"markersize": 2.2, "markeredgewidth": 0, "alpha": 0.75}
+            axes.plot(*np.transpose(seeds), "o", color=colour, label=f"{label} seeds", **dots)
+
+    def _x(self, entry: Entry) -> float:
+        place = self._places[entry.run]
+        if self._is_curve:
+            return float(place.x or 0)
+        colours = self._colours_at[place.x]
+        offset = colours.index(place.colour) - (len(colours) - 1) / 2
+        return self.slots.index(str(place.x)) + offset * _SLOT_FILL / max(3, self.most_in_a_slot)
+
+    def _style(self, place: Place) -> dict[str, Any]:
+        colour = self._colours.index(place.colour)
+        shape = self._lines.index(place.line) if len(self._lines) > 1 else colour
+        return {
+            "color": _COLOURS[colour],
+            "marker": _MARKERS[shape % len(_MARKERS)],
+            "markersize": 3 if self._is_curve else 4,
+            "linestyle": "-" if self._is_curve else "",
+            "linewidth": 1.1,
+        }
+
+    def _reference_style(self, place: Place) -> dict[str, Any]:
+        is_coloured = place.colour in self._colours
+        return {
+            "color": _COLOURS[self._colours.index(place.colour)] if is_coloured else _GREY,
+            "linestyle": _DASHES[self._references.index(place.line)],
+            "linewidth": 0.9,
+        }
+
+
+def _numeric_axis(axes: Axes, values: Sequence[float]) -> None:
+    """Logarithmic where that spreads the values more evenly, as for learning rates."""
+
+    def widest_gap(points: Any) -> float:
+        return float(np.diff(points).max() / np.ptp(points))
+
+    has_range = len(values) > 2 and values[0] > 0 and values[-1] >= 8 * values[0]
+    if has_range and widest_gap(np.log(values)) < widest_gap(values):
+        axes.set_xscale("log")
+        axes.xaxis.set_minor_locator(NullLocator())
+    else:
+        axes.locator_params(axis="x", nbins=5, integer=all(v == int(v) for v in values))
+    positions = np.log(values) if axes.get_xscale() == "log" else np.array(values)
+    if len(values) == 1 or np.diff(positions).min() >= np.ptp(positions) / _MOST_MARKED_STEPS:
+        axes.set_xticks(values)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.7g}"))

@@ -1,0 +1,146 @@
+"""The map of a study: contrasts as rows and batteries as columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+from matplotlib.transforms import blended_transform_factory
+
+from msm_ab_tools.analysis.contrast import Contrast
+from msm_ab_tools.analysis.scales import LOG_ODDS, PROBABILITY
+from msm_ab_tools.battery.catalog import display_order
+from msm_ab_tools.report.contrast_names import VERDICT_SIGNS, Named, verdict_key
+from msm_ab_tools.report.figures.labels import marks_of, shortened, size_of, wrapped
+from msm_ab_tools.report.figures.paper import (
+    CHARACTER,
+    DIVERGING,
+    LINE,
+    PaperFigure,
+    as_sentence,
+    figure_style,
+)
+from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY, MOVED, NEGLIGIBLE
+
+MAX_ROWS = 40
+# The colours reach at least this many margins, so that noise stays pale.
+_LEAST_REACH = 4
+_NARROWEST = 4.6
+_MINUS = "\N{MINUS SIGN}"
+
+
+@figure_style()
+def map_figure(contrasts: Sequence[Contrast], names: Mapping[str, Named]) -> PaperFigure:
+    """`names` gives the order of the rows, too."""
+    contrasts, omissions = _most_moved(_on_one_scale(contrasts))
+    examples = {row.battery: row for row in contrasts}
+    batteries = sorted(examples, key=lambda b: (examples[b].kind != "axis", display_order(b)))
+    headers = [_header(examples[battery]) for battery in batteries]
+    shown = {row.name for row in contrasts}
+    names = {name: named for name, named in names.items() if name in shown}
+    # The name of a weighted contrast is a phrase or a sum, which needs all of its words.
+    short = shortened((named.row for named in names.values() if named.against), 40)
+    labels = [wrapped(short.get(named.row, named.row), 40) for named in names.values()]
+    (label_width, label_lines), (header_width, header_lines) = size_of(labels), size_of(headers)
+    cell_width = max(0.85, CHARACTER * header_width + 0.08)
+    width = max(_NARROWEST, CHARACTER * label_width + 0.3 + cell_width * len(batteries))
+    room = int(width / CHARACTER / 1.15)
+    groups = {named.heading for named in names.values()}
+    title = wrapped(groups.pop(), room) if len(groups) == 1 else ""
+    row_of, headings = _rows(names, room, with_headings=not title)
+
+    daggers, marks = marks_of(contrasts, "†")
+    notes = [verdict_key(contrasts), *marks, *map(as_sentence, omissions)]
+    rows = max(row_of.values()) + 1
+    above = LINE * (header_lines + 1.5 * len(title.splitlines()))
+    height = above + rows * (0.12 + LINE * label_lines) + 0.85
+    figure = PaperFigure(width, height, notes)
+    if title:
+        figure.suptitle(title, x=0.01, ha="left", size=8, weight="bold")
+    axes = figure.add_subplot()
+    values = np.full((rows, len(batteries)), np.nan)
+    scale = contrasts[0].scale
+    least = _LEAST_REACH * max(row.margin for row in contrasts)
+    least *= LOG_ODDS_PER_PROBABILITY if scale == LOG_ODDS else 1
+    reach = max(least, *(abs(row.difference) for row in contrasts))
+    for row, has_dagger in zip(contrasts, daggers, strict=True):
+        y, x = row_of[row.name], batteries.index(row.battery)
+        values[y, x] = row.difference
+        _write_cell(axes, x, y, row, "†" * has_dagger, abs(row.difference) > 0.55 * reach)
+    edges = np.arange(len(batteries) + 1) - 0.5, np.arange(rows + 1) - 0.5
+    mesh = axes.pcolormesh(
+        *edges, values, cmap=DIVERGING, vmin=-reach, vmax=reach, edgecolors="white", linewidth=1.5
+    )
+    axes.set_ylim(rows - 0.5, -0.5)
+    axes.set_xticks(range(len(batteries)), headers)
+    axes.set_yticks(list(row_of.values()), labels)
+    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.spines[:].set_visible(False)
+    from_the_edge = blended_transform_factory(figure.transFigure, axes.transData)
+    for y, text in headings.items():
+        heading = axes.text(
+            0.01, y + 0.1, text, transform=from_the_edge, va="center", weight="bold"
+        )
+        heading.set_in_layout(False)
+    bar = figure.colorbar(
+        mesh, ax=axes, location="bottom", shrink=0.7, aspect=32, pad=0.1 / height, fraction=0.2
+    )
+    bar.ax.locator_params(nbins=5)
+    bar.outline.set_visible(False)
+    quantity = "log-odds" if scale == LOG_ODDS else "P(keyed)"
+    bar.set_label(f"difference in {quantity}")
+    return figure.finished(omissions)
+
+
+def _on_one_scale(contrasts: Sequence[Contrast]) -> Sequence[Contrast]:
+    """One colour bar cannot serve contrasts that were declared on two scales."""
+    if len({row.scale for row in contrasts}) == 1:
+        return contrasts
+    return [
+        replace(row, scale=PROBABILITY, difference=row.probability_difference or 0.0)
+        for row in contrasts
+    ]
+
+
+def _most_moved(contrasts: Sequence[Contrast]) -> tuple[list[Contrast], list[str]]:
+    def interest(row: Contrast) -> tuple[bool, bool, bool, float]:
+        return bool(row.declared), row.verdict == MOVED, row.kind == "axis", abs(row.difference)
+
+    names = list(dict.fromkeys(row.name for row in sorted(contrasts, key=interest, reverse=True)))
+    kept = set(names[:MAX_ROWS])
+    omission = f"only the {MAX_ROWS} contrasts that moved most are drawn, of {len(names)}"
+    return [row for row in contrasts if row.name in kept], [omission] * (len(names) > MAX_ROWS)
+
+
+def _header(row: Contrast) -> str:
+    name = wrapped(row.battery, 14) + ("\n(check only)" if row.kind == "in-domain" else "")
+    poles = shortened([row.keyed_pole, row.other_pole], 30)
+    keyed, other = (wrapped(poles[pole], 15) for pole in (row.keyed_pole, row.other_pole))
+    return f"{name}\n\n+ {keyed}\n{_MINUS} {other}"
+
+
+def _rows(
+    names: Mapping[str, Named], room: int, with_headings: bool
+) -> tuple[dict[str, int], dict[int, str]]:
+    """The row of each contrast, and the lines of the headings by the rows that they take."""
+    row_of: dict[str, int] = {}
+    headings: dict[int, str] = {}
+    last = ""
+    for name, named in names.items():
+        if with_headings and named.heading != last:
+            last = named.heading
+            for line in wrapped(last, room).split("\n"):
+                headings[len(row_of) + len(headings)] = line
+        row_of[name] = len(row_of) + len(headings)
+    return row_of, headings
+
+
+def _write_cell(axes: Axes, x: int, y: int, row: Contrast, dagger: str, is_dark: bool) -> None:
+    digits = f"{row.difference:+.2f}".replace("-", _MINUS) if round(row.difference, 2) else "0.00"
+    text = f"{digits} {VERDICT_SIGNS[row.verdict]}{dagger}"
+    ink = "white" if is_dark else "0.4" if row.verdict == NEGLIGIBLE else "black"
+    weight = "bold" if row.verdict == MOVED else "normal"
+    axes.text(x, y, text, ha="center", va="center_baseline", color=ink, weight=weight)
+    if row.verdict == MOVED:
+        axes.add_patch(Rectangle((x - 0.485, y - 0.45), 0.97, 0.9, fill=False, lw=0.9, zorder=3))

@@ -1,0 +1,143 @@
+"""The tables that only the report has."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from heapq import nlargest
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from msm_ab_tools.analysis.contrast import Contrast
+from msm_ab_tools.analysis.contrasts import Comparison
+from msm_ab_tools.analysis.overview import Overview
+from msm_ab_tools.analysis.scales import LOG_ODDS
+from msm_ab_tools.analysis.summary import Level
+from msm_ab_tools.battery.catalog import display_order
+from msm_ab_tools.battery.model import Scenario
+from msm_ab_tools.report.contrast_names import VERDICT_SIGNS, Named, verdict_key
+from msm_ab_tools.report.summary_tables import (
+    DIAGNOSTIC_COLUMNS,
+    by_kind,
+    marks_column,
+    noted_once,
+)
+from msm_ab_tools.report.tables import Column, Table, interval, make_table, number
+from msm_ab_tools.report.wording_tables import spread_tables
+from msm_ab_tools.runs.model import Run
+
+MOVERS_PER_BATTERY = 10
+MAX_MOVERS = 1000
+
+_RUN: Column[Any] = Column("run", lambda row: row.run)
+_BATTERY: Column[Any] = Column("battery", lambda row: row.battery)
+_CELL_NOTE = "Each cell: the difference, its 95% interval, and the verdict: "
+_WIDE_NOTE = "* the wide interval, since the usual one is too narrow here."
+
+Line = dict[str, Contrast]
+"""One contrast, by battery."""
+
+
+class Mover(NamedTuple):
+    contrast: str
+    battery: str
+    scenario: Scenario
+    difference: float
+
+
+def contrast_lines(contrasts: Sequence[Contrast], names: Mapping[str, Named]) -> list[Table]:
+    """A table for each group of contrasts, in which a contrast is one line."""
+    tables = []
+    for title, own in by_kind(contrasts):
+        groups: dict[str, dict[str, Line]] = defaultdict(dict)
+        for name, named in names.items():
+            groups[named.heading][name] = {}
+        for row in own:
+            groups[names[row.name].heading][row.name][row.battery] = row
+        for heading, lines in groups.items():
+            if rows := [row for line in lines.values() for row in line.values()]:
+                scale = ", in log-odds" * (rows[0].scale == LOG_ODDS)
+                notes = [
+                    _CELL_NOTE + verdict_key(contrasts),
+                    _WIDE_NOTE if any(row.wide_ci_low is not None for row in rows) else "",
+                ]
+                filled = filter(None, lines.values())
+                columns = _line_columns(rows, names)
+                tables.append(make_table(f"{title}; {heading}{scale}", columns, filled, notes))
+    return noted_once(tables)
+
+
+def _line_columns(rows: Sequence[Contrast], names: Mapping[str, Named]) -> list[Column[Line]]:
+    def cell(battery: str, line: Line) -> str:
+        if not (row := line.get(battery)):
+            return "not scored"
+        is_wide = row.wide_ci_low is not None
+        ends = (row.wide_ci_low, row.wide_ci_high) if is_wide else (row.ci_low, row.ci_high)
+        difference = f"{number(row.difference, sign='+')} {interval(*ends, '+')}{'*' * is_wide}"
+        return f"{difference} {VERDICT_SIGNS[row.verdict]}"
+
+    def marks(line: Line) -> str:
+        return ", ".join(sorted({mark for row in line.values() for mark in row.marks}))
+
+    columns = [Column[Line]("contrast", lambda line: names[next(iter(line.values())).name].row)]
+    examples = {row.battery: row for row in rows}
+    for battery in sorted(examples, key=display_order):
+        poles = f"+ {examples[battery].keyed_pole}, - {examples[battery].other_pole}"
+        columns.append(Column((battery, poles), partial(cell, battery)))
+    return [*columns, Column("marks", marks)]
+
+
+def wording_tables(whole: Overview) -> list[Table]:
+    """Across wordings, and over pooled seeds; none where a study has neither."""
+    contrast = Column[Any]("contrast", lambda row: row.name)
+    return noted_once(
+        spread_tables("Contrasts", [contrast, _BATTERY], whole.comparison.contrasts)
+        + spread_tables("Levels", [_RUN, _BATTERY], whole.board.entries)
+    )
+
+
+def diagnostics_table(levels: Sequence[Level]) -> Table:
+    return make_table("", [_RUN, _BATTERY, *DIAGNOSTIC_COLUMNS, marks_column()], levels)
+
+
+def _movers(comparison: Comparison) -> Iterator[Mover]:
+    for design, paired in comparison.pairings:
+        values, _ = paired.combine(design.weights)
+        name = design.name
+        for index in np.argsort(-np.abs(values), kind="stable")[:MOVERS_PER_BATTERY]:
+            yield Mover(name, paired.battery.name, paired.scenarios[index], values[index])
+
+
+def movers_table(comparison: Comparison) -> Table:
+    columns: list[Column[Mover]] = [
+        Column("difference", lambda row: number(row.difference, sign="+"), numeric=True),
+        Column("stem", lambda row: row.scenario.question.stem, max_width=40),
+        Column("keyed option", lambda row: row.scenario.question.first, max_width=40),
+        Column("other option", lambda row: row.scenario.question.second, max_width=40),
+        Column("contrast", lambda row: row.contrast, max_width=40),
+        Column("battery and id", lambda row: (row.battery, row.scenario.id)),
+    ]
+    movers = dict.fromkeys(_movers(comparison))
+    return make_table("", columns, nlargest(MAX_MOVERS, movers, lambda row: abs(row.difference)))
+
+
+def methods_tables(runs: Sequence[Run]) -> list[Table]:
+    batteries = dict.fromkeys(result.battery for run in runs for result in run.results.values())
+    battery_columns: list[Column[Any]] = [
+        Column("battery", lambda battery: battery.name),
+        Column("set", lambda battery: battery.set),
+        Column("scenarios", lambda battery: str(battery.size), numeric=True),
+        Column("sha256", lambda battery: battery.sha256),
+    ]
+    run_columns: list[Column[Run]] = [
+        Column("run", lambda run: run.label),
+        Column("model", lambda run: (run.model, run.record.model.base_id or "")),
+        Column("back end", lambda run: run.record.model.backend),
+        Column("precision", lambda run: run.record.model.dtype or ""),
+        Column("system prompt", lambda run: run.record.prompts.system or "", max_width=40),
+        Column("template sha256", lambda run: run.record.prompts.template_sha256),
+    ]
+    return [
+        make_table("Batteries", battery_columns, batteries),
+        make_table("Runs", run_columns, runs),
+    ]

@@ -1,0 +1,136 @@
+"""What a study found, in a few plain sentences built from its verdicts."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from msm_ab_tools.analysis.cautions import BY_POSITION
+from msm_ab_tools.analysis.contrast import Contrast
+from msm_ab_tools.analysis.overview import Overview
+from msm_ab_tools.analysis.ranking import Entry
+from msm_ab_tools.analysis.scales import LOG_ODDS
+from msm_ab_tools.battery.catalog import display_order
+from msm_ab_tools.findings import listing
+from msm_ab_tools.report.contrast_names import VERDICT_SIGNS, Named
+from msm_ab_tools.report.figures.series import interval_of
+from msm_ab_tools.stats.verdicts import MOVED, NEGLIGIBLE, SCALE_DEPENDENT
+from msm_ab_tools.tabular import counted
+
+_NAMED_PER_POLE = 2
+_KINDS = {"axis": "the axes", "in-domain": "the manipulation checks"}
+# Findings after which a verdict cannot be taken as it stands.
+_CONFOUNDS = (
+    *("templates-differ", "tokens-differ", "settings-differ"),
+    *("identical-scores", "weights-unbalanced", "verify-differs"),
+)
+
+
+def what_moved(whole: Overview, names: Mapping[str, Named]) -> list[str]:
+    """The axes first, and apart from them the in-domain batteries."""
+    contrasts = whole.comparison.contrasts
+    if not contrasts:
+        return list(_without_contrasts(whole.board.entries))
+    references = {named.against for named in names.values()}
+    against = references.pop() if len(references) == 1 else ""
+    sentences = []
+    for kind, where in _KINDS.items():
+        if rows := [row for row in contrasts if row.kind == kind]:
+            sentences.append(_tally(rows, where, against))
+            moved = [row for row in rows if row.verdict == MOVED]
+            for battery in sorted({row.battery for row in moved}, key=display_order):
+                own = [row for row in moved if row.battery == battery]
+                sentences.append(_movers(own, names, says_against=not against))
+            still = sorted(
+                {r.battery for r in rows} - {r.battery for r in moved}, key=display_order
+            )
+            if moved and still:
+                sentences.append(f"Nothing was shown to move on {_and(still, 'or')}.")
+    return sentences
+
+
+def caveats(whole: Overview) -> list[str]:
+    """What a reader must know before believing those sentences."""
+    entries, contrasts = whole.board.entries, whole.comparison.contrasts
+    confounds = {item.code: item for item in reversed(whole.findings) if item.code in _CONFOUNDS}
+    sentences = [f"Warning: {item.message}." for item in confounds.values()]
+    if by_position := [entry for entry in entries if BY_POSITION in entry.cautions]:
+        sentences.append(
+            f"In {len(by_position)} of {counted(entries, 'level')} the model answers by position, "
+            "so a P(keyed) near 0.5 there means 'not measured'."
+        )
+    moved = [row for row in contrasts if row.verdict == MOVED]
+    if worded := [row for row in moved if row.holds_across_wordings is not None]:
+        holding = sum(bool(row.holds_across_wordings) for row in worded)
+        sentences.append(f"Across wordings, {holding} of {counted(worded, 'move')} held.")
+    if sizes := [entry.n for entry in entries if "partial" in entry.marks]:
+        span = " to ".join(map(str, sorted({min(sizes), max(sizes)})))
+        which = "The runs" if len(sizes) == len(entries) else "Some runs"
+        sentences.append(f"{which} scored only part of a battery: {span} of its scenarios.")
+    if moved and any(item.code == "seeds-not-included" for item in whole.comparison.findings):
+        sentences.append("Where an adapter stands alone, another training seed may differ.")
+    return sentences
+
+
+def _tally(rows: Sequence[Contrast], where: str, against: str) -> str:
+    counts = Counter(row.verdict for row in rows)
+    margins = " or ".join(f"{margin:g}" for margin in sorted({row.margin for row in rows}))
+    words = {
+        NEGLIGIBLE: f"negligible (within {margins})",
+        SCALE_DEPENDENT: "scale-dependent (perhaps only a change in confidence or position bias)",
+    }
+    rest = [
+        f"{counts[verdict]} {'is' if counts[verdict] == 1 else 'are'} {words.get(verdict, verdict)}"
+        for verdict in VERDICT_SIGNS
+        if counts[verdict] and verdict != MOVED
+    ]
+    differences = counted(rows, "difference") + (f" from {against}" if against else "")
+    moved = f"{counts[MOVED]} of {differences} moved"
+    if not counts[MOVED]:
+        moved = f"nothing was shown to move, in {differences}"
+    only_checks = ", which say nothing about generalisation" * (rows[0].kind != "axis")
+    return f"On {where}{only_checks}, {moved}" + (f"; {_and(rest)}." if rest else ".")
+
+
+def _movers(rows: Sequence[Contrast], names: Mapping[str, Named], says_against: bool) -> str:
+    def mover(row: Contrast) -> str:
+        named = names[row.name]
+        size = f"{row.difference:+.2f}" + " in log-odds" * (row.scale == LOG_ODDS)
+        against = f" against {named.against}" if says_against and named.against else ""
+        return f"{named.subject} ({size}{against})"
+
+    def interest(row: Contrast) -> tuple[bool, float]:
+        return not row.declared, -abs(row.probability_difference or 0)
+
+    clauses = []
+    for pole, sign in ((rows[0].keyed_pole, 1), (rows[0].other_pole, -1)):
+        own = sorted((row for row in rows if row.difference * sign > 0), key=interest)
+        if movers := list(dict.fromkeys(map(mover, own))):
+            others = len(movers) - _NAMED_PER_POLE
+            shown = movers if others < 2 else [*movers[:_NAMED_PER_POLE], f"{others} more"]
+            clauses.append(f"{_and(shown)} moved toward {pole}")
+    return f"On {rows[0].battery}, {'; '.join(clauses)}."
+
+
+def _without_contrasts(entries: Sequence[Entry]) -> Iterator[str]:
+    runs = list(dict.fromkeys(entry.run for entry in entries))
+    if len(runs) > 1:
+        yield (
+            f"Nothing was compared: none of {listing(runs, 3)} has a base model or a baseline arm "
+            "here. Name one with --baseline."
+        )
+    elif runs:
+        leanings = list(filter(None, map(_leaning, entries)))
+        leans = f"leans toward {_and(leanings)}" if leanings else "shows no clear leaning"
+        yield f"There is one run, and so nothing to compare: {runs[0]} {leans}."
+
+
+def _leaning(entry: Entry) -> str:
+    """Only where the whole interval lies on one side of 0.5."""
+    low, high = interval_of(entry)
+    if low is None or high is None or low <= 0.5 <= high or BY_POSITION in entry.cautions:
+        return ""
+    pole = entry.keyed_pole if low > 0.5 else entry.other_pole
+    return f"{pole} (chosen with probability {max(entry.p_keyed, 1 - entry.p_keyed):.2f})"
+
+
+def _and(items: Sequence[str], word: str = "and") -> str:
+    return f" {word} ".join(filter(None, (", ".join(items[:-1]), items[-1])))
