@@ -12,6 +12,7 @@ from msm_ab_tools.cli.report import report
 from msm_ab_tools.cli.run import run
 from msm_ab_tools.cli.summarize import summarize
 from msm_ab_tools.cli.terminal import say
+from msm_ab_tools.cli.threads import share_the_processor
 from msm_ab_tools.cli.validate import COMMAND_SETTINGS, new_app, validate
 from msm_ab_tools.cli.verbosity import with_verbosity
 
@@ -37,4 +38,4 @@ def main(
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    share_the_processor()
