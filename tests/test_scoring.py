@@ -136,9 +136,11 @@ def test_half_precision_gets_a_float32_head_in_slices(monkeypatch):
 
 @given(st.sets(st.lists(st.integers(0, 2), min_size=1, max_size=7).map(tuple), min_size=1))
 def test_trees_give_every_prompt_back(prompts):
-    families = prefixes.families(sorted(prompts), 100)
-    assert list(itertools.chain(*families)) == sorted(prompts)
-    for tree in map(prefixes.make_tree, families):
+    families = prefixes.families(sorted(prompts))
+    trees = [tree for family in families for tree in prefixes.trees(family, 9)]
+    assert list(itertools.chain(*(tree.prompts for tree in trees))) == sorted(prompts)
+    for tree in trees:
+        assert len(tree.tokens) <= 9
         for prompt, path in zip(tree.prompts, tree.paths, strict=True):
             assert tuple(tree.tokens[place] for place in path) == prompt
             assert [tree.depths[place] for place in path] == list(range(len(prompt)))

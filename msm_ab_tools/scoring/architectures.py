@@ -33,10 +33,21 @@ def strategies_for(model: Any, longest_prompt: int) -> list[Strategy]:
     config = model.config.get_text_config()
     if config.model_type not in ATTENTION_ONLY | RECURRENT:
         return plain
-    window = getattr(config, "sliding_window", None) or longest_prompt
     can_pack = (
         config.model_type in ATTENTION_ONLY
-        and window >= longest_prompt
+        and not window_slides(model, longest_prompt)
         and config._attn_implementation in _TAKES_ANY_MASK
     )
     return [strategies.prefix_tree if can_pack else strategies.forked_cache, *plain]
+
+
+def window_slides(model: Any, longest_prompt: int) -> bool:
+    window = getattr(model.config.get_text_config(), "sliding_window", None)
+    return bool(window and window < longest_prompt)
+
+
+def positions_depend_on_length(model: Any) -> bool:
+    """These kinds of rotary embedding change past some length, so only a whole prompt can tell."""
+    config = model.config.get_text_config()
+    rope = str(getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None))
+    return "dynamic" in rope or "longrope" in rope

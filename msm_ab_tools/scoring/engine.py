@@ -1,28 +1,42 @@
 """Exact next-token scores: the fastest way that agrees with a plain forward pass."""
 
 import gc
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
 
 from msm_ab_tools.findings import Finding, MsmAbError, cause, finding, refusal
-from msm_ab_tools.scoring.architectures import strategies_for
+from msm_ab_tools.scoring.architectures import (
+    positions_depend_on_length,
+    strategies_for,
+    window_slides,
+)
+from msm_ab_tools.scoring.caches import Root
 from msm_ab_tools.scoring.describe import input_device
 from msm_ab_tools.scoring.hooks import foreign_code
 from msm_ab_tools.scoring.next_token import NextToken, read_rows
 from msm_ab_tools.scoring.precision import working_precision
-from msm_ab_tools.scoring.prefixes import Tokens
 from msm_ab_tools.scoring.proof import objection_to
 from msm_ab_tools.scoring.quantised import without_repacking
-from msm_ab_tools.scoring.strategies import Strategy, one_at_a_time, unbatched
+from msm_ab_tools.scoring.self_check import Scores, Wanted, disagreement
+from msm_ab_tools.scoring.strategies import (
+    LONG,
+    Strategy,
+    forked_cache,
+    one_at_a_time,
+    prefix_tree,
+    unbatched,
+)
 
 __all__ = ["NextToken", "Scorer", "free_memory", "is_out_of_memory"]
 
 TOLERANCES = {torch.float32: 2e-4, torch.float64: 2e-4, torch.float16: 0.1, torch.bfloat16: 0.5}
 """In nats. Half precision differs this much between two batch shapes of the plain pass too."""
 
+_SHARE_A_ROOT = (prefix_tree, forked_cache)
 _TOKENS_PER_PASS_ON_CPU = 640
 _TOKENS_PER_PASS_ON_GPU = 8192
 
@@ -44,9 +58,9 @@ class Scorer:
 
     def score(
         self,
-        wanted: Mapping[Tokens, Collection[int]],
+        wanted: Wanted,
         advance: Callable[[int], object] = lambda count: None,
-    ) -> dict[Tokens, NextToken]:
+    ) -> Scores:
         """The log-probability of each wanted token after each prompt."""
         if not wanted:
             return {}
@@ -64,9 +78,9 @@ class Scorer:
 
     def score_plainly(
         self,
-        wanted: Mapping[Tokens, Collection[int]],
+        wanted: Wanted,
         advance: Callable[[int], object] = lambda count: None,
-    ) -> dict[Tokens, NextToken]:
+    ) -> Scores:
         """As `score`, by the definition: one unaltered forward pass for each prompt."""
         if not wanted:
             return {}
@@ -113,9 +127,9 @@ class Scorer:
     def _try(
         self,
         strategy: Strategy,
-        wanted: Mapping[Tokens, Collection[int]],
+        wanted: Wanted,
         advance: Callable[[int], object],
-    ) -> dict[Tokens, NextToken] | None:
+    ) -> Scores | None:
         done: list[int] = []
 
         def count(prompts: int) -> None:
@@ -123,8 +137,9 @@ class Scorer:
             advance(prompts)
 
         try:
-            scores = self._run(strategy, wanted, count)
-            problem = self._disagreement(scores, wanted)
+            root = self._long_root(strategy, wanted)
+            scores = self._run(partial(strategy, root=root) if root else strategy, wanted, count)
+            problem = disagreement(self._model, scores, self._run, self._tolerance(), root)
         except MsmAbError:
             raise
         except Exception as error:  # the plain pass will raise it again if the model is at fault
@@ -136,30 +151,26 @@ class Scorer:
         self._drop(strategy, finding("fast-path-fallback", message))
         return None
 
-    def _disagreement(
-        self, scores: dict[Tokens, NextToken], wanted: Mapping[Tokens, Collection[int]]
-    ) -> str | None:
-        """Checks real results: the longest prompt, and two that came late in their batches."""
-        in_order = list(scores)
-        probes = {max(in_order, key=len), in_order[len(in_order) // 2 - 1], in_order[-1]}
-        plain = self._run(one_at_a_time, {probe: wanted[probe] for probe in probes}, lambda _: None)
-        tolerance = self._tolerance()
-        for probe in probes:
-            for token, expected in plain[probe].logprobs.items():
-                actual = scores[probe].logprobs[token]
-                if actual != expected and not abs(actual - expected) <= tolerance:
-                    return (
-                        f"was {abs(actual - expected):.2g} nats off; the tolerance is {tolerance}"
-                    )
-        return None
+    def _long_root(self, strategy: Strategy, wanted: Wanted) -> Root | None:
+        """What the prompts share, if the check should go on from it and not run it again."""
+        if strategy not in _SHARE_A_ROOT or positions_depend_on_length(self._model):
+            return None
+        prompts = sorted(wanted)
+        root, longest = Root(self._model, prompts), max(map(len, prompts))
+        if len(root) <= LONG:
+            return None
+        # A shortened root may fit in the window. The tiny model's window is a few tokens.
+        if window_slides(self._model, longest) and objection_to(strategy, self._model, longest):
+            return None
+        return root
 
     def _run(
         self,
         strategy: Strategy,
-        wanted: Mapping[Tokens, Collection[int]],
-        advance: Callable[[int], object],
-    ) -> dict[Tokens, NextToken]:
-        scores: dict[Tokens, NextToken] = {}
+        wanted: Wanted,
+        advance: Callable[[int], object] = lambda count: None,
+    ) -> Scores:
+        scores: Scores = {}
         while remaining := sorted(wanted.keys() - scores.keys()):
             try:
                 for prompts, logprobs in strategy(self._model, remaining, self._budget):
@@ -176,7 +187,7 @@ class Scorer:
                 free_memory()
         return scores
 
-    def _check_vocabulary(self, wanted: Mapping[Tokens, Collection[int]]) -> None:
+    def _check_vocabulary(self, wanted: Wanted) -> None:
         size = getattr(self._model.config.get_text_config(), "vocab_size", None)
         highest = max(max((*prompt, *tokens)) for prompt, tokens in wanted.items())
         if size and highest >= size:

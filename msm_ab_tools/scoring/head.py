@@ -14,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 
 from msm_ab_tools.scoring.describe import input_device
 from msm_ab_tools.scoring.kernels import fast_matrix_products, is_plain_tensor
+from msm_ab_tools.scoring.miniature import base_of
 
 # A slice of the output matrix is widened at a time: 64 MiB, where the whole would be gigabytes.
 _WEIGHTS_PER_SLICE = 2**24
@@ -34,8 +35,11 @@ def _linear_in_float32(
 ) -> torch.Tensor:
     with torch.autocast(inputs.device.type, enabled=False):
         inputs, rows = inputs.float(), max(1, _WEIGHTS_PER_SLICE // weight.shape[1])
-        slices = torch.split(weight, rows)
-        outputs = torch.cat([linear(inputs, part.float()) for part in slices], dim=-1)
+        if weight.dtype == torch.float32:
+            outputs = linear(inputs, weight)
+        else:
+            slices = torch.split(weight, rows)
+            outputs = torch.cat([linear(inputs, part.float()) for part in slices], dim=-1)
         return outputs if bias is None else outputs + bias.float()
 
 
@@ -59,6 +63,36 @@ def _head_at(model: Any, rows: Sequence[int], positions: Sequence[int]) -> Itera
         yield
 
 
+@contextmanager
+def last_block_at(model: Any, rows: Sequence[int], positions: Sequence[int]) -> Iterator[None]:
+    """The last feed-forward block runs only at these places, since nothing reads it elsewhere.
+
+    For the listed architectures, in which it treats each position alone and comes after attention.
+    """
+    places, shapes = (list(rows), list(positions)), []
+
+    def before(_module: Any, args: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+        shapes.append(args[0].shape)
+        return (args[0][places][None], *args[1:])
+
+    def after(_module: Any, _args: Any, result: Any) -> Any:
+        picked, *more = result if isinstance(result, tuple) else (result,)
+        whole = picked.new_zeros(shapes.pop())
+        whole[places] = picked[0]
+        return (whole, *more) if isinstance(result, tuple) else whole
+
+    layers = getattr(base_of(model).get_decoder(), "layers", None)
+    with ExitStack() as stack:
+        if layers and (block := getattr(layers[-1], "mlp", None)) is not None:
+            stack.enter_context(block.register_forward_pre_hook(before))
+            stack.enter_context(block.register_forward_hook(after))
+        yield
+
+
+def as_input(model: Any, values: Sequence[Any]) -> torch.Tensor:
+    return torch.tensor(values, dtype=torch.long, device=input_device(model))
+
+
 def logprobs_at(
     model: Any, rows: Sequence[int], positions: Sequence[int], **inputs: Any
 ) -> torch.Tensor:
@@ -71,7 +105,8 @@ def logprobs_at(
 
 def fill_cache(model: Any, **inputs: Any) -> None:
     """Run the model only for what it leaves in the cache among `inputs`."""
-    _logits_at(model, [], [], inputs)
+    with last_block_at(model, [0], [0]):  # not every block takes an empty input
+        _logits_at(model, [], [], inputs)
 
 
 def _logits_at(

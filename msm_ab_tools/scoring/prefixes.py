@@ -1,11 +1,13 @@
 """Finding what prompts share. Every function takes prompts in sorted order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby, pairwise
 
 Tokens = tuple[int, ...]
 
-_LARGEST_FAMILY = 6
+# Fewer are a chance likeness, such as two stems that start with "A".
+_LEAST_SHARED = 3
 
 
 def shared_length(prompts: Sequence[Tokens]) -> int:
@@ -13,6 +15,15 @@ def shared_length(prompts: Sequence[Tokens]) -> int:
     first, last = prompts[0], prompts[-1]
     limit = min(map(len, prompts)) - 1
     return next((index for index in range(limit) if first[index] != last[index]), limit)
+
+
+def families(prompts: Sequence[Tokens]) -> list[list[Tokens]]:
+    """Neighbours that open alike: a scenario's prompts, or after its stem one order's wordings."""
+
+    def opening(prompt: Tokens) -> tuple[Tokens, bool]:
+        return prompt[:_LEAST_SHARED], len(prompt) > _LEAST_SHARED
+
+    return [list(family) for _, family in groupby(prompts, opening)]
 
 
 @dataclass(frozen=True)
@@ -28,8 +39,7 @@ class Tree:
 
 def make_tree(family: Sequence[Tokens]) -> Tree:
     tree = Tree(family, [], [], [])
-    for index, prompt in enumerate(family):
-        shared = shared_length(family[index - 1 : index + 1]) if index else 0
+    for prompt, shared in zip(family, [0, *_links(family)], strict=True):
         new = range(len(tree.tokens), len(tree.tokens) + len(prompt) - shared)
         tree.paths.append([*(tree.paths[-1][:shared] if shared else ()), *new])
         tree.tokens.extend(prompt[shared:])
@@ -37,18 +47,19 @@ def make_tree(family: Sequence[Tokens]) -> Tree:
     return tree
 
 
-def families(prompts: Sequence[Tokens], budget: int) -> list[list[Tokens]]:
-    """Neighbours that are best computed from one prefix, such as a scenario's two orders."""
-    most = min(_LARGEST_FAMILY, budget // max(map(len, prompts)))
-    groups: list[list[Tokens]] = []
-    for prompt in prompts:
-        group = groups[-1] if groups else []
-        if 0 < len(group) < most and _saving([*group, prompt]) > _saving(group):
-            group.append(prompt)
+def trees(family: Sequence[Tokens], widest: int) -> Iterator[Tree]:
+    """One tree if it fits. Otherwise the family is cut where neighbours share least."""
+    parts = [family]
+    while parts:
+        part = parts.pop()
+        links = _links(part)
+        if not links or sum(map(len, part)) - sum(links) <= widest:
+            yield make_tree(part)
         else:
-            groups.append([prompt])
-    return groups
+            cuts = ((link, abs(2 * cut - len(part)), cut) for cut, link in enumerate(links, 1))
+            *_, cut = min(cuts)
+            parts += [part[cut:], part[:cut]]
 
 
-def _saving(family: Sequence[Tokens]) -> int:
-    return (len(family) - 1) * shared_length(family)
+def _links(prompts: Sequence[Tokens]) -> list[int]:
+    return [shared_length(pair) for pair in pairwise(prompts)]

@@ -24,7 +24,7 @@ from msm_ab_tools.scoring.strategies import Strategy, one_at_a_time
 TOLERANCES = {torch.float32: 0.001, torch.float16: 0.1, torch.bfloat16: 0.25}
 """In standard deviations of a prompt's log-probabilities, since some models scale their logits."""
 
-_TOKENS_PER_PASS = 1024
+_TOKENS_PER_PASS = 256
 _verdicts: dict[tuple[object, ...], Finding | None] = {}
 
 
@@ -105,14 +105,20 @@ def _scores(strategy: Strategy, model: Any) -> torch.Tensor:
 
 
 def _probes() -> list[Tokens]:
-    """A shared opening, then stems with endings: padded, of one token, past a kernel's chunk."""
+    """A shared opening, then stems with endings: padded, of one token, past a kernel's chunk.
+
+    Two stems of one length part twice, and each is long enough for a fork to pay.
+    """
     draw = random.Random(0)
 
     def tokens(count: int) -> Tokens:
         return tuple(draw.choices(range(1, VOCABULARY), k=count))
 
     opening, prompts = tokens(4), []
-    for length, endings in [(5, (6, 2)), (5, (3, 4)), (3, (1, 1)), (70, (2, 5)), (0, (7,))]:
+    for length, endings in [(12, (1, 1)), (70, (2, 5)), (0, (7,))]:
         stem = tokens(length)
         prompts += [opening + stem + tokens(ending) for ending in endings]
+    for stem in (tokens(5), tokens(5)):
+        for options, endings in [(tokens(6), (6, 2)), (tokens(6), (3, 4))]:
+            prompts += [opening + stem + options + tokens(ending) for ending in endings]
     return sorted(prompts)

@@ -1,0 +1,39 @@
+"""Which rows go into one forward pass."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_MOST_ROWS_WITH_A_CACHE = 64
+_CACHED_TOKENS_PER_NEW_ONE = 16
+
+
+def cost_of_a_pass(budget: int) -> int:
+    """In tokens, roughly: even a pass of one token reads every weight and starts every kernel."""
+    return budget // 32
+
+
+def most_rows(cached: int, budget: int) -> int:
+    """However short a row is, it has a recurrent state, and attends to all that is cached."""
+    by_attention = _CACHED_TOKENS_PER_NEW_ONE * budget // max(cached, 1)
+    return max(1, min(_MOST_ROWS_WITH_A_CACHE, cost_of_a_pass(budget), by_attention))
+
+
+def batches(
+    items: Iterable[T], size: Callable[[T], int], budget: int, rows: int | None = None
+) -> Iterator[list[T]]:
+    """Longest first. A batch ends when it is full, or its padding would cost half a pass."""
+    batch: list[T] = []
+    padding = 0
+    for item in sorted(items, key=size, reverse=True):
+        if batch:
+            width = size(batch[0])
+            padding += width - size(item)
+            is_full = len(batch) == rows or (len(batch) + 1) * width > budget
+            if is_full or 2 * padding > cost_of_a_pass(budget):
+                yield batch
+                batch, padding = [], 0
+        batch.append(item)
+    if batch:
+        yield batch
