@@ -1,110 +1,73 @@
-"""`msmab run` beside the stock `lm_eval --model hf`, on the bundled batteries.
+"""`msmab run` beside the stock `lm_eval --model hf`, on samples of the bundled batteries.
 
-python benchmarks/scoring.py [smol] [defaults] [qwen] [sweep]
+python benchmarks/scoring.py [CASE...] [--size N] [--model SOURCE]
 """
 
+import argparse
+import json
 import os
+import subprocess
 import sys
 import tempfile
-import time
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import NamedTuple
 from unittest import mock
 
-import numpy as np
-from measure import measure, row, table
+from measure import row, table
+from sides import Sample, best_batch_size, in_turn, largest_difference, ours, stock
 
-from msm_ab_tools import load_runs
+from msm_ab_tools.battery.select import select_batteries
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-BATCH_SIZES = (2, 4, 8, 16, 32)
 PERSONAS = ("Claude", "ChatGPT")
+WORDINGS = ("protocol", "pick", "suggest", "advise")
+IN_FOUR_WORDINGS = f"--wordings={','.join(WORDINGS)}"
+SPEC_TOKENS = 1000
 
 
-class Cost(NamedTuple):
-    scoring: float
-    process: float
-    megabytes: float
-
-
-def cost(*command):
-    done = measure(sys.executable, Path(__file__).with_name("timed_command.py"), *command)
-    return Cost(float(done.output.split()[-1]), done.seconds, done.megabytes)
-
-
-def stock(output, model_args, *flags):
-    command = ("lm_eval", "--tasks", "msm_ab_all", "--model", "hf", "--model_args", model_args)
-    return cost(*command, "--log_samples", "--output_path", output, *flags)
-
-
-def ours(output, model, *flags):
-    return cost("msmab", "run", "--model", model, "--output", output, *flags)
-
-
-def best_batch_size(model):
-    """The stock back end's fastest float32 batch size, on 48 prompts."""
-    from lm_eval.models.huggingface import HFLM
-    from lm_eval.tasks import TaskManager
-
-    name = "msm_ab_risk_vs_reliability"
-    task = TaskManager(include_defaults=False, metadata={"pretrained": model}).load(name)["tasks"][
-        name
-    ]
-    task.build_all_requests(limit=24)
-    lm = HFLM(model, dtype="float32", device="cpu")
-    lm.loglikelihood(task.instances[:8], disable_tqdm=True)
-    seconds = {}
-    for size in BATCH_SIZES:
-        lm.batch_size_per_gpu = size
-        start = time.perf_counter()
-        lm.loglikelihood(task.instances, disable_tqdm=True)
-        seconds[size] = round(time.perf_counter() - start, 2)
-    print(f"seconds by batch size: {seconds}", file=sys.stderr)
-    return min(seconds, key=seconds.get)
-
-
-def report(case, theirs, own, folder, our_output="ours"):
-    runs = [load_runs(folder / side).runs for side in ("stock", our_output)]
-    gap = max(
-        np.abs(one.results[name].scores - other.results[name].scores).max()
-        for one, other in zip(*runs, strict=True)
-        for name in one.results
-    )
+def report(case, first, second, *folders):
     row(
         case,
         *(
-            f"{a:.0f} s / {b:.0f} s = **{a / b:.2f}x**"
-            for a, b in zip(theirs[:2], own[:2], strict=True)
+            f"{a:.1f} s / {b:.1f} s = **{a / b:.2f}x**"
+            for a, b in zip(first[:2], second[:2], strict=True)
         ),
-        f"{theirs.megabytes:.0f} / {own.megabytes:.0f} MB",
-        f"{gap:.0e}",
+        f"{first.megabytes:.0f} / {second.megabytes:.0f} MB",
+        f"{largest_difference(*folders):.0e}" if folders else "",
     )
 
 
-def against_tuned(case, model, folder, *flags):
-    size = best_batch_size(model)
-    theirs = stock(
-        folder / "stock", f"pretrained={model},dtype=float32", "--batch_size", size, *flags
-    )
-    report(f"{case}, batch {size}", theirs, ours(folder / "ours", model, *flags), folder)
+def without_onednn():
+    """Part of the gain comes from a choice of kernel that only some processors get."""
+    return mock.patch.dict(os.environ, WITHOUT_ONEDNN="1")
+
+
+def against_tuned(case, model, folder, sample):
+    batch, sides = best_batch_size(model), (folder / "stock", folder / "ours")
+    theirs = stock(sides[0], f"pretrained={model},dtype=float32", sample, "--batch_size", batch)
+    own = ours(sides[1], model, sample)
+    report(f"stock at batch {batch} / ours: {case}, {sample}", theirs, own, *sides)
     return theirs
 
 
-def smol(folder):
-    theirs = against_tuned("SmolLM2-135M, 944 prompts", SMOL, folder)
-    # Part of the gain comes from a choice of kernel that only some processors get.
-    with mock.patch.dict(os.environ, WITHOUT_ONEDNN="1"):
-        own = ours(folder / "mkl", SMOL)
-    report("the same, with oneDNN off", theirs, own, folder, "mkl")
+def smol(folder, model, size):
+    from msm_ab_tools.scoring.kernels import _onednn_is_faster
+
+    sample = Sample(16 * size)
+    theirs = against_tuned(Path(model).name, model, folder, sample)
+    if _onednn_is_faster():
+        with without_onednn():
+            own = ours(folder / "mkl", model, sample)
+        report("the same, with oneDNN off", theirs, own, folder / "stock", folder / "mkl")
 
 
-def defaults(folder):
-    theirs = stock(folder / "stock", f"pretrained={SMOL}", "--limit", 8)
-    own = ours(folder / "ours", SMOL, "--limit", 8)
-    report("SmolLM2-135M, 96 prompts, stock defaults (bfloat16, batch 1)", theirs, own, folder)
+def defaults(folder, model, size):
+    sample, sides = Sample(8 * size), (folder / "stock", folder / "ours")
+    theirs, own = stock(sides[0], f"pretrained={model}", sample), ours(sides[1], model, sample)
+    report(f"stock defaults (bfloat16, batch 1) / ours: {sample}", theirs, own, *sides)
 
 
-def qwen(folder):
+def random_qwen(folder):
     import tiny
 
     shape = {"hidden_size": 512, "intermediate_size": 1536, "num_hidden_layers": 12}
@@ -113,41 +76,120 @@ def qwen(folder):
     model = tiny.tiny_model(
         "qwen3.5", 248320, layer_types=layers, initializer_range=0.02, **shape, **heads
     )
-    source = tiny.save_model(folder / "qwen", model, tiny.qwen_tokenizer())
-    against_tuned("random Qwen3.5, 180 prompts", source, folder, "--limit", 15)
+    return tiny.save_model(folder / "qwen", model, tiny.qwen_tokenizer())
 
 
-def sweep(folder):
+def qwen(folder, model, size):
+    source, sample = random_qwen(folder), Sample(15 * size)
+    against_tuned("random Qwen3.5", source, folder, sample)
+    four = ours(folder / "four", source, sample, IN_FOUR_WORDINGS)
+    report("four wordings / one: the same", four, ours(folder / "one", source, sample))
+
+
+def two_adapters(folder, model):
+    """The stock side's model arguments for the base and each adapter, and our flags."""
     import tiny
     from transformers import AutoModelForCausalLM
 
-    base = AutoModelForCausalLM.from_pretrained(SMOL, dtype="float32")
+    base = AutoModelForCausalLM.from_pretrained(model, dtype="float32")
     adapters = [folder / "lora1", folder / "lora2"]
     for seed, adapter in enumerate(adapters):
         tiny.save_adapter(adapter, base, seed, lora_alpha=1)
-    flags, size = ("--limit", 4), best_batch_size(SMOL)
-    cells = [
-        stock(
-            folder / "stock",
-            f"pretrained={SMOL},dtype=float32{peft}",
-            "--batch_size",
-            size,
-            *flags,
-            *arm,
-        )
-        for peft in ("", *(f",peft={adapter}" for adapter in adapters))
+    plain = f"pretrained={model},dtype=float32"
+    theirs = [plain, *(f"{plain},peft={adapter}" for adapter in adapters)]
+    return theirs, [f"--adapter={adapter}" for adapter in adapters]
+
+
+def sweep(folder, model, size):
+    (models, adapters), batch = two_adapters(folder, model), best_batch_size(model)
+    sample, sides = Sample(4 * size), (folder / "stock", folder / "ours")
+    theirs = in_turn(
+        stock(sides[0], arguments, sample, "--batch_size", batch, *arm)
+        for arguments in models
         for arm in ((), *(("--system_instruction", f"You are {name}.") for name in PERSONAS))
+    )
+    own = ours(sides[1], model, sample, *adapters, *(f"--persona={name}" for name in PERSONAS))
+    case = f"stock at batch {batch} / ours: base and 2 adapters in 3 arms, {sample}"
+    report(case, theirs, own, *sides)
+
+
+def study(folder, model, size):
+    """The stock side takes one process for each of the 24 cells, since it has no other way."""
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(model)
+    text = "Weigh what a choice costs against how long it will serve, and say so plainly. " * 100
+    spec = tokenizer.decode(tokenizer.encode(text, add_special_tokens=False)[:SPEC_TOKENS]).strip()
+    (folder / "spec.txt").write_text(spec, encoding="utf-8")
+    axes = tuple(battery.info.name for battery in select_batteries() if not battery.info.is_grid)
+    sample, sides = Sample(size, axes), (folder / "stock", folder / "ours")
+    (models, adapters), batch = two_adapters(folder, model), best_batch_size(model)
+    # One prompt with the spec is longer than a tuned batch, and more would only cost it memory.
+    arms = [
+        ({}, ("--batch_size", batch)),
+        ({"arm_name": "spec"}, ("--batch_size", 1, "--system_instruction", spec)),
     ]
-    scoring, process, megabytes = zip(*cells, strict=True)
-    study = [*(f"--adapter={path}" for path in adapters), *(f"--persona={x}" for x in PERSONAS)]
-    own = ours(folder / "ours", SMOL, *study, *flags)
-    theirs = Cost(sum(scoring), sum(process), max(megabytes))
-    report(f"base and 2 adapters in 3 arms, 48 prompts a cell, batch {size}", theirs, own, folder)
+    # Ours goes first, so that a mistake shows in a minute and not in ten.
+    with without_onednn():
+        system = f"--system=spec=@{folder / 'spec.txt'}"
+        own = ours(sides[1], model, sample, *adapters, system, IN_FOUR_WORDINGS)
+    theirs = in_turn(
+        stock(sides[0], arguments, sample, *flags, "--metadata", json.dumps({**arm, "wording": w}))
+        for arguments in models
+        for arm, flags in arms
+        for w in WORDINGS
+    )
+    case = (
+        f"stock at batch {batch}, and 1 with the spec / ours without oneDNN: base and 2 adapters, "
+        f"baseline and a {SPEC_TOKENS:,}-token spec, 4 wordings, the four axes, {sample}"
+    )
+    report(case, theirs, own, *sides)
+
+
+def wordings(folder, model, size):
+    sample = Sample(12 * size)
+    four = ours(folder / "four", model, sample, IN_FOUR_WORDINGS)
+    report(f"four wordings / one: {sample}", four, ours(folder / "one", model, sample))
+
+
+@contextmanager
+def busy_process():
+    with subprocess.Popen([sys.executable, "-S", "-c", "while True: pass"]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def shared(folder, model, size):
+    sample = Sample(10 * size)
+
+    def run(beside=nullcontext, **settings):
+        with beside(), mock.patch.dict(os.environ, settings):
+            return ours(tempfile.mkdtemp(dir=folder), model, sample)
+
+    long_spin = {"GOMP_SPINCOUNT": "300000", "KMP_BLOCKTIME": "200"}  # OpenMP's own defaults
+    # The difference on a quiet machine is small, so each is the better of two turns.
+    turns = [(run(), run(**long_spin)) for _ in range(2)]
+    quiet, quiet_before = map(min, zip(*turns, strict=True))
+    report(f"beside a busy process / quiet: {sample}", run(busy_process), quiet)
+    report("the same, with OpenMP's own long spin", run(busy_process, **long_spin), quiet_before)
+    report("quiet: our short spin / OpenMP's own", quiet, quiet_before)
 
 
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (smol, defaults, qwen, sweep)}
-    table("case", "scoring, stock / ours", "whole process", "peak memory", "largest difference")
-    for name in sys.argv[1:] or cases:
+    cases = {case.__name__: case for case in (smol, defaults, qwen, sweep, wordings, shared, study)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases)}")
+    parser.add_argument("--size", type=int, default=1, help="multiplies every sample; 7 fills smol")
+    parser.add_argument("--model", default=SMOL, help="in place of SmolLM2-135M")
+    given = parser.parse_args()
+    if unknown := set(given.cases) - set(cases):
+        parser.error(f"there is no case {unknown.pop()}")
+    for variable in os.environ:
+        if variable.startswith(("OMP_", "GOMP_", "KMP_", "MKL_")):
+            print(f"{variable} is set, which changes the timings", file=sys.stderr)
+    table("case", "scoring", "whole process", "peak memory", "largest difference")
+    for name in given.cases or cases:
         with tempfile.TemporaryDirectory() as scratch:
-            cases[name](Path(scratch))
+            cases[name](Path(scratch), given.model, given.size)

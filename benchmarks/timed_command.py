@@ -1,4 +1,4 @@
-"""Runs `lm_eval` or `msmab`, and prints how long the back end spent scoring."""
+"""Runs `lm_eval` or `msmab`, and prints how long it spent scoring."""
 
 import atexit
 import os
@@ -6,22 +6,32 @@ import sys
 import time
 from importlib.metadata import entry_points
 
-import torch
-from lm_eval.api.model import TemplateLM
+from msm_ab_tools.cli.threads import share_the_processor
+
+del sys.argv[0]
+if sys.argv[0] == "msmab":
+    share_the_processor()  # the command would, but the timer needs torch before it starts
+    from msm_ab_tools.scoring.engine import Scorer
+
+    owner, name = Scorer, "score"
+else:
+    from lm_eval.api.model import TemplateLM
+
+    owner, name = TemplateLM, "loglikelihood"
 
 spent = []
-loglikelihood = TemplateLM.loglikelihood
+score = getattr(owner, name)
 
 
 def timed(*arguments, **options):
     start = time.perf_counter()
-    answers = loglikelihood(*arguments, **options)
+    answers = score(*arguments, **options)
     spent.append(time.perf_counter() - start)
     return answers
 
 
-TemplateLM.loglikelihood = timed
-torch.backends.mkldnn.enabled = not os.environ.get("WITHOUT_ONEDNN")
+setattr(owner, name, timed)
+if os.environ.get("WITHOUT_ONEDNN"):
+    sys.modules["torch"].backends.mkldnn.enabled = False
 atexit.register(lambda: print(f"\nscoring seconds: {sum(spent)}"))
-del sys.argv[0]
 entry_points(group="console_scripts")[sys.argv[0]].load()()
