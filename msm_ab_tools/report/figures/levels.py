@@ -71,7 +71,7 @@ def level_figure(
         if not arrangement.is_curve:
             axes.set_xticks(range(len(ticks)), ticks if is_lowest else [""] * len(ticks))
             for label in axes.get_xticklabels() if slant else ():
-                label.set(rotation=slant, ha="right", va="center", rotation_mode="anchor")
+                label.set(rotation=slant, ha="right", rotation_mode="anchor")
         if is_lowest and arrangement.x != ADAPTER:
             axes.set_xlabel(arrangement.x)
     if handles:
@@ -85,8 +85,8 @@ def _frame(axes: Axes, entry: Entry, zoom: tuple[float, float], width: float) ->
     axes.set_title(wrapped(entry.battery, int(width / CHARACTER) - 8) + role)
     poles = shortened([entry.other_pole, entry.keyed_pole], 26)
     direction = direction_label(poles[entry.other_pole], poles[entry.keyed_pole], _PANEL_HEIGHT)
-    axes.set_ylabel(f"P(keyed)\n{direction}")
-    axes.axhline(0.5, color="0.75", linewidth=0.6, zorder=0)
+    axes.set_ylabel(f"P(keyed)\n{direction}", linespacing=1.5)
+    axes.axhline(0.5, color="0.75", linewidth=0.6, zorder=0.6)
     if zoom == WHOLE_RANGE:
         axes.set_yticks(np.linspace(0, 1, 5))
     axes.set_ylim(*zoom)
