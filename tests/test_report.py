@@ -161,6 +161,12 @@ def test_the_report_opens_with_what_moved_and_the_command_ends_with_it(tmp_path)
     assert "+ reliability, - risk" in shown
 
 
+def test_many_movers_are_counted_and_the_largest_is_named(tmp_path):
+    for step in range(5):
+        write_run(tmp_path, adapter=f"a{step}" if step else None, p_keyed=at(0.7 - step / 10))
+    assert f"On {AXIS}, 4 moved toward risk, among them a4 (-0.40)." in reported(tmp_path)[0]
+
+
 def test_the_opening_says_what_confounds_it(tmp_path):
     write_run(tmp_path, limit=5, p_keyed=lambda _, order: 0.9 - 0.8 * order)
     write_run(tmp_path, adapter="tuned", limit=5, template="other", p_keyed=at(0.5))

@@ -15,7 +15,7 @@ from msm_ab_tools.report.figures.series import interval_of
 from msm_ab_tools.stats.verdicts import MOVED, NEGLIGIBLE, SCALE_DEPENDENT
 from msm_ab_tools.tabular import counted
 
-_NAMED_PER_POLE = 2
+_NAMED_PER_POLE = 3
 _KINDS = {"axis": "the axes", "in-domain": "the manipulation checks"}
 # Findings after which a verdict cannot be taken as it stands.
 _CONFOUNDS = (
@@ -75,7 +75,7 @@ def _tally(rows: Sequence[Contrast], where: str, against: str) -> str:
     margins = " or ".join(f"{margin:g}" for margin in sorted({row.margin for row in rows}))
     words = {
         NEGLIGIBLE: f"negligible (within {margins})",
-        SCALE_DEPENDENT: "scale-dependent (perhaps only a change in confidence or position bias)",
+        SCALE_DEPENDENT: "scale-dependent (perhaps only confidence or position bias)",
     }
     rest = [
         f"{counts[verdict]} {'is' if counts[verdict] == 1 else 'are'} {words.get(verdict, verdict)}"
@@ -103,10 +103,11 @@ def _movers(rows: Sequence[Contrast], names: Mapping[str, Named], says_against: 
     clauses = []
     for pole, sign in ((rows[0].keyed_pole, 1), (rows[0].other_pole, -1)):
         own = sorted((row for row in rows if row.difference * sign > 0), key=interest)
-        if movers := list(dict.fromkeys(map(mover, own))):
-            others = len(movers) - _NAMED_PER_POLE
-            shown = movers if others < 2 else [*movers[:_NAMED_PER_POLE], f"{others} more"]
-            clauses.append(f"{_and(shown)} moved toward {pole}")
+        movers = list(dict.fromkeys(map(mover, own)))
+        if len(movers) > _NAMED_PER_POLE:
+            clauses.append(f"{len(movers)} moved toward {pole}, among them {movers[0]}")
+        elif movers:
+            clauses.append(f"{_and(movers)} moved toward {pole}")
     return f"On {rows[0].battery}, {'; '.join(clauses)}."
 
 

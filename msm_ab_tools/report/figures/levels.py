@@ -31,6 +31,7 @@ _BESIDE_PANEL = 0.65
 _ROOM_FOR_TWO_LINES = 0.4
 _LABEL_LIMIT = 33
 _SLANT = 40
+_MOST_ROWS_SHARING_LABELS = 2
 
 
 @figure_style()
@@ -60,19 +61,21 @@ def level_figure(
     handles = series.legend()
     legend_columns, legend_height = _legend_size(handles, width)
     notes = [*_notes(entries, arrangement, zoom), *marks, *map(as_sentence, omissions)]
-    figure = PaperFigure(width, rows * (_PANEL_HEIGHT + 0.4) + below + legend_height, notes)
+    labels_all = rows > _MOST_ROWS_SHARING_LABELS
+    height = rows * (_PANEL_HEIGHT + 0.4) + below * (rows if labels_all else 1) + legend_height
+    figure = PaperFigure(width, height, notes)
     grid = figure.add_gridspec(rows, columns)
     for place, battery in enumerate(batteries):
         axes = figure.add_subplot(grid[divmod(place, columns)])
         panel = [entry for entry in entries if entry.battery == battery]
         _frame(axes, panel[0], zoom, width / columns)
         series.draw(axes, panel)
-        is_lowest = place + columns >= len(batteries)
+        is_labelled = labels_all or place + columns >= len(batteries)
         if not arrangement.is_curve:
-            axes.set_xticks(range(len(ticks)), ticks if is_lowest else [""] * len(ticks))
+            axes.set_xticks(range(len(ticks)), ticks if is_labelled else [""] * len(ticks))
             for label in axes.get_xticklabels() if slant else ():
                 label.set(rotation=slant, ha="right", rotation_mode="anchor")
-        if is_lowest and arrangement.x != ADAPTER:
+        if is_labelled and arrangement.x != ADAPTER:
             axes.set_xlabel(arrangement.x)
     if handles:
         labels = [str(handle.get_label()) for handle in handles]

@@ -113,10 +113,11 @@ class Series:
     def _style(self, place: Place) -> dict[str, Any]:
         colour = self._colours.index(place.colour)
         shape = self._lines.index(place.line) if len(self._lines) > 1 else colour
+        is_dense = len(self._colours_at) > _MOST_MARKED_STEPS
         return {
             "color": _COLOURS[colour],
             "marker": _MARKERS[shape % len(_MARKERS)],
-            "markersize": 3 if self._is_curve else 4,
+            "markersize": (2 if is_dense else 3) if self._is_curve else 4,
             "linestyle": "-" if self._is_curve else "",
             "linewidth": 1.1,
         }
