@@ -180,6 +180,6 @@ def _draw(
 def _versions(runs: Sequence[Run]) -> dict[str, str]:
     scoring = {f"{name} {number}" for run in runs for name, number in run.record.versions.items()}
     return {
-        "scoring": ", ".join(sorted(scoring)),
+        "scoring": ", ".join(sorted(scoring)) or "unrecorded versions",
         "analysis": f"msm-ab {__version__} and numpy {np.__version__}",
     }
