@@ -4,11 +4,14 @@ import copy
 import json
 from contextlib import contextmanager
 
+import tiny
 import torch
+from helpers import codes
 from safetensors.torch import load_file, save_file
 
 from msm_ab_tools.models.adapter import find_adapter
 from msm_ab_tools.scoring.adapters import check_adapters, with_adapters
+from msm_ab_tools.scoring.engine import Scorer
 
 
 def applied(base, *folders):
@@ -28,6 +31,17 @@ def assert_same_logits(model, reference, unlike=None, ids=(5, 6, 7, 300, 9, 5)):
         torch.testing.assert_close(model(inputs).logits, expected, atol=1e-4, rtol=0)
         if unlike is not None:
             assert (unlike(inputs).logits - expected).abs().max() > 0.01
+
+
+def assert_takes_the_fast_path(model, base):
+    """The same path as the base, which falls back only on a fault of transformers' own."""
+    wanted = {(5, 6, 7, 8, n, n + 1): [3] for n in range(10, 14)}
+    scorer, plain = Scorer(model), Scorer(base)
+    scores, _ = scorer.score(wanted), plain.score(wanted)
+    loses_state = "qwen3_5" in base.config.model_type and not tiny.RESUMES_RECURRENT_STATE
+    expected = {"fast-path-fallback"} if loses_state else set()
+    assert (scorer.strategy, codes(scorer.findings)) == (plain.strategy, expected)
+    return scores
 
 
 @contextmanager

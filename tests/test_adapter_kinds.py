@@ -11,6 +11,7 @@ import transformers
 from adapter_checks import (
     applied,
     assert_same_logits,
+    assert_takes_the_fast_path,
     checked,
     edit_config,
     edit_tensors,
@@ -74,13 +75,6 @@ def assert_stack_is_exact(base, kinds, tmp_path):
         assert_same_logits(model, stages[-1], unlike=stages[-2])
         assert_takes_the_fast_path(model, base)
     return model
-
-
-def assert_takes_the_fast_path(model, base):
-    wanted = {(5, 6, 7, 8, n, n + 1): [3] for n in range(10, 14)}
-    scorer, plain = Scorer(model), Scorer(base)
-    scorer.score(wanted), plain.score(wanted)
-    assert (scorer.strategy, scorer.findings) == (plain.strategy, [])
 
 
 OTHERS = [*KINDS, "ia3", "tinker"]
@@ -218,6 +212,7 @@ def test_an_initialisation_that_cannot_be_repeated_is_refused(start, tmp_path):
 def resized(base, size):
     model = copy.deepcopy(base)
     model.resize_token_embeddings(size, mean_resizing=False)
+    model.lm_head.out_features = size  # early releases of transformers 5 forget it when tied
     model.was_resized = True
     return model
 
@@ -273,6 +268,26 @@ def test_trainable_tokens_on_a_tied_model(dtype, tmp_path):
         model = applied(base, tmp_path)
         assert_same_logits(model, trained, unlike=base)
         assert_takes_the_fast_path(model, base)
+
+
+@pytest.mark.parametrize("map_keys", [True, False])
+@pytest.mark.parametrize("bias", ["lora_only", "all"])
+def test_trained_biases_that_were_not_saved_are_refused(bias, map_keys, tmp_path):
+    base = tiny.tiny_model(attention_bias=True)
+    train(tmp_path, base, lora(bias=bias))
+    edit_tensors(tmp_path, lambda tensors: {k: v for k, v in tensors.items() if "lora_" in k})
+    with refused("adapter-mismatch", "q_proj.base_layer.bias") as caught:
+        checked(base, tmp_path, map_keys=map_keys)
+    assert '"bias": "none"' in str(caught.value)
+    without_them = peft.PeftModel.from_pretrained(copy.deepcopy(base), tmp_path)
+    edit_config(tmp_path, bias="none")
+    assert_same_logits(applied(base, tmp_path), without_them, unlike=base)
+
+
+def test_a_model_without_biases_has_none_to_lose(tmp_path):
+    base = tiny.tiny_model()
+    trained = train(tmp_path, base, lora(bias="lora_only"))
+    assert_same_logits(applied(base, tmp_path), trained, unlike=base)
 
 
 @pytest.mark.parametrize("where", ["base_model.model.", ".layers.0."])

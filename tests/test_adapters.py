@@ -6,8 +6,10 @@ import pytest
 import tiny
 import torch
 import transformers
+from adapter_checks import edit_tensors
 from helpers import CHEESE, assert_same_scores, harness, msmab, refused, scores_in
 from oracle import plain_scores
+from tinker_exports import published_qwen
 
 from msm_ab_tools import load_runs
 from msm_ab_tools.models.adapter import find_adapter
@@ -94,6 +96,9 @@ def test_an_adapter_leaves_no_trace_in_the_base(options, tmp_path):
     base = tiny.tiny_model(attention_bias=True)
     before = copy.deepcopy(base.state_dict())
     reference = tiny.save_adapter(tmp_path, base, **options)
+    if options.get("bias") == "lora_only":  # peft 0.18 to 0.20 trains them, and saves none
+        biases = {k: v for k, v in reference.state_dict().items() if "base_layer.bias" in k}
+        edit_tensors(tmp_path, lambda tensors: biases | tensors)
     ids = torch.tensor([[5, 6, 7]])
     adapted = with_adapters(base, [find_adapter(str(tmp_path))])
     assert torch.allclose(adapted(ids).logits, reference(ids).logits, atol=1e-5)
@@ -119,13 +124,7 @@ def test_a_missing_adapter_is_named(tmp_path):
     ],
 )
 def test_an_adapter_trained_on_the_real_multimodal_class(options, tmp_path):
-    vision = {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2}
-    config = transformers.Qwen3_5Config(
-        text_config=tiny.tiny_model("qwen3.5").config.to_dict(),
-        vision_config=vision | {"out_hidden_size": 32},
-    )
-    model = transformers.AutoModelForImageTextToText.from_config(config).eval()
-    tokenizer = tiny.small_tokenizer()
+    model, tokenizer = published_qwen(), tiny.small_tokenizer()
     base = tiny.save_model(tmp_path / "base", model, tokenizer)
     adapted = tiny.save_adapter(tmp_path / "lora", model, **options)
     flags = ("--adapter", tmp_path / "lora", "--only", "cheese_pairs", "--limit", 2)

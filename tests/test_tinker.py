@@ -4,6 +4,7 @@ import copy
 import json
 from functools import cache
 
+import peft
 import pytest
 import tiny
 import torch
@@ -11,6 +12,7 @@ import transformers
 from adapter_checks import (
     applied,
     assert_same_logits,
+    assert_takes_the_fast_path,
     checked,
     edit_config,
     edit_tensors,
@@ -18,6 +20,7 @@ from adapter_checks import (
 )
 from helpers import CHEESE, assert_same_scores, codes, harness, msmab, refused, scores_in
 from oracle import plain_scores
+from packaging.version import Version
 from tinker_exports import ALPHA, published_qwen, save_export
 from torch.nn.functional import silu
 
@@ -26,6 +29,9 @@ from msm_ab_tools.scoring.quantised import without_repacking
 
 FORMS = pytest.mark.parametrize("converted", [False, True], ids=["raw", "converted"])
 FAMILIES = ["qwen3.5", "qwen3.5-moe", "qwen3", "qwen3-moe", "llama", "gpt-oss"]
+# transformers 5 fuses the experts, and peft 0.19 learnt to put one LoRA for each of them there.
+FUSES_EXPERTS = Version(transformers.__version__).major >= 5
+PEFT_FINDS_EXPERTS = not FUSES_EXPERTS or Version(peft.__version__) >= Version("0.19")
 
 
 @cache
@@ -57,10 +63,7 @@ def test_an_export_equals_merged_weights_on_the_fast_path(family, converted, tmp
     with untouched(base):
         model = applied(base, tmp_path)
         assert_same_logits(model, merged, unlike=base)
-        scorer, plain = Scorer(model), Scorer(base)
-        wanted = {(5, 6, 7, 8, n, n + 1): [3] for n in range(10, 14)}
-        scores, _ = scorer.score(wanted), plain.score(wanted)
-    assert (scorer.strategy, scorer.findings) == (plain.strategy, [])
+        scores = assert_takes_the_fast_path(model, base)
     for prompt, score in scores.items():
         expected = merged(torch.tensor([prompt])).logits[0, -1].log_softmax(-1)[3].item()
         assert score.logprobs[3] == pytest.approx(expected, abs=1e-4)
@@ -120,13 +123,14 @@ def test_a_config_with_only_the_rank_and_alpha_is_enough(tmp_path):
 @FORMS
 @pytest.mark.parametrize("family", FAMILIES)
 def test_plain_peft_is_allowed_only_where_it_is_exact(family, converted, tmp_path):
-    from peft import PeftModel
-
     published, base = models(family)
     merged = save_export(tmp_path, published, converted=converted)
-    if converted and family in ("llama", "qwen3", "qwen3-moe"):
+    peft_knows = family in ("llama", "qwen3") or (family == "qwen3-moe" and PEFT_FINDS_EXPERTS)
+    if converted and peft_knows:
         assert checked(base, tmp_path, map_keys=False) == []
-        assert_same_logits(PeftModel.from_pretrained(tiny.tiny_model(family), tmp_path), merged)
+        assert_same_logits(
+            peft.PeftModel.from_pretrained(tiny.tiny_model(family), tmp_path), merged
+        )
     else:
         with refused("adapter-mismatch", "--model msmab"):
             checked(base, tmp_path, map_keys=False)
@@ -217,8 +221,9 @@ class SeparateExperts(torch.nn.ModuleList):
 def test_experts_that_are_not_fused(converted, tmp_path):
     base = tiny.tiny_model("qwen3-moe")
     merged = save_export(tmp_path, base, converted=converted)
-    for layer in base.model.layers:
-        layer.mlp.experts = SeparateExperts(layer.mlp.experts)
+    if FUSES_EXPERTS:
+        for layer in base.model.layers:
+            layer.mlp.experts = SeparateExperts(layer.mlp.experts)
     assert_same_logits(applied(base, tmp_path), merged, unlike=base)
 
 
@@ -255,7 +260,6 @@ def test_packed_experts_are_shared_and_a_lora_on_them_is_refused(tmp_path):
 @pytest.mark.parametrize("bits", ["load_in_4bit", "load_in_8bit"])
 def test_a_stack_of_exports_on_a_quantised_model_equals_peft(bits, tmp_path):
     pytest.importorskip("bitsandbytes")
-    from peft import PeftModel
 
     model = tiny.tiny_model(hidden_size=64, intermediate_size=64)
     model.save_pretrained(tmp_path / "base")
@@ -264,7 +268,7 @@ def test_a_stack_of_exports_on_a_quantised_model_equals_peft(bits, tmp_path):
         save_export(tmp_path / f"converted{seed}", model, seed=seed, converted=True)
     settings = {"quantization_config": transformers.BitsAndBytesConfig(**{bits: True})}
     base, fresh = (type(model).from_pretrained(tmp_path / "base", **settings) for _ in range(2))
-    reference = PeftModel.from_pretrained(fresh, tmp_path / "converted0")
+    reference = peft.PeftModel.from_pretrained(fresh, tmp_path / "converted0")
     reference.load_adapter(tmp_path / "converted1", "second")
     reference.base_model.set_adapter(["default", "second"])
     for first in ("raw0", "converted0"):

@@ -14,6 +14,7 @@ from safetensors.torch import save_file
 
 RANK, ALPHA = 2, 6
 _LINEAR = ("_proj", "in_proj_z")
+_ROLES = {"w1": "gate_proj", "w2": "down_proj", "w3": "up_proj"}
 
 
 def published_qwen(architecture="qwen3.5", vocab_size=1024, tied=False):
@@ -83,21 +84,32 @@ def _trained_weights(model, parts):
             yield f"{block}.w3", weight[:, config.moe_intermediate_size :]
         elif name.endswith(".experts.down_proj"):
             yield f"{block}.w2", weight.transpose(1, 2) if is_gpt_oss else weight
-        elif leaf.endswith(_LINEAR):
+        elif name.endswith(".experts.0.gate_proj"):
+            yield from _separate_experts(model, block.removesuffix(".0"))
+        elif leaf.endswith(_LINEAR) and ".experts." not in name:
             yield name.replace(".self_attn.", ".attn.") if is_gpt_oss else name, weight
+
+
+def _separate_experts(model, block):
+    """Before transformers 5 each expert has its own layers. Their weights become views of one."""
+    for leaf, role in _ROLES.items():
+        weights = [getattr(expert, role).weight for expert in model.get_submodule(block)]
+        stacked = torch.stack(weights)
+        for weight, view in zip(weights, stacked, strict=True):
+            weight.data = view
+        yield f"{block}.{leaf}", stacked
 
 
 def _converted(loras, is_multimodal, is_tied):
     """The names that tinker-cookbook's `build_lora_adapter` gives them."""
-    roles = {"w1": "gate_proj", "w2": "down_proj", "w3": "up_proj"}
     for name, (a, b) in loras.items():
         if name == "model.unembed_tokens":
             name = "model.embed_tokens" if is_tied and is_multimodal else "lm_head"
         name = name.replace(".attn.", ".self_attn.")
         name = name.replace("model.", "model.language_model.") if is_multimodal else name
         block, _, leaf = name.rpartition(".")
-        if leaf not in roles:
+        if leaf not in _ROLES:
             yield name, (a, b)
             continue
         for n in range(max(len(a), len(b))):
-            yield f"{block}.{n}.{roles[leaf]}", (a[n % len(a)], b[n % len(b)])
+            yield f"{block}.{n}.{_ROLES[leaf]}", (a[n % len(a)], b[n % len(b)])

@@ -14,6 +14,8 @@ from msm_ab_tools.findings import Finding, MsmAbError, cause, finding, listing, 
 from msm_ab_tools.layout import is_battery_file
 
 _BATTERY_FILES = [file_name(name) for name in KNOWN]
+# The last is from requests, which huggingface_hub 0.x uses.
+_CUT_OFF = {"RemoteProtocolError", "ReadError", "ChunkedEncodingError"}
 
 
 def download(revision: str | None = None) -> list[Path]:
@@ -116,7 +118,7 @@ def _hub_refusal(error: BaseException, what: str) -> MsmAbError:
             return refusal("hub-file-missing", f"the hub does not have {what}")
         if status is not None and status < 500:
             return refusal("hub-refused", f"the hub refused {what} with HTTP status {status}")
-        if kinds & {"RemoteProtocolError", "ReadError"} or "Consistency check" in str(link):
+        if kinds & _CUT_OFF or "Consistency check" in str(link):
             return refusal("download-cut-off", f"the download of {what} was cut off")
         if isinstance(link, OSError) and link.filename:
             return refusal("write-failed", f"cannot store {what}: {link.strerror}", link.filename)

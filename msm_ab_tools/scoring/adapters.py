@@ -54,6 +54,7 @@ def check_adapters(
         base = AutoModelForCausalLM.from_config(
             copy.deepcopy(config), trust_remote_code=trust_remote_code
         )
+    base.tie_weights()  # transformers 5.0 leaves a model without weights untied
     stack = [read(adapter) for adapter in adapters]
     try:
         notes = _Stack(base, stack, weightless=True, map_keys=map_keys).notes

@@ -44,7 +44,7 @@ def load(twin: Any, config: Any, saved: Saved, *, weightless: bool) -> Any:
     """The twin as a PeftModel."""
     from peft import get_peft_model, set_peft_model_state_dict
 
-    tensors = saved.tensors
+    tensors = dict(saved.tensors)  # older peft renames the keys of the dict that it is given
     if weightless:
         tensors = {key: tensor.to("meta") for key, tensor in tensors.items()}
     if _initialisation(config) and weightless:
@@ -63,6 +63,7 @@ def load(twin: Any, config: Any, saved: Saved, *, weightless: bool) -> Any:
     if unfilled := [key for key in loaded.missing_keys if "lora_" in key and _is_adapters(key)]:
         message = f"its configuration asks for tensors that it lacks: {listing(unfilled)}"
         raise refusal("adapter-mismatch", message, saved.source)
+    _refuse_lost_biases(config, loaded.missing_keys, saved)
     if not weightless:
         refuse_offloaded(targets, saved)
         _write_token_rows(model)
@@ -121,6 +122,19 @@ def _claim_targets(model: Any, saved: Saved) -> list[torch.Tensor]:
             continue
         targets.append(tensor)
     return targets
+
+
+def _refuse_lost_biases(config: Any, missing: list[str], saved: Saved) -> None:
+    """Without them the model is not the one that was trained, and peft says nothing."""
+    trained = str(getattr(config, "bias", "none"))
+    lost = [key for key in missing if key.endswith(".base_layer.bias")]
+    if lost and trained.endswith(("all", "_only")):
+        message = f"it was trained with bias={trained}, and lacks those biases: {listing(lost)}"
+        fix = (
+            "peft 0.18 to 0.20 drops them under bias=lora_only: save the trained model with a "
+            'newer peft. To score it without them, set "bias": "none" in adapter_config.json.'
+        )
+        raise refusal("adapter-mismatch", message, saved.source, fix=fix)
 
 
 def _write_token_rows(model: Any) -> None:

@@ -30,6 +30,8 @@ def resize_as_trained(model: Any, config: Any, saved: Saved) -> None:
         )
         raise refusal("adapter-vocabulary", message, saved.source)
     model.resize_token_embeddings(trained, mean_resizing=False)
+    # Early releases of transformers 5 leave this stale on a tied model. peft sizes a LoRA by it.
+    model.get_output_embeddings().out_features = trained
 
 
 def _rows_implied(config: Any, saved: Saved, embedding: str, head: str) -> int:
