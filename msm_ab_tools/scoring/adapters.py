@@ -46,15 +46,9 @@ def check_adapters(
     Returns:
         The warnings and notes to store with the run.
     """
-    from transformers import AutoModelForCausalLM
-
     if not adapters:
         return []
-    with torch.device("meta"):
-        base = AutoModelForCausalLM.from_config(
-            copy.deepcopy(config), trust_remote_code=trust_remote_code
-        )
-    base.tie_weights()  # transformers 5.0 leaves a model without weights untied
+    base = _without_weights(copy.deepcopy(config), trust_remote_code)
     stack = [read(adapter) for adapter in adapters]
     try:
         notes = _Stack(base, stack, weightless=True, map_keys=map_keys).notes
@@ -66,6 +60,20 @@ def check_adapters(
         fix = "Use --model msmab or `msmab run`, which load what plain peft cannot."
         raise type(error)(replace(item, fix=fix) for item in error.findings) from error
     return [*_other_bases(adapters, base_source), *notes]
+
+
+def _without_weights(config: Any, trust_remote_code: bool) -> Any:
+    """The modules that `from_pretrained` would build. An older `from_config` differs from it."""
+    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM
+
+    has_code = trust_remote_code and "AutoModelForCausalLM" in getattr(config, "auto_map", {})
+    kind, text = MODEL_FOR_CAUSAL_LM_MAPPING.get(type(config), None), config.get_text_config()
+    if not has_code and getattr(kind, "config_class", None) is type(text):
+        config = text  # 5.5 would give Qwen3.5's text-only class the multimodal config
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(config, trust_remote_code=trust_remote_code)
+    model.tie_weights()  # 5.0 does not tie on the meta device
+    return model
 
 
 def _other_bases(stack: Sequence[Adapter], base_source: str) -> Iterator[Finding]:
