@@ -135,7 +135,9 @@ def tiny_model(architecture="llama", vocab_size=1024, seed=0, **overrides):
 
 
 def save_model(folder, model, tokenizer):
-    model.save_pretrained(folder)
+    # A multimodal Qwen3.5 has its published keys already, and transformers 5.5 would garble them.
+    is_published = model.config.model_type == "qwen3_5"
+    model.save_pretrained(folder, **({"save_original_format": False} if is_published else {}))
     tokenizer.save_pretrained(folder)
     return str(folder)
 
