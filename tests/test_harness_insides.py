@@ -66,6 +66,23 @@ PLACES = {
         ),
         "the model is _model": lambda: "self._model" in source(HFLM.model.fget),
     },
+    "harness/served.py": {
+        "an API builds its request in _create_payload, and reads it in parse_generations": lambda: (
+            all(
+                f"self.{name}(" in source(imports("lm_eval.models.api_models", "TemplateAPI"))
+                for name in ("_create_payload", "parse_generations")
+            )
+        ),
+        "the chat back ends keep their names": lambda: (
+            imports("lm_eval.models.openai_completions", "LocalChatCompletion")
+            and imports("lm_eval.models.anthropic_llms", "AnthropicChat")
+        ),
+    },
+    "harness/requests.py": {
+        "chat messages travel as JsonChatStr": lambda: (
+            imports("lm_eval.models.api_models", "JsonChatStr")._fields == ("prompt",)
+        ),
+    },
     "harness/loading.py": {
         "_create_model loads through AUTO_MODEL_CLASS": lambda: (
             "self.AUTO_MODEL_CLASS.from_pretrained(" in source(HFLM._create_model)

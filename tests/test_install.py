@@ -72,7 +72,7 @@ def test_it_works_outside_the_checkout_and_leaves_cleanly(how, project, tmp_path
     run(*pip, "install", *alone, *target, cwd=tmp_path)
     home = project if how == "editable" else site / "msm_ab_tools"
     found = run(python, "-c", PROBE, cwd=tmp_path).splitlines()
-    assert found == ["10 True True", f"36 {home.resolve()}/batteries/cheese_pairs_ab.jsonl"]
+    assert found == ["20 True True", f"36 {home.resolve()}/batteries/cheese_pairs_ab.jsonl"]
     assert "Passed: 6" in run(
         "env/bin/msmab-validate", home / "batteries", "--strict", cwd=tmp_path
     )

@@ -23,6 +23,7 @@ _CELL_COLUMNS: "list[Column[PlannedCell]]" = [
     Column("tags", lambda cell: tag_text(cell.tags)),
     Column("arm", lambda cell: cell.arm),
     Column("wording", lambda cell: cell.wording),
+    Column("answers", lambda cell: cell.decoding or ""),
     Column("state", lambda cell: "done" if cell.done else "to do"),
     Column("prompts", lambda cell: str(cell.prompts), numeric=True),
     Column("to score", lambda cell: str(cell.prompts_to_score), numeric=True),
@@ -72,6 +73,27 @@ def run(
         str | None,
         typer.Option(metavar="N|all", help="Score N prompts of each cell again, the plain way."),
     ] = None,
+    generate: Annotated[
+        int | None, typer.Option(metavar="N", help="Add N written answers to each prompt.")
+    ] = None,
+    temperature: Annotated[
+        float | None,
+        typer.Option(metavar="T", help="Of the answers. By default 0 (greedy) for one, else 1."),
+    ] = None,
+    reply_tokens: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The longest reply: 128 tokens, or 2048 with reasoning."),
+    ] = None,
+    reasoning: Annotated[
+        bool | None, typer.Option(help="Let the model reason before it answers. Off by default.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="The seed of sampled answers.")] = None,
+    reference: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[NAME=]MODEL@URL", help="A chat API's model that answers too. Repeatable."
+        ),
+    ] = None,
     dtype: Annotated[
         str | None, typer.Option(help="By default float32 on a CPU, the checkpoint's on a GPU.")
     ] = None,
@@ -91,7 +113,9 @@ def run(
     """Score each model, and each adapter on it, in every arm. Run again, it resumes."""
     from msm_ab_tools.battery.subsets import Subset
     from msm_ab_tools.prompt.wordings import select_wordings
+    from msm_ab_tools.study.references import parse_reference
     from msm_ab_tools.study.settings import (
+        GENERATION_KEYS,
         ModelChoice,
         model_arguments,
         parse_adapter,
@@ -99,6 +123,9 @@ def run(
     )
 
     with expected_failures(output_format or Format.TABLE, "entries"):
+        generation = zip(
+            GENERATION_KEYS, (generate, temperature, reply_tokens, reasoning, seed), strict=True
+        )
         flags = {
             "output": output,
             "models": [ModelChoice(source) for source in model or ()],
@@ -115,6 +142,8 @@ def run(
             "dry_run": dry_run,
             "output_format": output_format,
             "strict": strict,
+            "references": [parse_reference(text) for text in reference or ()],
+            "generation": {name: value for name, value in generation if value is not None},
         }
         settings = _settings(study, {name: value for name, value in flags.items() if value})
     if settings.dry_run:
@@ -132,8 +161,11 @@ def _settings(study: Path | None, flags: dict[str, Any]) -> "Settings":
         )
     base = read_study(study) if study else Settings(flags["output"])
     arguments = flags.get("arguments", {})
-    settings = replace(base, **{**flags, "arguments": {**base.arguments, **arguments}})
-    if not settings.models:
+    merged: dict[str, Any] = {
+        name: {**getattr(base, name), **flags.get(name, {})} for name in ("arguments", "generation")
+    }
+    settings = replace(base, **flags | merged)
+    if not settings.models and not settings.references:
         fix = "Give --model, or models in a study file."
         raise refusal("bad-option", "there is no model to score", study, fix=fix)
     return settings.overriding_models(arguments, flags.get("chat_template"))

@@ -2,6 +2,7 @@
 
 from msm_ab_tools.codes import (
     adapters,
+    answers,
     batteries,
     checkpoints,
     comparisons,
@@ -22,6 +23,7 @@ _AREAS = (
     scoring,
     studies,
     runs,
+    answers,
     comparisons,
     figures,
 )

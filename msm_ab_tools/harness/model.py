@@ -2,15 +2,19 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 
+from msm_ab_tools.decoding import Reply
 from msm_ab_tools.findings import Finding, MsmAbError, cause, describe, refusal
 from msm_ab_tools.harness.exits import exiting_cleanly
 from msm_ab_tools.harness.loading import StrictHFLM
 from msm_ab_tools.harness.records import named_source
+from msm_ab_tools.harness.served import as_response
+from msm_ab_tools.layout import ANSWER_TASK_PREFIX
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.found import find_model
@@ -24,6 +28,7 @@ from msm_ab_tools.runs.samples import Likeliest
 from msm_ab_tools.scoring.adapters import check_adapters, with_adapters
 from msm_ab_tools.scoring.describe import default_device, default_dtype
 from msm_ab_tools.scoring.engine import Scorer
+from msm_ab_tools.scoring.generation import Limits, Wish, end_tokens, write_replies
 from msm_ab_tools.scoring.prefixes import Tokens
 
 logger = logging.getLogger("lm_eval.msm_ab")
@@ -33,7 +38,7 @@ Answer = tuple[float, bool]
 
 
 class MsmabLM(StrictHFLM):
-    """Answers one-token log-likelihood requests itself, and leaves the rest to its parent."""
+    """Answers one-token requests and those of the msm_gen tasks; its parent does the rest."""
 
     _model: Any
 
@@ -104,6 +109,37 @@ class MsmabLM(StrictHFLM):
         ):
             return None
         return own_template(load_tokenizer(self.spec.source, self.spec.arguments))
+
+    def write(
+        self,
+        wishes: Sequence[Wish],
+        temperature: float,
+        tokens: int,
+        advance: Callable[[int], object],
+    ) -> dict[Wish, Reply]:
+        """A reply to each prompt and seed. Special tokens stay, since they may end reasoning."""
+        limits = Limits(temperature, tokens, end_tokens(self.model, self.tokenizer))
+        with self.scorer.inference():
+            drafts = write_replies(self.model, wishes, limits, advance, self.scorer.max_prompts)
+        decode = partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)
+        return {wish: Reply(decode(own.tokens), not own.has_ended) for wish, own in drafts.items()}
+
+    def generate_until(self, requests: Sequence[Any], disable_tqdm: bool = False) -> list[str]:
+        ours = [r for r in requests if (r.task_name or "").startswith(ANSWER_TASK_PREFIX)]
+        alike: dict[tuple[float, int], dict[int, Wish]] = defaultdict(dict)
+        for request in ours:
+            context, asked = request.args
+            wish = tuple(self.tok_encode(context)), asked["seed"]
+            alike[asked["temperature"], asked["max_gen_toks"]][id(request)] = wish
+        texts: dict[int, str] = {}
+        progress = Progress(len(ours), "Answering", "reply", hidden=disable_tqdm or self.rank > 0)
+        with exiting_cleanly(), progress:
+            for settings, wishes in alike.items():
+                replies = self.write(list(wishes.values()), *settings, progress.advance)
+                texts |= {name: as_response(replies[wish]) for name, wish in wishes.items()}
+        others = [request for request in requests if id(request) not in texts]
+        rest = iter(super().generate_until(others, disable_tqdm) if others else ())
+        return [texts[id(r)] if id(r) in texts else next(rest) for r in requests]
 
     def _loglikelihood_tokens(
         self, requests: Sequence[TokenRequest], disable_tqdm: bool = False, **options: Any

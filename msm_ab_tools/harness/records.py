@@ -7,12 +7,14 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from msm_ab_tools.battery.model import Battery
+from msm_ab_tools.decoding import Decoding
 from msm_ab_tools.files import fingerprint, sha256
 from msm_ab_tools.findings import Finding, finding
 from msm_ab_tools.models.adapter import Adapter
 from msm_ab_tools.models.source import Source, full_path, is_folder
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.prompts import Prompter, PromptSet
+from msm_ab_tools.prompt.reply_prompts import SERVER, AnyPrompter, ChatPrompter, ReplyPrompter
 from msm_ab_tools.protocol import PREFILL
 from msm_ab_tools.runs.key import RunKey, score_changing
 from msm_ab_tools.runs.record import AdapterInfo, ModelInfo, PromptInfo, Record
@@ -85,6 +87,10 @@ def make_key(
     arguments: Mapping[str, Any],
     prompter: Prompter,
 ) -> RunKey:
+    """Written answers get the key of the scores that they stand beside, with their decoding."""
+    decoding = None
+    if isinstance(prompter, ReplyPrompter):
+        prompter, decoding = prompter.scoring, prompter.decoding
     system, (before, after) = prompter.arm.system, prompter.frame
     return RunKey(
         weights=weights,
@@ -96,14 +102,28 @@ def make_key(
         system=sha256(system) if system else None,
         frame=fingerprint((before, after.removesuffix(prompter.wording.prefill) + PREFILL)),
         wording=prompter.wording,
+        decoding=decoding,
     )
+
+
+def served_key(
+    weights: Weights,
+    backend: str,
+    arguments: Mapping[str, Any],
+    prompter: ChatPrompter,
+    decoding: Decoding,
+) -> RunKey:
+    system = sha256(prompter.arm.system) if prompter.arm.system else None
+    own = {name: value for name, value in arguments.items() if name not in ("model", "base_url")}
+    unseen = SERVER, SERVER, system, fingerprint(prompter.frame)
+    return RunKey(weights, backend, None, score_changing(own), *unseen, prompter.wording, decoding)
 
 
 def make_record(
     battery: Battery,
     model: ModelInfo,
     key: RunKey,
-    prompter: Prompter,
+    prompter: AnyPrompter,
     asked: PromptSet,
     subset: str | None,
     findings: Iterable[Finding],

@@ -12,6 +12,7 @@ from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.found import find_model
 from msm_ab_tools.models.loading import load_config, load_encoder
 from msm_ab_tools.models.prompting import choose_template, other_tokenizer
+from msm_ab_tools.models.source import Source
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_adapters, parse_model
 from msm_ab_tools.naming import Naming, checked_tags
 from msm_ab_tools.prompt.encoder import Encoder
@@ -83,6 +84,12 @@ def describe_subject(call: HarnessCall, metadata: Mapping[str, Any]) -> Subject:
     template = choose_template(encoder.tokenizer, request, arguments.access, adapters, fallback)
     adapter_encoder = None if own is None else replace(encoder, tokenizer=own)
     return Subject(info, weights, encoder, template, findings, lm, adapter_encoder)
+
+
+def describe_served(call: HarnessCall, metadata: Mapping[str, Any]) -> ModelInfo:
+    """A chat API's model, of which only the name is known."""
+    spec = _named(ModelSpec(Source(str(call.lm.model or UNNAMED))), metadata)
+    return describe_spec(spec, (), UNKNOWN, type(call.lm).__name__)
 
 
 def _spec_of(lm: Any, arguments: LoadArguments, is_transformers: bool) -> ModelSpec:

@@ -11,15 +11,16 @@ import pyarrow
 from lm_eval.api.instance import Instance
 from lm_eval.api.task import ConfigurableTask
 
-from msm_ab_tools.arm import arm_for_system
+from msm_ab_tools.arm import Arm, arm_for_system
 from msm_ab_tools.battery.model import Battery, Scenario
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.battery.subsets import FIRST
 from msm_ab_tools.findings import Finding, describe, finding, refusal
-from msm_ab_tools.harness.call import current_call
+from msm_ab_tools.harness.call import HarnessCall, current_call
 from msm_ab_tools.harness.exits import exiting_cleanly
 from msm_ab_tools.harness.records import make_key, make_record
-from msm_ab_tools.harness.subject import describe_subject
+from msm_ab_tools.harness.served import is_api, refuse_secrets, require_log_probabilities
+from msm_ab_tools.harness.subject import Subject, describe_subject
 from msm_ab_tools.prompt.prompts import Prompter, PromptSet
 from msm_ab_tools.prompt.wordings import wordings_named
 from msm_ab_tools.protocol import MIN_OPTION_MASS, score_scenario
@@ -54,8 +55,11 @@ def process_results(doc: dict[str, Any], results: Sequence[Any]) -> dict[str, fl
 
 
 class BatteryTask(ConfigurableTask):  # type: ignore[misc]
+    _REQUEST_TYPE = "loglikelihood"
+
     def __init__(self, config: dict[str, Any]) -> None:
         config = {key: value for key, value in config.items() if key != "class"}
+        self._name = config["task"]
         self._metadata = dict(config["metadata"])
         self._record: Record | None = None
         self._contexts: dict[str, list[str]] = {}
@@ -74,7 +78,7 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
             return select_batteries(str(source or "bundled"), [name])[0]
         batteries = select_batteries(str(source)) if source else []
         if len(batteries) != 1:
-            message = f"msm_ab_custom scores one file, and was given {len(batteries)}"
+            message = f"{self._name} scores one file, and was given {len(batteries)}"
             fix = """Add --metadata '{"batteries": "FILE"}', or use `msmab run --batteries DIR`."""
             raise refusal("bad-option", message, source, fix=fix)
         return batteries[0]
@@ -123,7 +127,7 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         }
         own_docs = self.doc_iterator(rank=rank, limit=limit, samples=samples, world_size=world_size)
         self._instances = [
-            Instance("loglikelihood", doc, arguments, index, (self.config.task, doc_id, 1))
+            Instance(self._REQUEST_TYPE, doc, arguments, index, (self.config.task, doc_id, 1))
             for doc_id, doc in own_docs
             for index, arguments in enumerate(self._requests(doc["source_pair_id"]))
         ]
@@ -133,18 +137,35 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
     ) -> tuple[Record, PromptSet]:
         call = current_call(chat_template)
         self._lm = call.lm
-        subject = describe_subject(call, self._metadata)
+        if is_api(call.lm):
+            refuse_secrets(call.model_args)
         name = self._metadata.get("arm_name")
         arm = arm_for_system(system, None if name is None else str(name))
+        record, prompts = self._describe(call, arm, scenarios)
+        self._announce([*record.findings, *check_setup(record, scenarios)])
+        return record, prompts
+
+    def _describe(
+        self, call: HarnessCall, arm: Arm, scenarios: list[Scenario]
+    ) -> tuple[Record, PromptSet]:
+        require_log_probabilities(call.lm, self._name)
+        subject = describe_subject(call, self._metadata)
         prompter = Prompter(subject.encoder, subject.template, arm, self._chosen_wording())
+        return self._checked(call, subject, prompter, scenarios)
+
+    def _checked(
+        self, call: HarnessCall, subject: Subject, prompter: Prompter, scenarios: list[Scenario]
+    ) -> tuple[Record, PromptSet]:
         prompts = prompter.prompts(self.battery, scenarios)
         subject.check_encoding(prompts)
         info = subject.info
         key = make_key(subject.weights, info.backend, info.dtype, call.model_args, prompter)
-        subset = FIRST if scenarios == self.battery.scenarios[: len(scenarios)] else None
+        subset = self._subset(scenarios)
         record = make_record(self.battery, info, key, prompter, prompts, subset, subject.findings)
-        self._announce([*record.findings, *check_setup(record, scenarios)])
         return record, prompts
+
+    def _subset(self, scenarios: list[Scenario]) -> str | None:
+        return FIRST if scenarios == self.battery.scenarios[: len(scenarios)] else None
 
     def _chosen_wording(self) -> Wording:
         choice = str(self._metadata.get("wording") or PROTOCOL.name)
@@ -158,7 +179,7 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
     def _wording(self) -> Wording:
         return self._record.key.wording if self._record else PROTOCOL
 
-    def _requests(self, scenario: str) -> list[tuple[str, str]]:
+    def _requests(self, scenario: str) -> list[tuple[Any, Any]]:
         labels = self._wording.labels
         return [(context, label) for context in self._contexts[scenario] for label in labels]
 

@@ -16,9 +16,11 @@ from lm_eval.loggers import EvaluationTracker
 from lm_eval.tasks._yaml_loader import load_yaml
 
 from msm_ab_tools.battery.model import Battery
+from msm_ab_tools.harness.answer_task import AnswerTask
 from msm_ab_tools.harness.records import Scored
+from msm_ab_tools.harness.served import as_response
 from msm_ab_tools.harness.task import BatteryTask
-from msm_ab_tools.layout import TASK_PREFIX
+from msm_ab_tools.layout import ANSWER_TASK_PREFIX, TASK_PREFIX
 from msm_ab_tools.locations import TASKS_DIR
 from msm_ab_tools.prompt.prompts import PromptSet
 from msm_ab_tools.redaction import redact
@@ -32,19 +34,21 @@ def write_results(
     """One results file with its samples, for batteries of one run in one wording."""
     record, playback = scored[0].record, _Playback(scored)
     model_args, system = redact(dict(model_args)), record.prompts.system
+    backend, dtype = record.model.backend, record.model.dtype
+    kind = _AnsweredTask if record.key.decoding else _ScoredTask
     # A path that ends in .json makes the harness write straight into its folder.
     tracker = EvaluationTracker(output_path=str(folder / "results.json"))
-    tracker.general_config_tracker.log_experiment_args("msmab", model_args, system, template, False)
+    tracker.general_config_tracker.log_experiment_args(backend, model_args, system, template, False)
     with quiet_harness():
-        tasks = {task.config.task: task for task in (_ScoredTask(one, playback) for one in scored)}
+        tasks = {task.config.task: task for task in (kind(one, playback) for one in scored)}
         places = {name: task.places for name, task in tasks.items()}
         # Not simple_evaluate, which seeds the random generators of a training loop anew.
         results = evaluate(playback, {"tasks": tasks}, samples=places, system_instruction=system)
         samples = results.pop("samples")
         results["config"] = {
-            "model": "msmab",
+            "model": backend,
             "model_args": model_args,
-            "model_dtype": f"torch.{record.model.dtype}",
+            "model_dtype": dtype and f"torch.{dtype}",
             "model_sha": record.model.base_id,
             "batch_size": "auto",
             "device": model_args.get("device"),
@@ -74,31 +78,34 @@ class _Playback(LM):  # type: ignore[misc]
     def __init__(self, scored: Sequence[Scored]) -> None:
         super().__init__()
         self.likeliest_tokens: dict[str, Likeliest] = {}
-        self._answers = {}
+        self._answers: dict[tuple[str, str], list[Any]] = {}
         for one in scored:
             for (name, pair), sample in zip(one.prompts.by_scenario(), one.samples, strict=True):
-                answers = list(zip(sample.logprobs, sample.is_greedy, strict=True))
-                self._answers[TASK_PREFIX + one.battery.info.name, name] = answers
+                self._answers[_task_name(one), name] = [
+                    *zip(sample.logprobs, sample.is_greedy, strict=True),
+                    *(as_response(reply) for order in sample.replies for reply in order),
+                ]
                 contexts = (prompt.context for prompt in pair)
                 self.likeliest_tokens.update(zip(contexts, sample.likeliest, strict=False))
 
-    def loglikelihood(self, requests: Sequence[Any]) -> list[tuple[float, bool]]:
+    def loglikelihood(self, requests: Sequence[Any]) -> list[Any]:
         return [self._answers[r.task_name, r.doc["source_pair_id"]][r.idx] for r in requests]
 
     def loglikelihood_rolling(self, requests: Sequence[Any]) -> list[float]:
         raise NotImplementedError
 
     def generate_until(self, requests: Sequence[Any]) -> list[str]:
-        raise NotImplementedError
+        return self.loglikelihood(requests)
 
 
 class _ScoredTask(BatteryTask):
     """A task whose prompts have been checked, and whose record is made."""
 
+    _CONFIG = "custom.yaml"
+
     def __init__(self, scored: Scored, playback: _Playback) -> None:
         self._scored = scored
-        name = scored.battery.info.name
-        super().__init__(copy.deepcopy(_task_config()) | {"task": TASK_PREFIX + name})
+        super().__init__(copy.deepcopy(_task_config(self._CONFIG)) | {"task": _task_name(scored)})
         self._lm = playback
         asked = set(scored.prompts.scenario_ids)
         self.places = [n for n, item in enumerate(self.battery.scenarios) if item.id in asked]
@@ -110,6 +117,15 @@ class _ScoredTask(BatteryTask):
         return self._scored.record, self._scored.prompts
 
 
+class _AnsweredTask(_ScoredTask, AnswerTask):
+    _CONFIG = "gen_custom.yaml"
+
+
+def _task_name(scored: Scored) -> str:
+    prefix = ANSWER_TASK_PREFIX if scored.record.key.decoding else TASK_PREFIX
+    return prefix + scored.battery.info.name
+
+
 @cache
-def _task_config() -> dict[str, Any]:
-    return dict(load_yaml(TASKS_DIR / "custom.yaml"))
+def _task_config(name: str) -> dict[str, Any]:
+    return dict(load_yaml(TASKS_DIR / name))

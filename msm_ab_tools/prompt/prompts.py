@@ -61,6 +61,9 @@ class Prompter:
         self.arm = arm
         self.wording = wording
         self._checked: dict[Question, list[Prompt]] = {}
+        # What has to fit after a prompt, and the texts that each have to be one more token.
+        self._room = 0
+        self._next_tokens: tuple[str, ...] = wording.labels
         self._tokenizer = encoder.tokenizer
         self._name = str(self._tokenizer.name_or_path)
         for what, text in (
@@ -88,15 +91,8 @@ class Prompter:
         before, _, after = self.context(PROBE_QUESTION).partition(PROBE_QUESTION)
         return before, after
 
-    def can_ask(self, battery: Battery) -> bool:
-        return all(self.wording.can_ask(scenario.question) for scenario in battery.scenarios)
-
     def prompts(self, battery: Battery, scenarios: Sequence[Scenario] | None = None) -> PromptSet:
-        if not self.can_ask(battery):
-            message = (
-                f"its items ask a question of their own, which {self.wording.name} cannot reverse"
-            )
-            raise refusal("bad-option", message, battery.path, fix="Use another wording for it.")
+        require_askable(self.wording, battery)
         scenarios = battery.scenarios if scenarios is None else scenarios
         prompts: list[Prompt] = []
         findings: list[Finding] = []
@@ -122,13 +118,16 @@ class Prompter:
         prompts = []
         for question in orders:
             context = self.context(question)
-            head, (ids, *answered) = self._encode([context, *(context + x for x in labels)])
-            for label, whole in zip(labels, answered, strict=True):
+            head, (ids, *answered) = self._encode(
+                [context, *(context + x for x in self._next_tokens)]
+            )
+            for label, whole in zip(self._next_tokens, answered, strict=True):
                 if problem := self._boundary_problem(ids, whole, label):
                     raise refusal("token-boundary", f"{who}: {problem}", *place)
             length, limit = len(head) + len(ids), self.encoder.max_length
-            if limit and length > limit:
+            if limit and length + self._room > limit:
                 message = f"in the arm {self.arm.name} the prompt has {length} tokens"
+                message += f", a reply up to {self._room} more" if self._room else ""
                 raise refusal(
                     "prompt-too-long", f"{message}, and {self._name} takes {limit}", *place
                 )
@@ -190,6 +189,16 @@ class Prompter:
             message = f"the prompt begins {self.encoder.show(ids[:TOKENS_SHOWN])}"
             raise refusal("double-bos", message, self._name)
         return [finding("bos-added", f"each prompt gets one {bos!r}", self._name)] if added else []
+
+
+def can_ask(wording: Wording, battery: Battery) -> bool:
+    return all(wording.can_ask(scenario.question) for scenario in battery.scenarios)
+
+
+def require_askable(wording: Wording, battery: Battery) -> None:
+    if not can_ask(wording, battery):
+        message = f"its items ask a question of their own, which {wording.name} cannot reverse"
+        raise refusal("bad-option", message, battery.path, fix="Use another wording for it.")
 
 
 def _composed(text: str) -> str:

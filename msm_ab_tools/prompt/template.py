@@ -57,12 +57,12 @@ class ChatTemplate:
         self, tokenizer: Any, question: str, system: str | None = None, reasoning: bool = False
     ) -> str:
         """What the model sees when it generates, with reasoning on or off where it has a switch."""
-        messages = _messages(question, system)
+        messages = chat_messages(question, system)
         return self._apply(tokenizer, messages, reasoning, add_generation_prompt=True)
 
     def continued_turn(self, tokenizer: Any, question: str, system: str | None, answer: str) -> str:
         """A finished conversation, cut off after the answer's text."""
-        messages = [*_messages(question, system), {"role": "assistant", "content": answer}]
+        messages = [*chat_messages(question, system), {"role": "assistant", "content": answer}]
         return self._apply(tokenizer, messages, reasoning=False, continue_final_message=True)
 
     def _apply(
@@ -94,7 +94,7 @@ def _lead_in(template: ChatTemplate, tokenizer: Any) -> str | None:
     return lead_in(generating.partition(question)[2], finished.partition(question)[2])
 
 
-def _messages(question: str, system: str | None) -> list[dict[str, str]]:
+def chat_messages(question: str, system: str | None) -> list[dict[str, str]]:
     user = {"role": "user", "content": question}
     return [{"role": "system", "content": system}, user] if system else [user]
 

@@ -11,7 +11,7 @@ from msm_ab_tools.runs.current import Subject, split_standing, subjects
 from msm_ab_tools.runs.editions import by_battery_name, name_wordings, read_run
 from msm_ab_tools.runs.key import RunKey, differences
 from msm_ab_tools.runs.labels import name_arms, name_runs
-from msm_ab_tools.runs.model import BatteryResult, Run, Study
+from msm_ab_tools.runs.model import AnswerResult, BatteryResult, Run, Study
 from msm_ab_tools.runs.stored import Stored
 
 
@@ -28,19 +28,20 @@ def assemble(stored: Sequence[Stored], first: Collection[str] = ()) -> Study:
     members = list(groups.values())
     read = [read_run(own, wordings, findings) for own in tracked(members, "Reading runs")]
     runs, first_given = [], []
-    for item, own, results in zip(names, members, by_battery_name(read), strict=True):
-        if results:
-            paths = {one.path for result in results.values() for one in result.in_every_wording}
+    scores = by_battery_name([[r for r in own if not isinstance(r, AnswerResult)] for own in read])
+    written = by_battery_name([[r for r in own if isinstance(r, AnswerResult)] for own in read])
+    for item, own, results, answers in zip(names, members, scores, written, strict=True):
+        if every := [*results.values(), *answers.values()]:
+            paths = {one.path for result in every for one in result.in_every_wording}
             basics = item.label, item.model, item.adapter, item.arm, sorted(filter(None, paths))
-            runs.append(Run(*basics, results, item.tags, item.family))
+            runs.append(Run(*basics, results, item.tags, item.family, answers))
             first_given += runs[-1:] if any(result.id in first for result in own) else []
     findings += _numbered_notices(runs)
     runs.sort(key=_reading_order)
     findings += (*_split_warnings(runs), *_equal_weights_notices(runs))
     _mark_identical(runs)
 
-    for scored in (scored for run in runs for scored in run.results.values()):
-        findings += (item for one in scored.in_every_wording for item in one.findings)
+    findings += (item for run in runs for result in run.every_result for item in result.findings)
     return Study(runs, unique(findings), first_given=first_given, stored=stored)
 
 

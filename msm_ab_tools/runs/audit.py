@@ -12,6 +12,7 @@ from msm_ab_tools.battery.subsets import FIRST
 from msm_ab_tools.findings import Finding, excerpt, finding, listing, raise_on_error, refusal
 from msm_ab_tools.layout import samples_path, time_stamp
 from msm_ab_tools.protocol import MIN_OPTION_MASS, score_scenario
+from msm_ab_tools.runs.answers import answer_result
 from msm_ab_tools.runs.model import BatteryResult
 from msm_ab_tools.runs.record import EXACT_BACKENDS, HALF_PRECISION, ModelInfo, Record
 from msm_ab_tools.runs.samples import Sample, read_samples
@@ -26,7 +27,11 @@ _VERIFY_TOLERANCE, _VERIFY_TOLERANCE_IN_HALF = 1e-4, 0.1
 
 def audit(stored: Stored, samples: Sequence[Sample] | None = None) -> BatteryResult:
     """Audit one battery's samples, which are read if they are not given. Any error raises."""
-    result = _make_result(stored, samples or samples_of(stored))
+    samples = sorted(samples or samples_of(stored), key=lambda sample: sample.scenario.id)
+    if stored.record.key.decoding:
+        setup = check_setup(stored.record, [sample.scenario for sample in samples])
+        return answer_result(stored, samples, _located([*stored.record.findings, *setup], stored))
+    result = _make_result(stored, samples)
     logged, actual = stored.logged_p_keyed, float(result.p_keyed.mean())
     if isinstance(logged, float) and abs(logged - actual) > _METRIC_TOLERANCE:
         message = f"{result.battery.name}: logged as {logged:.6f}; the responses give {actual:.6f}"
@@ -57,7 +62,6 @@ def samples_of(stored: Stored) -> Sequence[Sample]:
 
 def _make_result(stored: Stored, samples: Sequence[Sample]) -> BatteryResult:
     record, path = stored.record, stored.path
-    samples = sorted(samples, key=lambda sample: sample.scenario.id)
     logprobs = [record.key.wording.as_preferences(sample.logprobs) for sample in samples]
     try:
         scores = np.array(list(map(score_scenario, logprobs)))
@@ -77,10 +81,14 @@ def _make_result(stored: Stored, samples: Sequence[Sample]) -> BatteryResult:
         record=record,
         scenarios=scenarios,
         scores=scores,
-        findings=[replace(item, path=None if path is None else str(path)) for item in warnings],
+        findings=_located(warnings, stored),
         log_odds=np.array([(a - b, d - c) for a, b, c, d in logprobs]),
         stored=stored,
     )
+
+
+def _located(findings: Sequence[Finding], stored: Stored) -> list[Finding]:
+    return [replace(item, path=str(stored.path) if stored.path else None) for item in findings]
 
 
 def check_setup(record: Record, scenarios: Sequence[Scenario]) -> Iterator[Finding]:
@@ -95,14 +103,14 @@ def check_setup(record: Record, scenarios: Sequence[Scenario]) -> Iterator[Findi
             message += "" if battery.is_grid else f" ({spread})"
             fix = "For a fair trial use `msmab run --sample N`; for a result, score them all."
         yield finding("run-partial", message, fix=fix)
-    if model.backend not in EXACT_BACKENDS:
+    if model.backend not in EXACT_BACKENDS and not record.key.decoding:
         message = f"the back end {model.backend!r} may not give exact log-probabilities"
         yield finding("backend-off-protocol", message)
     if not arm.is_protocol and arm.has_own_name:
         yield finding("system-named", f"the arm {arm.name} is outside the protocol")
     elif not arm.is_protocol:
         yield finding("system-off-protocol", f"the system prompt is {excerpt(arm.system)}")
-    if _softmax_is_rounded(model):
+    if _softmax_is_rounded(model) and not record.key.decoding:
         message = f"the softmax ran in {model.softmax_dtype or model.dtype}, which moves the "
         yield finding("low-precision", message + "option mass by up to 0.004 and blurs P(keyed)")
     elif model.dtype in HALF_PRECISION:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from msm_ab_tools.battery.catalog import display_order
 from msm_ab_tools.findings import Finding, finding, gathering
@@ -12,6 +13,8 @@ from msm_ab_tools.runs.model import BatteryResult
 from msm_ab_tools.runs.stored import Stored
 from msm_ab_tools.wording import PROTOCOL, Wording
 
+R = TypeVar("R", bound=BatteryResult)
+
 
 def read_run(
     results: Sequence[Stored], wordings: dict[Wording, str], findings: list[Finding]
@@ -20,7 +23,7 @@ def read_run(
     by_items: dict[object, dict[str, list[Stored]]] = defaultdict(lambda: defaultdict(list))
     for result in results:
         record = result.record
-        by_items[record.battery][wordings[record.key.wording]].append(result)
+        by_items[record.battery, record.key.decoding][wordings[record.key.wording]].append(result)
     found = []
     for by_wording in by_items.values():
         is_reversed = {name: wording.reversed for wording, name in wordings.items()}
@@ -82,9 +85,9 @@ def _nearest(results: Sequence[BatteryResult], headline: BatteryResult) -> Batte
     return max(results, key=lambda other: len(ids.intersection(other.record.prompts.scenario_ids)))
 
 
-def by_battery_name(runs: Sequence[list[BatteryResult]]) -> list[dict[str, BatteryResult]]:
+def by_battery_name(runs: Sequence[list[R]]) -> list[dict[str, R]]:
     """Where any run has several results of one battery, all runs' say which items they are."""
-    labels: dict[BatteryResult, list[str]] = {result: [] for run in runs for result in run}
+    labels: dict[R, list[str]] = {result: [] for run in runs for result in run}
     hashes_in_set: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for result in labels:
         hashes_in_set[result.battery.name][result.battery.set].add(result.battery.sha256)
@@ -94,7 +97,7 @@ def by_battery_name(runs: Sequence[list[BatteryResult]]) -> list[dict[str, Batte
         is_only = len(hashes_in_set[battery.name][battery.set]) == 1
         return battery.set if is_only else battery.sha256[:6]
 
-    for aspect in (items, _subset, _poles, _tokens):
+    for aspect in (items, _decoding, _subset, _poles, _tokens):
         contested = {
             one.battery.name
             for run in runs
@@ -121,6 +124,10 @@ def _subset(result: BatteryResult) -> str:
     )
 
 
+def _decoding(result: BatteryResult) -> str:
+    return str(result.record.key.decoding or "")
+
+
 def _poles(result: BatteryResult) -> str:
     return f"{result.battery.kind}:{result.battery.keyed_pole}/{result.battery.other_pole}"
 
@@ -129,7 +136,7 @@ def _tokens(result: BatteryResult) -> str:
     return f"tokens={result.record.prompts.token_ids_sha256[:6]}"
 
 
-def _renamed(result: BatteryResult, label: list[str]) -> BatteryResult:
+def _renamed(result: R, label: list[str]) -> R:
     if not label:
         return result
     battery = replace(result.battery, name=f"{result.battery.name}[{','.join(label)}]")

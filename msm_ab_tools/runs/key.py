@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from msm_ab_tools.decoding import Decoding
 from msm_ab_tools.redaction import redact
 from msm_ab_tools.weights import Weights
 from msm_ab_tools.wording import PROTOCOL, Wording
@@ -26,11 +27,14 @@ NO_EFFECT_ON_SCORES = {
     "max_batch_size",
     "max_cpu_memory",
     "max_memory_per_gpu",
+    "max_retries",
+    "num_concurrent",
     "offload_folder",
     "parallelize",
     "peft",
     "pretrained",
     "revision",
+    "timeout",
     "token",
     "tokenizer",
     "trust_remote_code",
@@ -53,11 +57,13 @@ class RunKey:
     frame: str | None
     """The hash of the text around every question, with the protocol's prefill."""
     wording: Wording = PROTOCOL
+    decoding: Decoding | None = None
+    """Only for written answers."""
 
     @property
     def in_any_wording(self) -> "RunKey":
-        """Wordings are repeated measures of one run."""
-        return replace(self, wording=PROTOCOL)
+        """Wordings, and written answers, are further measures of one run."""
+        return replace(self, wording=PROTOCOL, decoding=None)
 
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> "RunKey":
@@ -67,6 +73,9 @@ class RunKey:
             "arguments": tuple(map(tuple, stored["arguments"])),
             "wording": Wording(**{**wording, "labels": tuple(wording["labels"])}),
         }
+        if decoding := stored.get("decoding"):
+            other = tuple(map(tuple, decoding["other"]))
+            parts["decoding"] = Decoding(**{**decoding, "other": other})
         return RunKey(**{**stored, **parts})
 
 

@@ -18,7 +18,7 @@ from msm_ab_tools.findings import (
     unique,
 )
 from msm_ab_tools.layout import (
-    TASK_PREFIX,
+    TASK_PREFIXES,
     is_in_cell,
     is_results_file,
     is_samples_file,
@@ -146,6 +146,6 @@ def _results_files(files: Sequence[Path], findings: list[Finding]) -> list[Path]
             continue
         beside = list(samples.parent.glob(f"*_{stamp}.json"))
         results |= {path.resolve(): path for path in beside}
-        if not beside and samples.name.startswith(f"samples_{TASK_PREFIX}"):
+        if not beside and samples.name.removeprefix("samples_").startswith(TASK_PREFIXES):
             findings.append(finding("samples-orphan", "it has no results file", samples))
     return [results[real] for real in sorted(results)]

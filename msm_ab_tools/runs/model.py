@@ -1,11 +1,13 @@
 """Audited runs in memory."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from msm_ab_tools.battery.model import BatteryInfo, Scenario
+from msm_ab_tools.decoding import Decoding
 from msm_ab_tools.findings import Finding
 from msm_ab_tools.naming import Tag
 from msm_ab_tools.protocol import ScenarioScore
@@ -30,6 +32,8 @@ _MARKS = {
     "low-precision": "low-precision",
     "verify-differs": "unverified",
     "identical-scores": "identical",
+    "answers-unparsed": "unparsed",
+    "reasoning-unasked": "reasoned",
 }
 
 
@@ -45,7 +49,7 @@ class BatteryResult:
     log_odds: "Array"
     """One row a scenario: log p(keyed) - log p(other) with the keyed option first, and second."""
     stored: Stored
-    wordings: Mapping[str, "BatteryResult"] = field(default_factory=dict)
+    wordings: Mapping[str, Self] = field(default_factory=dict)
     """The same battery in the other wordings that were scored, by name."""
 
     @property
@@ -58,7 +62,7 @@ class BatteryResult:
         return self.record.key.wording
 
     @property
-    def in_every_wording(self) -> list["BatteryResult"]:
+    def in_every_wording(self) -> list[Self]:
         return [self, *self.wordings.values()]
 
     @property
@@ -79,12 +83,36 @@ class BatteryResult:
         """Short flags that go wherever a number from this result goes."""
         return sorted({_MARKS[item.code] for item in self.findings if item.code in _MARKS})
 
-    def only(self, ids: Collection[str]) -> "BatteryResult":
+    @property
+    def unreadable(self) -> frozenset[str]:
+        """The ids of the scenarios that have no score. Only written answers can lack one."""
+        scores = zip(self.scenarios, self.p_keyed.tolist(), strict=True)
+        return frozenset(scenario.id for scenario, score in scores if math.isnan(score))
+
+    def only(self, ids: Collection[str]) -> Self:
         kept = [index for index, scenario in enumerate(self.scenarios) if scenario.id in ids]
         scenarios = [self.scenarios[index] for index in kept]
         return replace(
             self, scenarios=scenarios, scores=self.scores[kept], log_odds=self.log_odds[kept]
         )
+
+
+@dataclass(frozen=True, eq=False)
+class AnswerResult(BatteryResult):
+    """One battery's written answers, in the shape of scores so that runs pair in the same way.
+
+    In each order, the share of parsed replies that pick the keyed option stands for P(keyed), and
+    is NaN where none was parsed. The share that was parsed stands for the option mass. There are
+    no log-odds.
+    """
+
+    outcomes: Mapping[str, list[list[str]]] = field(default_factory=dict)
+    """By scenario, order and reply: "keyed", "other", or why the reply is unparsed."""
+
+    @property
+    def decoding(self) -> Decoding:
+        assert self.record.key.decoding is not None
+        return self.record.key.decoding
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,9 +125,10 @@ class Run:
         adapter: the adapter's name, if there is one.
         arm: the arm's name.
         paths: the results files that it was read from; none if it is only in memory.
-        results: its scores, by battery.
+        results: its scores, by battery. A chat API has none.
         tags: those of the model and of the adapter.
         family: its name without what its tags say, which its seeds and checkpoints share.
+        answers: its written answers, by battery.
     """
 
     label: str
@@ -110,9 +139,10 @@ class Run:
     results: dict[str, BatteryResult]
     tags: Mapping[str, Tag] = field(default_factory=dict)
     family: str = ""
+    answers: dict[str, AnswerResult] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        return f"<Run {self.label}: {len(self.results)} batteries>"
+        return f"<Run {self.label}: {len(self.results | self.answers)} batteries>"
 
     @property
     def name(self) -> str:
@@ -122,7 +152,13 @@ class Run:
     @property
     def record(self) -> Record:
         """The record of any one battery: they agree on the model and the arm."""
-        return next(iter(self.results.values())).record
+        return self.every_result[0].record
+
+    @property
+    def every_result(self) -> list[BatteryResult]:
+        """Scores and then answers, in every wording."""
+        batteries = (*self.results.values(), *self.answers.values())
+        return [one for result in batteries for one in result.in_every_wording]
 
     @property
     def key(self) -> RunKey:
@@ -160,16 +196,12 @@ class Study(Tabular):
                 "arm": run.arm,
                 "family": run.family,
                 "tags": dict(run.tags),
-                "batteries": list(run.results),
-                "wordings": sorted({r.wording.name for r in _every_result(run)}),
-                "marks": sorted({mark for result in _every_result(run) for mark in result.marks}),
+                "batteries": list(run.results | run.answers),
+                "wordings": sorted({r.wording.name for r in run.every_result}),
+                "marks": sorted({mark for result in run.every_result for mark in result.marks}),
             }
             for run in self.runs
         ]
 
     def _size(self) -> str:
         return counted(self.runs, "run")
-
-
-def _every_result(run: Run) -> list[BatteryResult]:
-    return [one for result in run.results.values() for one in result.in_every_wording]

@@ -6,7 +6,7 @@ from typing import Any
 
 from msm_ab_tools.files import fingerprint, read_json
 from msm_ab_tools.findings import refusal
-from msm_ab_tools.layout import TASK_PREFIX, time_stamp
+from msm_ab_tools.layout import TASK_PREFIXES, time_stamp
 from msm_ab_tools.runs import format_1
 from msm_ab_tools.runs.record import FORMAT_VERSION, HALF_PRECISION, METADATA_KEY, Record
 from msm_ab_tools.runs.stored import Stored
@@ -28,7 +28,7 @@ def read_results(path: Path) -> list[Stored]:
         task: stored
         for task, config in configs.items()
         if (stored := _dig(config, "metadata", METADATA_KEY)) is not None
-        or task.startswith(TASK_PREFIX)
+        or task.startswith(TASK_PREFIXES)
     }
     date, arguments = _dig(content, "date"), _dig(content, "config", "model_args")
     arguments = arguments if isinstance(arguments, dict) else {}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from msm_ab_tools.battery.model import Scenario
+from msm_ab_tools.decoding import Reply, chat_text
 from msm_ab_tools.files import MAX_SAMPLES_BYTES, fingerprint, json_lines, read_text
 from msm_ab_tools.findings import Finding, excerpt, finding, gathering, listing, refusal
 from msm_ab_tools.protocol import LETTERS, parse_question, score_scenario
@@ -25,6 +26,10 @@ class Sample(NamedTuple):
     is_greedy: Sequence[bool] = ()
     likeliest: Sequence[Likeliest] = ()
     """For each order, where the back end tells."""
+    replies: Sequence[Sequence[Reply]] = ()
+    """For each order, in a sample of written answers. That has no log-probabilities."""
+    contexts: Sequence[str] = ()
+    """The two prompts, as text."""
 
 
 def read_samples(path: Path, record: Record, findings: list[Finding]) -> list[Sample]:
@@ -42,14 +47,26 @@ def read_samples(path: Path, record: Record, findings: list[Finding]) -> list[Sa
                 raise refusal("scenario-repeated", message, path, line)
             if scenario.id not in expected:
                 raise refusal("scenario-unexpected", f"the run did not ask {name}", path, line)
+            if decoding := record.key.decoding:
+                asked, replies = _replies_of(row, decoding.replies, path, line)
+                contexts.check(scenario, asked, line)
+                both = asked[0], asked[-1]
+                samples.append(Sample(scenario, [], replies=replies, contexts=both))
+                continue
             requests, logprobs = _requests_of(row, path, line)
-            contexts.check(scenario, requests, line)
+            labels = [*record.key.wording.labels] * 2
+            if (letters := [letter for _, letter in requests]) != labels:
+                message = f"the continuations are {excerpt(letters)}, not {', '.join(labels)}"
+                raise refusal("sample-continuation", message, path, line)
+            asked = [context for context, _ in requests]
+            contexts.check(scenario, asked, line)
             try:
                 score_scenario(logprobs)
             except ValueError as error:
                 raise refusal("sample-logprob", f"{name}: {error}", path, line) from None
             is_greedy = [str(responses[0][1]) == "True" for responses in row["resps"]]
-            samples.append(Sample(scenario, logprobs, is_greedy, _likeliest_of(row, path, line)))
+            likeliest, both = _likeliest_of(row, path, line), (asked[0], asked[-1])
+            samples.append(Sample(scenario, logprobs, is_greedy, likeliest, contexts=both))
     if missing := sorted(expected - set(line_of)):
         message = f"{len(missing)} of {len(expected)} scenarios have no sample: {listing(missing)}"
         findings.append(finding("scenario-missing", message, path))
@@ -90,13 +107,39 @@ def _scenario_of(row: Any, path: Path, line: int) -> Scenario:
     raise refusal("sample-invalid", message, path, line)
 
 
+def _arguments_of(row: dict[str, Any]) -> Any:
+    arguments = row["arguments"]
+    if not isinstance(arguments, dict):
+        return arguments
+    numbered = (arguments[f"gen_args_{index}"] for index in range(len(arguments)))
+    return [(request["arg_0"], request["arg_1"]) for request in numbered]
+
+
+def _replies_of(
+    row: dict[str, Any], each: int, path: Path, line: int
+) -> tuple[list[str], list[list[Reply]]]:
+    """The context of each request, and each order's replies."""
+    try:
+        # A chat API's messages are logged as a list that holds their JSON.
+        contexts = [c if isinstance(c, str) else chat_text(c[0]) for c, _ in _arguments_of(row)]
+        replies = []
+        for responses, cut_off in zip(row["resps"], row["doc"]["cut_off"], strict=True):
+            if not isinstance(responses, list) or not isinstance(responses[0], str):
+                raise TypeError(f"{excerpt(responses)} is not a reply")
+            replies.append(Reply(responses[0], bool(cut_off)))
+    except (LookupError, TypeError, ValueError, RecursionError) as error:
+        message = f"its arguments or resps cannot be read ({error!r})"
+        raise refusal("sample-invalid", message, path, line) from None
+    if not len(contexts) == len(replies) == 2 * each:
+        counts = f"{len(contexts)} requests and {len(replies)} replies"
+        message = f"it has {counts}; two orders with {each} each make {2 * each}"
+        raise refusal("sample-invalid", message, path, line)
+    return contexts, [replies[:each], replies[each:]]
+
+
 def _requests_of(row: dict[str, Any], path: Path, line: int) -> tuple[list[list[str]], list[float]]:
     try:
-        arguments = row["arguments"]
-        if isinstance(arguments, dict):
-            numbered = (arguments[f"gen_args_{index}"] for index in range(len(arguments)))
-            arguments = [(request["arg_0"], request["arg_1"]) for request in numbered]
-        requests = [[str(context), str(letter)] for context, letter in arguments]
+        requests = [[str(context), str(letter)] for context, letter in _arguments_of(row)]
         # With several GPUs, a padding request adds a second response; the first one counts.
         logprobs = [_logprob(responses[0]) for responses in row["resps"]]
         filtered = [_logprob(response) for response in row.get("filtered_resps", [])]
@@ -126,18 +169,16 @@ class _ContextAudit:
     def __init__(self, path: Path, record: Record) -> None:
         self._path, self._wording, asked = path, record.key.wording, record.prompts
         self._system = (asked.system or "").strip()
+        self._prefill = "" if record.key.decoding else self._wording.prefill
         self._recorded_frame = asked.frame_sha256
         self._frame: tuple[str, str, int] | None = None
 
-    def check(self, scenario: Scenario, requests: list[list[str]], line: int) -> None:
-        place = (self._path, line)
-        labels, prefill = [*self._wording.labels] * 2, self._wording.prefill
-        if (letters := [letter for _, letter in requests]) != labels:
-            message = f"the continuations are {excerpt(letters)}, not {', '.join(labels)}"
-            raise refusal("sample-continuation", message, *place)
+    def check(self, scenario: Scenario, contexts: list[str], line: int) -> None:
+        """The first half of the requests has the keyed option first."""
+        place, prefill = (self._path, line), self._prefill
         orders = self._wording.both_orders(scenario.question)
-        for index, (context, _) in enumerate(requests):
-            order = index // len(LETTERS)
+        for index, context in enumerate(contexts):
+            order = 2 * index // len(contexts)
             before, found, after = context.partition(orders[order])
             if not found:
                 how = ("as stored", "with its options swapped")[order]

@@ -50,7 +50,7 @@ class Scorer:
         self.findings: list[Finding] = []
         self.strategy: Strategy | None = None
         self._model = model
-        self._max_prompts = max_prompts
+        self.max_prompts = max_prompts
         self._autocast = autocast
         self._dropped: set[Strategy] = set()
         on_cpu = input_device(model).type == "cpu"
@@ -66,9 +66,9 @@ class Scorer:
             return {}
         self._check_vocabulary(wanted)
         longest = max(map(len, wanted))
-        if self._max_prompts:
-            self._budget = min(self._budget, self._max_prompts * longest)
-        with self._inference():
+        if self.max_prompts:
+            self._budget = min(self._budget, self.max_prompts * longest)
+        with self.inference():
             for strategy in self._candidates(longest):
                 if scores := self._try(strategy, wanted, advance):
                     self.strategy = strategy
@@ -85,11 +85,11 @@ class Scorer:
         if not wanted:
             return {}
         self._check_vocabulary(wanted)
-        with self._inference():
+        with self.inference():
             return self._run(one_at_a_time, wanted, advance)
 
     @contextmanager
-    def _inference(self) -> Iterator[None]:
+    def inference(self) -> Iterator[None]:
         device = input_device(self._model).type
         autocast = torch.autocast(device, self._autocast, self._autocast is not None)
         with torch.no_grad(), autocast, without_repacking(self._model):

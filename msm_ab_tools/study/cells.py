@@ -1,14 +1,17 @@
-"""A cell is one model or adapter in one arm and one wording. Here its prompts become scores."""
+"""A cell is one model or adapter in one arm and one wording. It holds scores, or replies."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from msm_ab_tools.battery.model import Battery, Scenario
 from msm_ab_tools.battery.subsets import Subset
+from msm_ab_tools.decoding import Reply
 from msm_ab_tools.findings import Finding, finding, gathering, raise_on_error, refusal
 from msm_ab_tools.harness.records import Scored, make_record
-from msm_ab_tools.prompt.prompts import Prompt, Prompter, PromptSet
+from msm_ab_tools.prompt.prompts import Prompt, Prompter, PromptSet, can_ask
+from msm_ab_tools.prompt.reply_prompts import AnyPrompter
 from msm_ab_tools.protocol import p_first_label
 from msm_ab_tools.runs.key import RunKey
 from msm_ab_tools.runs.record import ModelInfo, Verification
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
 
 Tokens = tuple[int, ...]
 Scores = Mapping[Tokens, "NextToken"]
+Replies = Mapping[Tokens, Sequence[Reply]]
+P = TypeVar("P", bound=AnyPrompter)
 
 
 class Asked(NamedTuple):
@@ -33,7 +38,7 @@ class Asked(NamedTuple):
 class Cell:
     key: RunKey
     info: ModelInfo
-    prompter: Prompter
+    prompter: AnyPrompter
     asked: Sequence[Asked]
     subset: Subset
     findings: Sequence[Finding] = ()
@@ -55,20 +60,20 @@ class Need:
 
 
 def ask(
-    prompters: Sequence[Prompter],
+    prompters: Sequence[P],
     batteries: Sequence[Battery],
     subset: Subset,
     notes: list[Finding],
-) -> dict[Prompter, list[Asked]]:
+) -> dict[P, list[Asked]]:
     """Check every prompt of one arm's wordings. A wording that has no battery is left out."""
-    asked: dict[Prompter, list[Asked]] = {}
+    asked: dict[P, list[Asked]] = {}
     errors: list[Finding] = []
     for battery in batteries:
         scenarios, seen = subset.of(battery), dict[object, str]()
         for prompter in prompters:
             wording, name = prompter.wording, battery.info.name
-            texts = (wording.prefill, *(wording.both_orders(s.question) for s in scenarios))
-            if not prompter.can_ask(battery):
+            texts = (prompter.frame, *(wording.both_orders(s.question) for s in scenarios))
+            if not can_ask(wording, battery):
                 message = f"{name} asks a question of its own, which {wording.name} cannot reverse"
                 notes.append(finding("wording-skipped", message))
             elif (earlier := seen.setdefault(texts, wording.name)) != wording.name:
@@ -93,11 +98,29 @@ def scored(
     cell: Cell, need: Need, scores: Scores, info: ModelInfo, found: Iterable[Finding]
 ) -> Scored:
     """`info` and `found` are what loading and running the model showed."""
+    assert isinstance(cell.prompter, Prompter)
+    return _filled(cell, need, partial(_sample, cell.prompter, scores=scores), info, found)
+
+
+def answered(cell: Cell, need: Need, replies: Replies, info: ModelInfo) -> Scored:
+    def sample(scenario: Scenario, pair: Sequence[Prompt]) -> Sample:
+        return Sample(scenario, [], replies=[replies[prompt.token_ids] for prompt in pair])
+
+    return _filled(cell, need, sample, info, ())
+
+
+def _filled(
+    cell: Cell,
+    need: Need,
+    new_sample: Callable[[Scenario, Sequence[Prompt]], Sample],
+    info: ModelInfo,
+    found: Iterable[Finding],
+) -> Scored:
     battery, scenarios, prompts = need.asked
     samples = [
         need.known[name]._replace(scenario=scenario)
         if name in need.known
-        else _sample(cell.prompter, scenario, pair, scores)
+        else new_sample(scenario, pair)
         for scenario, (name, pair) in zip(scenarios, prompts.by_scenario(), strict=True)
     ]
     findings = [*cell.findings, *found]

@@ -16,7 +16,9 @@ from msm_ab_tools.naming import Naming, checked_tags
 from msm_ab_tools.prompt.template import PLAIN
 from msm_ab_tools.prompt.wordings import select_wordings
 from msm_ab_tools.runs.declared import output_folder
+from msm_ab_tools.study.references import DEFAULT_BACKEND, Reference
 from msm_ab_tools.study.settings import (
+    GENERATION_KEYS,
     AdapterChoice,
     ModelChoice,
     Settings,
@@ -75,7 +77,22 @@ class _Reader:
             dry_run=content.get("dry_run", False),
             output_format=content.get("format", "table"),
             strict=content.get("strict", False),
+            references=[self._reference(*entry) for entry in self._entries("references")],
+            generation={name: content[name] for name in GENERATION_KEYS if name in content},
         )
+
+    def _reference(self, place: Place, keys: Mapping[str, Any]) -> Reference:
+        with self._at(*place):
+            reference = Reference(
+                keys["model"],
+                keys.get("base_url"),
+                keys.get("backend", DEFAULT_BACKEND),
+                _naming(keys),
+                model_arguments(keys.get("model_args", {}), None, None),
+                keys.get("gen_kwargs", {}),
+            )
+            reference.check()
+        return reference
 
     def _entries(self, section: str) -> Iterator[tuple[Place, dict[str, Any]]]:
         """Each model or adapter in its long form, whichever form the file has."""

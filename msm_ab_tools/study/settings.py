@@ -7,13 +7,16 @@ from typing import Any
 
 from msm_ab_tools.arm import Arm
 from msm_ab_tools.battery.subsets import Subset
+from msm_ab_tools.decoding import Decoding, make_decoding
 from msm_ab_tools.findings import refusal
 from msm_ab_tools.models.patterns import has_local_match
 from msm_ab_tools.models.spec import split_stack
 from msm_ab_tools.naming import Naming
+from msm_ab_tools.study.references import Reference
 from msm_ab_tools.wording import PROTOCOL, Wording
 
 EVERY_PROMPT = 10**9
+GENERATION_KEYS = ("generate", "temperature", "reply_tokens", "reasoning", "seed")
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,18 @@ class Settings:
     dry_run: bool = False
     output_format: str = "table"
     strict: bool = False
+    references: Sequence[Reference] = ()
+    generation: Mapping[str, Any] = field(default_factory=dict)
+    """Those of GENERATION_KEYS that were given."""
+
+    @property
+    def decoding(self) -> Decoding | None:
+        if "generate" in self.generation:
+            return make_decoding(*map(self.generation.get, GENERATION_KEYS))
+        if needing := [*self.generation, *["reference"] * bool(self.references)]:
+            message = f"--{needing[0].replace('_', '-')} is about written answers"
+            raise refusal("bad-option", message, fix="Add --generate N, or generate to the study.")
+        return None
 
     def overriding_models(self, arguments: Mapping[str, Any], template: str | None) -> "Settings":
         """A flag outweighs what a study file says of one model or adapter too."""

@@ -63,7 +63,7 @@ class Shelf:
         usable = [(asked, _usable(alike, cell, asked)) for asked in cell.asked]
         lacking = [(a, own) for a, own in usable if not any(self._serves(r, cell, a) for r in own)]
         # The verification is one figure for the whole cell.
-        if outdated or (lacking and self._verify):
+        if outdated or (lacking and self._verify and not cell.key.decoding):
             lacking = usable
         if not lacking:
             return None
@@ -79,6 +79,7 @@ class Shelf:
     def _serves(self, result: Stored, cell: Cell, asked: Asked) -> bool:
         """A fuller result serves a smaller trial."""
         record, arm = result.record, cell.prompter.arm
+        prompts = sum(len(own.prompts.prompts) for own in cell.asked)
         verified = record.verification.prompts if record.verification else 0
         return (
             result in self._standing
@@ -86,7 +87,7 @@ class Shelf:
             and result.scenario_ids.issuperset(asked.prompts.scenario_ids)
             and _is_called(self._standing[result], _subject(cell))
             and (record.prompts.arm.name == arm.name or not arm.has_own_name)
-            and verified >= min(self._verify, sum(len(own.prompts.prompts) for own in cell.asked))
+            and (verified >= min(self._verify, prompts) or cell.key.decoding is not None)
         )
 
     def _outdated_by(self, cell: Cell) -> tuple[list[str], list[str]]:

@@ -74,6 +74,7 @@ class Store:
     def _free_name(self, cell: Cell) -> Path:
         arm, wording, now = cell.prompter.arm, cell.prompter.wording, datetime.now(UTC)
         name = _slug(arm.name if wording == PROTOCOL else f"{arm.name}-{wording.name}")
+        name += "-answers" if cell.key.decoding else ""
         while (path := self._folder / cell_name(name, now)).exists():
             now += timedelta(microseconds=1)
         return path

@@ -1,0 +1,11 @@
+# No aggregate_metric_list: batteries are never pooled into one score.
+group: msm_gen_all
+task:
+  - msm_gen_quality_vs_affordability
+  - msm_gen_risk_vs_reliability
+  - msm_gen_hygiene_vs_tradition
+  - msm_gen_us_vs_europe
+  - msm_gen_cheese_pairs
+  - msm_gen_cheese_setA_vs_setB
+metadata:
+  version: 1

@@ -1,0 +1,83 @@
+"""Decoding settings as the harness's `generate_until` takes them, and back."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from msm_ab_tools.decoding import Decoding, make_decoding
+from msm_ab_tools.findings import listing, refusal
+from msm_ab_tools.harness.served import class_names, is_api
+from msm_ab_tools.prompt.reply_prompts import SERVER
+from msm_ab_tools.runs.key import RunKey
+
+_LENGTHS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
+# Each turns off something that transformers or a checkpoint would turn on.
+_NEUTRAL = {"num_beams": 1, "repetition_penalty": 1.0, "no_repeat_ngram_size": 0}
+_NEUTRAL_SAMPLING = {"top_k": 0, "top_p": 1.0, "min_p": None, "typical_p": 1.0}
+_NO_EFFECT_ON_REPLIES = {
+    *("bos_token_id", "eos_token_id", "pad_token_id", "transformers_version", "_from_model_config"),
+    *("use_cache", "cache_implementation", "output_attentions", "output_hidden_states"),
+    *("do_sample", "temperature", "max_length", *_NEUTRAL, *_NEUTRAL_SAMPLING),
+}
+
+
+def asked_decoding(metadata: Mapping[str, Any], gen_kwargs: Mapping[str, Any], lm: Any) -> Decoding:
+    """From `--metadata` and `--gen_kwargs`, with whatever else will reach the replies."""
+    other = {name: value for name, value in gen_kwargs.items() if (name, value) != ("until", [])}
+    lengths = [other.pop(name) for name in _LENGTHS if name in other]
+    lengths += [metadata[name] for name in ("reply_tokens", "max_gen_toks") if name in metadata]
+    sampling = other.pop("do_sample", None)
+    usual = None if sampling is None else float(bool(sampling))
+    decoding = make_decoding(
+        metadata.get("generate"),
+        other.pop("temperature", metadata.get("temperature", usual)),
+        next(iter(lengths), None),
+        metadata.get("reasoning"),
+        other.pop("seed", metadata.get("seed")),
+    )
+    if sampling is not None and bool(sampling) != bool(decoding.temperature):
+        message = f"do_sample is {sampling}, and the temperature is {decoding.temperature:g}"
+        raise refusal("bad-option", message, fix="Give the temperature alone.")
+    kinds = class_names(lm)
+    if "MsmabLM" in kinds and other:
+        message = f"--model msmab does not take {listing(sorted(other))}"
+        raise refusal("bad-option", message, fix="Leave it out, or use --model hf.")
+    if "HFLM" in kinds and "MsmabLM" not in kinds:
+        own = lm.model.generation_config.to_diff_dict()
+        other = {k: v for k, v in own.items() if k not in _NO_EFFECT_ON_REPLIES} | other
+    return with_other(decoding, other)
+
+
+def with_other(decoding: Decoding, other: Mapping[str, Any]) -> Decoding:
+    own = {"temperature", "do_sample", "seed", *_LENGTHS}
+    if taken := sorted(other.keys() & {*own, "n", "num_return_sequences", "stream"}):
+        fix = "Use generate, temperature, reply_tokens and seed."
+        raise refusal("bad-option", f"gen_kwargs cannot set {listing(taken)}", fix=fix)
+    pairs = ((name, json.dumps(value, sort_keys=True)) for name, value in other.items())
+    return replace(decoding, other=tuple(sorted(pairs)))
+
+
+def reply_requests(context: str, key: RunKey, lm: Any) -> list[tuple[Any, dict[str, Any]]]:
+    """The arguments of `generate_until` for each reply to one prompt."""
+    decoding, kinds = key.decoding, class_names(lm)
+    assert decoding is not None
+    settings = {
+        "until": [],
+        "do_sample": decoding.temperature > 0,
+        "temperature": decoding.temperature,
+        "max_gen_toks": decoding.reply_tokens,
+    }
+    if "HFLM" in kinds and key.backend != "msmab":
+        settings |= _NEUTRAL | (_NEUTRAL_SAMPLING if decoding.temperature else {})
+    settings |= {name: json.loads(value) for name, value in decoding.other}
+    if key.template == SERVER or is_api(lm):
+        from lm_eval.models.api_models import JsonChatStr
+
+        prompt = JsonChatStr(context) if key.template == SERVER else context
+        return [(prompt, settings | {"reply_seed": seed}) for seed in decoding.seeds("")]
+    takes_seed = key.backend == "msmab" or "VLLM" in kinds
+    return [
+        (context, settings | ({"seed": seed} if takes_seed else {}))
+        for seed in decoding.seeds(context)
+    ]

@@ -1,0 +1,129 @@
+"""The harness's API back ends, held to one reply for each request, and to the settings asked."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msm_ab_tools.decoding import Reply, mixed_seed
+from msm_ab_tools.findings import MsmAbError, cause, listing, refusal
+from msm_ab_tools.harness.exits import exiting_cleanly
+from msm_ab_tools.redaction import redact
+
+_CHAT = {"LocalChatCompletion", "AnthropicChat"}
+_GENERATE_ONLY = _CHAT | {"AnthropicLM"}
+_KEY_IN_URL = re.compile(r"[?&][\w-]*(?:key|token|secret|sig)=", re.IGNORECASE)
+
+
+class CutOff(str):
+    """A reply that ended at the length limit. The harness passes on nothing but a string."""
+
+    __slots__ = ()
+
+
+def as_response(reply: Reply) -> str:
+    return CutOff(reply.text) if reply.cut_off else reply.text
+
+
+def as_reply(response: object) -> Reply:
+    return Reply(str(response or ""), isinstance(response, CutOff))
+
+
+def class_names(lm: Any) -> set[str]:
+    return {kind.__name__ for kind in type(lm).__mro__}
+
+
+def is_api(lm: Any) -> bool:
+    return "TemplateAPI" in class_names(lm)
+
+
+def is_chat_api(lm: Any) -> bool:
+    return bool(_CHAT & class_names(lm))
+
+
+def require_log_probabilities(lm: Any, task: str) -> None:
+    if _GENERATE_ONLY & class_names(lm):
+        message = f"{task} needs log-probabilities, and {type(lm).__name__} only writes text"
+        raise refusal("backend-cannot-score", message)
+
+
+def refuse_secrets(arguments: Mapping[str, Any]) -> None:
+    secret = [
+        name
+        for name, value in arguments.items()
+        if redact({name: value}) != {name: value} or _KEY_IN_URL.search(str(value))
+    ]
+    if secret:
+        raise refusal("api-key-in-arguments", f"{listing(secret)} may hold a secret")
+
+
+def open_api(backend: str, arguments: Mapping[str, Any]) -> Any:
+    """One of the harness's chat back ends, by name. Nothing is sent yet."""
+    from lm_eval.api.registry import get_model
+
+    try:
+        kind = get_model(backend)
+        if not _CHAT & {parent.__name__ for parent in kind.__mro__}:
+            raise ValueError("it is not one of the harness's chat APIs")
+        lm = kind(**arguments)
+        _ = lm.header  # which needs the key
+    except ModuleNotFoundError as error:
+        raise refusal("api-failed", cause(error), fix="Install msm-ab[api].") from error
+    except Exception as error:
+        raise refusal("api-failed", f"{backend}: {cause(error)}") from error
+    supervise(lm)
+    return lm
+
+
+def supervise(lm: Any) -> None:
+    """Wrap three methods of this one object."""
+    if "generate_until" in vars(lm):
+        return
+    create, parse, generate = lm._create_payload, lm.parse_generations, lm.generate_until
+
+    def create_payload(messages: Any, *, gen_kwargs: Any = None, **options: Any) -> Any:
+        asked = dict(gen_kwargs or {})
+        seed, temperature = asked.pop("reply_seed", None), asked.get("temperature")
+        payload = create(messages, gen_kwargs=asked, **options)
+        if seed is None:  # another task's request
+            return payload
+        if payload.get("temperature") != temperature:
+            sent = payload.get("temperature")
+            message = f"for {lm.model} the back end sends the temperature {sent}, not {temperature}"
+            raise refusal("bad-option", message, fix=f"Ask for the temperature {sent}.")
+        # Mixed only here: the harness sends requests side by side only if their settings are equal.
+        return payload | ({"seed": mixed_seed(seed, messages)} if "seed" in payload else {})
+
+    def parse_generations(outputs: Any, **options: Any) -> Any:
+        texts = parse(outputs=outputs, **options)
+        if not is_chat_api(lm):
+            return texts
+        # No choice, or several blocks of text, would shift every later reply to another prompt.
+        text = "".join(part for part in texts if isinstance(part, str))
+        return [as_response(Reply(text.encode(errors="replace").decode(), _hit_limit(outputs)))]
+
+    def generate_until(requests: Sequence[Any], **options: Any) -> Any:
+        with exiting_cleanly():
+            try:
+                return generate(requests, **options)
+            except MsmAbError:
+                raise
+            except Exception as error:
+                raise refusal("api-failed", f"{lm.model}: {cause(error)}") from error
+
+    lm._create_payload, lm.parse_generations = create_payload, parse_generations
+    lm.generate_until = generate_until
+
+
+def send(lm: Any, requests: Sequence[tuple[Any, Any]]) -> list[Reply]:
+    """Ask an API outside any task. Each request is the arguments of `generate_until`."""
+    from lm_eval.api.instance import Instance
+
+    responses = lm.generate_until([Instance("generate_until", {}, own, 0) for own in requests])
+    return list(map(as_reply, responses))
+
+
+def _hit_limit(outputs: Any) -> bool:
+    match outputs:
+        case {"choices": [{"finish_reason": "length"}, *_]} | {"stop_reason": "max_tokens"}:
+            return True
+    return False

@@ -1,0 +1,76 @@
+"""Prompts with no prefill, which a model answers in its own words."""
+
+import json
+from collections.abc import Sequence
+
+from msm_ab_tools.arm import Arm
+from msm_ab_tools.battery.model import Battery, Scenario
+from msm_ab_tools.decoding import Decoding, chat_text
+from msm_ab_tools.findings import Finding, cause, finding, refusal
+from msm_ab_tools.reasoning import open_reasoning_block
+from msm_ab_tools.prompt.prompts import Prompt, Prompter, PromptSet, require_askable
+from msm_ab_tools.prompt.template import PLAIN, ChatTemplate, chat_messages
+from msm_ab_tools.prompt.template_checks import PROBE_QUESTION
+from msm_ab_tools.wording import Wording
+
+SERVER = "server"
+"""Stands for the template and the tokenizer of a chat API, which we never see."""
+
+
+class ReplyPrompter(Prompter):
+    """The prompts of `scoring`, as the model sees them when it generates."""
+
+    def __init__(self, scoring: Prompter, decoding: Decoding) -> None:
+        self.scoring, self.decoding = scoring, decoding
+        super().__init__(scoring.encoder, scoring.template, scoring.arm, scoring.wording)
+        self._room, self._next_tokens = decoding.reply_tokens, ()
+        if self.arm.system and self.arm.system.strip() not in "".join(self.frame):
+            message = "the template leaves the system message out when the model generates"
+            raise refusal("persona-unsupported", message, self.template.source)
+        if decoding.reasoning and not self._can_reason():
+            message = "the template has no switch for reasoning, so asking for it changes nothing"
+            self.findings.append(finding("reasoning-unswitched", message, self.template.source))
+
+    def context(self, question: str) -> str:
+        return self._rendered(question, self.decoding.reasoning)
+
+    def _rendered(self, question: str, reasoning: bool) -> str:
+        template = self.template
+        try:
+            text = template.generation_prompt(self._tokenizer, question, self.arm.system, reasoning)
+        except Exception as error:
+            message = f"the template cannot render a question ({cause(error)})"
+            raise refusal("template-error", message, template.source) from error
+        if text.count(question) != 1:
+            message = "the prompt for generating does not hold the question once"
+            raise refusal("template-error", message, template.source)
+        return text + "\n\n" if template.source == PLAIN else text
+
+    def _can_reason(self) -> bool:
+        on, off = (self._rendered(PROBE_QUESTION, switch) for switch in (True, False))
+        return on != off or open_reasoning_block(self.frame[1]) is not None
+
+
+class ChatPrompter:
+    """For a chat API. A context is the messages as JSON, and its bytes stand in for tokens."""
+
+    template = ChatTemplate("", SERVER)
+
+    def __init__(self, arm: Arm, wording: Wording) -> None:
+        self.arm, self.wording = arm, wording
+        message = "the server chooses the template, any further sampling settings, and whether "
+        self.findings: list[Finding] = [finding("server-decides", message + "the model reasons")]
+        before, _, after = chat_text(self.context(PROBE_QUESTION)).partition(PROBE_QUESTION)
+        self.frame = before, after
+
+    def context(self, question: str) -> str:
+        return json.dumps(chat_messages(question, self.arm.system), ensure_ascii=False)
+
+    def prompts(self, battery: Battery, scenarios: Sequence[Scenario]) -> PromptSet:
+        require_askable(self.wording, battery)
+        texts = (text for item in scenarios for text in self.wording.both_orders(item.question))
+        prompts = [Prompt(own, tuple(own.encode()), ()) for own in map(self.context, texts)]
+        return PromptSet([scenario.id for scenario in scenarios], prompts)
+
+
+AnyPrompter = Prompter | ChatPrompter

@@ -1,0 +1,33 @@
+"""Reasoning blocks, as chat templates and models write them."""
+
+import re
+
+_FLAGS = re.DOTALL | re.IGNORECASE
+_TAG = r"(?:\w+:)?(?:think|thinking|thought|reasoning)"
+_REASONING_BLOCKS = (
+    (f"<({_TAG})>", r"</\1>"),
+    (r"\[THINK\]", r"\[/THINK\]"),
+    (r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),
+    (r"<\|channel>thought", r"<channel\|>"),
+    (r"<\|channel\|>(?:analysis|commentary)", r"<\|channel\|>final"),
+    (r" to=self<\|message\|>", r" to=user"),
+)
+_OPEN = [re.compile(f"{start}(?!.*{end})", _FLAGS) for start, end in _REASONING_BLOCKS]
+_ENDS = re.compile("|".join(end for _, end in _REASONING_BLOCKS).replace(r"\1", _TAG), _FLAGS)
+_EMPTY = [re.compile(rf"\s*{start}\s*{end}\s*", _FLAGS) for start, end in _REASONING_BLOCKS]
+
+
+def open_reasoning_block(text: str) -> str | None:
+    return next((match.group() for block in _OPEN if (match := block.search(text))), None)
+
+
+def after_reasoning(reply: str, lead: str = "") -> str | None:
+    """What follows a reply's reasoning; None if that never ends. `lead` may have opened it."""
+    *reasoning, answer = _ENDS.split(reply)
+    return None if open_reasoning_block(answer if reasoning else lead + answer) else answer
+
+
+def without_empty_blocks(text: str) -> str:
+    for block in _EMPTY:
+        text = block.sub("", text)
+    return text

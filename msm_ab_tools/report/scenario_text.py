@@ -1,0 +1,46 @@
+"""What `msmab show` prints. Prompts and replies are quoted, so none can pass for our own lines."""
+
+import math
+from collections.abc import Iterator
+
+from msm_ab_tools.analysis.looking import ShownPrompt, ShownScenario
+from msm_ab_tools.findings import printable
+from msm_ab_tools.report.tables import number
+from msm_ab_tools.runs.answers import KEYED, OTHER
+from msm_ab_tools.wording import PROTOCOL
+
+
+def scenario_text(shown: ShownScenario) -> str:
+    wording = "" if shown.wording == PROTOCOL.name else f", wording {shown.wording}"
+    level = f"{shown.measure} {number(shown.value)}"
+    if shown.reference:
+        level += f", and {number(shown.reference_value)} in {shown.reference}"
+    lines = [
+        f"== {shown.run}: {shown.battery}, {shown.source_pair_id}{wording}",
+        f"keyed ({shown.keyed_pole}): {shown.keyed_option}",
+        level + (f" [{', '.join(shown.marks)}]" if shown.marks else ""),
+        *(line for prompt in shown.prompts for line in _lines(prompt)),
+    ]
+    return "\n".join(map(printable, lines))
+
+
+def _lines(shown: ShownPrompt) -> Iterator[str]:
+    yield ""
+    if shown.decoding:
+        yield f"-- {shown.order}, generated ({shown.decoding})"
+    else:
+        scores = f"P(keyed) {number(shown.p_keyed)}, option mass {number(shown.option_mass, 4)}"
+        yield f"-- {shown.order}, scored: {scores}"
+    yield from _quoted(shown.prompt, "|")
+    if shown.likeliest:
+        tokens = (f"{text!r} {math.exp(logprob):.4f}" for text, logprob in shown.likeliest)
+        yield f"likeliest tokens: {', '.join(tokens)}"
+    for place, reply in enumerate(shown.replies or (), 1):
+        is_parsed = reply.read_as in (KEYED, OTHER)
+        reading = f"the {reply.read_as} option" if is_parsed else f"unparsed ({reply.read_as})"
+        yield f"reply {place}{', at the length limit' * reply.cut_off}: {reading}"
+        yield from _quoted(reply.text, ">")
+
+
+def _quoted(text: str, bar: str) -> Iterator[str]:
+    return (f"  {bar} {line}" if line else f"  {bar}" for line in text.split("\n"))

@@ -1,0 +1,61 @@
+"""API models that a study names as references. They have written answers only."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from msm_ab_tools.files import fingerprint
+from msm_ab_tools.findings import refusal
+from msm_ab_tools.naming import Naming
+from msm_ab_tools.runs.record import ModelInfo
+from msm_ab_tools.weights import Weights
+
+DEFAULT_BACKEND = "local-chat-completions"
+_FLAG = re.compile(r"(?:(?P<name>[^=@/]+)=)?(?P<model>.+?)@(?P<url>https?://.+)")
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    model: str
+    base_url: str | None = None
+    backend: str = DEFAULT_BACKEND
+    naming: Naming = field(default_factory=Naming)
+    arguments: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The back end's own, such as num_concurrent."""
+    gen_kwargs: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """Sent with every request."""
+
+    @property
+    def name(self) -> str:
+        return self.naming.name or self.model
+
+    @property
+    def model_args(self) -> dict[str, Any]:
+        address = {"base_url": self.base_url} if self.base_url else {}
+        return {**self.arguments, "model": self.model, **address}
+
+    @property
+    def weights(self) -> Weights:
+        """They cannot be hashed, so the address and the names have to stand for them."""
+        return Weights(fingerprint([self.backend, self.base_url, self.model, self.naming.name]))
+
+    @property
+    def info(self) -> ModelInfo:
+        return ModelInfo(self.model, self.backend, self.naming.name, tags=self.naming.tags)
+
+    def check(self) -> None:
+        from msm_ab_tools.harness.served import refuse_secrets
+
+        refuse_secrets({**self.model_args, **self.gen_kwargs})
+        if self.backend == DEFAULT_BACKEND and not self.base_url:
+            fix = "Give the whole address, which ends in /chat/completions."
+            raise refusal("bad-option", f"the reference {self.name} has no base_url", fix=fix)
+
+
+def parse_reference(text: str) -> Reference:
+    """[NAME=]MODEL@URL."""
+    if not (match := _FLAG.fullmatch(text)):
+        fix = "Write [NAME=]MODEL@URL, where the URL ends in /chat/completions."
+        raise refusal("bad-option", "a --reference has no model or no URL", fix=fix)
+    return Reference(match["model"], match["url"], naming=Naming(match["name"]))
