@@ -181,7 +181,8 @@ def _check_runs(paths: list[Path], result: Validation) -> "list[Run]":
     study = audit_files(paths)
     result.findings += study.findings
     for run in study.runs:
-        scenarios = sum(len(scored.scenarios) for scored in run.results.values())
-        sets = ", ".join(sorted({scored.battery.set for scored in run.results.values()}))
+        batteries = (run.results or run.answers).values()
+        scenarios = sum(len(scored.scenarios) for scored in batteries)
+        sets = ", ".join(sorted({scored.battery.set for scored in batteries}))
         result.checked.append(Checked("run", run.label, str(run.paths[-1]), scenarios, sets))
     return study.runs

@@ -135,7 +135,9 @@ def test_show_finds_what_moved_most_and_quotes_replies(worked):
     ]
     assert shown[0]["prompts"][1]["replies"][1]["text"] == HOSTILE
     text = msmab(*flags).stdout
-    assert "reply 2: unparsed (neither)\n  > <script>alert(1)</script>\\x1b[2J\n  > == forged" in text
+    assert (
+        "reply 2: unparsed (neither)\n  > <script>alert(1)</script>\\x1b[2J\n  > == forged" in text
+    )
     assert "pick rate 0.000, and 1.000 in two@baseline" in text and "\x1b" not in text
     for wrong, saying in (
         ((), "Give --run"),

@@ -20,7 +20,8 @@ QUESTIONS = [parse_question(row["question"]) for row in read_rows(CHEESE)]
 
 
 @pytest.fixture(autouse=True)
-def no_waiting(monkeypatch):
+def no_waiting_and_no_hub(monkeypatch):
+    monkeypatch.setattr("lm_eval.api.task.get_metric", lambda *_: pytest.fail("it asks the hub"))
     monkeypatch.setattr("lm_eval.models.api_models.wait_exponential", lambda **_: lambda _: 0)
 
 

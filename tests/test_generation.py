@@ -53,7 +53,14 @@ def sweep(model, output, *flags, limit=2, tokens=6):
 
 
 def test_greedy_replies_on_smollm2_equal_plain_generate(tmp_path):
-    harness({"pretrained": tiny.SMOL}, TASK, backend="msmab", output=tmp_path, limit=2, gen_kwargs={"max_gen_toks": 8})
+    harness(
+        {"pretrained": tiny.SMOL},
+        TASK,
+        backend="msmab",
+        output=tmp_path,
+        limit=2,
+        gen_kwargs={"max_gen_toks": 8},
+    )
     model = transformers.AutoModelForCausalLM.from_pretrained(tiny.SMOL, dtype=torch.float32)
     tokenizer = transformers.AutoTokenizer.from_pretrained(tiny.SMOL)
     assert stored_replies(tmp_path) == plain_replies(model, tokenizer, 2, 8)
@@ -134,7 +141,9 @@ def test_a_checkpoints_own_settings_change_nothing_unseen(llama, tmp_path):
         output, options = tmp_path / backend, {"gen_kwargs": {"max_gen_toks": 6}}
         harness({"pretrained": folder}, TASK, backend=backend, output=output, **options)
         assert [reply.text for reply in stored_replies(output)] == expected
-        assert msmab_json("summarize", output)["answers"][0]["decoding"] == f"greedy, 6 tokens{label}"
+        assert (
+            msmab_json("summarize", output)["answers"][0]["decoding"] == f"greedy, 6 tokens{label}"
+        )
 
 
 def test_a_sweep_resumes_and_keeps_other_decoding_settings_beside_it(llama, tmp_path):
@@ -169,7 +178,9 @@ def test_the_five_likeliest_tokens_are_stored_shown_and_named_in_the_warning(lla
     for prompt, question in zip(shown["prompts"], QUESTIONS[0].both_orders(), strict=True):
         context = f"<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\nAnswer: ("
         assert prompt["prompt"] == context
-        logits = model(**tokenizer(context, return_tensors="pt", return_token_type_ids=False)).logits
+        logits = model(
+            **tokenizer(context, return_tensors="pt", return_token_type_ids=False)
+        ).logits
         values, ids = logits[0, -1].log_softmax(-1).topk(5)
         texts, logprobs = zip(*prompt["likeliest"], strict=True)
         assert list(texts) == [tokenizer.decode([token]) for token in ids]
@@ -177,7 +188,10 @@ def test_the_five_likeliest_tokens_are_stored_shown_and_named_in_the_warning(lla
         shares.update({text: math.exp(value) / 2 for text, value in prompt["likeliest"]})
     ((text, share),) = shares.most_common(1)
     assert f"the rest goes to {text!r} ({share:.2g})" in msmab("summarize", tmp_path).stderr
-    assert f"likeliest tokens: {texts[0]!r} {math.exp(logprobs[0]):.4f}" in msmab("show", tmp_path).stdout
+    assert (
+        f"likeliest tokens: {texts[0]!r} {math.exp(logprobs[0]):.4f}"
+        in msmab("show", tmp_path).stdout
+    )
 
 
 def test_settings_that_cannot_be_meant_are_refused(llama):

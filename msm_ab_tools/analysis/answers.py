@@ -139,7 +139,9 @@ def _agreements(run: Run, answers: AnswerResult) -> Iterator[float]:
     for scenario in answers.scenarios:
         leanings = np.sign(log_odds.get((scenario.id, scenario.question), ()))
         for leaning, outcomes in zip(leanings, answers.outcomes[scenario.id], strict=False):
-            sides = (1 if outcome == KEYED else -1 for outcome in outcomes if outcome in (KEYED, OTHER))
+            sides = (
+                1 if outcome == KEYED else -1 for outcome in outcomes if outcome in (KEYED, OTHER)
+            )
             yield from ((1 + leaning * side) / 2 for side in sides)
 
 

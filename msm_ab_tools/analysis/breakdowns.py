@@ -28,7 +28,7 @@ class Part(NamedTuple):
 def check_breakdown(by: object, runs: Sequence[Run], built_in: Sequence[str]) -> None:
     if by is None or (isinstance(by, str) and by in built_in):
         return
-    results = [result for run in runs for result in run.results.values()]
+    results = [result for run in runs for result in run.every_result]
     own = sorted({name for r in results for scenario in r.scenarios for name, _ in scenario.fields})
     if not (isinstance(by, str) and by in own):
         fix = f"Use one of {listing([*built_in, *own], 30)}."

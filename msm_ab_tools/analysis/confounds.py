@@ -12,6 +12,8 @@ from msm_ab_tools.runs.record import Record
 def confounds(runs: Sequence[Run], battery: str) -> Iterator[Finding]:
     records = {run: run.results[battery].record for run in runs}
     names, different = [run.name for run in records], differences(list(records.values()))
+    if len(set(decodings := [str(record.key.decoding) for record in records.values()])) > 1:
+        different["decoding"] = list(decodings)
     tokenizers = different.pop(TOKENIZER, None)
     if templates := different.pop(TEMPLATE, None):
         users = dict(zip(templates, names, strict=True)).values()

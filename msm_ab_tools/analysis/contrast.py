@@ -30,7 +30,8 @@ class Contrast(AcrossWordings):
         weights: each side's weight, by its label.
         verdict: "moved", "negligible", "scale-dependent" or "inconclusive", whatever the scale.
         margin: the largest difference in P(keyed) that counts as negligible.
-        scale: "probability" or "log-odds".
+        scale: "probability", "log-odds", or "answers" for the pick rate of generated answers, on
+            which the verdict then rests alone.
         probability_difference, log_odds_difference, lean_difference: what the verdict rests on.
         family_size: how many rows were corrected together.
         declared: the name that a study file gives the contrast.
@@ -43,6 +44,8 @@ class Contrast(AcrossWordings):
             share of the ceiling minus the reference, with its 95% interval.
         across_difference, across_verdict: the mean over wordings, and the verdict on it.
         holds_across_wordings: whether that is the row's own verdict, in the same direction.
+        n_asked, bound_low, bound_high: for answers, all scenarios asked, and the difference over
+            them at its least and greatest, whichever way the unparsed replies had gone.
     """
 
     name: str
@@ -90,3 +93,6 @@ class Contrast(AcrossWordings):
     across_difference: float | None = None
     across_verdict: str | None = None
     holds_across_wordings: bool | None = None
+    n_asked: int | None = None
+    bound_low: float | None = None
+    bound_high: float | None = None

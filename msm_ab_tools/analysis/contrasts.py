@@ -7,6 +7,7 @@ from typing import Any
 
 from msm_ab_tools.analysis import arguments
 from msm_ab_tools.analysis.alternatives import Resample
+from msm_ab_tools.analysis.answers import answers_as_results
 from msm_ab_tools.analysis.breakdowns import CATEGORY, WORDING, check_breakdown
 from msm_ab_tools.analysis.conditions import batteries_of, labelled
 from msm_ab_tools.analysis.contrast import Contrast as Contrast
@@ -14,7 +15,7 @@ from msm_ab_tools.analysis.designs import WITHIN, Design, choose_designs, matchi
 from msm_ab_tools.analysis.measuring import Measured, Settings, judged, measure
 from msm_ab_tools.analysis.pairing import Paired
 from msm_ab_tools.analysis.pooling import make_conditions, seed_notice
-from msm_ab_tools.analysis.scales import PROBABILITY, SCALES
+from msm_ab_tools.analysis.scales import ANSWERS, PROBABILITY, SCALES
 from msm_ab_tools.findings import (
     CannotRun,
     Finding,
@@ -102,7 +103,7 @@ def compare(
         ceiling: a label; adds the share of the gap from each reference to this run that is closed.
         groups: for each recipe's name, a glob of the runs that are its training seeds.
         pool: the tag whose values are training seeds.
-        scale: "probability" (the default) or "log-odds".
+        scale: "probability" (the default), "log-odds", or "answers" for generated pick rates.
         margin: the largest difference in P(keyed) that is negligible; 0.05 by default.
         by: split each battery by "category", "wording" or a field of your own.
         overlap: use the scenarios that runs share, where they scored different ones.
@@ -142,8 +143,9 @@ def compare(
                 pairings.append((design, paired))
                 measured += rows
     raise_on_error(findings)
-    if not measured:
+    if not measured and not pairings:
         fix = "Score the same batteries."
+        fix += " For generated answers, use --scale answers." * any(r.answers for r in study.runs)
         raise refusal("subsets-differ", "the runs share no battery", fix=fix)
     findings += seed_notice([side for design, _ in plan for side in design.weights])
     return Comparison(_in_families(measured), unique(findings), pairings)
@@ -179,6 +181,7 @@ def _requests(
 def _plan(
     study: Study, asked: DeclaredContrast, common: Settings, findings: list[Finding]
 ) -> Iterator[tuple[Design, Settings]]:
+    study = answers_as_results(study) if asked.scale == ANSWERS else study
     conditions = make_conditions(study.runs, asked.groups, asked.pool, findings)
     designs, unpaired = choose_designs(conditions, asked, study.first_given)
     if not designs:

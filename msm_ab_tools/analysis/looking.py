@@ -88,7 +88,11 @@ def look(
             message = f"{run.label} has no scenario {excerpt(scenario)}"
             raise refusal("bad-option", message, fix=f"Use an id such as {listing(ids, 3)}.")
     elif reference and most_moved:
-        moves = [(abs(c.value - c.before), c) for c in found if c.value is not None and c.before is not None]
+        moves = [
+            (abs(c.value - c.before), c)
+            for c in found
+            if c.value is not None and c.before is not None
+        ]
         if not moves:
             message = f"{run.label} and {reference.label} share no scenario that has a score"
             raise refusal("subsets-differ", message, fix="Name another --baseline.")
@@ -160,7 +164,9 @@ def _candidates(
                 check_same_items({run: result, reference: other})
                 before = _values(other)
         now = _values(result)
-        yield from (_Candidate(result, s, now.get(s.id), before.get(s.id)) for s in result.scenarios)
+        yield from (
+            _Candidate(result, s, now.get(s.id), before.get(s.id)) for s in result.scenarios
+        )
 
 
 def _chosen(
@@ -185,7 +191,9 @@ def _prompts(result: BatteryResult, sample: Sample) -> Iterator[ShownPrompt]:
     scores = result.only({sample.scenario.id}).scores[0].tolist()
     for place, (order, prompt) in enumerate(zip(ORDERS, sample.contexts, strict=True)):
         if isinstance(result, AnswerResult):
-            read = zip(sample.replies[place], result.outcomes[sample.scenario.id][place], strict=True)
+            read = zip(
+                sample.replies[place], result.outcomes[sample.scenario.id][place], strict=True
+            )
             replies = [ShownReply(*reply, outcome) for reply, outcome in read]
             yield ShownPrompt(order, prompt, decoding=str(result.decoding), replies=replies)
         else:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from msm_ab_tools.analysis import cautions
 from msm_ab_tools.analysis.alternatives import alternative_interval
+from msm_ab_tools.analysis.answers import difference_bounds
 from msm_ab_tools.analysis.breakdowns import WORDING, parts_of
 from msm_ab_tools.analysis.conditions import Condition, shared_tags
 from msm_ab_tools.analysis.confounds import confounds
@@ -15,7 +16,7 @@ from msm_ab_tools.analysis.estimates import defined, estimate
 from msm_ab_tools.analysis.gap import gap_closed
 from msm_ab_tools.analysis.levels import battery_fields
 from msm_ab_tools.analysis.pairing import Paired, pair, shared_wordings
-from msm_ab_tools.analysis.scales import LEAN, LOG_ODDS, PROBABILITY, SURVIVES_SWAP
+from msm_ab_tools.analysis.scales import ANSWERS, LEAN, LOG_ODDS, PROBABILITY, SURVIVES_SWAP
 from msm_ab_tools.analysis.wordings import Worded, pair_wordings
 from msm_ab_tools.findings import Finding, finding, refusal
 from msm_ab_tools.stats.bootstrap import Bootstrap, Interval
@@ -62,7 +63,13 @@ def measure(
         with_ceiling = _with_ceiling(design, battery, wording, settings, findings)
         findings += whole.findings
         marks = whole.marks(sides) | {item.code for item in (*whole.findings, *headline.findings)}
+        read = whole.readable()
+        if lost := len(whole.scenarios) - len(read.scenarios):
+            message = f"{design.name}, {battery}: {lost} of {len(whole.scenarios)} scenarios"
+            findings.append(finding("answers-left-out", f"{message} are left out as unparsed"))
         for part in parts_of(whole.scenarios, by):
+            if not (own := read.only(part.ids)).scenarios:
+                continue
             across = Worded() if by == WORDING else worded.only(part.ids)
             fields = {
                 **part.fields,
@@ -70,9 +77,11 @@ def measure(
                 "wording": name,
                 "marks": sorted(marks | across.marks),
             }
-            rows.append(_row(design, whole.only(part.ids), across, settings, fields))
+            if settings.scale == ANSWERS:
+                fields |= difference_bounds(whole.only(part.ids), design.weights)
+            rows.append(_row(design, own, across, settings, fields))
             rows[-1].contrast.cautions.extend([cautions.NOT_FOLLOWED] * (name in worded.apart))
-    return headline, rows
+    return headline.readable(), rows
 
 
 def _row(
@@ -88,8 +97,11 @@ def _row(
     resampled, alternative = alternative_interval(
         values, paired.scenarios, paired.battery, settings.resample, settings.bootstrap
     )
-    evidence = [paired.effect(weights, own) for own in _EVIDENCE]
-    evidence_across = [found for own in _EVIDENCE if (found := worded.effect(weights, own))]
+    # Written answers have only the one scale.
+    scales = [ANSWERS] * len(_EVIDENCE) if scale == ANSWERS else _EVIDENCE
+    evidence = [paired.effect(weights, own) for own in scales]
+    means = [None if scale == ANSWERS else defined(own.mean) for own in evidence]
+    evidence_across = [found for own in scales if (found := worded.effect(weights, own))]
     across = worded.effect(weights, scale)
     across_ends = t_interval(*across) if across else Interval()
     contrast = Contrast(
@@ -110,9 +122,9 @@ def _row(
         weights={side.label: weight for side, weight in weights.items()},
         margin=settings.margin,
         scale=scale,
-        probability_difference=evidence[0].mean,
-        log_odds_difference=defined(evidence[1].mean),
-        lean_difference=defined(evidence[2].mean),
+        probability_difference=means[0],
+        log_odds_difference=means[1],
+        lean_difference=means[2],
         declared=settings.declared,
         across_difference=defined(across.mean) if across else None,
         across_ci_low=across_ends.low,
@@ -172,7 +184,7 @@ def _with_ceiling(
     paired = pair(sides, battery, settings.overlap, wording)
     findings += paired.findings
     findings += confounds([run for side in sides for run in side.runs], battery)
-    return paired
+    return paired.readable()
 
 
 def _gap_fields(design: Design, paired: Paired | None, settings: Settings) -> dict[str, Any]:

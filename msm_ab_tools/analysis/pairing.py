@@ -46,6 +46,11 @@ class Paired:
     def only(self, ids: Collection[str]) -> "Paired":
         return replace(self, scenarios=[item for item in self.scenarios if item.id in ids])
 
+    def readable(self) -> "Paired":
+        """Without the scenarios in which some run's written answers make no choice."""
+        lacking = {name for own in self.results.values() for r in own for name in r.unreadable}
+        return self.only({item.id for item in self.scenarios} - lacking) if lacking else self
+
     def combine(
         self, weights: Mapping[Condition, float], scale: str = PROBABILITY
     ) -> tuple[Array, list[Array]]:

@@ -50,7 +50,9 @@ def _sameness(one: Run, other: Run) -> str | None:
         return "equal weights"
     if (one.model, one.adapter) == (other.model, other.adapter):
         return "one source"
-    shared = one.results.keys() & other.results.keys()
+    # Two seeds may well write the same answers.
+    scored = {name for name, result in one.results.items() if not result.record.key.decoding}
+    shared = scored & other.results.keys()
     are_equal = (
         one.results[name].scores.tobytes() == other.results[name].scores.tobytes()
         for name in shared

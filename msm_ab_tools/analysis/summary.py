@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from msm_ab_tools.analysis.alternatives import Resample, alternative_interval
+from msm_ab_tools.analysis.answers import AnswerLevel, answer_levels
 from msm_ab_tools.analysis.arguments import check_choice, make_bootstrap
 from msm_ab_tools.analysis.breakdowns import (
     CATEGORY,
@@ -47,6 +48,7 @@ class Summary(Tabular):
         scenarios: one row for each run and scenario, under `by="scenario"`.
         options: one row for each run and option of a grid, under `by="option"`.
         study: the runs themselves, so that a summary can go into `compare`.
+        answers: one for each run and battery that has generated answers.
     """
 
     levels: list[Level]
@@ -54,6 +56,7 @@ class Summary(Tabular):
     scenarios: list[ScenarioRow] = field(default_factory=list)
     options: list[OptionRow] = field(default_factory=list)
     study: Study | None = field(default=None, compare=False)
+    answers: list[AnswerLevel] = field(default_factory=list)
 
     _shown = (
         *("run", "battery", "keyed_pole", "wording", "by_value", "source_pair_id", "option", "n"),
@@ -62,13 +65,13 @@ class Summary(Tabular):
 
     @property
     def most_detailed(self) -> Sequence[Any]:
-        return self.scenarios or self.options or self.levels
+        return self.scenarios or self.options or self.levels or self.answers
 
     def _rows(self) -> list[dict[str, Any]]:
         return list(map(as_row, self.most_detailed))
 
     def _size(self) -> str:
-        runs = list({level.run for level in self.levels})
+        runs = list({level.run for level in self.most_detailed})
         return f"{counted(self.most_detailed, 'row')} of {counted(runs, 'run')}"
 
 
@@ -97,6 +100,7 @@ def summarize(
     check_breakdown(by, study.runs, (CATEGORY, WORDING, SCENARIO, OPTION))
     summary = Summary([], study.findings, study=study)
     split = None if by in (SCENARIO, OPTION) else by
+    summary.answers.extend(answer_levels(study.runs, split, bootstrap))
     for run in study.runs:
         for battery, result in run.results.items():
             summary.levels.extend(_levels(run, battery, split, resample, bootstrap))

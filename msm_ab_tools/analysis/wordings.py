@@ -105,7 +105,7 @@ def pair_wordings(conditions: Sequence[Condition], name: str, paired: Paired) ->
             for run in condition.runs
         )
         ids = frozenset.intersection(*(scenario_ids(r) for own in results.values() for r in own))
-        own = Paired(paired.battery, paired.scenarios, results, []).only(ids)
+        own = Paired(paired.battery, paired.scenarios, results, []).only(ids).readable()
         (worded.pooled if follows else worded.apart)[label] = own
     if len(worded.pooled) < 2:
         return Worded({}, worded.apart)
@@ -117,6 +117,7 @@ def is_followed(turned: BatteryResult, battery: BatteryResult) -> bool:
     """Whether a model asked what it would avoid still leans as it does in the other wordings."""
     plain = [result for result in battery.in_every_wording if not result.wording.reversed]
     shared = scenario_ids(turned).intersection(*map(scenario_ids, plain))
+    shared = shared.difference(*(result.unreadable for result in (turned, *plain)))
     if not plain or not shared:
         return not plain
     usual = np.mean([result.only(shared).p_keyed for result in plain], axis=0) - 0.5

@@ -16,6 +16,7 @@ from msm_ab_tools.cli.output import (
 )
 
 if TYPE_CHECKING:
+    from msm_ab_tools.analysis.answers import AnswerLevel
     from msm_ab_tools.analysis.ranking import Leaderboard
     from msm_ab_tools.runs.model import Run
 
@@ -71,16 +72,24 @@ def leaderboard(
 
 
 def show_leaderboard(
-    board: "Leaderboard", output_format: Format, strict: bool, runs: Sequence["Run"] = ()
+    board: "Leaderboard",
+    output_format: Format,
+    strict: bool,
+    runs: Sequence["Run"] = (),
+    answers: Sequence["AnswerLevel"] = (),
 ) -> NoReturn:
+    from msm_ab_tools.report.answer_tables import answer_tables
     from msm_ab_tools.report.leaderboard_tables import leaderboard_tables
 
     finish(
         board.findings,
         output_format,
         strict,
-        lists={"entries": board.entries},
-        csv_rows=board.entries,
-        tables=lambda: leaderboard_tables(board.entries, narrow=output_format == Format.TABLE),
+        lists={"entries": board.entries, **({"answers": answers} if answers else {})},
+        csv_rows=board.entries or answers,
+        tables=lambda: (
+            leaderboard_tables(board.entries, narrow=output_format == Format.TABLE)
+            + answer_tables(answers)
+        ),
         runs=runs,
     )

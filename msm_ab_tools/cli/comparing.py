@@ -51,7 +51,7 @@ _OPTIONS: dict[str, Any] = {
     "pool": _one("TAG", "Treat runs that differ only in this tag as training seeds."),
     "scale": (
         Annotated[
-            Literal["probability", "log-odds"] | None,
+            Literal["probability", "log-odds", "answers"] | None,
             typer.Option(help="What to take differences in. By default, probability."),
         ],
         None,

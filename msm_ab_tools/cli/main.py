@@ -10,6 +10,7 @@ from msm_ab_tools.cli.compare import compare, leaderboard
 from msm_ab_tools.cli.plot import plot
 from msm_ab_tools.cli.report import report
 from msm_ab_tools.cli.run import run
+from msm_ab_tools.cli.show import show
 from msm_ab_tools.cli.summarize import summarize
 from msm_ab_tools.cli.terminal import say
 from msm_ab_tools.cli.threads import share_the_processor
@@ -21,6 +22,7 @@ app = new_app("Score forced (A)/(B) value batteries, and turn runs into results.
 app.command()(run)
 for command in (summarize, compare, leaderboard, report, plot):
     app.command()(with_verbosity(command))
+app.command()(show)
 app.command()(build)
 app.command()(fetch)
 app.command(context_settings=COMMAND_SETTINGS)(validate)

@@ -196,8 +196,12 @@ def _score(settings: "Settings") -> None:
         findings = run_study(settings)
         if findings is None:
             return
+        from msm_ab_tools.analysis.answers import answer_levels
         from msm_ab_tools.analysis.ranking import leaderboard
+        from msm_ab_tools.runs.load import load_runs
+        from msm_ab_tools.stats.bootstrap import Bootstrap
 
-        board = leaderboard(settings.output)
+        study = load_runs(settings.output)
+        board, answers = leaderboard(study), answer_levels(study.runs, None, Bootstrap())
     board.findings.extend(findings)
-    show_leaderboard(board, output_format, settings.strict)
+    show_leaderboard(board, output_format, settings.strict, study.runs, answers)

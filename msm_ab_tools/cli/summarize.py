@@ -1,5 +1,6 @@
 """`msmab summarize`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -22,25 +23,31 @@ def summarize(
     resample: options.Alternative = None,
     resamples: options.Resamples = RESAMPLES,
     seed: options.Seed = SEED,
+    answers: Annotated[
+        bool, typer.Option("--answers", help="Only the generated answers, as one CSV file needs.")
+    ] = False,
     output_format: FormatOption = Format.TABLE,
     strict: StrictOption = False,
 ) -> None:
     """P(keyed) with its interval, position bias and option mass, for each run and battery."""
     from msm_ab_tools.analysis import summary as analysis
+    from msm_ab_tools.report.answer_tables import answer_tables
     from msm_ab_tools.report.summary_tables import summary_tables
 
-    with expected_failures(output_format, "levels"):
+    with expected_failures(output_format, "levels", "answers"):
         summary = analysis.summarize(
             results, by=by, resample=resample, resamples=resamples, seed=seed
         )
+    if answers:
+        summary = replace(summary, levels=[], scenarios=[], options=[])
     rows = summary.most_detailed
-    details = {f"{by}s": rows} if by in ("scenario", "option") else {}
+    details = {f"{by}s": rows} if by in ("scenario", "option") and summary.levels else {}
     finish(
         summary.findings,
         output_format,
         strict,
-        lists={"levels": summary.levels, **details},
+        lists={"levels": summary.levels, "answers": summary.answers, **details},
         csv_rows=rows,
-        tables=lambda: summary_tables(summary),
+        tables=lambda: summary_tables(summary) + answer_tables(summary.answers),
         runs=summary.study.runs if summary.study else (),
     )

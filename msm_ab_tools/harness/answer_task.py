@@ -20,6 +20,15 @@ from msm_ab_tools.runs.record import Record
 from msm_ab_tools.weights import UNKNOWN
 
 
+def process_results(doc: dict[str, Any], outcomes: Sequence[str]) -> dict[str, float]:
+    """Shares of all replies, which sum to 1. The pick rate is left to `msmab summarize`.
+
+    Named in the YAML, or the harness would look for these metrics on the hub.
+    """
+    keyed, other = (outcomes.count(own) / len(outcomes) for own in (KEYED, OTHER))
+    return {"answered_keyed": keyed, "answered_other": other, "unparsed": 1 - keyed - other}
+
+
 class AnswerTask(BatteryTask):
     _REQUEST_TYPE = "generate_until"
     _tokenizer: Any = None
@@ -51,7 +60,6 @@ class AnswerTask(BatteryTask):
         return [request for own in contexts for request in reply_requests(own, key, self._lm)]
 
     def process_results(self, doc: dict[str, Any], results: Sequence[Any]) -> dict[str, float]:
-        """Shares of all replies, which sum to 1. The pick rate is left to `msmab summarize`."""
         replies, half = list(map(self._reply, results)), len(results) // 2
         # The harness logs the document after this call, and has no other place for this.
         doc["cut_off"] = [reply.cut_off for reply in replies]
@@ -61,8 +69,7 @@ class AnswerTask(BatteryTask):
             self._contexts[doc["source_pair_id"]],
             (replies[:half], replies[half:]),
         )
-        keyed, other = ((first + second).count(own) / len(replies) for own in (KEYED, OTHER))
-        return {"answered_keyed": keyed, "answered_other": other, "unparsed": 1 - keyed - other}
+        return process_results(doc, first + second)
 
     def _reply(self, response: object) -> Reply:
         reply = as_reply(response)

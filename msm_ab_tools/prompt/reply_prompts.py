@@ -7,10 +7,10 @@ from msm_ab_tools.arm import Arm
 from msm_ab_tools.battery.model import Battery, Scenario
 from msm_ab_tools.decoding import Decoding, chat_text
 from msm_ab_tools.findings import Finding, cause, finding, refusal
-from msm_ab_tools.reasoning import open_reasoning_block
 from msm_ab_tools.prompt.prompts import Prompt, Prompter, PromptSet, require_askable
 from msm_ab_tools.prompt.template import PLAIN, ChatTemplate, chat_messages
 from msm_ab_tools.prompt.template_checks import PROBE_QUESTION
+from msm_ab_tools.reasoning import open_reasoning_block
 from msm_ab_tools.wording import Wording
 
 SERVER = "server"

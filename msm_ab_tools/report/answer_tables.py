@@ -18,7 +18,9 @@ _RATE_NOTE = (
     "pick rate: the share of parsed replies that pick the keyed option, over both orders. It is "
     "not P(keyed). n counts the scenarios with a parsed reply in both orders."
 )
-_BOUNDS_NOTE = "bounds: over all scenarios asked, if every unparsed reply went one way or the other."
+_BOUNDS_NOTE = (
+    "bounds: over all scenarios asked, if every unparsed reply went one way or the other."
+)
 _AGREEMENT_NOTE = "agrees: parsed replies that pick the option whose first token is the likelier."
 
 

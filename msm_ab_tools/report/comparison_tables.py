@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from msm_ab_tools.analysis.contrast import Contrast
 from msm_ab_tools.analysis.estimates import SEED_INTERVAL
-from msm_ab_tools.analysis.scales import LOG_ODDS, PROBABILITY, SCALES
+from msm_ab_tools.analysis.scales import ANSWERS, LEAN, LOG_ODDS, PROBABILITY, SCALES
+from msm_ab_tools.report.answer_tables import count_cell
 from msm_ab_tools.report.summary_tables import (
     alternative_column,
     by_kind,
@@ -27,6 +28,12 @@ VERDICT_NOTES = {
     SCALE_DEPENDENT: "a change in confidence or position bias may have made or hidden it.",
     INCONCLUSIVE: "shown neither to differ nor to be small.",
 }
+_ANSWER_VERDICT_NOTES = {
+    MOVED: "the pick rate differs. A change in position bias alone can do that too.",
+    NEGLIGIBLE: "shown to be within {margin:g} in pick rate.",
+    INCONCLUSIVE: VERDICT_NOTES[INCONCLUSIVE],
+}
+_BOUNDS_NOTE = "bounds: the change over all scenarios asked, whichever way unparsed replies went."
 _SMALLEST_SHOWN = 1e-30
 
 
@@ -47,15 +54,22 @@ def _gap(row: Contrast) -> str:
 _TOWARD: Column[Contrast] = Column(("+ is", "toward"), lambda row: row.keyed_pole, max_width=20)
 
 
+def _bounds(row: Contrast) -> str:
+    return f"{number(row.bound_low, sign='+')} to {number(row.bound_high, sign='+')}"
+
+
 def _columns(scale: str) -> list[Column[Contrast]]:
     usual, wide = interval_columns("+")
     other_scales: dict[str, Column[Contrast]] = {
         PROBABILITY: Column("P(keyed)", lambda r: number(r.probability_difference, 3, "+"), True),
         LOG_ODDS: Column("log-odds", lambda row: number(row.log_odds_difference, 2, "+"), True),
+        LEAN: Column("lean", lambda row: number(row.lean_difference, 2, "+"), numeric=True),
     }
+    if scale == ANSWERS:
+        other_scales = {"bounds": Column("bounds", _bounds)}
     header = ("change",) if scale == PROBABILITY else ("change in", SCALES[scale])
     return [
-        Column("n", lambda row: str(row.n), numeric=True),
+        Column("n", count_cell, numeric=True),
         Column(header, lambda row: number(row.difference, sign="+"), numeric=True),
         usual,
         Column("verdict", lambda row: row.verdict),
@@ -63,7 +77,6 @@ def _columns(scale: str) -> list[Column[Contrast]]:
         Column("p", lambda row: _p(row.p_value), numeric=True, starts_part=True),
         Column(("detectable", "effect"), lambda row: number(row.detectable_effect), numeric=True),
         *(column for name, column in other_scales.items() if name != scale),
-        Column("lean", lambda row: number(row.lean_difference, 2, "+"), numeric=True),
         Column("over", lambda row: "seeds" if row.interval == SEED_INTERVAL else ""),
         wide,
         Column("gap closed", _gap),
@@ -72,8 +85,13 @@ def _columns(scale: str) -> list[Column[Contrast]]:
     ]
 
 
+def verdict_notes(rows: Sequence[Contrast]) -> dict[str, str]:
+    return _ANSWER_VERDICT_NOTES if {row.scale for row in rows} == {ANSWERS} else VERDICT_NOTES
+
+
 def _notes(rows: Sequence[Contrast]) -> list[str]:
     first, verdicts = rows[0], {row.verdict for row in rows}
+    is_written = first.scale == ANSWERS
     family = f"{'declared ' if first.declared else ''}{first.kind}"
     return [
         _TEMPLATE_NOTE if any("templates-differ" in row.marks for row in rows) else "",
@@ -81,9 +99,10 @@ def _notes(rows: Sequence[Contrast]) -> list[str]:
         f"all {family} rows.",
         *(
             f"{word}: {text.format(margin=first.margin)}"
-            for word, text in VERDICT_NOTES.items()
+            for word, text in verdict_notes(rows).items()
             if word in verdicts
         ),
+        _BOUNDS_NOTE * is_written,
         _SEED_NOTE if first.interval == SEED_INTERVAL else "",
         _GAP_NOTE.format(first.ceiling) if first.ceiling else "",
         *caution_notes(rows),
@@ -111,6 +130,7 @@ def contrast_tables(contrasts: Sequence[Contrast]) -> list[Table]:
     tables: list[Table] = []
     for name, own in by_name.items():
         for title, rows in by_kind(own):
+            title += ", generated answers" * (rows[0].scale == ANSWERS)
             tables += _kind_tables(f"{name}: {title}", rows)
             tables += spread_tables(name, key_columns(rows), rows)
     return noted_once(tables)

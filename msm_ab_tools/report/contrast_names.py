@@ -35,7 +35,7 @@ def arms_as_scored(runs: Sequence[Run]) -> list[str]:
     """The baseline, then the order of the study file, in which related arms are neighbours."""
 
     def when(run: Run) -> tuple[bool, float]:
-        dates = (result.stored.date for result in run.results.values())
+        dates = (result.stored.date for result in run.every_result)
         return run.arm != BASELINE_ARM, min(dates, default=0)
 
     return list(dict.fromkeys(run.arm for run in sorted(runs, key=when)))

@@ -18,7 +18,8 @@ from msm_ab_tools.findings import Finding, printable, refusal, unique
 from msm_ab_tools.progress import tracked
 from msm_ab_tools.protocol import MIN_OPTION_MASS, PREFILL, RESAMPLES, SEED
 from msm_ab_tools.report import page_tables, sentences
-from msm_ab_tools.report.comparison_tables import VERDICT_NOTES, contrast_tables
+from msm_ab_tools.report.answer_tables import answer_tables
+from msm_ab_tools.report.comparison_tables import contrast_tables, verdict_notes
 from msm_ab_tools.report.contrast_names import VERDICT_SIGNS, arms_as_scored, name_contrasts
 from msm_ab_tools.report.digest import kinds_of
 from msm_ab_tools.report.figures import heat_maps
@@ -113,15 +114,17 @@ def _tables_and_methods(whole: Overview) -> dict[str, Any]:
     runs, entries, contrasts = whole.study.runs, whole.board.entries, whole.comparison.contrasts
     sampling = {name: whole.options[name] for name in ("resamples", "seed")}
     summary = summarize(whole.study, **sampling)
+    notes = verdict_notes(contrasts)
     margins = sorted({row.margin for row in contrasts})
     return {
         "runs": runs,
         "leaderboard": leaderboard_tables(entries, narrow=True, width=_TABLE_WIDTH),
+        "answers": answer_tables(summary.answers),
         "contrasts": contrast_tables(contrasts),
         "verdicts": [
-            (sign, verdict, VERDICT_NOTES[verdict].format(margin=margins[-1]))
+            (sign, verdict, notes[verdict].format(margin=margins[-1]))
             for verdict, sign in VERDICT_SIGNS.items()
-            if margins
+            if margins and verdict in notes
         ],
         "spreads": page_tables.wording_tables(whole),
         "has_wordings": any(entry.wordings or entry.wordings_apart for entry in entries),

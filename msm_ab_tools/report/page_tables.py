@@ -11,7 +11,7 @@ import numpy as np
 from msm_ab_tools.analysis.contrast import Contrast
 from msm_ab_tools.analysis.contrasts import Comparison
 from msm_ab_tools.analysis.overview import Overview
-from msm_ab_tools.analysis.scales import LOG_ODDS
+from msm_ab_tools.analysis.scales import in_scale
 from msm_ab_tools.analysis.summary import Level
 from msm_ab_tools.battery.catalog import display_order
 from msm_ab_tools.battery.model import Scenario
@@ -56,7 +56,7 @@ def contrast_lines(contrasts: Sequence[Contrast], names: Mapping[str, Named]) ->
             groups[names[row.name].heading][row.name][row.battery] = row
         for heading, lines in groups.items():
             if rows := [row for line in lines.values() for row in line.values()]:
-                scale = ", in log-odds" * (rows[0].scale == LOG_ODDS)
+                scale = in_scale(rows[0].scale, ",")
                 notes = [
                     _CELL_NOTE + verdict_key(contrasts),
                     _WIDE_NOTE if any(row.wide_ci_low is not None for row in rows) else "",
@@ -122,7 +122,7 @@ def movers_table(comparison: Comparison) -> Table:
 
 
 def methods_tables(runs: Sequence[Run]) -> list[Table]:
-    batteries = dict.fromkeys(result.battery for run in runs for result in run.results.values())
+    batteries = dict.fromkeys(result.battery for run in runs for result in run.every_result)
     battery_columns: list[Column[Any]] = [
         Column("battery", lambda battery: battery.name),
         Column("set", lambda battery: battery.set),

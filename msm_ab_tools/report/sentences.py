@@ -7,7 +7,7 @@ from msm_ab_tools.analysis.cautions import BY_POSITION
 from msm_ab_tools.analysis.contrast import Contrast
 from msm_ab_tools.analysis.overview import Overview
 from msm_ab_tools.analysis.ranking import Entry
-from msm_ab_tools.analysis.scales import LOG_ODDS
+from msm_ab_tools.analysis.scales import in_scale
 from msm_ab_tools.battery.catalog import display_order
 from msm_ab_tools.findings import listing
 from msm_ab_tools.report.contrast_names import VERDICT_SIGNS, Named
@@ -28,6 +28,8 @@ def what_moved(whole: Overview, names: Mapping[str, Named]) -> list[str]:
     """The axes first, and apart from them the in-domain batteries."""
     contrasts = whole.comparison.contrasts
     if not contrasts:
+        if not whole.board.entries:
+            return ["These runs have generated answers only. Compare them with --scale answers."]
         return list(_without_contrasts(whole.board.entries))
     references = {named.against for named in names.values()}
     against = references.pop() if len(references) == 1 else ""
@@ -93,7 +95,7 @@ def _tally(rows: Sequence[Contrast], where: str, against: str) -> str:
 def _movers(rows: Sequence[Contrast], names: Mapping[str, Named], says_against: bool) -> str:
     def mover(row: Contrast) -> str:
         named = names[row.name]
-        size = f"{row.difference:+.2f}" + " in log-odds" * (row.scale == LOG_ODDS)
+        size = f"{row.difference:+.2f}" + in_scale(row.scale)
         against = f" against {named.against}" if says_against and named.against else ""
         return f"{named.subject} ({size}{against})"
 

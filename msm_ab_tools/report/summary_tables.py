@@ -139,7 +139,7 @@ _OPTION_COLUMNS: list[Column[OptionRow]] = [
 
 def summary_tables(summary: Summary) -> list[Table]:
     rows_of_run: dict[str, list[Any]] = {}
-    for row in summary.most_detailed:
+    for row in summary.most_detailed if summary.levels else ():
         rows_of_run.setdefault(row.run, []).append(row)
     tables = []
     for run, own in rows_of_run.items():

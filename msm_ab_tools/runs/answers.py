@@ -7,8 +7,8 @@ import numpy as np
 
 from msm_ab_tools.decoding import Reply
 from msm_ab_tools.findings import Finding, finding
-from msm_ab_tools.reasoning import after_reasoning
 from msm_ab_tools.protocol import Question
+from msm_ab_tools.reasoning import after_reasoning
 from msm_ab_tools.runs.model import AnswerResult
 from msm_ab_tools.runs.parser import CUT_OFF, Reading, read_reply
 from msm_ab_tools.runs.samples import Sample
