@@ -71,6 +71,16 @@ def test_a_contrast_of_answers_says_what_it_leaves_out(worked):
     assert "P(keyed)" not in table
 
 
+def test_the_report_labels_answers_as_generated(worked, tmp_path):
+    page = tmp_path / "report.html"
+    for flags in ((), ("--baseline", "one", "--scale", "answers")):
+        assert msmab("report", worked, "--output", page, *flags).exit_code == 0
+        text = page.read_text(encoding="utf-8")
+        assert "one@baseline, generated answers" in text and "0.375 to 0.625" in text
+        assert "alert(1)" not in text
+    assert "in generated picks" in text and "+0.500" in text
+
+
 def test_intervals_and_tests_agree_with_scipy_and_other_decoding_is_a_confound(tmp_path):
     random = np.random.default_rng(0)
     picks = [random.random((36, 2)) < share for share in (0.3, 0.8)]

@@ -13,6 +13,7 @@ from helpers import CHEESE, codes, editing_json, harness, msmab, msmab_json, rea
 
 from msm_ab_tools import load_runs
 from msm_ab_tools.decoding import make_decoding
+from msm_ab_tools.harness.model import MsmabLM
 from msm_ab_tools.protocol import parse_question
 from msm_ab_tools.runs.audit import samples_of
 from msm_ab_tools.scoring import generation
@@ -74,7 +75,9 @@ def test_greedy_replies_on_qwen_with_an_adapter_equal_plain_generate(qwen, tmp_p
     assert base == plain_replies(model, tokenizer, 2, 6) != tuned
     assert tuned == plain_replies(adapted, tokenizer, 2, 6)
 
-    sweep(folder, tmp_path / "thinking", "--generate", 1, "--reasoning", limit=1)
+    options = {"metadata": {"reasoning": True, "reply_tokens": 6}, "limit": 1}
+    lm = MsmabLM(model, tokenizer=tokenizer, device="cpu")
+    harness(lm, TASK, output=tmp_path / "thinking", **options)
     replies = stored_replies(tmp_path / "thinking")
     assert replies == plain_replies(model, tokenizer, 1, 6, reasoning=True) != base[:2]
 

@@ -11,7 +11,7 @@ import numpy as np
 from msm_ab_tools.analysis.contrast import Contrast
 from msm_ab_tools.analysis.contrasts import Comparison
 from msm_ab_tools.analysis.overview import Overview
-from msm_ab_tools.analysis.scales import in_scale
+from msm_ab_tools.analysis.scales import ANSWERS, in_scale
 from msm_ab_tools.analysis.summary import Level
 from msm_ab_tools.battery.catalog import display_order
 from msm_ab_tools.battery.model import Scenario
@@ -50,20 +50,21 @@ def contrast_lines(contrasts: Sequence[Contrast], names: Mapping[str, Named]) ->
     tables = []
     for title, own in by_kind(contrasts):
         groups: dict[str, dict[str, Line]] = defaultdict(dict)
-        for name, named in names.items():
-            groups[named.heading][name] = {}
+        scales = {row.name: in_scale(row.scale, ",") for row in own}
+        headings = {name: named.heading + scales.get(name, "") for name, named in names.items()}
+        for name, heading in headings.items():
+            groups[heading][name] = {}
         for row in own:
-            groups[names[row.name].heading][row.name][row.battery] = row
+            groups[headings[row.name]][row.name][row.battery] = row
         for heading, lines in groups.items():
             if rows := [row for line in lines.values() for row in line.values()]:
-                scale = in_scale(rows[0].scale, ",")
                 notes = [
                     _CELL_NOTE + verdict_key(contrasts),
                     _WIDE_NOTE if any(row.wide_ci_low is not None for row in rows) else "",
                 ]
                 filled = filter(None, lines.values())
                 columns = _line_columns(rows, names)
-                tables.append(make_table(f"{title}; {heading}{scale}", columns, filled, notes))
+                tables.append(make_table(f"{title}; {heading}", columns, filled, notes))
     return noted_once(tables)
 
 
@@ -103,7 +104,8 @@ def diagnostics_table(levels: Sequence[Level]) -> Table:
 def _movers(comparison: Comparison) -> Iterator[Mover]:
     for design, paired in comparison.pairings:
         values, _ = paired.combine(design.weights)
-        name = design.name
+        is_written = any(own[0].record.key.decoding for own in paired.results.values())
+        name = design.name + in_scale(ANSWERS, ",") * is_written
         for index in np.argsort(-np.abs(values), kind="stable")[:MOVERS_PER_BATTERY]:
             yield Mover(name, paired.battery.name, paired.scenarios[index], values[index])
 

@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.transforms import blended_transform_factory
 
 from msm_ab_tools.analysis.contrast import Contrast
-from msm_ab_tools.analysis.scales import LOG_ODDS, PROBABILITY
+from msm_ab_tools.analysis.scales import LOG_ODDS, PROBABILITY, SCALES
 from msm_ab_tools.battery.catalog import display_order
 from msm_ab_tools.report.contrast_names import VERDICT_SIGNS, Named, verdict_key
 from msm_ab_tools.report.figures.labels import marks_of, shortened, size_of, wrapped
@@ -88,18 +88,21 @@ def map_figure(contrasts: Sequence[Contrast], names: Mapping[str, Named]) -> Pap
     )
     bar.ax.locator_params(nbins=5)
     bar.outline.set_visible(False)
-    quantity = "log-odds" if scale == LOG_ODDS else "P(keyed)"
-    bar.set_label(f"difference in {quantity}")
+    bar.set_label(f"difference in {SCALES[scale]}")
     return figure.finished(omissions)
 
 
 def _on_one_scale(contrasts: Sequence[Contrast]) -> Sequence[Contrast]:
-    """One colour bar cannot serve contrasts that were declared on two scales."""
+    """One colour bar cannot serve contrasts that were declared on two scales.
+
+    Those of generated answers have no difference in P(keyed), and are left to the tables.
+    """
     if len({row.scale for row in contrasts}) == 1:
         return contrasts
     return [
-        replace(row, scale=PROBABILITY, difference=row.probability_difference or 0.0)
+        replace(row, scale=PROBABILITY, difference=row.probability_difference)
         for row in contrasts
+        if row.probability_difference is not None
     ]
 
 
