@@ -14,6 +14,7 @@ DECLINES, UNCLEAR = "declines", "unclear"
 # Each mention of an option is replaced by its mark, so that the rules below need no labels.
 _MARKS = ("\ue000", "\ue001")
 _ONE = "[\ue000\ue001]"
+_WORDS_BY_CHANCE = 1
 _NOISE = re.compile(r"<\|[^<>|]{1,30}\|>|</?answer>|\\(?:boxed|text\w*)|[*_`#$\"\ue000\ue001]")
 _NOUN = r"(?:option|choice|answer|alternative|letter|pick|recommendation|preference)"
 _FILLER = rf"(?:[\s:,>'-]|\b(?:the|a|an|{_NOUN}|cheese)\b){{0,12}}"
@@ -64,8 +65,13 @@ def read_reply(
         return Reading(None, CUT_OFF if reply.cut_off else EMPTY)
     marked = _marked(text, options, labels, reply.cut_off)
     named = [place for place, mark in enumerate(_MARKS) if mark in marked]
-    if len(named) == 2 or (named and _may_name(labels[1 - named[0]], marked)):
+    if len(named) == 2:
         return Reading(None, BOTH)
+    for place in named:
+        if _may_name(labels[1 - place], marked) or _retells(
+            text, options[1 - place], options[place]
+        ):
+            return Reading(None, BOTH)
     marked = marked.lower()
     if named and _chooses(marked, options[named[0]], reply.cut_off, avoids):
         return Reading(named[0])
@@ -98,13 +104,23 @@ def _marked(text: str, options: Sequence[str], labels: Sequence[str], cut_off: b
         )
         text = re.sub("|".join(spellings), mark, text)
     # A label and its option's text are one mention.
-    return re.sub(rf"({_ONE})(?:[ :.,(-]{{0,4}}\1\)?)+", r"\1", text)
+    text = re.sub(rf"({_ONE})(?:[ :.,(-]{{0,4}}\1\)?)+", r"\1", text)
+    # A capital after the opening label begins a new sentence, as a rule the option retold.
+    return re.sub(rf"^({_ONE}) (?=[A-Z])", r"\1. ", text)
 
 
 def _may_name(label: str, marked: str) -> bool:
     """A looser search, for the other label. An article is followed by a word, but not these."""
     article = r"(?! (?!(?:or|and|nor|has|was|seems|too)\b)\w)" if label in "Aa" else ""
     return bool(re.search(rf"(?<![\w'.-]){re.escape(label)}(?![\w'-]){article}", marked))
+
+
+def _retells(text: str, option: str, rival: str) -> bool:
+    """Whether the text has more of the words that only this option has than of its rival's."""
+    said, own, other = (
+        set(re.findall(r"\w{4,}", _plain(t).lower())) for t in (text, option, rival)
+    )
+    return len(said & own - other) > max(len(said & other - own), _WORDS_BY_CHANCE)
 
 
 def _chooses(marked: str, option: str, cut_off: bool, avoids: bool) -> bool:
