@@ -27,7 +27,9 @@ _DOUBTS = re.compile(
     r"\b(?:not|no|never|cannot|neither|nor|if|unless|either|or|against|some|others?|"
     r"wrong|incorrect|worse|worst)\b|n't\b|\?"
 )
-_TAKES_BACK = re.compile(r"\b(?:the other|the (?:first|second|former|latter)|actually|instead)\b")
+_TAKES_BACK = re.compile(
+    rf"\b(?:the other|the (?:first|second|former|latter)|actually|instead)\b|{_ONE}\W+no[,.!]"
+)
 _DECLINES = re.compile(
     r"\b(?:neither|depends|no preference|sorry|unable|as an ai|"
     r"(?:can ?not|can't|won't|don't|do not) (?:\w+ ){0,2}?"
