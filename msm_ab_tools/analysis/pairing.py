@@ -75,7 +75,7 @@ class Paired:
 def shared_wordings(conditions: Sequence[Condition], battery: str) -> dict[str, Wording]:
     """By name, those in which every run has the battery. The protocol's comes first."""
     first, *others = (run.results[battery] for c in conditions for run in c.runs)
-    wordings = {first.wording.name: first, **first.wordings}
+    wordings: dict[str, BatteryResult] = {first.wording.name: first, **first.wordings}
     theirs = [{result.wording for result in other.in_every_wording} for other in others]
     return {
         name: result.wording

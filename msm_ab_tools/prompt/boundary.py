@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.findings import Finding, gathering
 from msm_ab_tools.progress import tracked
-from msm_ab_tools.prompt.prompts import TOKENS_SHOWN, Prompt, Prompter
+from msm_ab_tools.prompt.prompts import TOKENS_SHOWN, Prompt, Prompter, can_ask
 from msm_ab_tools.wording import PROTOCOL
 
 
@@ -31,7 +31,8 @@ def check_boundary(
     """Nothing, if no prompt passes."""
     findings += prompter.findings
     prompts: list[Prompt] = []
-    for battery in tracked(list(filter(prompter.can_ask, batteries)), f"Checking {source}"):
+    askable = [battery for battery in batteries if can_ask(prompter.wording, battery)]
+    for battery in tracked(askable, f"Checking {source}"):
         with gathering(findings):
             prompts += prompter.prompts(battery).prompts
     if not prompts:
