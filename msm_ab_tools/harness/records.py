@@ -90,7 +90,7 @@ def make_key(
     """Written answers get the key of the scores that they stand beside, with their decoding."""
     decoding = None
     if isinstance(prompter, ReplyPrompter):
-        prompter, decoding = prompter.scoring, prompter.decoding
+        decoding, prompter = prompter.decoding, prompter.scoring
     system, (before, after) = prompter.arm.system, prompter.frame
     return RunKey(
         weights=weights,
