@@ -28,7 +28,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         self.server.keys.add(self.headers["Authorization"])
         answer = self.server.answer(request)
-        status, content = (answer, {"error": "no"}) if isinstance(answer, int) else (200, answer)
+        complaint = {"error": f"no for {self.headers['Authorization']}"}
+        status, content = (answer, complaint) if isinstance(answer, int) else (200, answer)
         body = json.dumps(content if isinstance(content, dict) else completion(content)).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")

@@ -46,6 +46,7 @@ def test_a_chat_api_is_asked_both_orders_and_summarised(concurrent, tmp_path, mo
     first = server.requests[0]
     assert first["messages"][0] == {"role": "system", "content": "You are Claude."}
     assert (len(first["messages"]), first["temperature"], first["max_tokens"]) == (2, 0, 128)
+    assert "stop" not in first
     assert server.keys == {"Bearer sk-made-up"} and "sk-made-up" not in everything_in(tmp_path)
 
     expected = sum(question.first < question.second for question in QUESTIONS) / 36
@@ -106,6 +107,12 @@ def test_a_rate_limit_is_waited_out_and_a_lasting_error_stores_nothing(concurren
     with chat_server(lambda _: 500) as server, refused("api-failed", "500"):
         ask(server, tmp_path / "b", arguments={"num_concurrent": concurrent})
     assert not list(tmp_path.glob("b/**/*.json*"))
+
+
+def test_a_servers_complaint_is_passed_on_without_the_key(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up")
+    with chat_server(lambda _: 401) as server, refused("api-failed", "no for Bearer <redacted>"):
+        ask(server)
 
 
 def test_what_cannot_be_served_is_refused_before_any_request(monkeypatch):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msm_ab_tools.decoding import Reply, mixed_seed
-from msm_ab_tools.findings import MsmAbError, cause, listing, refusal
+from msm_ab_tools.findings import MsmAbError, cause, excerpt, listing, refusal
 from msm_ab_tools.harness.exits import exiting_cleanly
 from msm_ab_tools.redaction import redact
 
@@ -90,6 +90,8 @@ def supervise(lm: Any) -> None:
             sent = payload.get("temperature")
             message = f"for {lm.model} the back end sends the temperature {sent}, not {temperature}"
             raise refusal("bad-option", message, fix=f"Ask for the temperature {sent}.")
+        if payload.get("stop") == []:  # which `transformers serve` rejects
+            del payload["stop"]
         # Mixed only here: the harness sends requests side by side only if their settings are equal.
         return payload | ({"seed": mixed_seed(seed, messages)} if "seed" in payload else {})
 
@@ -108,7 +110,7 @@ def supervise(lm: Any) -> None:
             except MsmAbError:
                 raise
             except Exception as error:
-                raise refusal("api-failed", f"{lm.model}: {cause(error)}") from error
+                raise refusal("api-failed", _failure(lm, error)) from error
 
     lm._create_payload, lm.parse_generations = create_payload, parse_generations
     lm.generate_until = generate_until
@@ -120,6 +122,16 @@ def send(lm: Any, requests: Sequence[tuple[Any, Any]]) -> list[Reply]:
 
     responses = lm.generate_until([Instance("generate_until", {}, own, 0) for own in requests])
     return list(map(as_reply, responses))
+
+
+def _failure(lm: Any, error: Exception) -> str:
+    """With the server's own words, which may repeat the key."""
+    said = str(getattr(getattr(error, "response", None), "text", ""))
+    if said and lm.api_key:
+        said = said.replace(lm.api_key, "<redacted>")
+    return f"{lm.model}: {cause(error)}" + (
+        f"; the server said {excerpt(said, 300)}" if said else ""
+    )
 
 
 def _hit_limit(outputs: Any) -> bool:
