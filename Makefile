@@ -20,7 +20,7 @@ test: $(VENV)/installed
 # Every dependency at its lowest version; then the same with two later releases of transformers.
 OLD_VENVS ?= /tmp/msm-ab-oldest-$(firstword $(shell pwd | cksum))
 OLD_TRANSFORMERS ?= lowest 5.0.0 5.5.0
-OLD_TESTS ?= $(wildcard $(foreach name,scoring exactness hooks adapter* tinker checkpoints,tests/test_$(name).py))
+OLD_TESTS ?= $(wildcard $(foreach name,scoring exactness sharing hooks adapter* tinker checkpoints,tests/test_$(name).py))
 
 test-oldest: $(OLD_TRANSFORMERS:%=$(OLD_VENVS)/%/installed)
 	status=0; for version in $(OLD_TRANSFORMERS); do \

@@ -1,5 +1,6 @@
 """The docs and the list of codes stay true to the product."""
 
+import inspect
 import re
 import shlex
 
@@ -49,3 +50,19 @@ def test_the_public_api_imports_and_is_documented():
     for name in msm_ab_tools.__all__:
         assert getattr(msm_ab_tools, name).__name__ == name
         assert name in page
+
+
+@pytest.mark.parametrize("name", msm_ab_tools.__all__)
+def test_every_export_documents_its_arguments_or_fields(name):
+    export = getattr(msm_ab_tools, name)
+    kinds = export.__mro__ if inspect.isclass(export) else [export]
+    text = " ".join(kind.__doc__ or "" for kind in kinds)
+    # A dataclass without a docstring gets its signature as one.
+    assert export.__doc__ and not export.__doc__.startswith(f"{name}(")
+    parameters = inspect.signature(export).parameters
+    assert [p for p in parameters if not re.search(rf"\b{p}\b[^\n:]*:", text)] == []
+
+
+def test_no_test_cites_an_id_that_the_project_does_not_define():
+    comments = re.findall(r'""".*?"""|# [^\n]*', text_of((ROOT / "tests").glob("*.py")), re.DOTALL)
+    assert [text for text in comments if re.search(r"\b[BMPRS]\d\d?\b", text)] == []
