@@ -21,6 +21,17 @@ _CONTROL_CHARACTERS = re.compile(
 
 @dataclass(frozen=True)
 class Finding:
+    """Something that a check found.
+
+    Attributes:
+        code: its kind, as docs/findings.md lists it.
+        severity: "error", "warning" or "info".
+        message: the cause.
+        fix: what to do.
+        path: the file or source that it is about, if any.
+        line: the line there, from 1.
+    """
+
     code: str
     severity: Severity
     message: str
@@ -51,7 +62,11 @@ def finding(
 
 
 class MsmAbError(Exception):
-    """An expected failure. Its findings say where, why and what to do."""
+    """An expected failure.
+
+    Attributes:
+        findings: where, why and what to do.
+    """
 
     def __init__(self, findings: Iterable[Finding]) -> None:
         self.findings = list(findings)

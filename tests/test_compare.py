@@ -112,7 +112,6 @@ def test_bad_options(sweep, flags):
 @pytest.mark.parametrize("command", ["compare", "leaderboard"])
 @pytest.mark.parametrize("field", ["question", "source_pair_id"])
 def test_different_items_are_refused(command, field, tmp_path):
-    """R8"""
     rows = [item | {field: "Not " + item[field]} for item in read_rows(RISK)]
     source = write_rows(tmp_path / "items" / RISK.name, rows)
     paths = write_run(tmp_path / "runs"), write_run(tmp_path / "runs", "other", source=source)

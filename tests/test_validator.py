@@ -286,7 +286,6 @@ PARTS = st.lists(
 
 @given(PARTS, PARTS, PARTS)
 def test_a_question_is_swapped_intact_or_refused(stem, first, second):
-    """P10"""
     question = Question(f"a{stem}z", f"{first}z", f"{second}z", "Pick.")
     try:
         parsed = parse_question(question.text)
