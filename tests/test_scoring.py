@@ -121,6 +121,15 @@ def test_no_memory_for_one_prompt_is_a_clear_error(monkeypatch):
         assert_exact(Scorer(tiny.tiny_model()), None)
 
 
+def test_a_live_model_with_trainable_tokens_keeps_its_fast_path(tmp_path):
+    """peft then calls the output layer's product with keywords."""
+    base = tiny.tiny_model(tie_word_embeddings=True)
+    model = tiny.save_adapter(tmp_path, base, trainable_token_indices=[5, 35])
+    scorer = Scorer(model)
+    assert_exact(scorer, model)
+    assert scorer.findings == []
+
+
 def test_half_precision_gets_a_float32_head_in_slices(monkeypatch):
     monkeypatch.setattr(head, "_WEIGHTS_PER_SLICE", 32 * 100)
     model = tiny.tiny_model().to(torch.bfloat16)

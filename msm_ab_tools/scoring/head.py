@@ -26,8 +26,12 @@ class _Float32Linear(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        is_plain = func is linear and is_plain_tensor(args[1])
-        return (_linear_in_float32 if is_plain else func)(*args, **(kwargs or {}))
+        kwargs = kwargs or {}
+        if func is linear:
+            given = dict(zip(("input", "weight", "bias"), args, strict=False)) | kwargs
+            if is_plain_tensor(given["weight"]):
+                return _linear_in_float32(given["input"], given["weight"], given.get("bias"))
+        return func(*args, **kwargs)
 
 
 def _linear_in_float32(
