@@ -109,10 +109,13 @@ def test_a_rate_limit_is_waited_out_and_a_lasting_error_stores_nothing(concurren
     assert not list(tmp_path.glob("b/**/*.json*"))
 
 
-def test_a_servers_complaint_is_passed_on_without_the_key(monkeypatch):
+def test_a_servers_complaint_is_passed_on_without_the_key(monkeypatch, caplog):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up")
     with chat_server(lambda _: 401) as server, refused("api-failed", "no for Bearer <redacted>"):
         ask(server)
+    with chat_server(lambda _: 401) as server, refused("api-failed", "401"):
+        ask(server, arguments={"num_concurrent": 2})
+    assert "Bearer <redacted>" in caplog.text and "sk-made-up" not in caplog.text
 
 
 def test_what_cannot_be_served_is_refused_before_any_request(monkeypatch):

@@ -1,7 +1,9 @@
 """The harness's API back ends, held to one reply for each request, and to the settings asked."""
 
+import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from msm_ab_tools.decoding import Reply, mixed_seed
@@ -104,7 +106,7 @@ def supervise(lm: Any) -> None:
         return [as_response(Reply(text.encode(errors="replace").decode(), _hit_limit(outputs)))]
 
     def generate_until(requests: Sequence[Any], **options: Any) -> Any:
-        with exiting_cleanly():
+        with exiting_cleanly(), _key_kept_out_of_log(lm):
             try:
                 return generate(requests, **options)
             except MsmAbError:
@@ -127,11 +129,32 @@ def send(lm: Any, requests: Sequence[tuple[Any, Any]]) -> list[Reply]:
 def _failure(lm: Any, error: Exception) -> str:
     """With the server's own words, which may repeat the key."""
     said = str(getattr(getattr(error, "response", None), "text", ""))
-    if said and lm.api_key:
-        said = said.replace(lm.api_key, "<redacted>")
+    said = _without_key(said, lm)
     return f"{lm.model}: {cause(error)}" + (
         f"; the server said {excerpt(said, 300)}" if said else ""
     )
+
+
+def _without_key(text: str, lm: Any) -> str:
+    with suppress(ValueError, AttributeError):  # how back ends say that there is none
+        return text.replace(lm.api_key, "<redacted>") if lm.api_key else text
+    return text
+
+
+@contextmanager
+def _key_kept_out_of_log(lm: Any) -> Iterator[None]:
+    """The harness logs a failed request whole, with its headers."""
+
+    def hide(record: logging.LogRecord) -> bool:
+        record.msg, record.args = _without_key(record.getMessage(), lm), None
+        return True
+
+    logger = logging.getLogger("lm_eval.models.api_models")
+    logger.addFilter(hide)
+    try:
+        yield
+    finally:
+        logger.removeFilter(hide)
 
 
 def _hit_limit(outputs: Any) -> bool:
