@@ -174,7 +174,7 @@ def test_the_opening_says_what_confounds_it(tmp_path):
     assert printed.startswith("On the axes, nothing was shown to move, in 1 difference from base;")
     assert "Warning: base, tuned used DIFFERENT CHAT TEMPLATES" in printed
     assert "In 1 of 2 levels the model answers by position" in printed
-    assert "only part of a battery: 5 of its scenarios" in printed
+    assert "The runs scored only 5 of a battery's scenarios." in printed
 
 
 def test_one_run_is_said_to_lean_toward_its_pole(tmp_path):

@@ -55,9 +55,10 @@ def caveats(whole: Overview) -> list[str]:
     confounds = {item.code: item for item in reversed(whole.findings) if item.code in _CONFOUNDS}
     sentences = [f"Warning: {item.message}." for item in confounds.values()]
     if by_position := [entry for entry in entries if BY_POSITION in entry.cautions]:
+        batteries = sorted({entry.battery for entry in by_position}, key=display_order)
         sentences.append(
-            f"In {len(by_position)} of {counted(entries, 'level')} the model answers by position, "
-            "so a P(keyed) near 0.5 there means 'not measured'."
+            f"In {len(by_position)} of {counted(entries, 'level')} the model answers by position "
+            f"(on {listing(batteries, 4)}), so a P(keyed) near 0.5 there means 'not measured'."
         )
     moved = [row for row in contrasts if row.verdict == MOVED]
     if worded := [row for row in moved if row.holds_across_wordings is not None]:
@@ -66,7 +67,7 @@ def caveats(whole: Overview) -> list[str]:
     if sizes := [entry.n for entry in entries if "partial" in entry.marks]:
         span = " to ".join(map(str, sorted({min(sizes), max(sizes)})))
         which = "The runs" if len(sizes) == len(entries) else "Some runs"
-        sentences.append(f"{which} scored only part of a battery: {span} of its scenarios.")
+        sentences.append(f"{which} scored only {span} of a battery's scenarios.")
     if moved and any(item.code == "seeds-not-included" for item in whole.comparison.findings):
         sentences.append("Where an adapter stands alone, another training seed may differ.")
     return sentences
