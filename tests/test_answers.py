@@ -7,7 +7,7 @@ from lm_eval.api.model import LM
 from mock_chat import chat_server, options_in
 from scipy import stats
 
-from msm_ab_tools import compare, summarize
+from msm_ab_tools import compare, plot, summarize
 from msm_ab_tools.protocol import parse_question
 
 TASK = "msm_gen_cheese_pairs"
@@ -78,7 +78,16 @@ def test_the_report_labels_answers_as_generated(worked, tmp_path):
         text = page.read_text(encoding="utf-8")
         assert "one@baseline, generated answers" in text and "0.375 to 0.625" in text
         assert "alert(1)" not in text
+        assert "Of 32 generated answers, 4 could not be parsed." in text
+        assert "<tr><td>one@baseline</td><td>0.417 [" in text
     assert "in generated picks" in text and "+0.500" in text
+    with refused("bad-option", "--map --scale answers"):
+        plot(worked)
+    axes, bar = plot(worked, map=True, baseline="one", scale="answers").axes
+    assert (axes.texts[0].get_text()[:5], bar.get_xlabel()) == (
+        "+0.50",
+        "difference in generated picks",
+    )
 
 
 def test_intervals_and_tests_agree_with_scipy_and_other_decoding_is_a_confound(tmp_path):

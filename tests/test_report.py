@@ -158,7 +158,7 @@ def test_the_report_opens_with_what_moved_and_the_command_ends_with_it(tmp_path)
     assert shown[shown.index("What moved") + 1 :][:5] == sentences
     line = shown.index("bold")
     assert shown[line + 1 : line + 3] == ["-0.100 [-0.100, -0.100] ●", "-0.010 [-0.010, -0.010] ≈"]
-    assert "+ reliability, - risk" in shown
+    assert {"+: reliability", "-: risk", "1: reliability", "0: risk"} <= {*shown}
 
 
 def test_many_movers_are_counted_and_the_largest_is_named(tmp_path):

@@ -60,6 +60,17 @@ def test_quiet_gives_errors_only(leaky, tmp_path):
         assert "  fix: Repair or restore that line." in errors
 
 
+def test_a_study_file_can_be_quiet_and_a_flag_outweighs_it(llama, tmp_path):
+    study = tmp_path / "study.yaml"
+    study.write_text(
+        f"models: [{llama[0]}]\nonly: [cheese_pairs]\nlimit: 2\nquiet: true\n", "utf-8"
+    )
+    quiet = msmab("run", study)
+    assert (quiet.exit_code, quiet.stderr) == (0, "")
+    assert "llama@baseline" in quiet.stdout
+    assert ".json: llama@baseline: cheese_pairs: 2 of 36" in msmab("run", study, "--verbose").stderr
+
+
 def test_a_terminal_that_is_not_utf8_gets_plain_rules_and_csv_stays_utf8(leaky):
     def printed(*flags):
         return CliRunner(charset="ascii").invoke(app, ["leaderboard", str(leaky), *flags])

@@ -1,6 +1,7 @@
 """A study's leaderboard and contrasts under one set of options, as reports and figures need."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from inspect import signature
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from msm_ab_tools.analysis.ranking import Leaderboard, leaderboard
 from msm_ab_tools.findings import Finding, listing, refusal, unique
 from msm_ab_tools.runs.load import Paths, as_study
 from msm_ab_tools.runs.model import Study
+
+_ASKING = ("baseline", "within", "weights", "control", "name_swap", "scale")
 
 
 class Overview(NamedTuple):
@@ -29,10 +32,17 @@ def overview(results: Paths, **options: Any) -> Overview:
     options = with_defaults(options)
     study = as_study(results)
     try:
-        comparison = compare(study, **options)
+        comparison = compare(_to_compare(study, options), **options)
     except NothingToPair:
         comparison = Comparison([], [], [])
     return Overview(study, board_of(study, options), comparison, options)
+
+
+def _to_compare(study: Study, options: Mapping[str, Any]) -> Study:
+    """Runs that have only generated answers are compared only when that is asked for."""
+    if study.contrasts or any(options[name] for name in _ASKING):
+        return study
+    return replace(study, runs=[run for run in study.runs if run.results])
 
 
 def with_defaults(options: Mapping[str, Any]) -> dict[str, Any]:

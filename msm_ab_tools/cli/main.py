@@ -19,8 +19,7 @@ from msm_ab_tools.cli.verbosity import with_verbosity
 
 app = new_app("Score forced (A)/(B) value batteries, and turn runs into results.")
 
-app.command()(run)
-for command in (summarize, compare, leaderboard, report, plot):
+for command in (run, summarize, compare, leaderboard, report, plot):
     app.command()(with_verbosity(command))
 app.command()(show)
 app.command()(build)

@@ -9,6 +9,7 @@ import typer
 from msm_ab_tools.cli import options
 from msm_ab_tools.cli.compare import show_leaderboard
 from msm_ab_tools.cli.output import Format, StrictOption, expected_failures, finish
+from msm_ab_tools.cli.verbosity import choose_verbosity
 from msm_ab_tools.findings import refusal
 from msm_ab_tools.naming import tag_text
 from msm_ab_tools.report.tables import Column, make_table
@@ -146,6 +147,7 @@ def run(
             "generation": {name: value for name, value in generation if value is not None},
         }
         settings = _settings(study, {name: value for name, value in flags.items() if value})
+    choose_verbosity(settings.verbose, settings.quiet)
     if settings.dry_run:
         _list_cells(settings)
     _score(settings)

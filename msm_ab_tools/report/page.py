@@ -13,7 +13,7 @@ import numpy as np
 
 from msm_ab_tools import __version__
 from msm_ab_tools.analysis.overview import Overview, overview
-from msm_ab_tools.analysis.summary import summarize
+from msm_ab_tools.analysis.summary import Summary, summarize
 from msm_ab_tools.files import write_files
 from msm_ab_tools.findings import Finding, printable, refusal, unique
 from msm_ab_tools.progress import tracked
@@ -89,7 +89,10 @@ def make_report(
     whole = overview(results, **options)
     runs, findings = whole.study.runs, whole.findings
     names = name_contrasts(whole.comparison, arms_as_scored(runs))
-    found, caveats = sentences.what_moved(whole, names), sentences.caveats(whole)
+    sampling = {name: whole.options[name] for name in ("resamples", "seed")}
+    summary = summarize(whole.study, **sampling)
+    found = sentences.what_moved(whole, names) + sentences.about_answers(summary.answers)
+    caveats = sentences.caveats(whole)
     categories, grids = list(heat_maps.category_heats(runs)), list(heat_maps.grid_heats(runs))
     plans = list(opening_figures(whole, names))
     if folder:
@@ -105,21 +108,21 @@ def make_report(
         categories=categories,
         grids=grids,
         kinds=kinds_of(findings, runs),
-        **_tables_and_methods(whole),
+        **_tables_and_methods(whole, summary),
+        **sampling,
     )
     write_files({**files, Path(output): page.encode()}, overwrite=True)
     return Report(found + caveats, unique(findings))
 
 
-def _tables_and_methods(whole: Overview) -> dict[str, Any]:
+def _tables_and_methods(whole: Overview, summary: Summary) -> dict[str, Any]:
     runs, entries, contrasts = whole.study.runs, whole.board.entries, whole.comparison.contrasts
-    sampling = {name: whole.options[name] for name in ("resamples", "seed")}
-    summary = summarize(whole.study, **sampling)
     notes = verdict_notes(contrasts)
     margins = sorted({row.margin for row in contrasts})
     return {
         "runs": runs,
         "leaderboard": leaderboard_tables(entries, narrow=True, width=_TABLE_WIDTH),
+        "answer_lines": page_tables.answer_lines(summary.answers),
         "answers": answer_tables(summary.answers),
         "contrasts": contrast_tables(contrasts),
         "verdicts": [
@@ -137,7 +140,6 @@ def _tables_and_methods(whole: Overview) -> dict[str, Any]:
         "movers": page_tables.movers_table(whole.comparison),
         "methods": page_tables.methods_tables(runs),
         "versions": _versions(runs),
-        **sampling,
     }
 
 

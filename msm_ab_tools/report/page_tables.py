@@ -1,13 +1,14 @@
 """The tables that only the report has."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from heapq import nlargest
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from msm_ab_tools.analysis.answers import AnswerLevel
 from msm_ab_tools.analysis.contrast import Contrast
 from msm_ab_tools.analysis.contrasts import Comparison
 from msm_ab_tools.analysis.overview import Overview
@@ -32,10 +33,11 @@ MAX_MOVERS = 1000
 _RUN: Column[Any] = Column("run", lambda row: row.run)
 _BATTERY: Column[Any] = Column("battery", lambda row: row.battery)
 _CELL_NOTE = "Each cell: the difference, its 95% interval, and the verdict: "
+_ANSWER_NOTE = "Each cell: the pick rate, and its 95% interval."
 _WIDE_NOTE = "* the wide interval, since the usual one is too narrow here."
 
-Line = dict[str, Contrast]
-"""One contrast, by battery."""
+Line = dict[str, Any]
+"""The rows of one contrast or one run, by battery."""
 
 
 class Mover(NamedTuple):
@@ -47,45 +49,65 @@ class Mover(NamedTuple):
 
 def contrast_lines(contrasts: Sequence[Contrast], names: Mapping[str, Named]) -> list[Table]:
     """A table for each group of contrasts, in which a contrast is one line."""
-    tables = []
-    for title, own in by_kind(contrasts):
-        groups: dict[str, dict[str, Line]] = defaultdict(dict)
-        scales = {row.name: in_scale(row.scale, ",") for row in own}
-        headings = {name: named.heading + scales.get(name, "") for name, named in names.items()}
-        for name, heading in headings.items():
-            groups[heading][name] = {}
+
+    def cell(row: Contrast) -> str:
+        return f"{_with_interval(row.difference, row, '+')} {VERDICT_SIGNS[row.verdict]}"
+
+    label = Column[Contrast]("contrast", lambda row: names[row.name].row)
+    place = {name: index for index, name in enumerate(names)}
+    tables: list[Table] = []
+    for title, own in by_kind(sorted(contrasts, key=lambda row: place[row.name])):
+        groups = defaultdict(list)
         for row in own:
-            groups[headings[row.name]][row.name][row.battery] = row
-        for heading, lines in groups.items():
-            if rows := [row for line in lines.values() for row in line.values()]:
-                notes = [
-                    _CELL_NOTE + verdict_key(contrasts),
-                    _WIDE_NOTE if any(row.wide_ci_low is not None for row in rows) else "",
-                ]
-                filled = filter(None, lines.values())
-                columns = _line_columns(rows, names)
-                tables.append(make_table(f"{title}; {heading}", columns, filled, notes))
+            groups[f"{title}; {names[row.name].heading}{in_scale(row.scale, ',')}"].append(row)
+        note = _CELL_NOTE + verdict_key(contrasts)
+        tables += (_in_lines(k, rows, label, cell, "+-", note) for k, rows in groups.items())
     return noted_once(tables)
 
 
-def _line_columns(rows: Sequence[Contrast], names: Mapping[str, Named]) -> list[Column[Line]]:
-    def cell(battery: str, line: Line) -> str:
-        if not (row := line.get(battery)):
-            return "not scored"
-        is_wide = row.wide_ci_low is not None
-        ends = (row.wide_ci_low, row.wide_ci_high) if is_wide else (row.ci_low, row.ci_high)
-        difference = f"{number(row.difference, sign='+')} {interval(*ends, '+')}{'*' * is_wide}"
-        return f"{difference} {VERDICT_SIGNS[row.verdict]}"
+def answer_lines(answers: Sequence[AnswerLevel]) -> list[Table]:
+    def cell(row: AnswerLevel) -> str:
+        unparsed = f", {row.unparsed:.1%} unparsed" if row.unparsed else ""
+        return _with_interval(row.pick_rate, row) + unparsed
+
+    return noted_once(
+        [_in_lines(title, rows, _RUN, cell, "10", _ANSWER_NOTE) for title, rows in by_kind(answers)]
+    )
+
+
+def _with_interval(value: float | None, row: Contrast | AnswerLevel, sign: str = "") -> str:
+    if row.wide_ci_low is None:
+        return f"{number(value, sign=sign)} {interval(row.ci_low, row.ci_high, sign)}"
+    return f"{number(value, sign=sign)} {interval(row.wide_ci_low, row.wide_ci_high, sign)}*"
+
+
+def _in_lines(
+    title: str,
+    rows: Sequence[Any],
+    label: Column[Any],
+    cell: Callable[[Any], str],
+    pole_signs: str,
+    note: str,
+) -> Table:
+    """A line for each label and a column for each battery, headed by its keyed and other pole."""
+    lines: dict[object, Line] = defaultdict(dict)
+    for row in rows:
+        lines[label.cell(row)][row.battery] = row
+
+    def of_battery(battery: str, line: Line) -> str:
+        return cell(line[battery]) if battery in line else "not scored"
 
     def marks(line: Line) -> str:
         return ", ".join(sorted({mark for row in line.values() for mark in row.marks}))
 
-    columns = [Column[Line]("contrast", lambda line: names[next(iter(line.values())).name].row)]
+    columns = [Column[Line](label.header, lambda line: label.cell(next(iter(line.values()))))]
     examples = {row.battery: row for row in rows}
     for battery in sorted(examples, key=display_order):
-        poles = f"+ {examples[battery].keyed_pole}, - {examples[battery].other_pole}"
-        columns.append(Column((battery, poles), partial(cell, battery)))
-    return [*columns, Column("marks", marks)]
+        poles = examples[battery].keyed_pole, examples[battery].other_pole
+        header = battery, *(f"{s}: {pole}" for s, pole in zip(pole_signs, poles, strict=True))
+        columns.append(Column(header, partial(of_battery, battery)))
+    notes = [note, _WIDE_NOTE * any(row.wide_ci_low is not None for row in rows)]
+    return make_table(title, [*columns, Column("marks", marks)], lines.values(), notes)
 
 
 def wording_tables(whole: Overview) -> list[Table]:

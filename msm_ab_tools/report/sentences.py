@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from msm_ab_tools.analysis.answers import AnswerLevel
 from msm_ab_tools.analysis.cautions import BY_POSITION
 from msm_ab_tools.analysis.contrast import Contrast
 from msm_ab_tools.analysis.overview import Overview
@@ -47,6 +48,17 @@ def what_moved(whole: Overview, names: Mapping[str, Named]) -> list[str]:
             if moved and still:
                 sentences.append(f"Nothing was shown to move on {_and(still, 'or')}.")
     return sentences
+
+
+def about_answers(answers: Sequence[AnswerLevel]) -> list[str]:
+    if not (replies := sum(row.replies for row in answers)):
+        return []
+    unparsed = sum(sum(row.reasons.values()) for row in answers)
+    sentence = f"Of {replies:,} generated answers, {unparsed:,} could not be parsed"
+    if compared := sum(row.agreement_n or 0 for row in answers):
+        agreeing = round(sum((row.agreement or 0) * (row.agreement_n or 0) for row in answers))
+        sentence += f"; {agreeing:,} of {compared:,} pick the option that the scores favour"
+    return [f"{sentence}."]
 
 
 def caveats(whole: Overview) -> list[str]:
@@ -101,7 +113,7 @@ def _movers(rows: Sequence[Contrast], names: Mapping[str, Named], says_against: 
         return f"{named.subject} ({size}{against})"
 
     def interest(row: Contrast) -> tuple[bool, float]:
-        return not row.declared, -abs(row.probability_difference or 0)
+        return not row.declared, -abs(row.probability_difference or row.difference)
 
     clauses = []
     for pole, sign in ((rows[0].keyed_pole, 1), (rows[0].other_pole, -1)):
@@ -124,7 +136,7 @@ def _without_contrasts(entries: Sequence[Entry]) -> Iterator[str]:
     elif runs:
         leanings = list(filter(None, map(_leaning, entries)))
         leans = f"leans toward {_and(leanings)}" if leanings else "shows no clear leaning"
-        yield f"There is one run, and so nothing to compare: {runs[0]} {leans}."
+        yield f"There is one scored run, and so nothing to compare: {runs[0]} {leans}."
 
 
 def _leaning(entry: Entry) -> str:

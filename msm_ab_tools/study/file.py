@@ -77,6 +77,8 @@ class _Reader:
             dry_run=content.get("dry_run", False),
             output_format=content.get("format", "table"),
             strict=content.get("strict", False),
+            verbose=content.get("verbose", False),
+            quiet=content.get("quiet", False),
             references=[self._reference(*entry) for entry in self._entries("references")],
             generation={name: content[name] for name in GENERATION_KEYS if name in content},
         )

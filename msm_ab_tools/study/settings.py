@@ -59,6 +59,8 @@ class Settings:
     dry_run: bool = False
     output_format: str = "table"
     strict: bool = False
+    verbose: bool = False
+    quiet: bool = False
     references: Sequence[Reference] = ()
     generation: Mapping[str, Any] = field(default_factory=dict)
     """Those of GENERATION_KEYS that were given."""

@@ -117,7 +117,9 @@ def _texts(given: object) -> list[str]:
 
 
 def _of_batteries(rows: Sequence[Any], only: object) -> list[Any]:
-    known = list(dict.fromkeys(row.battery for row in rows))
+    if not (known := list(dict.fromkeys(row.battery for row in rows))):
+        fix = "Generated answers are drawn by --map --scale answers, if any were parsed."
+        raise refusal("bad-option", "these runs have no scores to draw", fix=fix)
     wanted = [battery_name(name) for name in _texts(only)] if only else known
     if unknown := [name for name in wanted if name not in known]:
         fix = f"Use one of {listing(known, 20)}."

@@ -33,7 +33,10 @@ _MINUS = "\N{MINUS SIGN}"
 @figure_style()
 def map_figure(contrasts: Sequence[Contrast], names: Mapping[str, Named]) -> PaperFigure:
     """`names` gives the order of the rows, too."""
-    contrasts, omissions = _most_moved(_on_one_scale(contrasts))
+    alike = _on_one_scale(contrasts)
+    is_whole = len(alike) == len(contrasts)
+    contrasts, omissions = _most_moved(alike)
+    omissions += [] if is_whole else ["the contrasts of generated answers are not drawn"]
     examples = {row.battery: row for row in contrasts}
     batteries = sorted(examples, key=lambda b: (examples[b].kind != "axis", display_order(b)))
     headers = [_header(examples[battery]) for battery in batteries]
