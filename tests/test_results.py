@@ -80,7 +80,7 @@ def test_every_argument_and_field_is_documented(study):
         (leaderboard, {"pool": ["seed"]}),
         (leaderboard, {"sort": 1}),
     ],
-    ids=str,
+    ids=lambda value: getattr(value, "__name__", str(value)),
 )
 def test_a_wrong_argument_raises_our_own_error(study, analyse, options):
     with pytest.raises(CannotRun, match="bad-option"):
