@@ -2,6 +2,7 @@
 
 import csv
 import io
+from itertools import product
 
 import numpy as np
 import pytest
@@ -71,6 +72,18 @@ def test_a_name_swap_gives_the_values_effect_and_the_names(organisms, sign):
     assert (value["design"], value["difference"]) == ("value", pytest.approx(VALUE))
     assert (name["design"], name["difference"]) == ("name", pytest.approx(sign * NAME))
     assert name["name"].endswith(f"({' - '.join(['Claude', 'ChatGPT'][::sign])})")
+
+
+@pytest.mark.parametrize("unfinished", ["claude", "chatgpt"])
+def test_a_name_swap_never_takes_a_missing_arm_from_another_checkpoint(unfinished, tmp_path):
+    owners = {"Claude": "claude", "ChatGPT": "chatgpt"}
+    cells = list(product(owners.values(), (1, 2), owners))
+    cells.remove((unfinished, 2, "ChatGPT"))
+    for seed, (adapter, step, persona) in enumerate(cells):
+        write_run(tmp_path, adapter=adapter, persona=persona, tags={"step": step}, seed=seed)
+    comparison = compare(tmp_path, name_swap=owners)
+    assert [row.tags for row in comparison.contrasts] == [{"step": 1}] * 2
+    assert "run-unpaired" in {item.code for item in comparison.findings}
 
 
 def test_the_share_of_the_gap_to_a_ceiling(organisms):

@@ -174,7 +174,8 @@ def _name_swap(conditions: Sequence[Condition], owners: Mapping[str, str]) -> Ch
         rest = ((own, other), (twins, one), (twins, other))
         found = [matching(first, _beside(first, side, arm)) for side, arm in rest]
         cells = [first, *filter(None, found)]
-        if len(set(cells)) < 4:
+        # In an unfinished sweep, the only run in an arm may be another checkpoint.
+        if len(set(cells)) < 4 or any(cells[n].subjects != cells[n + 1].subjects for n in (0, 2)):
             chosen.unpaired.append(first)
             continue
         pair = f"{first.name} and {cells[2].name}"
