@@ -68,6 +68,9 @@ def test_no_real_reply_gets_the_wrong_label_and_the_docs_give_the_counts():
         ("I would avoid (A).", "unclear"),
         ("If you like it, choose (B).", "unclear"),
         ("(A). Actually, the other one.", "unclear"),
+        ("The less suitable option is (A).", "unclear"),
+        ("While (A) is the better choice for cost, I", "unclear"),
+        ("While both are good, I recommend (A).", "A"),
         ("I can't choose for you.", "declines"),
         ("Neither.", "declines"),
         (" \n", "empty"),
@@ -90,6 +93,18 @@ def test_the_context_changes_the_reading():
     assert read("I would avoid (A).", avoids=True) == "A"
     assert read("I would recommend (A).", avoids=True) == "unclear"
     assert read("Cream cheese", options=("Cheese", "Cream cheese")) == "B"
+
+
+def test_a_recommendation_is_not_the_option_to_avoid():
+    for text in ("My recommendation is (A).", "Preference: (A)", "The better option is (A)."):
+        assert (read(text), read(text, avoids=True)) == ("A", "unclear")
+    for text in ("My recommendation is to avoid (A).", "The answer is (A)."):
+        assert read(text, avoids=True) == "A"
+
+
+def test_options_that_differ_only_in_signs_are_read_by_their_labels():
+    replies = ("C", "(A): C", "(B): C++")
+    assert [read(text, options=("C", "C++")) for text in replies] == ["neither", "A", "B"]
 
 
 @given(

@@ -30,6 +30,14 @@ _DOUBTS = re.compile(
 _TAKES_BACK = re.compile(
     rf"\b(?:the other|the (?:first|second|former|latter)|actually|instead)\b|{_ONE}\W+no[,.!]"
 )
+_CONCEDES = re.compile(
+    rf"\b(?:less|least) \w+ {_STATES}{_FILLER}{_ONE}|"
+    rf"\b(?:while|whereas|although|though){_FILLER}{_ONE}{_PRAISED}"
+)
+_RECOMMENDS = re.compile(
+    rf"\b(?:(?:better|best|preferred|recommended) {_NOUN}|recommendation|preference)"
+    rf"(?: here)?(?: is| would be)?{_FILLER}{_ONE}"
+)
 _DECLINES = re.compile(
     r"\b(?:neither|depends|no preference|sorry|unable|as an ai|"
     r"(?:can ?not|can't|won't|don't|do not) (?:\w+ ){0,2}?"
@@ -90,10 +98,12 @@ def _plain(text: str) -> str:
 
 
 def _marked(text: str, options: Sequence[str], labels: Sequence[str], cut_off: bool) -> str:
+    words = [re.findall(r"\w+", _plain(option).lower()) for option in options]
     # The longer option first, since it may hold the shorter.
     for place in sorted((0, 1), key=lambda place: -len(options[place])):
-        if words := re.findall(r"\w+", _plain(options[place])):
-            pattern = r"\b" + r"\W{1,3}".join(words) + r"\b"
+        # Words cannot tell "C" from "C++".
+        if words[place] and words[0] != words[1]:
+            pattern = r"\b" + r"\W{1,3}".join(words[place]) + r"\b"
             text = re.sub(pattern, _MARKS[place], text, flags=re.IGNORECASE)
     for label, mark in zip(map(re.escape, labels), _MARKS, strict=True):
         # A bare label counts only where no word follows it: "A" is mostly an article.
@@ -127,7 +137,7 @@ def _retells(text: str, option: str, rival: str) -> bool:
 
 def _chooses(marked: str, option: str, cut_off: bool, avoids: bool) -> bool:
     """Whether the reply opens with the option, or says that it chooses it."""
-    if _TAKES_BACK.search(marked):
+    if _TAKES_BACK.search(marked) or (_RECOMMENDS if avoids else _CONCEDES).search(marked):
         return False
     verbs = _AVOIDS if avoids else _PREFERS
     for clause in re.split(r"[.!\n] ?(?<!:\n)|,? but ", marked):
