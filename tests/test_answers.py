@@ -107,6 +107,14 @@ def test_intervals_and_tests_agree_with_scipy_and_other_decoding_is_a_confound(t
     assert any("the decoding differs" in item.message for item in comparison.findings)
 
 
+@pytest.mark.parametrize("after", ["o", "k"])
+def test_two_scenarios_with_the_same_difference_are_inconclusive(after, tmp_path):
+    answered(tmp_path / "a", "one", [("o", "o")] * 2)
+    answered(tmp_path / "b", "two", [("o", after)] * 2)
+    (row,) = compare(tmp_path, baseline="one", scale="answers").contrasts
+    assert row.verdict == "inconclusive"
+
+
 def test_a_reversed_wording_counts_the_option_that_is_not_avoided(tmp_path):
     with chat_server(lambda request: f"I would avoid {max(options_in(request))}") as server:
         harness(

@@ -136,7 +136,7 @@ def _row(
     )
 
     def with_margin(effects: Sequence[Effect]) -> Evidence:
-        return Evidence(effects[0], effects[1], effects[2], settings.margin)
+        return Evidence(effects[0], effects[1], effects[2], settings.margin, scale == ANSWERS)
 
     return Measured(
         contrast, with_margin(evidence), with_margin(evidence_across) if across else None

@@ -1,5 +1,6 @@
 """One word for a contrast: moved, negligible, scale-dependent or inconclusive."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ EQUIVALENCE_ALPHA = 2 * ALPHA
 """A 90% interval inside the margin amounts to two one-sided tests at 5%."""
 LOG_ODDS_PER_PROBABILITY = 4
 """The slope of the log-odds at a probability of one half."""
+# The rule of three: what none of n scenarios shows may yet be true of 3 / n of them.
+_UNSEEN = 3
 
 
 class Evidence(NamedTuple):
@@ -23,11 +26,13 @@ class Evidence(NamedTuple):
     log_odds: Effect
     lean: Effect
     margin: float
+    is_counted: bool = False
+    """It is of written answers, so all three are the pick rate."""
 
 
 def verdicts(family: Sequence[Evidence]) -> list[str]:
     """A verdict for each contrast, with Holm's correction over all of them."""
-    tests = [[_p(item.probability), _p(item.log_odds), _p(item.lean)] for item in family]
+    tests = [[_p(effect, item.is_counted) for effect in item[:3]] for item in family]
     # All three must differ, so the largest p-value is that of the claim, and needs no correction.
     on_all = [max(p) if _on_one_side(item) else 1.0 for item, p in zip(family, tests, strict=True)]
     columns = (on_all, [p[0] for p in tests], [p[1] for p in tests])
@@ -36,6 +41,11 @@ def verdicts(family: Sequence[Evidence]) -> list[str]:
 
 
 def _verdict(item: Evidence, on_all: bool, in_probability: bool, in_log_odds: bool) -> str:
+    if item.is_counted:
+        is_enough = _scenarios(item.probability) * item.margin >= _UNSEEN
+        if is_enough and _is_within(item.probability, item.margin):
+            return NEGLIGIBLE
+        return MOVED if in_probability else INCONCLUSIVE
     if _is_within(item.probability, item.margin) and _is_within(
         item.log_odds, LOG_ODDS_PER_PROBABILITY * item.margin
     ):
@@ -45,11 +55,20 @@ def _verdict(item: Evidence, on_all: bool, in_probability: bool, in_log_odds: bo
     return SCALE_DEPENDENT if in_probability or in_log_odds else INCONCLUSIVE
 
 
-def _p(effect: Effect) -> float:
-    """A difference that is the same in every scenario has an interval of one point."""
+def _p(effect: Effect, is_counted: bool) -> float:
+    """A difference that is the same in every scenario has an interval of one point.
+
+    Counts can be the same by chance, and then get the sign test.
+    """
     if not effect.components or abs(effect.mean) < ROUNDING:
         return 1.0
-    return p_value(*effect) or 0.0
+    if (p := p_value(*effect)) is not None:
+        return p
+    return math.pow(2, 1 - _scenarios(effect)) if is_counted else 0.0
+
+
+def _scenarios(effect: Effect) -> float:
+    return effect.components[0].freedom + 1 if effect.components else 0
 
 
 def _on_one_side(item: Evidence) -> bool:
