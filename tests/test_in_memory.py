@@ -153,3 +153,28 @@ def test_the_callback_scores_logs_and_changes_no_weight(tmp_path):
     assert [(step, logs[key]) for step, logs in listener.logs if key in logs] == expected
     with refused("bad-option", "persona"):
         MsmAbCallback(persona="Ada")
+
+
+def test_the_best_checkpoint_loaded_at_the_end_gets_its_own_figures(tmp_path):
+    model = get_peft_model(tiny.tiny_model(), LoraConfig(target_modules=["q_proj", "v_proj"]))
+    data = [{"input_ids": ids, "labels": ids} for ids in torch.randint(3, 900, (2, 6))]
+    arguments = TrainingArguments(
+        str(tmp_path),
+        max_steps=2,
+        eval_strategy="epoch",
+        save_strategy="epoch",
+        learning_rate=0.1,
+        load_best_model_at_end=True,
+        metric_for_best_model="loss",
+        greater_is_better=True,  # so that the first checkpoint counts as the best
+        report_to=[],
+        use_cpu=True,
+        disable_tqdm=True,
+    )
+    callback = MsmAbCallback(tokenizer=tiny.small_tokenizer(), **SMALL)
+    trainer = Trainer(model, arguments, train_dataset=data, eval_dataset=data, callbacks=[callback])
+    trainer.train()
+    assert (trainer.state.best_global_step, trainer.state.global_step) == (1, 2)
+    logged = trainer.evaluate()["eval_msm_ab/cheese_pairs/baseline/p_keyed"]
+    expected = mean(plain_scores(model.eval(), tiny.small_tokenizer(), CHEESE, 3))
+    assert logged == pytest.approx(expected, abs=1e-5)

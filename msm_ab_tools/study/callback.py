@@ -59,30 +59,39 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         )
         self._output, self._tokenizer, self._name = output, tokenizer, name
         self._tags, self._options = checked_tags(tags or {}), options
-        self._scored_step: int | None = None
-        self._figures: dict[str, float] = {}
+        self._figures: dict[int, dict[str, float]] = {}
+        self._reloaded_step: int | None = None
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
-        self._scored_step = None
+        self._figures, self._reloaded_step = {}, None
         self._tokenizer_in(given)  # fail now, and not after the first hours
 
-    def on_evaluate(self, args: Any, state: Any, control: Any, **given: Any) -> None:
-        # With several evaluation sets, the Trainer calls this once for each.
-        if state.global_step != self._scored_step:
-            self._scored_step, self._figures = state.global_step, {}
-            self._score(args, state, given["model"], self._tokenizer_in(given))
-            if trainer := _calling_trainer():
-                trainer.log(dict(self._figures))
-        given.get("metrics", {}).update(self._figures)
+    def on_train_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
+        # The weights go back to an earlier step, and the Trainer's count of steps does not.
+        if args.load_best_model_at_end and state.best_model_checkpoint:
+            self._reloaded_step = state.best_global_step
 
-    def _score(self, args: Any, state: Any, model: Any, tokenizer: Any) -> None:
+    def on_evaluate(self, args: Any, state: Any, control: Any, **given: Any) -> None:
+        step = self._reloaded_step or state.global_step
+        # With several evaluation sets, the Trainer calls this once for each.
+        if step not in self._figures:
+            tokenizer = self._tokenizer_in(given)
+            self._figures[step] = self._score(args, state, step, given["model"], tokenizer)
+            if trainer := _calling_trainer():
+                trainer.log(dict(self._figures[step]))
+        given.get("metrics", {}).update(self._figures[step])
+
+    def _score(
+        self, args: Any, state: Any, step: int, model: Any, tokenizer: Any
+    ) -> dict[str, float]:
         """Every process runs the model, which may be sharded. Only the first writes."""
+        figures: dict[str, float] = {}
         for arm in self._arms:
             summary = score_model(
                 model,
                 tokenizer,
                 name=self._name or Path(args.output_dir).name,
-                tags={**self._tags, "step": state.global_step},
+                tags={**self._tags, "step": step},
                 system={arm.name: arm.system} if arm.system else None,
                 output=self._output if state.is_world_process_zero else None,
                 **self._options,
@@ -93,8 +102,9 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
             self.summaries.append(summary)
             for level in summary.levels:
                 name = f"eval_msm_ab/{level.battery}/{arm.name}"
-                self._figures |= {f"{name}/p_keyed": level.p_keyed}
-                self._figures |= {f"{name}/option_mass": level.option_mass}
+                figures |= {f"{name}/p_keyed": level.p_keyed}
+                figures |= {f"{name}/option_mass": level.option_mass}
+        return figures
 
     def _tokenizer_in(self, given: Mapping[str, Any]) -> Any:
         tokenizer = given.get("processing_class") if self._tokenizer is None else self._tokenizer
