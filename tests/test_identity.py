@@ -346,3 +346,44 @@ def test_any_history_of_a_folder(seed, project, llama, versions, monkeypatch, pr
         getattr(history, step)(rng)
         assert before <= history.files(), "deleted"
         history.check_tables()
+
+
+def test_patterns_in_two_folders_are_two_recipes(project, versions, monkeypatch):
+    def add(*folders):
+        for folder in folders:
+            shutil.copytree(versions[int(folder[-1])][0], folder)
+        run("--adapter", "msm/seed{seed}", "--adapter", "control/seed{seed}", *SMALL)
+        return [item.family for item in load_runs("runs").runs[1:]]
+
+    families = ["control/seed{seed}", "msm/seed{seed}"]
+    assert add("msm/seed0", "control/seed1") == families
+    move(project, monkeypatch)
+    assert add("msm/seed2", "control/seed3") == sorted(2 * families)
+
+
+def test_weights_kept_aside_stay_when_their_old_place_is_retrained(project, versions):
+    run("--adapter", "seed1/final", *SMALL)
+    shutil.copytree("seed1/final", "kept")
+    shutil.copytree(versions[0][0], "seed1/final", dirs_exist_ok=True)
+    run("--adapter", "kept", "--adapter", "seed1/final", *SMALL)
+    assert labels() == ["base@baseline", "final@baseline", "kept@baseline"]
+
+
+def test_old_weights_do_not_return_under_the_path_that_they_had_before_a_name(project, versions):
+    run("--adapter", "seed1/final", *SMALL)
+    run("--adapter", "tuned=seed1/final", *SMALL)
+    shutil.copytree(versions[0][0], "seed1/final", dirs_exist_ok=True)
+    run("--adapter", "tuned=seed1/final", *SMALL)
+    assert labels() == ["base@baseline", "tuned@baseline"]
+
+
+def test_replies_end_and_are_decoded_by_the_adapters_own_tokenizer(project, monkeypatch):
+    tokenizer = tiny.small_tokenizer()
+    tokenizer.eos_token = "<s>"
+    tokenizer.save_pretrained("seed1/final")
+    ends, write = [], MsmabLM.write
+    monkeypatch.setattr(
+        MsmabLM, "write", lambda lm, *a: ends.append(lm.tokenizer.eos_token) or write(lm, *a)
+    )
+    run("--adapter", "seed1/final", *SMALL, "--generate", 1, "--reply-tokens", 1)
+    assert ends == ["<|im_end|>", "<s>"]

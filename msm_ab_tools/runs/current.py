@@ -18,6 +18,7 @@ class Part:
     content: Hashable
     naming: Naming
     places: tuple[Place, ...] = field(compare=False)
+    from_output: tuple[str, ...] = field(default=(), compare=False)
 
 
 class Subject(NamedTuple):
@@ -38,11 +39,12 @@ def split_standing(
 
 def subject_of(info: ModelInfo, weights: Weights) -> Subject:
     naming = Naming(info.name, info.tags, info.pattern)
-    model = Part(weights.without_adapters, naming, info.places[:1])
+    model = Part(weights.without_adapters, naming, info.places[:1], info.from_output[:1])
     if not info.adapters:
         return Subject(model, None)
     naming = Naming(info.adapter_name, info.adapter_tags, info.adapter_pattern)
-    return Subject(model, Part(weights.adapters or (weights,), naming, info.places[1:]))
+    content = weights.adapters or (weights,)
+    return Subject(model, Part(content, naming, info.places[1:], info.from_output[1:]))
 
 
 def subjects(standing: Sequence[Stored]) -> dict[Stored, Subject]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 from msm_ab_tools.naming import Tag, tag_text
 from msm_ab_tools.runs.current import Part, Subject
@@ -85,14 +86,35 @@ def _part_names(subjects: Sequence[Subject]) -> dict[Part, tuple[str, str]]:
     namesakes = defaultdict(list)
     for part in parts:
         namesakes[plain_name(part)].append(part)
-    names = {}
+    names, patterns = {}, _told_apart([part for part in parts if not part.naming.name])
     for name, group in namesakes.items():
         shared = set.intersection(*(set(part.naming.tags.items()) for part in group))
         for part in group:
             telling = {k: v for k, v in part.naming.tags.items() if (k, v) not in shared}
-            family = part.naming.name or part.naming.pattern or name
+            family = part.naming.name or patterns.get(part) or name
             names[part] = f"{name}[{tag_text(telling)}]" if telling else name, family
     return names
+
+
+def _told_apart(parts: Sequence[Part]) -> dict[Part, str]:
+    """Each pattern, with its folder where needed: msm/seed{seed} is not control/seed{seed}."""
+    roots: dict[tuple[str, int], dict[Part, str]] = defaultdict(dict)
+    first: dict[object, str] = {}
+    for part in parts:
+        pattern = part.naming.pattern or ""
+        ways = part.from_output or [place.path for place in part.places]
+        stages = zip(pattern.split("+") if pattern else (), part.places, ways, strict=False)
+        for stage, (end, place, way) in enumerate(stages):
+            depth = end.count("/") + 1
+            root, route = (PurePath(*PurePath(path).parts[:-depth]) for path in (place.path, way))
+            # A project that has moved keeps the way from its output folder.
+            roots[pattern, stage][part] = first.setdefault((pattern, stage, route), str(root))
+    ends = {part: part.naming.pattern.split("+") for part in parts if part.naming.pattern}
+    for (_, stage), own in roots.items():
+        if len(short := shortest_endings(own.values())) > 1:
+            for part, folder in own.items():
+                ends[part][stage] = f"{short[folder]}/{ends[part][stage]}"
+    return {part: "+".join(own) for part, own in ends.items()}
 
 
 def _qualified(names: Sequence[Names], records: Sequence[Record]) -> list[Names]:

@@ -20,6 +20,7 @@ class Backend:
             self._lm, self._base = _load(variant), variant.base
         if self._lm.adapters != variant.model.adapters:
             self._lm.use_adapters(variant.model.adapters)
+        self._lm.tokenizer = variant.encoder.tokenizer  # it ends and decodes replies
         return self._lm
 
     def close(self) -> None:

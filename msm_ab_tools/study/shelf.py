@@ -38,7 +38,7 @@ class Shelf:
     def __init__(self, folder: Path, planned: Sequence[Cell], verify: int = 0) -> None:
         self._folder, self._verify = folder, verify
         self._weights = {cell.key.weights for cell in planned}
-        self._planned = {_subject(cell) for cell in planned}
+        self._planned = {_subject(cell): cell for cell in planned}
         self._files: dict[Path, list[Stored]] = {}
         self._standing: dict[Stored, Subject] = {}
         self._replaced: list[Stored] = []
@@ -88,6 +88,22 @@ class Shelf:
             and _is_called(self._standing[result], _subject(cell))
             and (record.prompts.arm.name == arm.name or not arm.has_own_name)
             and (verified >= min(self._verify, prompts) or cell.key.decoding is not None)
+            and not self._will_be_replaced(result, cell)
+        )
+
+    def _will_be_replaced(self, result: Stored, cell: Cell) -> bool:
+        """As where the cell's weights were kept aside, and their old place was retrained."""
+        return any(
+            self._is_namesake(result, other) and result.id in self._outdated_by(other)[0]
+            for other in self._planned.values()
+            if other.key.weights != cell.key.weights
+        )
+
+    def _is_namesake(self, result: Stored, cell: Cell) -> bool:
+        """By its own name, or by the one that it has been listed under since it was scored."""
+        info = result.record.model
+        return _has_name(subject_of(info, result.record.key.weights), info, cell) or (
+            _same_place(info, cell.info, _BOTH) and _has_name(self._standing[result], info, cell)
         )
 
     def _outdated_by(self, cell: Cell) -> tuple[list[str], list[str]]:
@@ -95,7 +111,7 @@ class Shelf:
 
         Also what its own are already known to replace, so that no one file has to say so.
         """
-        namesakes = [result for result in self._standing if _has_name(result, cell)]
+        namesakes = [result for result in self._standing if self._is_namesake(result, cell)]
         own = [result for result in namesakes if result.record.key.weights == cell.key.weights]
         if own:
             return [], [replaced for result in own for replaced in result.record.replaces]
@@ -137,10 +153,9 @@ def _has_key(result: Stored, cell: Cell) -> bool:
     return key == (cell.key if key.tokenizer else replace(cell.key, tokenizer=None))
 
 
-def _has_name(result: Stored, cell: Cell) -> bool:
+def _has_name(stored: Subject, info: ModelInfo, cell: Cell) -> bool:
     """Whether the user means the same model and adapter, whatever they hold today."""
-    info = result.record.model
-    stored, asked = subject_of(info, result.record.key.weights), _subject(cell)
+    asked = _subject(cell)
     same_model = _same_name(stored.model, asked.model, _same_place(info, cell.info, _MODEL))
     if stored.adapter is None or asked.adapter is None:
         return stored.adapter is asked.adapter and same_model
