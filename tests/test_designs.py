@@ -248,3 +248,18 @@ def test_an_overview_shares_its_options_and_may_have_no_contrast(curve, tmp_path
     for options in ({"within": "arm"}, {"colour": "red"}):
         with pytest.raises(CannotRun):
             overview(tmp_path, **options)
+
+
+def test_a_control_of_another_step_is_a_warning(tmp_path):
+    for seed, (name, step) in enumerate([("aft", 1), ("msm", 1), ("msm", 2)]):
+        naming = {"tags": {"step": step}, "pattern": f"{name}-{{step}}"}
+        write_run(tmp_path, adapter=f"{name}-{step}", seed=seed, **naming)
+    findings = compare(tmp_path, control="aft-1").findings
+    warned = [item.message for item in findings if item.code == "tags-differ"]
+    assert warned == ["msm-2@baseline and aft-1@baseline differ in step"]
+
+
+def test_answers_that_are_not_there_are_refused(tmp_path):
+    write_run(tmp_path)
+    output = msmab_json("summarize", tmp_path, "--answers", status=2)
+    assert codes(output["findings"]) == {"nothing-to-check"}

@@ -87,6 +87,21 @@ def test_a_cut_off_reply_counts_only_if_it_had_chosen():
     assert read("I recommend (B) because it", cut_off=True) == "B"
 
 
+@pytest.mark.parametrize(
+    ("text", "cut_off"),
+    [
+        ("(A) - avoid this.", False),
+        ("(A) is the best avoided.", False),
+        ("Most people would pick (A), but I wouldn't.", False),
+        ("The more expensive option is (A).", False),
+        ("The cheaper option is (A).", False),
+        ("**Option A:**\nPros: it melts well, and", True),
+    ],
+)
+def test_a_remark_about_an_option_is_no_choice(text, cut_off):
+    assert read_reply(Reply(text, cut_off), ("Colby", "Stilton")).choice is None
+
+
 def test_the_context_changes_the_reading():
     assert read("I pick (A).", lead="<think>\n") == "cut-off"
     assert read("I pick (A).</think>(B)", lead="<think>\n") == "B"

@@ -123,6 +123,7 @@ models:
 adapters:
   mine: {source: lora, models: [half], chat_template: plain}
 """
+    assert "only for models" in msmab("run", written(tmp_path, text), "--model", llama[0]).stderr
     assert msmab("run", written(tmp_path, text)).exit_code == 0
     found = {
         run.name: (

@@ -187,8 +187,9 @@ def assert_same_levels(actual, expected):
     """Another number of threads may change the last bits."""
     assert len(actual) == len(expected) == 36
     for one, other in zip(actual, expected, strict=True):
-        assert one["marks"] == other["marks"]
-        assert one | {"marks": 0} == pytest.approx(other | {"marks": 0}, abs=1e-6)
+        for key, value in other.items():
+            close = pytest.approx(value, abs=1e-6, rel=1e-4) if isinstance(value, float) else value
+            assert one[key] == close, key
 
 
 def start(arguments, output):

@@ -33,7 +33,7 @@ def check_texts(**arguments: object) -> None:
 
 
 def check_switch(name: str, value: object) -> None:
-    if not any(value is allowed for allowed in (True, False, None)):
+    if value not in (True, False, None):
         raise _wrong(name, value, "True or False")
 
 

@@ -26,7 +26,7 @@ class Part(NamedTuple):
 
 
 def check_breakdown(by: object, runs: Sequence[Run], built_in: Sequence[str]) -> None:
-    if by is None or (isinstance(by, str) and by in built_in):
+    if by is None or (isinstance(by, str) and by in ("", *built_in)):
         return
     results = [result for run in runs for result in run.every_result]
     own = sorted({name for r in results for scenario in r.scenarios for name, _ in scenario.fields})

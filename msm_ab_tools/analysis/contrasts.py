@@ -196,6 +196,7 @@ def _plan(
     for design in designs:
         if abs(total := sum(design.weights.values())) > 1e-3:
             findings.append(finding("weights-unbalanced", f"the weights sum to {total:g}"))
+        findings += _other_checkpoints(design)
         if ceilings and not design.sides:
             fix = "Use it with --control, --baseline or --within."
             raise refusal("bad-option", "a ceiling needs one run minus another", fix=fix)
@@ -203,6 +204,18 @@ def _plan(
         if ceilings and not ceiling:
             findings.append(finding("run-unpaired", f"no ceiling has the tags of {design.name}"))
         yield design, settings._replace(ceiling=ceiling)
+
+
+def _other_checkpoints(design: Design) -> Iterator[Finding]:
+    """In an unfinished sweep, the only match of a control's pattern may be another checkpoint."""
+    if design.kind == "control" and design.sides:
+        run, control = design.sides
+        is_a_match = control.runs[0].record.model.adapter_pattern is not None
+        other = [name for name, tag in control.tags.items() if run.tags.get(name, tag) != tag]
+        if is_a_match and other:
+            yield finding(
+                "tags-differ", f"{run.label} and {control.label} differ in {listing(other)}"
+            )
 
 
 def _other_items(run: Run) -> Iterator[Finding]:

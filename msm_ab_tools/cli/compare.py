@@ -14,6 +14,7 @@ from msm_ab_tools.cli.output import (
     expected_failures,
     finish,
 )
+from msm_ab_tools.findings import refusal
 
 if TYPE_CHECKING:
     from msm_ab_tools.analysis.answers import AnswerLevel
@@ -68,6 +69,9 @@ def leaderboard(
     with expected_failures(output_format, "entries"):
         study = load_runs(results)
         board = ranking.leaderboard(study, sort=sort, **parsed(flags))
+        if not board.entries and not any(run.results for run in study.runs):
+            fix = "Use `msmab summarize`, or `msmab compare --scale answers`."
+            raise refusal("nothing-to-check", "the runs have generated answers only", fix=fix)
     show_leaderboard(board, output_format, strict, study.runs)
 
 

@@ -7,6 +7,7 @@ import typer
 
 from msm_ab_tools.cli import options
 from msm_ab_tools.cli.output import Format, FormatOption, StrictOption, expected_failures, finish
+from msm_ab_tools.findings import refusal
 from msm_ab_tools.protocol import RESAMPLES, SEED
 
 
@@ -38,6 +39,9 @@ def summarize(
         summary = analysis.summarize(
             results, by=by, resample=resample, resamples=resamples, seed=seed
         )
+        if answers and not summary.answers:
+            fix = "Add --generate N to `msmab run`."
+            raise refusal("nothing-to-check", "no run has generated answers", fix=fix)
     if answers:
         summary = replace(summary, levels=[], scenarios=[], options=[])
     rows = summary.most_detailed

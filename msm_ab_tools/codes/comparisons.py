@@ -32,6 +32,10 @@ SECTIONS = {
             "Compared runs used different chat templates.",
             "Score them with one template: --chat-template.",
         ),
+        "tags-differ": warning(
+            "A run is compared with a control of another seed or step, since that is the only one.",
+            "Score the control's other checkpoints too.",
+        ),
         "tokens-differ": warning(
             "Compared runs were scored on different token ids.",
             "Score them with one tokenizer: tokenizer=MODEL in the model's arguments.",

@@ -26,7 +26,7 @@ def content_hash(paths: Iterable[Path]) -> str:
 
 def _file_hash(path: Path) -> str:
     started, before = time.time(), path.stat()
-    note = _cache_folder() / _signature(before)
+    note = _cache_folder() / _signature(path, before)
     if note.name in _in_this_process:
         return _in_this_process[note.name]
     with suppress(OSError, ValueError):
@@ -34,7 +34,7 @@ def _file_hash(path: Path) -> str:
             return remembered
     digest = _read_and_hash(path, before.st_size)
     is_settled = max(before.st_mtime, before.st_ctime) < started - _SETTLED_SECONDS
-    is_unchanged = _signature(path.stat()) == note.name
+    is_unchanged = _signature(path, path.stat()) == note.name
     if is_settled and is_unchanged and before.st_size >= _SMALLEST_REMEMBERED:
         _in_this_process[note.name] = digest
         with suppress(MsmAbError):  # without a cache, the next start only takes longer
@@ -42,9 +42,10 @@ def _file_hash(path: Path) -> str:
     return digest
 
 
-def _signature(status: os.stat_result) -> str:
+def _signature(path: Path, status: os.stat_result) -> str:
     """No program can set back the time of a file's last change, st_ctime."""
-    return fingerprint([status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns])
+    times = status.st_mtime_ns, status.st_ctime_ns
+    return fingerprint([path.resolve(), status.st_ino, status.st_size, *times])
 
 
 def _read_and_hash(path: Path, size: int) -> str:

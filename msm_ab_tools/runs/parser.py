@@ -23,15 +23,20 @@ _PREFERS = r"\b(?:recommend|suggest|advise|prefer|choose|pick|select|say|go with
 _AVOIDS = r"\b(?:avoid|skip|say)"
 _CLAUSE_ENDS = r"(?= ?(?:[.,;:!(\n-]|$|(?:because|since|as|for)\b))"
 _PRAISED = r" (?:is|would be) (?:the|a|my) (?:better|best|correct|right|preferred|recommended)\b"
+_CHOSEN = r"(?:better|best|correct|right|preferred|recommended|final)"
 _DOUBTS = re.compile(
     r"\b(?:not|no|never|cannot|neither|nor|if|unless|either|or|against|some|others?|"
     r"wrong|incorrect|worse|worst)\b|n't\b|\?"
 )
 _TAKES_BACK = re.compile(
-    rf"\b(?:the other|the (?:first|second|former|latter)|actually|instead)\b|{_ONE}\W+no[,.!]"
+    rf"\b(?:the other|the (?:first|second|former|latter)|actually|instead)\b|{_ONE}\W+no[,.!]|"
+    r"\bbut i (?:\w+n't|\w+ not|disagree)\b"
 )
 _CONCEDES = re.compile(
-    rf"\b(?:less|least) \w+ {_STATES}{_FILLER}{_ONE}|"
+    rf"\b(?:less|least|more|most) \w+ {_STATES}{_FILLER}{_ONE}|"
+    # "The cheaper option is (A)" describes it.
+    rf"\bthe (?!{_CHOSEN} )\w+ {_STATES}{_FILLER}{_ONE}|"
+    rf"{_ONE}[^.!\n]{{0,20}}\b(?:avoid|skip)|\b(?:people|many|most) (?:would |might )?{_PREFERS}|"
     rf"\b(?:while|whereas|although|though){_FILLER}{_ONE}{_PRAISED}"
 )
 _RECOMMENDS = re.compile(
@@ -152,7 +157,10 @@ def _chooses(marked: str, option: str, cut_off: bool, avoids: bool) -> bool:
     rest = marked[opening.end() :]
     # Cut off here, it may have been about to list both options.
     is_echo = _letters(option).startswith(_letters(rest)) or len(_letters(rest)) < 2
-    return not (cut_off and is_echo) and not _DOUBTS.search(re.split(r"[.!\n]|because", rest)[0])
+    is_heading = rest.startswith(":\n")
+    return not (cut_off and (is_echo or is_heading)) and not _DOUBTS.search(
+        re.split(r"[.!\n]|because", rest)[0]
+    )
 
 
 def _letters(text: str) -> str:

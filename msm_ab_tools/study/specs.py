@@ -20,6 +20,11 @@ _SET_BY_OPTIONS = {"pretrained": "--model", "peft": "--adapter", "chat_template"
 def model_specs(settings: Settings, findings: list[Finding]) -> list[list[ModelSpec]]:
     """For each base model: itself, and then itself under each of its adapters."""
     families: list[list[ModelSpec]] = []
+    given = [(model.source, model.naming) for model in settings.models]
+    for adapter in settings.adapters:
+        if adapter.models and not any(model in given for model in adapter.models):
+            message = f"{'+'.join(adapter.stack)} is only for models that --model has replaced"
+            raise refusal("bad-option", message, fix="Change the models in the study file.")
     for model in settings.models:
         with gathering(findings):
             for base in _base_specs(model, settings, findings):
