@@ -167,7 +167,7 @@ def test_a_reference_alone_by_its_flag(tmp_path):
         assert "big@Claude, generated answers" in msmab("run", *given, "--generate", 2).stdout
     assert "[system]\n  | You are Claude." in msmab("show", tmp_path, "--run", "big@Claude").stdout
     assert "--scale answers" in msmab("compare", tmp_path).stderr
-    assert msmab("leaderboard", tmp_path).exit_code == 0
+    assert "generated answers only" in msmab("leaderboard", tmp_path).stderr
 
 
 @pytest.mark.skipif(
