@@ -10,7 +10,7 @@ BATTERIES := quality_vs_affordability risk_vs_reliability hygiene_vs_tradition u
 
 demo: $(VENV)/installed
 	$(BIN)/msmab-validate batteries/ --tokenizer $(MODEL) --persona Claude
-	$(BIN)/msmab run --model $(MODEL) --persona Claude --output demo/runs --quiet
+	$(BIN)/msmab run --model $(MODEL) --persona Claude --output demo/runs
 	$(BIN)/msmab report demo/runs --output demo/report.html
 
 test: $(VENV)/installed
