@@ -225,6 +225,15 @@ def test_the_map_of_a_study_file_has_its_contrasts_and_its_order_of_arms(tmp_pat
     assert "stated: each arm of base, minus the baseline arm" in all_text(figure)
 
 
+def test_contrasts_on_two_scales_are_all_drawn_in_p_keyed(tmp_path):
+    for persona, level in ((None, 0.5), ("safe", 0.7)):
+        write_run(tmp_path / "runs", persona=persona, limit=N, p_keyed=at(level))
+    study = tmp_path / "study.yaml"
+    study.write_text("contrasts:\n  a: {within: model}\n  b: {within: model, scale: log-odds}\n")
+    drawn = plot(study, map=True).axes[0].collections[0].get_array()
+    assert np.ma.masked_invalid(drawn).compressed().tolist() == approx([0.2, 0.2])
+
+
 def test_a_figure_that_is_too_full_says_so(curve, monkeypatch):
     monkeypatch.setattr(arrangement, "MAX_SLOTS", 3)
     monkeypatch.setattr(study_map, "MAX_ROWS", 1)
