@@ -132,3 +132,16 @@ def test_a_released_adapter_is_replaced_when_it_is_retrained(released):
     expected = plain_scores(retrained, AutoTokenizer.from_pretrained("base"), CHEESE, 2)
     assert_same_scores(scores_in("runs", run="second@baseline"), expected)
     assert len(load_runs("runs").runs) == 6
+
+
+def test_a_sweep_in_format_2_opens_whole():
+    """With a tag, a second wording and generated answers."""
+    folder = ROOT / "tests/fixtures/sweep_v2"
+    expected = json.loads((folder / "summarize.json").read_text())
+    actual = msmab_json("summarize", folder / "runs")
+    for name in ("levels", "answers"):
+        assert len(actual[name]) == len(expected[name]) > 0
+        for now, then in zip(actual[name], expected[name], strict=True):
+            for key, value in then.items():
+                is_numeric = isinstance(value, float | dict)
+                assert now[key] == (pytest.approx(value) if is_numeric else value), key
