@@ -7,7 +7,6 @@ from pathlib import Path
 TASK_PREFIX = "msm_ab_"
 ANSWER_TASK_PREFIX = "msm_gen_"
 TASK_PREFIXES = (TASK_PREFIX, ANSWER_TASK_PREFIX)
-CUSTOM_TASK = "msm_ab_custom"
 
 _STAMP = r"(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)"
 # With `--output_path x.json` the harness writes x_<stamp>.json instead of results_<stamp>.json.

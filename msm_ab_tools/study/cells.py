@@ -16,11 +16,11 @@ from msm_ab_tools.protocol import p_first_label
 from msm_ab_tools.runs.key import RunKey
 from msm_ab_tools.runs.record import ModelInfo, Verification
 from msm_ab_tools.runs.samples import Sample
+from msm_ab_tools.scoring.prefixes import Tokens
 
 if TYPE_CHECKING:
     from msm_ab_tools.scoring.engine import NextToken, Scorer
 
-Tokens = tuple[int, ...]
 Scores = Mapping[Tokens, "NextToken"]
 Replies = Mapping[Tokens, Sequence[Reply]]
 P = TypeVar("P", bound=AnyPrompter)
