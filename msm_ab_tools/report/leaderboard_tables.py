@@ -13,7 +13,7 @@ from msm_ab_tools.report.summary_tables import by_kind, caution_notes, noted_onc
 from msm_ab_tools.report.tables import (
     GAP,
     WIDTH,
-    Cell,
+    CellText,
     Column,
     Table,
     interval,
@@ -77,12 +77,12 @@ def _remarks(row: Row) -> list[str]:
     return [f"{first.seeds} seeds"] * (first.seeds > 1) + sorted(marks - {ROUGH})
 
 
-def _cells(render: Callable[[Entry], Cell], battery: str, row: Row) -> Cell:
+def _cells(render: Callable[[Entry], CellText], battery: str, row: Row) -> CellText:
     return render(row[battery]) if battery in row else "not scored"
 
 
 def _in_cells(rows: Sequence[Row], batteries: Sequence[Entry]) -> Layout:
-    def run(row: Row) -> Cell:
+    def run(row: Row) -> CellText:
         remarks = _remarks(row)
         return next(iter(row.values())).run, f"({', '.join(remarks)})" if remarks else ""
 
@@ -100,7 +100,7 @@ def _poles(entry: Entry) -> tuple[str, str]:
     return f"1: {entry.keyed_pole}", f"0: {entry.other_pole}"
 
 
-def _cell(entry: Entry) -> Cell:
+def _cell(entry: Entry) -> CellText:
     span = "?" if entry.rank_low is None else f"{entry.rank_low}-{entry.rank_high}"
     rank = "unranked" if entry.rank is None else f"rank {entry.rank} ({span})"
     size = f" n={entry.n}" if "partial" in entry.marks else ""

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 from msm_ab_tools.findings import printable
 
 T = TypeVar("T")
-Cell = str | tuple[str, ...]
+CellText = str | tuple[str, ...]
 """One line of text, or several."""
 
 UNDEFINED = "undefined"
@@ -32,8 +32,8 @@ _MARKDOWN_SPECIAL = re.compile(r"[\\`*_|~$#!\[\]]")
 
 
 class Column(NamedTuple, Generic[T]):
-    header: Cell
-    cell: Callable[[T], Cell]
+    header: CellText
+    cell: Callable[[T], CellText]
     numeric: bool = False
     max_width: int | None = None
     is_key: bool = False
@@ -46,7 +46,7 @@ class Column(NamedTuple, Generic[T]):
 class Table:
     title: str
     columns: Sequence[Column]  # type: ignore[type-arg]
-    rows: list[list[Cell]]
+    rows: list[list[CellText]]
     notes: list[str] = field(default_factory=list)
 
 
@@ -68,7 +68,7 @@ def interval(low: float | None, high: float | None, sign: str = "") -> str:
     return UNDEFINED if low is None else f"[{number(low, 3, sign)}, {number(high, 3, sign)}]"
 
 
-def lines_of(cell: Cell) -> list[str]:
+def lines_of(cell: CellText) -> list[str]:
     return [printable(line) for line in ((cell,) if isinstance(cell, str) else cell) if line]
 
 
@@ -79,7 +79,7 @@ def to_terminal(table: Table) -> str:
     return "\n".join([title, grids, *notes])
 
 
-def width_of(cells: Iterable[Cell]) -> int:
+def width_of(cells: Iterable[CellText]) -> int:
     from rich.cells import cell_len
 
     return max((cell_len(line) for cell in cells for line in lines_of(cell)), default=0)
@@ -111,7 +111,7 @@ def _grid(table: Table, places: Sequence[int]) -> str:
     from rich.table import Table as RichTable
     from rich.text import Text
 
-    def text(cell: Cell) -> Text:
+    def text(cell: CellText) -> Text:
         return Text("\n".join(lines_of(cell)))
 
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
@@ -136,7 +136,7 @@ def escape_markdown(text: str) -> str:
 
 
 def to_markdown(table: Table) -> str:
-    def line(cells: Iterable[Cell]) -> str:
+    def line(cells: Iterable[CellText]) -> str:
         return "| " + " | ".join(escape_markdown(" ".join(lines_of(c))) for c in cells) + " |"
 
     rule = "|" + "|".join("--:" if column.numeric else "---" for column in table.columns) + "|"
@@ -148,10 +148,10 @@ def to_markdown(table: Table) -> str:
 def to_latex(table: Table) -> str:
     """A float that needs the booktabs package."""
 
-    def escape(cell: Cell) -> str:
+    def escape(cell: CellText) -> str:
         return " ".join(lines_of(cell)).translate(str.maketrans(_LATEX))
 
-    def line(cells: Iterable[Cell]) -> str:
+    def line(cells: Iterable[CellText]) -> str:
         return " & ".join(map(escape, cells)) + r" \\"
 
     alignment = "".join("r" if column.numeric else "l" for column in table.columns)
