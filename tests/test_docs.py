@@ -12,12 +12,18 @@ from helpers import ROOT
 import msm_ab_tools
 from msm_ab_tools.cli.main import app
 from msm_ab_tools.codes import CODES
+from msm_ab_tools.runs.model import _MARKS as MARKS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def text_of(paths):
     return "\n".join(path.read_text(encoding="utf-8") for path in paths)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", text_of([page]), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.parametrize("path", TABLES, ids=lambda path: path.name)
@@ -33,8 +39,15 @@ def test_every_code_has_an_example_in_the_tests():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", text_of([page]))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text_of([page])):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target)
+
+
+def test_every_mark_is_explained():
+    page = text_of([ROOT / "docs/protocol.md"])
+    assert [mark for mark in MARKS.values() if f"`{mark}`" not in page] == []
 
 
 def test_documented_commands_parse():

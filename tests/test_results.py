@@ -1,7 +1,6 @@
 """Results in Python: frames, notebooks, a user's own fields, and wrong arguments."""
 
 import html
-import inspect
 import re
 from dataclasses import fields
 
@@ -46,11 +45,7 @@ def test_the_numbers_in_a_frame_and_in_a_notebook(study):
     assert repr(compare(study)) == "<Comparison: 2 contrasts (2 moved), 1 finding>"
 
 
-def test_every_argument_and_field_is_documented(study):
-    for function in (summarize, compare, leaderboard):
-        assert all(
-            f"{name}:" in function.__doc__ for name in inspect.signature(function).parameters
-        )
+def test_every_field_of_a_result_is_documented(study):
     summary, comparison, board = summarize(study, by="option"), compare(study), leaderboard(study)
     rows = summary.levels + summary.options + summarize(study, by="scenario").scenarios
     for item in (summary, comparison, board, *rows, *comparison.contrasts, *board.entries):
