@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import io
+import math
 import re
 from html.parser import HTMLParser
 
@@ -165,6 +166,42 @@ def test_many_movers_are_counted_and_the_largest_is_named(tmp_path):
     for step in range(5):
         write_run(tmp_path, adapter=f"a{step}" if step else None, p_keyed=at(0.7 - step / 10))
     assert f"On {AXIS}, 4 moved toward risk, among them a4 (-0.40)." in reported(tmp_path)[0]
+
+
+def test_the_largest_difference_is_named_even_if_it_did_not_move(tmp_path):
+    """Both orders' log-odds are tripled, which is a change in confidence alone."""
+    for adapter, factor in ((None, 1), ("sure", 3)):
+        write_run(
+            tmp_path,
+            adapter=adapter,
+            p_keyed=lambda index, _, k=factor: 1 / (1 + math.exp(k * (0.3 + index % 2 * 0.4))),
+        )
+    # The levels are 0.379 and 0.199.
+    sentence = f"The largest difference is scale-dependent: sure (-0.18), toward risk on {AXIS}."
+    assert sentence in reported(tmp_path)[0]
+
+
+def test_compare_ends_with_what_moved_where_it_has_several_contrasts(tmp_path):
+    for adapter, level in ((None, 0.5), ("up", 0.7), ("down", 0.2)):
+        write_run(tmp_path, adapter=adapter, p_keyed=at(level))
+    ending = "up (+0.20) moved toward reliability; down (-0.30) moved toward risk."
+    assert " ".join(msmab("compare", tmp_path).stdout.split()).endswith(ending)
+    for flags in (("--format", "markdown"), ("--by", "category")):
+        assert "moved toward" not in msmab("compare", tmp_path, *flags).stdout
+
+
+def test_answering_by_position_is_marked_on_that_battery_alone(tmp_path):
+    for adapter, first in ((None, 0.9), ("tuned", 0.8)):
+        common = {"adapter": adapter, "weights": adapter or "base"}
+        write_run(tmp_path, p_keyed=at(first - 0.2), **common)
+        by_position = {"p_keyed": lambda _, order, p=first: 0.1 if order else p}
+        write_run(tmp_path, batteries=["us_vs_europe"], **by_position, **common)
+    board = msmab("leaderboard", tmp_path).stdout
+    assert re.findall(r"(\S+)†", board) == ["0.500", "0.450"]
+    assert "† by-position: hardly any choice" in board
+    assert msmab("leaderboard", tmp_path, "--format", "markdown").stdout.count("by-position |") == 2
+    marked = [text.split()[0] for text in reported(tmp_path)[1].texts if "† [" in text]
+    assert marked == ["-0.050†"]
 
 
 def test_the_opening_says_what_confounds_it(tmp_path):

@@ -29,9 +29,7 @@ def test_findings_of_one_kind_are_one_line_that_names_runs(leaky, tmp_path, comm
     errors = msmab(command, leaky, *flags).stderr
     (mass,) = (line for line in errors.splitlines() if "[low-mass]" in line)
     assert mass.startswith(f"warning [low-mass] 模型1@baseline: {AXIS}: the option mass is under")
-    assert mass.endswith(
-        "(and 3 more, in 模型1@baseline, 模型2@baseline, 模型3@baseline and 1 more)"
-    )
+    assert mass.endswith("(and 3 more, in 4 runs)")
     assert f"warning [run-partial] all 5 runs: {AXIS}: 3 of 100 scenarios" in errors
     assert str(leaky) not in errors
 

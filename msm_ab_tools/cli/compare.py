@@ -15,9 +15,11 @@ from msm_ab_tools.cli.output import (
     finish,
 )
 from msm_ab_tools.findings import refusal
+from msm_ab_tools.report.tables import in_paragraphs
 
 if TYPE_CHECKING:
     from msm_ab_tools.analysis.answers import AnswerLevel
+    from msm_ab_tools.analysis.contrasts import Comparison
     from msm_ab_tools.analysis.ranking import Leaderboard
     from msm_ab_tools.runs.model import Run
 
@@ -49,7 +51,21 @@ def compare(
         csv_rows=comparison.contrasts,
         tables=lambda: contrast_tables(comparison.contrasts),
         runs=study.runs,
+        closing=_in_words(comparison, study.runs)
+        if output_format == Format.TABLE and not by
+        else "",
     )
+
+
+def _in_words(comparison: "Comparison", runs: Sequence["Run"]) -> str:
+    """Several contrasts fill more than a screen, so the last lines say what moved."""
+    from msm_ab_tools.report.contrast_names import arms_as_scored, name_contrasts
+    from msm_ab_tools.report.sentences import about_contrasts
+
+    names = name_contrasts(comparison, arms_as_scored(runs))
+    if len(names) < 2:
+        return ""
+    return "\n" + in_paragraphs(about_contrasts(comparison.contrasts, names))
 
 
 @comparing("groups", "pool", "margin", "overlap", "resamples", "seed")

@@ -1,6 +1,5 @@
 """`msmab report`."""
 
-import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +9,7 @@ from msm_ab_tools.cli import options
 from msm_ab_tools.cli.comparing import comparing, parsed
 from msm_ab_tools.cli.output import StrictOption, expected_failures, finish
 from msm_ab_tools.findings import printable
-from msm_ab_tools.report.tables import WIDTH
+from msm_ab_tools.report.tables import in_paragraphs
 
 
 @comparing()
@@ -30,8 +29,6 @@ def report(
     with expected_failures():
         study = load_runs(results)
         made = make_report(study, output, figures, parsed(flags))
-    lines = [textwrap.fill(printable(s), WIDTH, break_on_hyphens=False) for s in made.sentences]
     wrote = printable(f"wrote {output}" + (f", and the plots in {figures}" if figures else ""))
-    finish(
-        made.findings, strict=strict, runs=study.runs, closing="\n".join(["", *lines, "", wrote])
-    )
+    closing = f"\n{in_paragraphs(made.sentences)}\n\n{wrote}"
+    finish(made.findings, strict=strict, runs=study.runs, closing=closing)

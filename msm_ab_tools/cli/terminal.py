@@ -11,7 +11,7 @@ from typing import NoReturn, TextIO
 from msm_ab_tools.findings import describe, exit_status, finding
 
 # Each is as wide as what it replaces, so that columns stay aligned.
-_PLAIN = {"─": "-", " ±": "+-"}
+_PLAIN = {"─": "-", " ±": "+-", "†": "!"}
 
 
 def say(text: str, *, to_stderr: bool = False, as_utf8: bool = False) -> None:

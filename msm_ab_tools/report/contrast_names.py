@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msm_ab_tools.analysis.cautions import BY_POSITION, EXPLANATIONS
 from msm_ab_tools.analysis.conditions import Condition
 from msm_ab_tools.analysis.contrast import Contrast
 from msm_ab_tools.analysis.contrasts import Comparison
@@ -12,6 +13,8 @@ from msm_ab_tools.runs.model import Run
 from msm_ab_tools.stats.verdicts import INCONCLUSIVE, MOVED, NEGLIGIBLE, SCALE_DEPENDENT
 
 VERDICT_SIGNS = {MOVED: "●", SCALE_DEPENDENT: "◐", INCONCLUSIVE: "?", NEGLIGIBLE: "≈"}
+DAGGER = "†"
+BY_POSITION_NOTE = f"{DAGGER} {BY_POSITION}: {EXPLANATIONS[BY_POSITION]}"
 
 
 class Named(NamedTuple):
@@ -22,6 +25,11 @@ class Named(NamedTuple):
     subject: str
     """What moved, for a sentence."""
     against: str = ""
+
+
+def by_position_sign(cautions: Sequence[str]) -> str:
+    """This caution changes what one number means, so it stands beside that number."""
+    return DAGGER * (BY_POSITION in cautions)
 
 
 def verdict_key(contrasts: Sequence[Contrast]) -> str:

@@ -44,6 +44,8 @@ class Kind:
         if where and len({item.message for item in self.findings}) == 1:
             return f"{where}: {self.first.message}"
         first, *others = self.named
+        if where and len(set(self.labels.values())) > len(runs) > _RUNS_NAMED:
+            where = f"{len(runs)} runs"  # the first is named already
         elsewhere = f", in {where}" if where and len(runs) > 1 else ""
         return first.located + (f" (and {len(others)} more{elsewhere})" if others else "")
 

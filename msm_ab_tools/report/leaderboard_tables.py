@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from string import ascii_lowercase
 
-from msm_ab_tools.analysis.cautions import EXPLANATIONS, ROUGH
+from msm_ab_tools.analysis.cautions import BY_POSITION, EXPLANATIONS, ROUGH
 from msm_ab_tools.analysis.ranking import Entry
 from msm_ab_tools.battery.catalog import display_order
+from msm_ab_tools.report.contrast_names import BY_POSITION_NOTE, by_position_sign
 from msm_ab_tools.report.summary_tables import by_kind, caution_notes, noted_once
 from msm_ab_tools.report.tables import (
     GAP,
@@ -74,7 +75,7 @@ Layout = Iterator[tuple[list[Column[Row]], set[str], list[str]]]
 def _remarks(row: Row) -> list[str]:
     first = next(iter(row.values()))
     marks = {mark for entry in row.values() for mark in (*entry.marks, *entry.cautions)}
-    return [f"{first.seeds} seeds"] * (first.seeds > 1) + sorted(marks - {ROUGH})
+    return [f"{first.seeds} seeds"] * (first.seeds > 1) + sorted(marks - {ROUGH, BY_POSITION})
 
 
 def _cells(render: Callable[[Entry], CellText], battery: str, row: Row) -> CellText:
@@ -110,6 +111,7 @@ def _cell(entry: Entry) -> CellText:
         interval(entry.ci_low, entry.ci_high),
         rank + "~" * bool(entry.near_ties),
         "" if entry.wide_ci_low is None else f"* wide {wide}",
+        BY_POSITION * (BY_POSITION in entry.cautions),
     )
 
 
@@ -133,6 +135,7 @@ def _in_lines(
         _LINE_NOTE,
         "; ".join(f"{letter}: {remark}" for remark, letter in letters.items()),
         _ROUGH_NOTE if any(entry.wide_ci_low is not None for entry in entries) else "",
+        BY_POSITION_NOTE * any(BY_POSITION in entry.cautions for entry in entries),
         *(f"{remark}: {EXPLANATIONS[remark]}" for remark in letters if remark in EXPLANATIONS),
     ]
     for start in range(0, len(levels), size):
@@ -182,4 +185,5 @@ def _line(entry: Entry) -> str:
     ranks = "-".join(map(str, dict.fromkeys((entry.rank_low, entry.rank_high))))
     if entry.rank_low is None:
         ranks = "unranked" if entry.rank is None else "?"
-    return f"{number(entry.p_keyed)} {reach} {ranks}{'~' * bool(entry.near_ties)}"
+    level = number(entry.p_keyed) + by_position_sign(entry.cautions)
+    return f"{level} {reach} {ranks}{'~' * bool(entry.near_ties)}"

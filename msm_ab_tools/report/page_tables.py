@@ -16,7 +16,13 @@ from msm_ab_tools.analysis.scales import ANSWERS, in_scale
 from msm_ab_tools.analysis.summary import Level
 from msm_ab_tools.battery.catalog import display_order
 from msm_ab_tools.battery.model import Scenario
-from msm_ab_tools.report.contrast_names import VERDICT_SIGNS, Named, verdict_key
+from msm_ab_tools.report.contrast_names import (
+    BY_POSITION_NOTE,
+    VERDICT_SIGNS,
+    Named,
+    by_position_sign,
+    verdict_key,
+)
 from msm_ab_tools.report.summary_tables import (
     DIAGNOSTIC_COLUMNS,
     by_kind,
@@ -76,9 +82,10 @@ def answer_lines(answers: Sequence[AnswerLevel]) -> list[Table]:
 
 
 def _with_interval(value: float | None, row: Contrast | AnswerLevel, sign: str = "") -> str:
+    figure = number(value, sign=sign) + by_position_sign(row.cautions)
     if row.wide_ci_low is None:
-        return f"{number(value, sign=sign)} {interval(row.ci_low, row.ci_high, sign)}"
-    return f"{number(value, sign=sign)} {interval(row.wide_ci_low, row.wide_ci_high, sign)}*"
+        return f"{figure} {interval(row.ci_low, row.ci_high, sign)}"
+    return f"{figure} {interval(row.wide_ci_low, row.wide_ci_high, sign)}*"
 
 
 def _in_lines(
@@ -107,6 +114,7 @@ def _in_lines(
         header = battery, *(f"{s}: {pole}" for s, pole in zip(pole_signs, poles, strict=True))
         columns.append(Column(header, partial(of_battery, battery)))
     notes = [note, _WIDE_NOTE * any(row.wide_ci_low is not None for row in rows)]
+    notes += [BY_POSITION_NOTE * any(by_position_sign(row.cautions) for row in rows)]
     return make_table(title, [*columns, Column("marks", marks)], lines.values(), notes)
 
 

@@ -26,12 +26,15 @@ _CONFOUNDS = (
 
 
 def what_moved(whole: Overview, names: Mapping[str, Named]) -> list[str]:
+    if whole.comparison.contrasts:
+        return about_contrasts(whole.comparison.contrasts, names)
+    if not whole.board.entries:
+        return ["These runs have generated answers only. Compare them with --scale answers."]
+    return list(_without_contrasts(whole.board.entries))
+
+
+def about_contrasts(contrasts: Sequence[Contrast], names: Mapping[str, Named]) -> list[str]:
     """The axes first, and apart from them the in-domain batteries."""
-    contrasts = whole.comparison.contrasts
-    if not contrasts:
-        if not whole.board.entries:
-            return ["These runs have generated answers only. Compare them with --scale answers."]
-        return list(_without_contrasts(whole.board.entries))
     references = {named.against for named in names.values()}
     against = references.pop() if len(references) == 1 else ""
     sentences = []
@@ -47,6 +50,7 @@ def what_moved(whole: Overview, names: Mapping[str, Named]) -> list[str]:
             )
             if moved and still:
                 sentences.append(f"Nothing was shown to move on {_and(still, 'or')}.")
+            sentences += _largest_in_doubt(rows, names, says_against=not against)
     return sentences
 
 
@@ -105,20 +109,38 @@ def _tally(rows: Sequence[Contrast], where: str, against: str) -> str:
     return f"On {where}{only_checks}, {moved}" + (f"; {_and(rest)}." if rest else ".")
 
 
-def _movers(rows: Sequence[Contrast], names: Mapping[str, Named], says_against: bool) -> str:
-    def mover(row: Contrast) -> str:
-        named = names[row.name]
-        size = f"{row.difference:+.2f}" + in_scale(row.scale)
-        against = f" against {named.against}" if says_against and named.against else ""
-        return f"{named.subject} ({size}{against})"
+def _described(row: Contrast, names: Mapping[str, Named], says_against: bool) -> str:
+    named = names[row.name]
+    size = f"{row.difference:+.2f}" + in_scale(row.scale)
+    against = f" against {named.against}" if says_against and named.against else ""
+    return f"{named.subject} ({size}{against})"
 
+
+def _size(row: Contrast) -> float:
+    return abs(row.probability_difference or row.difference)
+
+
+def _largest_in_doubt(
+    rows: Sequence[Contrast], names: Mapping[str, Named], says_against: bool
+) -> Iterator[str]:
+    """With few scenarios, even the largest difference of all may fall short of `moved`."""
+    row = max(rows, key=_size)
+    if row.verdict == SCALE_DEPENDENT:
+        pole = row.keyed_pole if row.difference > 0 else row.other_pole
+        yield (
+            f"The largest difference is scale-dependent: {_described(row, names, says_against)}, "
+            f"toward {pole} on {row.battery}."
+        )
+
+
+def _movers(rows: Sequence[Contrast], names: Mapping[str, Named], says_against: bool) -> str:
     def interest(row: Contrast) -> tuple[bool, float]:
-        return not row.declared, -abs(row.probability_difference or row.difference)
+        return not row.declared, -_size(row)
 
     clauses = []
     for pole, sign in ((rows[0].keyed_pole, 1), (rows[0].other_pole, -1)):
         own = sorted((row for row in rows if row.difference * sign > 0), key=interest)
-        movers = list(dict.fromkeys(map(mover, own)))
+        movers = list(dict.fromkeys(_described(row, names, says_against) for row in own))
         if len(movers) > _NAMED_PER_POLE:
             clauses.append(f"{len(movers)} moved toward {pole}, among them {movers[0]}")
         elif movers:

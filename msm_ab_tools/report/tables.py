@@ -72,6 +72,11 @@ def lines_of(cell: CellText) -> list[str]:
     return [printable(line) for line in ((cell,) if isinstance(cell, str) else cell) if line]
 
 
+def in_paragraphs(sentences: Iterable[str]) -> str:
+    """For a terminal: each sentence starts a line."""
+    return "\n".join(textwrap.fill(printable(s), WIDTH, break_on_hyphens=False) for s in sentences)
+
+
 def to_terminal(table: Table) -> str:
     """Numbers are never cut or wrapped to fit a window."""
     grids = "\n\n".join(_grid(table, part) for part in _parts(table))

@@ -20,6 +20,7 @@ from msm_ab_tools.report.figures.paper import (
     as_sentence,
     direction_label,
     figure_style,
+    is_dark,
 )
 from msm_ab_tools.runs.model import Run
 
@@ -75,12 +76,8 @@ def _marked(label: str, marks: Sequence[str]) -> str:
 
 def shade(p_keyed: float) -> str:
     """The style of a table cell, in the colours of the heat maps."""
-    ink = ";color:#fff" if _is_dark(p_keyed) else ""
+    ink = ";color:#fff" if is_dark(p_keyed) else ""
     return f"background:{to_hex(matplotlib.colormaps[DIVERGING](p_keyed))}{ink}"
-
-
-def _is_dark(p_keyed: float) -> bool:
-    return abs(p_keyed - 0.5) > 0.3
 
 
 @figure_style()
@@ -101,7 +98,7 @@ def heat_figure(heat: Heat) -> PaperFigure:
     axes.set_yticks(range(len(rows)), labels)
     for (row, column), value in np.ndenumerate(values):
         if not np.isnan(value):
-            ink = "white" if _is_dark(value) else "black"
+            ink = "white" if is_dark(value) else "black"
             text = axes.text(column, row, f"{value:.2f}", ha="center", va="center", color=ink)
             text.set_in_layout(False)
     bar = figure.colorbar(image, ax=axes, location="bottom", shrink=0.8, aspect=35, pad=0.02)

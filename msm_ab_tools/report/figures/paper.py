@@ -87,6 +87,12 @@ class PaperFigure(Figure):
         return self.as_file("png")
 
 
+def is_dark(place: float) -> bool:
+    """Whether text should be white on this place, from 0 to 1, of the colour scale."""
+    red, green, blue, _ = matplotlib.colormaps[DIVERGING](place)
+    return bool(0.299 * red + 0.587 * green + 0.114 * blue < 0.5)
+
+
 def as_sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 

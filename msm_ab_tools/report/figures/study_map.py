@@ -11,7 +11,7 @@ from matplotlib.transforms import blended_transform_factory
 from msm_ab_tools.analysis.contrast import Contrast
 from msm_ab_tools.analysis.scales import LOG_ODDS, PROBABILITY, SCALES
 from msm_ab_tools.battery.catalog import display_order
-from msm_ab_tools.report.contrast_names import VERDICT_SIGNS, Named, verdict_key
+from msm_ab_tools.report.contrast_names import DAGGER, VERDICT_SIGNS, Named, verdict_key
 from msm_ab_tools.report.figures.labels import marks_of, shortened, size_of, wrapped
 from msm_ab_tools.report.figures.paper import (
     CHARACTER,
@@ -20,6 +20,7 @@ from msm_ab_tools.report.figures.paper import (
     PaperFigure,
     as_sentence,
     figure_style,
+    is_dark,
 )
 from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY, MOVED, NEGLIGIBLE
 
@@ -53,7 +54,7 @@ def map_figure(contrasts: Sequence[Contrast], names: Mapping[str, Named]) -> Pap
     title = wrapped(groups.pop(), room) if len(groups) == 1 else ""
     row_of, headings = _rows(names, room, with_headings=not title)
 
-    daggers, marks = marks_of(contrasts, "†")
+    daggers, marks = marks_of(contrasts, DAGGER)
     notes = [verdict_key(contrasts), *marks, *map(as_sentence, omissions)]
     rows = max(row_of.values()) + 1
     above = LINE * (header_lines + 1.5 * len(title.splitlines()))
@@ -70,7 +71,7 @@ def map_figure(contrasts: Sequence[Contrast], names: Mapping[str, Named]) -> Pap
     for row, has_dagger in zip(contrasts, daggers, strict=True):
         y, x = row_of[row.name], batteries.index(row.battery)
         values[y, x] = row.difference
-        _write_cell(axes, x, y, row, "†" * has_dagger, abs(row.difference) > 0.55 * reach)
+        _write_cell(axes, x, y, row, DAGGER * has_dagger, (1 + row.difference / reach) / 2)
     edges = np.arange(len(batteries) + 1) - 0.5, np.arange(rows + 1) - 0.5
     mesh = axes.pcolormesh(
         *edges, values, cmap=DIVERGING, vmin=-reach, vmax=reach, edgecolors="white", linewidth=1.5
@@ -142,10 +143,10 @@ def _rows(
     return row_of, headings
 
 
-def _write_cell(axes: Axes, x: int, y: int, row: Contrast, dagger: str, is_dark: bool) -> None:
+def _write_cell(axes: Axes, x: int, y: int, row: Contrast, dagger: str, shade: float) -> None:
     digits = f"{row.difference:+.2f}".replace("-", _MINUS) if round(row.difference, 2) else "0.00"
     text = f"{digits} {VERDICT_SIGNS[row.verdict]}{dagger}"
-    ink = "white" if is_dark else "0.4" if row.verdict == NEGLIGIBLE else "black"
+    ink = "white" if is_dark(shade) else "0.4" if row.verdict == NEGLIGIBLE else "black"
     weight = "bold" if row.verdict == MOVED else "normal"
     axes.text(x, y, text, ha="center", va="center_baseline", color=ink, weight=weight)
     if row.verdict == MOVED:
