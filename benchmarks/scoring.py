@@ -6,20 +6,26 @@ python benchmarks/scoring.py [CASE...] [--size N] [--model SOURCE]
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from unittest import mock
 
 from measure import row, table
-from sides import Sample, best_batch_size, in_turn, largest_difference, ours, stock
+from sides import (
+    Sample,
+    best_batch_size,
+    costs_in_turns,
+    largest_difference,
+    our_command,
+    ours,
+    stock,
+    total,
+)
 
 from msm_ab_tools.battery.select import select_batteries
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PERSONAS = ("Claude", "ChatGPT")
 WORDINGS = ("protocol", "pick", "suggest", "advise")
 IN_FOUR_WORDINGS = f"--wordings={','.join(WORDINGS)}"
 SPEC_TOKENS = 1000
@@ -32,7 +38,7 @@ def report(case, first, second, *folders):
             f"{a:.1f} s / {b:.1f} s = **{a / b:.2f}x**"
             for a, b in zip(first[:2], second[:2], strict=True)
         ),
-        f"{first.megabytes:.0f} / {second.megabytes:.0f} MB",
+        f"{first.megabytes:.0f} / {second.megabytes:.0f} MB" if first.megabytes else "",
         f"{largest_difference(*folders):.0e}" if folders else "",
     )
 
@@ -100,19 +106,6 @@ def two_adapters(folder, model):
     return theirs, [f"--adapter={adapter}" for adapter in adapters]
 
 
-def sweep(folder, model, size):
-    (models, adapters), batch = two_adapters(folder, model), best_batch_size(model)
-    sample, sides = Sample(4 * size), (folder / "stock", folder / "ours")
-    theirs = in_turn(
-        stock(sides[0], arguments, sample, "--batch_size", batch, *arm)
-        for arguments in models
-        for arm in ((), *(("--system_instruction", f"You are {name}.") for name in PERSONAS))
-    )
-    own = ours(sides[1], model, sample, *adapters, *(f"--persona={name}" for name in PERSONAS))
-    case = f"stock at batch {batch} / ours: base and 2 adapters in 3 arms, {sample}"
-    report(case, theirs, own, *sides)
-
-
 def study(folder, model, size):
     """The stock side takes one process for each of the 24 cells, since it has no other way."""
     from transformers import AutoTokenizer
@@ -133,7 +126,7 @@ def study(folder, model, size):
     with without_onednn():
         system = f"--system=spec=@{folder / 'spec.txt'}"
         own = ours(sides[1], model, sample, *adapters, system, IN_FOUR_WORDINGS)
-    theirs = in_turn(
+    theirs = total(
         stock(sides[0], arguments, sample, *flags, "--metadata", json.dumps({**arm, "wording": w}))
         for arguments in models
         for arm, flags in arms
@@ -152,33 +145,23 @@ def wordings(folder, model, size):
     report(f"four wordings / one: {sample}", four, ours(folder / "one", model, sample))
 
 
-@contextmanager
-def busy_process():
-    with subprocess.Popen([sys.executable, "-S", "-c", "while True: pass"]) as process:
-        try:
-            yield
-        finally:
-            process.kill()
-
-
 def shared(folder, model, size):
     sample = Sample(10 * size)
-
-    def run(beside=nullcontext, **settings):
-        with beside(), mock.patch.dict(os.environ, settings):
-            return ours(tempfile.mkdtemp(dir=folder), model, sample)
-
-    long_spin = {"GOMP_SPINCOUNT": "300000", "KMP_BLOCKTIME": "200"}  # OpenMP's own defaults
-    # The difference on a quiet machine is small, so each is the better of two turns.
-    turns = [(run(), run(**long_spin)) for _ in range(2)]
-    quiet, quiet_before = map(min, zip(*turns, strict=True))
-    report(f"beside a busy process / quiet: {sample}", run(busy_process), quiet)
-    report("the same, with OpenMP's own long spin", run(busy_process, **long_spin), quiet_before)
-    report("quiet: our short spin / OpenMP's own", quiet, quiet_before)
+    spinning = {"GOMP_SPINCOUNT": "300000", "KMP_BLOCKTIME": "200"}  # OpenMP's own defaults
+    quiet, quiet_before, busy, busy_before = costs_in_turns(
+        *(
+            (our_command(tempfile.mkdtemp(dir=folder), model, sample), variables, is_beside_busy)
+            for is_beside_busy in (False, True)
+            for variables in ({}, spinning)
+        )
+    )
+    report(f"beside a busy process / quiet: {sample}", busy, quiet)
+    report("the same, with OpenMP's own spinning", busy_before, quiet_before)
+    report("quiet: our policy / OpenMP's own", quiet, quiet_before)
 
 
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (smol, defaults, qwen, sweep, wordings, shared, study)}
+    cases = {case.__name__: case for case in (smol, defaults, qwen, wordings, shared, study)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases)}")
     parser.add_argument("--size", type=int, default=1, help="multiplies every sample; 7 fills smol")

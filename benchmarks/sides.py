@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from measure import measure
+from turns import Contender, take_turns
 
 from msm_ab_tools import load_runs
 from msm_ab_tools.battery.select import select_batteries
@@ -20,7 +21,7 @@ BATCH_SIZES = (2, 4, 8, 16, 32)
 class Cost(NamedTuple):
     scoring: float
     process: float
-    megabytes: float
+    megabytes: float | None = None
 
 
 class Sample(NamedTuple):
@@ -42,12 +43,31 @@ class Sample(NamedTuple):
         return f"`--sample {self.size}` ({2 * sum(map(len, self.places.values()))} prompts a cell)"
 
 
+def _timed(command):
+    return sys.executable, Path(__file__).with_name("timed_command.py"), *command
+
+
+def _spells_of_scoring(output):
+    return json.loads(output.splitlines()[-1])
+
+
 def cost(*command):
-    done = measure(sys.executable, Path(__file__).with_name("timed_command.py"), *command)
-    return Cost(float(done.output.split()[-1]), done.seconds, done.megabytes)
+    done = measure(*_timed(command))
+    scoring = sum(end - start for start, end in _spells_of_scoring(done.output))
+    return Cost(scoring, done.seconds, done.megabytes)
 
 
-def in_turn(costs):
+def costs_in_turns(*sides):
+    """Each side has the arguments of a Contender. Memory is not measured."""
+    contenders = [Contender(_timed(command), *rest) for command, *rest in sides]
+    take_turns(contenders)
+    return [
+        Cost(sum(one.seconds(*spell) for spell in _spells_of_scoring(one.output)), one.seconds())
+        for one in contenders
+    ]
+
+
+def total(costs):
     scoring, process, megabytes = zip(*costs, strict=True)
     return Cost(sum(scoring), sum(process), max(megabytes))
 
@@ -61,8 +81,12 @@ def stock(output, model_args, sample, *flags):
     )
 
 
-def ours(output, model, sample, *flags):
-    return cost(
+def ours(*arguments):
+    return cost(*our_command(*arguments))
+
+
+def our_command(output, model, sample, *flags):
+    return (
         *("msmab", "run", "--model", model, "--device", "cpu", "--output", output),
         *("--sample", sample.size, *(f"--only={name}" for name in sample.only), *flags),
     )

@@ -1,6 +1,7 @@
-"""Runs `lm_eval` or `msmab`, and prints how long it spent scoring."""
+"""Runs `lm_eval` or `msmab`, and prints when each of its spells of scoring began and ended."""
 
 import atexit
+import json
 import os
 import sys
 import time
@@ -19,19 +20,19 @@ else:
 
     owner, name = TemplateLM, "loglikelihood"
 
-spent = []
+spells = []
 score = getattr(owner, name)
 
 
 def timed(*arguments, **options):
-    start = time.perf_counter()
+    start = time.monotonic()
     answers = score(*arguments, **options)
-    spent.append(time.perf_counter() - start)
+    spells.append((start, time.monotonic()))
     return answers
 
 
 setattr(owner, name, timed)
 if os.environ.get("WITHOUT_ONEDNN"):
     sys.modules["torch"].backends.mkldnn.enabled = False
-atexit.register(lambda: print(f"\nscoring seconds: {sum(spent)}"))
+atexit.register(lambda: print(f"\n{json.dumps(spells)}"))
 entry_points(group="console_scripts")[sys.argv[0]].load()()

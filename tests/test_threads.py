@@ -1,4 +1,4 @@
-"""Our command shortens OpenMP's spin, and leaves the user's own settings alone."""
+"""Our command lets OpenMP's idle threads sleep, and leaves the user's own settings alone."""
 
 import os
 import subprocess
@@ -16,11 +16,11 @@ from msm_ab_tools.cli.main import app
 class Watch:
     def find_spec(self, name, *_):
         if name in ("torch", "transformers"):
-            print(os.environ.get("GOMP_SPINCOUNT"), flush=True)
+            print(os.environ.get("OMP_WAIT_POLICY"), flush=True)
             os._exit(0)
 
 sys.meta_path.insert(0, Watch())
-assert "torch" not in sys.modules and "GOMP_SPINCOUNT" not in os.environ
+assert "torch" not in sys.modules and "OMP_WAIT_POLICY" not in os.environ
 app()
 """
 
@@ -32,10 +32,10 @@ def environment(monkeypatch):
     return kept
 
 
-def test_the_command_sets_the_spin_before_torch_loads(llama, environment, tmp_path):
+def test_the_command_sets_the_policy_before_torch_loads(llama, environment, tmp_path):
     command = [sys.executable, "-c", PROGRAM, "run", "--model", llama[0], "--output", tmp_path]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    assert done.stdout.split() == ["3000"], done.stderr
+    assert done.stdout.split() == ["PASSIVE"], done.stderr
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_a_setting_of_the_user_stands(own, environment, monkeypatch):
     share_the_processor()
     assert environment.items() >= before.items()
     added = environment.keys() - before.keys()
-    assert added == ({"GOMP_SPINCOUNT", "KMP_BLOCKTIME"} if own == "OMP_NUM_THREADS" else set())
+    assert added == ({"OMP_WAIT_POLICY"} if own == "OMP_NUM_THREADS" else set())
 
 
 def test_a_program_that_has_loaded_torch_is_left_alone(llama, environment):
