@@ -43,6 +43,9 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists()
         assert not anchor or anchor in anchors_of(target)
+    assert all(
+        (page.parent / path).exists() for path in re.findall(r'src="(.*?)"', text_of([page]))
+    )
 
 
 def test_every_mark_is_explained():
