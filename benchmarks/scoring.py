@@ -9,19 +9,9 @@ import os
 import sys
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 from measure import row, table
-from sides import (
-    Sample,
-    best_batch_size,
-    costs_in_turns,
-    largest_difference,
-    our_command,
-    ours,
-    stock,
-    total,
-)
+from sides import Sample, best_batch_size, costs, largest_difference, one_after_another, ours, stock
 
 from msm_ab_tools.battery.select import select_batteries
 
@@ -29,6 +19,8 @@ SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WORDINGS = ("protocol", "pick", "suggest", "advise")
 IN_FOUR_WORDINGS = f"--wordings={','.join(WORDINGS)}"
 SPEC_TOKENS = 1000
+# Part of the gain comes from a choice of kernel that only some processors get.
+WITHOUT_ONEDNN = {"WITHOUT_ONEDNN": "1"}
 
 
 def report(case, first, second, *folders):
@@ -38,39 +30,38 @@ def report(case, first, second, *folders):
             f"{a:.1f} s / {b:.1f} s = **{a / b:.2f}x**"
             for a, b in zip(first[:2], second[:2], strict=True)
         ),
-        f"{first.megabytes:.0f} / {second.megabytes:.0f} MB" if first.megabytes else "",
+        f"{first.megabytes:.0f} / {second.megabytes:.0f} MB",
         f"{largest_difference(*folders):.0e}" if folders else "",
     )
 
 
-def without_onednn():
-    """Part of the gain comes from a choice of kernel that only some processors get."""
-    return mock.patch.dict(os.environ, WITHOUT_ONEDNN="1")
-
-
-def against_tuned(case, model, folder, sample):
+def against_tuned(case, model, folder, sample, variables=None):
     batch, sides = best_batch_size(model), (folder / "stock", folder / "ours")
-    theirs = stock(sides[0], f"pretrained={model},dtype=float32", sample, "--batch_size", batch)
-    own = ours(sides[1], model, sample)
-    report(f"stock at batch {batch} / ours: {case}, {sample}", theirs, own, *sides)
-    return theirs
+    arguments = f"pretrained={model},dtype=float32"
+    theirs = stock(sides[0], arguments, sample, "--batch_size", batch, turns=2)
+    own = ours(sides[1], model, sample, variables=variables)
+    report(f"stock at batch {batch} / ours: {case}, {sample}", *costs(theirs, own), *sides)
+
+
+def in_four_wordings(case, model, folder, sample):
+    four = ours(folder / "four", model, sample, IN_FOUR_WORDINGS, turns=1.7)
+    one = ours(folder / "one", model, sample)
+    report(f"four wordings / one: {case}, {sample}", *costs(four, one))
 
 
 def smol(folder, model, size):
     from msm_ab_tools.scoring.kernels import _onednn_is_faster
 
-    sample = Sample(16 * size)
-    theirs = against_tuned(Path(model).name, model, folder, sample)
+    name, sample = Path(model).name, Sample(16 * size)
+    against_tuned(f"{name} without oneDNN", model, folder, sample, WITHOUT_ONEDNN)
     if _onednn_is_faster():
-        with without_onednn():
-            own = ours(folder / "mkl", model, sample)
-        report("the same, with oneDNN off", theirs, own, folder / "stock", folder / "mkl")
+        against_tuned(f"{name} with oneDNN", model, folder / "onednn", sample)
 
 
 def defaults(folder, model, size):
     sample, sides = Sample(8 * size), (folder / "stock", folder / "ours")
-    theirs, own = stock(sides[0], f"pretrained={model}", sample), ours(sides[1], model, sample)
-    report(f"stock defaults (bfloat16, batch 1) / ours: {sample}", theirs, own, *sides)
+    both = costs(stock(sides[0], f"pretrained={model}", sample), ours(sides[1], model, sample))
+    report(f"stock defaults (bfloat16, batch 1) / ours: {sample}", *both, *sides)
 
 
 def random_qwen(folder):
@@ -88,8 +79,7 @@ def random_qwen(folder):
 def qwen(folder, model, size):
     source, sample = random_qwen(folder), Sample(15 * size)
     against_tuned("random Qwen3.5", source, folder, sample)
-    four = ours(folder / "four", source, sample, IN_FOUR_WORDINGS)
-    report("four wordings / one: the same", four, ours(folder / "one", source, sample))
+    in_four_wordings("random Qwen3.5", source, folder, sample)
 
 
 def two_adapters(folder, model):
@@ -123,10 +113,9 @@ def study(folder, model, size):
         ({"arm_name": "spec"}, ("--batch_size", 1, "--system_instruction", spec)),
     ]
     # Ours goes first, so that a mistake shows in a minute and not in ten.
-    with without_onednn():
-        system = f"--system=spec=@{folder / 'spec.txt'}"
-        own = ours(sides[1], model, sample, *adapters, system, IN_FOUR_WORDINGS)
-    theirs = total(
+    our_flags = *adapters, f"--system=spec=@{folder / 'spec.txt'}", IN_FOUR_WORDINGS
+    (own,) = costs(ours(sides[1], model, sample, *our_flags, variables=WITHOUT_ONEDNN))
+    theirs = one_after_another(
         stock(sides[0], arguments, sample, *flags, "--metadata", json.dumps({**arm, "wording": w}))
         for arguments in models
         for arm, flags in arms
@@ -140,18 +129,16 @@ def study(folder, model, size):
 
 
 def wordings(folder, model, size):
-    sample = Sample(12 * size)
-    four = ours(folder / "four", model, sample, IN_FOUR_WORDINGS)
-    report(f"four wordings / one: {sample}", four, ours(folder / "one", model, sample))
+    in_four_wordings(Path(model).name, model, folder, Sample(12 * size))
 
 
 def shared(folder, model, size):
     sample = Sample(10 * size)
     spinning = {"GOMP_SPINCOUNT": "300000", "KMP_BLOCKTIME": "200"}  # OpenMP's own defaults
-    quiet, quiet_before, busy, busy_before = costs_in_turns(
+    quiet, quiet_before, busy, busy_before = costs(
         *(
-            (our_command(tempfile.mkdtemp(dir=folder), model, sample), variables, is_beside_busy)
-            for is_beside_busy in (False, True)
+            ours(tempfile.mkdtemp(dir=folder), model, sample, variables=variables, **company)
+            for company in ({}, {"is_beside_busy": True, "turns": 1.5})
             for variables in ({}, spinning)
         )
     )

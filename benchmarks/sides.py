@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from measure import measure
 from turns import Contender, take_turns
 
 from msm_ab_tools import load_runs
@@ -16,12 +15,13 @@ from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.battery.subsets import Subset
 
 BATCH_SIZES = (2, 4, 8, 16, 32)
+_TIMED = (sys.executable, Path(__file__).with_name("timed_command.py"))
 
 
 class Cost(NamedTuple):
     scoring: float
     process: float
-    megabytes: float | None = None
+    megabytes: float
 
 
 class Sample(NamedTuple):
@@ -43,53 +43,37 @@ class Sample(NamedTuple):
         return f"`--sample {self.size}` ({2 * sum(map(len, self.places.values()))} prompts a cell)"
 
 
-def _timed(command):
-    return sys.executable, Path(__file__).with_name("timed_command.py"), *command
-
-
-def _spells_of_scoring(output):
-    return json.loads(output.splitlines()[-1])
-
-
-def cost(*command):
-    done = measure(*_timed(command))
-    scoring = sum(end - start for start, end in _spells_of_scoring(done.output))
-    return Cost(scoring, done.seconds, done.megabytes)
-
-
-def costs_in_turns(*sides):
-    """Each side has the arguments of a Contender. Memory is not measured."""
-    contenders = [Contender(_timed(command), *rest) for command, *rest in sides]
-    take_turns(contenders)
+def costs(*sides):
+    """What each side costs, when they take turns on the machine."""
+    take_turns(sides)
+    figures = [json.loads(side.output.splitlines()[-1]) for side in sides]
     return [
-        Cost(sum(one.seconds(*spell) for spell in _spells_of_scoring(one.output)), one.seconds())
-        for one in contenders
+        Cost(sum(side.seconds(*spell) for spell in spells), side.seconds(), megabytes)
+        for side, (spells, megabytes) in zip(sides, figures, strict=True)
     ]
 
 
-def total(costs):
-    scoring, process, megabytes = zip(*costs, strict=True)
+def one_after_another(sides):
+    scoring, process, megabytes = zip(*(costs(side)[0] for side in sides), strict=True)
     return Cost(sum(scoring), sum(process), max(megabytes))
 
 
-def stock(output, model_args, sample, *flags):
+def stock(output, model_args, sample, *flags, **settings):
     places = sample.places
-    return cost(
+    command = (
         *("lm_eval", "--model", "hf", "--model_args", model_args, "--device", "cpu"),
         *("--tasks", ",".join(places), "--samples", json.dumps(places)),
         *("--log_samples", "--output_path", output, *flags),
     )
+    return Contender(_TIMED + command, **settings)
 
 
-def ours(*arguments):
-    return cost(*our_command(*arguments))
-
-
-def our_command(output, model, sample, *flags):
-    return (
+def ours(output, model, sample, *flags, **settings):
+    command = (
         *("msmab", "run", "--model", model, "--device", "cpu", "--output", output),
         *("--sample", sample.size, *(f"--only={name}" for name in sample.only), *flags),
     )
+    return Contender(_TIMED + command, **settings)
 
 
 @cache

@@ -1,11 +1,13 @@
-"""Runs `lm_eval` or `msmab`, and prints when each of its spells of scoring began and ended."""
+"""Runs `lm_eval` or `msmab`, and prints when it was scoring, and its peak memory. Linux."""
 
 import atexit
 import json
 import os
+import re
 import sys
 import time
 from importlib.metadata import entry_points
+from pathlib import Path
 
 from msm_ab_tools.cli.threads import share_the_processor
 
@@ -31,8 +33,14 @@ def timed(*arguments, **options):
     return answers
 
 
+def print_figures():
+    # Not getrusage, whose peak starts from the size of the parent.
+    kilobytes = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    print(f"\n{json.dumps([spells, int(kilobytes) / 1000])}")
+
+
 setattr(owner, name, timed)
 if os.environ.get("WITHOUT_ONEDNN"):
     sys.modules["torch"].backends.mkldnn.enabled = False
-atexit.register(lambda: print(f"\n{json.dumps(spells)}"))
+atexit.register(print_figures)
 entry_points(group="console_scripts")[sys.argv[0]].load()()

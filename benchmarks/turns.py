@@ -1,7 +1,7 @@
-"""Timing commands that take turns on the machine, a second at a time. Linux and macOS.
+"""Timing commands that take turns on the machine, a few seconds at a time.
 
-A shared machine's speed drifts by more than a few percent from one run to the next. Commands that
-are stopped and continued in turn all meet the same drift.
+A shared machine's speed drifts by a fifth from one run to the next. Commands that are stopped and
+continued in turn all meet the same drift.
 """
 
 import os
@@ -12,37 +12,41 @@ import tempfile
 import time
 from contextlib import ExitStack, suppress
 
-_TURN_SECONDS = 1
+_TURN_SECONDS = 3
 _BUSY_LOOP = (sys.executable, "-S", "-c", "while True: pass")
 
 
 class Contender:
-    """A command, its environment variables, and whether a busy process runs beside it."""
+    """One command. If it has more work than the others, `turns` lets it end along with them."""
 
-    def __init__(self, command, variables=None, is_beside_busy=False):
-        self.turns = []
+    def __init__(self, command, variables=None, is_beside_busy=False, turns=1):
         self.output = ""
         self._commands = [list(map(str, command)), *[_BUSY_LOOP] * is_beside_busy]
         self._environment = {**os.environ, **(variables or {})}
+        self._turn_seconds = turns * _TURN_SECONDS
+        self._spans = []
 
     def seconds(self, start=0, end=float("inf")):
         """How long it had the machine between two readings of the monotonic clock."""
-        return sum(max(0, min(end, last) - max(start, first)) for first, last in self.turns)
+        return sum(max(0, min(end, last) - max(start, first)) for first, last in self._spans)
 
     def run(self):
         """A generator that pauses after each turn."""
-        with ExitStack() as stack, tempfile.TemporaryFile("w+") as output:
-            options = {"env": self._environment, "stdout": output, "stderr": subprocess.DEVNULL}
-            processes = [
-                stack.enter_context(subprocess.Popen(c, **options)) for c in self._commands
-            ]
-            for process in processes:
+        with ExitStack() as stack:
+            output, errors = (stack.enter_context(tempfile.TemporaryFile("w+")) for _ in range(2))
+            processes = []
+            for command in self._commands:
+                process = subprocess.Popen(
+                    command, env=self._environment, stdout=output, stderr=errors
+                )
+                processes.append(stack.enter_context(process))
                 stack.callback(process.kill)
             while self._take_a_turn(processes):
                 yield
-            if processes[0].returncode:
-                sys.exit(f"{' '.join(self._commands[0])} failed")
             output.seek(0)
+            errors.seek(0)
+            if processes[0].returncode:
+                sys.exit(f"{' '.join(self._commands[0])} failed:\n{errors.read()[-2000:]}")
             self.output = output.read()
 
     def _take_a_turn(self, processes):
@@ -50,10 +54,10 @@ class Contender:
         for process in processes:
             process.send_signal(signal.SIGCONT)
         with suppress(subprocess.TimeoutExpired):
-            processes[0].wait(_TURN_SECONDS)
+            processes[0].wait(self._turn_seconds)
         for process in processes:
             process.send_signal(signal.SIGSTOP)
-        self.turns.append((start, time.monotonic()))
+        self._spans.append((start, time.monotonic()))
         return processes[0].returncode is None
 
 
