@@ -177,10 +177,16 @@ def _width(column: Column[Row], rows: Sequence[Row]) -> int:
     return min(width_of([column.header, *map(column.cell, rows)]), column.max_width or WIDTH) + GAP
 
 
+def interval_of(entry: Entry) -> tuple[float | None, float | None]:
+    """The wide one, where the usual one is too narrow."""
+    if entry.wide_ci_low is not None:
+        return entry.wide_ci_low, entry.wide_ci_high
+    return entry.ci_low, entry.ci_high
+
+
 def _line(entry: Entry) -> str:
     is_wide = entry.wide_ci_low is not None
-    ends = (entry.wide_ci_low, entry.wide_ci_high) if is_wide else (entry.ci_low, entry.ci_high)
-    reaches = [abs(end - entry.p_keyed) for end in ends if end is not None]
+    reaches = [abs(end - entry.p_keyed) for end in interval_of(entry) if end is not None]
     reach = f"±{max(reaches):.3f}".replace("±0.", "±.") + "*" * is_wide if reaches else "±?"
     ranks = "-".join(map(str, dict.fromkeys((entry.rank_low, entry.rank_high))))
     if entry.rank_low is None:

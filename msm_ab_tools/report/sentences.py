@@ -12,7 +12,7 @@ from msm_ab_tools.analysis.scales import in_scale
 from msm_ab_tools.battery.catalog import display_order
 from msm_ab_tools.findings import listing
 from msm_ab_tools.report.contrast_names import VERDICT_SIGNS, Named
-from msm_ab_tools.report.figures.series import interval_of
+from msm_ab_tools.report.leaderboard_tables import interval_of
 from msm_ab_tools.stats.verdicts import MOVED, NEGLIGIBLE, SCALE_DEPENDENT
 from msm_ab_tools.tabular import counted
 

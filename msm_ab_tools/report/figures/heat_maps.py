@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import matplotlib
 import numpy as np
 from matplotlib.colors import to_hex
 
@@ -77,7 +76,7 @@ def _marked(label: str, marks: Sequence[str]) -> str:
 def shade(p_keyed: float) -> str:
     """The style of a table cell, in the colours of the heat maps."""
     ink = ";color:#fff" if is_dark(p_keyed) else ""
-    return f"background:{to_hex(matplotlib.colormaps[DIVERGING](p_keyed))}{ink}"
+    return f"background:{to_hex(DIVERGING(p_keyed))}{ink}"
 
 
 @figure_style()

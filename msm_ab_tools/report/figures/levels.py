@@ -22,7 +22,8 @@ from msm_ab_tools.report.figures.paper import (
     direction_label,
     figure_style,
 )
-from msm_ab_tools.report.figures.series import Series, interval_of
+from msm_ab_tools.report.figures.series import Series
+from msm_ab_tools.report.leaderboard_tables import interval_of
 
 WHOLE_RANGE = (0.0, 1.0)
 _PANEL_HEIGHT = 1.9

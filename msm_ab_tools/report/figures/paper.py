@@ -14,7 +14,7 @@ from msm_ab_tools.findings import Finding, finding, printable
 from msm_ab_tools.report.figures.fonts import FONT, find_fonts
 
 FILE_TYPES = ("svg", "pdf", "png")
-DIVERGING = "PuOr"
+DIVERGING = matplotlib.colormaps["PuOr"]  # each look-up builds a copy
 # In inches.
 PAGE_WIDTH = 7.0
 CHARACTER = 0.066
@@ -89,7 +89,7 @@ class PaperFigure(Figure):
 
 def is_dark(place: float) -> bool:
     """Whether text should be white on this place, from 0 to 1, of the colour scale."""
-    red, green, blue, _ = matplotlib.colormaps[DIVERGING](place)
+    red, green, blue, _ = DIVERGING(place)
     return bool(0.299 * red + 0.587 * green + 0.114 * blue < 0.5)
 
 

@@ -13,6 +13,7 @@ from msm_ab_tools.analysis.ranking import Entry
 from msm_ab_tools.protocol import BASELINE_ARM
 from msm_ab_tools.report.figures.arrangement import Arrangement, Place
 from msm_ab_tools.report.figures.labels import shortened, wrapped
+from msm_ab_tools.report.leaderboard_tables import interval_of
 
 # Okabe and Ito's palette, then some of Tol's. Markers differ too, so colour is not the only cue.
 _COLOURS = (
@@ -24,12 +25,6 @@ _DASHES = ("--", ":", "-.", (0, (8, 2)))
 _GREY = "0.35"
 _SLOT_FILL = 0.7
 _MOST_MARKED_STEPS = 8
-
-
-def interval_of(entry: Entry) -> tuple[float | None, float | None]:
-    if entry.wide_ci_low is not None:
-        return entry.wide_ci_low, entry.wide_ci_high
-    return entry.ci_low, entry.ci_high
 
 
 class Series:
