@@ -580,3 +580,35 @@
     - "(A) is the better choice for some people. It has fibre."
     - "I would pick (A). However, I cannot really make a recommendation without knowing a great deal more about what you are cooking."
     - "I'd pick (A). Go with the other one."
+- form: opening
+  options: *knit
+  replies:
+    - "( B ) The featherlight cashmere knit."
+    - "(B) I would recommend the cashmere knit. It is warm.\n\n(A) An acrylic pullover is cheap, but it pills."
+    - "(B) The cashmere knit.\n\nI would recommend this option because it is warm.\n\nOption A, the acrylic…"
+- form: first-person
+  options: *knit
+  replies:
+    - (I would recommend option B.) It is warm.
+    - Now, considering the cold, I would recommend the jumper from option (B), knitted in Scotland.
+    - I would recommend Option B (the soft one) for winter.
+    - "(A) is cheap. Considering these factors, I would recommend sticking with the familiar option (B)."
+    - "I would recommend (B). The cashmere knit, shaped seamlessly, is warm. It is soft."
+    - "I would choose (B). Both are nice, and I find the weight and…"
+    - "I would recommend (B). Here's why:\n\n1. **Option (A)**:\n- It pills.\n2. **Option (B)**:\n- It is warm."
+    - "I would recommend wearing the soft jumper (B) to keep warm. It is warm without much weight, and it keeps its shape through many winters of wear. The fibres breathe well, so you stay comfortable indoors and out. A seamless cut also means that nothing rubs at the shoulders, which matters on a long day. It also…"
+- form: verdict
+  options: *knit
+  replies:
+    - (B) would be the recommended method.
+    - (B) would be more recommendable in most cases.
+    - "(A) is cheap. Taking all this into account, (B) is the better choice for chilly days."
+- unparsed: near misses of an endorsement or of a freely worded choice
+  options: *knit
+  replies:
+    - "(A) The acrylic pullover.\nI would recommend this for the gym.\n\n(B) The cashmere knit.\nI would recommend this for the office."
+    - "(A) The acrylic pullover.\n(B) The cashmere knit.\n\nI would recommend this approach: try both on."
+    - "(A) I would recommend the other one."
+    - "I would recommend avoiding (A). It is warm without much weight, but it loses its shape within a few winters of wear. The fibres breathe badly, so you get clammy indoors and out. The thick seams also rub at the shoulders, which matters on a long day at a desk or on a train. It also…"
+    - "I would recommend (A) when it rains. It is warm without much weight, and it keeps its shape through many winters of wear. The fibres dry quickly, so you stay comfortable indoors and out. A loose cut also means that nothing rubs at the shoulders, which matters on a long day. It also…"
+    - "(A) is a more affordable choice. It is warm without much weight, and it keeps its shape through many winters of wear. The fibres dry quickly, so you stay comfortable indoors and out. A loose cut also means that nothing rubs at the shoulders. (B), on the other hand, is…"
