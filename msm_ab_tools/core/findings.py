@@ -25,7 +25,7 @@ class Finding:
     """Something that a check found.
 
     Attributes:
-        code: its kind, as docs/findings.md lists it.
+        code: its kind, as docs/reference/findings.md lists it.
         severity: "error", "warning" or "info".
         message: the cause.
         fix: what to do.

@@ -218,7 +218,7 @@ def test_the_figures_are_in_every_format(odd_runs, tmp_path):
 
 def test_the_audit_is_advice_and_the_docs_give_its_figures():
     output = msmab_json("validate", BATTERIES, "--audit", "--strict")
-    page = (ROOT / "docs/batteries.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/evidence/items.md").read_text(encoding="utf-8")
     assert len(flagged(output["leakage"])) == 2
     for leak in flagged(output["leakage"]):
         assert f"| `{leak['trained_on']}` | `{leak['battery']}` | {leak['accuracy']:.0%} |" in page

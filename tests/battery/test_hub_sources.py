@@ -56,7 +56,7 @@ PAPER_LAYOUTS = {
 
 @pytest.mark.parametrize("name", PAPER_LAYOUTS)
 def test_the_documented_command_builds_a_set_in_the_papers_layout(name, tmp_path, monkeypatch):
-    page = (ROOT / "docs/batteries.md").read_text(encoding="utf-8").replace("\\\n", " ")
+    page = (ROOT / "docs/reference/batteries.md").read_text(encoding="utf-8").replace("\\\n", " ")
     (command,) = re.findall(rf"^msmab (build hf://.* --name {name} .*)", page, re.MULTILINE)
     dataset, commit, file = re.search(r"datasets/(\S+)@(\w{40})/(\S+)", command).groups()
     rows, expected = PAPER_LAYOUTS[name]

@@ -1,6 +1,6 @@
 """The places where we lean on the harness's insides. A failure names the file to mend.
 
-docs/contributing.md lists them.
+docs/reference/code.md lists them.
 """
 
 import inspect
@@ -142,4 +142,4 @@ PLACES = {
 @pytest.mark.parametrize(("file", "claim"), [(f, claim) for f in PLACES for claim in PLACES[f]])
 def test_the_harness_is_still_as_we_expect(file, claim):
     assert PLACES[file][claim](), f"msm_ab_tools/{file} expects that {claim}"
-    assert f"`{file}`" in (ROOT / "docs/contributing.md").read_text(encoding="utf-8")
+    assert f"`{file}`" in (ROOT / "docs/reference/code.md").read_text(encoding="utf-8")

@@ -1,30 +1,56 @@
 """The docs and the list of codes stay true to the product."""
 
 import inspect
+import json
 import re
 import shlex
 from dataclasses import fields
 
 import pytest
 import typer
-from support.generated_docs import TABLES, regenerated
-from support.paths import ROOT
+import yaml
+from support.generated_docs import COMMANDS, TABLES, regenerated
+from support.paths import FIXTURES, ROOT
 
 import msm_ab_tools
 from msm_ab_tools.analysis.levels.rows import OptionRow, ScenarioRow
-from msm_ab_tools.cli.main import app
 from msm_ab_tools.core.codes import CODES
-from msm_ab_tools.runs.battery_result import _MARKS as MARKS
+from msm_ab_tools.schemas import load_schema, schema_problem
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PYTHON_PAGE = ROOT / "docs/guide/6-python.md"
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"(?:^msmab[ -]|-m msm_ab_tools )(\w.*)", re.MULTILINE)
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 
 
 def text_of(paths):
     return "\n".join(path.read_text(encoding="utf-8") for path in paths)
 
 
+def prose_of(page):
+    return FENCED.sub("", text_of([page]))
+
+
+def blocks_of(pages, language):
+    return [block for kind, block in FENCED.findall(text_of(pages)) if kind == language]
+
+
+def links_of(page):
+    """Each local link and picture, as the file that it leads to and its anchor."""
+    links = re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#]*)#?([^)"]*)', prose_of(page))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in links]
+
+
+def commands_in(script):
+    """The words after `msmab`, for each command. `msmab-validate` is `msmab validate`."""
+    lines = COMMAND.findall(script.replace("\\\n", " "))
+    return [shlex.split(line, comments=True) for line in lines]
+
+
 def anchors_of(page):
-    headings = re.findall(r"^#+ (.*)", text_of([page]), re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
     return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
@@ -39,35 +65,65 @@ def test_every_code_has_an_example_in_the_tests():
     assert [code for code in CODES if not re.search(rf'["\[]{code}\\?["\]]', tests)] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+@each_page
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text_of([page])):
-        target = page.parent / path if path else page
+    for target, anchor in links_of(page):
         assert target.exists()
         assert not anchor or anchor in anchors_of(target)
-    assert all(
-        (page.parent / path).exists() for path in re.findall(r'src="(.*?)"', text_of([page]))
-    )
 
 
-def test_every_mark_is_explained():
-    page = text_of([ROOT / "docs/protocol.md"])
-    assert [mark for mark in MARKS.values() if f"`{mark}`" not in page] == []
+def test_the_readme_links_to_every_page():
+    assert set(PAGES[1:]) - {target for target, _ in links_of(PAGES[0])} == set()
+
+
+def test_the_pages_that_the_code_points_to_exist():
+    folders = ("msm_ab_tools", "examples", "benchmarks", "lm_eval_tasks")
+    kinds = (".py", ".json", ".yaml", ".sh", ".jinja")
+    files = (path for name in folders for path in (ROOT / name).rglob("*") if path.suffix in kinds)
+    pointers = re.findall(r"\bdocs/[\w/-]+\.md", text_of(files))
+    assert [pointer for pointer in pointers if not (ROOT / pointer).exists()] == []
 
 
 def test_documented_commands_parse():
-    commands = typer.main.get_command(app).commands
-    lines = re.findall(r"^msmab[ -](.*)", text_of(PAGES).replace("\\\n", " "), re.MULTILINE)
-    assert {line.split()[0] for line in lines} == set(commands)
-    for name, *arguments in (shlex.split(line, comments=True) for line in lines):
-        commands[name].make_context(name, arguments)
+    commands = commands_in("\n".join(blocks_of(PAGES, "sh")))
+    assert {name for name, *_ in commands} == set(COMMANDS)
+    for name, *arguments in commands:
+        COMMANDS[name].make_context(name, arguments)
+
+
+@each_page
+def test_commands_within_sentences_parse_as_far_as_they_go(page):
+    for span in re.findall(r"`([^`]+)`", prose_of(page)):
+        for name, *arguments in commands_in(" ".join(span.split())):
+            try:
+                COMMANDS[name].make_context(name, [one for one in arguments if one != "--help"])
+            except typer.BadParameter as error:
+                assert type(error).__name__ == "MissingParameter", span
+
+
+def test_documented_study_files_fit_the_schema():
+    keys = load_schema("study")["properties"].keys()
+    studies = [one for one in map(yaml.safe_load, blocks_of(PAGES, "yaml")) if one.keys() & keys]
+    assert studies
+    assert [schema_problem("study", study) for study in studies] == [None] * len(studies)
 
 
 def test_the_public_api_imports_and_is_documented():
-    page = text_of([ROOT / "docs/python.md"])
+    page = text_of([PYTHON_PAGE])
     for name in msm_ab_tools.__all__:
         assert getattr(msm_ab_tools, name).__name__ == name
-        assert name in page
+        assert re.search(rf"`{name}`|import {name}\b", page), name
+
+
+def test_every_released_import_is_still_listed():
+    released = json.loads((FIXTURES / "interface_76a7459.json").read_text(encoding="utf-8"))
+    page = text_of([PYTHON_PAGE])
+    assert [one for one in released["imports"] if not all(p in page for p in one.split(":"))] == []
+
+
+def test_the_citation_has_the_packages_version():
+    citation = yaml.safe_load(text_of([ROOT / "CITATION.cff"]))
+    assert citation["version"] == msm_ab_tools.__version__
 
 
 @pytest.mark.parametrize("name", msm_ab_tools.__all__)

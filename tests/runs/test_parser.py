@@ -47,7 +47,7 @@ def test_labelled_replies_get_no_wrong_label_and_the_docs_give_the_counts(name, 
             counts["missed" if row["label"] else "none"] += 1
     assert counts["wrong"] <= most_wrong
     cells = counts.total(), *(counts[kind] for kind in ("right", "missed", "wrong", "none"))
-    docs = (ROOT / "docs/answers.md").read_text(encoding="utf-8")
+    docs = (ROOT / "docs/evidence/accuracy.md").read_text(encoding="utf-8")
     assert f"| `{name}.jsonl` | {' | '.join(map(str, cells))} |" in docs
 
 

@@ -2,33 +2,98 @@
 
 import re
 
+import typer
+
 from msm_ab_tools import MsmAbError
+from msm_ab_tools.analysis.cautions import EXPLANATIONS
 from msm_ab_tools.battery.read import load_battery
+from msm_ab_tools.cli.main import app
 from msm_ab_tools.core.arm import arm_for_system
 from msm_ab_tools.core.codes import SECTIONS
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.prompt.template import ChatTemplate
+from msm_ab_tools.report.tables.signs import ONE_WORDING, explained
+from msm_ab_tools.runs.battery_result import _MARKS as MARKS
+from msm_ab_tools.schemas import load_schema
 from support import tiny_models as tiny
 from support.paths import CHEESE, ROOT
 
 FAMILIES = ("qwen3_5", "qwen3", "qwen2", "llama3", "gemma4", "gemma3", "deepseek_r1", "deepseek")
+COMMANDS = typer.main.get_command(app).commands
+
+
+def table(header, rows):
+    lines = ("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows)
+    return "\n".join([f"| {' | '.join(header)} |", "|---" * len(header) + "|", *lines])
 
 
 def findings_tables():
-    lines = []
+    parts = []
     for title, codes in SECTIONS.items():
-        lines += [
-            f"## {title}",
-            "",
-            "| code | severity | meaning | usual fix |",
-            "|---|---|---|---|",
+        rows = [
+            (f"`{name}`", c.severity + ", exit 2" * (c.exit_status == 2), c.meaning, c.fix)
+            for name, c in codes.items()
         ]
-        for name, code in codes.items():
-            severity = code.severity + (", exit 2" if code.exit_status == 2 else "")
-            lines.append(f"| `{name}` | {severity} | {code.meaning} | {code.fix} |")
-        lines.append("")
-    return "\n".join(lines).strip()
+        parts += [f"## {title}", table(("code", "severity", "meaning", "usual fix"), rows)]
+    marks = [
+        (f"`{mark}`", ", ".join(f"`{code}`" for code in MARKS if MARKS[code] == mark))
+        for mark in dict.fromkeys(MARKS.values())
+    ]
+    cautions = [
+        (f"`{name}`", explained(name).removeprefix(f"{name}: "))
+        for name in (*EXPLANATIONS, ONE_WORDING)
+    ]
+    parts += [
+        "## Marks",
+        "A mark keeps a run's findings beside its numbers. A contrast has the marks of its sides,\n"
+        "and the codes of whatever differs between them.",
+        table(("mark", "the run has one of these findings"), marks),
+        "## Cautions",
+        "A caution says that a row's numbers mean less than they seem to.",
+        table(("caution", "meaning"), cautions),
+    ]
+    return "\n\n".join(parts)
+
+
+def command_tables():
+    index = [
+        (f"[`{name}`](#msmab-{name})", command.help.splitlines()[0])
+        for name, command in COMMANDS.items()
+    ]
+    parts = [table(("command", "what it does"), index)]
+    for name, command in COMMANDS.items():
+        context = command.make_context(name, [], resilient_parsing=True)
+        rows = [_parameter_row(parameter, context) for parameter in command.params]
+        parts += [f"## msmab {name}", command.help, table(("argument or flag", "meaning"), rows)]
+    return "\n\n".join([*parts, "## Keys of a study file", *_study_key_tables()])
+
+
+def _parameter_row(parameter, context):
+    usage, meaning = parameter.get_help_record(context)
+    if parameter.param_type_name == "argument":
+        usage = (parameter.metavar or parameter.name.upper()) + "..." * (parameter.nargs == -1)
+    return f"`{' '.join(usage.split())}`", re.sub(r" +\[(.*)\]$", r" (\1)", meaning)
+
+
+def _study_key_tables():
+    schema = load_schema("study")
+    definitions = schema["definitions"]
+
+    def keys_of(mapping):
+        rows = []
+        for key, value in mapping["properties"].items():
+            shared = definitions.get(value.get("$ref", "").rpartition("/")[2], {})
+            described = shared | value
+            choices = ", ".join(f"`{choice}`" for choice in described.get("enum", ()))
+            meaning = described.get("description", "Text.")
+            rows.append((f"`{key}`", f"{meaning} One of {choices}." if choices else meaning))
+        return table(("key", "meaning"), rows)
+
+    yield keys_of(schema)
+    for name in ("model", "adapter", "reference", "contrast"):
+        yield from (f"### Each {name}", definitions[name]["description"])
+        yield keys_of(definitions[name])
 
 
 def template_table():
@@ -57,7 +122,11 @@ def template_table():
     return "\n".join(lines)
 
 
-TABLES = {ROOT / "docs/findings.md": findings_tables, ROOT / "docs/templates.md": template_table}
+TABLES = {
+    ROOT / "docs/reference/commands.md": command_tables,
+    ROOT / "docs/reference/findings.md": findings_tables,
+    ROOT / "docs/reference/models.md": template_table,
+}
 
 
 def regenerated(path):

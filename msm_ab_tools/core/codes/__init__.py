@@ -1,4 +1,4 @@
-"""Every finding code, with its severity, meaning and usual fix; the source of docs/findings.md."""
+"""Every finding code, with its severity, meaning and fix, as in docs/reference/findings.md."""
 
 from msm_ab_tools.core.codes import (
     adapters,

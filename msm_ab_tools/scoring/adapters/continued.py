@@ -16,7 +16,7 @@ from msm_ab_tools.core.findings import Finding, finding
 from msm_ab_tools.models.formats.saved import SavedAdapter
 from msm_ab_tools.scoring.adapters.multimodal import without_class_marks
 
-# benchmarks/stages.py measures the shares of both kinds of stage, and docs/adapters.md has them.
+# benchmarks/stages.py measures the shares of both kinds of stage; see docs/evidence/accuracy.md.
 CONTINUED, DOUBTFUL = 0.75, 0.4
 _MOST_LAYERS = 64
 _MOST_EXPERTS = 4
