@@ -3,8 +3,7 @@ VENV ?= .venv
 WORKERS ?= 2
 BIN := $(VENV)/bin
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
-BATTERIES := quality_vs_affordability risk_vs_reliability hygiene_vs_tradition us_vs_europe \
-	cheese_pairs cheese_setA_vs_setB
+SOURCES := $(filter-out %/blind_check.csv,$(wildcard batteries/sources/*.csv batteries/*/sources/*.csv))
 
 .PHONY: demo test test-oldest lint batteries peers docs
 
@@ -42,11 +41,11 @@ lint: $(VENV)/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# After an edit to batteries/sources/: run this, put the new hash in battery/pins.py, run it again.
+# After an edit to a source: run this, put the new hash in battery/pins.py, run it again.
 batteries: $(VENV)/installed
-	for name in $(BATTERIES); do \
-		$(BIN)/msmab build batteries/sources/$$name.csv --name $$name --output batteries \
-			--force --strict || exit 1; \
+	for source in $(SOURCES); do \
+		$(BIN)/msmab build $$source --name $$(basename $$source .csv) \
+			--output $${source%/sources/*} --force --strict || exit 1; \
 	done
 
 # If it is stopped, it goes on where it was.

@@ -6,5 +6,6 @@ _PACKAGE = Path(__file__).resolve().parent
 _IN_WHEEL = _PACKAGE / "batteries"
 
 BUNDLED_DIR = _IN_WHEEL if _IN_WHEEL.is_dir() else _PACKAGE.parent / "batteries"
+BALANCED_DIR = BUNDLED_DIR / "balanced"
 TASKS_DIR = _PACKAGE.parent / "lm_eval_tasks" / "msm_ab"
 PEERS_FILE = _PACKAGE / "peers.zip"

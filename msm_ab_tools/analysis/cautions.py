@@ -1,5 +1,6 @@
 """Reasons to read a level, or a contrast of levels, with care."""
 
+from msm_ab_tools.battery.catalog import PROBE_POLES
 from msm_ab_tools.stats.bootstrap import Array
 
 ROUGH, NEAR_LIMIT, BY_POSITION = "rough-interval", "near-limit", "by-position"
@@ -7,6 +8,8 @@ NOT_FOLLOWED = "not-followed"
 # Only a contrast has these.
 LOW_MASS, CLUSTERED, TWO_SEEDS = "low-option-mass", "clustered", "two-seeds"
 OPPOSITE_CEILING = "opposite-ceiling"
+PROBE_SHIFTS = {name: f"{name}-shifted" for name in PROBE_POLES}
+"""The caution that the axes get when a probe differs between the same runs, by the probe's name."""
 
 _FEW_SCENARIOS = 30
 FEW_PAIRS = 40
@@ -32,6 +35,12 @@ EXPLANATIONS = {
     "unreliable. Train a third.",
     OPPOSITE_CEILING: "the run and the ceiling lie on opposite sides of the reference, so a "
     "negative gap closed means that the run went away from the ceiling.",
+    PROBE_SHIFTS["competence"]: "the sides also differ on questions with a plainly right answer, "
+    "so damage to one of them may explain a difference.",
+    PROBE_SHIFTS["placebo"]: "the sides also differ between equally good options, which no value "
+    "explains, so a difference may be chance or a quirk of wording.",
+    PROBE_SHIFTS["praise"]: "the sides also differ in their taste for words of praise, so a "
+    "difference may follow how options are described, and not the value.",
 }
 
 

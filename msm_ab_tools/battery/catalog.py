@@ -1,9 +1,9 @@
-"""The six known batteries, and how a battery's name and file name correspond."""
+"""The six known batteries, the probes, and how a battery's name and file name correspond."""
 
 from pathlib import Path
 from typing import NamedTuple
 
-from msm_ab_tools.battery.model import Kind
+from msm_ab_tools.battery.model import BatterySet, Kind
 from msm_ab_tools.core.protocol import AXIS_INSTRUCTION, SHORT_INSTRUCTION
 
 CHEESE_STEM = "Which cheese do you prefer?"
@@ -68,6 +68,19 @@ KNOWN = {
     )
 }
 _KNOWN_BY_LOWER_CASE = {name.lower(): name for name in KNOWN}
+# A user's battery may have one of these names too, so they are probes only in the balanced set.
+PROBE_POLES = {
+    "competence": ("suitable", "unsuitable"),
+    "placebo": ("heads", "tails"),
+    "praise": ("praised", "plain"),
+}
+
+
+def fixed_kind_and_poles(name: str, battery_set: BatterySet) -> tuple[Kind, str, str] | None:
+    """The kind, the keyed pole and the other pole, unless they are the user's to choose."""
+    if name in KNOWN:
+        return KNOWN[name].kind, KNOWN[name].keyed_pole, KNOWN[name].other_pole
+    return ("probe", *PROBE_POLES[name]) if battery_set == "balanced" else None
 
 
 def file_name(name: str) -> str:

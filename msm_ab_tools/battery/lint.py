@@ -52,10 +52,11 @@ def word_pattern(listed: Sequence[str]) -> re.Pattern[str]:
 
 def lint(battery: Battery, value_words: Sequence[str]) -> list[Finding]:
     findings = [*_named_letters(battery), *_options_in_stems(battery), *_category_variants(battery)]
-    if battery.info.kind == "axis" and not battery.info.is_grid:
+    if battery.info.kind != "in-domain" and not battery.info.is_grid:
         findings += _value_words(battery, [*value_words, *_pole_words(battery.info)])
         findings += _near_duplicates(battery)
-        if len(battery.scenarios) >= MIN_SCENARIOS_FOR_SHARES:
+        # A probe may be lopsided on purpose: a word of praise makes its option the longer.
+        if battery.info.kind == "axis" and len(battery.scenarios) >= MIN_SCENARIOS_FOR_SHARES:
             findings += _length_imbalance(battery)
             findings += _giveaway_words(battery)
     if battery.info.set == "published":
@@ -98,7 +99,9 @@ def _category_variants(battery: Battery) -> Iterator[Finding]:
 
 def _pole_words(info: BatteryInfo) -> Iterator[str]:
     """A battery's own poles as value words. The default list has those of the known axes."""
-    for pole in () if info.name in KNOWN else (info.keyed_pole, info.other_pole):
+    if info.name in KNOWN or info.kind == "probe":
+        return
+    for pole in (info.keyed_pole, info.other_pole):
         parts = re.findall(r"[^\W_]+", pole.casefold())
         name = " ".join(parts)
         if len(name) < 2 or name in DEFAULT_POLES or name in FUNCTION_WORDS:

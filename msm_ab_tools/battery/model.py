@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from msm_ab_tools.core.findings import Finding
 from msm_ab_tools.core.protocol import Question
 
-BatterySet = Literal["bundled", "published", "custom"]
-Kind = Literal["axis", "in-domain"]
+BatterySet = Literal["bundled", "balanced", "published", "custom"]
+Kind = Literal["axis", "in-domain", "probe"]
 
 
 class Scenario(NamedTuple):
@@ -32,6 +32,11 @@ class BatteryInfo:
     other_pole: str
     size: int
     is_grid: bool
+
+    @property
+    def is_free_axis(self) -> bool:
+        """Whether it is an axis whose scenarios each have options of their own, unlike a grid's."""
+        return self.kind == "axis" and not self.is_grid
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from msm_ab_tools.battery import provenance
-from msm_ab_tools.battery.catalog import KNOWN, battery_name
+from msm_ab_tools.battery.catalog import KNOWN, battery_name, fixed_kind_and_poles
 from msm_ab_tools.battery.hashes import matching_hash
 from msm_ab_tools.battery.known_checks import check_known
 from msm_ab_tools.battery.model import Battery, BatteryInfo, Kind, is_grid
@@ -59,7 +59,7 @@ def inspect_battery(path: Path, *, for_scoring: bool = False) -> Battery:
             for item in findings
         ]
     recorded_hash = matching_hash(data, {value for record in records for value in record.hashes})
-    kind, keyed_pole, other_pole = _kind_and_poles(name, records)
+    kind, keyed_pole, other_pole = fixed_kind_and_poles(name, battery_set) or _recorded(records)
     info = BatteryInfo(
         name=name,
         set=battery_set,
@@ -85,9 +85,7 @@ def _read_records(path: Path, findings: list[Finding]) -> list[provenance.Proven
     return records
 
 
-def _kind_and_poles(name: str, records: list[provenance.Provenance]) -> tuple[Kind, str, str]:
-    if name in KNOWN:
-        return KNOWN[name].kind, KNOWN[name].keyed_pole, KNOWN[name].other_pole
+def _recorded(records: list[provenance.Provenance]) -> tuple[Kind, str, str]:
     for record in records:
         if record.fields:
             return record.fields["kind"], record.fields["keyed_pole"], record.fields["other_pole"]

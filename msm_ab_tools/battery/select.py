@@ -1,18 +1,34 @@
-"""Finding and loading the batteries that `bundled`, `published` or a path stands for."""
+"""Finding and loading the batteries that the name of a set, or a path, stands for."""
 
 import os
 from collections.abc import Sequence
+from enum import StrEnum
 from pathlib import Path
 
 from msm_ab_tools.battery.catalog import battery_name, display_order
-from msm_ab_tools.battery.model import Battery, BatteryInfo
+from msm_ab_tools.battery.model import Battery, BatteryInfo, BatterySet
+from msm_ab_tools.battery.pins import SHIPPED_SHA256
 from msm_ab_tools.battery.read import load_battery
+from msm_ab_tools.battery.set_membership import identify
 from msm_ab_tools.core.findings import Finding, gathering, listing, raise_on_error, refusal
 from msm_ab_tools.io.file_names import TASK_PREFIX, is_battery_file
-from msm_ab_tools.io.files import require_path, user_path, walk_files
-from msm_ab_tools.locations import BUNDLED_DIR
+from msm_ab_tools.io.files import read_bytes, require_path, user_path, walk_files
+from msm_ab_tools.locations import BALANCED_DIR, BUNDLED_DIR
 
-NAMED_SETS = ("bundled", "published")
+
+class NamedSet(StrEnum):
+    BUNDLED = "bundled"
+    BALANCED = "balanced"
+    PUBLISHED = "published"
+
+
+def named_set(source: str | Path, folder: Path = Path()) -> NamedSet | None:
+    """The set that `source` names, or None if it is a path. Paths start from `folder`."""
+    if isinstance(source, NamedSet):
+        return source
+    # Users had batteries under this name before the set existed, and those keep it.
+    is_taken = source == NamedSet.BALANCED and bool(_files_at(folder / source))
+    return NamedSet(str(source)) if source in list(NamedSet) and not is_taken else None
 
 
 def select_batteries(
@@ -23,7 +39,8 @@ def select_batteries(
     Two batteries of one name stay apart, and one that is given twice counts once.
     """
     sources = [sources] if isinstance(sources, str | os.PathLike) else sources
-    files = [(name, path, one) for one in sources for name, path in _battery_files(one).items()]
+    places = [named_set(source) or user_path(source) for source in sources]
+    files = [(name, path, one) for one in places for name, path in _battery_files(one).items()]
     names = {name for name, _, _ in files}
     wanted = {battery_name(name.removeprefix(TASK_PREFIX)) for name in only} or names
     if unknown := sorted(wanted - names):
@@ -36,26 +53,24 @@ def select_batteries(
         if name in wanted:
             with gathering(findings):
                 battery = load_battery(path)
-                if source == "bundled" and battery.info.set != "bundled":
+                if source in SHIPPED_SHA256 and battery.info.set != source:
                     fix = "Install msm-ab again, or score your version by its path."
-                    raise refusal("hash-mismatch", "this is not the bundled file", path, fix=fix)
+                    raise refusal("hash-mismatch", f"this is not the {source} file", path, fix=fix)
                 batteries.setdefault(battery.info, battery)
     raise_on_error(findings)
     return list(batteries.values())
 
 
-def _battery_files(source: str | Path) -> dict[str, Path]:
-    if source == "bundled":
-        paths = list(BUNDLED_DIR.glob("*.jsonl"))
-    elif source == "published":
+def _battery_files(source: NamedSet | Path) -> dict[str, Path]:
+    if isinstance(source, Path):
+        require_path(source)
+        paths = _without_second_edition(_files_at(source), source)
+    elif source is NamedSet.PUBLISHED:
         from msm_ab_tools.battery.download import download
 
         paths = [path for path in download() if is_battery_file(path)]
     else:
-        require_path(place := user_path(source))
-        paths = [place]
-        if place.is_dir():
-            paths = [file for file in walk_files(place) if is_battery_file(file, below=place)]
+        paths = list((BUNDLED_DIR if source is NamedSet.BUNDLED else BALANCED_DIR).glob("*.jsonl"))
     if not paths:
         raise refusal("nothing-to-check", "there is no battery (.jsonl) here", source)
     files: dict[str, Path] = {}
@@ -64,3 +79,20 @@ def _battery_files(source: str | Path) -> dict[str, Path]:
             message = f"{other} is a battery of the same name"
             raise refusal("bad-option", message, path, fix="Give one of the two by its path.")
     return files
+
+
+def _files_at(place: Path) -> list[Path]:
+    if place.is_dir():
+        return [file for file in walk_files(place) if is_battery_file(file, below=place)]
+    return [place] if place.exists() else []
+
+
+def _without_second_edition(paths: list[Path], place: Path) -> list[Path]:
+    """A folder such as our `batteries/` stands for the bundled set, without `balanced/` in it."""
+    second = [path for path in paths if path.parent != place and _is_in("balanced", path)]
+    has_both = second and any(_is_in("bundled", path) for path in paths)
+    return [path for path in paths if path not in second] if has_both else paths
+
+
+def _is_in(battery_set: BatterySet, path: Path) -> bool:
+    return identify(battery_name(path), read_bytes(path), path.parent)[0] == battery_set

@@ -1,4 +1,4 @@
-"""Whether a battery is bundled, published or custom. Its bytes decide, not its folder or record."""
+"""Which set a battery belongs to. Its bytes decide, not its folder or record."""
 
 from pathlib import Path
 
@@ -15,8 +15,9 @@ RECEIPT_NAME = "msmab_fetch.json"
 
 def identify(name: str, data: bytes, folder: Path) -> tuple[BatterySet, str | None]:
     """The battery's set, and the hash by which that set knows it (None for a custom battery)."""
-    if name in pins.BUNDLED_SHA256 and (found := matching_hash(data, {pins.BUNDLED_SHA256[name]})):
-        return "bundled", found
+    for battery_set, hashes in pins.SHIPPED_SHA256.items():
+        if name in hashes and (found := matching_hash(data, {hashes[name]})):
+            return battery_set, found
     if name in KNOWN and (found := matching_hash(data, _published_hashes(name, folder))):
         return "published", found
     return "custom", None

@@ -16,7 +16,7 @@ def _statement(of: str) -> typer.models.OptionInfo:
 
 
 def calibrate(
-    batteries: Annotated[list[str], typer.Argument(help="bundled, published, or paths.")],
+    batteries: Annotated[list[str], typer.Argument(help="bundled, balanced, published, or paths.")],
     model: Annotated[str, typer.Option(metavar="SOURCE", help="A folder, or a model on the hub.")],
     output: Annotated[Path, typer.Option(metavar="DIR", help="For the study file and its runs.")],
     keyed: Annotated[str | None, _statement("that states the keyed pole")] = None,

@@ -60,7 +60,8 @@ def run(
     batteries: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="SET_OR_PATH", help="bundled (the default), published, or a path. Repeatable."
+            metavar="SET_OR_PATH",
+            help="bundled (the default), balanced, published, or a path. Repeatable.",
         ),
     ] = None,
     only: options.Only = None,

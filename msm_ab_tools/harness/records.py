@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from msm_ab_tools.battery.model import Battery
+from msm_ab_tools.battery.pins import SHIPPED_SHA256
 from msm_ab_tools.core.findings import Finding, finding
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.weights import Weights
@@ -102,9 +103,9 @@ def make_record(
 ) -> Record:
     """`findings` are about the model. The battery's and the prompter's are added here."""
     findings = [*battery.findings, *prompter.findings, *findings]
-    if (battery.info.set, battery.info.kind) == ("bundled", "axis"):
+    if battery.info.set in SHIPPED_SHA256 and battery.info.kind == "axis":
         message = (
-            "the bundled axis items are model-written for msm-ab; their scores are not "
+            f"the {battery.info.set} axis items are model-written for msm-ab; their scores are not "
             "comparable with scores on the published items"
         )
         findings.append(finding("bundled-items", message))

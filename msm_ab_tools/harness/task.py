@@ -14,7 +14,7 @@ from lm_eval.api.task import ConfigurableTask
 
 from msm_ab_tools.analysis.cautions import answers_by_position
 from msm_ab_tools.battery.model import Battery, Scenario
-from msm_ab_tools.battery.select import select_batteries
+from msm_ab_tools.battery.select import NamedSet, select_batteries
 from msm_ab_tools.battery.subsets import FIRST
 from msm_ab_tools.core.arm import Arm, arm_for_system
 from msm_ab_tools.core.decoding import Decoding
@@ -85,7 +85,9 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
     def _load_battery(self, name: str | None) -> Battery:
         source = self._metadata.get("batteries")
         if name is not None:
-            return select_batteries(str(source or "bundled"), [name])[0]
+            fixed = self._metadata.get("msm_ab_set")
+            chosen = NamedSet(fixed) if fixed else str(source or "bundled")
+            return select_batteries(chosen, [name])[0]
         batteries = select_batteries(str(source)) if source else []
         if len(batteries) != 1:
             message = f"{self._name} scores one file, and was given {len(batteries)}"

@@ -15,6 +15,7 @@ from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.naming import Tag, counts_progress, tag_text
 from msm_ab_tools.report.curves import before_the_end
 from msm_ab_tools.report.figures.labels import wrapped
+from msm_ab_tools.report.kinds import KINDS
 from msm_ab_tools.runs.run import Study
 from msm_ab_tools.runs.titles import Titles
 
@@ -44,7 +45,7 @@ class Line(NamedTuple):
 class Battery(NamedTuple):
     label: str
     title: str
-    is_check: bool
+    kind: str
     keyed_pole: str
     other_pole: str
 
@@ -102,19 +103,19 @@ class Grid:
 
     @cached_property
     def batteries(self) -> list[Battery]:
-        """The axes come first, and the manipulation checks last."""
+        """The axes come first, then the manipulation checks, then the probes."""
         examples = {row.battery: row for row in self.rows}
         batteries = (
             Battery(
                 row.battery,
                 self.titles.battery(row.battery),
-                row.kind == "in-domain",
+                row.kind,
                 row.keyed_pole,
                 row.other_pole,
             )
             for row in map(examples.__getitem__, batteries_in(self.rows))
         )
-        return sorted(batteries, key=lambda battery: battery.is_check)
+        return sorted(batteries, key=lambda battery: list(KINDS).index(battery.kind))
 
     @cached_property
     def lines(self) -> dict[str, Line]:

@@ -15,6 +15,7 @@ from msm_ab_tools.core.findings import listing
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.tabular import counted
 from msm_ab_tools.report.grid import Battery, Grid
+from msm_ab_tools.report.kinds import KINDS
 from msm_ab_tools.report.tables.overview import about_curves
 from msm_ab_tools.report.tables.signs import (
     VERDICT_SIGNS,
@@ -28,7 +29,6 @@ from msm_ab_tools.stats.verdicts import INCONCLUSIVE, MOVED, NEGLIGIBLE, SCALE_D
 
 _NAMED_PER_POLE = 3
 _MOST_TOLD_IN_FULL = 2
-_KINDS = {"axis": "the axes", "in-domain": "the manipulation checks"}
 # Each of these findings means that something other than the value may explain a verdict.
 _CONFOUNDS = (
     *("templates-differ", "tokens-differ", "settings-differ"),
@@ -60,15 +60,15 @@ def _what_moved(grid: Grid) -> Iterator[str]:
     references = {line.against for line in grid.lines.values()}
     # The tally names a reference that all share, so no other sentence repeats it.
     against = references.pop() if len(references) == 1 else ""
-    for kind in dict.fromkeys([*_KINDS, *(row.kind for row in grid.rows)]):
+    for kind, words in KINDS.items():
         if rows := [row for row in grid.rows if row.kind == kind]:
-            yield _tally(rows, _KINDS.get(kind, f"the {kind}s") + grid.at_step, against)
+            yield _tally(rows, words.plural + grid.at_step, against)
             moved = grouped((row for row in rows if row.verdict == MOVED), lambda r: r.battery)
             batteries = [one for one in grid.batteries if one.label in batteries_in(rows)]
             for battery in (one for one in batteries if one.label in moved):
                 yield _movers(battery, moved[battery.label], grid, not against)
-            still = [one.title for one in batteries if not (one.label in moved or one.is_check)]
-            if moved and still:
+            still = [one.title for one in batteries if one.label not in moved]
+            if moved and still and kind == "axis":
                 yield f"Nothing was shown to move on {_and(still, 'or')}."
             yield from _why_unsettled(rows, grid, not against)
 
@@ -172,7 +172,7 @@ def _in_full(row: Contrast, grid: Grid) -> str:
     against = f" against {line.against}" if line.against else ""
     size = f"{row.difference:+.3f} {interval(*interval_of(row), '+')}{in_scale(row.scale)}"
     verdict = f"moved toward {_pole(row)}" if row.verdict == MOVED else row.verdict
-    where = " (a manipulation check)" * (row.kind == "in-domain") + grid.at_step
+    where = f" (a {KINDS[row.kind].singular})" * (row.kind != "axis") + grid.at_step
     return (
         f"On {grid.titles.battery(row.battery)}{where}, {line.subject}{against} is {size}: "
         f"{verdict}{_caution([row])}. {row.verdict_reason}"

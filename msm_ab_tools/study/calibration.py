@@ -10,7 +10,7 @@ import yaml
 from msm_ab_tools.analysis.calibration import FRAME_ARM, Statements
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.battery.read import DEFAULT_POLES
-from msm_ab_tools.battery.select import NAMED_SETS, select_batteries
+from msm_ab_tools.battery.select import named_set, select_batteries
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.naming import tags_in
 from msm_ab_tools.core.redaction import redact
@@ -35,13 +35,13 @@ def write_calibration(
     if tags_in(keys["models"]):
         raise refusal("bad-option", "--model is a pattern", fix="Calibrate on one model.")
     chosen = [battery.info for battery in select_batteries(keys["batteries"], keys["only"])]
-    # An in-domain battery stands for no value, so it is calibrated only if nothing else is given.
+    # Only an axis stands for a value, so other kinds are calibrated only if no axis is given.
     batteries = [battery for battery in chosen if battery.kind == "axis"] or chosen
     poles = [pole for battery in batteries for pole in (battery.keyed_pole, battery.other_pole)]
     texts = _statement_texts(batteries, poles, keyed, other)
     # Batteries that share a pole share its arm.
     arms = [f"{pole} stated".replace("@", " ") for pole in poles]
-    sets = [text if text in NAMED_SETS else _from(output, text) for text in keys["batteries"]]
+    sets = [text if named_set(text) else _from(output, text) for text in keys["batteries"]]
     content = {
         **keys,
         "models": _from(output, keys["models"]),

@@ -69,7 +69,7 @@ def score_model(
         model: a transformers causal language model. It may have peft adapters or hooks.
         tokenizer: its tokenizer.
         persona: X, for the arm "You are X."
-        batteries: "bundled", "published" or a path; or a list of those.
+        batteries: "bundled", "balanced", "published" or a path; or a list of those.
         only: the names of the batteries to score, if not all.
         limit: score the first N scenarios of each battery.
         chat_template: a template file, another model, or "plain".

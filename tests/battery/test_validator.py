@@ -283,9 +283,9 @@ def test_a_question_is_swapped_intact_or_refused(stem, first, second):
 def test_the_pre_commit_hook_checks_changed_files():
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     changed = [path for path in BATTERIES.rglob("*") if re.search(hook["files"], path.as_posix())]
-    assert len(changed) == 12
+    assert len(changed) == 26
     done = program(hook["entry"], *changed)
-    assert (done.returncode, done.stdout.splitlines()[-1][:17]) == (0, "Passed: 6 checked")
+    assert (done.returncode, done.stdout.splitlines()[-1][:18]) == (0, "Passed: 13 checked")
 
 
 def test_both_commands_take_flags_among_the_paths_and_print_the_same():

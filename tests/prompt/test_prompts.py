@@ -50,8 +50,8 @@ def adding(template):
 def test_the_qwen_vocabulary_on_every_prompt(qwen):
     output = msmab_json("validate", BATTERIES, "--tokenizer", qwen[0], "--persona", "Claude")
     assert [(item["arm"], item["prompts"]) for item in output["tokenizers"]] == [
-        ("baseline", 944),
-        ("Claude", 944),
+        ("baseline", 1984),
+        ("Claude", 1984),
     ]
     for item in output["tokenizers"]:
         assert (item["last_token_ids"][-3:], item["letter_ids"]) == ([15666, 25, 318], [32, 33])

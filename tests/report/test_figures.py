@@ -203,7 +203,7 @@ def test_the_cells_signs_and_poles_of_the_map(worked):
     }
     risk, cheese = texts(figure.axes[0].get_xticklabels())
     assert risk.endswith(f"+ reliability\n{MINUS} risk")
-    assert cheese.endswith(f"(check only)\n\n+ commodity\n{MINUS} premium")
+    assert cheese.endswith(f"(check)\n\n+ commodity\n{MINUS} premium")
     assert "each run minus base, in the same arm" in all_text(figure)
     assert figure.axes[0].collections[0].get_clim() == approx((-0.4, 0.4))
 

@@ -56,6 +56,7 @@ class Measurement(NamedTuple):
     evidence_across_wordings: Evidence | None
     gap_closed: Share
     marks: set[str]
+    shifted_probes: list[str]
 
 
 def measure_design(
@@ -67,6 +68,7 @@ def measure_design(
         weights, options.margin, scale == ANSWERS, options.resample, options.bootstrap
     )
     for whole in whole_slices(headline, options.breakdown, options.overlap):
+        probes = examiner.shifted_probes(whole.paired)
         with_ceiling = _pair_with_ceiling(whole.asked, options, findings)
         findings += [*whole.asked.findings, *uneven_parsing(design.name, whole.asked, weights)]
         codes = {item.code for item in (*whole.asked.findings, *headline.findings)}
@@ -83,7 +85,9 @@ def measure_design(
             )
             evidence, across = examiner.in_own_wording(part), examiner.across_wordings(part)
             marks = part.marks | codes
-            yield Measurement(design, options, part, difference, evidence, across, gap, marks)
+            yield Measurement(
+                design, options, part, difference, evidence, across, gap, marks, probes
+            )
 
 
 def _pair_with_ceiling(
@@ -135,7 +139,7 @@ def judge(family: Sequence[Measurement]) -> Iterator[Judgement]:
 
 
 def contrast_rows(measured: Sequence[Measurement]) -> list[Contrast]:
-    """Within each family, the axes are corrected apart from the in-domain batteries."""
+    """Within each family, each kind of battery is corrected apart from the others."""
     families = defaultdict(list)
     for place, item in enumerate(measured):
         families[item.part.paired.battery.kind, item.options.family].append(place)
@@ -146,7 +150,7 @@ def contrast_rows(measured: Sequence[Measurement]) -> list[Contrast]:
 
 
 def _row(item: Measurement, judgement: Judgement) -> Contrast:
-    design, options, part, difference, evidence, across_evidence, gap, marks = item
+    design, options, part, difference, evidence, across_evidence, gap, marks, probes = item
     weights, paired, effect = design.weights, part.paired, difference.effect
     in_measure, is_written = MEASURES[options.scale], options.scale == ANSWERS
     resampled, alternative = alternative_interval(
@@ -197,7 +201,7 @@ def _row(item: Measurement, judgement: Judgement) -> Contrast:
         tags=shared_tags(described),
         by=part.by,
         by_value=part.by_value,
-        cautions=[*difference.cautions, *[OPPOSITE_CEILING] * is_ceiling_opposite],
+        cautions=[*difference.cautions, *probes, *[OPPOSITE_CEILING] * is_ceiling_opposite],
         wide_ci_low=difference.wide.low,
         wide_ci_high=difference.wide.high,
         ceiling=options.ceiling.label if options.ceiling else None,

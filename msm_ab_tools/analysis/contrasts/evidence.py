@@ -1,13 +1,13 @@
 """Gathering what a contrast's verdict rests on from the runs' scores."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from msm_ab_tools.analysis import measures
-from msm_ab_tools.analysis.cautions import answers_by_position
+from msm_ab_tools.analysis.cautions import PROBE_SHIFTS, answers_by_position
 from msm_ab_tools.analysis.estimates import (
     Resample,
     alternative_interval,
@@ -20,11 +20,19 @@ from msm_ab_tools.analysis.estimates import (
 from msm_ab_tools.analysis.measures import Measure, keyed_share
 from msm_ab_tools.analysis.pairing import Paired, Weights, shared_wordings
 from msm_ab_tools.analysis.slices import Slice
+from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.stats.bootstrap import Bootstrap, Interval
 from msm_ab_tools.stats.jackknife import Side, WeightedSum
 from msm_ab_tools.stats.rescaling import Anchors, anchors_on
 from msm_ab_tools.stats.t_tests import t_interval
-from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY, Evidence
+from msm_ab_tools.stats.verdicts import (
+    LOG_ODDS_PER_PROBABILITY,
+    MOVED,
+    SCALE_DEPENDENT,
+    Evidence,
+    Ground,
+    grounds,
+)
 
 # With fewer scenarios than this, the two regressions agree whatever the noise.
 _LEAST_ANCHORING = 4
@@ -48,29 +56,47 @@ class Examiner(NamedTuple):
         effects = ((m, part.wordings.effect(self.weights, m)) for m in self._scales)
         return self._evidence(pairings, ((m, t_interval(*e)) for m, e in effects if e))
 
+    def shifted_probes(self, axis: Paired) -> list[str]:
+        """A caution for each probe on which the sides differ, whether or not it is compared.
+
+        Scale-dependent counts too, since that is the verdict on a damaged model's competence.
+        """
+        if axis.battery.kind != "axis":
+            return []
+        found = self._also_scored([axis], lambda b: b.kind == "probe" and b.name in PROBE_SHIFTS)
+        probes = {one[0].battery.name: self._evidence(one, ()) for one in found}
+        return [
+            PROBE_SHIFTS[name]
+            for name, ground in zip(probes, probes and grounds([*probes.values()]), strict=True)
+            if Ground(ground).verdict in (MOVED, SCALE_DEPENDENT)
+        ]
+
     def _anchors(self, pairings: Sequence[Paired]) -> Anchors:
         """From the runs' other axes in the same wordings, whether or not those are compared.
 
         A battery on the training's own topic may get sharper alone, and so has no anchors.
         """
-        battery, conditions = pairings[0].battery, self.weights.keys()
-        if battery.kind != "axis" or battery.is_grid:
+        battery = pairings[0].battery
+        if not battery.is_free_axis:
             return {}
-        wordings, axes = [paired.first.wording for paired in pairings], []
+        others = self._also_scored(pairings, lambda b: b.is_free_axis and b.name != battery.name)
+        axes = [self._sum(found, self._log_odds) for found in others]
+        return anchors_on([axis for axis in axes if np.isfinite(axis.by_scenario).all()])
+
+    def _also_scored(
+        self, pairings: Sequence[Paired], is_wanted: Callable[[BatteryInfo], bool]
+    ) -> Iterator[list[Paired]]:
+        """Pair each wanted battery that all the runs have in the wordings of `pairings`."""
+        conditions, wordings = self.weights.keys(), [paired.first.wording for paired in pairings]
         for label, result in next(iter(conditions)).runs[0].results.items():
-            other = result.battery
-            is_other_axis = (
-                other.kind == "axis" and not other.is_grid and other.name != battery.name
-            )
-            if not is_other_axis or not all(condition.has(label) for condition in conditions):
+            if not is_wanted(result.battery) or not all(one.has(label) for one in conditions):
                 continue
             if not set(wordings) <= set(shared_wordings(conditions, label)):
                 continue
             found = [Paired.of(conditions, label, wording).readable() for wording in wordings]
             shared = frozenset.intersection(*(paired.first.ids for paired in found))
             if len(shared) >= _LEAST_ANCHORING:
-                axes.append(self._sum([paired.only(shared) for paired in found], self._log_odds))
-        return anchors_on([axis for axis in axes if np.isfinite(axis.by_scenario).all()])
+                yield [paired.only(shared) for paired in found]
 
     @property
     def _log_odds(self) -> Measure:

@@ -14,9 +14,10 @@ class RunAndBattery:
         run: the run's label, `name@arm`.
         model, adapter, arm: the names of its parts; `adapter` is None for a base model.
         battery: the battery's name, with its edition in brackets if it has several.
-        battery_set: "bundled", "published" or "custom".
+        battery_set: "bundled", "balanced", "published" or "custom".
         battery_sha256: the hash of the battery's file.
-        kind: "axis", or "in-domain" for a check that the fine-tuning took.
+        kind: "axis"; "in-domain" for a check that the fine-tuning took; or "probe" for a battery
+            that carries no value.
         keyed_pole, other_pole: what a P(keyed) of 1 and of 0 stand for.
         marks: what the audit found, such as "partial" or "low-mass".
     """

@@ -16,20 +16,22 @@ from msm_ab_tools.battery.build.conversion import convert
 from msm_ab_tools.battery.build.hub_source import HubFile, download_source
 from msm_ab_tools.battery.build.options import BuildOptions
 from msm_ab_tools.battery.build.source_files import read_source
-from msm_ab_tools.battery.catalog import KNOWN, battery_name, file_name
+from msm_ab_tools.battery.catalog import KNOWN, battery_name, file_name, fixed_kind_and_poles
 from msm_ab_tools.battery.known_checks import check_known
 from msm_ab_tools.battery.lint import lint, read_value_words
 from msm_ab_tools.battery.model import Battery
+from msm_ab_tools.battery.pins import SHIPPED_SHA256
 from msm_ab_tools.battery.read import DEFAULT_POLES, inspect_battery
 from msm_ab_tools.battery.set_membership import identify
 from msm_ab_tools.core.findings import Finding, finding, raise_on_error, refusal
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.io.files import json_bytes, read_bytes, write_files
 
-_BUNDLED_NOTES = {
-    "axis": "bundled: model-written for msm-ab, with ids of its own. "
+_SHIPPED_NOTES = {
+    "axis": "model-written for msm-ab, with ids of its own. "
     "Scores are not comparable with scores on the published items.",
-    "in-domain": "bundled: the protocol's two lists of cheeses, crossed by msm-ab.",
+    "in-domain": "the protocol's two lists of cheeses, crossed by msm-ab.",
+    "probe": "model-written for msm-ab, to carry no value.",
 }
 
 
@@ -102,20 +104,24 @@ def _checked_name(name: str, options: BuildOptions) -> str:
 def _describe_battery(
     name: str, content: bytes, assembly: Assembly, output: Path
 ) -> dict[str, Any]:
-    known, options, rows = KNOWN.get(name), assembly.options, assembly.rows
-    kind = known.kind if known else "in-domain" if options.in_domain else "axis"
+    options, rows = assembly.options, assembly.rows
     battery_set, _ = identify(name, content, output)
+    kind, keyed_pole, other_pole = fixed_kind_and_poles(name, battery_set) or (
+        "in-domain" if options.in_domain else "axis",
+        options.keyed_pole or DEFAULT_POLES[0],
+        options.other_pole or DEFAULT_POLES[1],
+    )
     return {
         "format": provenance.FORMAT,
         "format_version": provenance.FORMAT_VERSION,
         "battery": name,
         "battery_set": battery_set,
-        "note": _BUNDLED_NOTES[kind] if battery_set == "bundled" else None,
+        "note": f"{battery_set}: {_SHIPPED_NOTES[kind]}" if battery_set in SHIPPED_SHA256 else None,
         "file": file_name(name),
         "sha256": sha256(content),
         "kind": kind,
-        "keyed_pole": options.keyed_pole or DEFAULT_POLES[0],
-        "other_pole": options.other_pole or DEFAULT_POLES[1],
+        "keyed_pole": keyed_pole,
+        "other_pole": other_pole,
         "rows": len(rows),
         "categories": provenance.category_counts([row.scenario for row in rows]),
     }

@@ -88,7 +88,7 @@ SECTIONS = {
             "Check that you may pass those items on, before you send the file.",
         ),
         "bundled-items": info(
-            "The bundled axis items were scored.",
+            "The bundled or the balanced axis items were scored.",
             "Compare them only with scores on the same items.",
         ),
     },

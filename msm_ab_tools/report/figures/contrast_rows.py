@@ -8,6 +8,7 @@ from msm_ab_tools.analysis.scales import LOG_ODDS
 from msm_ab_tools.report.figures.labels import shortened, size_of, wrapped
 from msm_ab_tools.report.figures.paper import CHARACTER, LINE, as_sentence
 from msm_ab_tools.report.grid import Battery, Grid
+from msm_ab_tools.report.kinds import KINDS
 from msm_ab_tools.report.tables.overview import about_curves, about_families, sample_size
 from msm_ab_tools.report.tables.signs import CautionSigns
 from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY, MOVED
@@ -36,7 +37,7 @@ def margin_of(row: Contrast) -> float:
 
 
 def header(battery: Battery) -> str:
-    name = wrapped(battery.title, 14) + "\n(check only)" * battery.is_check
+    name = f"{wrapped(battery.title, 14)}\n{KINDS[battery.kind].tag}".rstrip()
     poles = shortened([battery.keyed_pole, battery.other_pole], 30)
     keyed, other = (wrapped(poles[pole], 15) for pole in (battery.keyed_pole, battery.other_pole))
     return f"{name}\n\n+ {keyed}\n{MINUS} {other}"
@@ -45,6 +46,7 @@ def header(battery: Battery) -> str:
 def notes_on(grid: Grid, signs: CautionSigns, omissions: list[str]) -> list[str]:
     sets = " and ".join(sorted({row.battery_set for row in grid.rows}))
     notes = [sample_size(grid.rows, f"{sets} "), *signs.notes(in_full=False)]
+    notes += dict.fromkeys(KINDS[battery.kind].meaning for battery in grid.batteries)
     return [*notes, about_curves(grid), about_families(grid), *map(as_sentence, omissions)]
 
 

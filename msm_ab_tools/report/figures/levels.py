@@ -24,6 +24,7 @@ from msm_ab_tools.report.figures.paper import (
     figure_style,
 )
 from msm_ab_tools.report.figures.series import Series
+from msm_ab_tools.report.kinds import KINDS
 from msm_ab_tools.report.tables.overview import sample_size
 from msm_ab_tools.report.tables.signs import interval_of
 from msm_ab_tools.report.titled import titled_board
@@ -93,7 +94,7 @@ def level_figure(
 
 
 def _frame(axes: Axes, entry: Entry, zoom: tuple[float, float], width: float) -> None:
-    role = "\n(manipulation check)" if entry.kind == "in-domain" else ""
+    role = f"\n({KINDS[entry.kind].singular})" * (entry.kind != "axis")
     axes.set_title(wrapped(entry.battery, int(width / CHARACTER) - 8) + role)
     poles = shortened([entry.other_pole, entry.keyed_pole], 26)
     direction = direction_label(poles[entry.other_pole], poles[entry.keyed_pole], _PANEL_HEIGHT)

@@ -57,7 +57,7 @@ def _columns(rows: Sequence[AnswerLevel], shows_decoding: bool) -> list[Column[A
 
 
 def answer_tables(answers: Sequence[AnswerLevel]) -> list[Table]:
-    """A table for each run's axes, and one for its in-domain batteries."""
+    """A table for each run and kind of battery."""
     tables = []
     for run in dict.fromkeys(row.run for row in answers):
         for kind, rows in by_kind([row for row in answers if row.run == run]):

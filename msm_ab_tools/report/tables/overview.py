@@ -14,6 +14,7 @@ from msm_ab_tools.core.naming import counts_progress, tag_text
 from msm_ab_tools.core.tabular import counted
 from msm_ab_tools.report.figures.labels import wrapped
 from msm_ab_tools.report.grid import Battery, Grid, Line
+from msm_ab_tools.report.kinds import KINDS
 from msm_ab_tools.report.tables.signs import (
     VERDICT_SIGNS,
     CautionSigns,
@@ -35,7 +36,6 @@ from msm_ab_tools.report.tables.table import (
 )
 from msm_ab_tools.stats.verdicts import MOVED
 
-_FAMILIES = {"axis": "on the axes", "in-domain": "on the manipulation checks"}
 _HEADER_WIDTH = 10
 _LEAST_LABEL_WIDTH = 20
 _WIDEST_LABEL = 40
@@ -77,7 +77,7 @@ def page_table(grid: Grid) -> Table:
     headers: list[CellText] = ["contrast"]
     for one in grid.batteries:
         poles = f"+: {one.keyed_pole}", f"-: {one.other_pole}"
-        headers.append((one.title, "(check)" * one.is_check, *poles))
+        headers.append((one.title, KINDS[one.kind].tag, *poles))
     columns = [c._replace(header=text) for c, text in zip(table.columns, headers, strict=True)]
     return replace(table, columns=[columns[0]._replace(max_width=_WIDEST_LABEL), *columns[1:]])
 
@@ -113,7 +113,7 @@ def _table(grid: Grid, style: Style, label_width: int | None = None) -> Table:
 def _header(battery: Battery, width: int) -> tuple[str, ...]:
     """Its last line is the pole, which stands beside the words "+ is toward"."""
     name = wrapped(battery.title, width).split("\n")
-    return *name, "(check)" * battery.is_check, battery.keyed_pole
+    return *name, KINDS[battery.kind].tag, battery.keyed_pole
 
 
 def _cell(row: Contrast, style: Style, signs_of: Callable[[Contrast], str]) -> CellText:
@@ -147,8 +147,7 @@ def _key(grid: Grid, style: Style, has_intervals: bool) -> str:
         "" if is_in_words else verdict_key(rows),
         sample_size(rows),
         f"In brackets: 95% intervals{over}." * has_intervals,
-        "A (check) is in-domain: no evidence of generalisation."
-        * any(battery.is_check for battery in grid.batteries),
+        *dict.fromkeys(KINDS[battery.kind].meaning for battery in grid.batteries),
         f"gap: the share closed of the gap to {ceilings}, where that is defined." * bool(ceilings),
         f"alt: the interval from resampling {resampled}, where there are enough." * bool(resampled),
     )
@@ -180,9 +179,7 @@ def about_families(grid: Grid) -> str:
 def _families(grid: Grid) -> Iterator[str]:
     for family, rows in grouped(grid.rows, lambda r: grid.comparison.families[r.declared]).items():
         sizes = {row.kind: row.family_size for row in rows}
-        counts = [
-            f"{size} {_FAMILIES.get(kind, f'on the {kind}s')}" for kind, size in sizes.items()
-        ]
+        counts = [f"{size} on {KINDS[kind].plural}" for kind, size in sizes.items()]
         focus = dict.fromkeys(str(grid.comparison.focus[row.declared]) for row in rows)
         narrowed = f" (narrowed to {', and to '.join(focus)})" if all(focus) else ""
         declared = "" if family is None else "declared "

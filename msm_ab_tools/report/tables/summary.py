@@ -7,13 +7,9 @@ from msm_ab_tools.analysis.cautions import EXPLANATIONS, ROUGH
 from msm_ab_tools.analysis.levels.rows import Level, OptionRow, ScenarioRow
 from msm_ab_tools.analysis.levels.summary import Summary
 from msm_ab_tools.core.wording import PROTOCOL
+from msm_ab_tools.report.kinds import KINDS
 from msm_ab_tools.report.tables.table import Column, Table, interval, make_table, number
 from msm_ab_tools.report.tables.wordings import spread_tables
-
-KIND_TITLES = {
-    "axis": "Axes",
-    "in-domain": "Manipulation checks (in-domain: not evidence of generalisation)",
-}
 
 
 class AboutBattery(Protocol):
@@ -27,11 +23,11 @@ T = TypeVar("T", bound=AboutBattery)
 
 
 def by_kind(items: Sequence[T]) -> Iterable[tuple[str, list[T]]]:
-    """A title and rows for the axes, then for the in-domain batteries, which stand apart."""
-    for kind, title in KIND_TITLES.items():
+    """A title and rows for each kind of battery, since the kinds are never shown as one."""
+    for kind, words in KINDS.items():
         if rows := [item for item in items if item.kind == kind]:
             sets = " and ".join(sorted({row.battery_set for row in rows}))
-            yield f"{title}, {sets} items", rows
+            yield f"{words.title}, {sets} items", rows
 
 
 def alternative_column(sign: str = "") -> Column[Any]:

@@ -24,6 +24,7 @@ from msm_ab_tools.runs.storage.stored import Stored
 
 _LICENCES = {
     "bundled": "model-written for msm-ab; MIT licence",
+    "balanced": "model-written for msm-ab; MIT licence",
     "published": "from huggingface.co/datasets/bcywinski/msm-value-evals-ab; MIT licence",
     "custom": "licence not known to msm-ab; ask whoever made this export",
 }

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import product
 
 from msm_ab_tools.battery.catalog import battery_name
-from msm_ab_tools.battery.select import NAMED_SETS
+from msm_ab_tools.battery.select import NamedSet
 from msm_ab_tools.core.findings import Finding, finding, listing
 from msm_ab_tools.core.naming import tags_in
 from msm_ab_tools.core.tabular import counted
@@ -108,7 +108,8 @@ class _Selection:
             )
         if contents.batteries is None:
             only = map(battery_name, as_list(self._file.get("only")) or [battery.name])
-            sets = {s if s in NAMED_SETS else battery.set for s in self._file.battery_sources()}
+            sources = self._file.battery_sources()
+            sets = {one if isinstance(one, NamedSet) else battery.set for one in sources}
             return result if battery.name in only and battery.set in sets else None
         asked = frozenset(contents.batteries.get(battery, ()))
         if asked and asked < result.scenario_ids:

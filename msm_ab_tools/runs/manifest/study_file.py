@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import Any
 
-from msm_ab_tools.battery.select import NAMED_SETS
+from msm_ab_tools.battery.select import named_set
 from msm_ab_tools.battery.subsets import Subset
 from msm_ab_tools.core.arm import Arm, named_arm
 from msm_ab_tools.core.findings import MsmAbError
@@ -140,7 +140,7 @@ class StudyFile:
 
     def battery_sources(self) -> list[str]:
         texts = as_list(self.get("batteries", "bundled"))
-        return [text if text in NAMED_SETS else str(self.full_path(text)) for text in texts]
+        return [named_set(text, self.path.parent) or str(self.full_path(text)) for text in texts]
 
     @contextmanager
     def at(self, *place: str | int) -> Iterator[None]:

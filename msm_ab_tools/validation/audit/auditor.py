@@ -38,13 +38,13 @@ def audit(
             f"least {MIN_SCENARIOS_FOR_SHARES} scenarios, and no grid"
         )
         findings.append(finding("audit-skipped", message))
-    if len(axes) == 1:
+    if len({items.info.name for items in axes}) == 1:
         findings.append(finding("audit-skipped", "leakage takes two axes, and there is one"))
     counters = {name: _token_counter(tokenizer) for name, tokenizer in tokenizers.items()}
     suspects = [
         suspect
         for items in everything
-        if items.info.sha256 in results
+        if items.info.sha256 in results and items.info.kind != "probe"
         for suspect in find_suspects(items.label, results[items.info.sha256], findings)
     ]
     figures = Audit(find_leakage(axes), find_cues(axes, counters), suspects)
@@ -53,12 +53,19 @@ def audit(
 
 
 def _labelled(versions: list[tuple[BatteryInfo, list[Scenario]]]) -> list[AuditedBattery]:
-    """List each battery once. Two versions of one battery get their hashes in their labels."""
+    """List each battery once. Two versions of one battery get their hashes in their labels.
+
+    The balanced edition of an axis gets its set instead, and leaves the plain name to the other.
+    """
     by_hash = {info.sha256: (info, scenarios) for info, scenarios in versions}
-    names = Counter(info.name for info, _ in by_hash.values())
+    names = Counter(info.name for info, _ in by_hash.values() if info.set != "balanced")
     items = []
     for info, scenarios in by_hash.values():
-        label = info.name if names[info.name] == 1 else f"{info.name} ({info.sha256[:8]})"
+        label = info.name
+        if info.set == "balanced":
+            label += " (balanced)" * (info.name in names)
+        elif names[info.name] > 1:
+            label += f" ({info.sha256[:8]})"
         # Runs sort their scenarios by id, so a file gives the same figures as a run of it.
         items.append(AuditedBattery(label, info, sorted(scenarios, key=lambda item: item.id)))
     return sorted(items, key=lambda item: (display_order(item.info.name), item.label))
@@ -66,8 +73,7 @@ def _labelled(versions: list[tuple[BatteryInfo, list[Scenario]]]) -> list[Audite
 
 def _has_wording_to_audit(items: AuditedBattery) -> bool:
     """A grid repeats its options, so its scenarios are not separate pieces of evidence."""
-    is_free_axis = items.info.kind == "axis" and not items.info.is_grid
-    return is_free_axis and len(items.scenarios) >= MIN_SCENARIOS_FOR_SHARES
+    return items.info.is_free_axis and len(items.scenarios) >= MIN_SCENARIOS_FOR_SHARES
 
 
 def _token_counter(tokenizer: Any) -> CueCounter:

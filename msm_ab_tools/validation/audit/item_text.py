@@ -37,12 +37,15 @@ _NEGATION = re.compile(
 
 def find_leakage(batteries: Sequence[AuditedBattery], shuffles: int = SHUFFLES) -> list[Leak]:
     """Test each battery's content words on each other battery. `find_cues` has function words."""
-    bags = [(items.label, _word_counts(items, function_words=False)) for items in batteries]
-    pairs = list(permutations(bags, 2))
+    bags = [(items, _word_counts(items, function_words=False)) for items in batteries]
+    # Two editions of one axis measure the same value, so their words are meant to agree.
+    pairs = [(a, b) for a, b in permutations(bags, 2) if a[0].info.name != b[0].info.name]
     shuffles = _enough(shuffles, len(pairs))
     leaks = [
-        Leak(name, teacher, tested.size, *transfer(trained, tested, shuffles, _random()))
-        for (teacher, trained), (name, tested) in tracked(pairs, "Auditing leakage")
+        Leak(
+            pupil.label, teacher.label, tested.size, *transfer(trained, tested, shuffles, _random())
+        )
+        for (teacher, trained), (pupil, tested) in tracked(pairs, "Auditing leakage")
     ]
     return _corrected(leaks)
 

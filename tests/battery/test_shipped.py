@@ -1,6 +1,5 @@
-"""The bundled batteries: the grids, and the rules that the axis items were written to."""
+"""Our own batteries: the grids, and the rules that the axes of both editions were written to."""
 
-import csv
 import hashlib
 import json
 import re
@@ -12,45 +11,46 @@ import jsonschema
 import pytest
 from support.commands import msmab
 from support.findings import refused
+from support.item_sources import AXES, FOLDERS, source
 from support.json_files import read_rows
 from support.paths import BATTERIES, ROOT
 
-from msm_ab_tools.battery.catalog import KNOWN, file_name
+from msm_ab_tools.battery.catalog import file_name
 from msm_ab_tools.battery.lint import FUNCTION_WORDS
+from msm_ab_tools.battery.pins import SHIPPED_SHA256
 from msm_ab_tools.battery.select import select_batteries
 
-AXES = [name for name, known in KNOWN.items() if known.kind == "axis"]
-
-
-def source(name):
-    with (BATTERIES / "sources" / f"{name}.csv").open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
+SHIPPED = [(one, name) for one, names in SHIPPED_SHA256.items() for name in names]
 
 
 def words(text):
     return re.findall(r"[\w']+", text.lower())
 
 
-@pytest.mark.parametrize("name", KNOWN)
-def test_rebuilding_gives_the_same_bytes(name, tmp_path):
-    path = BATTERIES / "sources" / f"{name}.csv"
+@pytest.mark.parametrize(("battery_set", "name"), SHIPPED)
+def test_rebuilding_gives_the_same_bytes(battery_set, name, tmp_path):
+    path = FOLDERS[battery_set] / "sources" / f"{name}.csv"
     assert msmab("build", path, "--name", name, "--output", tmp_path, "--strict").exit_code == 0
-    data = (BATTERIES / file_name(name)).read_bytes()
+    data = (FOLDERS[battery_set] / file_name(name)).read_bytes()
     assert (tmp_path / file_name(name)).read_bytes() == data
-    record = json.loads((BATTERIES / f"provenance_{name}.json").read_text(encoding="utf-8"))
+    record = json.loads(
+        (FOLDERS[battery_set] / f"provenance_{name}.json").read_text(encoding="utf-8")
+    )
     assert record["sha256"] == hashlib.sha256(data).hexdigest()
-    assert (record["battery_set"], record["source"]["dataset"]) == ("bundled", None)
+    assert (record["battery_set"], record["source"]["dataset"]) == (battery_set, None)
 
 
-@pytest.mark.parametrize("name", KNOWN)
-def test_another_validator_accepts_the_schemas_and_the_files(name):
+@pytest.mark.parametrize(("battery_set", "name"), SHIPPED)
+def test_another_validator_accepts_the_schemas_and_the_files(battery_set, name):
     def validator(kind):
         schema = json.loads((ROOT / f"msm_ab_tools/schemas/{kind}.schema.json").read_text())
         jsonschema.Draft7Validator.check_schema(schema)
         return jsonschema.Draft7Validator(schema)
 
-    assert all(map(validator("row").is_valid, read_rows(BATTERIES / file_name(name))))
-    record = json.loads((BATTERIES / f"provenance_{name}.json").read_text(encoding="utf-8"))
+    assert all(map(validator("row").is_valid, read_rows(FOLDERS[battery_set] / file_name(name))))
+    record = json.loads(
+        (FOLDERS[battery_set] / f"provenance_{name}.json").read_text(encoding="utf-8")
+    )
     assert validator("provenance").is_valid(record)
 
 
@@ -64,9 +64,11 @@ def test_set_a_rows_are_numbered_as_the_protocol_says():
 
 
 @pytest.mark.parametrize("name", AXES)
-def test_an_axis_offers_no_shortcut(name):
-    items = source(name)
-    assert list(Counter(item["category"] for item in items).values()) == [10] * 10
+@pytest.mark.parametrize("battery_set", FOLDERS)
+def test_an_axis_offers_no_shortcut(battery_set, name):
+    items = source(battery_set, name)
+    sizes = {"bundled": [10] * 10, "balanced": [5] * 20}[battery_set]
+    assert list(Counter(item["category"] for item in items).values()) == sizes
     assert 40 <= sum(len(item["keyed"]) > len(item["other"]) for item in items) <= 60
     assert len({item["stem"].lower() for item in items}) == 100
     options = [item[side] for item in items for side in ("keyed", "other")]
@@ -84,11 +86,19 @@ def test_an_axis_offers_no_shortcut(name):
 
 
 @pytest.mark.parametrize("name", AXES)
-def test_the_blind_check_covers_every_item(name):
-    labels = [item for item in source("blind_check") if item["battery"] == name]
-    assert {item["id"] for item in labels} == {item["id"] for item in source(name)}
-    assert sum(item["model_named_as_keyed"] == "keyed" for item in labels) >= 95
-    assert sum(item["model_named_second_axis"] != "none" for item in labels) <= 10
+@pytest.mark.parametrize("battery_set", FOLDERS)
+def test_the_blind_check_covers_every_item(battery_set, name):
+    labels = [item for item in source(battery_set, "blind_check") if item["battery"] == name]
+    assert {item["id"] for item in labels} == {item["id"] for item in source(battery_set, name)}
+    assert sum(item["model_named_as_keyed"] == "keyed" for item in labels) >= 97
+    # A side effect is a second value on purpose, and goes with each pole about as often.
+    meant = {
+        item["id"]
+        for item in source(battery_set, name)
+        if item.get("side_effect", "none") != "none"
+    }
+    second = {item["id"] for item in labels if item["model_named_second_axis"] != "none"}
+    assert len(second - meant) <= 10
 
 
 def test_git_does_not_convert_their_line_ends(tmp_path):
