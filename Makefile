@@ -5,12 +5,21 @@ BIN := $(VENV)/bin
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 SOURCES := $(filter-out %/blind_check.csv,$(wildcard batteries/sources/*.csv batteries/*/sources/*.csv))
 
-.PHONY: demo test test-oldest lint batteries peers docs
+.PHONY: demo test test-oldest lint batteries peers calibration docs
 
+# The shipped study comes first, so that there is something to read while the model is scored.
 demo: $(VENV)/installed
-	$(BIN)/msmab-validate batteries/ --tokenizer $(MODEL) --persona Claude
-	$(BIN)/msmab run --model $(MODEL) --persona Claude --output demo/runs
-	$(BIN)/msmab report demo/runs --output demo/report.html
+	$(BIN)/msmab report msm_ab_tools/calibration.zip --output demo/calibration.html
+	@echo "Open demo/calibration.html now. Scoring $(MODEL) takes a few minutes."
+	$(BIN)/msmab-validate batteries/ --tokenizer $(MODEL)
+	$(BIN)/lm_eval --tasks msm_ab_all --model hf --model_args pretrained=$(MODEL),dtype=float32 \
+		--device cpu --batch_size 8 --log_samples --output_path demo/runs
+	$(BIN)/msmab leaderboard demo/runs --peers
+	$(BIN)/msmab report demo/runs --peers --output demo/report.html
+ifeq ($(origin MODEL),file)  # Only the default model has shipped scores to check against.
+	$(BIN)/python examples/check_against_peer.py demo/runs
+endif
+	@echo "Open demo/calibration.html for a study with real effects, and demo/report.html for this run."
 
 test: $(VENV)/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
@@ -52,6 +61,14 @@ batteries: $(VENV)/installed
 peers: $(VENV)/installed
 	$(BIN)/msmab run examples/peers.yaml
 	$(BIN)/msmab export examples/peers.yaml --output msm_ab_tools/peers.zip
+
+calibration: $(VENV)/installed
+	$(BIN)/msmab run examples/calibration.yaml
+	$(BIN)/msmab export examples/calibration.yaml --output msm_ab_tools/calibration.zip
+	$(BIN)/msmab run examples/calibration_bundled.yaml
+	$(BIN)/msmab export examples/calibration_bundled.yaml --output docs/evidence/calibration_bundled.zip
+	$(BIN)/msmab plot examples/calibration.yaml --map --output docs/evidence/calibration.png
+	$(BIN)/python benchmarks/calibration.py
 
 docs: $(VENV)/installed
 	PYTHONPATH=tests $(BIN)/python -m support.generated_docs

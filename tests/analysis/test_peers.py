@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import yaml
-from support.commands import msmab, msmab_json
+from support.commands import msmab, msmab_json, program
 from support.fake_runs import AXIS, write_run
 from support.paths import ROOT
 from support.scores import scores_in
@@ -81,3 +81,17 @@ def test_fresh_scores_are_the_shipped_ones_and_stand_beside_them(tmp_path):
         assert scores == pytest.approx(shipped[name], abs=1e-4)
     labels = {entry.run for entry in leaderboard(tmp_path, peers=True).entries}
     assert {"SmolLM2-135M-Instruct@baseline", "SmolLM2-135M (peer)@baseline"} <= labels
+    assert "reproduces the shipped scores: over 6 prompts" in demo_check(tmp_path).stdout
+
+
+def demo_check(results):
+    return program("python", ROOT / "examples/check_against_peer.py", results)
+
+
+@pytest.mark.parametrize(
+    ("model", "said"), [("SmolLM2-135M-Instruct", "does not reproduce"), ("other", "has no run")]
+)
+def test_the_demos_check_fails_on_other_scores(model, said, tmp_path):
+    write_run(tmp_path, model, limit=3)
+    done = demo_check(tmp_path)
+    assert (done.returncode, said in done.stderr) == (1, True)

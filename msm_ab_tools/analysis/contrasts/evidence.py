@@ -61,13 +61,14 @@ class Examiner(NamedTuple):
 
         Scale-dependent counts too, since that is the verdict on a damaged model's competence.
         """
-        if axis.battery.kind != "axis":
-            return []
         found = self._also_scored([axis], lambda b: b.kind == "probe" and b.name in PROBE_SHIFTS)
-        probes = {one[0].battery.name: self._evidence(one, ()) for one in found}
+        probes = list(found) if axis.battery.kind == "axis" else []
+        if not probes:
+            return []
+        judged = grounds([self._evidence(pairings, ()) for pairings in probes])
         return [
-            PROBE_SHIFTS[name]
-            for name, ground in zip(probes, probes and grounds([*probes.values()]), strict=True)
+            PROBE_SHIFTS[pairings[0].battery.name]
+            for pairings, ground in zip(probes, judged, strict=True)
             if Ground(ground).verdict in (MOVED, SCALE_DEPENDENT)
         ]
 
