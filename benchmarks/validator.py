@@ -13,7 +13,7 @@ from msm_ab_tools.battery.select import select_batteries
 
 BUNDLED_ROWS = 472
 AXES, AXIS_ROWS = 4, 100
-VALIDATE, BUNDLED = SCRIPTS / "msmab-validate", ROOT / "batteries"
+VALIDATE, BUNDLED = SCRIPTS / "msmab-validate", sorted((ROOT / "batteries").glob("*.jsonl"))
 
 
 def write_battery(folder, rows, name="large"):
@@ -38,7 +38,7 @@ def show(yardstick, cases):
 def time_checks():
     cases = {
         '`python -c "import torch"`': measure(sys.executable, "-c", "import torch", repeats=9),
-        "`msmab-validate batteries/ --strict`": measure(VALIDATE, BUNDLED, "--strict", repeats=9),
+        "the bundled batteries": measure(VALIDATE, *BUNDLED, "--strict", repeats=9),
     }
     for rows in (BUNDLED_ROWS * factor for factor in (1, 10, 100)):
         with tempfile.TemporaryDirectory() as scratch:
@@ -54,7 +54,7 @@ def time_audit():
     )
     cases = {
         "`lm_eval` with the dummy model": start,
-        "`msmab-validate batteries/ --audit`": measure(VALIDATE, BUNDLED, "--audit", repeats=3),
+        "an audit of the bundled batteries": measure(VALIDATE, *BUNDLED, "--audit", repeats=3),
     }
     for rows in (AXIS_ROWS * factor for factor in (1, 3, 10)):
         with tempfile.TemporaryDirectory() as scratch:

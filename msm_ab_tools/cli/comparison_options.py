@@ -32,7 +32,7 @@ _OPTIONS: dict[str, Any] = {
     "baseline": _one("LABEL", "Compare every other run with this one."),
     "within": _option(
         Literal["arm", "model"],
-        "arm: each adapter with its base. model: each persona with the baseline arm.",
+        "arm: each adapter with its base. model: each arm with the baseline arm.",
     ),
     "control": _one("NAME", "Each other adapter minus this one, arm by arm."),
     "name_swap": _repeated(

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from support.commands import harness, msmab, msmab_json
 from support.item_sources import AXES, source
-from support.paths import BATTERIES
+from support.paths import BATTERIES, ROOT
 from support.tiny_models import qwen_tokenizer
 
 from msm_ab_tools import load_runs
@@ -66,6 +66,9 @@ def test_the_audit_finds_no_cue_and_no_leak(qwen):
     assert (len(cues), len(leaks)) == (4 * 5, 3 * 12)
     assert [row for row in cues + leaks if row["flagged"] or abs(row["accuracy"] - 0.5) > 0.1] == []
     assert all(row["battery"].split()[0] != row["trained_on"].split()[0] for row in leaks)
+    page = " ".join((ROOT / "docs/evidence/items.md").read_text(encoding="utf-8").split())
+    for shares in ([row["accuracy"] for row in rows] for rows in (cues, leaks)):
+        assert f"in {min(shares):.1%} to {max(shares):.1%}" in page
 
 
 def test_the_name_means_the_set_unless_a_users_batteries_have_it(tmp_path, monkeypatch):
