@@ -18,11 +18,9 @@ from msm_ab_tools.core.tabular import Tabular, as_row, counted
 from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.runs.load import Paths
 from msm_ab_tools.stats.components import SCENARIOS, SEEDS
-from msm_ab_tools.stats.power import SIZES, Pilot, PilotSide
+from msm_ab_tools.stats.power import SIZES, Pilot, PilotSide, seed_counts
 from msm_ab_tools.stats.t_tests import POWER
-from msm_ab_tools.stats.verdicts import LEAST_SEEDS
 
-_SEED_COUNTS = (3, 4, 5, 6, 8, 12, 20)
 _ALTERNATIVES = 3
 _LEAST_PILOT = 10
 
@@ -41,6 +39,8 @@ class StudySize:
         scenarios_by_seeds: the scenarios needed with each number of seeds that was tried.
         limited_by: "scenarios" or "seeds": doubling it helps more than doubling the other.
         advice: all this in words, or why there is no plan.
+        power_low, power_high: how far the true chance at the planned size may be from 80%, given
+            what the pilot leaves unknown. About four such ranges in five hold it.
     """
 
     name: str
@@ -55,6 +55,8 @@ class StudySize:
     scenarios_by_seeds: dict[int, int | None] = field(default_factory=dict)
     limited_by: str | None = None
     advice: str = ""
+    power_low: float | None = None
+    power_high: float | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -110,10 +112,10 @@ def _size_for(effect: float, row: Contrast, weights: Weights, paired: Paired) ->
         PilotSide(weight, paired.table(side, lambda result: result.log_odds), side.recipe)
         for side, weight in weights.items()
     ]
-    pilot = Pilot(sides, row.margin, row.family_size)
-    if (shift := pilot.shift_for(effect)) is None:
+    pilot = Pilot(sides, effect, row.margin, row.family_size)
+    if not pilot.has_room:
         return replace(size, advice=f"P(keyed) has no room for a difference of {effect:+g}.")
-    return _searched(replace(size, pilot_power=pilot.chance(shift, row.n, seeds)), pilot, shift)
+    return _searched(replace(size, pilot_power=pilot.chance(row.n, seeds)), pilot)
 
 
 def _obstacle(row: Contrast, paired: Paired) -> str | None:
@@ -130,27 +132,28 @@ def _obstacle(row: Contrast, paired: Paired) -> str | None:
     return None
 
 
-def _searched(size: StudySize, pilot: Pilot, shift: float) -> StudySize:
-    """A pilot of one seed says nothing of how seeds vary, so no other number is tried for it."""
-    more = [count for count in _SEED_COUNTS if count > size.pilot_seeds > 1]
+def _searched(size: StudySize, pilot: Pilot) -> StudySize:
     needed: dict[int, int | None] = {}
     hopeless = []
-    for seeds in (size.pilot_seeds, *more):
-        if 1 < seeds < LEAST_SEEDS or pilot.chance_at_best(shift, seeds) < POWER:
+    for seeds in seed_counts(size.pilot_seeds):
+        if pilot.has_too_few(seeds):
             hopeless.append(seeds)
-        needed[seeds] = None if seeds in hopeless else pilot.scenarios_needed(shift, seeds)
+        needed[seeds] = None if seeds in hopeless else pilot.scenarios_needed(seeds)
         if len(needed) - len(hopeless) >= _ALTERNATIVES and (any(needed.values()) or not hopeless):
             break
     seeds_found, scenarios = next(((k, n) for k, n in needed.items() if n), (None, None))
     if seeds_found and scenarios and seeds_found == size.pilot_seeds:
         # If twice the seeds do with half the scenarios, then seeds are worth more.
-        is_seeds = seeds_found > 1 and pilot.chance(shift, scenarios // 2, 2 * seeds_found) > POWER
+        is_seeds = seeds_found > 1 and pilot.chance(scenarios // 2, 2 * seeds_found) > POWER
         limit = SEEDS if is_seeds else SCENARIOS
     else:
         limit = SEEDS if seeds_found or hopeless else SCENARIOS
     size = replace(
         size, seeds=seeds_found, scenarios=scenarios, scenarios_by_seeds=needed, limited_by=limit
     )
+    if seeds_found and scenarios:
+        low, high = pilot.chance_range(scenarios, seeds_found)
+        size = replace(size, power_low=low, power_high=high)
     return replace(size, advice=_advice(size, hopeless))
 
 
@@ -161,11 +164,14 @@ def _advice(size: StudySize, hopeless: Sequence[int]) -> str:
         sentences.append(f"With {most}, no number of scenarios gives an {POWER:.0%} chance.")
     if size.scenarios:
         seeds = f" and {size.seeds} seeds" * (size.pilot_seeds > 1)
-        sentences.append(f"Use {size.scenarios:,} scenarios{seeds}.")
+        sentences.append(
+            f"Use {size.scenarios:,} scenarios{seeds}: the true chance there is likely to be "
+            f"{size.power_low:.0%} to {size.power_high:.0%}."
+        )
     elif len(hopeless) < len(size.scenarios_by_seeds):
         sentences.append(
             f"Even {SIZES[-1]:,} scenarios are too few: so small an effect is negligible, or "
-            "cannot be told from a change of confidence in scores as noisy as these."
+            "this pilot cannot tell it from a change of confidence. A larger pilot may."
         )
     if size.pilot_seeds == 1:
         sentences.append("This is for these very runs: to plan seeds, pool three in the pilot.")

@@ -1,26 +1,27 @@
 """The chance of `moved` in a study like a pilot, found by running the rule on simulated studies."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import chdtri, expit, ndtri
 
 from msm_ab_tools.stats.bootstrap import ALPHA, Array
-from msm_ab_tools.stats.components import ROUNDING
 from msm_ab_tools.stats.jackknife import Side, WeightedSum
 from msm_ab_tools.stats.t_tests import POWER
-from msm_ab_tools.stats.verdicts import Evidence
+from msm_ab_tools.stats.verdicts import LEAST_SEEDS, Evidence
 
 SIZES = tuple(10 * 2**step for step in range(9))
 """The numbers of scenarios that are tried."""
-_STUDIES = 500
-_CELLS_PER_BLOCK = 500_000
-_DRAWS_FOR_A_MEAN = 100_000
+_SEED_COUNTS = (3, 4, 5, 6, 8, 12, 20)
+_POPULATIONS = 50
+# These are the numbers of studies that are drawn from each population.
+_STUDIES, _STUDIES_FOR_A_GLANCE, _STUDIES_FOR_A_RANGE = 10, 2, 30
+# A size whose chance is below this at a glance needs no closer look.
+_FAR_TOO_LOW = 0.7
+_CELLS_PER_BLOCK = 100_000
 _GREATEST_SHIFT = 50
-# Two spreads differ if their ratio is this many standard errors from 1.
-_CLEAR_ERRORS = 3
 
 
 class PilotSide(NamedTuple):
@@ -30,74 +31,82 @@ class PilotSide(NamedTuple):
     recipe: Hashable = None
 
 
-class Pilot:
-    """A population of scenarios and seeds, fitted to one contrast's scores.
+class _Population(NamedTuple):
+    """Scenarios and seeds that the pilot may have come from. Each array's first axis is sides."""
 
-    New scenarios are drawn from the pilot's own. Each new seed has a normal offset and normal
-    noise. The sides with a positive weight are shifted in log-odds, to give the wanted effect.
-    The other axes are left out, since they add little to the evidence for a shift.
-    """
+    levels: Array
+    """Each scenario's log-odds, in the mean of all seeds."""
+    biases: Array
+    noise: Array
+    """The root of the covariance that a seed adds in one scenario."""
+    offsets: Array
+    """The root of the covariance that a seed adds to all scenarios alike."""
 
-    def __init__(self, sides: Sequence[PilotSide], margin: float, family_size: int) -> None:
-        self._sides, self._margin = sides, margin
-        # The other contrasts of the family may all be null, and then Holm's first step applies.
-        self._alpha = ALPHA / family_size
-        self._weights = np.array([side.weight for side in sides])
-        tables = [side.log_odds.mean(axis=-1) for side in sides]
-        self._counts = np.array([len(table) for table in tables])
-        noise, offsets = _seed_covariances(tables, [side.recipe for side in sides])
-        self._noise, self._offsets = _root(noise), _root(offsets)
-        levels = np.array([table.mean(axis=0) for table in tables])
-        self._means = levels.mean(axis=1)
-        # The mean of the pilot's few seeds still holds some of their noise, which is taken out.
-        seen = np.atleast_2d(np.cov(levels))
-        rescaling = _root(seen - noise / self._counts) @ np.linalg.pinv(_root(seen), 1e-6)
-        deviations = rescaling @ (levels - self._means[:, None])
-        deviations = _evened(deviations, np.diag(noise), int(self._weights.argmin()))
-        self._deviations = np.hstack([deviations, _mirrored(deviations)])
-        biases = np.array([np.diff(side.log_odds).mean(axis=(0, 2)) / 2 for side in sides])
-        self._biases = np.hstack([biases, biases])
-
-    def shift_for(self, effect: float) -> float | None:
-        """The shift that gives this difference in P(keyed). None if there is no room for it."""
+    def shifted(self, weights: Array, effect: float) -> "_Population | None":
+        """With this difference in P(keyed), in place of the pilot's. None if there is no room."""
         from scipy.optimize import brentq
 
-        drawn = self._draw(np.random.default_rng(0), _DRAWS_FOR_A_MEAN, 1, 1)
+        spreads = np.linalg.norm([self.noise, self.offsets], axis=(0, 2))
+        nodes, shares = np.polynomial.hermite_e.hermegauss(7 if spreads.any() else 1)
+        by_seed = self.levels + np.outer(nodes, spreads)[..., None]
+        is_shifted = weights[:, None] > 0
 
         def excess(shift: float) -> float:
-            levels = [_p_keyed(z + shift * (w > 0), bias).mean() for w, z, bias in drawn]
-            return float(self._weights @ levels) - effect
+            levels = _p_keyed(by_seed + shift * is_shifted, self.biases).mean(axis=-1)
+            return float(shares @ levels @ weights / shares.sum()) - effect
 
         if not excess(-_GREATEST_SHIFT) < 0 < excess(_GREATEST_SHIFT):
             return None
-        return float(brentq(excess, -_GREATEST_SHIFT, _GREATEST_SHIFT, xtol=1e-4))
+        shift = brentq(excess, -_GREATEST_SHIFT, _GREATEST_SHIFT, xtol=1e-4)
+        return self._replace(levels=self.levels + shift * is_shifted)
 
-    def chance(self, shift: float, scenarios: int, seeds: int) -> float:
-        generator = np.random.default_rng([scenarios, seeds])
-        blocks = -(-_STUDIES * scenarios * seeds // _CELLS_PER_BLOCK)
-        moved = []
-        for _ in range(blocks):
-            drawn = self._draw(generator, -(-_STUDIES // blocks), scenarios, seeds)
-            shifted = [(z + shift * (weight > 0), bias) for weight, z, bias in drawn]
-            probability = self._sum([_p_keyed(z, bias) for z, bias in shifted])
-            evidence = Evidence.of(probability, self._sum([z for z, _ in shifted]), {})
-            moved.append(replace(evidence, margin=self._margin).is_moved(self._alpha))
-        return float(np.mean(moved))
 
-    def chance_at_best(self, shift: float, seeds: int) -> float:
-        """With endless scenarios only the seeds vary. The chance of `moved` is at most this."""
-        normal = np.random.default_rng(0).standard_normal((len(self._sides), 10 * _STUDIES, seeds))
-        means = self._means + shift * (self._weights > 0)
-        levels = means[:, None, None] + np.tensordot(self._offsets, normal, 1)
+class Pilot:
+    """The chance of `moved` for one contrast, if its true difference in P(keyed) is `effect`.
+
+    A pilot could have come from many populations, so a chance is the mean over some of them. To
+    take the pilot at its word would promise too much, since a study that is too small loses more
+    than one that is too large gains. The other axes are left out: they add little to the evidence.
+    """
+
+    def __init__(
+        self, sides: Sequence[PilotSide], effect: float, margin: float, family_size: int
+    ) -> None:
+        self._sides, self._margin = sides, margin
+        # The other contrasts of the family may all be null, and then Holm's first step applies.
+        self._alpha = ALPHA / family_size
+        self._pooled = [place for place, side in enumerate(sides) if len(side.log_odds) > 1]
+        weights = np.array([side.weight for side in sides])
+        shifted = (population.shifted(weights, effect) for population in _populations(sides))
+        self._populations = [population for population in shifted if population]
+        self.has_room = len(self._populations) > _POPULATIONS / 2
+
+    def chance(self, scenarios: int, seeds: int) -> float:
+        return float(self._chances(scenarios, seeds, _STUDIES).mean())
+
+    def chance_range(self, scenarios: int, seeds: int) -> tuple[float, float]:
+        """It holds the chance in four populations of five."""
+        low, high = np.quantile(self._chances(scenarios, seeds, _STUDIES_FOR_A_RANGE), [0.1, 0.9])
+        return float(low), float(high)
+
+    def has_too_few(self, seeds: int) -> bool:
+        """Whether the seeds alone vary too much, so that even endless scenarios would not do."""
+        size, normal = (len(self._sides), 10 * _STUDIES, seeds), np.random.default_rng(0).normal
+        by_population = [
+            levels.mean(axis=1)[:, None, None] + np.tensordot(offsets, normal(size=size), 1)
+            for levels, _, _, offsets in self._populations
+        ]
         # Two scenarios that are the same stand for endless ones, since they too add no variance.
-        found = self._sum([np.repeat(z[..., None], 2, axis=-1) for z in levels]).mean()
-        return float(np.mean(found.direction(self._alpha) != 0))
+        found = self._sum(np.repeat(np.hstack(by_population)[..., None], 2, axis=-1)).mean()
+        return 1 < seeds < LEAST_SEEDS or bool(np.mean(found.direction(self._alpha) != 0) < POWER)
 
-    def scenarios_needed(self, shift: float, seeds: int) -> int | None:
+    def scenarios_needed(self, seeds: int) -> int | None:
         """None if the greatest of SIZES is too few."""
         before = None
         for size in SIZES:
-            chance = self.chance(shift, size, seeds)
+            chance = float(self._chances(size, seeds, _STUDIES_FOR_A_GLANCE).mean())
+            if chance >= _FAR_TOO_LOW:
+                chance = self.chance(size, seeds)
             # On these two scales a power curve is nearly a straight line.
             point = ndtri(np.clip(chance, 0.01, 0.99)), np.sqrt(size)
             if chance >= POWER:
@@ -106,65 +115,94 @@ class Pilot:
             before = point
         return None
 
-    def _draw(
-        self, generator: np.random.Generator, studies: int, scenarios: int, seeds: int
-    ) -> list[tuple[float, Array, Array]]:
-        """Each side's weight, log-odds and position bias, by study, seed and scenario."""
-        chosen = generator.integers(self._deviations.shape[1], size=(studies, 1, scenarios))
-        drawn = list(self._means[:, None, None, None] + self._deviations[:, chosen])
-        if (pooled := np.flatnonzero(self._counts > 1)).size:
-            among = np.ix_(pooled, pooled)
-            added = sum(
-                np.tensordot(
-                    root[among], generator.normal(size=(len(pooled), studies, seeds, n)), 1
-                )
-                for root, n in ((self._offsets, 1), (self._noise, scenarios))
-            )
-            for place, of_side in zip(pooled, np.asarray(added), strict=True):
-                drawn[place] = drawn[place] + of_side
-        return list(zip(self._weights, drawn, self._biases[:, chosen], strict=True))
+    def _chances(self, scenarios: int, seeds: int, studies: int) -> Array:
+        """In each population, the share of so many studies that are called `moved`."""
+        generator = np.random.default_rng([scenarios, seeds])
+        step = max(1, _CELLS_PER_BLOCK // (studies * scenarios * seeds))
+        moved = []
+        for start in range(0, len(self._populations), step):
+            drawn = [
+                self._draw(generator, population, (studies, seeds, scenarios))
+                for population in self._populations[start : start + step]
+            ]
+            sides = [np.concatenate(side, axis=1) for side in zip(*drawn, strict=True)]
+            probability, log_odds = (self._sum(scores) for scores in zip(*sides, strict=True))
+            evidence = replace(Evidence.of(probability, log_odds, {}), margin=self._margin)
+            moved.append(evidence.is_moved(self._alpha))
+        return np.asarray(np.concatenate(moved).reshape(-1, studies).mean(axis=1))
 
-    def _sum(self, scores: Sequence[Array]) -> WeightedSum:
+    def _draw(
+        self, generator: np.random.Generator, population: _Population, size: tuple[int, int, int]
+    ) -> list[Array]:
+        """Each side's P(keyed) and log-odds, by study, seed and scenario."""
+        studies, seeds, scenarios = size
+        chosen = generator.integers(population.levels.shape[1], size=(studies, 1, scenarios))
+        log_odds = list(population.levels[:, chosen])
+        for root, count in ((population.offsets, 1), (population.noise, scenarios)):
+            normal = generator.standard_normal((len(self._pooled), studies, seeds, count))
+            for place in self._pooled:
+                added = np.tensordot(root[place, self._pooled], normal, 1)
+                log_odds[place] = log_odds[place] + added
+        pairs = zip(log_odds, population.biases[:, chosen], strict=True)
+        return [np.array([_p_keyed(z, bias), z]) for z, bias in pairs]
+
+    def _sum(self, scores: Sequence[Array] | Array) -> WeightedSum:
         pairs = zip(self._sides, scores, strict=True)
         return WeightedSum([Side(side.weight, z[:, :, None], side.recipe) for side, z in pairs])
+
+
+def seed_counts(in_pilot: int) -> list[int]:
+    """A pilot of one seed says nothing of how seeds vary, so no other number is tried for it."""
+    return [in_pilot, *(count for count in _SEED_COUNTS if count > in_pilot > 1)]
 
 
 def _p_keyed(log_odds: Array, bias: Array) -> Array:
     return np.asarray((expit(log_odds + bias) + expit(log_odds - bias)) / 2)
 
 
-def _seed_covariances(tables: Sequence[Array], recipes: Sequence[Hashable]) -> tuple[Array, Array]:
-    """Between the sides: that of a seed's noise in one scenario, and that of its offset."""
-    noise, offsets = np.zeros((2, len(tables), len(tables)))
-    for recipe in set(recipes):
-        places = [p for p, table in enumerate(tables) if recipes[p] == recipe and len(table) > 1]
-        if not places:
-            continue
-        cube = np.array([tables[place] for place in places])
+def _populations(sides: Sequence[PilotSide]) -> Iterator[_Population]:
+    """Each has a resample of the pilot's scenarios, and seeds that are normal.
+
+    The sides keep their own spreads, however alike. A change of confidence too slight for the pilot
+    to show can still double the size that a study needs.
+    """
+    generator = np.random.default_rng(0)
+    levels = np.array([side.log_odds.mean(axis=(0, 2)) for side in sides])
+    biases = np.array([np.diff(side.log_odds).mean(axis=(0, 2)) / 2 for side in sides])
+    counts = np.array([len(side.log_odds) for side in sides])
+    noise, by_population = _seed_covariances(generator, sides)
+    for offsets in by_population:
+        chosen = generator.integers(levels.shape[1], size=levels.shape[1])
+        means = levels[:, chosen].mean(axis=1, keepdims=True)
+        seen = np.atleast_2d(np.cov(levels[:, chosen]))
+        # The mean of the pilot's few seeds still holds some of their noise, which is taken out.
+        rescaling = _root(seen - noise / counts) @ np.linalg.pinv(_root(seen), 1e-6)
+        deviations = rescaling @ (levels[:, chosen] - means)
+        scenarios = means + np.hstack([deviations, _mirrored(deviations)])
+        yield _Population(scenarios, np.tile(biases[:, chosen], 2), _root(noise), _root(offsets))
+
+
+def _seed_covariances(
+    generator: np.random.Generator, sides: Sequence[PilotSide]
+) -> tuple[Array, Array]:
+    """Between the sides: that of a seed's noise, and that of its offset in each population."""
+    noise = np.zeros((len(sides), len(sides)))
+    offsets = np.zeros((_POPULATIONS, *noise.shape))
+    pooled = {place: side for place, side in enumerate(sides) if len(side.log_odds) > 1}
+    for recipe in dict.fromkeys(side.recipe for side in pooled.values()):
+        places = [place for place, side in pooled.items() if side.recipe == recipe]
+        cube = np.array([sides[place].log_odds.mean(axis=-1) for place in places])
         _, seeds, scenarios = cube.shape
         cube = cube - cube.mean(axis=1, keepdims=True)
         means = cube.mean(axis=2)
         residuals = (cube - means[..., None]).reshape(len(places), -1)
         among = np.ix_(places, places)
         noise[among] = residuals @ residuals.T / ((seeds - 1) * (scenarios - 1))
-        offsets[among] = means @ means.T / (seeds - 1) - noise[among] / scenarios
+        # A sum of squares is the true variance times a chi-square, so each quantile gives a truth.
+        quantiles = (generator.permutation(_POPULATIONS) + 0.5) / _POPULATIONS
+        for found, chi_square in zip(offsets, chdtri(seeds - 1, quantiles), strict=True):
+            found[among] = means @ means.T / chi_square - noise[among] / scenarios
     return noise, offsets
-
-
-def _evened(deviations: Array, noise: Array, reference: int) -> Array:
-    """Each side gets the reference's spread, unless the pilot shows that its own is another.
-
-    A chance difference in spread would pass for a change of confidence, which a larger study
-    would then seem to confirm. `noise` is the variance that one seed adds to each side.
-    """
-    covariance = np.atleast_2d(np.cov(deviations))
-    variances = np.maximum(np.diag(covariance), ROUNDING)
-    totals = variances + noise
-    unshared = 1 - covariance[reference] ** 2 / (totals * totals[reference])
-    error = np.sqrt(np.maximum(unshared, 0) / (deviations.shape[1] - 2))
-    is_even = abs(np.log(totals / totals[reference])) / 2 < _CLEAR_ERRORS * error
-    factors = np.sqrt(np.maximum(totals[reference] - noise, 0) / variances)
-    return np.asarray(deviations * np.where(is_even, factors, 1)[:, None])
 
 
 def _mirrored(deviations: Array) -> Array:

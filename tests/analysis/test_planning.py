@@ -11,6 +11,7 @@ from support.fake_runs import AXIS, by_log_odds, write_run
 from support.paths import ROOT
 
 from msm_ab_tools import CannotRun, plan
+from msm_ab_tools.stats.power import Pilot, PilotSide
 
 RNG = np.random.default_rng(0)
 TRUTH = RNG.normal(0, 1.5, 100)
@@ -27,11 +28,33 @@ def pilot(folder, offsets=(0,), bias=0.0, **options):
     return folder
 
 
-def test_the_size_planned_from_a_large_pilot_has_the_power_that_it_says(monkeypatch):
+@pytest.fixture
+def simulation(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    benchmark = importlib.import_module("planning")
-    found = benchmark.true_powers(benchmark.SHAPES["wide"], benchmark.Layout(1000), 3, 500)
-    assert list(found) == pytest.approx([0.8] * 3, abs=0.1)
+    return importlib.import_module("planning")
+
+
+@pytest.mark.parametrize("world", ["wide", "wide, and flatter by 0.9"])
+def test_over_many_pilots_the_planned_size_has_the_power_that_it_says(simulation, world):
+    chances, lows, highs = np.transpose(list(simulation.plans(world, simulation.Layout(), 10)))
+    assert len(chances) == 10 and chances.mean() == pytest.approx(0.8, abs=0.1)
+    assert np.mean((lows <= chances) & (chances <= highs)) >= 0.6
+
+
+def test_a_large_pilot_gives_the_right_size_and_a_narrow_range(simulation):
+    ((chance, low, high),) = simulation.plans("wide", simulation.Layout(1000), 1)
+    assert chance == pytest.approx(0.8, abs=0.1) and high - low < 0.3
+
+
+def test_three_seeds_that_happen_to_agree_are_not_taken_at_their_word():
+    def chance_with_three(offsets):
+        noise = np.random.default_rng(0).normal(0, 0.01, (len(offsets), 100))
+        run = TRUTH + noise + np.array(offsets)[:, None]
+        sides = [PilotSide(w, np.dstack([z, z]), w) for w, z in ((1, run), (-1, TRUTH[None]))]
+        return Pilot(sides, 0.05, 0.05, 1).chance(100, 3)
+
+    # Both pilots' seeds have a deviation of 0.06.
+    assert chance_with_three([-0.06, 0, 0.06]) < chance_with_three([-0.06, 0.06] * 20) - 0.1
 
 
 def test_a_balanced_battery_needs_a_little_more_than_the_t_test_does(tmp_path):
@@ -42,6 +65,8 @@ def test_a_balanced_battery_needs_a_little_more_than_the_t_test_does(tmp_path):
     assert (size.seeds, size.limited_by, size.pilot_power > 0.8) == (1, "scenarios", True)
     text = " ".join(msmab("plan", tmp_path, "--effect", "0.05").stdout.split())
     assert f"{AXIS} 100 {size.pilot_power:.0%} {size.scenarios} scenarios" in text
+    assert size.power_low < 0.8 < size.power_high
+    assert f"{size.power_low:.0%} to {size.power_high:.0%}" in text
 
 
 def test_no_number_of_scenarios_makes_up_for_too_few_seeds(tmp_path):

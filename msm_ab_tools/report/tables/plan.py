@@ -7,9 +7,9 @@ from msm_ab_tools.report.tables.table import Column, Table, make_table
 from msm_ab_tools.stats.t_tests import POWER
 
 _CAVEAT = (
-    "A plan is only as good as its pilot: from 100 scenarios or a few seeds, the true chance can "
-    "be 20 points off or more. It allows for Holm's "
-    "correction over the pilot's family, which --only, --arm and --where narrow."
+    "Each chance is a mean over what the pilot leaves unknown. A larger pilot narrows its range, "
+    "and often needs a smaller study. A plan allows for Holm's correction over the pilot's family, "
+    "which --only, --arm and --where narrow."
 )
 
 
