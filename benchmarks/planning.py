@@ -50,7 +50,7 @@ WORLDS = {
     "wide": (World(), SHAPES["wide"]),
     "tight": (World(), SHAPES["tight"]),
     "wide, and flatter by 0.9": (World(lambda t, e, rng: 0.9 * (t + e)), SHAPES["wide"]),
-    # The plan was not tuned on the rest.
+    # These two are held out, except that the last showed how the noise of seeds must vary.
     "skewed, with heavy-tailed noise": (
         World(heavy_tailed, heavy_tailed, scenarios=skewed),
         Shape(-0.8, 1.5, 0.4),

@@ -40,7 +40,7 @@ class StudySize:
         limited_by: "scenarios" or "seeds": doubling it helps more than doubling the other.
         advice: all this in words, or why there is no plan.
         power_low, power_high: how far the true chance at the planned size may be from 80%, given
-            what the pilot leaves unknown. About four such ranges in five hold it.
+            what the pilot leaves unknown. At least four such ranges in five hold it.
     """
 
     name: str

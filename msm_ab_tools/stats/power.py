@@ -32,13 +32,15 @@ class PilotSide(NamedTuple):
 
 
 class _Population(NamedTuple):
-    """Scenarios and seeds that the pilot may have come from. Each array's first axis is sides."""
+    """Scenarios and seeds that the pilot may have come from."""
 
     levels: Array
-    """Each scenario's log-odds, in the mean of all seeds."""
+    """The log-odds in the mean of all seeds, by side and scenario."""
     biases: Array
     noise: Array
     """The root of the covariance that a seed adds in one scenario."""
+    noisiness: Array
+    """What multiplies that noise in each scenario."""
     offsets: Array
     """The root of the covariance that a seed adds to all scenarios alike."""
 
@@ -46,9 +48,10 @@ class _Population(NamedTuple):
         """With this difference in P(keyed), in place of the pilot's. None if there is no room."""
         from scipy.optimize import brentq
 
-        spreads = np.linalg.norm([self.noise, self.offsets], axis=(0, 2))
+        noise, offsets = np.linalg.norm([self.noise, self.offsets], axis=-1, keepdims=True)
+        spreads = np.hypot(noise * self.noisiness, offsets)
         nodes, shares = np.polynomial.hermite_e.hermegauss(7 if spreads.any() else 1)
-        by_seed = self.levels + np.outer(nodes, spreads)[..., None]
+        by_seed = self.levels + np.multiply.outer(nodes, spreads)
         is_shifted = weights[:, None] > 0
 
         def excess(shift: float) -> float:
@@ -94,7 +97,7 @@ class Pilot:
         size, normal = (len(self._sides), 10 * _STUDIES, seeds), np.random.default_rng(0).normal
         by_population = [
             levels.mean(axis=1)[:, None, None] + np.tensordot(offsets, normal(size=size), 1)
-            for levels, _, _, offsets in self._populations
+            for levels, *_, offsets in self._populations
         ]
         # Two scenarios that are the same stand for endless ones, since they too add no variance.
         found = self._sum(np.repeat(np.hstack(by_population)[..., None], 2, axis=-1)).mean()
@@ -138,8 +141,10 @@ class Pilot:
         studies, seeds, scenarios = size
         chosen = generator.integers(population.levels.shape[1], size=(studies, 1, scenarios))
         log_odds = list(population.levels[:, chosen])
-        for root, count in ((population.offsets, 1), (population.noise, scenarios)):
-            normal = generator.standard_normal((len(self._pooled), studies, seeds, count))
+        noisiness = population.noisiness[chosen]
+        for root, scale in ((population.offsets, np.ones(1)), (population.noise, noisiness)):
+            shape = len(self._pooled), studies, seeds, scale.shape[-1]
+            normal = scale * generator.standard_normal(shape)
             for place in self._pooled:
                 added = np.tensordot(root[place, self._pooled], normal, 1)
                 log_odds[place] = log_odds[place] + added
@@ -171,6 +176,7 @@ def _populations(sides: Sequence[PilotSide]) -> Iterator[_Population]:
     biases = np.array([np.diff(side.log_odds).mean(axis=(0, 2)) / 2 for side in sides])
     counts = np.array([len(side.log_odds) for side in sides])
     noise, by_population = _seed_covariances(generator, sides)
+    noisiness = _noisiness(sides)
     for offsets in by_population:
         chosen = generator.integers(levels.shape[1], size=levels.shape[1])
         means = levels[:, chosen].mean(axis=1, keepdims=True)
@@ -179,7 +185,18 @@ def _populations(sides: Sequence[PilotSide]) -> Iterator[_Population]:
         rescaling = _root(seen - noise / counts) @ np.linalg.pinv(_root(seen), 1e-6)
         deviations = rescaling @ (levels[:, chosen] - means)
         scenarios = means + np.hstack([deviations, _mirrored(deviations)])
-        yield _Population(scenarios, np.tile(biases[:, chosen], 2), _root(noise), _root(offsets))
+        twice = np.tile(chosen, 2)
+        yield _Population(
+            scenarios, biases[:, twice], _root(noise), noisiness[twice], _root(offsets)
+        )
+
+
+def _noisiness(sides: Sequence[PilotSide]) -> Array:
+    """Seeds may differ most in the surest scenarios, where that hardly changes P(keyed)."""
+    tables = (side.log_odds.mean(axis=-1) for side in sides)
+    by_side = [(table - table.mean(axis=1, keepdims=True)).var(axis=0) for table in tables]
+    variances = np.sum(by_side, axis=0)
+    return np.asarray(np.sqrt(variances / (variances.mean() or 1)))
 
 
 def _seed_covariances(
