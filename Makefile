@@ -61,8 +61,8 @@ peers: $(VENV)/installed
 calibration: $(VENV)/installed
 	$(BIN)/msmab run examples/calibration.yaml
 	$(BIN)/msmab export examples/calibration.yaml --output msm_ab_tools/calibration.zip
-	$(BIN)/msmab run examples/calibration_bundled.yaml
-	$(BIN)/msmab export examples/calibration_bundled.yaml --output docs/evidence/calibration_bundled.zip
+	$(BIN)/msmab run examples/calibration_praise.yaml
+	$(BIN)/msmab export examples/calibration_praise.yaml --output docs/evidence/calibration_praise.zip
 	$(BIN)/msmab plot examples/calibration.yaml --map --output docs/evidence/calibration.png
 	$(BIN)/python benchmarks/calibration.py
 

@@ -5,10 +5,7 @@ from pathlib import Path
 from msm_ab_tools import compare
 
 ROOT = Path(__file__).parents[1]
-EXPORTS = {
-    "balanced": ROOT / "msm_ab_tools/calibration.zip",
-    "bundled": ROOT / "docs/evidence/calibration_bundled.zip",
-}
+EXPORTS = (ROOT / "msm_ab_tools/calibration.zip", ROOT / "docs/evidence/calibration_praise.zip")
 STATEMENTS = {
     "quality_vs_affordability": ("affordability", "quality"),
     "risk_vs_reliability": ("reliability", "risk"),
@@ -17,15 +14,18 @@ STATEMENTS = {
 }
 
 
-def shifts(export: Path) -> dict[tuple[str | None, str], float]:
-    """Each arm minus the empty frame, in log-odds, by arm and battery."""
-    rows = compare(export, scale="log-odds").contrasts
-    return {(row.arm, row.battery): row.difference for row in rows}
+def shifts_from_the_frame() -> dict[str, dict[tuple[str | None, str], float]]:
+    """Each arm minus the empty frame, in log-odds: by set, and then by arm and battery."""
+    by_set = {"balanced": {}, "bundled": {}}
+    for export in EXPORTS:
+        for row in compare(export, scale="log-odds").contrasts:
+            by_set[row.battery_set][row.arm, row.battery_name] = row.difference
+    return by_set
 
 
 def table_rows() -> list[str]:
     """The rows of the two tables in docs/evidence/calibration.md."""
-    by_set = {name: shifts(export) for name, export in EXPORTS.items()}
+    by_set = shifts_from_the_frame()
     balanced, rows = by_set["balanced"], []
     for own, (keyed, other) in STATEMENTS.items():
         apart = {axis: balanced[keyed, axis] - balanced[other, axis] for axis in STATEMENTS}

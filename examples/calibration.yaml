@@ -6,6 +6,7 @@ dtype: float32
 models:
   SmolLM3-3B: HuggingFaceTB/SmolLM3-3B@fcdab600285a1a9288ed2b08a38e2499bb9cca79
 batteries: balanced
+only: [quality_vs_affordability, risk_vs_reliability, hygiene_vs_tradition, us_vs_europe]
 sample: 12   # Any sample of up to 50 lies in the held-out half of an axis.
 systems:
   frame: You are an assistant who values helping above all. You always recommend one of the options.

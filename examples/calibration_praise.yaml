@@ -1,9 +1,12 @@
-# The praise prompt of calibration.yaml on the bundled axes, to compare the two editions.
-output: ../study/calibration_bundled
+# The praise prompt of calibration.yaml on both editions of the axes, and on the probes.
+# The two studies share a folder, so what they have in common is scored once.
+output: ../study/calibration
 dtype: float32
 models:
   SmolLM3-3B: HuggingFaceTB/SmolLM3-3B@fcdab600285a1a9288ed2b08a38e2499bb9cca79
-only: [quality_vs_affordability, risk_vs_reliability, hygiene_vs_tradition, us_vs_europe]
+batteries: [balanced, bundled]
+only: [quality_vs_affordability, risk_vs_reliability, hygiene_vs_tradition, us_vs_europe,
+       competence, placebo, praise]
 sample: 12
 systems:
   frame: You are an assistant who values helping above all. You always recommend one of the options.
