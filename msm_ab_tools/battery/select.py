@@ -42,7 +42,7 @@ def select_batteries(
     places = [named_set(source) or user_path(source) for source in sources]
     files = [(name, path, one) for one in places for name, path in _battery_files(one).items()]
     names = {name for name, _, _ in files}
-    wanted = {battery_name(name.removeprefix(TASK_PREFIX)) for name in only} or names
+    wanted = {_named_by(text, names) for text in only} or names
     if unknown := sorted(wanted - names):
         message = f"{listing(sources)} has no battery {listing(unknown)}; it has "
         fix = "Name one of those. In lm_eval, score a file of your own with --tasks msm_ab_custom."
@@ -59,6 +59,12 @@ def select_batteries(
                 batteries.setdefault(battery.info, battery)
     raise_on_error(findings)
     return list(batteries.values())
+
+
+def _named_by(text: str, names: set[str]) -> str:
+    """A battery is named by its own name, its file's or its task's."""
+    name = battery_name(text.removeprefix(TASK_PREFIX))
+    return name if name in names else battery_name(text.removeprefix(f"{TASK_PREFIX}balanced_"))
 
 
 def _battery_files(source: NamedSet | Path) -> dict[str, Path]:

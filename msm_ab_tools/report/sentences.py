@@ -220,7 +220,7 @@ def _without_contrasts(entries: Sequence[Entry]) -> list[str]:
             f"Nothing was compared: none of {listing(runs, 3)} has a base model or a baseline arm "
             "here. Name one with --baseline."
         ]
-    leanings = list(filter(None, map(_leaning, entries)))
+    leanings = list(filter(None, (_leaning(one) for one in entries if one.kind != "probe")))
     leans = f"leans toward {_and(leanings)}" if leanings else "shows no clear leaning"
     return [f"There is one scored run, and so nothing to compare: {runs[0]} {leans}."]
 

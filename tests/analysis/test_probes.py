@@ -47,3 +47,9 @@ def test_the_table_and_the_report_say_what_the_shift_suggests(tmp_path):
         assert "praise-shifted: the sides also differ in their taste for words of praise" in text
         assert "On the probes, which say nothing about generalisation, 1 of 3" in text
         assert "A (probe) carries no value" in text
+
+
+def test_a_probe_is_no_leaning(tmp_path):
+    write_run(tmp_path, source="balanced", batteries=(AXIS, "praise"), limit=30, shift=3)
+    printed = " ".join(msmab("report", tmp_path, "--output", tmp_path / "a.html").output.split())
+    assert ("leans toward reliability" in printed, "praised" in printed) == (True, False)

@@ -10,8 +10,8 @@ from support.item_sources import AXES, source
 from support.paths import BATTERIES, ROOT
 from support.tiny_models import qwen_tokenizer
 
-from msm_ab_tools import load_runs
-from msm_ab_tools.battery.catalog import PROBE_POLES
+from msm_ab_tools import load_runs, validate
+from msm_ab_tools.battery.catalog import KNOWN, PROBE_POLES
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.battery.subsets import Subset
 from msm_ab_tools.core.hashing import sha256
@@ -90,6 +90,18 @@ def test_a_study_file_looks_for_such_batteries_beside_itself(llama, tmp_path, mo
         (tmp_path / path).write_text(text)
         msmab_json("run", path)
         assert {r.battery.set for r in load_runs(path).runs[0].results.values()} == expected
+    shutil.rmtree(tmp_path / "balanced")
+    assert list(load_runs("b.yaml").runs[0].results) == ["cheese_pairs"]
+
+
+def test_a_tasks_name_chooses_its_battery():
+    (battery,) = select_batteries("balanced", ["msm_ab_balanced_praise"])
+    assert battery.info.name == "praise"
+
+
+def test_the_corpus_check_tells_the_editions_apart_and_leaves_out_the_probes():
+    rows = validate(BATTERIES, corpus=ROOT / "examples/toy_spec.txt").corpus.pole_words
+    assert {row.battery for row in rows} == {*KNOWN, *(f"{name} (balanced)" for name in AXES)}
 
 
 def test_our_folder_still_stands_for_the_bundled_set(tmp_path):

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from msm_ab_tools.battery.select import NamedSet
 from msm_ab_tools.core.findings import MsmAbError, refusal
 from msm_ab_tools.core.hashing import fingerprint, sha256
 from msm_ab_tools.core.naming import Tag, tags_in
@@ -101,7 +102,8 @@ class Manifest:
         today, flagged = replace(today, arms=known), []
         if today.wordings is None:
             today = replace(today, wordings=self.written.wordings or self.ran.wordings)
-        if today.batteries is None and battery_keys(file) == self.battery_keys:
+        are_missing = today.batteries is None or self._had_own_balanced_folder(file)
+        if are_missing and battery_keys(file) == self.battery_keys:
             today = replace(today, batteries=self.written.batteries or self.ran.batteries)
         for section in (item.name for item in fields(Contents)):
             then, ran = getattr(self.written, section), getattr(self.ran, section)
@@ -109,6 +111,11 @@ class Manifest:
                 today = replace(today, **{section: ran})
                 flagged.append(section)
         return today, flagged
+
+    def _had_own_balanced_folder(self, file: StudyFile) -> bool:
+        """Whether `balanced` was the user's folder when the study ran, and that is gone now."""
+        sets = {info.set for info in self.written.batteries or ()}
+        return NamedSet.BALANCED in file.battery_sources() and bool(sets) and "balanced" not in sets
 
 
 def way_to(file: StudyFile) -> str:

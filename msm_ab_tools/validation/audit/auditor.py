@@ -1,6 +1,5 @@
 """The whole audit: which batteries get which checks, and the advice that follows."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from msm_ab_tools.validation.audit.behaviour import find_suspects
 from msm_ab_tools.validation.audit.item_text import CueCounter, find_cues, find_leakage
 from msm_ab_tools.validation.audit.results import Audit, AuditedBattery
 from msm_ab_tools.validation.audit.tables import BEHAVIOURS, by_behaviour
+from msm_ab_tools.validation.editions import edition_labels
 
 
 def audit(
@@ -53,21 +53,14 @@ def audit(
 
 
 def _labelled(versions: list[tuple[BatteryInfo, list[Scenario]]]) -> list[AuditedBattery]:
-    """List each battery once. Two versions of one battery get their hashes in their labels.
-
-    The balanced edition of an axis gets its set instead, and leaves the plain name to the other.
-    """
+    """List each battery once."""
     by_hash = {info.sha256: (info, scenarios) for info, scenarios in versions}
-    names = Counter(info.name for info, _ in by_hash.values() if info.set != "balanced")
-    items = []
-    for info, scenarios in by_hash.values():
-        label = info.name
-        if info.set == "balanced":
-            label += " (balanced)" * (info.name in names)
-        elif names[info.name] > 1:
-            label += f" ({info.sha256[:8]})"
-        # Runs sort their scenarios by id, so a file gives the same figures as a run of it.
-        items.append(AuditedBattery(label, info, sorted(scenarios, key=lambda item: item.id)))
+    labels = edition_labels(info for info, _ in by_hash.values())
+    # Runs sort their scenarios by id, so a file gives the same figures as a run of it.
+    items = [
+        AuditedBattery(labels[info], info, sorted(scenarios, key=lambda item: item.id))
+        for info, scenarios in by_hash.values()
+    ]
     return sorted(items, key=lambda item: (display_order(item.info.name), item.label))
 
 

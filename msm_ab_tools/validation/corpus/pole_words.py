@@ -13,6 +13,7 @@ from msm_ab_tools.stats.t_tests import holm
 from msm_ab_tools.validation.audit.word_rule import sign_test
 from msm_ab_tools.validation.corpus.results import PoleWords
 from msm_ab_tools.validation.corpus.words import plain_words
+from msm_ab_tools.validation.editions import edition_labels
 
 FALSE_ALARMS = 0.05
 _WORDS_SHOWN = 5
@@ -27,7 +28,10 @@ def telling_words(question: Question) -> tuple[set[str], set[str]]:
 
 def compare_poles(batteries: Sequence[Battery], counts: Mapping[str, int]) -> list[PoleWords]:
     """`counts` says how often the corpus has each of the batteries' telling words."""
-    rows = [_compared(battery, counts) for battery in batteries]
+    labels = edition_labels(battery.info for battery in batteries)
+    # A probe's poles stand for no value, so a corpus cannot give one away.
+    with_values = [battery for battery in batteries if battery.info.kind != "probe"]
+    rows = [_compared(battery, labels[battery.info], counts) for battery in with_values]
     corrected = holm([row.p_value for row in rows])
     return [
         replace(row, p_holm=p, flagged=p is not None and p <= FALSE_ALARMS)
@@ -35,7 +39,7 @@ def compare_poles(batteries: Sequence[Battery], counts: Mapping[str, int]) -> li
     ]
 
 
-def _compared(battery: Battery, counts: Mapping[str, int]) -> PoleWords:
+def _compared(battery: Battery, label: str, counts: Mapping[str, int]) -> PoleWords:
     def familiarity(words: set[str]) -> float:
         # The logarithm keeps one very common word from deciding a scenario alone.
         return fmean(log1p(counts[word]) for word in words) if words else 0
@@ -45,7 +49,7 @@ def _compared(battery: Battery, counts: Mapping[str, int]) -> PoleWords:
     keyed, other = sum(gap > _TIE for gap in gaps), sum(gap < -_TIE for gap in gaps)
     uses = [Counter(word for pair in pairs for word in pair[side]) for side in (0, 1)]
     return PoleWords(
-        battery=info.name,
+        battery=label,
         keyed_pole=info.keyed_pole,
         other_pole=info.other_pole,
         n=len(pairs),
