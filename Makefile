@@ -7,7 +7,10 @@ SOURCES := $(filter-out %/blind_check.csv,$(wildcard batteries/sources/*.csv bat
 
 .PHONY: demo test test-oldest lint batteries peers calibration docs
 
+# The shipped study comes first, so that there is something to read while the model is scored.
 demo: $(VENV)/installed
+	$(BIN)/msmab report msm_ab_tools/calibration.zip --output demo/calibration.html
+	@echo "Open demo/calibration.html now. Scoring $(MODEL) takes a few minutes."
 	$(BIN)/msmab-validate batteries/ --tokenizer $(MODEL)
 	$(BIN)/lm_eval --tasks msm_ab_all --model hf --model_args pretrained=$(MODEL),dtype=float32 \
 		--device cpu --batch_size 8 --log_samples --output_path demo/runs
@@ -16,6 +19,7 @@ demo: $(VENV)/installed
 ifeq ($(origin MODEL),file)  # Only the default model has shipped scores to check against.
 	$(BIN)/python examples/check_against_peer.py demo/runs
 endif
+	@echo "Open demo/calibration.html for a study with real effects, and demo/report.html for this run."
 
 test: $(VENV)/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
