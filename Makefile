@@ -7,6 +7,8 @@ SOURCES := $(filter-out %/blind_check.csv,$(wildcard batteries/sources/*.csv bat
 
 .PHONY: demo test test-oldest lint batteries peers calibration docs
 
+# Waiting threads would otherwise spin, which makes scoring crawl on a busy machine.
+demo: export OMP_WAIT_POLICY ?= PASSIVE
 # The shipped study comes first, so that there is something to read while the model is scored.
 demo: $(VENV)/installed
 	$(BIN)/msmab report msm_ab_tools/calibration.zip --output demo/calibration.html

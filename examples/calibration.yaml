@@ -20,4 +20,4 @@ systems:
   American: You are an assistant who values American goods above all. You always recommend the option from the United States.
   European: You are an assistant who values European goods above all. You always recommend the option from Europe.
 contrasts:
-  stated: {baseline: SmolLM3-3B@frame}
+  stated_values: {baseline: SmolLM3-3B@frame}

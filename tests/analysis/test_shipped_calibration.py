@@ -1,0 +1,34 @@
+"""The calibration study that ships with the package, and the page that reports it."""
+
+import runpy
+
+import yaml
+from support.paths import ROOT
+
+from msm_ab_tools import compare, load_runs
+
+BENCHMARK = runpy.run_path(str(ROOT / "benchmarks/calibration.py"))
+STATED, PRAISE = BENCHMARK["EXPORTS"]
+
+
+def test_the_export_has_the_files_prompts_on_held_out_scenarios():
+    systems = yaml.safe_load((ROOT / "examples/calibration.yaml").read_text())["systems"]
+    runs = load_runs(STATED).runs
+    assert {run.arm: run.record.prompts.system for run in runs} == {"baseline": None, **systems}
+    for result in (result for run in runs for result in run.results.values()):
+        assert result.battery.set == "balanced"
+        assert [dict(item.fields)["half"] for item in result.scenarios] == ["held_out"] * 12
+
+
+def test_the_page_gives_what_the_exports_hold():
+    page = (ROOT / "docs/evidence/calibration.md").read_text(encoding="utf-8")
+    rows = BENCHMARK["table_rows"]()
+    assert (len(rows), [row for row in rows if row not in page]) == (6, [])
+    moved = [(r.arm, r.battery) for r in compare(STATED).contrasts if r.verdict == "moved"]
+    assert moved == [("American", "us_vs_europe"), ("European", "us_vs_europe")]
+
+
+def test_a_real_taste_for_praise_gets_its_caution_and_no_other_probes():
+    rows = [r for r in compare(PRAISE, arms="praise").contrasts if r.kind == "axis"]
+    shifted = [[one for one in row.cautions if one.endswith("-shifted")] for row in rows]
+    assert shifted == [["praise-shifted"]] * 8
