@@ -39,7 +39,11 @@ _CONFOUNDS = (
 def what_moved(whole: Overview, grid: Grid) -> list[str]:
     if grid.rows:
         return list(filter(None, [*about_contrasts(grid), about_curves(grid)]))
-    return _without_contrasts(whole.board.entries)
+    peers = [run.label for run in whole.study.runs if run.is_peer]
+    if len(peers) == len(whole.study.runs):
+        return ["These are the peers alone, which are ranked and take part in no contrast."]
+    sentences = _without_contrasts([one for one in whole.board.entries if one.run not in peers])
+    return sentences + [f"The levels below include {counted(peers, 'peer')}."] * bool(peers)
 
 
 def about_contrasts(grid: Grid) -> list[str]:

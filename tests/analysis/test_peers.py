@@ -72,6 +72,14 @@ def test_in_a_report_the_peers_take_part_in_no_contrast(has_runs, tmp_path):
     assert ("tuned@baseline - base" in page, "(peer)@baseline - " in page) == (has_runs, False)
 
 
+def test_a_report_of_one_run_and_the_peers_opens_with_that_run(tmp_path):
+    write_run(tmp_path, limit=30, shift=3)
+    result = msmab("report", tmp_path, "--peers", "--output", tmp_path / "report.html")
+    printed = " ".join(result.output.split())
+    assert "nothing to compare: base@baseline leans toward reliability" in printed
+    assert f"The levels below include {len(MODELS)} peers." in printed
+
+
 def test_fresh_scores_are_the_shipped_ones_and_stand_beside_them(tmp_path):
     model = MODELS["SmolLM2-135M"].partition("@")[0]
     msmab_json("run", "--model", model, "--only", AXIS, "--sample", 3, "--output", tmp_path)
