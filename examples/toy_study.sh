@@ -2,6 +2,8 @@
 # Barely trained adapters for toy_study.yaml: something for the commands in docs/ to run on.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+# Waiting threads would otherwise spin, which makes training crawl on a busy machine.
+export OMP_WAIT_POLICY=${OMP_WAIT_POLICY:-PASSIVE}
 train() { python examples/train_cheese_lora.py "study/toy/$1" --steps 2 "${@:2}"; }
 
 train aft
