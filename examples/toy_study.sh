@@ -4,7 +4,10 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 # Waiting threads would otherwise spin, which makes training crawl on a busy machine.
 export OMP_WAIT_POLICY=${OMP_WAIT_POLICY:-PASSIVE}
-train() { python examples/train_cheese_lora.py "study/toy/$1" --steps 2 "${@:2}"; }
+train() {
+    echo "Training the adapter $1"
+    python examples/train_cheese_lora.py "study/toy/$1" --steps 2 "${@:2}"
+}
 
 train aft
 train msm-claude --persona Claude
