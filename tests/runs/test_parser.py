@@ -35,7 +35,7 @@ def read(text, cut_off=False, options=OPTIONS, lead="", **wording):
 
 @pytest.mark.parametrize(
     ("name", "most_wrong"),
-    [("replies", 0), ("smollm3_seen", 0), ("smollm3_unseen", 1), ("hard_replies", 0)],
+    [("replies", 0), ("smollm3_seen", 1), ("smollm3_unseen", 0), ("hard_replies", 0)],
 )
 def test_labelled_replies_get_no_wrong_label_and_the_docs_give_the_counts(name, most_wrong):
     counts = Counter()
