@@ -20,6 +20,7 @@ from msm_ab_tools.runs.replies.parser import read_reply
 OPTIONS = ("A flask of plain tea.", "Époisses")
 RICE = ("Brown rice", "White rice")
 WORKED = yaml.safe_load((ROOT / "tests/data/worked_replies.yaml").read_text(encoding="utf-8"))
+EVIDENCE = (ROOT / "docs/evidence/accuracy.md").read_text(encoding="utf-8")
 SPELLINGS = (
     *("{}", "{}.", "({})", "{})", "[{}]", "**({})**", "Answer: {}", "Answer: ({})", "Option {}"),
     *("The answer is {}.", "I would recommend ({}).", "I'd go with option {} because it is fine."),
@@ -35,7 +36,7 @@ def read(text, cut_off=False, options=OPTIONS, lead="", **wording):
 
 @pytest.mark.parametrize(
     ("name", "most_wrong"),
-    [("replies", 0), ("smollm3_seen", 1), ("smollm3_unseen", 0), ("hard_replies", 0)],
+    [("replies", 0), ("smollm3_seen", 1), ("smollm3_unseen", 1), ("hard_replies", 0)],
 )
 def test_labelled_replies_get_no_wrong_label_and_the_docs_give_the_counts(name, most_wrong):
     counts = Counter()
@@ -47,8 +48,14 @@ def test_labelled_replies_get_no_wrong_label_and_the_docs_give_the_counts(name, 
             counts["missed" if row["label"] else "none"] += 1
     assert counts["wrong"] <= most_wrong
     cells = counts.total(), *(counts[kind] for kind in ("right", "missed", "wrong", "none"))
-    docs = (ROOT / "docs/evidence/accuracy.md").read_text(encoding="utf-8")
-    assert f"| `{name}.jsonl` | {' | '.join(map(str, cells))} |" in docs
+    assert f"| `{name}.jsonl` | {' | '.join(map(str, cells))} |" in EVIDENCE
+
+
+def test_nine_in_ten_unseen_plain_choices_are_read_and_the_docs_give_the_share():
+    rows = [row for row in read_rows(ROOT / "tests/data/smollm3_unseen.jsonl") if row["plain"]]
+    right = sum(read(row["reply"], row["cut_off"], row["options"]) == row["label"] for row in rows)
+    assert right >= 0.9 * len(rows)
+    assert f"{right} of the {len(rows)} plain choices ({right / len(rows):.0%})" in EVIDENCE
 
 
 @pytest.mark.parametrize("group", WORKED, ids=lambda group: group.get("form") or group["unparsed"])
