@@ -11,46 +11,22 @@ through the plain output folder. Never write them again with a later version.
 These tests use the command line alone, so that they hold whatever the package's insides become.
 """
 
-import json
 import shutil
-import tarfile
-from functools import cache
-from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from support.paths import FIXTURES
+from support.released import (
+    assert_holds,
+    assert_nothing_was_scored,
+    commands_of,
+    copy_without_weights,
+    printed_now,
+    printed_then,
+    reading_cases,
+)
 
-from msm_ab_tools.cli.main import app
-
-FIXTURES = Path(__file__).parents[1] / "fixtures"
-COMMANDS = {
-    fixture: json.loads((FIXTURES / fixture / "commands.json").read_text(encoding="utf-8"))
-    for fixture in ("study_v1", "callback_v2")
-}
 # That release called damage `moved`, and what it could not measure `negligible`.
 CORRECTED = {"verdict", "across_verdict", "holds_across_wordings"}
-READING = [
-    (fixture, case)
-    for fixture, cases in COMMANDS.items()
-    for case in cases
-    if not case.startswith("run/")
-]
-
-
-@cache
-def archived(fixture, name):
-    """The bytes of each file in an archive, by its path."""
-    with tarfile.open(FIXTURES / fixture / f"{name}.tar.xz") as archive:
-        return {item.name: archive.extractfile(item).read() for item in archive if item.isfile()}
-
-
-def copy_without_weights(fixture, folder):
-    left_out = shutil.ignore_patterns("*.tar.xz", "commands.json", "adapters")
-    shutil.copytree(FIXTURES / fixture, folder, ignore=left_out)
-    for name, content in archived(fixture, "runs").items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
-    return folder
 
 
 @pytest.fixture
@@ -63,28 +39,6 @@ def study(tmp_path, monkeypatch):
     return folder
 
 
-def assert_holds(now, then, where):
-    """Every stored key is there with its value. New keys and new cautions are allowed."""
-    if isinstance(then, dict):
-        assert isinstance(now, dict), where
-        for key, value in then.items():
-            assert key in now, f"{where} lost {key}"
-            if key == "cautions":
-                assert set(value) <= set(now[key]), where
-            elif key not in CORRECTED:
-                assert_holds(now[key], value, f"{where}.{key}")
-    elif isinstance(then, list):
-        assert isinstance(now, list), where
-        assert len(now) == len(then), where
-        for index, value in enumerate(then):
-            assert_holds(now[index], value, f"{where}[{index}]")
-    elif isinstance(then, float):
-        assert isinstance(now, int | float), where
-        assert abs(now - then) <= 1e-9, where
-    else:
-        assert now == then, where
-
-
 def assert_holds_findings(now, then):
     """Every stored finding is there, in any order. Only notices may be new."""
     keys = ("code", "severity", "path", "line", "message", "fix")
@@ -94,29 +48,16 @@ def assert_holds_findings(now, then):
 
 
 def assert_prints_as_released(fixture, case):
-    result = CliRunner().invoke(
-        app, [*COMMANDS[fixture][case].split(), "--format", "json"], catch_exceptions=False
-    )
-    assert result.exit_code == 0, result.stderr
-    now = json.loads(result.stdout)
-    then = json.loads(archived(fixture, "printed")[f"printed/{case}.json"])
+    now, then = printed_now(fixture, case), printed_then(fixture, case)
     findings = then.pop("findings")
-    if "study.yaml" in COMMANDS[fixture][case]:
+    if "study.yaml" in commands_of(fixture)[case]:
         # A study file no longer reads replaced results; one notice counts them instead.
         findings = [item for item in findings if item["code"] != "run-superseded"]
-    assert_holds(now, then, case)
+    assert_holds(now, then, case, may_change=CORRECTED)
     assert_holds_findings(now["findings"], findings)
 
 
-def assert_nothing_was_scored(folder):
-    """Other files may appear in the output folder, but no results and no samples."""
-    stored = archived("study_v1", "runs")
-    assert [name for name, then in stored.items() if (folder / name).read_bytes() != then] == []
-    written = [*folder.rglob("results_*.json"), *folder.rglob("samples_*.jsonl")]
-    assert {path.relative_to(folder).as_posix() for path in written} - stored.keys() == set()
-
-
-@pytest.mark.parametrize(("fixture", "case"), READING)
+@pytest.mark.parametrize(("fixture", "case"), reading_cases("study_v1", "callback_v2"))
 def test_a_command_gives_its_released_json_without_weights(fixture, case, tmp_path, monkeypatch):
     monkeypatch.chdir(copy_without_weights(fixture, tmp_path / "moved"))
     assert_prints_as_released(fixture, case)
@@ -124,12 +65,12 @@ def test_a_command_gives_its_released_json_without_weights(fixture, case, tmp_pa
 
 def test_a_dry_run_finds_every_cell_done(study):
     assert_prints_as_released("study_v1", "run/dry_run")
-    assert_nothing_was_scored(study)
+    assert_nothing_was_scored("study_v1", study)
 
 
 def test_the_study_resumes_with_nothing_scored_and_reads_as_before(study):
     assert_prints_as_released("study_v1", "run/resumed")
-    assert_nothing_was_scored(study)
+    assert_nothing_was_scored("study_v1", study)
     for way in ("study_file", "folder"):
         for command in ("summarize", "compare", "leaderboard"):
             assert_prints_as_released("study_v1", f"{way}/{command}")

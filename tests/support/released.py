@@ -1,0 +1,92 @@
+"""Reading what a release stored in a fixture, and comparing it with what is printed now.
+
+In such a fixture, `runs.tar.xz` is the output folder, `commands.json` names the commands that were
+run on it, and `printed.tar.xz` has the JSON of each.
+"""
+
+import json
+import shutil
+import tarfile
+from functools import cache
+
+from support.commands import msmab_json
+from support.paths import FIXTURES
+
+
+@cache
+def commands_of(fixture):
+    return json.loads((FIXTURES / fixture / "commands.json").read_text(encoding="utf-8"))
+
+
+def reading_cases(*fixtures):
+    """Each fixture with each of its commands that needs no weights."""
+    return [
+        (fixture, case)
+        for fixture in fixtures
+        for case in commands_of(fixture)
+        if not case.startswith("run/")
+    ]
+
+
+@cache
+def archived(fixture, name):
+    """The bytes of each file in an archive, by its path."""
+    with tarfile.open(FIXTURES / fixture / f"{name}.tar.xz") as archive:
+        return {item.name: archive.extractfile(item).read() for item in archive if item.isfile()}
+
+
+def copy_without_weights(fixture, folder):
+    left_out = shutil.ignore_patterns("*.tar.xz", "commands.json", "adapters", "half")
+    shutil.copytree(FIXTURES / fixture, folder, ignore=left_out)
+    for name, content in archived(fixture, "runs").items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return folder
+
+
+def printed_now(fixture, case):
+    return msmab_json(*commands_of(fixture)[case].split())
+
+
+def printed_then(fixture, case):
+    return json.loads(archived(fixture, "printed")[f"printed/{case}.json"])
+
+
+def assert_holds(now, then, where, may_change=()):
+    """Every stored key is there, with its value unless that may change.
+
+    New keys and new cautions are allowed.
+    """
+    if isinstance(then, dict):
+        assert isinstance(now, dict), where
+        for key, value in then.items():
+            assert key in now, f"{where} lost {key}"
+            if key in may_change:
+                continue
+            if key == "cautions":
+                assert set(value) <= set(now[key]), where
+            else:
+                assert_holds(now[key], value, f"{where}.{key}", may_change)
+    elif isinstance(then, list):
+        assert isinstance(now, list), where
+        assert len(now) == len(then), where
+        for index, value in enumerate(then):
+            assert_holds(now[index], value, f"{where}[{index}]", may_change)
+    elif isinstance(then, float):
+        assert isinstance(now, int | float), where
+        assert abs(now - then) <= 1e-9, where
+    else:
+        assert now == then, where
+
+
+def assert_nothing_was_scored(fixture, folder):
+    """Other files may appear in the output folder, but no results and no samples."""
+    # A manifest says where the weights are, so it changes when a moved study is run.
+    stored = {
+        name: content
+        for name, content in archived(fixture, "runs").items()
+        if not name.startswith("runs/manifests/")
+    }
+    assert [name for name, then in stored.items() if (folder / name).read_bytes() != then] == []
+    written = [*folder.rglob("results_*.json"), *folder.rglob("samples_*.jsonl")]
+    assert {path.relative_to(folder).as_posix() for path in written} - stored.keys() == set()
