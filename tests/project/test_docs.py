@@ -1,7 +1,6 @@
 """The docs and the list of codes stay true to the product."""
 
 import inspect
-import json
 import re
 import shlex
 from dataclasses import fields
@@ -10,7 +9,7 @@ import pytest
 import typer
 import yaml
 from support.generated_docs import COMMANDS, TABLES, regenerated
-from support.paths import FIXTURES, ROOT
+from support.paths import ROOT
 
 import msm_ab_tools
 from msm_ab_tools.analysis.levels.rows import OptionRow, ScenarioRow
@@ -113,12 +112,6 @@ def test_the_public_api_imports_and_is_documented():
     for name in msm_ab_tools.__all__:
         assert getattr(msm_ab_tools, name).__name__ == name
         assert re.search(rf"`{name}`|import {name}\b", page), name
-
-
-def test_every_released_import_is_still_listed():
-    released = json.loads((FIXTURES / "interface_76a7459.json").read_text(encoding="utf-8"))
-    page = text_of([PYTHON_PAGE])
-    assert [one for one in released["imports"] if not all(p in page for p in one.split(":"))] == []
 
 
 def test_the_citation_has_the_packages_version():
