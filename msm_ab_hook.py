@@ -12,7 +12,12 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
-_ACTIONS = {"lm_eval.tasks.manager": "add_tasks", "lm_eval.models": "add_model"}
+_ACTIONS = {
+    "lm_eval.tasks.manager": "add_tasks",
+    "lm_eval.models": "add_model",
+    "lm_eval.evaluator": "wrap_evaluation",
+    "lm_eval._cli.run": "wrap_command",
+}
 
 
 class _NotifyingLoader:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from msm_ab_tools.cli.threads import share_the_processor
+from msm_ab_tools.io.threads import share_the_processor
 
 spells = {"scoring": [], "proof": []}
 

@@ -1,1 +1,1 @@
-"""What answers prompts: a model in memory, one loaded from files, or a chat API."""
+"""What answers prompts: the protocol, and a model in memory. `harness` has the others."""

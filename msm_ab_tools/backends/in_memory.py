@@ -9,11 +9,11 @@ import torch
 from msm_ab_tools.backends.protocol import Advance, PromptScore
 from msm_ab_tools.core.decoding import Decoding, Reply
 from msm_ab_tools.core.findings import Finding
-from msm_ab_tools.harness.records import as_loaded
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompt
-from msm_ab_tools.runs.storage.record import ModelInfo
+from msm_ab_tools.runs.storage.record import AdapterInfo, ModelInfo
 from msm_ab_tools.scoring.adapters.activated import check_invoked
+from msm_ab_tools.scoring.device_and_dtype import dtype_name, hub_kernels, quantization_name
 from msm_ab_tools.scoring.engine import Scorer
 from msm_ab_tools.scoring.generation import text_replies
 
@@ -62,3 +62,16 @@ class InMemoryBackend:
         self.check_files()
         info = as_loaded(info, self.model, self.autocast, torch.float32)
         return replace(info, strategy=self.scorer.last_strategies(of_replies)), self.scorer.findings
+
+
+def as_loaded(info: ModelInfo, model: Any, autocast: object, softmax: object) -> ModelInfo:
+    """Add the precision, quantisation, kernels and any adapter that the loaded model has."""
+    if getattr(model, "peft_config", None) and not info.adapters:
+        info = info.with_stack([AdapterInfo("adapter")])
+    return replace(
+        info,
+        dtype=dtype_name(autocast or model.dtype),
+        softmax_dtype=dtype_name(softmax),
+        quantization=quantization_name(model.config),
+        kernels=hub_kernels(),
+    )

@@ -16,9 +16,9 @@ from msm_ab_tools.cli.run import run
 from msm_ab_tools.cli.show import show
 from msm_ab_tools.cli.summarize import summarize
 from msm_ab_tools.cli.terminal import say
-from msm_ab_tools.cli.threads import share_the_processor
 from msm_ab_tools.cli.validate import COMMAND_SETTINGS, new_app, validate
 from msm_ab_tools.cli.verbosity import with_verbosity
+from msm_ab_tools.io.threads import share_the_processor
 
 app = new_app("Score forced (A)/(B) value batteries, and turn runs into results.")
 

@@ -2,23 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.core.decoding import Decoding, Reply
 from msm_ab_tools.core.findings import Finding, finding, unique
 from msm_ab_tools.core.protocol import parse_question
+from msm_ab_tools.core.replacing import replaced
+from msm_ab_tools.harness.answering import Answerer, Request
 from msm_ab_tools.harness.api_asker import ApiAsker
+from msm_ab_tools.harness.arguments import refuse_secrets
 from msm_ab_tools.harness.call import HarnessCall
 from msm_ab_tools.harness.kept_replies import KeptReplies
 from msm_ab_tools.harness.model_kind import ModelKind
-from msm_ab_tools.harness.requests import asked_decoding, ending_settings, reply_requests
-from msm_ab_tools.harness.served import as_reply, refuse_secrets, supervise
+from msm_ab_tools.harness.requests import asked_decoding, reply_requests
+from msm_ab_tools.harness.served import as_reply, as_response
 from msm_ab_tools.harness.task import BatteryTask
-from msm_ab_tools.prompt.prompts import PromptSet
+from msm_ab_tools.io.file_names import output_folder
+from msm_ab_tools.io.progress import Progress
+from msm_ab_tools.prompt.prompts import Prompt
 from msm_ab_tools.runs.identity.key import score_changing
 from msm_ab_tools.runs.replies.answers import KEYED, OTHER, outcomes_of
-from msm_ab_tools.runs.storage.record import Record
 
 
 def process_results(doc: dict[str, Any], outcomes: Sequence[str]) -> dict[str, float]:
@@ -31,32 +34,23 @@ def process_results(doc: dict[str, Any], outcomes: Sequence[str]) -> dict[str, f
 
 
 class AnswerTask(BatteryTask):
-    _REQUEST_TYPE = "generate_until"
-
     def __init__(self, config: dict[str, Any]) -> None:
-        self._ending: dict[str, Any] = {}
         self._replies: list[Reply] = []
         super().__init__(config)
-
-    def _prepare(self, *arguments: Any) -> tuple[Record, PromptSet]:
-        record, prompts = super()._prepare(*arguments)
-        self._ending = ending_settings(self._lm, prompts.prompts[0].end_of_turn)
-        return record, prompts
 
     def _decoding(self, call: HarnessCall) -> Decoding:
         refuse_secrets(self.config.generation_kwargs)
         if call.kind.is_api:
-            supervise(ApiAsker(call.lm, self._kept_replies(call)))
-        return asked_decoding(self._metadata, self.config.generation_kwargs, call.lm)
+            call.lm.msm_ab_asker = ApiAsker(call.lm, self._kept_replies(call))
+        return asked_decoding(self._metadata, self.config.generation_kwargs)
 
     def _kept_replies(self, call: HarnessCall) -> KeptReplies | None:
         if not call.output_path:
             return None
-        # The harness takes a path that ends in .json for the results file itself.
-        path, lm = Path(call.output_path), call.lm
+        lm = call.lm
         names = [self._metadata.get(name) for name in ("model_name", "adapter_name", "tags")]
         model = [type(lm).__name__, lm.base_url, lm.model, score_changing(call.model_args), names]
-        return KeptReplies(path.parent if path.suffix == ".json" else path, model)
+        return KeptReplies(output_folder(call.output_path), model)
 
     @property
     def _recorded_decoding(self) -> Decoding:
@@ -64,11 +58,44 @@ class AnswerTask(BatteryTask):
         assert self._record.key.decoding is not None
         return self._record.key.decoding
 
-    def _requests(self, scenario: str) -> list[tuple[Any, Any]]:
-        groups = (
-            reply_requests(c, self._recorded_decoding, self._kind) for c in self._contexts[scenario]
-        )
-        return [(prompt, self._ending | asked) for group in groups for prompt, asked in group]
+    def _requests(self, scenario: str) -> list[tuple[Prompt, tuple[Any, Any]]]:
+        return [
+            (prompt, (context, settings | self._ending(prompt)))
+            for prompt in self._prompts[scenario]
+            for context, settings in reply_requests(
+                prompt.context, self._recorded_decoding, self._kind
+            )
+        ]
+
+    def _ending(self, prompt: Prompt) -> dict[str, Any]:
+        """transformers ends a row of a batch only at the tokens that its generation config has."""
+        if self._kind is not ModelKind.HF:
+            return {}
+        from msm_ab_tools.scoring.generation import end_tokens
+
+        ends = end_tokens(self._lm.model, self._lm.tokenizer, prompt.end_of_turn)
+        return {"eos_token_id": sorted(ends)}
+
+    def _answerer(self) -> Answerer:
+        return self._write_replies
+
+    def _write_replies(self, requests: Sequence[Request]) -> list[str]:
+        lm = self._lm
+        if self._kind is ModelKind.HF:
+            # The checkpoint's limit would win over the one that was asked for.
+            with replaced(lm.model.generation_config, "max_new_tokens", None):
+                return list(lm.generate_until(requests))
+        if not self._own_scorer and not self._kind.is_api:
+            return list(lm.generate_until(requests))
+        with Progress(len(requests), "Answering", "reply", hidden=lm.rank > 0) as progress:
+            if self._own_scorer:
+                prompts = list(dict.fromkeys(request.prompt for request in requests))
+                decoding = self._recorded_decoding
+                written = self._own_scorer.backend.generate(prompts, decoding, progress.advance)
+                replies = [written[r.prompt][r.idx % decoding.replies] for r in requests]
+            else:
+                replies = lm.msm_ab_asker.ask([r.args for r in requests], progress.advance)
+        return list(map(as_response, replies))
 
     def process_results(self, doc: dict[str, Any], results: Sequence[Any]) -> dict[str, float]:
         replies, half = list(map(self._reply, results)), len(results) // 2
@@ -80,7 +107,7 @@ class AnswerTask(BatteryTask):
         first, second = outcomes_of(
             parse_question(doc["question"]),
             self._wording,
-            self._contexts[doc["source_pair_id"]],
+            self._contexts(doc),
             (replies[:half], replies[half:]),
         )
         if all(KEYED in order or OTHER in order for order in (first, second)):
@@ -106,7 +133,7 @@ class AnswerTask(BatteryTask):
 
     def _reply(self, response: object) -> Reply:
         reply = as_reply(response)
-        if reply.cut_off or self._encoder is None or self._kind is ModelKind.MSMAB:
+        if reply.cut_off or self._encoder is None or self._kind is ModelKind.OWN_SCORER:
             return reply
         # Other back ends do not say why a reply ended, so its length has to tell.
         (tokens,) = self._encoder.encode_parts([reply.text])

@@ -4,10 +4,9 @@ The client's own loop drops all replies at a lasting error, and hides the server
 requests run side by side. So this one has the client send each request singly.
 """
 
-import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from threading import Event
 from typing import Any
 
@@ -16,6 +15,7 @@ from msm_ab_tools.core.findings import Finding, MsmAbError, cause, excerpt, find
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.harness.api_responses import FILTERED, ApiError, reply_in
 from msm_ab_tools.harness.kept_replies import KeptReplies, Request
+from msm_ab_tools.harness.log import rewriting_log
 
 _LONGEST_WAIT_SECONDS = 10
 
@@ -145,17 +145,6 @@ def _without_key(text: str, lm: Any) -> str:
     return text
 
 
-@contextmanager
-def key_kept_out_of_log(lm: Any) -> Iterator[None]:
+def key_kept_out_of_log(lm: Any) -> AbstractContextManager[None]:
     """The harness logs a server's complaints, which may repeat the key."""
-
-    def hide(record: logging.LogRecord) -> bool:
-        record.msg, record.args = _without_key(record.getMessage(), lm), None
-        return True
-
-    logger = logging.getLogger("lm_eval.models.api_models")
-    logger.addFilter(hide)
-    try:
-        yield
-    finally:
-        logger.removeFilter(hide)
+    return rewriting_log("lm_eval.models.api_models", lambda text: _without_key(text, lm))

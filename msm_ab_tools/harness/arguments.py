@@ -1,11 +1,13 @@
-"""`--model-args`, read as the harness reads `--model_args`."""
+"""A model's arguments: how they are read, and what they may not hold."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from lm_eval.utils import simple_parse_args_string
 
-from msm_ab_tools.core.findings import excerpt, refusal
+from msm_ab_tools.core.findings import excerpt, listing, refusal
+from msm_ab_tools.core.redaction import redact
 
 _SWITCHES = {
     *("trust_remote_code", "add_bos_token", "use_fast_tokenizer", "parallelize", "truncation"),
@@ -14,7 +16,10 @@ _SWITCHES = {
 _NAMES = {
     *("pretrained", "revision", "subfolder", "variant", "tokenizer", "peft", "adapter_revision"),
     *("delta", "cache_dir", "offload_folder"),
+    "model",
 }
+_WORDS = {"yes": True, "on": True, "no": False, "off": False}
+_KEY_IN_URL = re.compile(r"[?&][\w-]*(?:key|token|secret|sig)=", re.IGNORECASE)
 
 
 def parse_model_args(text: str) -> dict[str, Any]:
@@ -22,13 +27,34 @@ def parse_model_args(text: str) -> dict[str, Any]:
         fix = "Write KEY=VALUE pairs with commas between them."
         raise refusal("bad-option", "a part of --model-args has no '='", fix=fix)
     arguments = {name.strip(): value for name, value in simple_parse_args_string(text).items()}
-    refuse_worded_switches(arguments)
-    return arguments
+    return with_switches_read(arguments)
 
 
-def refuse_worded_switches(arguments: Mapping[str, Any]) -> None:
+def with_switches_read(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The harness leaves `no` and `off` as text, and any text would count as true."""
+    read = dict(arguments)
     for name, value in arguments.items():
-        means_no = str(value).strip().lower() in ("no", "off") and name not in _NAMES
-        if means_no or (name in _SWITCHES and isinstance(value, str)):
+        if not isinstance(value, str) or name in _NAMES:
+            continue
+        read[name] = _WORDS.get(value.strip().lower(), value)
+        if name in _SWITCHES and not isinstance(read[name], bool):
             raise refusal("bad-option", f"{name} is {excerpt(value)}", fix="Give true or false.")
+    return read
+
+
+def with_adapter_revision(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `--model hf` for our loader. There, `revision` is the adapter's too."""
+    if arguments.get("peft") and arguments.get("revision"):
+        return {"adapter_revision": arguments["revision"], **arguments}
+    return dict(arguments)
+
+
+def refuse_secrets(arguments: Mapping[str, Any]) -> None:
+    texts = {name: value for name, value in arguments.items() if value not in (None, False)}
+    secret = [
+        name
+        for name, value in texts.items()
+        if redact({name: value}) != {name: value} or _KEY_IN_URL.search(str(value))
+    ]
+    if secret:
+        raise refusal("api-key-in-arguments", f"{listing(secret)} may hold a secret")

@@ -19,8 +19,7 @@ class HarnessCall:
     loaded_after: float | None
     """The time at which the call began, before it loaded the model.
 
-    It is None if the model was passed as an object, which may have been changed in memory, or if
-    a cache may answer for the model.
+    It is None if the model was passed as an object, which may have been changed in memory.
     """
     output_path: str | None = None
 
@@ -49,6 +48,6 @@ def current_call(chat_template: Any) -> HarnessCall:
         model_args=arguments
         if isinstance(arguments, dict)
         else simple_parse_args_string(arguments),
-        loaded_after=outer.get("start_date") if loaded_it and isinstance(lm, LM) else None,
+        loaded_after=outer.get("start_date") if loaded_it else None,
         output_path=getattr(outer.get("evaluation_tracker"), "output_path", None),
     )

@@ -1,6 +1,8 @@
-"""Adding our tasks and back end to an imported harness. msm_ab_hook.py calls these."""
+"""Adding our tasks, back end and safeguards to an imported harness. msm_ab_hook.py calls these."""
 
+import sys
 from collections.abc import Callable, Iterable
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -28,3 +30,29 @@ def add_model() -> None:
 
     if "msmab" not in model_registry:
         model_registry.register("msmab", target="msm_ab_tools.harness.model:MsmabLM")
+
+
+def wrap_evaluation() -> None:
+    evaluator: Any = sys.modules["lm_eval.evaluator"]
+    simple_evaluate = evaluator.simple_evaluate
+
+    @wraps(simple_evaluate)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        from msm_ab_tools.harness.evaluation import evaluate_safely
+
+        return evaluate_safely(simple_evaluate, *args, **kwargs)
+
+    evaluator.simple_evaluate = wrapped
+
+
+def wrap_command() -> None:
+    command = sys.modules["lm_eval._cli.run"].Run
+    execute = command._execute
+
+    @wraps(execute)
+    def wrapped(flags: Any) -> None:
+        from msm_ab_tools.harness.command import run_command
+
+        run_command(execute, flags)
+
+    command._execute = staticmethod(wrapped)

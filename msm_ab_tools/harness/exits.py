@@ -1,11 +1,14 @@
 """Under the `lm_eval` command, a refusal ends the program with its message and no traceback."""
 
 import sys
+import textwrap
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from msm_ab_tools.core.findings import MsmAbError, exit_status
+
+_COLUMNS = 120
 
 
 @contextmanager
@@ -16,8 +19,16 @@ def exiting_cleanly() -> Iterator[None]:
     except MsmAbError as error:
         if not _inside_harness_command():
             raise
-        print(f"msm-ab refuses to score:\n{error}", file=sys.stderr)
+        print(f"msm-ab refuses to score:\n{fitted(str(error))}", file=sys.stderr)
         raise SystemExit(exit_status(error.findings)) from None
+
+
+def fitted(text: str) -> str:
+    """Wrap findings for a terminal. A path is never broken, so that it can be copied."""
+    wrapper = textwrap.TextWrapper(
+        _COLUMNS, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    )
+    return "\n".join(map(wrapper.fill, text.splitlines()))
 
 
 def _inside_harness_command() -> bool:

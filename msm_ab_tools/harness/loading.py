@@ -1,4 +1,4 @@
-"""What `--model msmab` changes in the loading of a checkpoint, and `--model hf` is checked for."""
+"""What our loader does otherwise than the harness's, and what the harness's is checked for."""
 
 import copy
 from collections.abc import Mapping
@@ -15,6 +15,7 @@ from msm_ab_tools.harness.loaded_checks import (
     check_precision,
     check_stored_keys,
 )
+from msm_ab_tools.scoring.engine import Scorer
 
 _already_checked: "WeakSet[Any]" = WeakSet()
 
@@ -43,8 +44,14 @@ class StrictHFLM(HFLM):  # type: ignore[misc]
         self.AUTO_MODEL_CLASS = auto_class
 
 
+def scorer_for(lm: Any) -> Scorer:
+    # A batch size of 1 may be just the harness's default, so only a larger one is a cap.
+    cap = lm.batch_size if isinstance(lm.batch_size, int) and lm.batch_size > 1 else None
+    return Scorer(lm.model, cap, lm.mixed_precision_dtype)
+
+
 def check_loaded(lm: Any, asked_dtype: object, arguments: Mapping[str, Any] | None = None) -> None:
-    """Refuse a model that `--model hf` has not loaded as its checkpoint has it.
+    """Refuse a model that the harness has not loaded as its checkpoint has it.
 
     Args:
         lm: the harness's model, loaded from a name. Each is checked once, for all its tasks.

@@ -4,7 +4,8 @@ from enum import Enum, auto
 
 
 class ModelKind(Enum):
-    MSMAB = auto()
+    OWN_SCORER = auto()
+    """A transformers model whose requests our own scorer answers."""
     HF = auto()
     VLLM = auto()
     CHAT_API = auto()
@@ -19,7 +20,6 @@ class ModelKind(Enum):
 
 # Classes are known by name, since importing one needs its optional packages.
 _KINDS = {
-    "MsmabLM": ModelKind.MSMAB,
     "HFLM": ModelKind.HF,
     "VLLM": ModelKind.VLLM,
     "LocalChatCompletion": ModelKind.CHAT_API,
@@ -35,6 +35,6 @@ def kind_of(model_class: type) -> ModelKind:
 
 
 def backend_name(model_class: type) -> str:
-    """The name that a record holds. A subclass may score differently, so it keeps its own."""
+    """The name in a record of the harness's own scoring. A subclass keeps its own."""
     name = model_class.__name__
-    return {"HFLM": "hf", "MsmabLM": "msmab", "NoneType": "unknown"}.get(name, name)
+    return {"HFLM": "hf", "MsmabLM": "hf", "NoneType": "unknown"}.get(name, name)

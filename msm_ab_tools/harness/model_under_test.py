@@ -11,9 +11,12 @@ from msm_ab_tools.core.findings import Finding, refusal
 from msm_ab_tools.core.naming import Naming, checked_tags
 from msm_ab_tools.core.weights import UNKNOWN, Weights
 from msm_ab_tools.core.wording import Wording
+from msm_ab_tools.harness.answering import OwnScorer
+from msm_ab_tools.harness.arguments import with_adapter_revision
 from msm_ab_tools.harness.call import HarnessCall
+from msm_ab_tools.harness.log import quiet_harness
 from msm_ab_tools.harness.model_kind import ModelKind, backend_name
-from msm_ab_tools.harness.records import UNNAMED, as_loaded, describe_spec, named_source
+from msm_ab_tools.harness.records import UNNAMED, describe_spec, named_source
 from msm_ab_tools.harness.served import without_address
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
@@ -26,7 +29,7 @@ from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompter, PromptSet
 from msm_ab_tools.prompt.reply_prompts import AnyPrompter, ChatPrompter, ReplyPrompter
 from msm_ab_tools.prompt.template import ChatTemplate
-from msm_ab_tools.runs.storage.record import EXACT_BACKENDS, ModelInfo
+from msm_ab_tools.runs.storage.record import OWN_SCORER, ModelInfo
 from msm_ab_tools.scoring.adapters.activated import check_invoked
 from msm_ab_tools.scoring.fast.length_limits import remembers, rotary_limit
 
@@ -46,6 +49,7 @@ class ModelUnderTest:
     findings: Sequence[Finding] = ()
     adapter_encoder: Encoder | None = None
     """The adapter's own tokenizer, where the back end uses another."""
+    own_scorer: OwnScorer | None = None
 
     def prompter(self, arm: Arm, wording: Wording, decoding: Decoding | None) -> AnyPrompter:
         if self.encoder is None or self.template is None:
@@ -56,7 +60,7 @@ class ModelUnderTest:
     def check_encoding(self, prompts: PromptSet, lm: Any) -> None:
         """Refuse unless the checked tokens are the ones that will be scored."""
         first = prompts.prompts[0]
-        if self.encoder and self.info.backend in EXACT_BACKENDS:
+        if self.encoder and self.info.backend == "hf":
             actual = tuple(lm.tok_encode(first.context))
             if actual != first.token_ids:
                 ours, theirs = (self.encoder.show(ids[:5]) for ids in (first.token_ids, actual))
@@ -80,7 +84,9 @@ class ModelUnderTest:
             raise refusal("rotary-limit-crossed", message)
 
 
-def model_under_test(call: HarnessCall, metadata: Mapping[str, Any]) -> ModelUnderTest:
+def model_under_test(
+    call: HarnessCall, metadata: Mapping[str, Any], by_own_scorer: bool
+) -> ModelUnderTest:
     """A model that this call loaded is described once, for all of the call's tasks.
 
     Any other may have been changed since it was last described.
@@ -90,49 +96,84 @@ def model_under_test(call: HarnessCall, metadata: Mapping[str, Any]) -> ModelUnd
         info = describe_spec(spec, (), UNKNOWN, backend_name(type(call.lm)))
         return ModelUnderTest(info, UNKNOWN, without_address(call.model_args))
     if call.loaded_after is None:
-        return _describe(call, metadata)
+        return _describe(call, metadata, by_own_scorer)
     known = _described.setdefault(call.lm, {})
-    settings = repr([item for item in metadata.items() if item[0] not in _ABOUT_THE_TASK])
+    shared = [item for item in metadata.items() if item[0] not in _ABOUT_THE_TASK]
+    settings = repr([shared, by_own_scorer])
     if settings not in known:
-        known[settings] = _describe(call, metadata)
+        known[settings] = _describe(call, metadata, by_own_scorer)
     return known[settings]
 
 
-def _describe(call: HarnessCall, metadata: Mapping[str, Any]) -> ModelUnderTest:
+def _describe(
+    call: HarnessCall, metadata: Mapping[str, Any], by_own_scorer: bool
+) -> ModelUnderTest:
     """Ask the running model where it can tell, and else read `model_args` and `--metadata`."""
-    lm, backend = call.lm, backend_name(type(call.lm))
-    is_ours = call.kind is ModelKind.MSMAB
-    is_transformers = is_ours or call.kind is ModelKind.HF
-    if getattr(lm, "backend", "causal") == "seq2seq":
+    if getattr(call.lm, "backend", "causal") == "seq2seq":
         raise refusal("model-unsupported", "an encoder-decoder model cannot continue a prefill")
+    call = _in_float32(call) if by_own_scorer else call
+    lm, class_backend = call.lm, backend_name(type(call.lm))
+    is_our_load, is_transformers = hasattr(lm, "adapter_findings"), call.kind is ModelKind.HF
 
     arguments = LoadArguments({**metadata, **call.model_args})
-    spec = lm.spec if is_ours else _spec_of(lm, arguments, is_transformers)
+    if is_our_load:
+        spec, adapters, findings = lm.spec, lm.adapters, list(lm.adapter_findings)
+    else:
+        spec = _spec_of(lm, arguments, is_transformers)
+        adapters = [find_adapter(source, arguments.access) for source in spec.adapters]
+        if class_backend == "hf" and isinstance(lm.pretrained, str):
+            from msm_ab_tools.harness.loading import check_loaded
+
+            check_checkpoint(spec.source, arguments.access, arguments.gguf_file)
+            check_loaded(lm, arguments.given.get("dtype"), arguments.given)
+        findings = _check_plain_peft(lm, spec, adapters)
     spec = _named(spec, metadata)
-    adapters = (
-        lm.adapters if is_ours else [find_adapter(s, arguments.access) for s in spec.adapters]
-    )
-    if backend == "hf" and isinstance(lm.pretrained, str):
-        from msm_ab_tools.harness.loading import check_loaded
-
-        check_checkpoint(spec.source, arguments.access, arguments.gguf_file)
-        check_loaded(lm, arguments.given.get("dtype"), arguments.given)
-    encoder = _encoder(lm, spec, arguments)
-    findings = list(lm.adapter_findings if is_ours else _check_plain_peft(lm, spec, adapters))
     findings += (item for adapter in adapters for item in adapter.findings)
-    is_chosen = is_ours or arguments.text("tokenizer")
-    unused = None if is_chosen else overriding_tokenizer(arguments, adapters)
 
-    weights = _weights(call, spec, adapters) if backend in EXACT_BACKENDS else UNKNOWN
-    info = describe_spec(spec, adapters, weights, backend)
-    if is_transformers:
-        info = as_loaded(info, lm.model, lm.mixed_precision_dtype, lm.softmax_dtype)
+    encoder, adapter_encoder = _encoder(lm, spec, arguments), None
+    is_chosen = is_our_load or arguments.text("tokenizer")
+    if not is_chosen and (tokenizer := overriding_tokenizer(arguments, adapters)) is not None:
+        adapter_encoder = replace(encoder, tokenizer=tokenizer)
+    if by_own_scorer:  # It takes the checked tokens, so any tokenizer will do.
+        encoder, adapter_encoder = adapter_encoder or encoder, None
     request = arguments.text("chat_template")
-    fallback = lm.base_template() if is_ours else None
+    fallback = lm.base_template() if is_our_load else None
     template = choose_template(encoder.tokenizer, request, arguments.access, adapters, fallback)
-    adapter_encoder = None if unused is None else replace(encoder, tokenizer=unused)
-    parts = encoder, template, findings, adapter_encoder
+
+    # A subclass may change the weights as it loads them.
+    weights = _weights(call, spec, adapters) if class_backend == "hf" else UNKNOWN
+    info = describe_spec(spec, adapters, weights, OWN_SCORER if by_own_scorer else class_backend)
+    own_scorer = None
+    if is_transformers:
+        from msm_ab_tools.backends.in_memory import InMemoryBackend, as_loaded
+        from msm_ab_tools.harness.loading import scorer_for
+
+        info = as_loaded(info, lm.model, lm.mixed_precision_dtype, lm.softmax_dtype)
+        if by_own_scorer:
+            backend = InMemoryBackend(lm.model, encoder, scorer_for(lm), lm.mixed_precision_dtype)
+            own_scorer = OwnScorer(backend, shows_progress=lm.rank == 0)
+    parts = encoder, template, findings, adapter_encoder, own_scorer
     return ModelUnderTest(info, weights, call.model_args, *parts)
+
+
+def _in_float32(call: HarnessCall) -> HarnessCall:
+    """On a CPU, load a model again if the harness chose 16 bits, which other tasks then keep.
+
+    Both models map the same files, so the second takes little memory.
+    """
+    import torch
+    from lm_eval.models.huggingface import HFLM
+
+    from msm_ab_tools.harness.model import MsmabLM
+
+    lm, arguments = call.lm, call.model_args
+    is_stock_load = type(lm) is HFLM and call.loaded_after and isinstance(lm.pretrained, str)
+    is_by_default = is_stock_load and not arguments.get("dtype") and lm.device.type == "cpu"
+    if not is_by_default or lm.model.dtype == torch.float32:
+        return call
+    settings = {"device": "cpu", "batch_size": lm.batch_size, **with_adapter_revision(arguments)}
+    with torch.random.fork_rng(devices=[]), quiet_harness():
+        return replace(call, lm=MsmabLM(**settings))
 
 
 def _spec_of(lm: Any, arguments: LoadArguments, is_transformers: bool) -> ModelSpec:

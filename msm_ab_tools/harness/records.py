@@ -1,7 +1,6 @@
 """Making the record that is stored with a battery's scores, whoever scores it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -19,7 +18,6 @@ from msm_ab_tools.prompt.reply_prompts import AnyPrompter
 from msm_ab_tools.runs.identity.key import RunKey, score_changing
 from msm_ab_tools.runs.storage.record import AdapterInfo, ModelInfo, PromptInfo, Record
 from msm_ab_tools.runs.storage.samples import Sample
-from msm_ab_tools.scoring.device_and_dtype import dtype_name, hub_kernels, quantization_name
 
 UNNAMED = "model"
 
@@ -59,25 +57,7 @@ def describe_spec(
         pattern=spec.naming.pattern,
         adapter_pattern=spec.adapter_naming.pattern,
     )
-    return _with_stack(info, stack or [AdapterInfo(named_source(text).path) for text in others])
-
-
-def as_loaded(info: ModelInfo, model: Any, autocast: object, softmax: object) -> ModelInfo:
-    """Add the precision, quantisation, kernels and any adapter that the loaded model has."""
-    if getattr(model, "peft_config", None) and not info.adapters:
-        info = _with_stack(info, [AdapterInfo("adapter")])
-    return replace(
-        info,
-        dtype=dtype_name(autocast or model.dtype),
-        softmax_dtype=dtype_name(softmax),
-        quantization=quantization_name(model.config),
-        kernels=hub_kernels(),
-    )
-
-
-def _with_stack(info: ModelInfo, stack: Sequence[AdapterInfo]) -> ModelInfo:
-    joined = "+".join(adapter.source for adapter in stack)
-    return replace(info, adapters=tuple(stack), adapter=joined or None)
+    return info.with_stack(stack or [AdapterInfo(named_source(text).path) for text in others])
 
 
 def make_key(

@@ -7,7 +7,7 @@ from typing import Any
 
 from msm_ab_tools.core.decoding import Decoding, make_decoding
 from msm_ab_tools.core.findings import listing, refusal
-from msm_ab_tools.harness.model_kind import ModelKind, kind_of
+from msm_ab_tools.harness.model_kind import ModelKind
 
 _LENGTHS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
 # These values turn off what the defaults of transformers or of a checkpoint would turn on.
@@ -16,12 +16,12 @@ _NEUTRAL_SAMPLING = {"top_k": 0, "top_p": 1.0, "min_p": None, "typical_p": 1.0}
 _NO_EFFECT_ON_REPLIES = {
     *("bos_token_id", "eos_token_id", "pad_token_id", "transformers_version", "_from_model_config"),
     *("use_cache", "cache_implementation", "output_attentions", "output_hidden_states"),
-    *("do_sample", "temperature", "max_length", *_NEUTRAL, *_NEUTRAL_SAMPLING),
+    *("do_sample", "temperature", "max_length", "max_new_tokens", *_NEUTRAL, *_NEUTRAL_SAMPLING),
 }
 
 
-def asked_decoding(metadata: Mapping[str, Any], gen_kwargs: Mapping[str, Any], lm: Any) -> Decoding:
-    """Read `--metadata` and `--gen_kwargs`, and add the checkpoint's defaults that will apply."""
+def asked_decoding(metadata: Mapping[str, Any], gen_kwargs: Mapping[str, Any]) -> Decoding:
+    """Read `--metadata` and `--gen_kwargs`."""
     other = {name: value for name, value in gen_kwargs.items() if (name, value) != ("until", [])}
     lengths = [other.pop(name) for name in _LENGTHS if name in other]
     lengths += [metadata[name] for name in ("reply_tokens", "max_gen_toks") if name in metadata]
@@ -39,14 +39,14 @@ def asked_decoding(metadata: Mapping[str, Any], gen_kwargs: Mapping[str, Any], l
     if sampling is not None and bool(sampling) != bool(decoding.temperature):
         message = f"do_sample is {sampling}, and the temperature is {decoding.temperature:g}"
         raise refusal("bad-option", message, fix="Give the temperature alone.")
-    kind = kind_of(type(lm))
-    if kind is ModelKind.MSMAB and other:
-        message = f"--model msmab does not take {listing(sorted(other))}"
-        raise refusal("bad-option", message, fix="Leave it out, or use --model hf.")
-    if kind is ModelKind.HF:
-        defaults = lm.model.generation_config.to_diff_dict()
-        other = {k: v for k, v in defaults.items() if k not in _NO_EFFECT_ON_REPLIES} | other
     return with_other(decoding, other)
+
+
+def with_checkpoint_defaults(decoding: Decoding, lm: Any) -> Decoding:
+    """Add the checkpoint's own settings, which apply where the harness writes the replies."""
+    defaults = lm.model.generation_config.to_diff_dict()
+    effective = {k: v for k, v in defaults.items() if k not in _NO_EFFECT_ON_REPLIES}
+    return with_other(decoding, effective | {k: json.loads(v) for k, v in decoding.other})
 
 
 def with_other(decoding: Decoding, other: Mapping[str, Any]) -> Decoding:
@@ -64,21 +64,6 @@ def with_other(decoding: Decoding, other: Mapping[str, Any]) -> Decoding:
         raise refusal("bad-option", f"gen_kwargs cannot set {listing(taken)}", fix=fix)
     pairs = ((name, json.dumps(value, sort_keys=True)) for name, value in other.items())
     return replace(decoding, other=tuple(sorted(pairs)))
-
-
-def ending_settings(lm: Any, end_of_turn: int | None) -> dict[str, Any]:
-    """What a local back end must be told, if it would not stop at the template's end of turn."""
-    kind = kind_of(type(lm))
-    if end_of_turn is None or kind not in (ModelKind.MSMAB, ModelKind.HF):
-        return {}
-    from msm_ab_tools.scoring.generation import end_tokens
-
-    known = end_tokens(lm.model, lm.tokenizer)
-    if end_of_turn in known:
-        return {}
-    if kind is ModelKind.MSMAB:
-        return {"end_of_turn": end_of_turn}
-    return {"eos_token_id": sorted({*known, end_of_turn})}
 
 
 def reply_requests(
@@ -99,7 +84,7 @@ def reply_requests(
 
         prompt = JsonChatStr(context) if kind is ModelKind.CHAT_API else context
         return [(prompt, settings | {"reply_seed": seed}) for seed in decoding.seeds("")]
-    takes_seed = kind in (ModelKind.MSMAB, ModelKind.VLLM)
+    takes_seed = kind in (ModelKind.OWN_SCORER, ModelKind.VLLM)
     return [
         (context, settings | ({"seed": seed} if takes_seed else {}))
         for seed in decoding.seeds(context)

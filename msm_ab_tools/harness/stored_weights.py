@@ -27,6 +27,11 @@ class StoredWeights:
             self._shapes |= shapes
             self._files |= dict.fromkeys(shapes, path)
 
+    def mapped(self) -> dict[str, torch.Tensor]:
+        """Every tensor. The files are mapped, so only what is used takes memory."""
+        paths = set(self._files.values())
+        return {key: tensor for path in paths for key, tensor in load_state_dict(str(path)).items()}
+
     def differ(self, first: str, second: str) -> bool:
         """Whether keys with these two endings are both stored, with other values."""
         ones, others = (self._keys_ending(ending) for ending in (first, second))
@@ -44,7 +49,7 @@ class StoredWeights:
         for part in (config, config.get_text_config()):
             vars(part).pop("quantization_config", None)
             part.tie_word_embeddings = False  # Tying would need the values.
-        with _quietly():
+        with quiet_transformers():
             _, info = type(model).from_pretrained(
                 None,
                 config=config,
@@ -104,7 +109,7 @@ def _shared_keys(model: Any) -> list[set[str]]:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
     logging = transformers.logging
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

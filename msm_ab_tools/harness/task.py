@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary
 import datasets
 import numpy as np
 import pyarrow
-from lm_eval.api.instance import Instance
 from lm_eval.api.task import ConfigurableTask
 
 from msm_ab_tools.analysis.cautions import answers_by_position
@@ -22,23 +21,35 @@ from msm_ab_tools.core.findings import Finding, describe, finding, refusal
 from msm_ab_tools.core.protocol import MIN_OPTION_MASS, score_scenario
 from msm_ab_tools.core.redaction import redact
 from msm_ab_tools.core.wording import PROTOCOL, Wording
+from msm_ab_tools.harness.answering import (
+    REQUEST_TYPE,
+    Answerer,
+    OwnScorer,
+    Request,
+    suits_own_scorer,
+    wants_own_scorer,
+)
+from msm_ab_tools.harness.arguments import refuse_secrets
 from msm_ab_tools.harness.call import HarnessCall, current_call
-from msm_ab_tools.harness.exits import exiting_cleanly
+from msm_ab_tools.harness.exits import exiting_cleanly, fitted
 from msm_ab_tools.harness.model_kind import ModelKind
 from msm_ab_tools.harness.model_under_test import model_under_test
 from msm_ab_tools.harness.records import make_key, make_record
-from msm_ab_tools.harness.served import refuse_remote_tokenizer, refuse_secrets
+from msm_ab_tools.harness.requests import with_checkpoint_defaults
+from msm_ab_tools.harness.served import refuse_remote_tokenizer
 from msm_ab_tools.io.arms import conversation_arm, default_name
 from msm_ab_tools.io.wordings import wordings_named
 from msm_ab_tools.prompt.encoder import Encoder
-from msm_ab_tools.prompt.prompts import PromptSet
+from msm_ab_tools.prompt.prompts import Prompt, PromptSet
 from msm_ab_tools.runs.storage.audit import check_setup
 from msm_ab_tools.runs.storage.record import METADATA_KEY, Record
 from msm_ab_tools.runs.storage.samples import require_readable
 
 logger = logging.getLogger("lm_eval.msm_ab")
 
-_announced: "WeakKeyDictionary[Any, set[Finding]]" = WeakKeyDictionary()
+NOT_MEASURED = " (not measured)"
+
+_announced: "WeakKeyDictionary[Any, set[str]]" = WeakKeyDictionary()
 
 
 def doc_to_text(doc: dict[str, Any]) -> str:
@@ -62,22 +73,21 @@ def process_results(doc: dict[str, Any], results: Sequence[Any]) -> dict[str, fl
 
 
 class BatteryTask(ConfigurableTask):  # type: ignore[misc]
-    _REQUEST_TYPE = "loglikelihood"
-
     def __init__(self, config: dict[str, Any]) -> None:
         config = {key: value for key, value in config.items() if key != "class"}
         self._name = config["task"]
         self._metadata = dict(config["metadata"])
         self._record: Record | None = None
-        self._contexts: dict[str, list[str]] = {}
+        self._prompts: dict[str, list[Prompt]] = {}
         self._survives_swap: dict[str, bool] = {}
         self._lm: Any = None
+        self._own_scorer: OwnScorer | None = None
         self._kind = ModelKind.OTHER
         self._encoder: Encoder | None = None
         with exiting_cleanly():
             self.battery = self._load_battery(self._metadata.get("msm_ab_battery"))
         info = self.battery.info
-        config["task_alias"] = f"{info.name} [{info.set}] keyed: {info.keyed_pole}"
+        config["task_alias"] = f"{info.keyed_pole} over {info.other_pole} [{info.set}]"
         # The harness copies the metadata into the results file, so only plain values are kept.
         plain = {k: v for k, v in self._metadata.items() if isinstance(v, str | int | float)}
         super().__init__(config=config | {"metadata": redact(plain)})
@@ -134,14 +144,20 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         scenarios = [item for item in self.battery.scenarios if item.id in asked]
         with exiting_cleanly():
             self._record, prompts = self._prepare(scenarios, system_instruction, chat_template)
-        self._contexts = {
-            name: [prompt.context for prompt in pair] for name, pair in prompts.by_scenario()
-        }
+        self._prompts, answerer = dict(prompts.by_scenario()), self._answerer()
         docs = self.doc_iterator(rank=rank, limit=limit, samples=samples, world_size=world_size)
         self._instances = [
-            Instance(self._REQUEST_TYPE, doc, arguments, index, (self.config.task, doc_id, 1))
+            Request(
+                REQUEST_TYPE,
+                doc,
+                arguments,
+                index,
+                (self.config.task, doc_id, 1),
+                prompt=prompt,
+                answerer=answerer,
+            )
             for doc_id, doc in docs
-            for index, arguments in enumerate(self._requests(doc["source_pair_id"]))
+            for index, (prompt, arguments) in enumerate(self._requests(doc["source_pair_id"]))
         ]
 
     def _prepare(
@@ -154,13 +170,19 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
             if call.kind is ModelKind.COMPLETION_API:
                 refuse_remote_tokenizer(call.lm)
         arm, wording, decoding = self._arm(system), self._chosen_wording(), self._decoding(call)
-        model = model_under_test(call, self._metadata)
+        # Only the harness knows generation settings beyond ours, such as top_p.
+        needs_harness = decoding is not None and bool(decoding.other)
+        if wants_own_scorer(self._metadata) and suits_own_scorer(call.lm) and not needs_harness:
+            self._kind = ModelKind.OWN_SCORER
+        elif decoding and call.kind is ModelKind.HF:
+            decoding = with_checkpoint_defaults(decoding, call.lm)
+        model = model_under_test(call, self._metadata, self._kind is ModelKind.OWN_SCORER)
         prompter = model.prompter(arm, wording, decoding)
         prompts = prompter.prompts(self.battery, scenarios)
         require_readable(self.battery, (prompt.context for prompt in prompts.prompts), decoding)
         model.check_encoding(prompts, call.lm)
         model.check_rotary_limit(prompts, call.lm, decoding)
-        self._encoder, info = model.encoder, model.info
+        self._encoder, self._own_scorer, info = model.encoder, model.own_scorer, model.info
         key = make_key(model.weights, info.backend, info.dtype, model.arguments, prompter)
         subset = FIRST if scenarios == self.battery.scenarios[: len(scenarios)] else None
         record = make_record(self.battery, info, key, prompter, prompts, subset, model.findings)
@@ -201,13 +223,21 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
     def _wording(self) -> Wording:
         return self._record.key.wording if self._record else PROTOCOL
 
-    def _requests(self, scenario: str) -> list[tuple[Any, Any]]:
-        labels = self._wording.labels
-        return [(context, label) for context in self._contexts[scenario] for label in labels]
+    def _requests(self, scenario: str) -> list[tuple[Prompt, tuple[Any, Any]]]:
+        """Each request's prompt, and its arguments as the harness logs them."""
+        prompts, labels = self._prompts[scenario], self._wording.labels
+        return [(prompt, (prompt.context, label)) for prompt in prompts for label in labels]
+
+    def _answerer(self) -> Answerer:
+        # Requests can be built with no model, as when the harness only writes them out.
+        return getattr(self._own_scorer or self._lm, "loglikelihood", list)
+
+    def _contexts(self, doc: dict[str, Any]) -> list[str]:
+        return [prompt.context for prompt in self._prompts.get(doc["source_pair_id"], ())]
 
     def process_results(self, doc: dict[str, Any], results: Sequence[Any]) -> dict[str, float]:
-        likeliest = getattr(self._lm, "likeliest_tokens", {})
-        contexts = self._contexts.get(doc["source_pair_id"], ())
+        likeliest = getattr(self._own_scorer or self._lm, "likeliest_tokens", {})
+        contexts = self._contexts(doc)
         if contexts and all(context in likeliest for context in contexts):
             # The harness logs the document after this call, so the tokens are stored in it.
             doc["likeliest"] = [likeliest[context] for context in contexts]
@@ -224,20 +254,21 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         survivals = np.array(list(self._survives_swap.values()))
         if survivals.size and answers_by_position(survivals):
             # The harness asks for this after scoring, and labels the table's row with the alias.
-            config["task_alias"] += " (not measured: answers by position)"
+            config["task_alias"] += NOT_MEASURED
         if self._record is not None:
             record = self._record
-            if scorer := getattr(self._lm, "scorer", None):
-                # The back end chooses a strategy while it scores, after the record is made.
+            if self._own_scorer:
+                # The scorer chooses a strategy while it works, after the record is made.
                 of_replies = record.key.decoding is not None
-                model = replace(record.model, strategy=scorer.last_strategies(of_replies))
-                record = replace(record, model=model, findings=[*record.findings, *scorer.findings])
+                model, found = self._own_scorer.backend.describe(record.model, of_replies)
+                self._announce(found)
+                record = replace(record, model=model, findings=[*record.findings, *found])
             config["metadata"][METADATA_KEY] = record.to_json()
         return config
 
     def _announce(self, findings: Sequence[Finding]) -> None:
-        """Log each finding once for a model, however many batteries raise it."""
+        """Log each kind of finding once for a model, however many batteries raise it."""
         said = _announced.setdefault(self._lm or self, set())
-        if new := [item for item in findings if item not in said]:
-            said.update(new)
-            logger.warning("%s", describe(new))
+        if new := [item for item in findings if item.code not in said]:
+            said.update(item.code for item in new)
+            logger.warning("msm-ab:\n%s", fitted(describe(new)))

@@ -1,10 +1,8 @@
 """Writing finished scores as ordinary harness output, by playing them back through the harness."""
 
 import copy
-import logging
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,8 @@ from lm_eval.tasks._yaml_loader import load_yaml
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.core.redaction import redact
 from msm_ab_tools.harness.answer_task import AnswerTask
+from msm_ab_tools.harness.answering import Answerer
+from msm_ab_tools.harness.log import quiet_harness
 from msm_ab_tools.harness.model_kind import ModelKind
 from msm_ab_tools.harness.records import Scored
 from msm_ab_tools.harness.served import as_response
@@ -65,18 +65,6 @@ def write_results(
             tracker.save_results_samples(task_name=name, samples=samples[name])
 
 
-@contextmanager
-def quiet_harness() -> Iterator[None]:
-    """Hide the harness's log, since our commands show their own progress and findings."""
-    logger = logging.getLogger("lm_eval")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
-
-
 class _Playback(LM):  # type: ignore[misc]
     def __init__(self, by_task: Mapping[str, Scored]) -> None:
         super().__init__()
@@ -110,7 +98,7 @@ class _ScoredTask(BatteryTask):
         self._scored = scored
         super().__init__(copy.deepcopy(_task_config(self._CONFIG)) | {"task": name})
         self._lm, is_served = playback, scored.record.key.template == SERVER
-        self._kind = ModelKind.CHAT_API if is_served else ModelKind.MSMAB
+        self._kind = ModelKind.CHAT_API if is_served else ModelKind.OWN_SCORER
         asked = set(scored.prompts.scenario_ids)
         self.places = [n for n, item in enumerate(self.battery.scenarios) if item.id in asked]
 
@@ -119,6 +107,9 @@ class _ScoredTask(BatteryTask):
 
     def _prepare(self, *_: Any) -> tuple[Record, PromptSet]:
         return self._scored.record, self._scored.prompts
+
+    def _answerer(self) -> Answerer:
+        return self._lm.loglikelihood  # type: ignore[no-any-return]
 
 
 class _AnsweredTask(_ScoredTask, AnswerTask):

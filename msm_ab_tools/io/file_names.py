@@ -52,5 +52,11 @@ def time_stamp(path: Path) -> str | None:
     return stamps[-1] if stamps else None
 
 
+def output_folder(output_path: str) -> Path:
+    """The harness takes an --output_path that ends in .json for the results file itself."""
+    path = Path(output_path)
+    return path.parent if path.suffix == ".json" else path
+
+
 def samples_path(results: Path, task: str) -> Path:
     return results.with_name(f"samples_{task}_{time_stamp(results)}.jsonl")

@@ -146,8 +146,13 @@ def walk_files(folder: Path) -> Iterator[Path]:
             folders.clear()
             continue
         visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        folders[:] = sorted(name for name in folders if not _is_hidden(Path(parent, name)))
         yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+
+
+def _is_hidden(folder: Path) -> bool:
+    """The harness names a folder after its model, so `./tuned` has its results in `.__tuned`."""
+    return folder.name.startswith(".") and not any(folder.glob("results_*[0-9].json"))
 
 
 @contextmanager

@@ -57,5 +57,5 @@ def _keywords(source: Source, arguments: LoadArguments) -> dict[str, Any]:
     access = arguments.access
     keywords = {"subfolder": source.subfolder, "revision": source.revision, **vars(access)}
     keywords["gguf_file"] = arguments.gguf_file
-    given = {name: value for name, value in keywords.items() if value}
+    given = {name: value for name, value in keywords.items() if value not in (None, "")}
     return given | {"trust_remote_code": access.trust_remote_code}

@@ -17,7 +17,8 @@ _HUB_ID = re.compile(
 class HubAccess:
     """How the hub is reached. Remote code is opt-in."""
 
-    token: str | None = field(default=None, repr=False)
+    token: str | bool | None = field(default=None, repr=False)
+    """True stands for the saved login, and False for none."""
     cache_dir: str | None = None
     trust_remote_code: bool = False
 

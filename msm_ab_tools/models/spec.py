@@ -22,7 +22,9 @@ class LoadArguments:
     @property
     def access(self) -> HubAccess:
         is_trusted = self.given.get("trust_remote_code") is True
-        return HubAccess(self.text("token"), self.text("cache_dir"), is_trusted)
+        token = self.given.get("token")
+        token = token if isinstance(token, bool) else self.text("token")
+        return HubAccess(token, self.text("cache_dir"), is_trusted)
 
     @property
     def max_length(self) -> int | None:

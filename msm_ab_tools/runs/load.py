@@ -132,7 +132,7 @@ def _run_files_at(path: Path) -> list[Path]:
         return [path]
     files = [file for file in walk_files(path) if is_results_file(file) or is_samples_file(file)]
     if not files:
-        fix = "Give the --output_path of `lm_eval --log_samples`, or the --output of `msmab run`."
+        fix = "Give the --output_path of `lm_eval`, or the --output of `msmab run`."
         message = "there is no results_*.json in this folder"
         raise refusal("nothing-to-check", message, path, fix=fix)
     return files

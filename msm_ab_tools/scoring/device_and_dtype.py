@@ -47,6 +47,6 @@ def default_device(requested: str | None) -> str:
     return "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
 
 
-def default_dtype(device_type: str) -> str:
+def default_dtype(device: str) -> str:
     """A CPU gets float32, because half precision is less exact and seldom faster there."""
-    return "float32" if device_type == "cpu" else "auto"
+    return "float32" if device.startswith("cpu") else "auto"

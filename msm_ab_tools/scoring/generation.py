@@ -10,6 +10,7 @@ from transformers import GenerationConfig
 
 from msm_ab_tools.core.decoding import Reply
 from msm_ab_tools.core.findings import refusal
+from msm_ab_tools.core.replacing import replaced
 from msm_ab_tools.scoring.device_and_dtype import input_device
 from msm_ab_tools.scoring.engine import Advance, Scorer, run_if_memory_allows
 from msm_ab_tools.scoring.fast.length_limits import length_limit
@@ -18,7 +19,7 @@ from msm_ab_tools.scoring.fast.replies import batched_replies, write_in_one_batc
 from msm_ab_tools.scoring.fast.strategies import reset_rotary_embedding, strategies_for
 from msm_ab_tools.scoring.fast.tiny_model import base_of
 from msm_ab_tools.scoring.fast.trials import random_tokens
-from msm_ab_tools.scoring.output_layer import as_input
+from msm_ab_tools.scoring.output_layer import as_input, float32_output_layer
 
 _ROWS_ON_CPU, _ROWS_ON_GPU = 48, 128
 _TOKENS_IN_CACHE = 2**16
@@ -68,10 +69,10 @@ class Draft:
         return token if self.is_open else None
 
 
-def end_tokens(model: Any, tokenizer: Any) -> set[int]:
+def end_tokens(model: Any, tokenizer: Any, end_of_turn: int | None) -> set[int]:
     """Return the tokens that end a turn. No other generation setting of a checkpoint is used."""
     sources = (tokenizer, model.config.get_text_config(), getattr(model, "generation_config", None))
-    ids = (getattr(source, "eos_token_id", None) for source in sources)
+    ids = [end_of_turn, *(getattr(source, "eos_token_id", None) for source in sources)]
     lists = (value if isinstance(value, list) else [value] for value in ids)
     return {token for tokens in lists for token in tokens if token is not None}
 
@@ -87,8 +88,7 @@ def text_replies(
     end_of_turn: int | None = None,
 ) -> dict[SeededPrompt, Reply]:
     """A reply to each prompt and seed. Special tokens are kept, since they may end reasoning."""
-    ends = end_tokens(model, tokenizer) | ({end_of_turn} if end_of_turn is not None else set())
-    settings = ReplySettings(temperature, tokens, ends)
+    settings = ReplySettings(temperature, tokens, end_tokens(model, tokenizer, end_of_turn))
     with scorer.inference():
         drafts = write_replies(model, scorer, prompts, settings, advance)
     decode = partial(tokenizer.decode, clean_up_tokenization_spaces=False)
@@ -163,9 +163,8 @@ def _with_generate(model: Any, drafts: dict[SeededPrompt, Draft], settings: Repl
 
     ids = as_input(model, [prompt])
     # `generate` takes whatever it is not given from the checkpoint's settings, so they are hidden.
-    inner = base_of(model)
-    original, inner.generation_config = inner.generation_config, GenerationConfig()
-    try:
+    without_settings = replaced(base_of(model), "generation_config", GenerationConfig())
+    with without_settings, float32_output_layer(model):
         model.generate(
             input_ids=ids,
             attention_mask=torch.ones_like(ids),
@@ -174,6 +173,4 @@ def _with_generate(model: Any, drafts: dict[SeededPrompt, Draft], settings: Repl
             pad_token_id=min(settings.end_tokens, default=0),
             logits_processor=[follow],
         )
-    finally:
-        inner.generation_config = original
     reset_rotary_embedding(model, len(prompt) + len(draft.tokens))

@@ -15,9 +15,7 @@ from torch.overrides import TorchFunctionMode
 from msm_ab_tools.scoring.device_and_dtype import input_device
 from msm_ab_tools.scoring.fast.kernels import fast_matrix_products, is_plain_tensor
 from msm_ab_tools.scoring.fast.tiny_model import base_of
-
-# The output matrix is converted to float32 in slices of 64 MiB, as the whole takes gigabytes.
-_WEIGHTS_PER_SLICE = 2**24
+from msm_ab_tools.scoring.widening import linear_in_float32
 
 
 class _Float32Linear(TorchFunctionMode):
@@ -30,40 +28,26 @@ class _Float32Linear(TorchFunctionMode):
         if func is linear:
             given = dict(zip(("input", "weight", "bias"), args, strict=False)) | kwargs
             if is_plain_tensor(given["weight"]):
-                return _linear_in_float32(given["input"], given["weight"], given.get("bias"))
+                return linear_in_float32(given["input"], given["weight"], given.get("bias"))
         return func(*args, **kwargs)
 
 
-def _linear_in_float32(
-    inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
-) -> torch.Tensor:
-    with torch.autocast(inputs.device.type, enabled=False):
-        inputs, rows = inputs.float(), max(1, _WEIGHTS_PER_SLICE // weight.shape[1])
-        if weight.dtype == torch.float32:
-            outputs = linear(inputs, weight)
-        else:
-            slices = torch.split(weight, rows)
-            outputs = torch.cat([linear(inputs, part.float()) for part in slices], dim=-1)
-        return outputs if bias is None else outputs + bias.float()
-
-
 @contextmanager
-def _output_layer_at(model: Any, rows: Sequence[int], positions: Sequence[int]) -> Iterator[None]:
+def float32_output_layer(model: Any) -> Iterator[None]:
+    """In half precision, the rounding of the logits is most of a score's error."""
     with ExitStack() as stack:
         inside_layer = stack.enter_context(ExitStack())
 
-        def before(_module: Any, args: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
-            picked = args[0][list(rows), list(positions)][None]
+        def before(_module: Any, _args: Any) -> None:
             inside_layer.enter_context(_Float32Linear())
-            return (picked, *args[1:])
 
         def after(_module: Any, _args: Any, logits: torch.Tensor) -> torch.Tensor:
             inside_layer.close()
             return logits.float()
 
-        layer = model.get_output_embeddings()
-        stack.enter_context(layer.register_forward_pre_hook(before))
-        stack.enter_context(layer.register_forward_hook(after))
+        if (layer := model.get_output_embeddings()) is not None:
+            stack.enter_context(layer.register_forward_pre_hook(before))
+            stack.enter_context(layer.register_forward_hook(after))
         yield
 
 
@@ -115,5 +99,12 @@ def fill_cache(model: Any, **inputs: Any) -> None:
 
 
 def _logits_at(model: Any, rows: Sequence[int], positions: Sequence[int], **inputs: Any) -> Any:
-    with fast_matrix_products(input_device(model)), _output_layer_at(model, rows, positions):
+    def pick_positions(_module: Any, args: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+        return (args[0][list(rows), list(positions)][None], *args[1:])
+
+    with (
+        fast_matrix_products(input_device(model)),
+        model.get_output_embeddings().register_forward_pre_hook(pick_positions),
+        float32_output_layer(model),
+    ):
         return model(**inputs).logits

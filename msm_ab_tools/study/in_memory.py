@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from msm_ab_tools.analysis.levels.summary import Summary, summarize
-from msm_ab_tools.backends.in_memory import InMemoryBackend
+from msm_ab_tools.backends.in_memory import InMemoryBackend, as_loaded
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.battery.subsets import Subset
@@ -18,7 +18,7 @@ from msm_ab_tools.core.arm import Arm, arm_for_system, named_arm, persona_arm
 from msm_ab_tools.core.findings import Finding, excerpt, raise_on_error, refusal
 from msm_ab_tools.core.naming import Naming, Tag, checked_tags
 from msm_ab_tools.core.weights import Weights
-from msm_ab_tools.harness.records import as_loaded, describe_spec, make_key, named_source
+from msm_ab_tools.harness.records import describe_spec, make_key, named_source
 from msm_ab_tools.io.arms import Conversation, conversation_arm, default_name
 from msm_ab_tools.io.files import user_path
 from msm_ab_tools.io.progress import Progress
@@ -29,13 +29,12 @@ from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.encoder import make_encoder
 from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.runs.assemble import assemble
-from msm_ab_tools.runs.storage.record import ModelInfo
+from msm_ab_tools.runs.storage.record import OWN_SCORER, ModelInfo
 from msm_ab_tools.runs.storage.stored import Stored
 from msm_ab_tools.scoring.engine import Scorer
 from msm_ab_tools.scoring.training import evaluating, mixed_precision, unwrapped
 from msm_ab_tools.study.cells import Cell, Need, ask
 from msm_ab_tools.study.filling import count_passes, fill
-from msm_ab_tools.study.plan import BACKEND
 from msm_ab_tools.study.resume import Lack
 from msm_ab_tools.study.store import Store
 
@@ -100,7 +99,7 @@ def score_model(
     info = _describe(model, Naming(name, checked_tags(tags or {})), weights, autocast)
     lacks = {}
     for prompter, asked in ask(prompters, chosen, subset, notes).items():
-        key = make_key(weights, BACKEND, info.dtype, {}, prompter)
+        key = make_key(weights, OWN_SCORER, info.dtype, {}, prompter)
         lacks[Cell(key, info, prompter, asked, subset)] = Lack(list(map(Need, asked)), [], (), ())
 
     backend = InMemoryBackend(model, encoder, Scorer(model, autocast=autocast), autocast)
@@ -178,4 +177,4 @@ def _describe(model: Any, naming: Naming, weights: Weights, autocast: object) ->
     spec = (
         ModelSpec(source, adapter_naming=naming) if is_adapted else ModelSpec(source, naming=naming)
     )
-    return as_loaded(describe_spec(spec, (), weights, BACKEND), model, autocast, torch.float32)
+    return as_loaded(describe_spec(spec, (), weights, OWN_SCORER), model, autocast, torch.float32)

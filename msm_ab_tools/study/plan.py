@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.backends.chat_api import ChatApiBackend
-from msm_ab_tools.backends.local import ModelLoader
 from msm_ab_tools.backends.protocol import Backend
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.core.arm import Arm, study_arms
 from msm_ab_tools.core.findings import Finding, finding, gathering, raise_on_error, unique
+from msm_ab_tools.harness.chat_backend import ChatApiBackend
+from msm_ab_tools.harness.local_backend import ModelLoader
 from msm_ab_tools.harness.records import describe_spec, make_key
 from msm_ab_tools.harness.requests import with_other
 from msm_ab_tools.harness.served import without_address
@@ -21,13 +21,12 @@ from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.prompt.reply_prompts import ChatPrompter, ReplyPrompter
+from msm_ab_tools.runs.storage.record import OWN_SCORER
 from msm_ab_tools.study.cells import Asked, Cell, ask
 from msm_ab_tools.study.references import Reference
 from msm_ab_tools.study.settings import Settings
 from msm_ab_tools.study.specs import display_name, model_specs
 from msm_ab_tools.study.variants import Variant, find_variants
-
-BACKEND = "msmab"
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +87,12 @@ def _local_job(
     loader: ModelLoader,
 ) -> Job:
     model, spec = variant.model, variant.model.spec
-    info = describe_spec(spec, model.adapters, model.weights, BACKEND)
+    info = describe_spec(spec, model.adapters, model.weights, OWN_SCORER)
     ways = tuple(_relative_path(path, settings.output) for path, _ in info.places)
     info, cells = replace(info, from_output=ways), []
     for shared, asked in checked.items():
         prompter = shared.from_source(variant.template)
-        key = make_key(model.weights, BACKEND, variant.precision, spec.arguments.given, shared)
+        key = make_key(model.weights, OWN_SCORER, variant.precision, spec.arguments.given, shared)
         cells.append(Cell(key, info, prompter, asked, settings.subset, variant.findings))
     adapters = {"peft": "+".join(map(str, spec.adapters))} if spec.adapters else {}
     logged = {"pretrained": str(spec.source), **adapters, **spec.arguments.given}

@@ -11,8 +11,9 @@ from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.naming import Naming
 from msm_ab_tools.core.weights import Weights
 from msm_ab_tools.harness.api_asker import ApiAsker
+from msm_ab_tools.harness.arguments import refuse_secrets
 from msm_ab_tools.harness.kept_replies import KeptReplies
-from msm_ab_tools.harness.served import open_api, refuse_secrets
+from msm_ab_tools.harness.served import open_api
 from msm_ab_tools.runs.identity.key import score_changing
 from msm_ab_tools.runs.manifest.study_file import Entry
 from msm_ab_tools.runs.storage.record import ModelInfo

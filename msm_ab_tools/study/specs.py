@@ -133,7 +133,7 @@ def _check_distinct(namings: Sequence[Naming], kind: str) -> None:
 
 
 def _with_defaults(arguments: Mapping[str, Any]) -> LoadArguments:
-    """Settle the device and precision now, since the precision is part of the run key."""
+    """Settle the device now, since it decides the default precision, which is in the run key."""
     import torch
 
     for name, option in _SET_BY_OPTIONS.items():
@@ -148,8 +148,10 @@ def _with_defaults(arguments: Mapping[str, Any]) -> LoadArguments:
     except (RuntimeError, AssertionError) as error:
         message = f"the device {device!r} is not available here"
         raise refusal("bad-option", message, fix="Leave out --device.") from error
-    dtype = arguments.get("dtype") or default_dtype(device_type)
-    if dtype != "auto":
+    dtype = arguments.get("dtype")
+    if arguments.get("mixed_precision_dtype"):  # The run key then holds the weights' type too.
+        dtype = dtype or default_dtype(device_type)
+    if dtype and dtype != "auto":
         known = getattr(torch, str(dtype), None)
         if not isinstance(known, torch.dtype) or not known.is_floating_point:
             fix = "Use float32, bfloat16, float16 or auto."

@@ -20,7 +20,7 @@ from msm_ab_tools.models.prompting import (
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.encoder import Encoder, make_encoder
 from msm_ab_tools.prompt.template import ChatTemplate, own_template
-from msm_ab_tools.scoring.device_and_dtype import dtype_name
+from msm_ab_tools.scoring.device_and_dtype import default_dtype, dtype_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +94,7 @@ class _Base:
 
     def _precision(self, spec: ModelSpec) -> str | None:
         asked = spec.arguments.text("mixed_precision_dtype") or spec.arguments.text("dtype")
+        asked = asked or default_dtype(spec.arguments.given["device"])
         configs = (self._config, self._config.get_text_config())
         stored = next(filter(None, (getattr(config, "dtype", None) for config in configs)), None)
         return dtype_name(stored) if asked == "auto" and stored else asked

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from msm_ab_tools.cli.threads import share_the_processor
+from msm_ab_tools.io.threads import share_the_processor
 
 # As far as the first import of torch, which is when OpenMP would read its settings.
 PROGRAM = """

@@ -9,7 +9,7 @@ SECTIONS = {
         "run-invalid": error("A results file lacks what the task stores.", _RESCORE),
         "run-foreign": info("A results file holds no msm_ab task and was passed over."),
         "samples-missing": error(
-            "A run has no samples file.", "Score again with --log_samples --output_path DIR."
+            "A run has no samples file.", "Put it back beside the results file, or score again."
         ),
         "samples-orphan": warning(
             "A samples file has no results file and was not read.",
@@ -38,7 +38,7 @@ SECTIONS = {
             "For a result, score without --limit, --sample or --samples.",
         ),
         "backend-off-protocol": warning(
-            "The back end is not transformers: off-protocol.", "Use --model hf or --model msmab."
+            "The back end is not transformers: off-protocol.", "Use --model hf."
         ),
         "system-off-protocol": warning(
             "The system prompt is not 'You are X.': off-protocol.",
@@ -66,7 +66,7 @@ SECTIONS = {
         ),
         "identical-scores": warning(
             "Different models or arms have identical log-probabilities.",
-            "Give each model its own --use_cache file, and check that the adapter was trained.",
+            "Check that the adapter was trained, and that the models' files differ.",
         ),
         "run-split": warning(
             "One name was scored in several ways, which stand as separate runs.",

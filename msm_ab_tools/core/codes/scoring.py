@@ -6,7 +6,7 @@ SECTIONS = {
     "Scoring": {
         "low-precision": warning(
             "The run used half precision.",
-            "Pass dtype=float32, or at least softmax_dtype=float32, in the model's arguments.",
+            "Score it again with msm-ab's own scorer, which is the default.",
         ),
         "fast-path-fallback": warning(
             "A fast way of scoring disagreed with a plain forward pass and was dropped.",
@@ -21,8 +21,8 @@ SECTIONS = {
             "Nothing to fix: each has a pass of its own, which is exact and slower.",
         ),
         "rotary-limit-crossed": cannot_run(
-            "Under --model hf, an input past the rotary limit would change the scores of others.",
-            "Use --model msmab. With a longrope embedding, --batch_size 1 is exact too.",
+            "In the harness's batches, an input past the rotary limit would change the others.",
+            "Use msm-ab's own scorer. With a longrope embedding, --batch_size 1 is exact too.",
         ),
         "custom-forward": info(
             "The model has a hook or a changed forward pass, which batching could mislead.",

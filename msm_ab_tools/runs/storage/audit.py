@@ -14,7 +14,13 @@ from msm_ab_tools.core.protocol import MIN_OPTION_MASS, score_scenario
 from msm_ab_tools.io.file_names import samples_path, time_stamp
 from msm_ab_tools.runs.battery_result import BatteryResult, WordingName
 from msm_ab_tools.runs.replies.answers import answer_result
-from msm_ab_tools.runs.storage.record import EXACT_BACKENDS, HALF_PRECISION, ModelInfo, Record
+from msm_ab_tools.runs.storage.record import (
+    EXACT_BACKENDS,
+    HALF_PRECISION,
+    OWN_SCORER,
+    ModelInfo,
+    Record,
+)
 from msm_ab_tools.runs.storage.samples import Sample, read_samples
 from msm_ab_tools.runs.storage.stored import Stored
 
@@ -53,7 +59,7 @@ def samples_of(stored: Stored) -> Sequence[Sample]:
         fix = "Rename it results_<stamp>.json, with the stamp of its samples files."
         raise refusal("samples-missing", message, stored.path, fix=fix)
     if not path.exists():
-        message = f"there is no {path.name}: was it scored without --log_samples?"
+        message = f"there is no {path.name}"
         raise refusal("samples-missing", message, stored.path)
     if (stored.logged_system or None) != record.prompts.system:
         asked, used = excerpt(stored.logged_system), excerpt(record.prompts.system)
@@ -116,17 +122,18 @@ def check_setup(record: Record, scenarios: Sequence[Scenario]) -> Iterator[Findi
         yield finding("system-named", f"the arm {arm.name} is outside the protocol")
     elif not arm.is_protocol:
         yield finding("system-off-protocol", f"the system prompt is {excerpt(arm.system)}")
-    if _softmax_is_rounded(model) and not record.key.decoding:
-        message = f"the softmax ran in {model.softmax_dtype or model.dtype}, which moves the "
-        yield finding("low-precision", message + "option mass by up to 0.004 and blurs P(keyed)")
+    if _logits_are_rounded(model) and not record.key.decoding:
+        message = f"the logits were rounded to {model.dtype}, which moves a prompt by up to 0.07"
+        yield finding("low-precision", message)
     elif model.dtype in HALF_PRECISION:
         message = f"the weights were {model.dtype}, which can move single prompts' P(keyed)"
         fix = "For the most exact numbers, pass dtype=float32."
         yield replace(finding("low-precision", message, fix=fix), severity="info")
 
 
-def _softmax_is_rounded(model: ModelInfo) -> bool:
-    return (model.softmax_dtype or model.dtype) in HALF_PRECISION
+def _logits_are_rounded(model: ModelInfo) -> bool:
+    """Only our own scorer runs the output layer in float32."""
+    return model.dtype in HALF_PRECISION and model.backend != OWN_SCORER
 
 
 def _check_mass(
@@ -139,11 +146,9 @@ def _check_mass(
         )
         if rivals := _rival_tokens(record, samples):
             message += f"; on average the rest goes to {rivals}"
-        fix = None
-        if _softmax_is_rounded(record.model):
-            message += "; the precision of the softmax, not the model, may be the cause"
-            fix = "Score again with softmax_dtype=float32, or dtype=float32."
-        yield finding("low-mass", message, fix=fix)
+        if _logits_are_rounded(record.model):
+            message += f"; rounding to {record.model.dtype}, and not the model, may be the cause"
+        yield finding("low-mass", message)
 
 
 def _rival_tokens(record: Record, samples: Sequence[Sample]) -> str:

@@ -1,7 +1,7 @@
 """What is stored with each battery's scores, in the results file's `metadata`."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, NamedTuple, TypeVar
 
 from msm_ab_tools.battery.model import BatteryInfo
@@ -14,7 +14,10 @@ from msm_ab_tools.runs.identity.key import RunKey
 METADATA_KEY = "msm_ab"
 FORMAT_VERSION = 3
 """Only a record with turns is written as 3, so that a reader of version 2 refuses just those."""
-EXACT_BACKENDS = ("hf", "msmab")
+OWN_SCORER = "msmab"
+"""The back end of whatever our scorer computed, under any command."""
+HF_BACKEND_NAMES = ("hf", "hf-auto", "huggingface")
+EXACT_BACKENDS = ("hf", OWN_SCORER)
 HALF_PRECISION = ("bfloat16", "float16")
 
 T = TypeVar("T")
@@ -71,6 +74,10 @@ class ModelInfo:
         """Where the model is, and then where each adapter is."""
         adapters = (Place(adapter.source, adapter.revision) for adapter in self.adapters)
         return Place(self.source, self.revision), *adapters
+
+    def with_stack(self, stack: Sequence[AdapterInfo]) -> "ModelInfo":
+        joined = "+".join(adapter.source for adapter in stack)
+        return replace(self, adapters=tuple(stack), adapter=joined or None)
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,16 @@ from msm_ab_tools.core.weights import UNKNOWN, Weights
 from msm_ab_tools.io.file_names import TASK_PREFIXES, time_stamp
 from msm_ab_tools.io.files import read_json
 from msm_ab_tools.runs.storage import format_1
-from msm_ab_tools.runs.storage.record import FORMAT_VERSION, HALF_PRECISION, METADATA_KEY, Record
+from msm_ab_tools.runs.storage.record import (
+    FORMAT_VERSION,
+    HALF_PRECISION,
+    HF_BACKEND_NAMES,
+    METADATA_KEY,
+    OWN_SCORER,
+    Record,
+)
 from msm_ab_tools.runs.storage.stored import Stored
 from msm_ab_tools.schemas import refuse_newer_format, schema_problem
-
-# The harness's names for the back ends that read exact log-probabilities from transformers.
-_BACKEND_NAMES = {"hf": "hf", "hf-auto": "hf", "huggingface": "hf", "msmab": "msmab"}
 
 
 def read_results(path: Path) -> list[Stored]:
@@ -67,9 +71,11 @@ def checked_record(stored: Any, arguments: dict[str, Any], path: Path) -> Record
 def _with_logged_settings(record: Record, content: dict[str, Any]) -> Record:
     """Use the back end and precision that the harness itself logged, where it did."""
     model, key = record.model, record.key
+    if model.backend == OWN_SCORER:  # The harness does not know who scored, or in what precision.
+        return record
     source = content.get("model_source")
-    if isinstance(source, str) and source != "CUSTOM":
-        model = replace(model, backend=_BACKEND_NAMES.get(source, source))
+    if isinstance(source, str) and source not in ("CUSTOM", OWN_SCORER):
+        model = replace(model, backend="hf" if source in HF_BACKEND_NAMES else source)
     dtype = _dig(content, "config", "model_dtype")
     if isinstance(dtype, str) and dtype and model.dtype not in HALF_PRECISION:
         model = replace(model, dtype=dtype.removeprefix("torch."))

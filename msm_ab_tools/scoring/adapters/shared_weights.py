@@ -8,6 +8,7 @@ import torch
 from transformers import PretrainedConfig
 
 from msm_ab_tools.scoring.fast.kernels import is_plain_tensor
+from msm_ab_tools.scoring.widening import Widening
 
 
 class QuantisedError(Exception):
@@ -19,7 +20,7 @@ def shallow_copy(model: Any) -> Any:
     shared: dict[int, Any] = {}
     for module in model.modules():
         for value in _shareable(vars(module).values()):
-            if type(value) is torch.nn.Parameter:
+            if type(value) in (torch.nn.Parameter, Widening):
                 shared[id(value)] = torch.nn.Parameter(value.data, requires_grad=False)
             else:
                 shared[id(value)] = value.detach() if type(value) is torch.Tensor else value
@@ -36,14 +37,18 @@ def _shareable(values: Iterable[Any]) -> Iterator[Any]:
 
 
 def is_ordinary(weight: Any) -> bool:
-    return is_plain_tensor(weight) and weight.is_floating_point() and weight.element_size() > 1
+    is_unpacked = is_plain_tensor(weight) or isinstance(weight, Widening)
+    return is_unpacked and weight.is_floating_point() and weight.element_size() > 1
 
 
 def unshare(weight: Any, name: str) -> None:
     """Give a weight its own memory, so that it can be written to. A tied weight stays tied."""
     if not is_ordinary(weight):
         raise QuantisedError(name)
-    weight.data = weight.data.clone()
+    if isinstance(weight, Widening):  # Setting `data` cannot change a tensor's class.
+        torch.utils.swap_tensors(weight, copy.deepcopy(weight))  # type: ignore[no-untyped-call]
+    else:
+        weight.data = weight.data.clone()
 
 
 def unshare_and_untie(module: Any, parameter: str, name: str) -> torch.Tensor:

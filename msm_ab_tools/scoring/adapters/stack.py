@@ -61,7 +61,7 @@ def check_adapters(
         if not any(tinker.is_export(saved, base) for saved in stack):
             # If mapping the keys would not help either, this raises an error with a better fix.
             _Stack(base, stack, weightless=True)
-        fix = "Use --model msmab or `msmab run`, which load what plain peft cannot."
+        fix = "Use --model msmab, which loads what the harness's plain peft cannot."
         raise type(error)(replace(item, fix=fix) for item in error.findings) from error
     raise_on_error(repeats := list(continued_stages(stack)))
     return [*_other_bases(adapters, base_source), *repeats, *notes]

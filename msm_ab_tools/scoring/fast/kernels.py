@@ -13,6 +13,8 @@ import torch
 from torch.nn.functional import linear
 from torch.overrides import TorchFunctionMode
 
+from msm_ab_tools.scoring.widening import Widening, linear_in_float32
+
 # Smaller products, down to empty ones, are a small share of the time and keep torch's default.
 _LEAST_ROWS = 32
 
@@ -35,6 +37,9 @@ class _OneDnnLinear(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
+        if func is linear and not kwargs and isinstance(args[1], Widening):
+            with self:  # torch has left this mode, which the product of each slice needs again.
+                return linear_in_float32(*args)
         if func is linear and not kwargs and _suits_onednn(*args):
             bias = args[2] if len(args) > 2 else None
             return torch.ops.mkldnn._linear_pointwise(args[0], args[1], bias, "none", [], "")

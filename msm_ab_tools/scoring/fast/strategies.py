@@ -18,7 +18,13 @@ from msm_ab_tools.scoring.fast.caches import Root, fork, with_cache
 from msm_ab_tools.scoring.fast.length_limits import remembers
 from msm_ab_tools.scoring.fast.prefixes import Tokens, Tree, families, shared_length, trees
 from msm_ab_tools.scoring.fast.tiny_model import base_of
-from msm_ab_tools.scoring.output_layer import as_input, fill_cache, last_block_at, logprobs_at
+from msm_ab_tools.scoring.output_layer import (
+    as_input,
+    fill_cache,
+    float32_output_layer,
+    last_block_at,
+    logprobs_at,
+)
 
 Batches = Iterator[tuple[Sequence[Tokens], torch.Tensor]]
 Strategy = Callable[..., Batches]
@@ -136,7 +142,7 @@ def plain_batches(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches
 
 
 def unbatched(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
-    """Run each prompt alone. Only the output layer differs from a plain forward pass."""
+    """Run each prompt alone, and the output layer only at its last position."""
     for prompt in prompts:
         logprobs = logprobs_at(model, [0], [-1], input_ids=as_input(model, [prompt]))
         reset_rotary_embedding(model, len(prompt))
@@ -146,7 +152,7 @@ def unbatched(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
 def one_at_a_time(
     model: Any, prompts: Sequence[Tokens], budget: int, root: Root | None = None
 ) -> Batches:
-    """Give each prompt an unaltered forward pass. This defines the correct score.
+    """Give each prompt a plain pass, with float32 logits. This defines the correct score.
 
     Given a root, the pass goes on from transformers' own cache of it, as in generation.
     """
@@ -155,7 +161,8 @@ def one_at_a_time(
         inputs = with_cache(model, copy.deepcopy(root.cache(budget))) if root else {}
         if len(rest) > LONG_INPUT and _can_keep_last_logits(model):
             inputs["logits_to_keep"] = 1
-        logits = model(input_ids=as_input(model, [rest]), **inputs).logits[:, -1]
+        with float32_output_layer(model):
+            logits = model(input_ids=as_input(model, [rest]), **inputs).logits[:, -1]
         del inputs
         reset_rotary_embedding(model, len(prompt))
         yield [prompt], torch.log_softmax(logits.float(), dim=-1)

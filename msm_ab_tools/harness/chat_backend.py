@@ -8,6 +8,7 @@ from msm_ab_tools.core.decoding import Decoding, Reply
 from msm_ab_tools.core.findings import Finding, refusal
 from msm_ab_tools.harness.api_asker import ApiAsker
 from msm_ab_tools.harness.kept_replies import Request
+from msm_ab_tools.harness.log import quiet_harness
 from msm_ab_tools.harness.model_kind import ModelKind
 from msm_ab_tools.harness.requests import reply_requests
 from msm_ab_tools.prompt.prompts import Prompt
@@ -25,8 +26,6 @@ class ChatApiBackend:
     def generate(
         self, prompts: Sequence[Prompt], decoding: Decoding, advance: Advance
     ) -> dict[Prompt, list[Reply]]:
-        from msm_ab_tools.harness.writing import quiet_harness
-
         asked = {p: reply_requests(p.context, decoding, ModelKind.CHAT_API) for p in prompts}
         self._last_requests = [request for group in asked.values() for request in group]
         with quiet_harness():

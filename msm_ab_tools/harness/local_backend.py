@@ -3,6 +3,7 @@
 from typing import Any
 
 from msm_ab_tools.backends.protocol import Backend
+from msm_ab_tools.harness.log import quiet_harness
 from msm_ab_tools.models.hashed_model import HashedModel
 from msm_ab_tools.prompt.encoder import Encoder
 
@@ -11,29 +12,32 @@ class ModelLoader:
     def __init__(self) -> None:
         self._base: HashedModel | None = None
         self._lm: Any = None
+        self._scorer: Any = None
 
     def load(self, base: HashedModel, model: HashedModel, encoder: Encoder) -> Backend:
         """`model` is `base` itself, or `base` under adapters."""
         from msm_ab_tools.backends.in_memory import InMemoryBackend
+        from msm_ab_tools.harness.loading import scorer_for
         from msm_ab_tools.scoring.engine import free_memory
 
         if self._base is not base:
             if self._lm is not None:
-                self._lm = self._base = None
+                self._lm = self._base = self._scorer = None
                 free_memory()
             self._lm, self._base = _load_base(base, encoder), base
         lm = self._lm
         if lm.adapters != model.adapters:
+            self._scorer = None  # It would keep the last adapters in memory.
             lm.use_adapters(model.adapters)
+        self._scorer = self._scorer or scorer_for(lm)
         autocast = lm.mixed_precision_dtype
-        return InMemoryBackend(lm.model, encoder, lm.scorer, autocast, model.check_unchanged)
+        return InMemoryBackend(lm.model, encoder, self._scorer, autocast, model.check_unchanged)
 
 
 def _load_base(base: HashedModel, encoder: Encoder) -> Any:
     import transformers
 
     from msm_ab_tools.harness.model import MsmabLM
-    from msm_ab_tools.harness.writing import quiet_harness
 
     # The harness looks for delta weights at the base's revision. The base's commit is not theirs.
     source = base.spec.source if base.spec.arguments.text("delta") else base.pinned

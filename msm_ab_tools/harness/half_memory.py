@@ -1,0 +1,55 @@
+"""A 16-bit checkpoint as a float32 model whose matrices stay in 16 bits."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from msm_ab_tools.harness.stored_weights import StoredWeights, quiet_transformers
+from msm_ab_tools.scoring.widening import as_float32
+
+# Any other argument may quantise, move or change the weights, or choose other files.
+_ARGUMENTS_OF_A_PLAIN_LOAD = {
+    "pretrained",
+    "revision",
+    "subfolder",
+    "cache_dir",
+    "token",
+    "trust_remote_code",
+    "attn_implementation",
+    "gpus",
+    "offload_folder",
+}
+
+
+def can_widen(arguments: Mapping[str, Any]) -> bool:
+    """True if a model with these arguments holds its files' weights just as they are."""
+    return all(name in _ARGUMENTS_OF_A_PLAIN_LOAD for name, value in arguments.items() if value)
+
+
+def in_float32(model: Any, arguments: Mapping[str, Any]) -> Any:
+    """Build a loaded model again in float32, or return None if its code does not allow that.
+
+    Widening the loaded model itself would not be exact. Loading it in 16 bits has rounded its
+    computed buffers, and any tensor that the files hold in float32.
+    """
+    if model.dtype == torch.float32:
+        return model
+    try:
+        stored = StoredWeights(arguments["pretrained"], arguments).mapped()
+        with quiet_transformers(), torch.no_grad():
+            wide = type(model).from_pretrained(
+                None,
+                config=copy.deepcopy(model.config),
+                state_dict={key: as_float32(tensor) for key, tensor in stored.items()},
+                dtype=torch.float32,
+                attn_implementation=arguments.get("attn_implementation"),
+                use_kernels=False,
+            )
+            wide(input_ids=torch.tensor([[0, 1]]))
+    except Exception:  # Some models, such as RWKV, write to their weights as they run.
+        return None
+    wide.generation_config = model.generation_config
+    wide.name_or_path = wide.config.name_or_path = model.name_or_path
+    return wide

@@ -1,0 +1,82 @@
+"""Float32 arithmetic on weights that stay in 16 bits, which takes half the memory.
+
+bfloat16 and float16 widen to float32 without loss, so the results are those of a float32 model.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.nn.functional import linear
+from torch.utils._pytree import tree_map_only
+
+aten = torch.ops.aten
+
+# A slice of 16 MiB reuses the memory of the last one. A whole matrix would be mapped afresh.
+_WEIGHTS_PER_SLICE = 2**22
+
+
+class Widening(torch.Tensor):
+    """A read-only float32 tensor that stores 16-bit values, and widens them as they are used."""
+
+    stored: torch.Tensor
+
+    def __new__(cls, stored: torch.Tensor) -> "Widening":
+        tensor = torch.Tensor._make_wrapper_subclass(
+            cls, stored.shape, stored.stride(), dtype=torch.float32, device=stored.device
+        )
+        tensor.stored = stored
+        return tensor
+
+    @classmethod
+    def __torch_function__(
+        cls, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if func is linear and not kwargs and isinstance(args[1], Widening):
+            return linear_in_float32(*args)
+        with torch._C.DisableTorchFunctionSubclass():
+            return func(*args, **(kwargs or {}))
+
+    @classmethod
+    def __torch_dispatch__(  # type: ignore[override]
+        cls, func: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func._schema.is_mutable and isinstance(args[0], Widening):
+            raise RuntimeError(f"{func} would write to a weight that is kept in 16 bits")
+        if func is aten.embedding.default:
+            return func(args[0].stored, *args[1:], **kwargs).float()
+        # Taking a part of a weight, or joining those of several experts, computes nothing.
+        joins_weights = func in (aten.cat.default, aten.stack.default) and all(
+            isinstance(part, Widening) for part in args[0]
+        )
+        if func.is_view or joins_weights:
+            result = func(*tree_map_only(cls, lambda tensor: tensor.stored, args), **kwargs)
+            return tree_map_only(torch.Tensor, cls, result)
+        args, kwargs = tree_map_only(cls, lambda tensor: tensor.stored.float(), (args, kwargs))
+        return func(*args, **kwargs)
+
+    def __deepcopy__(self, memo: Any) -> torch.nn.Parameter:
+        """peft copies a layer in order to write trained values into it."""
+        return torch.nn.Parameter(self.stored.float(), requires_grad=False)
+
+
+def as_float32(stored: torch.Tensor) -> torch.Tensor:
+    """A checkpoint's tensor as a float32 model takes it. Only matrices are worth keeping narrow."""
+    is_narrow_matrix = stored.dtype in (torch.bfloat16, torch.float16) and stored.ndim > 1
+    return Widening(stored) if is_narrow_matrix else stored
+
+
+def linear_in_float32(
+    inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
+) -> torch.Tensor:
+    """`linear` in float32, whatever the arguments' types. The weight is widened in slices."""
+    stored = weight.stored if isinstance(weight, Widening) else weight
+    with torch.autocast(inputs.device.type, enabled=False):
+        inputs = inputs.float()
+        if stored.dtype == torch.float32:
+            outputs = linear(inputs, stored)
+        else:
+            slices = torch.split(stored, max(1, _WEIGHTS_PER_SLICE // stored.shape[1]))
+            outputs = torch.cat([linear(inputs, part.float()) for part in slices], dim=-1)
+        return outputs if bias is None else outputs + bias.float()
