@@ -4,7 +4,6 @@ from pathlib import Path
 
 from msm_ab_tools.battery import pins
 from msm_ab_tools.battery.catalog import KNOWN, battery_name, file_name
-from msm_ab_tools.battery.hub_errors import explaining_hub_errors
 from msm_ab_tools.battery.provenance import read_provenance, recorded_battery
 from msm_ab_tools.battery.read import load_battery
 from msm_ab_tools.battery.set_membership import RECEIPT_NAME, cached_snapshot
@@ -12,6 +11,7 @@ from msm_ab_tools.core.findings import Finding, finding, listing, refusal
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.io.file_names import is_battery_file
 from msm_ab_tools.io.files import json_bytes, read_bytes, walk_files, write_files
+from msm_ab_tools.io.hub import explaining_hub_errors
 
 _BATTERY_FILES = [file_name(name) for name in KNOWN]
 

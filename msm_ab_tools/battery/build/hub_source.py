@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from msm_ab_tools.battery.hub_errors import explaining_hub_errors
 from msm_ab_tools.battery.provenance import HUB_SCHEME
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.io.files import MAX_FILE_BYTES, MIB
+from msm_ab_tools.io.hub import explaining_hub_errors
 
 _ADDRESS = re.compile(
     rf"{HUB_SCHEME}datasets/(?P<dataset>\w[\w.-]*/\w[\w.-]*)"

@@ -1,0 +1,61 @@
+"""Why a request to the hub failed, and which commit a cached file is from."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from msm_ab_tools.core.findings import cause, refusal
+
+_LOG_IN = "log in with `hf auth login` or set HF_TOKEN, for an account that may read it"
+# These errors mean that a download was cut off. huggingface_hub 0.x raises the last one.
+_CUT_OFF = {"RemoteProtocolError", "ReadError", "ChunkedEncodingError"}
+
+
+class HubFailure(NamedTuple):
+    code: str
+    reason: str
+    fix: str | None = None
+    """Given only where the hub denied access, since the fix is then the same for every command."""
+
+
+def diagnose_hub_error(error: BaseException) -> HubFailure:
+    """Follow the error's causes, since the hub's client and transformers wrap the first one."""
+    # Errors are matched by class name, since huggingface_hub has changed its HTTP library.
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if status == 429:
+        fix = "Run again in a few minutes. The limit is higher once you log in: `hf auth login`."
+        return HubFailure("hub-refused", "the hub answers 429, too many requests", fix)
+    if "GatedRepoError" in kinds:
+        fix = f"Ask for access on its page, and {_LOG_IN}."
+        return HubFailure("hub-refused", "the repository is gated", fix)
+    if "RepositoryNotFoundError" in kinds or status in (401, 403):
+        fix = f"Check the name. If it is private, {_LOG_IN}."
+        return HubFailure("hub-refused", "on the hub it is private or does not exist", fix)
+    if "RemoteEntryNotFoundError" in kinds:
+        return HubFailure("hub-file-missing", "the hub has no such file")
+    if status and status < 500:
+        return HubFailure("hub-refused", f"the hub answers with HTTP status {status}")
+    if kinds & _CUT_OFF or "Consistency check" in str(error):
+        return HubFailure("download-cut-off", "the download was cut off")
+    if isinstance(error, OSError) and error.filename:
+        return HubFailure("write-failed", f"cannot write {error.filename}: {error.strerror}")
+    if error.__cause__:
+        return diagnose_hub_error(error.__cause__)
+    return HubFailure("hub-unreachable", f"cannot reach the hub ({cause(error)})")
+
+
+@contextmanager
+def explaining_hub_errors(place: str, fixes: Mapping[str, str] = {}) -> Iterator[None]:
+    """Turn an error in the block into a refusal. `fixes` replaces the catalogue's fix, by code."""
+    try:
+        yield
+    except Exception as error:
+        code, reason, fix = diagnose_hub_error(error)
+        raise refusal(code, reason, place, fix=fix or fixes.get(code)) from error
+
+
+def commit_of(cached_file: Path) -> str:
+    """The hub's cache keeps a file as snapshots/COMMIT/NAME."""
+    return next(path.name for path in cached_file.parents if path.parent.name == "snapshots")
