@@ -78,6 +78,11 @@ def clusters_differ(values: Array, clusters: Sequence[Hashable]) -> bool:
     return bool(between > critical * within + ROUNDING)
 
 
+def sign_test(wins: int, losses: int) -> float:
+    """The two-sided p-value. Ties are left out of both counts."""
+    return min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5)))
+
+
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Holm's step-down correction. An undefined p-value stays undefined and is not counted."""
     ordered = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
