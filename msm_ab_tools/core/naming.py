@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
+from typing import Any
 
 from msm_ab_tools.core.findings import excerpt, refusal
 
@@ -89,3 +90,16 @@ def natural_order(text: str) -> list[str | int]:
     """Sorts checkpoint-20 before checkpoint-100."""
     parts = re.split(r"([0-9]{1,18})", text)
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def parse_pairs(
+    texts: Sequence[str] | None, form: str, split: Any = str.partition
+) -> dict[str, str]:
+    """Read the KEY=VALUE texts of a repeated flag. `form` shows how to write one."""
+    pairs: dict[str, str] = {}
+    for text in texts or ():
+        key, _, value = split(text, "=")
+        if not key or not value or key in pairs:
+            raise refusal("bad-option", f"cannot use {text!r}", fix=f"Write {form}, once for each.")
+        pairs[key] = value
+    return pairs

@@ -1,0 +1,11 @@
+"""Wherever a user may give a list, one item alone will do."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+def as_list(value: Any) -> list[Any]:
+    """None is no item. A text, a path or a mapping is one."""
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping):
+        return list(value)
+    return [] if value is None else [value]

@@ -1,0 +1,136 @@
+"""How a setting is declared once, as a field of a pydantic model.
+
+Its flag, its key in a YAML file, its Python argument and its JSON Schema all come from that field,
+and the docstring under the field is its help.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from inspect import Parameter, cleandoc, signature
+from typing import Annotated, Any, Self, TypeVar, get_args
+
+from pydantic import BaseModel, BeforeValidator, ValidationError, ValidationInfo, field_validator
+from pydantic.fields import FieldInfo
+from pydantic_core import ErrorDetails, PydanticUseDefault
+
+from msm_ab_tools.core.findings import excerpt, refusal
+from msm_ab_tools.core.lists import as_list
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+
+OneOrMany = Annotated[list[Item], BeforeValidator(as_list)]
+
+# pydantic's own words for these mistakes are meant for programmers.
+_PLAIN_DEMANDS = {
+    "int_parsing": "should be a whole number",
+    "float_parsing": "should be a number",
+    "bool_parsing": "should be true or false",
+    "string_type": "should be text",
+    "dict_type": "should be keys with values",
+    "model_type": "should be keys with values",
+    "too_short": "has too few items",
+    "too_long": "has too many items",
+    "string_pattern_mismatch": "is not of the right form",
+}
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How a setting looks on the command line, where its name and type do not say."""
+
+    metavar: str | None = None
+    name: str | None = None
+    parse: Callable[[list[str], str], Any] | None = None
+    """Turns the texts of a repeated flag into the setting. It is given the metavar too."""
+    type: Any = None
+
+
+class Options(
+    BaseModel,
+    frozen=True,
+    extra="forbid",
+    str_min_length=1,
+    allow_inf_nan=False,
+    use_attribute_docstrings=True,
+    defer_build=True,
+):
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """Check a Python caller's arguments. Unlike in a file, "0.1" is no number here."""
+        # A numpy or torch scalar counts as the number that it holds.
+        plain = {k: v.item() if getattr(v, "ndim", 1) == 0 else v for k, v in arguments.items()}
+        try:
+            return cls.model_validate(plain, strict=True)
+        except ValidationError as error:
+            mistake = error.errors()[0]
+            problem, fix = explain(mistake, cls)
+            raise refusal("bad-option", f"{mistake['loc'][0]} {problem}", fix=fix) from None
+
+    def given(self, among: "type[Options] | None" = None) -> dict[str, Any]:
+        """The settings that are not at their defaults; if `among` is given, those that it has."""
+        return self.model_dump(include=among and set(among.model_fields), exclude_defaults=True)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _leave_out_null(cls, value: Any, check: Callable[[Any], Any], info: ValidationInfo) -> Any:
+        """Null stands for the default. Where a setting takes text, the word `null` is a name."""
+        try:
+            return check(value)
+        except ValidationError:
+            is_null = value is None or str(value).lower() in ("null", "{}")
+            if is_null and not cls.model_fields[str(info.field_name)].is_required():
+                raise PydanticUseDefault from None
+            raise
+
+
+def explain(mistake: ErrorDetails, kind: Any) -> tuple[str, str | None]:
+    """What is wrong with a part of a value of the type `kind`, and how to put it right."""
+    fields, description = _fields_in(kind), None
+    for key in mistake["loc"]:
+        if field := fields.get(key):
+            description, fields = help_of(field), _fields_in(field.annotation) or fields
+    if mistake["type"] == "extra_forbidden":
+        (nearest,) = get_close_matches(str(mistake["loc"][-1]).lower(), fields, 1, 0)
+        return "is unknown", f"The nearest valid key is {nearest}. All are: {', '.join(fields)}."
+    if mistake["type"] == "missing":
+        return f"needs {mistake['loc'][-1]}", description
+    demand = _PLAIN_DEMANDS.get(mistake["type"]) or mistake["msg"].partition(" ")[2]
+    found = "empty" if mistake["input"] is None else excerpt(mistake["input"])
+    return f"is {found}, and {demand}", description
+
+
+def help_of(field: FieldInfo) -> str:
+    return " ".join((field.description or "").split())
+
+
+def _fields_in(kind: Any) -> dict[Any, Any]:
+    """The fields of the model that a type holds, as `dict[str, ContrastSpec]` does."""
+    return getattr(kind, "model_fields", {}) or next(
+        filter(None, map(_fields_in, get_args(kind))), {}
+    )
+
+
+def with_arguments(model: type[Options]) -> Callable[[Function], Function]:
+    """Show the model's settings in `help()` of a function that takes them as `**options`."""
+
+    def document(function: Function) -> Function:
+        fields = model.model_fields.items()
+        lines = "".join(f"\n    {name}: {help_of(field)}" for name, field in fields)
+        function.__doc__ = f"{cleandoc(function.__doc__ or '')}\n\nOptions:{lines}"
+        keywords = (
+            Parameter(name, Parameter.KEYWORD_ONLY, default=f.default) for name, f in fields
+        )
+        return declare_keywords(function, keywords)
+
+    return document
+
+
+def declare_keywords(function: Function, keywords: Iterable[Parameter]) -> Function:
+    """Put `keywords` into the function's signature, in place of its last parameter, `**options`."""
+    own = signature(function)
+    parameters = [*list(own.parameters.values())[:-1], *keywords]
+    function.__annotations__ = {one.name: one.annotation for one in parameters}
+    function.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return function
