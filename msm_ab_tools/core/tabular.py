@@ -16,7 +16,7 @@ _ROWS_IN_A_NOTEBOOK = 60
 def as_row(item: Any) -> dict[str, Any]:
     """A dataclass's fields in the order of its arguments, so that new columns come last."""
     ordered = sorted(fields(item), key=lambda field: field.kw_only is True)
-    return {field.name: getattr(item, field.name) for field in ordered}
+    return {field.name: getattr(item, field.name) for field in ordered if field.name != "display"}
 
 
 def with_tag_columns(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:

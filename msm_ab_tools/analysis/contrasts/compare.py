@@ -25,6 +25,7 @@ from msm_ab_tools.analysis.contrasts.designs import (
 )
 from msm_ab_tools.analysis.contrasts.focus import Focus
 from msm_ab_tools.analysis.contrasts.row import Contrast as Contrast
+from msm_ab_tools.analysis.display import Display, RunTitle
 from msm_ab_tools.analysis.estimates import Resample
 from msm_ab_tools.analysis.levels.answers import answers_as_results
 from msm_ab_tools.analysis.pairing import Paired, pair
@@ -49,6 +50,7 @@ from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.runs.declared import DeclaredContrast
 from msm_ab_tools.runs.load import Paths, as_study
 from msm_ab_tools.runs.run import Run, Study
+from msm_ab_tools.runs.titles import Titles
 
 
 class NothingToPair(CannotRun):
@@ -151,6 +153,7 @@ def compare(
     asked = replace(asked, only=only, arms=arms, where=where)
     _check(asked)
     study = as_study(results)
+    titles, arm_order = Titles.of(study), study.arms
     study = replace(study, runs=[run for run in study.runs if not run.is_peer])
     findings = list(study.findings)
     breakdown = read_breakdown(by, study.runs, (CATEGORY, WORDING), findings)
@@ -190,7 +193,19 @@ def compare(
         fix += " For generated answers, use --scale answers." * any(r.answers for r in study.runs)
         raise refusal("subsets-differ", "the runs share no battery", fix=fix)
     findings += seed_notice([side for design, _ in plan for side in design.weights])
-    return Comparison(contrast_rows(measured), unique(findings), pairings, focus, families)
+    rows = []
+    for row, item in zip(contrast_rows(measured), measured, strict=True):
+        design, narrowed = item.design, focus[row.declared]
+        display = Display(
+            titles.battery(row.battery),
+            [RunTitle.of(side, titles, arm_order) for side in design.sides or design.weights],
+            "" if design.sides else design.titled(titles),
+            families[row.declared],
+            str(narrowed),
+            narrowed.where,
+        )
+        rows.append(replace(row, display=display))
+    return Comparison(rows, unique(findings), pairings, focus, families)
 
 
 def _check(asked: DeclaredContrast) -> None:

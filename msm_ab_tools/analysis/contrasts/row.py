@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from msm_ab_tools.analysis.columns import AcrossWordings
+from msm_ab_tools.analysis.display import Display
 from msm_ab_tools.analysis.scales import PROBABILITY
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.core.protocol import MARGIN
@@ -48,6 +49,7 @@ class Contrast(AcrossWordings):
         holds_across_wordings: whether that is the row's own verdict, in the same direction.
         n_asked, bound_low, bound_high: for answers, all scenarios asked, and the difference over
             them at its least and greatest, whichever way the unparsed replies had gone.
+        display: what tables and figures call its runs and its battery. Data formats leave it out.
     """
 
     name: str
@@ -100,3 +102,4 @@ class Contrast(AcrossWordings):
     bound_high: float | None = None
     battery_name: str = field(default="", kw_only=True)
     verdict_reason: str = field(default="", kw_only=True)
+    display: Display = field(default=Display("", ()), compare=False, repr=False, kw_only=True)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from msm_ab_tools.analysis import arguments
 from msm_ab_tools.analysis.columns import battery_columns
 from msm_ab_tools.analysis.conditions import Condition, batteries_of
 from msm_ab_tools.analysis.confounds import confounds
+from msm_ab_tools.analysis.display import Display, RunTitle
 from msm_ab_tools.analysis.estimates import level_of
 from msm_ab_tools.analysis.levels.level import LevelDetails, level_details
 from msm_ab_tools.analysis.measures import Measure, keyed_share, log_odds
@@ -27,6 +28,7 @@ from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.runs.identity.names import Name
 from msm_ab_tools.runs.load import Paths, as_study
 from msm_ab_tools.runs.peers import with_peers
+from msm_ab_tools.runs.titles import Titles
 from msm_ab_tools.stats.bootstrap import Bootstrap
 from msm_ab_tools.stats.ranks import Rank, RankedRuns, Recipe, rank_intervals
 from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY
@@ -54,6 +56,7 @@ class Entry(LevelDetails):
         name, family: the label without its arm, and also without what its tags say.
         is_adapter: False for a base model.
         seed_levels: where seeds are pooled, each one's P(keyed), by its run's label.
+        display: what tables and figures call its runs and its battery. Data formats leave it out.
     """
 
     run: str
@@ -78,6 +81,7 @@ class Entry(LevelDetails):
     family: str = ""
     is_adapter: bool = False
     seed_levels: dict[str, float] = field(default_factory=dict)
+    display: Display = field(default=Display("", ()), compare=False, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True, repr=False)
@@ -159,6 +163,9 @@ def leaderboard(
     place = {condition.label: index for index, condition in enumerate(conditions)}
     level = {e.run: e.p_keyed for e in entries if sort and e.battery == battery_name(sort)}
     entries.sort(key=lambda entry: (-level.get(entry.run, -1), place[entry.run]))
+    titles, arms = Titles.of(study), study.arms
+    runs = {c.label: [RunTitle.of(c, titles, arms)] for c in conditions}
+    entries = [replace(e, display=Display(titles.battery(e.battery), runs[e.run])) for e in entries]
     return Leaderboard(entries, unique(findings), {c.label: c.name_parts for c in conditions})
 
 
