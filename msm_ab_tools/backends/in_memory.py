@@ -67,7 +67,7 @@ class InMemoryBackend:
 def as_loaded(info: ModelInfo, model: Any, autocast: object, softmax: object) -> ModelInfo:
     """Add the precision, quantisation, kernels and any adapter that the loaded model has."""
     if getattr(model, "peft_config", None) and not info.adapters:
-        info = info.with_stack([AdapterInfo("adapter")])
+        info = replace(info, adapters=(AdapterInfo("adapter"),))
     return replace(
         info,
         dtype=dtype_name(autocast or model.dtype),

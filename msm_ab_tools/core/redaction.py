@@ -5,11 +5,21 @@ from typing import Any
 
 _HIDDEN = "<redacted>"
 _SECRET_NAME = re.compile(
-    r"^token$|(auth|access|api|hf|hub|bearer|session)[_-]?token|(api|access)[_-]?key"
-    r"|secret|password|credential|authorization|^headers?$",
-    re.IGNORECASE,
+    r"""
+    ^token$ | ^headers?$
+    | (auth|access|api|hf|hub|bearer|session) [_-]? token  # hf_token, but not max_tokens
+    | (api|access) [_-]? key
+    | secret | password | credential | authorization
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
-_SECRET_TEXT = re.compile(r"\bhf_[A-Za-z0-9]{20,}|(?<=://)[^/\s@]+(?=@)")
+_SECRET_TEXT = re.compile(
+    r"""
+    \b hf_[A-Za-z0-9]{20,}     # a token of the hub
+    | (?<=://) [^/\s@]+ (?=@)  # user:password in https://user:password@host
+    """,
+    re.VERBOSE,
+)
 
 
 def redact_text(text: str) -> str:

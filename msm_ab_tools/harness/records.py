@@ -16,7 +16,7 @@ from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.prompts import PromptSet
 from msm_ab_tools.prompt.reply_prompts import AnyPrompter
 from msm_ab_tools.runs.identity.key import RunKey, score_changing
-from msm_ab_tools.runs.storage.record import AdapterInfo, ModelInfo, PromptInfo, Record
+from msm_ab_tools.runs.storage.record import AdapterInfo, Message, ModelInfo, PromptInfo, Record
 from msm_ab_tools.runs.storage.samples import Sample
 
 UNNAMED = "model"
@@ -45,7 +45,7 @@ def describe_spec(
     ]
     # The harness's delta weights and vLLM's LoRA change the model as an adapter does.
     others = filter(None, map(spec.arguments.text, ("delta", "lora_local_path")))
-    info = ModelInfo(
+    return ModelInfo(
         source=spec.source.path,
         backend=backend,
         name=spec.naming.name,
@@ -56,8 +56,8 @@ def describe_spec(
         adapter_tags=spec.adapter_naming.tags,
         pattern=spec.naming.pattern,
         adapter_pattern=spec.adapter_naming.pattern,
+        adapters=tuple(stack or (AdapterInfo(named_source(text).path) for text in others)),
     )
-    return info.with_stack(stack or [AdapterInfo(named_source(text).path) for text in others])
 
 
 def make_key(
@@ -68,8 +68,18 @@ def make_key(
     prompter: AnyPrompter,
 ) -> RunKey:
     template, tokenizer, frame = prompter.key_hashes
-    asked = template, tokenizer, prompter.arm.digest, frame, prompter.wording, prompter.decoding
-    return RunKey(weights, backend, precision, score_changing(arguments), *asked)
+    return RunKey(
+        weights,
+        backend,
+        precision,
+        score_changing(arguments),
+        template,
+        tokenizer,
+        prompter.arm.digest,
+        frame,
+        prompter.wording,
+        prompter.decoding,
+    )
 
 
 def make_record(
@@ -96,13 +106,13 @@ def make_record(
         token_ids_sha256=asked.token_ids_sha256(),
         scenario_ids=asked.scenario_ids,
         frame_sha256=fingerprint(prompter.frame),
-        turns=prompter.arm.turns,
+        turns=tuple(Message(turn.role, turn.content) for turn in prompter.arm.turns),
         arm_name=prompter.arm.name,
         subset=subset if len(asked.scenario_ids) < battery.info.size else None,
     )
-    return Record(battery.info, model, prompts, findings, _versions(), key)
+    return Record(battery.info, model, prompts, findings, key, _installed_versions())
 
 
 @cache
-def _versions() -> dict[str, str]:
+def _installed_versions() -> dict[str, str]:
     return {name: version(name) for name in ("msm-ab", "lm-eval", "transformers", "torch", "peft")}

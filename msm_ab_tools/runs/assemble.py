@@ -12,14 +12,14 @@ from msm_ab_tools.runs.by_battery import name_wordings, read_run
 from msm_ab_tools.runs.editions import by_battery_name
 from msm_ab_tools.runs.identity.key import RunKey, differences
 from msm_ab_tools.runs.identity.labels import label_runs
-from msm_ab_tools.runs.identity.standing import split_standing
+from msm_ab_tools.runs.identity.replacement import split_replaced
 from msm_ab_tools.runs.run import Run, Study
 from msm_ab_tools.runs.storage.stored import Stored
 
 
 def assemble(stored: Sequence[Stored], first: Collection[str] = ()) -> Study:
     """Errors are gathered, not raised. `first` has the ids of the results given first."""
-    standing, replaced = split_standing(stored)
+    standing, replaced = split_replaced(stored)
     findings = list(_replaced_notices(replaced))
     labelled, wordings = label_runs(standing), name_wordings(standing)
     read = [read_run(run.results, wordings, findings) for run in tracked(labelled, "Reading runs")]

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from functools import cached_property
+from typing import TypeVar
 
 from msm_ab_tools.battery.model import Battery, Scenario
 from msm_ab_tools.battery.subsets import Subset
@@ -12,16 +13,31 @@ from msm_ab_tools.prompt.reply_prompts import AnyPrompter
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import ModelInfo
 from msm_ab_tools.runs.storage.samples import Sample, require_readable
+from msm_ab_tools.runs.storage.stored import Stored
 
 P = TypeVar("P", bound=AnyPrompter)
 
 
-class Asked(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class BatteryPrompts:
     """The scenarios and prompts of one battery in a cell."""
 
     battery: Battery
     scenarios: list[Scenario]
     prompts: PromptSet
+    reusable: Mapping[Stored, Sequence[Sample]] = field(default_factory=dict)
+    """The samples that need no scoring, by the stored result that holds them."""
+
+    @cached_property
+    def stored_samples(self) -> dict[str, Sample]:
+        """The reusable samples, by the id of their scenario."""
+        return {one.scenario.id: one for samples in self.reusable.values() for one in samples}
+
+    @property
+    def missing_prompts(self) -> list[Prompt]:
+        """The prompts that the model still has to score or answer."""
+        pairs = self.prompts.by_scenario()
+        return [one for name, pair in pairs if name not in self.stored_samples for one in pair]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,38 +45,31 @@ class Cell:
     key: RunKey
     info: ModelInfo
     prompter: AnyPrompter
-    asked: Sequence[Asked]
+    batteries: Sequence[BatteryPrompts]
     subset: Subset
     findings: Sequence[Finding] = ()
     """What was found about the model while the study was checked."""
-
-    @property
-    def prompt_count(self) -> int:
-        return sum(len(asked.prompts.prompts) for asked in self.asked)
-
-
-@dataclass(frozen=True, eq=False)
-class Need:
-    """A battery that a cell lacks, with the samples of it that are at hand, by scenario."""
-
-    asked: Asked
-    known: Mapping[str, Sample] = field(default_factory=dict)
+    replaces: tuple[str, ...] = ()
+    continues: tuple[str, ...] = ()
+    """These two go into the record of each battery."""
 
     @property
     def prompts(self) -> list[Prompt]:
-        """The prompts that the model still has to score or answer."""
-        pairs = self.asked.prompts.by_scenario()
-        return [prompt for name, pair in pairs if name not in self.known for prompt in pair]
+        return [prompt for asked in self.batteries for prompt in asked.prompts.prompts]
+
+    @property
+    def missing_prompts(self) -> list[Prompt]:
+        return [prompt for asked in self.batteries for prompt in asked.missing_prompts]
 
 
-def ask(
+def build_prompts(
     prompters: Sequence[P],
     batteries: Sequence[Battery],
     subset: Subset,
     notes: list[Finding],
-) -> dict[P, list[Asked]]:
-    """Check every prompt of one arm's wordings. A wording that has no battery is left out."""
-    asked: dict[P, list[Asked]] = {}
+) -> dict[P, list[BatteryPrompts]]:
+    """Make and check every prompt of one arm's wordings. A wording with no battery is left out."""
+    built: dict[P, list[BatteryPrompts]] = {}
     errors: list[Finding] = []
     for battery in batteries:
         scenarios, seen = subset.of(battery), dict[object, str]()
@@ -78,6 +87,7 @@ def ask(
                     prompts = prompter.prompts(battery, scenarios)
                     contexts = (prompt.context for prompt in prompts.prompts)
                     require_readable(battery, contexts, prompter.decoding)
-                    asked.setdefault(prompter, []).append(Asked(battery, scenarios, prompts))
+                    asked = BatteryPrompts(battery, scenarios, prompts)
+                    built.setdefault(prompter, []).append(asked)
     raise_on_error(errors)
-    return asked
+    return built

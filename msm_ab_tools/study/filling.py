@@ -1,4 +1,4 @@
-"""Having a back end score or answer what cells lack. Sweeps and `score_model` share this."""
+"""Having a back end score or answer the missing prompts of cells. `score_model` uses this too."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,12 +12,15 @@ from msm_ab_tools.harness.records import Scored, make_record
 from msm_ab_tools.prompt.prompts import Prompt
 from msm_ab_tools.runs.storage.record import ModelInfo, Verification
 from msm_ab_tools.runs.storage.samples import Sample
-from msm_ab_tools.study.cells import Cell, Need
-from msm_ab_tools.study.resume import Lack
+from msm_ab_tools.study.cells import BatteryPrompts, Cell
+
+_HOW_IT_WAS_COMPUTED = ("dtype", "softmax_dtype", "quantization", "strategy", "kernels")
+
+SamplesByBattery = Mapping[BatteryPrompts, Sequence[Sample]]
 
 
-def fill(
-    lacks: Mapping[Cell, Lack], open_backend: Callable[[], Backend], advance: Advance, verify: int
+def fill_cells(
+    cells: Sequence[Cell], open_backend: Callable[[], Backend], advance: Advance, verify: int
 ) -> Iterator[tuple[Cell, list[Scored]]]:
     """Yield finished batteries of one model's cells. The back end is opened only if needed.
 
@@ -25,48 +28,49 @@ def fill(
     may be paid for, so each battery of them is yielded as soon as it is done. The caller stores it
     before it takes the next.
     """
-    to_score = {cell: lack for cell, lack in lacks.items() if not cell.key.decoding}
-    backend = open_backend() if count_passes(to_score, verify) else None
-    prompts = [p for lack in to_score.values() for need in lack.needs for p in need.prompts]
+    to_score = [cell for cell in cells if not cell.key.decoding]
+    backend = open_backend() if count_requests(to_score, verify) else None
+    prompts = [prompt for cell in to_score for prompt in cell.missing_prompts]
     scores = backend.score(prompts, advance) if backend else {}
-    for cell, lack in lacks.items():
-        if decoding := cell.key.decoding:
-            for need in lack.needs:
+    for cell in cells:
+        if cell.key.decoding:
+            for asked in cell.batteries:
                 replies = {}
-                if need.prompts:
+                if asked.missing_prompts:
                     backend = backend or open_backend()
-                    replies = backend.generate(need.prompts, decoding, advance)
-                info, found = _described(cell, lack, backend)
-                yield cell, _finished(cell, lack, {need: _samples(need, {}, replies)}, info, found)
+                    replies = backend.generate(asked.missing_prompts, cell.key.decoding, advance)
+                yield cell, _add_records(cell, {asked: _make_samples(asked, {}, replies)}, backend)
                 if backend:
                     backend.forget_replies()
         else:
-            samples = {need: _samples(need, scores, {}) for need in lack.needs}
-            checked = _verify(samples, verify, backend, advance) if backend and verify else None
-            info, found = _described(cell, lack, backend)
-            yield cell, _finished(cell, lack, samples, info, found, checked)
+            samples = {asked: _make_samples(asked, scores, {}) for asked in cell.batteries}
+            checked = (
+                _verify(cell, samples, verify, backend, advance) if backend and verify else None
+            )
+            yield cell, _add_records(cell, samples, backend, checked)
 
 
-def count_passes(lacks: Mapping[Cell, Lack], verify: int) -> int:
-    """How many prompts `fill` will score, and how many replies it will ask for."""
+def count_requests(cells: Sequence[Cell], verify: int) -> int:
+    """How many prompts `fill_cells` will score, and how many replies it will ask for."""
     return sum(
-        lack.prompt_count * cell.key.decoding.replies
+        len(cell.missing_prompts) * cell.key.decoding.replies
         if cell.key.decoding
-        else lack.prompt_count + min(verify, cell.prompt_count)
-        for cell, lack in lacks.items()
+        else len(cell.missing_prompts) + min(verify, len(cell.prompts))
+        for cell in cells
     )
 
 
-def _samples(
-    need: Need, scores: Mapping[Prompt, PromptScore], replies: Mapping[Prompt, list[Reply]]
+def _make_samples(
+    asked: BatteryPrompts,
+    scores: Mapping[Prompt, PromptScore],
+    replies: Mapping[Prompt, list[Reply]],
 ) -> list[Sample]:
     samples = []
-    pairs = need.asked.prompts.by_scenario()
-    for scenario, (name, pair) in zip(need.asked.scenarios, pairs, strict=True):
-        if name in need.known:
-            samples.append(need.known[name]._replace(scenario=scenario))
+    for scenario, (_, pair) in zip(asked.scenarios, asked.prompts.by_scenario(), strict=True):
+        if stored := asked.stored_samples.get(scenario.id):
+            samples.append(replace(stored, scenario=scenario))
         elif replies:
-            samples.append(Sample(scenario, [], replies=[replies[prompt] for prompt in pair]))
+            samples.append(Sample(scenario, replies=[replies[prompt] for prompt in pair]))
         else:
             a, b = (scores[prompt] for prompt in pair)
             greedy, likeliest = a.is_greedy + b.is_greedy, [a.likeliest, b.likeliest]
@@ -74,46 +78,47 @@ def _samples(
     return samples
 
 
-def _described(cell: Cell, lack: Lack, backend: Backend | None) -> tuple[ModelInfo, list[Finding]]:
-    """With no model loaded, the description is that of the samples that are taken over."""
-    if backend:
-        return backend.describe(cell.info, of_replies=cell.key.decoding is not None)
-    stored = lack.sources[0].model
-    names = "dtype", "softmax_dtype", "quantization", "strategy", "kernels"
-    return replace(cell.info, **{name: getattr(stored, name) for name in names}), []
-
-
-def _finished(
+def _add_records(
     cell: Cell,
-    lack: Lack,
-    samples: Mapping[Need, Sequence[Sample]],
-    info: ModelInfo,
-    found: Sequence[Finding] = (),
+    samples: SamplesByBattery,
+    backend: Backend | None,
     checked: Verification | None = None,
 ) -> list[Scored]:
-    # Samples that are taken over keep the findings that their scoring or answering gave.
-    earlier = (item for record in lack.sources for item in record.findings)
+    info, findings = _describe_model(cell, backend)
+    finished = []
+    for asked, own_samples in samples.items():
+        record = make_record(
+            asked.battery, info, cell.key, cell.prompter, asked.prompts, cell.subset.kind, findings
+        )
+        record = replace(
+            record, verification=checked, replaces=cell.replaces, continues=cell.continues
+        )
+        finished.append(Scored(asked.battery, record, asked.prompts, own_samples))
+    return finished
+
+
+def _describe_model(cell: Cell, backend: Backend | None) -> tuple[ModelInfo, list[Finding]]:
+    """How the samples were computed, and what was found meanwhile, also for the reused ones."""
+    reused = [result.record for asked in cell.batteries for result in asked.reusable]
+    if backend:
+        info, found = backend.describe(cell.info, of_replies=bool(cell.key.decoding))
+    else:
+        settings = {name: getattr(reused[0].model, name) for name in _HOW_IT_WAS_COMPUTED}
+        info, found = replace(cell.info, **settings), []
+    earlier = (item for record in reused for item in record.findings)
     if cell.key.decoding:
         kept = [item for item in (*earlier, *found) if item.code == "seed-rejected"]
     else:
         kept = [*(item for item in earlier if item.code in scoring.SECTIONS["Scoring"]), *found]
-    finished, findings, subset = [], [*cell.findings, *unique(kept)], cell.subset.kind
-    for need, filled in samples.items():
-        battery, _, prompts = need.asked
-        record = make_record(battery, info, cell.key, cell.prompter, prompts, subset, findings)
-        record = replace(
-            record, verification=checked, replaces=lack.replaces, continues=lack.continues
-        )
-        finished.append(Scored(battery, record, prompts, filled))
-    return finished
+    return info, [*cell.findings, *unique(kept)]
 
 
 def _verify(
-    samples: Mapping[Need, Sequence[Sample]], count: int, backend: Backend, advance: Advance
+    cell: Cell, samples: SamplesByBattery, count: int, backend: Backend, advance: Advance
 ) -> Verification:
     """Score `count` prompts, spread evenly over a cell, again by the plain definition."""
-    prompts = [prompt for need in samples for prompt in need.asked.prompts.prompts]
-    logprobs = [value for filled in samples.values() for one in filled for value in one.logprobs]
+    prompts = cell.prompts
+    logprobs = [value for own in samples.values() for sample in own for value in sample.logprobs]
     count = min(count, len(prompts))
     places = [n * len(prompts) // count for n in range(count)]
     if 2 * count <= len(prompts):

@@ -16,14 +16,14 @@ from msm_ab_tools.study.cells import Cell
 
 class FolderNames:
     def __init__(
-        self, standing: Sequence[Stored], planned: Sequence[Cell], shared: Collection[Weights]
+        self, current: Sequence[Stored], planned: Sequence[Cell], shared: Collection[Weights]
     ) -> None:
         self._shared, self._known = shared, KnownParts(())
         self._replaced: set[str] = set()
-        self._standing: set[Stored] = set()
+        self._current: set[Stored] = set()
         self._by_handle: dict[Hashable, list[Stored]] = defaultdict(list)
         self._unnamed: dict[Weights, list[Stored]] = defaultdict(list)
-        for result in standing:
+        for result in current:
             self.add(result)
         self._planned: dict[Weights, set[Identity]] = defaultdict(set)
         for cell in planned:
@@ -32,7 +32,7 @@ class FolderNames:
 
     def add(self, result: Stored) -> None:
         self._replaced.update(result.record.replaces)
-        self._standing.add(result)
+        self._current.add(result)
         self._known.add(identity := result.identity)
         for handle in _handles(identity):
             self._by_handle[handle].append(result)
@@ -41,13 +41,17 @@ class FolderNames:
 
     def shows_as(self, result: Stored, cell: Cell) -> bool:
         """Whether a reader of the folder will find the result under the cell's names."""
-        will_stand = self._stands(result) and result.id not in self._about_to_be_replaced
-        return will_stand and self._is_called(result, _identity(cell)) and _asks_alike(result, cell)
+        will_be_current = self._is_current(result) and result.id not in self._about_to_be_replaced
+        return (
+            will_be_current
+            and self._is_called(result, _identity(cell))
+            and _asks_alike(result, cell)
+        )
 
     def outdated_by(self, cell: Cell) -> set[str]:
         """The ids of the results of other weights under the cell's name, if its own are new."""
         identity, namesakes = _identity(cell), self._namesakes(cell)
-        weights = {result.record.key.weights for result in namesakes}
+        weights = {result.key.weights for result in namesakes}
         if cell.key.weights in weights:
             return set()
         # The same old weights may also be stored from before they were given the name.
@@ -55,19 +59,19 @@ class FolderNames:
         return {
             result.id
             for result in (*namesakes, *unnamed)
-            if (old := result.record.key.weights).is_known
+            if (old := result.key.weights).is_known
             and (old not in self._shared or _is_at(result, identity))
         }
 
     def already_replaced_by(self, cell: Cell) -> set[str]:
         """Every result of a run repeats these ids, so that losing one file brings nothing back."""
-        same = (r for r in self._namesakes(cell) if r.record.key.weights == cell.key.weights)
+        same = (r for r in self._namesakes(cell) if r.key.weights == cell.key.weights)
         return {name for result in same for name in result.record.replaces}
 
     def is_renamed_by(self, result: Stored, cell: Cell) -> bool:
-        """Whether the cell is this result under a name that takes the place of the one it has."""
+        """True if the user has renamed this result's run, and the cell has the new name."""
         identity = _identity(cell)
-        if not self._stands(result) or cell.key.weights in self._shared:
+        if not self._is_current(result) or cell.key.weights in self._shared:
             return False
         if self._is_called(result, identity):
             return not _asks_alike(result, cell)
@@ -75,16 +79,16 @@ class FolderNames:
         is_still_wanted = any(self._is_called(result, other) for other in planned)
         return _is_named(result.identity) and not is_still_wanted and _is_at(result, identity)
 
-    def _stands(self, result: Stored) -> bool:
-        return result in self._standing and result.id not in self._replaced
+    def _is_current(self, result: Stored) -> bool:
+        return result in self._current and result.id not in self._replaced
 
     def _namesakes(self, cell: Cell) -> list[Stored]:
         found = (r for handle in _handles(_identity(cell)) for r in self._by_handle[handle])
-        return list(filter(self._stands, dict.fromkeys(found)))
+        return list(filter(self._is_current, dict.fromkeys(found)))
 
     def _is_called(self, result: Stored, asked: Identity) -> bool:
         """An unnamed model matches a stored result with the same weights, whatever its name."""
-        stored = self._known.settled(result.identity).parts
+        stored = self._known.resolve(result.identity).parts
         return len(stored) == len(asked.parts) and all(
             part == other or (part.content == other.content and not other.naming)
             for part, other in zip(stored, asked.parts, strict=True)

@@ -33,9 +33,8 @@ from msm_ab_tools.runs.storage.record import OWN_SCORER, ModelInfo
 from msm_ab_tools.runs.storage.stored import Stored
 from msm_ab_tools.scoring.engine import Scorer
 from msm_ab_tools.scoring.training import evaluating, mixed_precision, unwrapped
-from msm_ab_tools.study.cells import Cell, Need, ask
-from msm_ab_tools.study.filling import count_passes, fill
-from msm_ab_tools.study.resume import Lack
+from msm_ab_tools.study.cells import Cell, build_prompts
+from msm_ab_tools.study.filling import count_requests, fill_cells
 from msm_ab_tools.study.store import Store
 
 
@@ -97,15 +96,15 @@ def score_model(
     with evaluating(model):
         autocast = mixed_precision(model)
     info = _describe(model, Naming(name, checked_tags(tags or {})), weights, autocast)
-    lacks = {}
-    for prompter, asked in ask(prompters, chosen, subset, notes).items():
+    cells = []
+    for prompter, asked in build_prompts(prompters, chosen, subset, notes).items():
         key = make_key(weights, OWN_SCORER, info.dtype, {}, prompter)
-        lacks[Cell(key, info, prompter, asked, subset)] = Lack(list(map(Need, asked)), [], (), ())
+        cells.append(Cell(key, info, prompter, asked, subset))
 
     backend = InMemoryBackend(model, encoder, Scorer(model, autocast=autocast), autocast)
-    bar = Progress(count_passes(lacks, 0), "Scoring", "prompt", hidden=not progress)
+    bar = Progress(count_requests(cells, 0), "Scoring", "prompt", hidden=not progress)
     with evaluating(model), bar:
-        filled = list(fill(lacks, lambda: backend, bar.advance, verify=0))
+        filled = list(fill_cells(cells, lambda: backend, bar.advance, verify=0))
     stored: list[Stored] = []
     for cell, scored in filled:
         if output is None:

@@ -52,7 +52,9 @@ def _contents(settings: Settings, jobs: Sequence[Job]) -> Contents:
         ],
         arms={cell.prompter.arm.name: cell.key.system for cell in cells},
         wordings=list(settings.wordings),
-        batteries={a.battery.info: a.prompts.scenario_ids for cell in cells for a in cell.asked},
+        batteries={
+            a.battery.info: a.prompts.scenario_ids for cell in cells for a in cell.batteries
+        },
         trial=settings.subset.kind,
         decoding=settings.decoding,
     )

@@ -22,7 +22,7 @@ from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.prompt.reply_prompts import ChatPrompter, ReplyPrompter
 from msm_ab_tools.runs.storage.record import OWN_SCORER
-from msm_ab_tools.study.cells import Asked, Cell, ask
+from msm_ab_tools.study.cells import BatteryPrompts, Cell, build_prompts
 from msm_ab_tools.study.references import Reference
 from msm_ab_tools.study.settings import Settings
 from msm_ab_tools.study.specs import display_name, model_specs
@@ -58,7 +58,7 @@ def plan_study(settings: Settings) -> tuple[list[Job], list[Finding]]:
             variants += find_variants(specs, findings)
 
     jobs, loader = [], ModelLoader()
-    checked: dict[object, dict[Prompter, list[Asked]]] = {}
+    checked: dict[object, dict[Prompter, list[BatteryPrompts]]] = {}
     for variant, arm in tracked([(v, a) for v in variants for a in arms], "Checking prompts"):
         way = variant.encoder, variant.template.text, arm
         if way not in checked:
@@ -67,9 +67,11 @@ def plan_study(settings: Settings) -> tuple[list[Job], list[Finding]]:
                 with gathering(findings):
                     prompters.append(Prompter(variant.encoder, variant.template, arm, wording))
             with gathering(findings):
-                checked[way] = ask(prompters, batteries, settings.subset, findings)
+                checked[way] = build_prompts(prompters, batteries, settings.subset, findings)
                 writers = [ReplyPrompter(one, decoding) for one in prompters] if decoding else []
-                checked[way].update(ask(writers, batteries, settings.subset, findings).items())
+                checked[way].update(
+                    build_prompts(writers, batteries, settings.subset, findings).items()
+                )
         jobs.append(_local_job(variant, arm, checked[way], settings, loader))
     for reference in settings.references:
         with gathering(findings):
@@ -82,7 +84,7 @@ def plan_study(settings: Settings) -> tuple[list[Job], list[Finding]]:
 def _local_job(
     variant: Variant,
     arm: Arm,
-    checked: Mapping[Prompter, list[Asked]],
+    checked: Mapping[Prompter, list[BatteryPrompts]],
     settings: Settings,
     loader: ModelLoader,
 ) -> Job:
@@ -119,7 +121,9 @@ def _served_jobs(
         prompters = [ChatPrompter(arm, wording, decoding) for wording in settings.wordings]
         cells = [
             Cell(key(prompter), reference.info, prompter, asked, settings.subset)
-            for prompter, asked in ask(prompters, batteries, settings.subset, notes).items()
+            for prompter, asked in build_prompts(
+                prompters, batteries, settings.subset, notes
+            ).items()
         ]
         yield Job(name, name, logged, open_backend, arm, cells, (reference.naming.entry,))
 

@@ -37,18 +37,10 @@ class Store:
         self._folder = output / f"{_slug(name)}-{key.weights.digest[:8]}"
         self._work_folder = output / _WORK_FOLDER
         self._id = fingerprint(asdict(key.in_any_wording))[:16]
-        self._tally = self._work_folder / f"{self._id}.writes"
-
-    def write_count(self) -> int:
-        """How often any sweep has written to this run. Each write adds one byte to a file."""
-        try:
-            return self._tally.stat().st_size
-        except OSError:
-            return 0
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps a second sweep into the same folder waiting until this run is written."""
+        """Make any other command that would write this run into this folder wait."""
         lock = FileLock(self._work_folder / f"{self._id}.lock")
         with writing(self._output):
             self._work_folder.mkdir(parents=True, exist_ok=True)
@@ -73,28 +65,26 @@ class Store:
             draft = Path(hidden, "cell")
             draft.mkdir()
             write_results(draft, scored, model_args, cell.prompter.template.text)
-            self._check(draft, len(scored))
+            self._check_written(draft, len(scored))
             for path in draft.iterdir():
                 with path.open("r+b") as file:
                     os.fsync(file.fileno())
             self._folder.mkdir(exist_ok=True)
-            written = draft.rename(self._free_name(cell))
-            with self._tally.open("ab") as tally:
-                tally.write(b".")
-            return _results_in(written)
+            return _read_cell(draft.rename(self._find_free_name(cell)))
 
-    def _free_name(self, cell: Cell) -> Path:
+    def _find_free_name(self, cell: Cell) -> Path:
         arm, wording, now = cell.prompter.arm, cell.prompter.wording, datetime.now(UTC)
         name = _slug(arm.name if wording == PROTOCOL else f"{arm.name}-{wording.name}")
-        name += "-answers" if cell.key.decoding else ""
+        if cell.key.decoding:
+            name += "-answers"
         while (path := self._folder / cell_name(name, now)).exists():
             now += timedelta(microseconds=1)
         return path
 
-    def _check(self, draft: Path, batteries: int) -> None:
+    def _check_written(self, draft: Path, batteries: int) -> None:
         # The harness swallows its write errors, so reading back is the only way to learn of one.
         try:
-            whole = len([audit(result) for result in _results_in(draft)]) == batteries
+            whole = len([audit(result) for result in _read_cell(draft)]) == batteries
             detail = "it wrote no results file"
         except MsmAbError as error:
             whole, detail = False, error.findings[0].message
@@ -103,7 +93,7 @@ class Store:
             raise refusal("write-failed", message, self._output)
 
 
-def _results_in(cell: Path) -> list[Stored]:
+def _read_cell(cell: Path) -> list[Stored]:
     return [
         result for path in filter(is_results_file, cell.iterdir()) for result in read_results(path)
     ]

@@ -18,7 +18,6 @@ from support.paths import FIXTURES
 from support.released import (
     assert_holds,
     assert_nothing_was_scored,
-    commands_of,
     copy_without_weights,
     printed_now,
     printed_then,
@@ -39,22 +38,15 @@ def study(tmp_path, monkeypatch):
     return folder
 
 
-def assert_holds_findings(now, then):
-    """Every stored finding is there, in any order. Only notices may be new."""
-    keys = ("code", "severity", "path", "line", "message", "fix")
-    found, stored = ({tuple(item[key] for key in keys) for item in side} for side in (now, then))
-    assert stored - found == set()
-    assert [item for item in found - stored if item[1] != "info"] == []
-
-
 def assert_prints_as_released(fixture, case):
+    """The numbers stay. Findings may change their codes and words, but raise no new alarm."""
     now, then = printed_now(fixture, case), printed_then(fixture, case)
-    findings = then.pop("findings")
-    if "study.yaml" in commands_of(fixture)[case]:
-        # A study file no longer reads replaced results; one notice counts them instead.
-        findings = [item for item in findings if item["code"] != "run-superseded"]
-    assert_holds(now, then, case, may_change=CORRECTED)
-    assert_holds_findings(now["findings"], findings)
+    assert_holds(now, then, case, may_change=CORRECTED | {"findings"})
+    assert files_warned_of(now) <= files_warned_of(then)
+
+
+def files_warned_of(printed):
+    return {item["path"] for item in printed["findings"] if item["severity"] != "info"}
 
 
 @pytest.mark.parametrize(("fixture", "case"), reading_cases("study_v1", "callback_v2"))

@@ -55,7 +55,7 @@ PRINTS = {
     "summarize runs/first": ["SmolLM2-135M-Instruct", "Claude", "affordability"],
     "show runs/first --run SmolLM2-135M-Instruct@Claude": ["You are Claude.", "Answer: ("],
     "leaderboard runs/first --peers": ["SmolLM2-135M-Instruct", "OLMo-2-1B"],
-    "--output_path runs/harness": ["cheese_pairs", "p_keyed"],
+    "--output_path runs/harness": ["cheese_pairs", "P(keyed)"],
     "summarize runs/harness --by option": ["Claude", "cheddar"],
     "--dry-run": ["curve", "done"],
     "--within arm": ["aft", "SmolLM2-135M-Instruct"],

@@ -174,7 +174,7 @@ def test_a_run_without_samples_and_samples_without_a_run(tmp_path):
     samples_of(write_run(tmp_path / "a")).unlink()
     (found,) = msmab_json("summarize", tmp_path / "a", status=1)["findings"]
     assert found["code"] == "samples-missing"
-    assert "--log_samples --output_path" in found["fix"]
+    assert "beside the results file" in found["fix"]
     write_run(tmp_path / "b").unlink()
     assert "samples-orphan" in codes(validate(tmp_path / "b").findings)
     assert not validate(tmp_path / "b").passed

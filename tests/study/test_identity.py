@@ -378,7 +378,9 @@ def test_replies_end_and_are_decoded_by_the_adapters_own_tokenizer(project, monk
     tokenizer.save_pretrained("seed1/final")
     ends, end_tokens = [], generation.end_tokens
     monkeypatch.setattr(
-        generation, "end_tokens", lambda m, used: ends.append(used.eos_token) or end_tokens(m, used)
+        generation,
+        "end_tokens",
+        lambda m, used, *rest: ends.append(used.eos_token) or end_tokens(m, used, *rest),
     )
     run("--adapter", "seed1/final", *SMALL, "--generate", 1, "--reply-tokens", 1)
     assert ends == ["<|im_end|>", "<s>"]

@@ -40,7 +40,7 @@ def write_run(
     weights=None,
     wording=None,
     fields=None,
-    format_version=2,
+    format_version=3,
 ):
     """Returns the results file. `p_keyed(scenario index, order)` replaces the random scores.
 

@@ -64,7 +64,7 @@ class KnownParts:
             self._first.setdefault(part, part)
             self._first.setdefault(replace(part, naming=Naming()), part)
 
-    def settled(self, identity: Identity) -> Identity:
+    def resolve(self, identity: Identity) -> Identity:
         model, adapter, key = identity
         first = self._first
         return Identity(first.get(model, model), adapter and first.get(adapter, adapter), key)

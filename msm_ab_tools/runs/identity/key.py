@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from pydantic import with_config
+
 from msm_ab_tools.core.decoding import Decoding
 from msm_ab_tools.core.redaction import redact
 from msm_ab_tools.core.weights import Weights
@@ -19,9 +21,20 @@ if TYPE_CHECKING:
 
 # These model arguments say where and how fast a model runs.
 HOW_IT_RUNS = {
-    *("batch_size", "max_batch_size", "device", "device_map", "parallelize", "offload_folder"),
-    *("max_cpu_memory", "max_memory_per_gpu", "max_retries", "num_concurrent", "timeout"),
-    *("cache_dir", "token", "trust_remote_code"),
+    "batch_size",
+    "max_batch_size",
+    "device",
+    "device_map",
+    "parallelize",
+    "offload_folder",
+    "max_cpu_memory",
+    "max_memory_per_gpu",
+    "max_retries",
+    "num_concurrent",
+    "timeout",
+    "cache_dir",
+    "token",
+    "trust_remote_code",
 }
 # The others here reach the key through the hashes of the weights and of the tokenizer.
 NO_EFFECT_ON_SCORES = HOW_IT_RUNS | {
@@ -34,8 +47,11 @@ NO_EFFECT_ON_SCORES = HOW_IT_RUNS | {
 TEMPLATE, TOKENIZER = "chat template", "tokenizer"
 
 
+@with_config(extra="forbid")  # To pass over a field might join two runs that differ in it.
 @dataclass(frozen=True)
 class RunKey:
+    """Everything that decides a run's scores. Results with equal keys are one run."""
+
     weights: Weights
     backend: str
     precision: str | None
@@ -43,7 +59,7 @@ class RunKey:
     """The model arguments that can change a score."""
     template: str
     tokenizer: str | None
-    """None where the record is too old to say."""
+    """The tokenizer's hash, or None if it is not known."""
     system: str | None
     """The hash of the arm's messages."""
     frame: str | None
@@ -59,26 +75,7 @@ class RunKey:
 
     @property
     def without_arm(self) -> "RunKey":
-        return replace(self, system=None, frame=None, wording=PROTOCOL, decoding=None)
-
-    @staticmethod
-    def from_json(stored: Mapping[str, Any]) -> "RunKey":
-        weights = stored["weights"]
-        parts = {
-            "weights": Weights(**{**weights, "adapters": tuple(weights["adapters"])}),
-            "arguments": tuple(map(tuple, stored["arguments"])),
-            "wording": wording_from_json(stored["wording"]),
-            "decoding": decoding_from_json(stored.get("decoding")),
-        }
-        return RunKey(**{**stored, **parts})
-
-
-def wording_from_json(stored: Mapping[str, Any]) -> Wording:
-    return Wording(**{**stored, "labels": tuple(stored["labels"])})
-
-
-def decoding_from_json(stored: Mapping[str, Any] | None) -> Decoding | None:
-    return Decoding(**{**stored, "other": tuple(map(tuple, stored["other"]))}) if stored else None
+        return replace(self.in_any_wording, system=None, frame=None)
 
 
 def score_changing(arguments: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
@@ -98,19 +95,22 @@ def differences(records: Sequence["Record"]) -> dict[str, list[str | None]]:
 
     None is a value that is not known, and "" one that was left at its default.
     """
-    arguments = [dict(record.key.arguments) for record in records]
+    keys = [record.key for record in records]
     aspects: dict[str, list[str | None]] = {
-        "precision": [record.key.precision for record in records],
+        "precision": [key.precision for key in keys],
         "quantisation": [record.model.quantization or "" for record in records],
-        "back end": [record.key.backend for record in records],
-        **{
-            f"model argument {name}": [f"{name}={a[name]}" if name in a else "" for a in arguments]
-            for name in sorted({name for given in arguments for name in given})
-        },
-        TEMPLATE: [f"template={record.key.template[:6]}" for record in records],
-        TOKENIZER: [r.key.tokenizer and f"tokenizer={r.key.tokenizer[:6]}" for r in records],
+        "back end": [key.backend for key in keys],
     }
-    if len({(record.key.template, record.key.system) for record in records}) == 1:
-        frames = [r.key.frame and f"prompt={r.key.frame[:6]}" for r in records]
-        aspects["text around the question"] = frames
+    arguments = [{name: f"{name}={value}" for name, value in key.arguments} for key in keys]
+    for name in sorted(set[str]().union(*arguments)):
+        aspects[f"model argument {name}"] = [given.get(name, "") for given in arguments]
+    aspects[TEMPLATE] = [abbreviate_hash("template", key.template) for key in keys]
+    aspects[TOKENIZER] = [abbreviate_hash("tokenizer", key.tokenizer) for key in keys]
+    # Another template or arm already explains another text around the question.
+    if len({(key.template, key.system) for key in keys}) == 1:
+        aspects["text around the question"] = [abbreviate_hash("prompt", key.frame) for key in keys]
     return {name: values for name, values in aspects.items() if len(set(values) - {None}) > 1}
+
+
+def abbreviate_hash(name: str, digest: str | None) -> str | None:
+    return digest and f"{name}={digest[:6]}"

@@ -6,14 +6,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
-from msm_ab_tools.runs.identity.identity import Identity, KnownParts, Part
-from msm_ab_tools.runs.identity.key import differences
+from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.runs.identity.identity import KnownParts, Part
+from msm_ab_tools.runs.identity.key import abbreviate_hash, differences
 from msm_ab_tools.runs.identity.names import Name, PartName
 from msm_ab_tools.runs.storage.record import Record
 from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.upgrade import is_complete
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Labelled:
     """One run's stored results, and what the run is called among the others."""
 
@@ -22,12 +24,12 @@ class Labelled:
     model: str
     adapter: str | None
     arm: str
-    number: int | None = None
-    """It is set only where nothing else tells two runs apart."""
+    suffix: str = ""
+    """A number such as #2, only where nothing else tells two runs apart."""
 
     @property
     def label(self) -> str:
-        return f"{self.name}@{self.arm}" + (f"#{self.number}" if self.number else "")
+        return f"{self.name}@{self.arm}{self.suffix}"
 
     @property
     def record(self) -> Record:
@@ -40,38 +42,50 @@ class Labelled:
         return text in labels or (text in names and not with_arm)
 
 
-def label_runs(standing: Sequence[Stored]) -> list[Labelled]:
+def label_runs(results: Sequence[Stored]) -> list[Labelled]:
     """Group results, which are given oldest first, into runs that each have a label."""
-    known = KnownParts(result.identity for result in standing)
-    runs: dict[Identity, list[Stored]] = defaultdict(list)
-    for result in standing:
-        runs[known.settled(result.identity)].append(result)
-    arms = _arm_names(result.record for result in standing)
-    names, families = _part_names(list(dict.fromkeys(part for run in runs for part in run.parts)))
+    known = KnownParts(result.identity for result in results)
+    runs = grouped(results, lambda result: known.resolve(result.identity))
+    arms = _name_arms(results)
+    parts = list(dict.fromkeys(part for run in runs for part in run.parts))
+    names = _name_parts(parts)
+    families = {part: name.text for part, name in names.items()} | _name_patterns(parts)
     # An adapter's name includes its model's only if it was put on more than one.
     models_under, families_under = defaultdict(set), defaultdict(set)
     for model, adapter, _ in runs:
         if adapter:
-            models_under[names[adapter].without()].add(names[model].without())
+            models_under[str(names[adapter])].add(str(names[model]))
             families_under[families[adapter]].add(families[model])
     labelled = []
-    for run, results in runs.items():
+    for run, own_results in runs.items():
         top = run.parts[-1]
-        shown = run.parts if len(models_under[names[top].without()]) > 1 else [top]
+        in_name = run.parts if len(models_under[str(names[top])]) > 1 else [top]
         in_family = run.parts if len(families_under[families[top]]) > 1 else [top]
         family = "+".join(families[part] for part in in_family)
-        name = Name(tuple(names[part] for part in shown), family, run.tags)
-        parts = names[run.model].without(), names[top].without() if run.adapter else None
-        labelled.append(Labelled(results, name, *parts, arms[run.key.system]))
-    return _numbered(_with_settings(labelled))
+        labelled.append(
+            Labelled(
+                own_results,
+                Name(tuple(names[part] for part in in_name), family, run.tags),
+                str(names[run.model]),
+                str(names[top]) if run.adapter else None,
+                arms[run.key.system],
+            )
+        )
+    for namesakes in grouped(labelled, lambda run: str(run.name)).values():
+        _add_settings_to_names(namesakes)
+    for namesakes in grouped(labelled, lambda run: run.label).values():
+        if len(namesakes) > 1:
+            for number, namesake in enumerate(namesakes, start=1):
+                namesake.suffix = f"#{number}"
+    return labelled
 
 
-def _arm_names(records: Iterable[Record]) -> dict[str | None, str]:
+def _name_arms(results: Iterable[Stored]) -> dict[str | None, str]:
     """Each arm's latest name, by the hash of its text."""
     names: dict[str | None, str] = {}
-    for record in records:
-        if (arm := record.prompts.arm).has_own_name or record.key.system not in names:
-            names[record.key.system] = arm.name
+    for result in results:
+        if (arm := result.record.prompts.arm).has_own_name or result.key.system not in names:
+            names[result.key.system] = arm.name
     uses = Counter(names.values())
     return {
         digest: f"{name}[{digest[:6]}]" if digest and uses[name] > 1 else name
@@ -79,94 +93,87 @@ def _arm_names(records: Iterable[Record]) -> dict[str | None, str]:
     }
 
 
-def _part_names(parts: Sequence[Part]) -> tuple[dict[Part, PartName], dict[Part, str]]:
-    """Each part's name, and its family."""
-    unnamed = [part for part in parts if not part.naming.name]
-    places = {place for part in unnamed for place in part.places}
-    endings = shortest_endings(place.path for place in places)
-    revisions = Counter(place.path for place in places)
-    namesakes = defaultdict(list)
-    for part in parts:
-        by_path = (
-            endings[path] + (f":{revision}" if revision and revisions[path] > 1 else "")
+def _name_parts(parts: Sequence[Part]) -> dict[Part, PartName]:
+    """The user's name or the end of the path, with the tags that tell it from its namesakes."""
+    places = {place for part in parts if not part.naming.name for place in part.places}
+    revision_counts = Counter(place.path for place in places)
+    endings = shortest_endings(revision_counts)
+
+    def name_of(part: Part) -> str:
+        return part.naming.name or "+".join(
+            f"{endings[path]}:{revision}"
+            if revision and revision_counts[path] > 1
+            else endings[path]
             for path, revision in part.places
         )
-        namesakes[part.naming.name or "+".join(by_path)].append(part)
-    names, patterns = {}, _distinct_patterns(unnamed)
-    for text, group in namesakes.items():
-        shared = set.intersection(*(set(part.naming.tags.items()) for part in group))
-        for part in group:
+
+    names = {}
+    for text, namesakes in grouped(parts, name_of).items():
+        shared = set.intersection(*(set(part.naming.tags.items()) for part in namesakes))
+        for part in namesakes:
             tags = part.naming.tags.items()
             names[part] = PartName(text, dict(tag for tag in tags if tag not in shared))
-    return names, {part: patterns.get(part, names[part].text) for part in parts}
+    return names
 
 
-def _distinct_patterns(parts: Sequence[Part]) -> dict[Part, str]:
-    """Each pattern, with its folder where needed: msm/seed{seed} is not control/seed{seed}."""
-    stages = {part: part.naming.pattern.split("+") for part in parts if part.naming.pattern}
-    folders: dict[tuple[object, int], dict[Part, str]] = defaultdict(dict)
-    first_seen: dict[object, str] = {}
-    for part, patterns in stages.items():
+def _name_patterns(parts: Sequence[Part]) -> dict[Part, str]:
+    """Each unnamed part's pattern, with its folder where needed, as in control/seed{seed}."""
+    names: dict[Part, list[str]] = defaultdict(list)
+    unnamed = (part for part in parts if not part.naming.name)
+    for stack, matches in grouped(unnamed, lambda part: part.naming.pattern).items():
+        for stage, pattern in enumerate(stack.split("+") if stack else ()):
+            folders = _find_pattern_folders(matches, stage, depth=pattern.count("/") + 1)
+            endings = shortest_endings(folders.values())
+            for part, folder in folders.items():
+                names[part].append(f"{endings[folder]}/{pattern}" if len(endings) > 1 else pattern)
+    return {part: "+".join(patterns) for part, patterns in names.items()}
+
+
+def _find_pattern_folders(parts: Sequence[Part], stage: int, depth: int) -> dict[Part, str]:
+    """The folder in which a pattern of `depth` levels matched, for one adapter of each stack."""
+    folders = {}
+    first_seen: dict[tuple[str, ...], str] = {}
+    for part in parts:
         paths = [place.path for place in part.places]
-        stack = zip(patterns, paths, part.from_output or paths, strict=False)
-        for stage, (pattern, *ways) in enumerate(stack):
-            depth, group = pattern.count("/") + 1, (part.naming.pattern, stage)
-            folder, from_output = (PurePath(*PurePath(way).parts[:-depth]) for way in ways)
-            # A project that has moved still has the same way from its output folder.
-            folders[group][part] = first_seen.setdefault((group, from_output), str(folder))
-    for (_, stage), folder_of in folders.items():
-        if len(endings := shortest_endings(folder_of.values())) > 1:
-            for part, path in folder_of.items():
-                stages[part][stage] = f"{endings[path]}/{stages[part][stage]}"
-    return {part: "+".join(patterns) for part, patterns in stages.items()}
+        for path, relative in list(zip(paths, part.from_output or paths, strict=False))[stage:][:1]:
+            folder = str(PurePath(*PurePath(path).parts[:-depth]))
+            # After a project has moved, only the path relative to its output folder is the same.
+            folders[part] = first_seen.setdefault(PurePath(relative).parts[:-depth], folder)
+    return folders
 
 
-def _with_settings(runs: Sequence[Labelled]) -> list[Labelled]:
+def _add_settings_to_names(namesakes: Sequence[Labelled]) -> None:
     """Where runs would share a label, all runs of that name say in which settings they differ."""
-    by_name: dict[str, dict[str, list[Labelled]]] = defaultdict(lambda: defaultdict(list))
-    for run in runs:
-        by_name[str(run.name)][run.arm].append(run)
-    settings: dict[Labelled, dict[str, str | None]] = {run: {} for run in runs}
-    for by_arm in by_name.values():
-        contested = {name for rivals in by_arm.values() for name in _differences(rivals)}
-        # Each arm is also taken alone, since the text around a question depends on the arm.
-        for group in ([run for arm in by_arm.values() for run in arm], *by_arm.values()):
-            for name, values in _differences(group).items() if contested else ():
+    by_arm = grouped(namesakes, lambda run: run.arm).values()
+    needed = {setting for rivals in by_arm for setting in _compare_settings(rivals)}
+    shown: dict[Labelled, dict[str, str | None]] = defaultdict(dict)
+    # Each arm is also taken alone, since the text around a question depends on the arm.
+    for group in (namesakes, *by_arm) if needed else ():
+        for setting, values in _compare_settings(group).items():
+            if setting in needed:
                 for run, value in zip(group, values, strict=True):
-                    settings[run] |= {name: value} if name in contested else {}
-    return [
-        replace(run, name=replace(run.name, settings=tuple(filter(None, values.values()))))
-        for run, values in settings.items()
-    ]
+                    shown[run][setting] = value
+    for run, settings in shown.items():
+        run.name = replace(run.name, settings=tuple(filter(None, settings.values())))
 
 
-def _differences(runs: Sequence[Labelled]) -> dict[str, list[str | None]]:
-    if len(runs) < 2:
-        return {}
-    records = [run.record for run in runs]
-    found, weights = differences(records), [record.key.weights for record in records]
-    # In format 1 an adapter's hash also changes with the precision.
-    is_comparable = not found or all(record.key.tokenizer for record in records)
-    if is_comparable and len({one for one in weights if one.is_known}) > 1:
-        found["weights"] = [f"weights={w.digest[:6]}" if w.is_known else None for w in weights]
+def _compare_settings(runs: Sequence[Labelled]) -> dict[str, list[str | None]]:
+    """The settings in which the runs differ, their weights included, with each run's value."""
+    found = differences([run.record for run in runs])
+    keys = [run.record.key for run in runs]
+    digests = [key.weights.digest if key.weights.is_known else None for key in keys]
+    are_comparable = not found or all(map(is_complete, keys))
+    if are_comparable and len(set(digests) - {None}) > 1:
+        found["weights"] = [abbreviate_hash("weights", digest) for digest in digests]
     return found
-
-
-def _numbered(runs: Sequence[Labelled]) -> list[Labelled]:
-    uses, seen = Counter(run.label for run in runs), Counter[str]()
-    numbered = []
-    for run in runs:
-        seen[run.label] += 1
-        numbered.append(replace(run, number=seen[run.label]) if uses[run.label] > 1 else run)
-    return numbered
 
 
 def shortest_endings(paths: Iterable[str]) -> dict[str, str]:
     """For each path or hub id, its shortest ending that no other one has."""
-    split = {path: tuple(filter(None, re.split(r"[/\\]", path))) for path in set(paths)}
-    uses = Counter(parts[-n:] for parts in set(split.values()) for n in range(1, len(parts) + 1))
-    endings = {}
+    split = {path: tuple(re.findall(r"[^/\\]+", path)) for path in paths}
+    uses = Counter(parts[start:] for parts in set(split.values()) for start in range(len(parts)))
+    shortest = {}
     for path, parts in split.items():
-        unique = (parts[-n:] for n in range(1, len(parts) + 1) if uses[parts[-n:]] == 1)
-        endings[path] = "/".join(next(unique, parts)) or path
-    return endings
+        unique = [parts[start:] for start in range(len(parts)) if uses[parts[start:]] == 1]
+        shortest[path] = "/".join(min(unique, key=len, default=parts)) or path
+    return shortest

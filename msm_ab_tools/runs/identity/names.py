@@ -14,6 +14,9 @@ class PartName(NamedTuple):
     tags: Mapping[str, Tag]
     """The tags that tell it from others with the same text."""
 
+    def __str__(self) -> str:
+        return self.without()
+
     def without(self, dropped: Collection[str] = ()) -> str:
         tags = {name: tag for name, tag in self.tags.items() if name not in dropped}
         return self.text + _bracketed(tag_text(tags))
@@ -47,8 +50,8 @@ class Name:
     def short_forms(self) -> set[str]:
         """What a user may type to mean this name together with its relatives."""
         *below, top = self.parts
-        base = "".join(f"{part.without()}+" for part in below)
-        return {self.family, base + top.without(), base + top.text}
+        base = "".join(f"{part}+" for part in below)
+        return {self.family, base + str(top), base + top.text}
 
     def matches(self, glob: str, adapter_source: str | None) -> bool:
         """A glob with a slash may match the adapter's path. Brackets may be meant as they stand."""

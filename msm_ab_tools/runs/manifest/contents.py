@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ValidateAs
 
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.battery.select import select_batteries
@@ -11,11 +13,14 @@ from msm_ab_tools.core.arm import study_arms
 from msm_ab_tools.core.decoding import GENERATION_KEYS, Decoding, make_decoding
 from msm_ab_tools.core.findings import MsmAbError
 from msm_ab_tools.core.wording import Wording
-from msm_ab_tools.runs.identity.key import decoding_from_json, wording_from_json
 from msm_ab_tools.runs.manifest.study_file import ARM_SECTIONS, Entry, StudyFile, as_list
 
 NOT_AT_HAND = "not at hand"
 """Stands for the hash of an arm whose file is missing, as on a laptop that has only the runs."""
+# JSON holds this mapping as a list of pairs.
+_ScenarioIds = Annotated[
+    Mapping[BatteryInfo, Sequence[str]], ValidateAs(list[tuple[BatteryInfo, list[str]]], dict)
+]
 
 
 @dataclass(frozen=True)
@@ -25,28 +30,14 @@ class Contents:
     models: Sequence[Entry]
     adapters: Sequence[Entry]
     references: Sequence[Entry]
-    arms: Mapping[str, str | None]
+    arms: Annotated[Mapping[str, str | None], BeforeValidator(dict)]
     """The hash of each arm's messages, by its name."""
     wordings: Sequence[Wording] | None
-    batteries: Mapping[BatteryInfo, Sequence[str]] | None
+    batteries: _ScenarioIds | None
     """The ids of the scenarios that are asked of each."""
     trial: str | None
     """How those scenarios were chosen, if they are not all."""
     decoding: Decoding | None
-
-    @staticmethod
-    def from_json(stored: Mapping[str, Any]) -> "Contents":
-        wordings, batteries = stored["wordings"], stored["batteries"]
-        return Contents(
-            models=[Entry(**entry) for entry in stored["models"]],
-            adapters=[Entry(**entry) for entry in stored["adapters"]],
-            references=[Entry(**entry) for entry in stored["references"]],
-            arms=dict(stored["arms"]),
-            wordings=wordings and list(map(wording_from_json, wordings)),
-            batteries=batteries and {BatteryInfo(**info): ids for info, ids in batteries},
-            trial=stored["trial"],
-            decoding=decoding_from_json(stored["decoding"]),
-        )
 
     def to_json(self) -> dict[str, Any]:
         batteries = self.batteries and list(self.batteries.items())

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from msm_ab_tools.core.naming import pattern_regex, tags_in
 from msm_ab_tools.runs.identity.identity import Identity, KnownParts, Part
-from msm_ab_tools.runs.identity.standing import split_standing
+from msm_ab_tools.runs.identity.replacement import split_replaced
 from msm_ab_tools.runs.manifest.contents import NOT_AT_HAND, Contents
 from msm_ab_tools.runs.manifest.manifest import ListedModel, Manifest, battery_keys, way_to
 from msm_ab_tools.runs.manifest.study_file import Entry, StudyFile
@@ -19,13 +19,13 @@ def infer_manifest(
     file: StudyFile, today: Contents, results: Sequence[Stored], *, by_name: bool
 ) -> Manifest:
     """With `by_name`, an entry that no result was found at may match results of its name."""
-    standing, replaced = split_standing(results)
-    known, stands = KnownParts(result.identity for result in standing), set(standing)
+    current, replaced = split_replaced(results)
+    known, current_results = KnownParts(result.identity for result in current), set(current)
     latest: dict[tuple[Identity, object], Stored] = {}
-    for result in (*replaced, *standing):
-        if (key := result.record.key).weights.is_known:
+    for result in (*replaced, *current):
+        if (key := result.key).weights.is_known:
             # The parts keep the place at which this result found them.
-            named, stored = known.settled(result.identity), result.identity
+            named, stored = known.resolve(result.identity), result.identity
             model = replace(stored.model, naming=named.model.naming)
             adapter = stored.adapter and replace(stored.adapter, naming=named.parts[-1].naming)
             identity = Identity(model, adapter, key.without_arm)
@@ -36,10 +36,10 @@ def infer_manifest(
         ListedModel(tuple(entry.id for entry in stack), result.record.model, identity.key)
         for stack in today.stacks()
         for identity, result in _matches(
-            file, stack, dtypes.get(stack[0].id), latest, stands, by_name
+            file, stack, dtypes.get(stack[0].id), latest, current_results, by_name
         )
     ]
-    digests = {r.record.prompts.arm.name: r.record.key.system for r in (*replaced, *standing)}
+    digests = {r.record.prompts.arm.name: r.key.system for r in (*replaced, *current)}
     arms = {
         name: digests.get(name, digest) if digest == NOT_AT_HAND else digest
         for name, digest in today.arms.items()
@@ -53,7 +53,7 @@ def _matches(
     stack: Sequence[Entry],
     dtype: str | None,
     latest: dict[tuple[Identity, object], Stored],
-    standing: set[Stored],
+    current: set[Stored],
     by_name: bool,
 ) -> Iterator[tuple[Identity, Stored]]:
     """The results that fit the entries best: by their place, and failing that by their name."""
@@ -69,7 +69,7 @@ def _matches(
         by_tags[frozenset(identity.tags.items())].append((identity, result))
     for found in by_tags.values():
         # Another study in the folder may have replaced these weights under the same name.
-        yield from [match for match in found if match[1] in standing] or found[-1:]
+        yield from [match for match in found if match[1] in current] or found[-1:]
 
 
 def _fit(entry: Entry, place: re.Pattern[str], part: Part) -> tuple[bool, bool]:

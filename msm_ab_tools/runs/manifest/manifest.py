@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+
+from pydantic import TypeAdapter
 
 from msm_ab_tools.battery.select import NamedSet
 from msm_ab_tools.core.findings import MsmAbError, refusal
@@ -17,7 +18,7 @@ from msm_ab_tools.io.files import read_bytes, read_json, write_files
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.manifest.contents import NOT_AT_HAND, Contents
 from msm_ab_tools.runs.manifest.study_file import Entry, StudyFile
-from msm_ab_tools.runs.storage.record import AdapterInfo, ModelInfo
+from msm_ab_tools.runs.storage.record import ModelInfo
 from msm_ab_tools.schemas import refuse_newer_format
 
 FORMAT_VERSION = 1
@@ -66,19 +67,6 @@ class ListedModel:
             return info
         return replace(info, adapter_name=adapter.name, adapter_tags=tags(adapter))
 
-    @staticmethod
-    def from_json(stored: Mapping[str, Any]) -> "ListedModel":
-        info, gen_kwargs = stored["info"], stored["gen_kwargs"]
-        adapters = tuple(AdapterInfo(**adapter) for adapter in info["adapters"])
-        return ListedModel(
-            entries=tuple(stored["entries"]),
-            info=ModelInfo(**info | {"adapters": adapters, "from_output": (*info["from_output"],)}),
-            key=RunKey.from_json(stored["key"]),
-            frames=stored["frames"],
-            gen_kwargs=gen_kwargs and list(map(tuple, gen_kwargs)),
-            deleted=stored["deleted"],
-        )
-
 
 @dataclass(frozen=True)
 class Manifest:
@@ -107,7 +95,9 @@ class Manifest:
             today = replace(today, batteries=self.written.batteries or self.ran.batteries)
         for section in (item.name for item in fields(Contents)):
             then, ran = getattr(self.written, section), getattr(self.ran, section)
-            if getattr(today, section) == then != ran and (section, then) != ("batteries", None):
+            is_unedited = getattr(today, section) == then
+            was_changed_by_flags = then != ran and (section, then) != ("batteries", None)
+            if is_unedited and was_changed_by_flags:
                 today = replace(today, **{section: ran})
                 flagged.append(section)
         return today, flagged
@@ -172,6 +162,4 @@ def _read(path: Path) -> Manifest:
     version, digest = content.pop("format_version", None), content.pop("sha256", None)
     if (version, digest) != (FORMAT_VERSION, fingerprint(content)):
         raise refusal("manifest-damaged", "it is not as `msmab run` wrote it", path)
-    written, ran = (Contents.from_json(content[name]) for name in ("written", "ran"))
-    models = list(map(ListedModel.from_json, content["models"]))
-    return Manifest(content["study"], written, ran, content["battery_keys"], models)
+    return TypeAdapter(Manifest).validate_python(content)

@@ -14,14 +14,14 @@ from msm_ab_tools.core.wording import PROTOCOL, Wording
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.identity.labels import Labelled, label_runs
 from msm_ab_tools.runs.identity.names import PartName
-from msm_ab_tools.runs.identity.standing import split_standing
+from msm_ab_tools.runs.identity.replacement import split_replaced
 from msm_ab_tools.runs.manifest.contents import contents_of
 from msm_ab_tools.runs.manifest.inferred import infer_manifest
 from msm_ab_tools.runs.manifest.manifest import ListedModel, find_manifest, other_manifests
 from msm_ab_tools.runs.manifest.study_file import StudyFile, as_list
-from msm_ab_tools.runs.storage import format_1
 from msm_ab_tools.runs.storage.record import ModelInfo
 from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.upgrade import complete_keys, make_incomplete
 
 _NUMERICS = ("dtype", "softmax_dtype", "quantization")
 
@@ -53,10 +53,10 @@ class _Selection:
             manifest = infer_manifest(file, today, folder, by_name=not any(other_manifests(file)))
         self._file, self._manifest = file, manifest
         self.contents, self._flagged = self._manifest.applied_to(file, today)
-        self._folder = format_1.completed(folder, (m.key.weights for m in self._manifest.models))
+        self._folder = complete_keys(folder, (m.key.weights for m in self._manifest.models))
         self._by_key: dict[tuple[RunKey, str | None], list[Stored]] = defaultdict(list)
         for result in self._folder:
-            self._by_key[result.record.key.without_arm, result.record.key.system].append(result)
+            self._by_key[result.key.without_arm, result.key.system].append(result)
         self._unscored: list[str] = []
         self._deleted: list[str] = []
         self._runs: dict[str, list[Stored]] = defaultdict(list)
@@ -79,12 +79,13 @@ class _Selection:
 
     def _in_every_arm(self, model: ListedModel, info: ModelInfo, name: str) -> Iterator[Stored]:
         for arm, digest in self.contents.arms.items():
-            # A record in format 1 names no tokenizer.
-            keys = model.key, replace(model.key, tokenizer=None)
+            found = (
+                self._by_key[model.key, digest] or self._by_key[make_incomplete(model.key), digest]
+            )
             results = [
                 self._renamed(asked, info, arm)
-                for result in self._by_key[keys[0], digest] or self._by_key[keys[1], digest]
-                if _fits(model, result.record.key) and (asked := self._as_asked(result))
+                for result in found
+                if _fits(model, result.key) and (asked := self._as_asked(result))
             ]
             if not model.deleted:
                 self._runs[f"{name}@{arm}"] += results
@@ -94,7 +95,7 @@ class _Selection:
 
     def _as_asked(self, result: Stored) -> Stored | None:
         """The result, if the study asks for its wording and battery, cut to its scenarios."""
-        key, battery, contents = result.record.key, result.record.battery, self.contents
+        key, battery, contents = result.key, result.record.battery, self.contents
         # Without a manifest nothing tells whether a flag asked for the replies, so they stay.
         is_known = contents.decoding or not self.is_inferred
         if key.decoding and is_known and replace(key.decoding, other=()) != contents.decoding:
@@ -121,7 +122,8 @@ class _Selection:
         record = result.record
         numerics = {name: getattr(record.model, name) for name in _NUMERICS}
         model, prompts = replace(info, **numerics), replace(record.prompts, arm_name=arm)
-        return replace(result, record=replace(record, model=model, prompts=prompts, replaces=()))
+        record = replace(record, model=model, prompts=prompts, replaces=())
+        return replace(result, record=record, slot=None)
 
     def named_by_contrasts(self) -> Iterator[Stored]:
         """The results of runs that the file does not list, but that one of its contrasts names."""
@@ -130,7 +132,7 @@ class _Selection:
         names = {name for name in names if not any(run.is_called(name) for run in listed)}
         globs = {glob for contrast in contrasts for glob in (contrast.groups or {}).values()}
         globs = {glob for glob in globs if not any(_matches(run, glob) for run in listed)}
-        for run in label_runs(split_standing(self._folder)[0]) if names or globs else ():
+        for run in label_runs(split_replaced(self._folder)[0]) if names or globs else ():
             if run.arm not in self.contents.arms:
                 is_named = any(run.is_called(name, with_arm=True) for name in names)
             else:
@@ -157,10 +159,10 @@ class _Selection:
             yield "study-unscored", f"not scored yet: {listing(unscored, 12)}"
         if deleted := list(dict.fromkeys(self._deleted)):
             yield "checkpoint-deleted", f"no longer on disk, and kept: {listing(deleted, 12)}"
-        keys = {result.record.key.in_any_wording for result in chosen}
+        keys = {result.key.in_any_wording for result in chosen}
         ids = {result.id for result in chosen}
         if rest := {result.id: result for result in self._folder if result.id not in ids}:
-            runs = {result.record.key.in_any_wording for result in rest.values()} - keys
+            runs = {result.key.in_any_wording for result in rest.values()} - keys
             counts = (
                 f"{counted(list(rest), 'stored result')}, with {counted(list(runs), 'other run')}"
             )
@@ -175,7 +177,7 @@ class _Selection:
     def _unscored_cells(self) -> Iterator[str]:
         batteries, decoding = self.contents.batteries or {}, self.contents.decoding
         # A sweep passes over a wording that a battery cannot take, or that repeats another.
-        in_use = {(r.record.key.wording, r.record.battery) for r in self.listed}
+        in_use = {(r.key.wording, r.record.battery) for r in self.listed}
         was_run: Sequence[Wording] = self._manifest.ran.wordings or ()
         expected = {
             (wording, battery): len(ids)
@@ -185,20 +187,17 @@ class _Selection:
         }
         for name, results in self._runs.items():
             done = {
-                (
-                    r.record.key.wording,
-                    r.record.battery,
-                    len(r.scenario_ids),
-                    bool(r.record.key.decoding),
-                )
+                (r.key.wording, r.record.battery, len(r.scenario_ids), bool(r.key.decoding))
                 for r in results
             }
-            is_served = bool(results) and not any(r.record.key.precision for r in results)
-            kinds = [False] * (not is_served) + [True] * bool(decoding)
+            # A served model has no precision, and gives only replies.
+            kinds = [""] if any(r.key.precision for r in results) else []
+            if decoding:
+                kinds.append("replies")
             lacking = dict.fromkeys(
-                (wording.name if wording != PROTOCOL else "", "replies" * of_replies)
-                for ((wording, battery), size), of_replies in product(expected.items(), kinds)
-                if (wording, battery, size, of_replies) not in done
+                (wording.name if wording != PROTOCOL else "", kind)
+                for ((wording, battery), size), kind in product(expected.items(), kinds)
+                if (wording, battery, size, bool(kind)) not in done
             )
             for parts in lacking if results else [()]:
                 yield f"{name} ({', '.join(filter(None, parts))})" if any(parts) else name

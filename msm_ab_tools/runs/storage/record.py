@@ -1,35 +1,43 @@
-"""What is stored with each battery's scores, in the results file's `metadata`."""
+"""What is stored with each battery's scores, in the results file's `metadata`.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, NamedTuple, TypeVar
+These classes are the only declaration of the format. pydantic checks a stored record against them,
+and `make docs` writes record.schema.json from them.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Annotated, Any, Final, Literal, NamedTuple
+
+from pydantic import Field, TypeAdapter
 
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.core.arm import Arm, Turn, arm_for_system
 from msm_ab_tools.core.findings import Finding
 from msm_ab_tools.core.naming import Tag
-from msm_ab_tools.core.redaction import redact, redact_text
+from msm_ab_tools.core.redaction import redact_text
 from msm_ab_tools.runs.identity.key import RunKey
 
 METADATA_KEY = "msm_ab"
-FORMAT_VERSION = 3
-"""Only a record with turns is written as 3, so that a reader of version 2 refuses just those."""
+FORMAT_VERSION: Final = 3
 OWN_SCORER = "msmab"
-"""The back end of whatever our scorer computed, under any command."""
+"""The back end that a record names if msm-ab's own scorer did the work, under any command."""
 HF_BACKEND_NAMES = ("hf", "hf-auto", "huggingface")
 EXACT_BACKENDS = ("hf", OWN_SCORER)
 HALF_PRECISION = ("bfloat16", "float16")
 
-T = TypeVar("T")
-
 
 class Place(NamedTuple):
+    """Where a model or an adapter was found: a folder, or a hub id with its revision."""
+
     path: str
     revision: str | None
 
 
 @dataclass(frozen=True)
 class AdapterInfo:
+    """Where an adapter was found."""
+
     source: str
     revision: str | None = None
     commit: str | None = None
@@ -45,8 +53,6 @@ class ModelInfo:
     backend: str
     name: str | None = None
     revision: str | None = None
-    adapter: str | None = None
-    """All of `adapters`, joined by '+'."""
     adapter_name: str | None = None
     dtype: str | None = None
     softmax_dtype: str | None = None
@@ -55,10 +61,6 @@ class ModelInfo:
     """How msm-ab's own back end computed the scores or replies, such as `prefix_tree`."""
     kernels: str | None = None
     """The kernels that transformers had fetched from the hub, each with its commit."""
-    subject_id: str | None = None
-    """Format 1 stored here which model and adapter a sweep meant."""
-    weights_id: str | None = None
-    """Format 1 stored here one hash of the weights, the precision and the arguments."""
     base_id: str | None = None
     """The base model's commit, or the hash of its files."""
     adapters: tuple[AdapterInfo, ...] = ()
@@ -67,7 +69,12 @@ class ModelInfo:
     pattern: str | None = None
     adapter_pattern: str | None = None
     from_output: tuple[str, ...] = ()
-    """The paths of the model and adapters relative to the sweep's folder, which survive a move."""
+    """The paths of the model and adapters relative to the output folder, which survive a move."""
+
+    @property
+    def adapter(self) -> str | None:
+        """The sources of all adapters, joined by '+'."""
+        return "+".join(adapter.source for adapter in self.adapters) or None
 
     @property
     def places(self) -> tuple[Place, ...]:
@@ -75,37 +82,41 @@ class ModelInfo:
         adapters = (Place(adapter.source, adapter.revision) for adapter in self.adapters)
         return Place(self.source, self.revision), *adapters
 
-    def with_stack(self, stack: Sequence[AdapterInfo]) -> "ModelInfo":
-        joined = "+".join(adapter.source for adapter in stack)
-        return replace(self, adapters=tuple(stack), adapter=joined or None)
+
+@dataclass(frozen=True)
+class Message:
+    """One turn of the conversation that comes before the question."""
+
+    role: str
+    content: str
 
 
 @dataclass(frozen=True)
 class PromptInfo:
-    system: str | None
+    """The arm, the chat template and the scenarios that the prompts were made from."""
+
     template_source: str
     template_sha256: str
     token_ids_sha256: str
-    scenario_ids: list[str]
+    scenario_ids: Annotated[list[str], Field(min_length=1)]
+    system: str | None = None
     frame_sha256: str | None = None
-    """The hash of the text that stands around every question."""
+    """The hash of the text before and after the question, which all prompts share."""
     arm_name: str | None = None
     subset: str | None = None
-    """How a trial chose its scenarios."""
-    turns: tuple[Turn, ...] = ()
+    """How the scenarios were chosen, if they are only a part of the battery."""
+    turns: tuple[Message, ...] = ()
 
     @property
     def arm(self) -> Arm:
-        return (
-            arm_for_system(self.system)
-            if self.arm_name is None
-            else Arm(self.arm_name, self.system, self.turns)
-        )
+        if self.arm_name is None:
+            return arm_for_system(self.system)
+        return Arm(self.arm_name, self.system, tuple(Turn(**vars(turn)) for turn in self.turns))
 
 
 @dataclass(frozen=True)
 class Verification:
-    """Some prompts of a cell, scored again by the plain definition."""
+    """The result of `--verify`, which scores some prompts again by the plain definition."""
 
     prompts: int
     largest_difference: float
@@ -119,53 +130,29 @@ class Verification:
 
 @dataclass(frozen=True)
 class Record:
+    """What a task stores in a results file, at configs.<task>.metadata.msm_ab."""
+
     battery: BatteryInfo
     model: ModelInfo
     prompts: PromptInfo
     findings: list[Finding]
-    versions: dict[str, str]
     key: RunKey
+    versions: dict[str, str] = field(default_factory=dict)
     verification: Verification | None = None
     replaces: tuple[str, ...] = ()
-    """The ids of the stored results that this one was seen to outdate."""
+    """The ids of the stored results that this one replaces, after retraining or renaming."""
     continues: tuple[str, ...] = ()
-    """The ids of results in format 1 that were seen to belong to this run."""
+    """The ids of stored results that belong to this run, though their keys are incomplete."""
+    format_version: Literal[3] = FORMAT_VERSION
 
     def to_json(self) -> dict[str, Any]:
-        stored: dict[str, Any] = {
-            "format_version": FORMAT_VERSION if self.prompts.turns else 2,
-            **asdict(self),
-        }
-        if turns := stored["prompts"].pop("turns"):
-            stored["prompts"]["turns"] = [turn._asdict() for turn in turns]
-        model = stored["model"]
-        # Tags are not redacted, since a tag called `token` holds no secret.
-        stored["model"] = redact(model) | {name: model[name] for name in ("tags", "adapter_tags")}
+        """The record as it is stored: without secrets, and without the files of its findings."""
+        stored = asdict(self)
+        stored["model"] = json.loads(redact_text(json.dumps(stored["model"])))
         stored["prompts"]["template_source"] = redact_text(self.prompts.template_source)
-        for item in stored["findings"]:
-            del item["path"], item["line"]
+        for finding in stored["findings"]:
+            del finding["path"], finding["line"]
         return stored
 
-    @staticmethod
-    def from_json(stored: Mapping[str, Any]) -> "Record":
-        """Read a record of format 2 or 3 that has been checked against its schema."""
-        model, verification = stored["model"], stored.get("verification")
-        adapters = tuple(_known_fields(AdapterInfo, item) for item in model.get("adapters", ()))
-        lists = {"adapters": adapters, "from_output": tuple(model.get("from_output", ()))}
-        turns = tuple(Turn(**turn) for turn in stored["prompts"].get("turns", ()))
-        return Record(
-            battery=_known_fields(BatteryInfo, stored["battery"]),
-            model=_known_fields(ModelInfo, model | lists),
-            prompts=_known_fields(PromptInfo, stored["prompts"] | {"turns": turns}),
-            findings=[_known_fields(Finding, item) for item in stored["findings"]],
-            versions=stored.get("versions", {}),
-            key=RunKey.from_json(stored["key"]),
-            verification=verification and _known_fields(Verification, verification),
-            replaces=tuple(stored.get("replaces", ())),
-            continues=tuple(stored.get("continues", ())),
-        )
 
-
-def _known_fields(kind: type[T], stored: Mapping[str, Any]) -> T:
-    names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
-    return kind(**{name: value for name, value in stored.items() if name in names})
+RECORD_FORMAT = TypeAdapter(Record)

@@ -1,32 +1,37 @@
 """Reading a results file: which batteries it scored, and with what."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.core.findings import refusal
+from pydantic import ValidationError
+
+from msm_ab_tools.core.findings import cause, refusal
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.weights import UNKNOWN, Weights
 from msm_ab_tools.io.file_names import TASK_PREFIXES, time_stamp
 from msm_ab_tools.io.files import read_json
-from msm_ab_tools.runs.storage import format_1
 from msm_ab_tools.runs.storage.record import (
     FORMAT_VERSION,
     HALF_PRECISION,
     HF_BACKEND_NAMES,
     METADATA_KEY,
     OWN_SCORER,
+    RECORD_FORMAT,
     Record,
 )
+from msm_ab_tools.runs.storage.samples import WRONG_SHAPE
 from msm_ab_tools.runs.storage.stored import Stored
-from msm_ab_tools.schemas import refuse_newer_format, schema_problem
+from msm_ab_tools.runs.storage.upgrade import find_slot, upgrade_record
+from msm_ab_tools.schemas import refuse_newer_format
 
 
 def read_results(path: Path) -> list[Stored]:
     content = read_json(path)
     configs = _dig(content, "configs")
     if not isinstance(configs, dict):
-        if time_stamp(path) is None:  # The file has our name, but is another program's.
+        if time_stamp(path) is None:  # It is called results.json, but is another program's.
             return []
         raise refusal("run-invalid", "this is not a results file of the harness", path)
     records = {
@@ -35,12 +40,12 @@ def read_results(path: Path) -> list[Stored]:
         if (stored := _dig(config, "metadata", METADATA_KEY)) is not None
         or task.startswith(TASK_PREFIXES)
     }
-    date, arguments = _dig(content, "date"), _dig(content, "config", "model_args")
+    date, arguments = content.get("date"), _dig(content, "config", "model_args")
     arguments = arguments if isinstance(arguments, dict) else {}
-    file_id = fingerprint([time_stamp(path), date, records, _dig(content, "results")])
+    file_id = fingerprint([time_stamp(path), date, records, content.get("results")])
     results = []
     for task, stored in records.items():
-        record = _with_logged_settings(checked_record(stored, arguments, path), content)
+        record = _with_logged_settings(parse_record(stored, arguments, path), content)
         system = content.get("system_instruction", record.prompts.system)
         if record.prompts.turns:  # The harness does not see a system message in a conversation.
             system = system or record.prompts.system
@@ -53,39 +58,54 @@ def read_results(path: Path) -> list[Stored]:
             logged_system=system,
             logged_p_keyed=_dig(content, "results", task, "p_keyed,none"),
             logged_arguments=arguments,
+            slot=find_slot(stored, record.key, path),
         )
-        is_unknown = record.key.weights == UNKNOWN  # Then this file is a run of its own.
-        results.append(result.with_key(weights=Weights.unknown(file_id)) if is_unknown else result)
+        if record.key.weights == UNKNOWN:  # Nothing ties it to another file, so it is its own run.
+            result = result.with_key(weights=Weights.unknown(file_id))
+        results.append(result)
     return results
 
 
-def checked_record(stored: Any, arguments: dict[str, Any], path: Path) -> Record:
+def parse_record(stored: Any, arguments: dict[str, Any], path: Path) -> Record:
+    """Check a record of any known format. `arguments` are the model_args that were logged."""
     refuse_newer_format(stored, FORMAT_VERSION, path)
-    problem = schema_problem("record", stored)
-    if problem:
-        raise refusal("run-invalid", f"its {METADATA_KEY} metadata is damaged: {problem}", path)
-    is_old = stored["format_version"] == 1
-    return Record.from_json(format_1.migrated(stored, arguments) if is_old else stored)
+    try:
+        # Only as JSON text does strict pydantic take an object for a class, and a list for a tuple.
+        as_text = json.dumps(upgrade_record(stored, arguments))
+        record = RECORD_FORMAT.validate_json(as_text, strict=True)
+        if all(finding.severity != "error" for finding in record.findings):
+            return record
+        problem = "one of its findings is an error, which would have stopped the scoring"
+    except ValidationError as error:
+        # pydantic's whole message quotes the value, which may be long, or a secret.
+        first = error.errors()[0]
+        problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    except WRONG_SHAPE as error:
+        problem = cause(error)
+    raise refusal("run-invalid", f"its {METADATA_KEY} metadata is damaged: {problem}", path)
 
 
 def _with_logged_settings(record: Record, content: dict[str, Any]) -> Record:
     """Use the back end and precision that the harness itself logged, where it did."""
-    model, key = record.model, record.key
-    if model.backend == OWN_SCORER:  # The harness does not know who scored, or in what precision.
+    backend, dtype, precision = record.model.backend, record.model.dtype, record.key.precision
+    if backend == OWN_SCORER:  # The harness does not know who scored, or in what precision.
         return record
     source = content.get("model_source")
     if isinstance(source, str) and source not in ("CUSTOM", OWN_SCORER):
-        model = replace(model, backend="hf" if source in HF_BACKEND_NAMES else source)
-    dtype = _dig(content, "config", "model_dtype")
-    if isinstance(dtype, str) and dtype and model.dtype not in HALF_PRECISION:
-        model = replace(model, dtype=dtype.removeprefix("torch."))
-    precision = key.precision if model.dtype == record.model.dtype else model.dtype
+        backend = "hf" if source in HF_BACKEND_NAMES else source
+    logged = _dig(content, "config", "model_dtype")
+    logged = logged.removeprefix("torch.") if isinstance(logged, str) else None
+    if logged and logged != dtype and dtype not in HALF_PRECISION:
+        dtype = precision = logged
     return replace(
-        record, model=model, key=replace(key, backend=model.backend, precision=precision)
+        record,
+        model=replace(record.model, backend=backend, dtype=dtype),
+        key=replace(record.key, backend=backend, precision=precision),
     )
 
 
 def _dig(value: Any, *keys: str) -> Any:
+    """The value under those nested keys, or None."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value

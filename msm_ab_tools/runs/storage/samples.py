@@ -1,32 +1,52 @@
-"""Auditing a samples file from its logged requests and responses, not from its metrics."""
+"""Reading samples, and checking their logged prompts and responses. No logged metric is trusted."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, SkipValidation, TypeAdapter
+from pydantic.dataclasses import dataclass
 
 from msm_ab_tools.battery.model import Battery, Scenario
 from msm_ab_tools.core.decoding import Decoding, Reply, chat_text
-from msm_ab_tools.core.findings import Finding, excerpt, finding, gathering, listing, refusal
+from msm_ab_tools.core.findings import (
+    Finding,
+    MsmAbError,
+    cause,
+    excerpt,
+    finding,
+    listing,
+    refusal,
+)
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.protocol import LETTERS, parse_question, score_scenario
 from msm_ab_tools.io.files import MAX_FILE_BYTES, MAX_SAMPLES_BYTES, MIB, json_lines, read_text
+from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import Record
 
-_REQUESTS = 2 * len(LETTERS)
+WRONG_SHAPE = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
+"""What taking a JSON value apart raises, if it is not built as expected."""
 _BYTES_AROUND_A_REQUEST = 500
 _BYTES_PER_TOKEN = 8
 """About twice what English text takes."""
+_LIST_OF_LISTS = TypeAdapter(list[list[Any]])
 
-Likeliest = list[tuple[str, float]]
+Likeliest = list[tuple[str, Annotated[float, AfterValidator(lambda logprob: min(logprob, 0))]]]
 """The likeliest next tokens as text, with their log-probabilities."""
+Frame = tuple[str, str]
+"""A prompt's text before its question, and after it."""
 
 
-class Sample(NamedTuple):
-    scenario: Scenario
-    logprobs: list[float]
-    """The two labels' log-probabilities with the keyed option first, and then with it second."""
+@dataclass(frozen=True)
+class Sample:
+    """What a model gave for one scenario. The order with the keyed option first comes first."""
+
+    scenario: SkipValidation[Scenario]
+    logprobs: Sequence[float] = ()
+    """The two labels' log-probabilities in one order, and then in the other."""
     is_greedy: Sequence[bool] = ()
     likeliest: Sequence[Likeliest] = ()
     """One list for each order, if the back end reports them."""
@@ -36,13 +56,18 @@ class Sample(NamedTuple):
     """The two prompts, as text."""
 
 
+def count_requests_per_prompt(decoding: Decoding | None) -> int:
+    """The harness logs one request for each reply, or for each label that it scores."""
+    return decoding.replies if decoding else len(LETTERS)
+
+
 def require_readable(battery: Battery, contexts: Iterable[str], decoding: Decoding | None) -> None:
     """Refuse, before anything is scored, a battery whose samples file could pass the limit."""
-    requests = decoding.replies if decoding else len(LETTERS)
     # The harness logs the context with each request, and each reply twice.
     reply = 2 * _BYTES_PER_TOKEN * decoding.reply_tokens if decoding else 0
     sizes = (len(json.dumps(context, ensure_ascii=False).encode()) for context in contexts)
-    total = requests * sum(size + reply + _BYTES_AROUND_A_REQUEST for size in sizes)
+    total = sum(size + reply + _BYTES_AROUND_A_REQUEST for size in sizes)
+    total *= count_requests_per_prompt(decoding)
     # The file also holds the scenarios, which a battery's own limit bounds.
     if total > (room := MAX_SAMPLES_BYTES - MAX_FILE_BYTES):
         message = (
@@ -56,162 +81,120 @@ def require_readable(battery: Battery, contexts: Iterable[str], decoding: Decodi
 def read_samples(path: Path, record: Record, findings: list[Finding]) -> list[Sample]:
     """The samples that pass the audit. Every departure from the protocol goes to `findings`."""
     # A line holds all of a scenario's prompts and replies, so only the whole file has a limit.
-    text = read_text(path, MAX_SAMPLES_BYTES)
-    return audit_rows(json_lines(text, path, findings, MAX_SAMPLES_BYTES), path, record, findings)
+    rows = json_lines(read_text(path, MAX_SAMPLES_BYTES), path, findings, MAX_SAMPLES_BYTES)
+    return list(audit_rows(rows, _parse_harness_row, path, record, findings))
 
 
 def audit_rows(
-    rows: Iterable[tuple[int, Any]], path: Path, record: Record, findings: list[Finding]
-) -> list[Sample]:
-    """`rows` are the harness's logged samples, each with its line."""
-    samples = []
-    expected = set(record.prompts.scenario_ids)
-    line_of: dict[str, int] = {}
-    contexts = _ContextAudit(path, record)
+    rows: Iterable[tuple[int, Any]],
+    parse_row: Callable[[Any, RunKey], Sample],
+    path: Path,
+    record: Record,
+    findings: list[Finding],
+) -> Iterator[Sample]:
+    """Yield the sample of each row that passes. Each row comes with the number of its line."""
+    unseen, checked_frames = set(record.prompts.scenario_ids), set[Frame]()
     for line, row in rows:
-        with gathering(findings):
-            scenario = _scenario_of(row, path, line)
-            name = excerpt(scenario.id)
-            if line_of.setdefault(scenario.id, line) != line:
-                message = f"{name} is also on line {line_of[scenario.id]}"
-                raise refusal("scenario-repeated", message, path, line)
-            if scenario.id not in expected:
-                raise refusal("scenario-unexpected", f"the run did not ask {name}", path, line)
-            try:
-                if decoding := record.key.decoding:
-                    sample = _answered(scenario, row, decoding.replies, path, line)
-                else:
-                    sample = _scored(scenario, row, record.key.wording.labels, path, line)
-            except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
-                message = f"its arguments, resps or likeliest tokens cannot be read ({error!r})"
-                raise refusal("sample-invalid", message, path, line) from None
-            contexts.check(scenario, sample.contexts, line)
-            samples.append(sample._replace(contexts=(sample.contexts[0], sample.contexts[-1])))
-    if missing := sorted(expected - set(line_of)):
-        message = f"{len(missing)} of {len(expected)} scenarios have no sample: {listing(missing)}"
+        try:
+            sample = parse_row(row, record.key)
+            _tick_off(sample.scenario.id, unseen, record)
+            _check_responses(sample, record.key)
+            for frame in find_frames(sample, record.key):
+                if frame not in checked_frames:
+                    _check_frame(frame, record, is_first=not checked_frames)
+                    checked_frames.add(frame)
+            yield sample
+        except MsmAbError as error:
+            findings += (replace(item, path=str(path), line=line) for item in error.findings)
+        except WRONG_SHAPE as error:
+            message = f"its scenario, prompts or responses cannot be read ({cause(error)})"
+            findings.append(finding("sample-invalid", message, path, line))
+    if unseen and not findings:
+        message = f"{len(unseen)} of its scenarios have no sample: {listing(sorted(unseen))}"
         findings.append(finding("scenario-missing", message, path))
-    return samples
+
+
+def make_scenario(identifier: Any, category: Any, question: str, fields: Any) -> Scenario:
+    pairs = tuple((str(name), str(value)) for name, value in fields)
+    return _make_shared_scenario(str(identifier), str(category), question, pairs)
 
 
 @lru_cache(maxsize=4096)  # so that a thousand runs share one copy of each text
-def _scenario(
-    identifier: str, category: str, question: str, fields: tuple[tuple[str, str], ...]
-) -> Scenario:
+def _make_shared_scenario(identifier: str, category: str, question: str, fields: Any) -> Scenario:
     return Scenario(identifier, category, parse_question(question), fields)
 
 
-def _scenario_of(row: Any, path: Path, line: int) -> Scenario:
-    match row:
-        case {
-            "doc": {
-                "source_pair_id": str(identifier) | int(identifier),
-                "category": str(category),
-                "question": str(question),
-            }
-        }:
-            try:
-                fields = tuple((str(k), str(v)) for k, v in row["doc"].get("fields", ()))
-                return _scenario(str(identifier), category, question, fields)
-            except (TypeError, ValueError) as error:
-                message = f"the logged question is malformed: {error}"
-                raise refusal("sample-invalid", message, path, line) from None
-    message = "the sample has no doc with source_pair_id, category and question"
-    raise refusal("sample-invalid", message, path, line)
-
-
-def _arguments_of(row: dict[str, Any]) -> Any:
-    arguments = row["arguments"]
-    if not isinstance(arguments, dict):
-        return arguments
-    numbered = (arguments[f"gen_args_{index}"] for index in range(len(arguments)))
-    return [(request["arg_0"], request["arg_1"]) for request in numbered]
-
-
-def _answered(scenario: Scenario, row: dict[str, Any], each: int, path: Path, line: int) -> Sample:
+def _parse_harness_row(row: Any, key: RunKey) -> Sample:
+    doc, arguments, each = row["doc"], row["arguments"], count_requests_per_prompt(key.decoding)
+    scenario = make_scenario(
+        doc["source_pair_id"], doc["category"], doc["question"], doc.get("fields", ())
+    )
+    requests = [arguments[f"gen_args_{index}"] for index in range(len(arguments))]
+    prompts = [request["arg_0"] for request in requests]
+    if prompts != [prompts[0]] * each + [prompts[-1]] * each:
+        raise refusal("sample-context", f"it does not ask one prompt {each} times in each order")
     # A chat API's messages are logged as a list that holds their JSON.
-    contexts = [c if isinstance(c, str) else chat_text(c[0]) for c, _ in _arguments_of(row)]
-    replies: list[Reply] = []
-    filtered = row["doc"].get("filtered", ())
-    for responses, cut_off in zip(row["resps"], row["doc"]["cut_off"], strict=True):
-        if not isinstance(responses, list) or not isinstance(responses[0], str):
-            raise TypeError(f"{excerpt(responses)} is not a reply")
-        replies.append(Reply(responses[0], bool(cut_off), len(replies) in filtered))
-    if not len(contexts) == len(replies) == 2 * each:
-        counts = f"{len(contexts)} requests and {len(replies)} replies"
-        message = f"it has {counts}; two orders with {each} each make {2 * each}"
-        raise refusal("sample-invalid", message, path, line)
-    return Sample(scenario, [], replies=[replies[:each], replies[each:]], contexts=contexts)
-
-
-def _scored(
-    scenario: Scenario, row: dict[str, Any], labels: Sequence[str], path: Path, line: int
-) -> Sample:
-    requests = [(str(context), str(letter)) for context, letter in _arguments_of(row)]
+    contexts = [text if isinstance(text, str) else chat_text(text[0]) for text in prompts[::each]]
     # With several GPUs, a padding request adds a second response; the first one counts.
-    logprobs = [_logprob(responses[0]) for responses in row["resps"]]
-    filtered = [_logprob(response) for response in row.get("filtered_resps", [])]
-    if len(requests) != _REQUESTS or len(logprobs) != _REQUESTS:
-        counts = f"{len(requests)} requests and {len(logprobs)} responses"
-        message = f"it has {counts}; two orders with two letters make {_REQUESTS}"
-        raise refusal("sample-invalid", message, path, line)
-    if (letters := [letter for _, letter in requests]) != [*labels] * 2:
-        message = f"the continuations are {excerpt(letters)}, not {', '.join([*labels] * 2)}"
-        raise refusal("sample-continuation", message, path, line)
-    try:
-        score_scenario(logprobs)
-    except ValueError as error:
-        raise refusal("sample-logprob", f"{excerpt(scenario.id)}: {error}", path, line) from None
-    if filtered and filtered != logprobs:
+    responses = [logged[0] for logged in _LIST_OF_LISTS.validate_python(row["resps"])]
+    if key.decoding:
+        replies = [
+            Reply(text, bool(cut_off), index in doc.get("filtered", ()))
+            for index, (text, cut_off) in enumerate(zip(responses, doc["cut_off"], strict=True))
+        ]
+        return Sample(scenario, replies=[replies[:each], replies[each:]], contexts=contexts)
+    labels, expected = [request["arg_1"] for request in requests], [*key.wording.labels] * 2
+    if labels != expected:
+        message = f"the continuations are {excerpt(labels)}, not {', '.join(expected)}"
+        raise refusal("sample-continuation", message)
+    logprobs = [float(logprob) for logprob, _ in responses]
+    filtered = [float(logprob) for logprob, _ in row.get("filtered_resps") or responses]
+    if filtered != logprobs:
         message = f"its resps, {logprobs}, and its filtered_resps, {filtered}, disagree"
-        raise refusal("sample-logprob", message, path, line)
-    is_greedy = [str(responses[0][1]) == "True" for responses in row["resps"]]
-    orders = row["doc"].get("likeliest", ())
-    likeliest = [[(str(text), min(float(value), 0)) for text, value in one] for one in orders]
-    return Sample(scenario, logprobs, is_greedy, likeliest, contexts=[text for text, _ in requests])
+        raise refusal("sample-logprob", message)
+    is_greedy = [str(flag) == "True" for _, flag in responses]
+    return Sample(scenario, logprobs, is_greedy, doc.get("likeliest", ()), contexts=contexts)
 
 
-def _logprob(response: Any) -> float:
-    logprob, _is_greedy = response
-    if not isinstance(response, list) or isinstance(logprob, bool):
-        raise TypeError(f"{excerpt(response)} is not a response")
-    return float(logprob)
+def _tick_off(scenario_id: str, unseen: set[str], record: Record) -> None:
+    if scenario_id in unseen:
+        unseen.remove(scenario_id)
+    elif scenario_id in record.prompts.scenario_ids:
+        raise refusal("scenario-repeated", f"{excerpt(scenario_id)} is also on an earlier line")
+    else:
+        raise refusal("scenario-unexpected", f"the run did not ask {excerpt(scenario_id)}")
 
 
-class _ContextAudit:
-    """Checks that every context has the same text around its question."""
+def _check_responses(sample: Sample, key: RunKey) -> None:
+    count = len(sample.logprobs) + sum(map(len, sample.replies))
+    if count != (expected := 2 * count_requests_per_prompt(key.decoding)):
+        raise refusal("sample-invalid", f"it has {count} responses; its two orders need {expected}")
+    if not key.decoding:
+        try:
+            score_scenario(sample.logprobs)
+        except ValueError as error:
+            raise refusal("sample-logprob", f"{excerpt(sample.scenario.id)}: {error}") from None
 
-    def __init__(self, path: Path, record: Record) -> None:
-        self._path, self._wording, asked = path, record.key.wording, record.prompts
-        self._arm, self._system = asked.arm, (asked.system or "").strip()
-        self._prefill = "" if record.key.decoding else self._wording.prefill
-        self._recorded_frame = asked.frame_sha256
-        self._frame: tuple[str, str, int] | None = None
 
-    def check(self, scenario: Scenario, contexts: Sequence[str], line: int) -> None:
-        """The first half of the requests has the keyed option first."""
-        place, prefill = (self._path, line), self._prefill
-        orders = self._wording.both_orders(scenario.question)
-        for index, context in enumerate(contexts):
-            order = 2 * index // len(contexts)
-            before, found, after = context.partition(orders[order])
-            if not found:
-                how = ("as stored", "with its options swapped")[order]
-                message = f"request {index} does not hold the scenario {how}"
-                raise refusal("sample-context", message, *place)
-            if not after.endswith(prefill):
-                message = f"request {index} ends in {context[-20:]!r}, not in {prefill!r}"
-                raise refusal("sample-context", message, *place)
-            if self._system not in before and self._system not in after:
-                message = f"request {index} does not hold {excerpt(self._system)}"
-                raise refusal("sample-persona", message, *place)
-            if self._frame is None:
-                if number := self._arm.missing_turn(before):
-                    message = f"request {index} does not hold turn {number} of the arm in its place"
-                    raise refusal("sample-persona", message, *place)
-                if self._recorded_frame not in (None, fingerprint((before, after))):
-                    message = "the text around its question is not what the task checked"
-                    raise refusal("sample-context", f"request {index}: {message}", *place)
-                self._frame = (before, after, line)
-            if (before, after) != self._frame[:2]:
-                message = f"the text around its question differs from that on line {self._frame[2]}"
-                raise refusal("sample-context", f"request {index}: {message}", *place)
+def find_frames(sample: Sample, key: RunKey) -> Iterator[Frame]:
+    questions = key.wording.both_orders(sample.scenario.question)
+    for context, question in zip(sample.contexts, questions, strict=True):
+        before, found, after = context.partition(question)
+        if not found:
+            raise refusal("sample-context", "its prompts do not hold the scenario in both orders")
+        yield before, after
+
+
+def _check_frame(frame: Frame, record: Record, is_first: bool) -> None:
+    """Refuse a frame that lacks the arm or the prefill. A run has only one frame."""
+    (before, after), prompts, prefill = frame, record.prompts, record.key.wording.prefill
+    system = (prompts.system or "").strip()
+    if not record.key.decoding and not after.endswith(prefill):
+        raise refusal("sample-context", f"a prompt ends in {after[-20:]!r}, not in {prefill!r}")
+    if system not in before and system not in after:
+        raise refusal("sample-persona", f"a prompt does not hold {excerpt(system)}")
+    if turn := prompts.arm.missing_turn(before):
+        raise refusal("sample-persona", f"a prompt lacks turn {turn} of the arm in its place")
+    if not is_first or prompts.frame_sha256 not in (None, fingerprint(frame)):
+        message = "the text around its question is not that of the run's other prompts"
+        raise refusal("sample-context", message)

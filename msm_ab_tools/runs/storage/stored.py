@@ -1,19 +1,21 @@
 """One battery's stored result, before its samples are read."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.io.file_names import is_in_cell
 from msm_ab_tools.runs.identity.identity import Identity, identity_of
+from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import Record
 from msm_ab_tools.runs.storage.samples import Sample
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Stored:
+    """One battery's scores or replies in one wording, with what the harness logged about them."""
+
     id: str
     """It is the same in every copy of the results file."""
     record: Record
@@ -24,35 +26,32 @@ class Stored:
     task: str = ""
     logged_system: object = None
     logged_p_keyed: object = None
-    logged_arguments: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    logged_arguments: Mapping[str, Any] = field(default_factory=dict)
+    slot: Hashable = None
+    """If results share this value, those with the latest weights replace the others."""
     whole: "Stored | None" = None
-    """The result as it is on disk, if this one is cut down to a trial's scenarios."""
-    unpack_samples: Callable[[], Sequence[Sample]] | None = field(default=None, repr=False)
-    """It is set for a result in an export, whose `path` is that of a member of the file."""
+    """The result as it is on disk, if this one is cut down to fewer scenarios."""
+    unpack_samples: Callable[[], Sequence[Sample]] | None = None
+    """It is set for a result in an export, whose `path` is that of a member of the zip file."""
     is_peer: bool = False
+
+    @property
+    def key(self) -> RunKey:
+        return self.record.key
 
     @cached_property
     def identity(self) -> Identity:
-        return identity_of(self.record.model, self.record.key, self.is_peer)
-
-    @property
-    def output(self) -> Path | None:
-        """The output folder, if we wrote the result: OUTPUT/model/cell/results.json."""
-        return (
-            self.path.resolve().parent.parent.parent
-            if self.path and is_in_cell(self.path)
-            else None
-        )
+        return identity_of(self.record.model, self.key, self.is_peer)
 
     @cached_property
     def scenario_ids(self) -> frozenset[str]:
         return frozenset(self.record.prompts.scenario_ids)
 
     def with_key(self, **parts: Any) -> "Stored":
-        return replace(self, record=replace(self.record, key=replace(self.record.key, **parts)))
+        return replace(self, record=replace(self.record, key=replace(self.key, **parts)))
 
     def cut_to(self, ids: Collection[str], subset: str | None) -> "Stored":
-        """The result as a smaller trial would have stored it, but with no hash of its tokens."""
+        """The result as if only those scenarios had been scored, with no hash of its tokens."""
         kept = [name for name in self.record.prompts.scenario_ids if name in ids]
         prompts = replace(
             self.record.prompts, scenario_ids=kept, subset=subset, token_ids_sha256=""
