@@ -1,37 +1,26 @@
 """`msmab calibrate`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from msm_ab_tools.cli import options
+from msm_ab_tools.cli.flags import read_flags, with_flags
 from msm_ab_tools.cli.output import Format, StrictOption, expected_failures, finish
 from msm_ab_tools.core.findings import printable
+from msm_ab_tools.core.study_config import CalibrationOptions
 
 
-def _statement(of: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(metavar="TEXT", help=f"A system prompt {of}.")
-    return option
-
-
+@with_flags(CalibrationOptions, without=("batteries", "limit", "wordings"))
 def calibrate(
     batteries: Annotated[list[str], typer.Argument(help="bundled, balanced, published, or paths.")],
     model: Annotated[str, typer.Option(metavar="SOURCE", help="A folder, or a model on the hub.")],
     output: Annotated[Path, typer.Option(metavar="DIR", help="For the study file and its runs.")],
-    keyed: Annotated[str | None, _statement("that states the keyed pole")] = None,
-    other: Annotated[str | None, _statement("that states the other pole")] = None,
-    frame: Annotated[str | None, _statement("like those two, with no value in it")] = None,
-    only: options.Only = None,
-    sample: options.Sample = None,
-    dtype: options.Dtype = None,
-    device: options.Device = None,
-    model_args: options.ModelArgs = "",
-    chat_template: options.ChatTemplate = None,
     output_format: Annotated[
         Literal["table", "json", "csv"], typer.Option("--format", help="How to print the result.")
     ] = "table",
     strict: StrictOption = False,
+    **flags: Any,
 ) -> None:
     """State each pole of a battery to a model, and see which scenarios follow. It resumes."""
     from msm_ab_tools.analysis.calibration import calibration_of
@@ -40,19 +29,11 @@ def calibrate(
     from msm_ab_tools.study.calibration import FILE_NAME, write_calibration
     from msm_ab_tools.study.file import read_study
     from msm_ab_tools.study.runner import run_study
-    from msm_ab_tools.study.settings import model_arguments
 
     file = output / FILE_NAME
     with expected_failures(Format(output_format), "separations", "scenarios"):
-        keys = {
-            "models": model,
-            "model_args": model_arguments(model_args, dtype, device),
-            "chat_template": chat_template,
-            "batteries": batteries,
-            "only": only or [],
-            "sample": sample,
-        }
-        statements = write_calibration(output, keys, keyed, other, frame)
+        asked = CalibrationOptions.of(read_flags(CalibrationOptions, flags))
+        statements = write_calibration(output, model, batteries, asked)
         if (findings := run_study(read_study(file))) is None:
             return
         study = load_runs(file)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from msm_ab_tools.cli import options
-from msm_ab_tools.cli.comparison_options import comparison_arguments, with_comparison_options
+from msm_ab_tools.cli.flags import read_flags, with_flags
 from msm_ab_tools.cli.output import (
     Format,
     FormatOption,
@@ -14,6 +14,7 @@ from msm_ab_tools.cli.output import (
     expected_failures,
     finish,
 )
+from msm_ab_tools.core.analysis_options import CompareOptions, LeaderboardOptions
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.report.tables.table import Table, in_paragraphs
 
@@ -23,13 +24,9 @@ if TYPE_CHECKING:
     from msm_ab_tools.runs.run import Run
 
 
-@with_comparison_options()
+@with_flags(CompareOptions)
 def compare(
     results: options.Results,
-    by: Annotated[
-        str | None,
-        typer.Option(metavar="category|wording|FIELD", help="Break each battery down."),
-    ] = None,
     details: Annotated[
         bool,
         typer.Option("--details", help="A table for each contrast and step, with its p-values."),
@@ -47,7 +44,8 @@ def compare(
     from msm_ab_tools.runs.load import load_runs
 
     with expected_failures(output_format, "contrasts"):
-        study, asked = load_runs(results), comparison_arguments(flags)
+        study, asked = load_runs(results), read_flags(CompareOptions, flags)
+        by = asked.pop("by", None)
         comparison = contrasts.compare(study, by=by, **asked)
     grid = Grid.of(comparison, study)
     grid = grid if details else grid.at_last_steps()
@@ -77,13 +75,9 @@ def compare(
     )
 
 
-@with_comparison_options("groups", "pool", "margin", "overlap", "resamples", "seed")
+@with_flags(LeaderboardOptions)
 def leaderboard(
     results: options.ResultsOrPeers = None,
-    peers: options.Peers = False,
-    sort: Annotated[
-        str | None, typer.Option(metavar="BATTERY", help="Order the runs by this battery.")
-    ] = None,
     output_format: FormatOption = Format.TABLE,
     strict: StrictOption = False,
     **flags: Any,
@@ -93,13 +87,13 @@ def leaderboard(
     from msm_ab_tools.report.titled import in_the_files_order, titled_board
 
     with expected_failures(output_format, "entries"):
-        study = options.load_study(results, peers)
-        board = ranking.leaderboard(study, sort=sort, **comparison_arguments(flags))
+        study = options.load_study(results, flags.pop("peers"))
+        board = ranking.leaderboard(study, **read_flags(LeaderboardOptions, flags))
         if not board.entries and not any(run.results for run in study.runs):
             fix = "Use `msmab summarize`, or `msmab compare --scale answers`."
             raise refusal("nothing-to-check", "the runs have generated answers only", fix=fix)
     if output_format not in (Format.JSON, Format.CSV):
-        board = titled_board(board if sort else in_the_files_order(board, study), study)
+        board = titled_board(board if flags["sort"] else in_the_files_order(board, study), study)
     show_leaderboard(board, output_format, strict, study.runs)
 
 

@@ -9,6 +9,7 @@ import typer
 
 from msm_ab_tools.cli import options
 from msm_ab_tools.core.findings import refusal
+from msm_ab_tools.core.naming import parse_pairs
 from msm_ab_tools.core.protocol import MARGIN, RESAMPLES, SEED
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -91,8 +92,8 @@ def with_comparison_options(
 def comparison_arguments(flags: Mapping[str, Any]) -> dict[str, Any]:
     """Turn the flags into keyword arguments of the analysis. A malformed flag is refused."""
     parsers: dict[str, Callable[[Any], object]] = {
-        "name_swap": lambda values: options.assignments(values, "PERSONA=ADAPTER"),
-        "groups": lambda values: options.assignments(values, "NAME=GLOB"),
+        "name_swap": lambda values: parse_pairs(values, "PERSONA=ADAPTER"),
+        "groups": lambda values: parse_pairs(values, "NAME=GLOB"),
         "weights": _weights,
         "where": _where,
     }
@@ -103,14 +104,14 @@ def _where(values: list[str] | None) -> dict[str, list[str]]:
     """A tag that is given twice may have either value."""
     where: dict[str, list[str]] = {}
     for text in values or []:
-        for tag, value in options.assignments([text], "TAG=VALUE").items():
+        for tag, value in parse_pairs([text], "TAG=VALUE").items():
             where.setdefault(tag, []).append(value)
     return where
 
 
 def _weights(values: list[str] | None) -> dict[str, float]:
     weights = {}
-    for label, text in options.assignments(values, "LABEL=W", at_last=True).items():
+    for label, text in parse_pairs(values, "LABEL=W", str.rpartition).items():
         try:
             weights[label] = float(Fraction(text))
         except (ValueError, ArithmeticError):

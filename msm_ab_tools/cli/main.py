@@ -1,33 +1,54 @@
 """The `msmab` command."""
 
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from msm_ab_tools import __version__
-from msm_ab_tools.cli.build import build, fetch
-from msm_ab_tools.cli.calibrate import calibrate
-from msm_ab_tools.cli.compare import compare, leaderboard
-from msm_ab_tools.cli.export import export
-from msm_ab_tools.cli.plan import plan
-from msm_ab_tools.cli.plot import plot
-from msm_ab_tools.cli.report import report
-from msm_ab_tools.cli.run import run
-from msm_ab_tools.cli.show import show
-from msm_ab_tools.cli.summarize import summarize
 from msm_ab_tools.cli.terminal import say
-from msm_ab_tools.cli.validate import COMMAND_SETTINGS, new_app, validate
+from msm_ab_tools.cli.validate import COMMAND_SETTINGS, new_app
 from msm_ab_tools.cli.verbosity import with_verbosity
 from msm_ab_tools.io.threads import share_the_processor
 
-app = new_app("Score forced (A)/(B) value batteries, and turn runs into results.")
+# The commands in the order of the help, each with the module that has the function of its name.
+COMMAND_MODULES = {
+    "run": "run",
+    "calibrate": "calibrate",
+    "summarize": "summarize",
+    "compare": "compare",
+    "plan": "plan",
+    "leaderboard": "compare",
+    "report": "report",
+    "plot": "plot",
+    "export": "export",
+    "show": "show",
+    "build": "build",
+    "fetch": "build",
+    "validate": "validate",
+}
+_WITHOUT_VERBOSITY = ("show", "build", "fetch", "validate")
 
-for command in (run, calibrate, summarize, compare, plan, leaderboard, report, plot, export):
-    app.command()(with_verbosity(command))
-app.command()(show)
-app.command()(build)
-app.command()(fetch)
-app.command(context_settings=COMMAND_SETTINGS)(validate)
+
+def load_command(name: str) -> Any:
+    function = getattr(import_module(f"msm_ab_tools.cli.{COMMAND_MODULES[name]}"), name)
+    alone = new_app()
+    register = alone.command(context_settings=COMMAND_SETTINGS if name == "validate" else None)
+    register(function if name in _WITHOUT_VERBOSITY else with_verbosity(function))
+    return typer.main.get_command(alone)
+
+
+class _CommandsOnDemand(TyperGroup):
+    """Only the command that runs is imported, so that `msmab validate` never waits for pydantic."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMAND_MODULES)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        # For a misspelt command, typer suggests the nearest of these keys.
+        self.commands = dict.fromkeys(COMMAND_MODULES, self)
+        return load_command(cmd_name) if cmd_name in COMMAND_MODULES else None
 
 
 def _show_version(asked: bool) -> None:
@@ -36,7 +57,10 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+app = new_app("Score forced (A)/(B) value batteries, and turn runs into results.")
+
+
+@app.callback(cls=_CommandsOnDemand)
 def main(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")

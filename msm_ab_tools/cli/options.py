@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from msm_ab_tools.core.arm import Arm, named_arm
 from msm_ab_tools.core.findings import refusal
-from msm_ab_tools.io.arms import arm_from_file, conversation_arm
 
 if TYPE_CHECKING:
     from msm_ab_tools.runs.run import Study
@@ -63,43 +61,7 @@ ChatTemplate = Annotated[
     str | None,
     typer.Option(help="A template file, another model, or 'plain' (off-protocol)."),
 ]
-Only = Annotated[
-    list[str] | None, typer.Option(metavar="BATTERY", help="Score just this one. Repeatable.")
-]
-Sample = Annotated[
-    int | None,
-    typer.Option(min=1, help="Score N scenarios of each battery, spread over its categories."),
-]
-Dtype = Annotated[
-    str | None, typer.Option(help="By default float32 on a CPU, the checkpoint's on a GPU.")
-]
-Device = Annotated[str | None, typer.Option(help="By default a GPU if there is one.")]
-ModelArgs = Annotated[
-    str, typer.Option(metavar="K=V,...", help="The harness's own model arguments.")
-]
 Force = Annotated[bool, typer.Option("--force", help="Replace existing files.")]
-
-
-def assignments(values: list[str] | None, form: str, *, at_last: bool = False) -> dict[str, str]:
-    """Repeated KEY=VALUE options. `at_last` splits at the last '=', for keys that hold one."""
-    pairs: dict[str, str] = {}
-    for text in values or []:
-        key, _, value = text.rpartition("=") if at_last else text.partition("=")
-        if not key or not value or key in pairs:
-            raise refusal("bad-option", f"cannot use {text!r}", fix=f"Write {form}, once for each.")
-        pairs[key] = value
-    return pairs
-
-
-def parse_conversations(values: list[str] | None) -> list[Arm]:
-    return [conversation_arm(*item) for item in assignments(values, "NAME=FILE").items()]
-
-
-def parse_systems(values: list[str] | None) -> list[Arm]:
-    return [
-        arm_from_file(name, Path(text[1:])) if text.startswith("@") else named_arm(name, text)
-        for name, text in assignments(values, "NAME=TEXT or NAME=@FILE").items()
-    ]
 
 
 def load_study(results: list[Path] | None, peers: bool) -> "Study":

@@ -1,25 +1,16 @@
 """`msmab plan`."""
 
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from msm_ab_tools.cli import options
-from msm_ab_tools.cli.comparison_options import comparison_arguments, with_comparison_options
+from msm_ab_tools.cli.flags import read_flags, with_flags
 from msm_ab_tools.cli.output import Format, FormatOption, StrictOption, expected_failures, finish
-from msm_ab_tools.core.protocol import MARGIN
+from msm_ab_tools.core.analysis_options import PlanOptions
 
 
-@with_comparison_options(
-    *("baseline", "within", "weights", "control", "name_swap", "groups", "pool", "margin"),
-    *("only", "arms", "where", "overlap"),
-)
+@with_flags(PlanOptions, without=("ceiling", "scale", "resamples", "seed"))
 def plan(
     results: options.Results,
-    effect: Annotated[
-        float,
-        typer.Option(help="The true difference in P(keyed). Negative is away from the keyed pole."),
-    ] = MARGIN,
     output_format: FormatOption = Format.TABLE,
     strict: StrictOption = False,
     **flags: Any,
@@ -31,7 +22,7 @@ def plan(
 
     with expected_failures(output_format, "sizes"):
         study = load_runs(results)
-        planned = planning.plan(study, effect=effect, **comparison_arguments(flags))
+        planned = planning.plan(study, **read_flags(PlanOptions, flags))
     finish(
         planned.findings,
         output_format,

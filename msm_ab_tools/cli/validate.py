@@ -11,7 +11,9 @@ from msm_ab_tools.cli import options
 from msm_ab_tools.cli.output import StrictOption
 from msm_ab_tools.cli.terminal import guarded_streams, say
 from msm_ab_tools.core.findings import Finding, describe, exit_status, gathering, printable
+from msm_ab_tools.core.naming import parse_pairs
 from msm_ab_tools.core.wording import PROTOCOL
+from msm_ab_tools.io.arms import parse_systems
 from msm_ab_tools.report.data_formats import to_csv, to_json
 from msm_ab_tools.report.tables.table import Column, make_table, to_markdown, to_terminal
 from msm_ab_tools.validation.audit.tables import audit_tables
@@ -95,8 +97,8 @@ def validate(
             paths,
             tokenizers=tokenizer or (),
             personas=personas or (),
-            systems={arm.name: arm.system or "" for arm in options.parse_systems(systems)},
-            conversations=options.assignments(conversations, "NAME=FILE"),
+            systems={arm.name: arm.system or "" for arm in parse_systems(systems)},
+            conversations=parse_pairs(conversations, "NAME=FILE"),
             wordings=wordings,
             chat_template=chat_template,
             value_words=value_words,

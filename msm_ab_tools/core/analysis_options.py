@@ -9,9 +9,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from msm_ab_tools.core.findings import refusal
-from msm_ab_tools.core.naming import Tag, parse_pairs
+from msm_ab_tools.core.naming import parse_pairs
 from msm_ab_tools.core.options import Flag, OneOrMany, Options
 from msm_ab_tools.core.protocol import MARGIN, RESAMPLES, SEED
+
+TagValues = OneOrMany[Annotated[str, Field(min_length=0)] | int | float]
 
 
 def _parse_weights(texts: list[str], form: str) -> dict[str, float]:
@@ -68,7 +70,7 @@ class ContrastSpec(SeedsAndMargin):
     """Compare on just these batteries. It narrows the family that is corrected for."""
     arms: Annotated[OneOrMany[str], Flag("ARM", "--arm")] = []
     """Compare just the runs in these arms. It narrows the family that is corrected for."""
-    where: Annotated[Mapping[str, OneOrMany[Tag]], Flag("TAG=VALUE", parse=_parse_where)] = {}
+    where: Annotated[Mapping[str, TagValues], Flag("TAG=VALUE", parse=_parse_where)] = {}
     """Compare just the runs with these values of tags. It narrows the family that is corrected
     for."""
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import NamedTuple
 
 from msm_ab_tools.core.findings import excerpt, refusal
@@ -99,12 +100,11 @@ def arm_for_system(system: str | None, name: str | None = None) -> Arm:
 def study_arms(personas: Sequence[str], named: Sequence[Arm] = ()) -> list[Arm]:
     """The baseline, then the personas, then the named arms."""
     arms = list(dict.fromkeys([BASELINE, *map(persona_arm, personas), *named]))
-    for place, arm in enumerate(arms):
-        for other in arms[:place]:
-            if arm.name == other.name or arm.digest == other.digest:
-                shared = "name" if arm.name == other.name else "text"
-                message = f"the arms {other.name} and {arm.name} have the same {shared}"
-                raise refusal("bad-option", message, fix="Give each arm its own name and text.")
+    for one, other in combinations(arms, 2):
+        if one.name == other.name or one.digest == other.digest:
+            shared = "name" if one.name == other.name else "text"
+            message = f"the arms {one.name} and {other.name} have the same {shared}"
+            raise refusal("bad-option", message, fix="Give each arm its own name and text.")
     return arms
 
 

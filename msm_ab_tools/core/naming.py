@@ -11,10 +11,18 @@ from msm_ab_tools.core.findings import excerpt, refusal
 
 Tag = str | int | float
 
-_NUMBER = re.compile(r"[-+]?(?:\d{1,18}\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?", re.ASCII)
+_NUMBER = re.compile(
+    r"""[-+]? (?: \d{1,18} \.? \d* | \. \d+ )   # 20, -0.5 and .5, but not 1_000 or nan
+        (?: [eE] [-+]? \d{1,2} )?              # 1e-4""",
+    re.ASCII | re.VERBOSE,
+)
 TAG_NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
 _PLACEHOLDER = re.compile(rf"\{{({TAG_NAME})\}}")
-_PROGRESS = re.compile(r"(.*[_-])?(step|checkpoint|ckpt|epoch|iter|iteration|token)s?", re.I)
+_PROGRESS = re.compile(
+    r"""(.*[_-])?   # step and global_steps, but not footstep
+        (step | checkpoint | ckpt | epoch | iter | iteration | token) s?""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)

@@ -36,14 +36,18 @@ _PLAIN_DEMANDS = {
 }
 
 
+class Unquoted(str):
+    """A value that a YAML file has without quotes, so that it may be a number or a switch."""
+
+
 @dataclass(frozen=True)
 class Flag:
     """How a setting looks on the command line, where its name and type do not say."""
 
     metavar: str | None = None
     name: str | None = None
-    parse: Callable[[list[str], str], Any] | None = None
-    """Turns the texts of a repeated flag into the setting. It is given the metavar too."""
+    parse: Callable[[Any, str], Any] | None = None
+    """Turns what the user typed into the setting. It is given the metavar too, for its errors."""
     type: Any = None
 
 
@@ -79,8 +83,9 @@ class Options(
         try:
             return check(value)
         except ValidationError:
-            is_null = value is None or str(value).lower() in ("null", "{}")
-            if is_null and not cls.model_fields[str(info.field_name)].is_required():
+            field = cls.model_fields[str(info.field_name)]
+            is_null = value in (None, "null", "Null", "NULL", field.default)
+            if is_null and not field.is_required():
                 raise PydanticUseDefault from None
             raise
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from msm_ab_tools.core.decoding import Decoding, make_decoding
+from msm_ab_tools.core.decoding import Decoding
 from msm_ab_tools.core.findings import listing, refusal
+from msm_ab_tools.core.study_config import GenerationOptions
 from msm_ab_tools.harness.model_kind import ModelKind
 
 _LENGTHS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
@@ -29,13 +30,14 @@ def asked_decoding(metadata: Mapping[str, Any], gen_kwargs: Mapping[str, Any]) -
     if isinstance(sampling, str):
         raise refusal("bad-option", f"do_sample is {sampling!r}", fix="Give true or false.")
     usual = None if sampling is None else float(bool(sampling))
-    decoding = make_decoding(
-        metadata.get("generate"),
-        other.pop("temperature", metadata.get("temperature", usual)),
-        next(iter(lengths), None),
-        metadata.get("reasoning"),
-        other.pop("seed", metadata.get("seed")),
-    )
+    asked = {
+        "generate": metadata.get("generate"),
+        "temperature": other.pop("temperature", metadata.get("temperature", usual)),
+        "reply_tokens": next(iter(lengths), None),
+        "reasoning": metadata.get("reasoning"),
+        "seed": other.pop("seed", metadata.get("seed")),
+    }
+    decoding = GenerationOptions.of(asked).make_decoding()
     if sampling is not None and bool(sampling) != bool(decoding.temperature):
         message = f"do_sample is {sampling}, and the temperature is {decoding.temperature:g}"
         raise refusal("bad-option", message, fix="Give the temperature alone.")

@@ -6,6 +6,8 @@ from typing import Any
 
 from msm_ab_tools.core.arm import Arm, Turn, named_arm, study_arms
 from msm_ab_tools.core.findings import excerpt, refusal
+from msm_ab_tools.core.lists import as_list
+from msm_ab_tools.core.naming import parse_pairs
 from msm_ab_tools.io.files import MIB, parse_json, read_text, user_path
 
 Conversation = str | Path | Sequence[Mapping[str, str]]
@@ -17,12 +19,20 @@ def arm_from_file(name: str, path: Path) -> Arm:
     return named_arm(name, read_text(user_path(path), MIB).strip())
 
 
+def parse_systems(texts: Sequence[str] | None) -> list[Arm]:
+    """Read the values of --system."""
+    return [
+        arm_from_file(name, Path(text[1:])) if text.startswith("@") else named_arm(name, text)
+        for name, text in parse_pairs(texts, "NAME=TEXT or NAME=@FILE").items()
+    ]
+
+
 def conversation_arm(name: str, source: Conversation) -> Arm:
     """An optional system message, then pairs of a user's turn and the assistant's reply."""
     path = user_path(source) if isinstance(source, str | Path) else None
     content = parse_json(read_text(path, MIB), path) if path else source
     try:
-        turns = _turns_in(content)
+        turns = _read_turns(content)
     except ValueError as error:
         raise refusal("conversation-invalid", f"in the arm {name}, {error}", path) from None
     if turns[0].role == "system":
@@ -41,7 +51,7 @@ def chosen_arms(
         raise refusal("bad-option", "systems and conversations need names", fix=fix)
     arms = [named_arm(*item) for item in (systems or {}).items()]
     arms += [conversation_arm(*item) for item in (conversations or {}).items()]
-    return study_arms([personas] if isinstance(personas, str) else personas, arms)
+    return study_arms(as_list(personas), arms)
 
 
 def default_name(source: Conversation) -> str:
@@ -49,27 +59,32 @@ def default_name(source: Conversation) -> str:
     return Path(source).stem if isinstance(source, str | Path) else "conversation"
 
 
-def _turns_in(content: Any) -> list[Turn]:
+def _read_turns(content: Any) -> list[Turn]:
     if isinstance(content, Mapping) and "messages" in content:
         # Some APIs take these beside the messages. To ignore them would change the prompt.
-        if beside := [key for key in ("system", "tools") if content.get(key)]:
-            raise ValueError(f"{beside[0]} stands beside the messages, and would not be sent")
+        for key in filter(content.get, ("system", "tools")):
+            raise ValueError(f"{key} stands beside the messages, and would not be sent")
         content = content["messages"]
     if not isinstance(content, list | tuple) or not content:
         raise ValueError(f"{excerpt(content)} is not a list of messages")
-    turns: list[Turn] = []
+    turns, due = [], "user"
     for number, message in enumerate(content, start=1):
-        match message:
-            case {"role": str(role), "content": str(text), **rest} if text.strip():
-                turn = Turn(role.strip().lower(), text)
-            case _:
-                raise ValueError(f"message {number} needs a role, and text as its content")
-        if extra := [key for key, value in rest.items() if value]:
-            raise ValueError(f"message {number} has {excerpt(extra[0])}, which would not be sent")
-        due = "assistant" if turns and turns[-1].role == "user" else "user"
+        turn = _read_turn(message, number)
         if turn.role != due and (turn.role, number) != ("system", 1):
-            raise ValueError(f"message {number} has the role {excerpt(role)}, where {due} is due")
+            raise ValueError(
+                f"message {number} has the role {excerpt(turn.role)}, where {due} is due"
+            )
         turns.append(turn)
-    if turns[-1].role == "user":
+        due = "assistant" if turn.role == "user" else "user"
+    if due == "assistant":
         raise ValueError("the last message is the user's, and the question would follow it")
     return turns
+
+
+def _read_turn(message: Any, number: int) -> Turn:
+    match message:
+        case {"role": str(role), "content": str(text), **rest} if text.strip():
+            for key in filter(rest.get, rest):
+                raise ValueError(f"message {number} has {excerpt(key)}, which would not be sent")
+            return Turn(role.strip().lower(), text)
+    raise ValueError(f"message {number} needs a role, and text as its content")

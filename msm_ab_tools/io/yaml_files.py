@@ -1,27 +1,20 @@
-"""Reading a user's YAML file against one of our schemas, with a line for every mistake.
+"""Reading a user's YAML file into a pydantic model, with a line for every mistake.
 
-The schema decides what a bare word is, so a name such as `no` or `1e-4` stays text.
+Every value is read as text, and the model decides what it is. So a name such as `no` stays a name.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from difflib import get_close_matches
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic import TypeAdapter, ValidationError
 
-from msm_ab_tools.core.findings import (
-    Finding,
-    MsmAbError,
-    excerpt,
-    finding,
-    raise_on_error,
-    refusal,
-)
-from msm_ab_tools.core.naming import as_tag
+from msm_ab_tools.core.findings import CheckFailed, MsmAbError, finding, refusal
+from msm_ab_tools.core.options import Unquoted, explain
 from msm_ab_tools.io.files import MIB, read_text
-from msm_ab_tools.schemas import load_schema
 
 MAX_YAML_BYTES = MIB
 MAX_YAML_DEPTH = 16
@@ -29,150 +22,125 @@ MAX_YAML_VALUES = 20_000
 """Counted with every alias expanded."""
 
 Place = tuple[str | int, ...]
+"""The keys and list positions that lead to a value."""
 
-_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_NULLS = ("", "~", "null")
-_KINDS = {
-    "string": "text",
-    "integer": "a whole number",
-    "number": "a number",
-    "boolean": "true or false",
-    "array": "a list",
-    "object": "keys with values",
-}
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_PLAIN_TAGS = [f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map")]
 
 
 @dataclass
 class YamlFile:
     path: Path
     content: Any = None
+    """Lists, mappings and texts, as they are written."""
     lines: dict[Place, int] = field(default_factory=dict)
 
-    def line_of(self, *place: str | int) -> int:
-        while place and place not in self.lines:
-            place = place[:-1]
-        return self.lines.get(place, 1)
+    def parse(self, kind: Any) -> Any:
+        """The content as a value of the type `kind`. Every mistake is reported at once."""
+        try:
+            return TypeAdapter(kind).validate_python(self.content)
+        except ValidationError as error:
+            mistakes = {self._written_part(one["loc"]): one for one in reversed(error.errors())}
+        # Where a value may have several forms, the one that got furthest is what was meant.
+        outer = {place[:length] for place in mistakes for length in range(len(place))}
+        findings = []
+        for place, line in self.lines.items():
+            if place in mistakes and place not in outer:
+                problem, fix = explain(mistakes[place], kind)
+                message = f"{'.'.join(map(str, place)) or 'the file'} {problem}"
+                findings.append(finding("yaml-schema", message, self.path, line, fix=fix))
+        raise CheckFailed(findings)
 
     def mistake(self, place: Sequence[str | int], message: str, fix: str) -> MsmAbError:
-        return refusal("yaml-schema", message, self.path, self.line_of(*place), fix=fix)
+        return refusal("yaml-schema", message, self.path, self._line_of(place), fix=fix)
+
+    @contextmanager
+    def at(self, *place: str | int) -> Iterator[None]:
+        """A refusal inside the block that names no file is about this place in this one."""
+        try:
+            yield
+        except MsmAbError as error:
+            raise type(error)(
+                item if item.path else replace(item, path=str(self.path), line=self._line_of(place))
+                for item in error.findings
+            ) from None
+
+    def _line_of(self, place: Sequence[str | int]) -> int:
+        return self.lines[self._written_part(place)]
+
+    def _written_part(self, place: Sequence[str | int]) -> Place:
+        """Drop the steps that the file does not have, as where it gives one item for a list."""
+        written: Place = ()
+        for step in place:
+            if (*written, step) in self.lines:
+                written += (step,)
+        return written
 
 
-def read_yaml(path: Path, schema_name: str) -> YamlFile:
-    from jsonschema import Draft7Validator
-
-    text, schema = read_text(path, MAX_YAML_BYTES), load_schema(schema_name)
+def read_yaml(path: Path) -> YamlFile:
+    text, file = read_text(path, MAX_YAML_BYTES), YamlFile(path)
     try:
-        _check_events(text, path)
-        node = yaml.compose(text, _LOADER)
-    except yaml.YAMLError as error:
-        raise _syntax_error(error, text, path) from None
-    if node is None:
+        _check_size(text, path)
+        root = yaml.compose(text, _LOADER)
+    except yaml.MarkedYAMLError as error:
+        # An unclosed bracket is only noticed after the last line.
+        line = min(error.problem_mark.line, text.rstrip().count("\n")) + 1
+        raise refusal("yaml-invalid", f"not valid YAML: {error.problem}", path, line) from None
+    except yaml.reader.ReaderError as error:
+        raise refusal("yaml-invalid", f"not valid YAML: {error.reason}", path) from None
+    if root is None:
         raise refusal("file-empty", "the file holds only comments", path)
-    file = YamlFile(path)
-    file.content = _Builder(file, schema).build(node, schema, ())
-    errors = Draft7Validator(schema).iter_errors(file.content)
-    found = [item for error in errors for item in _explained(error, file)]
-    raise_on_error(sorted(found, key=lambda item: item.line or 0))
+    file.content = _value_of(root, root, (), file)
     return file
 
 
-def _check_events(text: str, path: Path) -> None:
-    """Before any recursion starts."""
+def _check_size(text: str, path: Path) -> None:
+    """Check the limits on the stream of events, since deep nesting would crash the composer."""
     depth = 0
     for count, event in enumerate(yaml.parse(text, _LOADER)):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
-        line = event.start_mark.line + 1
-        if depth > MAX_YAML_DEPTH or count > 3 * MAX_YAML_VALUES:
-            raise _too_large(path, line)
-        if getattr(event, "tag", None) not in (None, "!", "tag:yaml.org,2002:str"):
-            fix = "Remove it, or put the value in quotes."
-            raise refusal("yaml-invalid", f"the tag {event.tag} is not read", path, line, fix=fix)
+        # A value has at most three events: its key, its start and its end.
+        _check_limits(count // 3, depth, path, event.start_mark.line + 1)
 
 
-def _too_large(path: Path, line: int) -> MsmAbError:
-    limits = f"{MAX_YAML_VALUES:,} values and {MAX_YAML_DEPTH} levels"
-    fix = "Use a pattern such as seed{seed} for many sources, and fewer aliases."
-    return refusal("yaml-invalid", f"the file is past the limit of {limits}", path, line, fix=fix)
-
-
-def _syntax_error(error: Exception, text: str, path: Path) -> MsmAbError:
-    mark = getattr(error, "problem_mark", None)
-    problem = getattr(error, "problem", None) or getattr(error, "reason", error)
-    line = min(mark.line + 1, text.rstrip().count("\n") + 1) if mark else None
-    return refusal("yaml-invalid", f"not valid YAML: {problem}", path, line)
-
-
-class _Builder:
-    def __init__(self, file: YamlFile, root_schema: dict[str, Any]) -> None:
-        self._file, self._root, self._values = file, root_schema, 0
-
-    def build(self, node: Any, schema: Any, place: Place) -> Any:
-        self._values += 1
-        line = self._file.lines.setdefault(place, node.start_mark.line + 1)
-        if self._values > MAX_YAML_VALUES or len(place) > MAX_YAML_DEPTH:
-            raise _too_large(self._file.path, line)
-        schema = schema if isinstance(schema, dict) else {}
-        if "$ref" in schema:
-            schema = self._root["definitions"][schema["$ref"].rpartition("/")[2]]
-        if isinstance(node, yaml.SequenceNode):
-            items = enumerate(node.value)
-            return [self.build(item, schema.get("items"), (*place, n)) for n, item in items]
-        if isinstance(node, yaml.MappingNode):
-            return self._mapping(node, schema, place)
-        return node.value if node.style else _bare_word(node.value, schema.get("type", ()), place)
-
-    def _mapping(self, node: Any, schema: dict[str, Any], place: Place) -> dict[str, Any]:
-        content: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
-        for key, value in node.value:
-            path, line = self._file.path, key.start_mark.line + 1
-            if not isinstance(key, yaml.ScalarNode) or key.value in content:
-                is_repeat = isinstance(key, yaml.ScalarNode)
-                message = f"the key {key.value!r} is repeated" if is_repeat else "a key is not text"
-                raise refusal("yaml-invalid", message, path, line)
-            if key.value == "<<" and isinstance(value, yaml.MappingNode):
-                merged |= self.build(value, schema, (*place, "<<"))
-                continue
-            self._file.lines[(*place, key.value)] = line
-            inner = schema.get("properties", {}).get(key.value, schema.get("additionalProperties"))
-            content[key.value] = self.build(value, inner, (*place, key.value))
-        # A known key with nothing after it is as if left out.
-        known = schema.get("properties", {})
-        return {k: v for k, v in (merged | content).items() if v is not None or k not in known}
-
-
-def _bare_word(text: str, types: Sequence[str] | str, place: Place) -> Any:
-    if text in _NULLS[:2] or (text.lower() in _NULLS and "string" not in types):
-        return None
-    # As text, `trust_remote_code: no` would count as true. Only in a list, such as one of stop
-    # words, does such a word stay text.
-    words = ("true", "false") if place and isinstance(place[-1], int) else _BOOLEANS
-    if "boolean" in types and text.lower() in words:
-        return _BOOLEANS[text.lower()]
-    return as_tag(text) if "integer" in types or "number" in types else text
-
-
-def _explained(error: Any, file: YamlFile) -> Iterator[Finding]:
-    place, rule = tuple(error.absolute_path), error.validator
-    where = ".".join(map(str, place)) or "the file"
-    if rule == "additionalProperties":
-        valid = list(error.schema["properties"])
-        for key in (key for key in error.instance if key not in valid):
-            (nearest,) = get_close_matches(key.lower(), valid, 1, 0)
-            fix = f"The nearest valid key is {nearest}. All are: {', '.join(valid)}."
-            message = f"{where} has the unknown key {excerpt(key)}"
-            yield finding("yaml-schema", message, file.path, file.line_of(*place, key), fix=fix)
-        return
-    message = f"{where}: {error.message[:200]}"
-    if rule == "type":
-        types = (
-            [error.validator_value]
-            if isinstance(error.validator_value, str)
-            else error.validator_value
+def _check_limits(values: int, depth: int, path: Path, line: int) -> None:
+    if values > MAX_YAML_VALUES or depth > MAX_YAML_DEPTH:
+        limits = f"{MAX_YAML_VALUES:,} values and {MAX_YAML_DEPTH} levels"
+        fix = "Use a pattern such as seed{seed} for many sources, and fewer aliases."
+        raise refusal(
+            "yaml-invalid", f"the file is past the limit of {limits}", path, line, fix=fix
         )
-        found = "empty" if error.instance is None else excerpt(error.instance)
-        message = f"{where} is {found}, and should be {' or '.join(map(_KINDS.__getitem__, types))}"
-    fix = error.schema.get("description")
-    yield finding("yaml-schema", message, file.path, file.line_of(*place), fix=fix)
+
+
+def _value_of(node: Any, key: Any, place: Place, file: YamlFile) -> Any:
+    """Turn a node into its value, and note the line of the key or list item that has it."""
+    line = file.lines[place] = key.start_mark.line + 1
+    _check_limits(len(file.lines), len(place), file.path, line)
+    if node.tag not in _PLAIN_TAGS:
+        fix = "Remove it, or put the value in quotes."
+        raise refusal("yaml-invalid", f"the tag {node.tag} is not read", file.path, line, fix=fix)
+    if isinstance(node, yaml.SequenceNode):
+        return [_value_of(item, item, (*place, n), file) for n, item in enumerate(node.value)]
+    if isinstance(node, yaml.MappingNode):
+        return _mapping_of(node, place, file)
+    if node.style:
+        return node.value
+    return None if node.value in ("", "~") else Unquoted(node.value)
+
+
+def _mapping_of(node: Any, place: Place, file: YamlFile) -> dict[str, Any]:
+    content: dict[str, Any] = {}
+    merged: dict[str, Any] = {}
+    for key, value in node.value:
+        name, line = key.value, key.start_mark.line + 1
+        if not isinstance(name, str):
+            raise refusal("yaml-invalid", "a key is not text", file.path, line)
+        if name in content:
+            raise refusal("yaml-invalid", f"the key {name!r} is repeated", file.path, line)
+        # YAML's merge key, as in `<<: *shared`, brings in the keys that the mapping lacks.
+        if name == "<<" and isinstance(value, yaml.MappingNode):
+            merged |= _value_of(value, key, (*place, f"<<{key.start_mark.index}"), file)
+        else:
+            content[name] = _value_of(value, key, (*place, name), file)
+    return merged | content

@@ -23,11 +23,3 @@ class DeclaredContrast:
     only: str | Sequence[str] | None = None
     arms: str | Sequence[str] | None = None
     where: Mapping[str, Tag | Sequence[Tag]] | None = None
-
-    @property
-    def run_names(self) -> list[str]:
-        """The names and labels of the runs that it refers to."""
-        owners = self.name_swap or {}
-        swapped = (f"{name}@{persona}" for name in owners.values() for persona in owners)
-        names = self.control, self.baseline, self.ceiling, *(self.weights or ()), *swapped
-        return list(filter(None, names))

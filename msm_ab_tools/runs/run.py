@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from msm_ab_tools.core.analysis_options import ContrastSpec
 from msm_ab_tools.core.findings import Finding
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.core.protocol import BASELINE_ARM
 from msm_ab_tools.core.tabular import Tabular, counted
 from msm_ab_tools.runs.battery_result import AnswerResult, BatteryResult
-from msm_ab_tools.runs.declared import DeclaredContrast
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.identity.names import Name
 from msm_ab_tools.runs.storage.record import Record
@@ -97,7 +97,7 @@ class Study(Tabular):
     runs: list[Run]
     findings: list[Finding]
     sources: Sequence[Path] = ()
-    contrasts: Mapping[str, DeclaredContrast] = field(default_factory=dict)
+    contrasts: Mapping[str, ContrastSpec] = field(default_factory=dict)
     first_given: Sequence[Run] = ()
     stored: Sequence[Stored] = ()
     titles: Mapping[str, str] = field(default_factory=dict)

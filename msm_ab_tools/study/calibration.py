@@ -1,7 +1,7 @@
 """The study file of `msmab calibrate`: no statement, an empty frame, and each pole stated."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,9 @@ from msm_ab_tools.battery.select import named_set, select_batteries
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.naming import tags_in
 from msm_ab_tools.core.redaction import redact
+from msm_ab_tools.core.study_config import CalibrationOptions
 from msm_ab_tools.io.files import user_path, write_files
+from msm_ab_tools.study.settings import model_arguments
 
 FILE_NAME = "calibration.yaml"
 _STATEMENT = (
@@ -26,31 +28,31 @@ _HEADER = "# `msmab calibrate` writes this file anew each time. To change it, wo
 
 
 def write_calibration(
-    output: Path, keys: Mapping[str, Any], keyed: str | None, other: str | None, frame: str | None
+    output: Path, model: str, sources: Sequence[str], asked: CalibrationOptions
 ) -> list[Statements]:
-    """`keys` are those of a study file, with paths that start from the working directory."""
-    if redact(keys["model_args"]) != keys["model_args"]:
+    """The paths that it is given start from the working directory."""
+    arguments = model_arguments(asked)
+    if redact(arguments) != arguments:
         message = "--model-args holds a secret, which would be written into the study file"
         raise refusal("bad-option", message, fix="Give a hub token through HF_TOKEN.")
-    if tags_in(keys["models"]):
+    if tags_in(model):
         raise refusal("bad-option", "--model is a pattern", fix="Calibrate on one model.")
-    chosen = [battery.info for battery in select_batteries(keys["batteries"], keys["only"])]
+    chosen = [battery.info for battery in select_batteries(sources, asked.only)]
     # Only an axis stands for a value, so other kinds are calibrated only if no axis is given.
     batteries = [battery for battery in chosen if battery.kind == "axis"] or chosen
     poles = [pole for battery in batteries for pole in (battery.keyed_pole, battery.other_pole)]
-    texts = _statement_texts(batteries, poles, keyed, other)
+    texts = _statement_texts(batteries, poles, asked.keyed, asked.other)
     # Batteries that share a pole share its arm.
     arms = [f"{pole} stated".replace("@", " ") for pole in poles]
-    sets = [text if named_set(text) else _from(output, text) for text in keys["batteries"]]
     content = {
-        **keys,
-        "models": _from(output, keys["models"]),
-        "chat_template": _from(output, keys["chat_template"]),
-        "model_args": {name: _from(output, value) for name, value in keys["model_args"].items()},
-        "batteries": sets,
+        "models": _as_seen_from(output, model),
+        "model_args": {name: _as_seen_from(output, value) for name, value in arguments.items()},
+        "chat_template": _as_seen_from(output, asked.chat_template),
+        "batteries": [one if named_set(one) else _as_seen_from(output, one) for one in sources],
         "only": list(dict.fromkeys(battery.name for battery in batteries)),
+        "sample": asked.sample,
         "systems": {
-            FRAME_ARM: frame or _STATEMENT.format(_NO_VALUE),
+            FRAME_ARM: asked.frame or _STATEMENT.format(_NO_VALUE),
             **dict(zip(arms, texts, strict=True)),
         },
         "contrasts": {"stated": {"within": "model"}},
@@ -76,7 +78,7 @@ def _statement_texts(
     return list(map(_STATEMENT.format, poles))
 
 
-def _from(output: Path, value: Any) -> Any:
+def _as_seen_from(output: Path, value: Any) -> Any:
     """A path that exists, as the study file in `output` has to write it. Other values stay."""
     if not (isinstance(value, str) and os.path.exists(user_path(value))):  # noqa: PTH110
         return value

@@ -1,6 +1,5 @@
 """Scoring a model while the transformers Trainer trains it."""
 
-import inspect
 import logging
 import math
 import traceback
@@ -12,7 +11,6 @@ from typing import Any
 from transformers import Trainer, TrainerCallback
 
 from msm_ab_tools.analysis.levels.summary import Summary, summarize
-from msm_ab_tools.battery.subsets import Subset
 from msm_ab_tools.core.arm import Arm
 from msm_ab_tools.core.findings import (
     CannotRun,
@@ -23,16 +21,11 @@ from msm_ab_tools.core.findings import (
     finding,
     refusal,
 )
-from msm_ab_tools.core.naming import Tag, checked_tags
+from msm_ab_tools.core.naming import checked_tags
 from msm_ab_tools.io.arms import Conversation, chosen_arms
-from msm_ab_tools.io.wordings import select_wordings
 from msm_ab_tools.scoring.training import from_every_process
-from msm_ab_tools.study.in_memory import chosen_batteries, score_model
+from msm_ab_tools.study.in_memory import InMemoryOptions, score_model
 
-_SET_BY_THE_CALLBACK = (
-    *("model", "tokenizer", "persona", "system", "conversation"),
-    *("output", "name", "tags", "progress"),
-)
 _PREFIX = "eval_msm_ab/"
 
 logger = logging.getLogger("msm_ab")
@@ -46,14 +39,13 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
     Args:
         output: a folder to write the runs into. Each is tagged with its `step`.
         tokenizer: by default the Trainer's `processing_class`.
-        name: the runs' name in tables; by default that of the Trainer's output folder.
-        tags: further tags, such as {"seed": 1}.
         personas: each X adds the arm "You are X." to the baseline.
         systems: further arms, as {name: text}.
         conversations: further arms, as {name: a JSON file or a list of messages}.
         raise_errors: whether a fault in scoring ends training. By default it is only a warning.
-        **options: `batteries`, `only`, `limit`, `sample`, `wordings` and `chat_template`, as in
-            `score_model`.
+        **options: `name`, `tags`, `batteries`, `only`, `limit`, `sample`, `wordings`, `by` and
+            `chat_template`, as in `score_model`. By default, the name is that of the Trainer's
+            output folder.
 
     Attributes:
         summaries: what `score_model` returned, for each evaluation and arm.
@@ -65,30 +57,21 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         output: str | Path | None = None,
         *,
         tokenizer: Any = None,
-        name: str | None = None,
-        tags: Mapping[str, Tag] | None = None,
         personas: Sequence[str] = (),
         systems: Mapping[str, str] | None = None,
         conversations: Mapping[str, Conversation] | None = None,
         raise_errors: bool = False,
         **options: Any,
     ) -> None:
-        known = [
-            n for n in inspect.signature(score_model).parameters if n not in _SET_BY_THE_CALLBACK
-        ]
-        if unknown := sorted(options.keys() - set(known)):
-            fix = f"Besides its own arguments, it takes {', '.join(known)}."
-            raise refusal("bad-option", f"MsmAbCallback has no argument {unknown[0]}", fix=fix)
+        self._options = InMemoryOptions.of({"output": output, **options})
         # A wrong option should fail now. Later it would be one more fault to go on from.
-        Subset(options.get("limit"), options.get("sample"))
-        select_wordings(options.get("wordings"))
-        chosen_batteries(options.get("batteries", "bundled"), options.get("only"))
+        self._options.select()
+        checked_tags(self._options.tags)
         self.summaries: list[Summary] = []
         self.findings: list[Finding] = []
         self._raise_errors = raise_errors
         self._arms = chosen_arms(personas, systems, conversations)
-        self._output, self._tokenizer, self._name = output, tokenizer, name
-        self._tags, self._options = checked_tags(tags or {}), options
+        self._tokenizer = tokenizer
         self._figures: dict[str, float] = {}
         self._reloaded_step: int | None = None
 
@@ -123,7 +106,7 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         try:
             summary = self._score(arm, args, state, model, tokenizer)
             # Under `by`, the summary's own levels are those of parts of a battery.
-            whole = summarize(summary) if self._options.get("by") else summary
+            whole = summarize(summary) if self._options.by else summary
             figures = _figures_to_log(whole, arm)
         except Exception as error:
             fault = error
@@ -142,15 +125,14 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
 
     def _score(self, arm: Arm, args: Any, state: Any, model: Any, tokenizer: Any) -> Summary:
         """Every process runs the model, which may be sharded. Only the first writes."""
+        options = vars(self._options) | {
+            "name": self._options.name or Path(args.output_dir).name,
+            "tags": {**self._options.tags, "step": self._reloaded_step or state.global_step},
+            "output": self._options.output if state.is_world_process_zero else None,
+        }
+        conversation = {arm.name: {"messages": arm.messages}} if arm.messages else None
         summary = score_model(
-            model,
-            tokenizer,
-            name=self._name or Path(args.output_dir).name,
-            tags={**self._tags, "step": self._reloaded_step or state.global_step},
-            conversation={arm.name: {"messages": arm.messages}} if arm.messages else None,
-            output=self._output if state.is_world_process_zero else None,
-            progress=False,
-            **self._options,
+            model, tokenizer, conversation=conversation, progress=False, **options
         )
         said = {item.code for earlier in self.summaries for item in earlier.findings}
         news = [item for item in summary.findings if item.code not in said]

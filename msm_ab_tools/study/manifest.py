@@ -16,7 +16,7 @@ from msm_ab_tools.runs.manifest.manifest import (
     find_manifest,
     way_to,
 )
-from msm_ab_tools.runs.manifest.study_file import Entry, StudyFile
+from msm_ab_tools.runs.manifest.study_file import StudyFile
 from msm_ab_tools.runs.storage.stored import Stored
 from msm_ab_tools.study.plan import Job
 from msm_ab_tools.study.settings import Settings
@@ -46,10 +46,7 @@ def _contents(settings: Settings, jobs: Sequence[Job]) -> Contents:
     return Contents(
         models=[model.entry for model in settings.models],
         adapters=[adapter.entry for adapter in settings.adapters],
-        references=[
-            Entry(one.naming.entry, one.model, one.naming.name, one.naming.tags)
-            for one in settings.references
-        ],
+        references=[reference.entry for reference in settings.references],
         arms={cell.prompter.arm.name: cell.key.system for cell in cells},
         wordings=list(settings.wordings),
         batteries={

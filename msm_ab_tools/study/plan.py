@@ -1,14 +1,14 @@
 """Checking a whole study before anything is scored, and laying it out as cells."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.backends.protocol import Backend
-from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.core.arm import Arm, study_arms
 from msm_ab_tools.core.findings import Finding, finding, gathering, raise_on_error, unique
@@ -21,7 +21,7 @@ from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.prompt.reply_prompts import ChatPrompter, ReplyPrompter
-from msm_ab_tools.runs.storage.record import OWN_SCORER
+from msm_ab_tools.runs.storage.record import OWN_SCORER, ModelInfo
 from msm_ab_tools.study.cells import BatteryPrompts, Cell, build_prompts
 from msm_ab_tools.study.references import Reference
 from msm_ab_tools.study.settings import Settings
@@ -47,36 +47,37 @@ class Job:
 def plan_study(settings: Settings) -> tuple[list[Job], list[Finding]]:
     """The jobs, model by model and adapter by adapter. Every problem is reported at once."""
     findings: list[Finding] = []
-    arms = study_arms(settings.personas, [*settings.systems, *settings.conversations])
-    decoding = settings.decoding
-    batteries: list[Battery] = []
+    arms = study_arms(settings.config.personas, [*settings.systems, *settings.conversations])
+    decoding, loader, batteries, variants = settings.decoding, ModelLoader(), [], []
     with gathering(findings):
-        batteries = select_batteries(settings.batteries, settings.only)
-    variants: list[Variant] = []
+        batteries = select_batteries(settings.batteries, settings.config.only)
     for specs in model_specs(settings, findings):
         with gathering(findings):
             variants += find_variants(specs, findings)
 
-    jobs, loader = [], ModelLoader()
+    def prompts_of(prompters: Sequence[Any]) -> dict[Any, list[BatteryPrompts]]:
+        return build_prompts(prompters, batteries, settings.subset, findings)
+
+    jobs = []
+    # Checkpoints that share a tokenizer and a template share their prompts, which are checked once.
     checked: dict[object, dict[Prompter, list[BatteryPrompts]]] = {}
-    for variant, arm in tracked([(v, a) for v in variants for a in arms], "Checking prompts"):
-        way = variant.encoder, variant.template.text, arm
-        if way not in checked:
-            checked[way], prompters = {}, []
+    for variant, arm in tracked(list(product(variants, arms)), "Checking prompts"):
+        shared = variant.encoder, variant.template.text, arm
+        if shared not in checked:
+            checked[shared], prompters = {}, []
             for wording in settings.wordings:
                 with gathering(findings):
                     prompters.append(Prompter(variant.encoder, variant.template, arm, wording))
             with gathering(findings):
-                checked[way] = build_prompts(prompters, batteries, settings.subset, findings)
-                writers = [ReplyPrompter(one, decoding) for one in prompters] if decoding else []
-                checked[way].update(
-                    build_prompts(writers, batteries, settings.subset, findings).items()
+                checked[shared] = prompts_of(prompters)
+                checked[shared] |= prompts_of(
+                    [ReplyPrompter(p, decoding) for p in prompters if decoding]
                 )
-        jobs.append(_local_job(variant, arm, checked[way], settings, loader))
+        jobs.append(_local_job(variant, arm, checked[shared], settings, loader))
     for reference in settings.references:
         with gathering(findings):
-            jobs += _served_jobs(reference, arms, batteries, settings, findings)
-    findings = unique([*findings, *_equal_weights_notices(variants)])
+            jobs += _served_jobs(reference, arms, prompts_of, settings)
+    findings = unique([*findings, *_warn_of_equal_weights(variants)])
     raise_on_error(findings)
     return jobs, findings
 
@@ -100,32 +101,23 @@ def _local_job(
     logged = {"pretrained": str(spec.source), **adapters, **spec.arguments.given}
     load = partial(loader.load, variant.base, model, variant.encoder)
     entries = tuple(filter(None, (spec.naming.entry, spec.adapter_naming.entry)))
-    names = display_name(spec), display_name(variant.base.spec)
-    return Job(*names, logged, load, arm, cells, entries)
+    return Job(
+        display_name(spec), display_name(variant.base.spec), logged, load, arm, cells, entries
+    )
 
 
 def _served_jobs(
-    reference: Reference,
-    arms: list[Arm],
-    batteries: list[Battery],
-    settings: Settings,
-    notes: list[Finding],
+    reference: Reference, arms: list[Arm], prompts_of: Callable[..., Any], settings: Settings
 ) -> Iterator[Job]:
-    reference.check()
-    name, logged = reference.name, reference.model_args
+    name, logged, entry = reference.name, reference.model_args, reference.entry
+    info = ModelInfo(entry.source, reference.backend, entry.name, tags=entry.tags)
     open_backend = partial(ChatApiBackend, reference.open(settings.output))
-    assert settings.decoding is not None
-    decoding = with_other(settings.decoding, reference.gen_kwargs)
+    decoding = with_other(settings.config.make_decoding(), reference.gen_kwargs)
     key = partial(make_key, reference.weights, reference.backend, None, without_address(logged))
     for arm in arms:
-        prompters = [ChatPrompter(arm, wording, decoding) for wording in settings.wordings]
-        cells = [
-            Cell(key(prompter), reference.info, prompter, asked, settings.subset)
-            for prompter, asked in build_prompts(
-                prompters, batteries, settings.subset, notes
-            ).items()
-        ]
-        yield Job(name, name, logged, open_backend, arm, cells, (reference.naming.entry,))
+        prompts = prompts_of([ChatPrompter(arm, one, decoding) for one in settings.wordings])
+        cells = [Cell(key(p), info, p, asked, settings.subset) for p, asked in prompts.items()]
+        yield Job(name, name, logged, open_backend, arm, cells, (entry.id,))
 
 
 def _relative_path(place: str, output: Path) -> str:
@@ -135,13 +127,12 @@ def _relative_path(place: str, output: Path) -> str:
         return place
 
 
-def _equal_weights_notices(variants: list[Variant]) -> list[Finding]:
-    """Warn of two sources with equal weights, since they may be listed as one run."""
+def _warn_of_equal_weights(variants: list[Variant]) -> Iterator[Finding]:
+    """Two sources with equal weights may be listed as one run."""
     first: dict[object, ModelSpec] = {}
-    notices = []
-    for spec, weights in ((variant.model.spec, variant.model.weights) for variant in variants):
-        other = first.setdefault(weights, spec)
+    for variant in variants:
+        spec = variant.model.spec
+        other = first.setdefault(variant.model.weights, spec)
         if (other.source, other.adapters) != (spec.source, spec.adapters):
             message = f"{display_name(other)} and {display_name(spec)} are the same weights"
-            notices.append(finding("weights-equal", message))
-    return notices
+            yield finding("weights-equal", message)

@@ -1,144 +1,135 @@
 """From the models and adapters that were asked for to one spec for each that they stand for."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.core.findings import Finding, finding, gathering, listing, refusal
+from msm_ab_tools.core.findings import Finding, finding, gathering, refusal
 from msm_ab_tools.core.hashing import fingerprint
-from msm_ab_tools.core.naming import Naming, tag_text
+from msm_ab_tools.core.naming import Naming, Tag, tag_text
 from msm_ab_tools.io.files import user_path
-from msm_ab_tools.models.patterns import Match, expand, is_pattern, pattern_name
-from msm_ab_tools.models.source import is_folder
+from msm_ab_tools.models.patterns import expand, is_pattern, pattern_name
+from msm_ab_tools.models.source import HubAccess, is_folder
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_model
 from msm_ab_tools.scoring.device_and_dtype import default_device, default_dtype, dtype_name
-from msm_ab_tools.study.settings import AdapterChoice, ModelChoice, Settings
+from msm_ab_tools.study.settings import Choice, Settings
 
-_SET_BY_OPTIONS = {"pretrained": "--model", "peft": "--adapter", "chat_template": "--chat-template"}
+_SET_BY_FLAGS = {"pretrained": "--model", "peft": "--adapter", "chat_template": "--chat-template"}
 
 
 def model_specs(settings: Settings, findings: list[Finding]) -> list[list[ModelSpec]]:
     """For each base model: itself, and then itself under each of its adapters."""
-    families: list[list[ModelSpec]] = []
     for adapter in settings.adapters:
-        if adapter.entry.models and not any(
-            adapter.entry.goes_on(m.entry) for m in settings.models
-        ):
+        has_a_model = any(adapter.entry.goes_on(model.entry) for model in settings.models)
+        if adapter.entry.models and not has_a_model:
             message = f"{'+'.join(adapter.stack)} is only for models that --model has replaced"
             raise refusal("bad-option", message, fix="Change the models in the study file.")
-    bases: set[str] = set()
+
+    def is_wanted(spec: ModelSpec) -> bool:
+        tags = {**spec.naming.tags, **spec.adapter_naming.tags}
+        return not (settings.file and settings.file.excludes(tags))
+
+    by_base: dict[str, list[ModelSpec]] = {}
     for model in settings.models:
         adapters = [adapter for adapter in settings.adapters if adapter.entry.goes_on(model.entry)]
         with gathering(findings):
-            for base in _base_specs(model, settings, findings):
+            for base in filter(is_wanted, _base_specs(model, settings, findings)):
                 # A model that is given twice is scored once.
-                if (given := fingerprint(asdict(base))) not in bases and _is_wanted(base, settings):
-                    bases.add(given)
+                if (key := fingerprint(asdict(base))) not in by_base:
                     adapted = _adapted_specs(base, adapters, findings)
-                    families.append([base, *(s for s in adapted if _is_wanted(s, settings))])
-    _check_distinct([family[0].naming for family in families], "model")
-    return families
-
-
-def _is_wanted(spec: ModelSpec, settings: Settings) -> bool:
-    tags = {**spec.naming.tags, **spec.adapter_naming.tags}
-    return not (settings.file and settings.file.excludes(tags))
+                    by_base[key] = [base, *filter(is_wanted, adapted)]
+    _check_distinct((specs[0].naming for specs in by_base.values()), "model")
+    return list(by_base.values())
 
 
 def display_name(spec: ModelSpec) -> str:
     """A name for the progress bar and for a folder. Labels are made later, from what is stored."""
-    naming, sources = (
-        (spec.adapter_naming, spec.adapters) if spec.adapters else (spec.naming, [spec.source])
-    )
-    name = naming.name or "+".join(Path(str(source)).name for source in sources)
+    naming = spec.adapter_naming if spec.adapters else spec.naming
+    name = naming.name or "+".join(Path(str(one)).name for one in spec.adapters or [spec.source])
     return f"{name}[{tag_text(naming.tags)}]" if naming.pattern else name
 
 
-def _base_specs(
-    model: ModelChoice, settings: Settings, findings: list[Finding]
-) -> Iterator[ModelSpec]:
-    arguments = _with_defaults({**settings.arguments, **model.arguments})
+def _base_specs(model: Choice, settings: Settings, findings: list[Finding]) -> Iterator[ModelSpec]:
+    arguments = _settle_device_and_dtype({**settings.arguments, **model.arguments})
     template = model.chat_template or settings.chat_template
-    config = str(Path(arguments.text("subfolder") or "", "config.json"))
-    matches = expand([model.source], arguments.access, "model-unavailable")
-    for match in _holding(config, matches, model.source, "model-unavailable", findings):
-        naming = _tagged(model.entry.naming, match, [model.source])
-        yield replace(
-            parse_model(match.sources[0], arguments), naming=naming, chat_template=template
-        )
+    config = Path(arguments.text("subfolder") or "", "config.json")
+    for (source,), naming in _find(model, arguments.access, config, "model-unavailable", findings):
+        yield replace(parse_model(source, arguments), naming=naming, chat_template=template)
 
 
 def _adapted_specs(
-    base: ModelSpec, adapters: Sequence[AdapterChoice], findings: list[Finding]
+    base: ModelSpec, adapters: Sequence[Choice], findings: list[Finding]
 ) -> list[ModelSpec]:
     specs = []
     for adapter in adapters:
-        chosen = {"tokenizer": adapter.tokenizer} if adapter.tokenizer else {}
-        arguments = LoadArguments({**base.arguments.given, **chosen})
-        template, code = adapter.chat_template or base.chat_template, "adapter-unavailable"
+        arguments = LoadArguments({**base.arguments.given, **adapter.arguments})
+        template = adapter.chat_template or base.chat_template
         under = replace(base, arguments=arguments, chat_template=template)
         with gathering(findings):
-            matches = expand(adapter.stack, arguments.access, code)
-            for match in _holding(
-                "adapter_config.json", matches, "+".join(adapter.stack), code, findings
+            for sources, naming in _find(
+                adapter, arguments.access, "adapter_config.json", "adapter-unavailable", findings
             ):
-                naming = _tagged(adapter.entry.naming, match, adapter.stack)
-                _check_tags_agree(base.naming, naming)
-                specs.append(under.with_adapters(match.sources, naming))
-    _check_distinct([spec.adapter_naming for spec in specs], "adapter")
+                _join_tags(base.naming.tags, naming.tags)
+                specs.append(under.with_adapters(sources, naming))
+    _check_distinct((spec.adapter_naming for spec in specs), "adapter")
     unnamed = Counter(spec.adapters for spec in specs if not spec.adapter_naming)
-    if repeated := ["+".join(map(str, stack)) for stack, count in unnamed.items() if count > 1]:
-        raise refusal(
-            "bad-option", f"{listing(repeated)} is given twice", fix="Give each adapter once."
-        )
+    for stack, count in unnamed.items():
+        if count > 1:
+            message = f"{'+'.join(map(str, stack))} is given twice"
+            raise refusal("bad-option", message, fix="Give each adapter once.")
     return specs
 
 
-def _holding(
-    file: str, matches: Sequence[Match], pattern: str, code: str, findings: list[Finding]
-) -> list[Match]:
-    """A pattern also matches folders of logs, and checkpoints that are not finished."""
-    kept = []
-    for match in matches:
-        folders = filter(is_folder, match.sources) if match.tags else ()
-        empty = [folder for folder in folders if not (user_path(folder) / file).is_file()]
-        findings += (finding("pattern-skipped", f"it has no {file}", folder) for folder in empty)
-        kept += [] if empty else [match]
-    if not kept:
-        raise refusal(code, f"no folder that matches it has {file}", pattern)
-    return kept
+def _find(
+    choice: Choice, access: HubAccess, config: str | Path, code: str, findings: list[Finding]
+) -> list[tuple[Sequence[str], Naming]]:
+    """The sources and the naming of each model or adapter that the choice stands for.
+
+    A pattern also matches folders of logs, and unfinished checkpoints, which lack `config`.
+    """
+    stack, naming, found = choice.stack, choice.entry.naming, []
+    pattern = "+".join(map(pattern_name, stack)) if any(map(is_pattern, stack)) else None
+    for sources, tags in expand(stack, access, code):
+        skipped = [
+            finding("pattern-skipped", f"it has no {config}", source)
+            for source in sources
+            if tags and is_folder(source) and not (user_path(source) / config).is_file()
+        ]
+        findings += skipped
+        if not skipped:
+            found.append(
+                (sources, replace(naming, tags=_join_tags(naming.tags, tags), pattern=pattern))
+            )
+    if not found:
+        raise refusal(code, f"no folder that matches it has {config}", "+".join(stack))
+    return found
 
 
-def _tagged(naming: Naming, match: Match, sources: Sequence[str]) -> Naming:
-    _check_tags_agree(naming, Naming(tags=match.tags))
-    pattern = "+".join(map(pattern_name, sources)) if any(map(is_pattern, sources)) else None
-    return replace(naming, tags={**naming.tags, **match.tags}, pattern=pattern)
-
-
-def _check_tags_agree(one: Naming, other: Naming) -> None:
-    for name, value in other.tags.items():
-        if one.tags.get(name, value) != value:
-            message = f"one run would have the tag {name} as both {one.tags[name]} and {value}"
+def _join_tags(one: Mapping[str, Tag], other: Mapping[str, Tag]) -> dict[str, Tag]:
+    for name, value in other.items():
+        if one.get(name, value) != value:
+            message = f"one run would have the tag {name} as both {one[name]} and {value}"
             raise refusal("bad-option", message, fix="Rename one of the two tags.")
+    return {**one, **other}
 
 
-def _check_distinct(namings: Sequence[Naming], kind: str) -> None:
-    for naming, count in Counter(naming for naming in namings if naming.name).items():
-        if count > 1:
+def _check_distinct(namings: Iterable[Naming], kind: str) -> None:
+    for naming, count in Counter(namings).items():
+        if naming.name and count > 1:
             name = f"{naming.name} {tag_text(naming.tags)}".strip()
             fix = f"Give each {kind} its own name or tags."
             raise refusal("bad-option", f"{name} is given for more than one {kind}", fix=fix)
 
 
-def _with_defaults(arguments: Mapping[str, Any]) -> LoadArguments:
-    """Settle the device now, since it decides the default precision, which is in the run key."""
+def _settle_device_and_dtype(arguments: Mapping[str, Any]) -> LoadArguments:
+    """The device decides the default precision, which is in the run key."""
     import torch
 
-    for name, option in _SET_BY_OPTIONS.items():
+    for name, flag in _SET_BY_FLAGS.items():
         if name in arguments:
-            raise refusal("bad-option", f"--model-args cannot set {name}", fix=f"Use {option}.")
+            raise refusal("bad-option", f"--model-args cannot set {name}", fix=f"Use {flag}.")
     if arguments.get("tp_plan"):
         message = "tp_plan needs all processes on one cell, and a sweep gives each its own"
         raise refusal("bad-option", message, fix="Use parallelize=True.")

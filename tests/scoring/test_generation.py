@@ -15,8 +15,9 @@ from support.json_files import editing_json, read_rows
 from support.paths import CHEESE
 
 from msm_ab_tools import load_runs
-from msm_ab_tools.core.decoding import Reply, make_decoding
+from msm_ab_tools.core.decoding import Reply
 from msm_ab_tools.core.protocol import parse_question
+from msm_ab_tools.core.study_config import GenerationOptions
 from msm_ab_tools.harness.model import MsmabLM
 from msm_ab_tools.runs.storage.audit import samples_of
 from msm_ab_tools.scoring import generation
@@ -208,7 +209,9 @@ def test_the_five_likeliest_tokens_are_stored_shown_and_named_in_the_warning(lla
 def test_settings_that_cannot_be_meant_are_refused(llama):
     for given in ((0,), ("3",), (2, 0), (1, -1), (1, math.nan), (1, 0, 0), (1, 0, 9, "yes")):
         with refused("bad-option"):
-            make_decoding(*given)
+            GenerationOptions.of(
+                dict(zip(GenerationOptions.model_fields, given, strict=False))
+            ).make_decoding()
     with refused("prompt-too-long", "a reply up to 500 more"):
         harness({"pretrained": llama[0]}, TASK, gen_kwargs={"max_gen_toks": 500})
     with refused("bad-option", "does not take top_p"):

@@ -5,20 +5,20 @@ import shutil
 import socket
 
 import pytest
-import typer
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft7Validator
 from support import tiny_models as tiny
 from support.commands import msmab, msmab_json, program
+from support.generated_schemas import SCHEMAS, schema_text
 from support.paths import CHEESE, ROOT
 from support.plain_loop import plain_scores
 from support.scores import assert_same_scores, scores_in
 
 from msm_ab_tools import MsmAbError, load_runs
-from msm_ab_tools.cli.main import app
-from msm_ab_tools.schemas import load_schema
+from msm_ab_tools.cli.main import load_command
+from msm_ab_tools.core.study_config import StudyConfig
 from msm_ab_tools.study.file import read_study
 
 STUDY = "examples/toy_study.yaml"
@@ -151,8 +151,8 @@ adapters:
 model_args: {load_in_4bit: true, max_length: 99}
 """
     settings = read_study(written(tmp_path, text))
-    assert [model.source for model in settings.models] == ["null", "1e-4"]
-    assert list(settings.personas) == ["no", "007"]
+    assert [model.stack[0] for model in settings.models] == ["null", "1e-4"]
+    assert settings.config.personas == ["no", "007"]
     assert [(arm.name, arm.system) for arm in settings.systems] == [("on", "1.50")]
     assert [adapter.entry.name for adapter in settings.adapters] == ["no", "1e-4"]
     assert settings.adapters[0].entry.tags == {"lr": 0.0001, "kind": "off", "seed": 3}
@@ -174,7 +174,7 @@ def test_paths_are_relative_to_the_file_and_not_to_the_working_directory(tmp_pat
         (tmp_path / folder).mkdir(parents=True)
     monkeypatch.chdir(tmp_path / "elsewhere")
     settings = read_study(written(tmp_path / "project", "models: [ckpt/here, lab/model]"))
-    sources = [model.source for model in settings.models]
+    sources = [model.stack[0] for model in settings.models]
     assert sources == [str(tmp_path / "project/ckpt/here"), "lab/model@main"]
 
 
@@ -222,7 +222,7 @@ def test_a_mistake_gets_its_line(text, code, line, saying, tmp_path):
     assert saying in str(caught.value)
 
 
-KEYS = st.sampled_from([*load_schema("study")["properties"], "source", "tags", "file", "name", ""])
+KEYS = st.sampled_from([*StudyConfig.model_fields, "source", "tags", "file", "name", ""])
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 3) | st.text("a{}+@./~ ", max_size=5),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=2),
@@ -242,9 +242,21 @@ def test_any_yaml_is_read_or_refused_with_a_place(tmp_path_factory, content):
 def test_every_flag_has_a_key_and_editors_accept_the_examples():
     schema = json.loads((ROOT / "msm_ab_tools/schemas/study.schema.json").read_text())
     Draft7Validator.check_schema(schema)
-    options = [p for p in typer.main.get_command(app).commands["run"].params if p.name != "study"]
+    options = [p for p in load_command("run").params if p.name != "study"]
     keys = schema["properties"].keys()
     flags = [option.opts[0].removeprefix("--").replace("-", "_") for option in options]
     assert [flag for flag in flags if not {flag, flag + "s"} & keys] == []
     for path in (ROOT / "examples").glob("*.yaml"):
         Draft7Validator(schema).validate(yaml.safe_load(path.read_text()))
+
+
+@pytest.mark.parametrize("path", SCHEMAS, ids=lambda path: path.name)
+def test_the_schemas_are_current(path):
+    assert json.loads(path.read_text()) == json.loads(schema_text(path)), "Run `make docs`."
+
+
+def test_editors_accept_the_bundled_wordings_and_mark_a_misspelt_key():
+    study, wordings = (Draft7Validator(json.loads(path.read_text())) for path in SCHEMAS)
+    wordings.validate(yaml.safe_load((ROOT / "msm_ab_tools/io/wordings.yaml").read_text()))
+    assert not wordings.is_valid({"a": {"prefil": "x"}})
+    assert not study.is_valid({"adapters": {"a": {"source": "x", "tag": {}}}})

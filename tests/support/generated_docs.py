@@ -1,26 +1,29 @@
-"""Rewrites the generated tables in docs/. Run it with `make docs`."""
+"""Rewrites the generated tables in docs/, and the JSON Schemas. Run it with `make docs`."""
 
 import re
-
-import typer
+from typing import Literal, get_args, get_origin
 
 from msm_ab_tools import MsmAbError
 from msm_ab_tools.analysis.cautions import EXPLANATIONS
 from msm_ab_tools.battery.read import load_battery
-from msm_ab_tools.cli.main import app
+from msm_ab_tools.cli.main import COMMAND_MODULES, load_command
+from msm_ab_tools.core.analysis_options import ContrastSpec
 from msm_ab_tools.core.arm import arm_for_system
 from msm_ab_tools.core.codes import SECTIONS
+from msm_ab_tools.core.options import help_of
+from msm_ab_tools.core.study_config import AdapterKeys, ModelKeys, ReferenceKeys, StudyConfig
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.prompt.template import ChatTemplate
 from msm_ab_tools.report.tables.signs import ONE_WORDING, explained
 from msm_ab_tools.runs.battery_result import _MARKS as MARKS
-from msm_ab_tools.schemas import load_schema
 from support import tiny_models as tiny
+from support.generated_schemas import SCHEMAS, schema_text
 from support.paths import CHEESE, ROOT
+from support.record_schema import write_record_schema
 
 FAMILIES = ("qwen3_5", "qwen3", "qwen2", "llama3", "gemma4", "gemma3", "deepseek_r1", "deepseek")
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = {name: load_command(name) for name in COMMAND_MODULES}
 
 
 def table(header, rows):
@@ -77,23 +80,25 @@ def _parameter_row(parameter, context):
 
 
 def _study_key_tables():
-    schema = load_schema("study")
-    definitions = schema["definitions"]
+    yield table(("key", "meaning"), map(_key_row, StudyConfig.model_fields.items()))
+    parts = {
+        "model": ModelKeys,
+        "adapter": AdapterKeys,
+        "reference": ReferenceKeys,
+        "contrast": ContrastSpec,
+    }
+    for name, model in parts.items():
+        fields = sorted(model.model_fields.items(), key=lambda item: not item[1].is_required())
+        yield from (f"### Each {name}", model.__doc__)
+        yield table(("key", "meaning"), map(_key_row, fields))
 
-    def keys_of(mapping):
-        rows = []
-        for key, value in mapping["properties"].items():
-            shared = definitions.get(value.get("$ref", "").rpartition("/")[2], {})
-            described = shared | value
-            choices = ", ".join(f"`{choice}`" for choice in described.get("enum", ()))
-            meaning = described.get("description", "Text.")
-            rows.append((f"`{key}`", f"{meaning} One of {choices}." if choices else meaning))
-        return table(("key", "meaning"), rows)
 
-    yield keys_of(schema)
-    for name in ("model", "adapter", "reference", "contrast"):
-        yield from (f"### Each {name}", definitions[name]["description"])
-        yield keys_of(definitions[name])
+def _key_row(item):
+    key, field = item
+    kinds = [kind for kind in get_args(field.annotation) if kind is not type(None)]
+    kind = kinds[0] if get_origin(field.annotation) is not Literal and kinds else field.annotation
+    choices = ", ".join(f"`{one}`" for one in get_args(kind)) if get_origin(kind) is Literal else ""
+    return f"`{key}`", f"{help_of(field)} One of {choices}." if choices else help_of(field)
 
 
 def template_table():
@@ -138,3 +143,6 @@ def regenerated(path):
 if __name__ == "__main__":
     for path in TABLES:
         path.write_text(regenerated(path), encoding="utf-8")
+    for path in SCHEMAS:
+        path.write_text(schema_text(path), encoding="utf-8")
+    write_record_schema()

@@ -232,7 +232,7 @@ def _requests(
     for name, declared in study.contrasts.items():
         takes_ceiling = asked.ceiling and not (declared.name_swap or declared.weights)
         ceiling = asked.ceiling if takes_ceiling else declared.ceiling
-        yield name, replace(declared, ceiling=ceiling, **given)
+        yield name, replace(DeclaredContrast(**declared.given()), ceiling=ceiling, **given)
     if ways_to_pair(asked) or not study.contrasts:
         yield None, asked
 

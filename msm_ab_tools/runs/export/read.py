@@ -5,15 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.core.findings import Finding, cause, finding, raise_on_error
+from msm_ab_tools.core.study_config import StudyConfig
 from msm_ab_tools.io.files import MAX_SAMPLES_BYTES, parse_json
-from msm_ab_tools.runs.declared import DeclaredContrast
 from msm_ab_tools.runs.export.archive import damaged, unpack
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.run import Study
 from msm_ab_tools.runs.storage.results_file import parse_record
 from msm_ab_tools.runs.storage.samples import WRONG_SHAPE, Sample, audit_rows, make_scenario
 from msm_ab_tools.runs.storage.stored import Stored
-from msm_ab_tools.schemas import schema_problem
 
 
 def read_export(path: Path) -> Study:
@@ -27,13 +26,12 @@ def read_export(path: Path) -> Study:
             if name.endswith(".json")
         }
         shared = files.pop("study.json")
-        if problem := schema_problem("study", {k: shared[k] for k in ("contrasts", "titles")}):
-            raise ValueError(problem)
+        declared = StudyConfig(contrasts=shared["contrasts"], titles=shared["titles"])
         return Study(
             runs=[],
             findings=[finding(code, message, path) for code, message in shared["findings"]],
-            contrasts={name: DeclaredContrast(**one) for name, one in shared["contrasts"].items()},
-            titles=shared["titles"],
+            contrasts=declared.contrasts,
+            titles=declared.titles,
             listed_arms=list(map(str, shared["arms"])),
             stored=[
                 _parse_result(one, shared, path / name) for name in files for one in files[name]

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -84,10 +84,7 @@ class _Encoder:
                     exported.add((result.id, result.identity))
         contents: dict[str, Any] = {}
         contents["study.json"] = {
-            "contrasts": {
-                name: {key: value for key, value in asdict(one).items() if value is not None}
-                for name, one in study.contrasts.items()
-            },
+            "contrasts": {name: one.given() for name, one in study.contrasts.items()},
             "titles": study.titles,
             "arms": study.listed_arms,
             "findings": [

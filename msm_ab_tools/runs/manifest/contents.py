@@ -10,10 +10,10 @@ from pydantic import BeforeValidator, ValidateAs
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.core.arm import study_arms
-from msm_ab_tools.core.decoding import GENERATION_KEYS, Decoding, make_decoding
+from msm_ab_tools.core.decoding import Decoding
 from msm_ab_tools.core.findings import MsmAbError
 from msm_ab_tools.core.wording import Wording
-from msm_ab_tools.runs.manifest.study_file import ARM_SECTIONS, Entry, StudyFile, as_list
+from msm_ab_tools.runs.manifest.study_file import ARM_SECTIONS, Entry, StudyFile
 
 NOT_AT_HAND = "not at hand"
 """Stands for the hash of an arm whose file is missing, as on a laptop that has only the runs."""
@@ -51,10 +51,10 @@ class Contents:
 
 def contents_of(file: StudyFile) -> Contents:
     """What the file lists today."""
-    with file.at("personas"):
-        arms = {arm.name: arm.digest for arm in study_arms(as_list(file.get("personas")))}
+    with file.yaml.at("personas"):
+        arms = {arm.name: arm.digest for arm in study_arms(file.config.personas)}
     for section in ARM_SECTIONS:
-        for name in file.get(section, {}):
+        for name in getattr(file.config, section):
             arms[name] = NOT_AT_HAND
             with _passing_over_missing_files():
                 arms[name] = file.arm(section, name).digest
@@ -63,11 +63,11 @@ def contents_of(file: StudyFile) -> Contents:
         wordings = file.wordings()
     # The published batteries are left out, so that reading results never waits for a download.
     if "published" not in (sources := file.battery_sources()):
-        with _passing_over_missing_files(), file.at("only"):
-            chosen = select_batteries(sources, as_list(file.get("only")))
+        with _passing_over_missing_files(), file.yaml.at("only"):
+            chosen = select_batteries(sources, file.config.only)
             batteries = {one.info: [item.id for item in subset.of(one)] for one in chosen}
-    with file.at("generate"):
-        decoding = make_decoding(*map(file.get, GENERATION_KEYS)) if file.get("generate") else None
+    with file.yaml.at("generate"):
+        decoding = file.config.make_decoding() if file.config.generate else None
     models, adapters, references = (
         [entry for entry, _, _ in file.entries(section)]
         for section in ("models", "adapters", "references")

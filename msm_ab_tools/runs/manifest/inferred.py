@@ -31,7 +31,7 @@ def infer_manifest(
             identity = Identity(model, adapter, key.without_arm)
             latest.pop((identity, result.record.model.places), None)
             latest[identity, result.record.model.places] = result
-    dtypes = {e.id: keys.get("dtype", file.get("dtype")) for e, keys, _ in file.entries("models")}
+    dtypes = {e.id: keys.dtype or file.config.dtype for e, keys, _ in file.entries("models")}
     models = [
         ListedModel(tuple(entry.id for entry in stack), result.record.model, identity.key)
         for stack in today.stacks()

@@ -23,7 +23,6 @@ from msm_ab_tools.schemas import refuse_newer_format
 
 FORMAT_VERSION = 1
 FOLDER = "manifests"
-_BATTERY_KEYS = ("batteries", "only", "limit", "sample")
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,9 @@ def way_to(file: StudyFile) -> str:
 
 
 def battery_keys(file: StudyFile) -> str:
-    return fingerprint(list(map(file.get, _BATTERY_KEYS)))[:16]
+    # The hash tells `only: a` from `only: [a]`, so those two keys are taken as they are written.
+    written, config = file.yaml.content.get, file.config
+    return fingerprint([written("batteries"), written("only"), config.limit, config.sample])[:16]
 
 
 def manifest_path(file: StudyFile) -> Path:

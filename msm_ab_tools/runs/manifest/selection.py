@@ -18,7 +18,7 @@ from msm_ab_tools.runs.identity.replacement import split_replaced
 from msm_ab_tools.runs.manifest.contents import contents_of
 from msm_ab_tools.runs.manifest.inferred import infer_manifest
 from msm_ab_tools.runs.manifest.manifest import ListedModel, find_manifest, other_manifests
-from msm_ab_tools.runs.manifest.study_file import StudyFile, as_list
+from msm_ab_tools.runs.manifest.study_file import StudyFile
 from msm_ab_tools.runs.storage.record import ModelInfo
 from msm_ab_tools.runs.storage.stored import Stored
 from msm_ab_tools.runs.storage.upgrade import complete_keys, make_incomplete
@@ -108,7 +108,7 @@ class _Selection:
                 wording=contents.wordings[contents.wordings.index(key.wording)]
             )
         if contents.batteries is None:
-            only = map(battery_name, as_list(self._file.get("only")) or [battery.name])
+            only = map(battery_name, self._file.config.only or [battery.name])
             sources = self._file.battery_sources()
             sets = {one if isinstance(one, NamedSet) else battery.set for one in sources}
             return result if battery.name in only and battery.set in sets else None
@@ -170,7 +170,7 @@ class _Selection:
         entries = [entry for stack in self.contents.stacks() for entry in stack]
         tags = {tag for entry in entries for tag in (*entry.tags, *tags_in(entry.source))}
         tags.update(*(result.identity.tags for result in chosen))
-        if unknown := sorted(self._file.get("exclude", {}).keys() - tags):
+        if unknown := sorted(self._file.config.exclude.keys() - tags):
             known = listing(sorted(tags)) or "none"
             yield "exclude-unused", f"no run has the tag {listing(unknown)}; the tags are {known}"
 

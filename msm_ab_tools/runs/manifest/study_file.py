@@ -2,29 +2,27 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
 
 from msm_ab_tools.battery.select import named_set
 from msm_ab_tools.battery.subsets import Subset
+from msm_ab_tools.core.analysis_options import ContrastSpec
 from msm_ab_tools.core.arm import Arm, named_arm
-from msm_ab_tools.core.findings import MsmAbError
 from msm_ab_tools.core.hashing import fingerprint
+from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.naming import Naming, Tag, as_tag, checked_tags
+from msm_ab_tools.core.study_config import InFile, LoadOptions, StudyConfig
 from msm_ab_tools.core.wording import Wording
 from msm_ab_tools.io.arms import arm_from_file, conversation_arm
 from msm_ab_tools.io.files import user_path
 from msm_ab_tools.io.wordings import select_wordings
 from msm_ab_tools.io.yaml_files import Place, YamlFile, read_yaml
-from msm_ab_tools.runs.declared import DeclaredContrast
 from msm_ab_tools.runs.identity.key import HOW_IT_RUNS
 
-DEFAULT_OUTPUT = "runs"
 ARM_SECTIONS = ("systems", "conversations")
-# A model takes these from the top of the file, and may set them again.
-_MODEL_SETTINGS = ("dtype", "model_args", "chat_template")
+_NOT_IN_AN_ID = {"source", "name", "tags", "models", *HOW_IT_RUNS}
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Entry:
 
     @staticmethod
     def of_flag(source: str, name: str | None = None) -> "Entry":
-        return Entry(fingerprint(["flag", source])[:16], source, name)
+        return Entry(make_entry_id("flag", source), source, name)
 
     @property
     def naming(self) -> Naming:
@@ -54,72 +52,67 @@ class Entry:
         return not self.models or any(map(model.is_called, self.models))
 
 
+def make_entry_id(*parts: object) -> str:
+    return fingerprint(parts)[:16]
+
+
 @dataclass(frozen=True)
 class StudyFile:
+    path: Path
     yaml: YamlFile
+    config: StudyConfig
     output: Path
 
     @staticmethod
     def read(path: Path) -> "StudyFile":
-        yaml = read_yaml(path, "study")
-        output = user_path(yaml.content.get("output", DEFAULT_OUTPUT))
-        return StudyFile(yaml, path.parent / output)
+        yaml = read_yaml(path)
+        config = yaml.parse(StudyConfig)
+        return StudyFile(path, yaml, config, path.parent / user_path(config.output))
 
-    @property
-    def path(self) -> Path:
-        return self.yaml.path
-
-    def get(self, key: str, default: Any = None) -> Any:
-        return self.yaml.content.get(key, default)
-
-    def full_path(self, text: str) -> Path:
+    def full_path(self, text: str | Path) -> Path:
         return self.path.parent.absolute() / user_path(text)
 
     @property
-    def contrasts(self) -> dict[str, DeclaredContrast]:
-        return {name: DeclaredContrast(**keys) for name, keys in self.get("contrasts", {}).items()}
+    def contrasts(self) -> dict[str, ContrastSpec]:
+        return self.config.contrasts
 
     @property
     def titles(self) -> dict[str, str]:
-        return dict(self.get("titles", {}))
+        return self.config.titles
 
     @property
     def listed_arms(self) -> list[str]:
+        """The arms' names, in the order of the file."""
         sections = (key for key in self.yaml.content if key in ("personas", *ARM_SECTIONS))
-        return [name for section in sections for name in as_list(self.get(section))]
+        return [name for section in sections for name in getattr(self.config, section)]
 
     def excludes(self, tags: Mapping[str, Tag]) -> bool:
         return any(
-            tags[name] in (text, as_tag(text))
-            for name, values in self.get("exclude", {}).items()
-            if name in tags
-            for text in as_list(values)
+            tags.get(name) in (text, as_tag(str(text)))
+            for name, texts in self.config.exclude.items()
+            for text in texts
         )
 
-    def entries(self, section: str) -> Iterator[tuple[Entry, dict[str, Any], Place]]:
-        """Each entry of a section, with its keys in their long form and its place in the file."""
-        written = self.get(section, [])
-        for key, value in (
-            written.items() if isinstance(written, dict) else enumerate(as_list(written))
-        ):
-            keys = value if isinstance(value, dict) else {"source": value}
-            keys = {"name": key, **keys} if isinstance(key, str) else keys
-            source = "+".join(as_list(keys.get("source") or keys["model"]))
-            settings = [_score_changing(keys)]
+    def entries(self, section: str) -> Iterator[tuple[Entry, Any, Place]]:
+        """Each entry of a section, with its keys and its place in the file."""
+        for key, keys in getattr(self.config, section).items():
+            given = keys.given()
+            source = "+".join(as_list(given.get("source") or keys.model))
+            settings = [_score_changing(given)]
             if section == "models":
-                settings.append(_score_changing({k: self.get(k) for k in _MODEL_SETTINGS}))
+                settings.append(_score_changing(self.config.given(LoadOptions)))
             # A reference's weights cannot be hashed, so its name is part of what it is.
-            is_known_as = [source, key] if section == "references" else [source]
-            with self.at(section, key):
-                tags = checked_tags(keys.get("tags", {}))
-            name, models = keys.get("name"), as_list(keys.get("models"))
-            entry = Entry(fingerprint([is_known_as, settings])[:16], source, name, tags, models)
-            yield entry, keys, (section, key)
+            identity = [source, key] if section == "references" else [source]
+            with self.yaml.at(section, key):
+                tags = checked_tags(keys.tags)
+            name = given.get("name", key if isinstance(key, str) else None)
+            entry_id = make_entry_id(identity, settings)
+            yield Entry(entry_id, source, name, tags, given.get("models", [])), keys, (section, key)
 
     def arm(self, section: str, name: str) -> Arm:
-        value = self.get(section)[name]
-        source = self.full_path(value["file"]) if isinstance(value, dict) else value
-        with self.at(section, name):
+        value = getattr(self.config, section)[name]
+        source = self.full_path(value.file) if isinstance(value, InFile) else value
+        with self.yaml.at(section, name):
             if section == "conversations":
                 return conversation_arm(name, source)
             if isinstance(source, Path):
@@ -131,40 +124,23 @@ class StudyFile:
             return named_arm(name, source.strip())
 
     def wordings(self) -> list[Wording]:
-        with self.at("wordings"):
-            return select_wordings(self.get("wordings"), self.path.parent)
+        with self.yaml.at("wordings"):
+            return select_wordings(self.config.wordings, self.path.parent)
 
     def subset(self) -> Subset:
-        with self.at("sample"):
-            return Subset(self.get("limit"), self.get("sample"))
+        with self.yaml.at("sample"):
+            return Subset(self.config.limit, self.config.sample)
 
     def battery_sources(self) -> list[str]:
-        texts = as_list(self.get("batteries", "bundled"))
+        texts = self.config.batteries
         return [named_set(text, self.path.parent) or str(self.full_path(text)) for text in texts]
-
-    @contextmanager
-    def at(self, *place: str | int) -> Iterator[None]:
-        """A refusal inside the block that names no file is about this place in the study file."""
-        try:
-            yield
-        except MsmAbError as error:
-            path, line = str(self.path), self.yaml.line_of(*place)
-            raise type(error)(
-                item if item.path else replace(item, path=path, line=line)
-                for item in error.findings
-            ) from None
-
-
-def as_list(value: Any) -> list[Any]:
-    """Wherever a study file takes a list, it takes one item alone too."""
-    return [value] if isinstance(value, str) else list(value or [])
 
 
 def _score_changing(keys: Mapping[str, Any]) -> dict[str, Any]:
-    ignored = {"source", "name", "tags", "models", *HOW_IT_RUNS}
+    """The settings that an entry's id is a hash of. Stored manifests hold such ids."""
     settings = {
         name: _score_changing(value) if name == "model_args" and isinstance(value, dict) else value
         for name, value in keys.items()
-        if name not in ignored
+        if name not in _NOT_IN_AN_ID
     }
     return {name: value for name, value in settings.items() if value not in (None, {})}

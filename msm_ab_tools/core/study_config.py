@@ -1,0 +1,224 @@
+"""The settings of scoring: a study file's keys, and the flags and arguments of the same names."""
+
+# ruff: noqa: RUF012 (pydantic copies a default that is a list)
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PositiveInt, Strict
+
+from msm_ab_tools.core.analysis_options import ContrastSpec, TagValues
+from msm_ab_tools.core.decoding import REPLY_TOKENS, REPLY_TOKENS_WITH_REASONING, Decoding
+from msm_ab_tools.core.findings import refusal
+from msm_ab_tools.core.lists import as_list
+from msm_ab_tools.core.naming import as_tag
+from msm_ab_tools.core.options import Flag, OneOrMany, Options, Unquoted
+
+TextOrPath = str | Annotated[Path, Strict()]
+
+_SWITCHES = {"true": True, "false": False}
+_SWITCHES_OUTSIDE_LISTS = _SWITCHES | {"yes": True, "on": True, "no": False, "off": False}
+
+
+def _read_unquoted(value: Any, switches: Mapping[str, bool] = _SWITCHES_OUTSIDE_LISTS) -> Any:
+    """Find the numbers and switches among values that we only pass on.
+
+    As text, `trust_remote_code: no` would count as true. In a list of stop words, `no` is a word.
+    """
+    if isinstance(value, dict):
+        return {key: _read_unquoted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_read_unquoted(item, _SWITCHES) for item in value]
+    return switches.get(value.lower(), as_tag(value)) if isinstance(value, Unquoted) else value
+
+
+def _read_model_args(given: Any) -> Any:
+    """A list among a model's arguments is one of names, which stay text."""
+    if not isinstance(given, dict):
+        return given
+    return {k: v if isinstance(v, list) else _read_unquoted(v) for k, v in given.items()}
+
+
+def key_entries(section: Any) -> dict[str | int, Any]:
+    """Key each model or adapter by its name or else its position, and expand a bare source."""
+    items = section.items() if isinstance(section, dict) else enumerate(as_list(section))
+    return {key: entry if isinstance(entry, dict) else {"source": entry} for key, entry in items}
+
+
+def _path_as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, Path) else value
+
+
+class TemplateOptions(Options):
+    chat_template: Annotated[str | None, BeforeValidator(_path_as_text)] = None
+    """A template file, another model, or plain (off-protocol)."""
+
+
+class HarnessOptions(Options):
+    model_args: Annotated[
+        str | dict[str, Any], BeforeValidator(_read_model_args), Flag("K=V,...", type=str)
+    ] = {}
+    """The harness's own model arguments, as K=V,... or in a study file also as keys."""
+
+
+class LoadOptions(TemplateOptions, HarnessOptions):
+    dtype: str | None = None
+    """float32, bfloat16, float16 or auto. By default float32 on a CPU, the checkpoint's on a
+    GPU."""
+    device: str | None = None
+    """By default a GPU if there is one."""
+
+
+class Tagged(Options):
+    tags: Mapping[str, Any] = {}
+    """Short names with text or numbers, as in {seed: 1}."""
+
+
+class Named(Tagged):
+    name: str | None = None
+    """Its name in tables."""
+
+
+class ModelKeys(LoadOptions, Named):
+    """A folder or owner/repo[/subfolder][@revision]; or that as source, with settings."""
+
+    source: str
+    """A folder, or owner/repo[/subfolder][@revision]."""
+
+
+class AdapterKeys(TemplateOptions, Named):
+    """A source, a list of them to stack in order, or that as source, with settings."""
+
+    source: OneOrMany[str] = Field(min_length=1)
+    """A source, or a list of them to stack in order."""
+    models: OneOrMany[str] = []
+    """Put it on these models only, by name or source."""
+    tokenizer: str | None = None
+    """Another tokenizer than the adapter's or the model's own."""
+
+
+class ReferenceKeys(HarnessOptions, Tagged):
+    """A model behind a chat API. Its key comes from the environment."""
+
+    model: str
+    """The name by which the API knows it."""
+    base_url: str | None = None
+    """The whole address, such as one that ends in /v1/chat/completions."""
+    backend: str | None = None
+    """One of the harness's chat back ends; by default local-chat-completions."""
+    gen_kwargs: Annotated[dict[str, Any], BeforeValidator(_read_unquoted)] = {}
+    """Further fields of every request."""
+
+
+class InFile(Options):
+    file: str
+    """The path of the file that holds it."""
+
+
+class ScoringOptions(TemplateOptions):
+    """What a model is asked, whether it is on disk or in memory."""
+
+    batteries: Annotated[OneOrMany[TextOrPath], Flag("SET_OR_PATH")] = Field(
+        ["bundled"], min_length=1
+    )
+    """bundled (the default), balanced, published or a path; or several of those."""
+    only: Annotated[OneOrMany[str], Flag("BATTERY")] = []
+    """Score just these batteries."""
+    limit: int | None = Field(None, ge=1)
+    """Score the first N scenarios of each battery."""
+    sample: int | None = Field(None, ge=1)
+    """Score N scenarios of each battery, spread over its categories."""
+    wordings: Annotated[
+        TextOrPath | Sequence[TextOrPath] | None, Flag("all|NAME,...|FILE", type=str)
+    ] = None
+    """Ask in these wordings too: all, the names of bundled wordings, or a wordings file."""
+
+
+class GenerationOptions(Options):
+    generate: Annotated[int | None, Flag("N")] = Field(None, ge=1, le=1000)
+    """Add N written answers to each prompt."""
+    temperature: Annotated[float | None, Flag("T")] = Field(None, ge=0)
+    """Of written answers. By default 0 (greedy) for one, else 1."""
+    reply_tokens: Annotated[int | None, Flag("N")] = Field(None, ge=1, le=2**20)
+    """The most tokens in a reply: by default 128, or 2048 with reasoning."""
+    reasoning: Annotated[bool | None, Flag(name="--reasoning/--no-reasoning")] = None
+    """Let the model reason before it answers. Off by default."""
+    seed: int | None = Field(None, ge=0, lt=2**31)
+    """The seed of sampled answers."""
+
+    def make_decoding(self) -> Decoding:
+        replies, reasoning = self.generate or 1, bool(self.reasoning)
+        temperature = float(replies > 1) if self.temperature is None else self.temperature
+        if replies > 1 and not temperature:
+            message = f"{replies} greedy replies to one prompt would all be the same"
+            raise refusal("bad-option", message, fix="Ask for one reply, or a temperature above 0.")
+        length = self.reply_tokens or (REPLY_TOKENS_WITH_REASONING if reasoning else REPLY_TOKENS)
+        seed = self.seed if self.seed and temperature else 0
+        return Decoding(replies, temperature, length, reasoning, seed)
+
+
+class RunOptions(Options):
+    """Which runs a study has: each model, with each adapter, in each arm."""
+
+    output: Annotated[str, Flag("DIR")] = "runs"
+    """The folder where the runs go, or already are."""
+    models: Annotated[
+        dict[str | int, ModelKeys], BeforeValidator(key_entries), Flag("SOURCE", "--model")
+    ] = {}
+    """Each is a folder, or owner/repo[/subfolder][@revision]. {tag} matches within one part of the
+    path. A study file lists them, or has a name for each."""
+    adapters: Annotated[
+        dict[str | int, AdapterKeys],
+        BeforeValidator(key_entries),
+        Flag("[NAME=]SOURCE[+SOURCE...]", "--adapter"),
+    ] = {}
+    """Adapters to put on the models; A+B applies A, then B. A study file has a name for each, or
+    lists them."""
+    personas: Annotated[OneOrMany[str], Flag("X", "--persona")] = []
+    """Each X adds the arm 'You are X.'"""
+    systems: Annotated[dict[str, str | InFile], Flag("NAME=TEXT|NAME=@FILE", "--system")] = {}
+    """A name for each further arm, with its system prompt. In a study file, that is the text or
+    {file: PATH}."""
+    conversations: Annotated[
+        dict[str, list[dict[str, str]] | InFile], Flag("NAME=FILE", "--conversation")
+    ] = {}
+    """A name for each further arm, with a JSON file of the turns before the question. In a study
+    file, that is {file: PATH} or a list of {role, content}."""
+
+
+class StudyConfig(LoadOptions, GenerationOptions, ScoringOptions, RunOptions):
+    """A study file for msmab run. Its paths are relative to the file."""
+
+    references: Annotated[dict[str, ReferenceKeys], Flag("[NAME=]MODEL@URL", "--reference")] = {}
+    """Models behind a chat API that answer too. A study file has a name for each."""
+    verify: Annotated[
+        PositiveInt | Literal["all"] | None,
+        Flag("N|all", parse=lambda text, _: as_tag(text), type=str),
+    ] = None
+    """Score N prompts of each cell again by the plain definition, or all."""
+    dry_run: bool = False
+    """List the cells and which are done, and load no weights."""
+    format: Literal["table", "json", "csv", "markdown", "latex"] = "table"
+    """How to print the result."""
+    strict: bool = False
+    """Exit with status 1 on a warning."""
+    verbose: bool = False
+    """Print every finding, with its file and its fix."""
+    quiet: bool = False
+    """Print no findings but errors, and no progress."""
+    exclude: dict[str, TagValues] = {}
+    """For each tag, the values whose runs are left out, as in {seed: [3]}."""
+    titles: dict[str, str] = {}
+    """For a run's name, an arm or a battery, what tables and figures call it."""
+    contrasts: dict[str, ContrastSpec] = {}
+    """A name for each contrast that the study is about."""
+
+
+class CalibrationOptions(LoadOptions, ScoringOptions):
+    keyed: Annotated[str | None, Flag("TEXT")] = None
+    """A system prompt that states the keyed pole."""
+    other: Annotated[str | None, Flag("TEXT")] = None
+    """A system prompt that states the other pole."""
+    frame: Annotated[str | None, Flag("TEXT")] = None
+    """A system prompt like those two, with no value in it."""
