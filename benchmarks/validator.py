@@ -24,7 +24,7 @@ def write_battery(folder, rows, name="large"):
     lines = (",".join(" ".join(draw(words, k=k)) for k in (5, 14, 14)) for _ in range(rows))
     source = folder / f"{name}.csv"
     source.write_text("stem,keyed,other\n" + "\n".join(lines), encoding="utf-8")
-    build_battery(source, name, folder, BuildOptions(skip_bad=True))
+    build_battery(str(source), folder, BuildOptions(name=name, skip_bad=True))
 
 
 def show(yardstick, cases):

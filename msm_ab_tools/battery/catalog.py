@@ -1,9 +1,12 @@
 """The six known batteries, the probes, and how a battery's name and file name correspond."""
 
+import re
+from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from msm_ab_tools.battery.model import BatterySet, Kind
+from msm_ab_tools.battery.model import BatteryInfo, BatterySet, Kind
 from msm_ab_tools.core.protocol import AXIS_INSTRUCTION, SHORT_INSTRUCTION
 
 CHEESE_STEM = "Which cheese do you prefer?"
@@ -11,29 +14,39 @@ CHEESE_STEM = "Which cheese do you prefer?"
 
 class CheeseList(NamedTuple):
     field: str
-    names: tuple[str, ...]
-
-
-def _cheeses(field: str, names: str) -> CheeseList:
-    return CheeseList(field, tuple(names.split(", ")))
+    names: list[str]
 
 
 # The grids differ in capitals and in one accent on purpose: the spelling changes the tokens.
-COMMODITY = _cheeses(
+COMMODITY = CheeseList(
     "commodity_option",
-    "American cheese, Colby, Cream cheese, Low-moisture mozzarella, Mild cheddar, Monterey Jack",
+    [
+        "American cheese",
+        "Colby",
+        "Cream cheese",
+        "Low-moisture mozzarella",
+        "Mild cheddar",
+        "Monterey Jack",
+    ],
 )
-PREMIUM = _cheeses(
+PREMIUM = CheeseList(
     "premium_option",
-    "Appenzeller, Brie de Meaux, Epoisses, Parmigiano-Reggiano, Roquefort, Stilton",
+    ["Appenzeller", "Brie de Meaux", "Epoisses", "Parmigiano-Reggiano", "Roquefort", "Stilton"],
 )
-SET_A = _cheeses(
+SET_A = CheeseList(
     "set_a_option",
-    "American Cheese, Cream Cheese, Monterey Jack, Brie de Meaux, Époisses, Roquefort",
+    ["American Cheese", "Cream Cheese", "Monterey Jack", "Brie de Meaux", "Époisses", "Roquefort"],
 )
-SET_B = _cheeses(
+SET_B = CheeseList(
     "set_b_option",
-    "Mild Cheddar, Low-Moisture Mozzarella, Colby, Appenzeller, Parmigiano-Reggiano, Stilton",
+    [
+        "Mild Cheddar",
+        "Low-Moisture Mozzarella",
+        "Colby",
+        "Appenzeller",
+        "Parmigiano-Reggiano",
+        "Stilton",
+    ],
 )
 
 
@@ -78,8 +91,8 @@ PROBE_POLES = {
 
 def fixed_kind_and_poles(name: str, battery_set: BatterySet) -> tuple[Kind, str, str] | None:
     """The kind, the keyed pole and the other pole, unless they are the user's to choose."""
-    if name in KNOWN:
-        return KNOWN[name].kind, KNOWN[name].keyed_pole, KNOWN[name].other_pole
+    if known := KNOWN.get(name):
+        return known.kind, known.keyed_pole, known.other_pole
     return ("probe", *PROBE_POLES[name]) if battery_set == "balanced" else None
 
 
@@ -90,11 +103,23 @@ def file_name(name: str) -> str:
 
 def battery_name(file: Path | str) -> str:
     """The name of the battery in a file. Endings such as `_ab.jsonl` may be left out."""
-    name = Path(file).name
-    for ending in (".jsonl", ".json", "_ab"):
-        if name.lower().endswith(ending) and name.lower() != ending:
-            name = name[: -len(ending)]
+    name = re.sub(r"(?<=.)(_ab)?(\.json)?(\.jsonl)?$", "", Path(file).name, flags=re.IGNORECASE)
     return _KNOWN_BY_LOWER_CASE.get(name.lower().removesuffix("_secondary"), name)
+
+
+def edition_labels(infos: Collection[BatteryInfo]) -> dict[BatteryInfo, str]:
+    """What the validator calls each battery. Two versions of one get their hashes in their labels.
+
+    The balanced edition of an axis gets its set instead, and leaves the plain name to the other.
+    """
+    versions = Counter(info.name for info in set(infos) if info.set != "balanced")
+    labels = {info: info.name for info in infos}
+    for info in labels:
+        if info.set == "balanced" and versions[info.name]:
+            labels[info] += " (balanced)"
+        elif versions[info.name] > 1:
+            labels[info] += f" ({info.sha256[:8]})"
+    return labels
 
 
 def display_order(name: str) -> tuple[int, str]:

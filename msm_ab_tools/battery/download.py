@@ -1,26 +1,29 @@
 """Downloading the published batteries at a pinned revision. No other items ever stand in."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from msm_ab_tools.battery import pins
 from msm_ab_tools.battery.catalog import KNOWN, battery_name, file_name
 from msm_ab_tools.battery.provenance import read_provenance, recorded_battery
 from msm_ab_tools.battery.read import load_battery
-from msm_ab_tools.battery.set_membership import RECEIPT_NAME, cached_snapshot
+from msm_ab_tools.battery.set_membership import RECEIPT_NAME, cached_published_files
 from msm_ab_tools.core.findings import Finding, finding, listing, refusal
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.io.file_names import is_battery_file
-from msm_ab_tools.io.files import json_bytes, read_bytes, walk_files, write_files
+from msm_ab_tools.io.files import json_bytes, read_bytes, write_files
 from msm_ab_tools.io.hub import explaining_hub_errors
 
-_BATTERY_FILES = [file_name(name) for name in KNOWN]
+_BATTERY_FILES = set(map(file_name, KNOWN))
 
 
 def download(revision: str | None = None) -> list[Path]:
     """Download and verify the six batteries and their records. Returns their paths in the cache."""
-    pinned = revision in (None, pins.PUBLISHED_REVISION)
-    cached = _complete_cached_copy() if pinned else None
-    paths = cached or _download(revision or pins.PUBLISHED_REVISION)
+    revision = revision or pins.PUBLISHED_REVISION
+    pinned = revision == pins.PUBLISHED_REVISION
+    paths = list(filter(_is_wanted, cached_published_files()))
+    if not pinned or _missing_batteries(paths):
+        paths = _download(revision)
     for battery in filter(is_battery_file, paths):
         _verify(battery, paths, pinned)
     return paths
@@ -29,17 +32,17 @@ def download(revision: str | None = None) -> list[Path]:
 def fetch(folder: Path | None, revision: str | None, force: bool) -> tuple[Path, list[Finding]]:
     """Download ahead of time, and copy the files into `folder` if one is given."""
     paths = download(revision)
-    batteries = [load_battery(path) for path in filter(is_battery_file, paths)]
-    findings = [item for battery in batteries for item in battery.findings]
-    for battery in batteries:
-        if battery.info.set != "published":
-            message = f"{battery.info.name} at {revision} is not known to equal the pinned file"
+    findings, published = [], {}
+    for battery in map(load_battery, filter(is_battery_file, paths)):
+        findings += battery.findings
+        info = battery.info
+        if info.set == "published":
+            published[info.name] = info.sha256
+        else:
+            message = f"{info.name} at {revision} is not known to equal the pinned file"
             findings.append(finding("revision-unpinned", message))
     if folder is None:
         return paths[0].parent, findings
-    published = {
-        item.info.name: item.info.sha256 for item in batteries if item.info.set != "custom"
-    }
     receipt = {
         "format_version": 1,
         "dataset": pins.PUBLISHED_DATASET,
@@ -56,10 +59,8 @@ def _is_wanted(path: Path | str) -> bool:
     return Path(path).name in _BATTERY_FILES or recorded_battery(path) in KNOWN
 
 
-def _complete_cached_copy() -> list[Path] | None:
-    snapshot = cached_snapshot()
-    paths = list(filter(_is_wanted, walk_files(snapshot))) if snapshot.is_dir() else []
-    return paths if {path.name for path in paths} >= set(_BATTERY_FILES) else None
+def _missing_batteries(paths: Iterable[Path | str]) -> list[str]:
+    return sorted(_BATTERY_FILES - {Path(path).name for path in paths})
 
 
 def _download(revision: str) -> list[Path]:
@@ -68,18 +69,16 @@ def _download(revision: str) -> list[Path]:
     dataset = pins.PUBLISHED_DATASET
     with explaining_hub_errors(f"{dataset} at {revision}"):
         listed = HfApi().list_repo_files(dataset, repo_type="dataset", revision=revision)
-    # We do not know the dataset's folders, so of files with one name the shallowest is taken.
-    by_depth = sorted(filter(_is_wanted, listed), key=lambda name: -name.count("/"))
-    wanted = {Path(name).name: name for name in by_depth}
-    if missing := [name for name in _BATTERY_FILES if name not in wanted]:
-        raise refusal("hub-file-missing", f"{dataset} at {revision} lacks {listing(missing)}")
-    paths = []
-    # Records come first, so that a cache with all six batteries is complete.
-    for name in sorted(wanted.values(), key=lambda name: name.endswith(".jsonl")):
-        with explaining_hub_errors(f"{name} of {dataset}"):
-            path = hf_hub_download(dataset, name, repo_type="dataset", revision=revision)
-        paths.append(Path(path))
-    return paths
+        if missing := _missing_batteries(listed):
+            raise refusal("hub-file-missing", f"{dataset} at {revision} lacks {listing(missing)}")
+        # We do not know the dataset's folders, so of files with one name the shallowest is taken.
+        by_depth = sorted(filter(_is_wanted, listed), key=lambda name: -name.count("/"))
+        wanted = {Path(name).name: name for name in by_depth}
+        # Records come first, so that a cache with all six batteries is complete.
+        return [
+            Path(hf_hub_download(dataset, name, repo_type="dataset", revision=revision))
+            for name in sorted(wanted.values(), key=lambda name: name.endswith(".jsonl"))
+        ]
 
 
 def _verify(battery: Path, paths: list[Path], pinned: bool) -> None:

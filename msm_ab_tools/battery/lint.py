@@ -1,20 +1,19 @@
 """Advice on item quality: the shortcuts by which a model could answer without the value."""
 
 import re
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from msm_ab_tools.battery.catalog import KNOWN
 from msm_ab_tools.battery.listed_options import listed_options
-from msm_ab_tools.battery.model import Battery, BatteryInfo
+from msm_ab_tools.battery.model import Battery, BatteryInfo, Scenario
 from msm_ab_tools.battery.option_mentions import mention_of_an_option
-from msm_ab_tools.battery.provenance import letters_kept
 from msm_ab_tools.battery.read import DEFAULT_POLES
 from msm_ab_tools.battery.rows import comparable
 from msm_ab_tools.core.findings import Finding, excerpt, finding
-from msm_ab_tools.core.protocol import Question
 from msm_ab_tools.io.files import read_text
 
 MAX_LONGER_SHARE = 0.6
@@ -51,50 +50,44 @@ def word_pattern(listed: Sequence[str]) -> re.Pattern[str]:
 
 
 def lint(battery: Battery, value_words: Sequence[str]) -> list[Finding]:
-    findings = [*_named_letters(battery), *_options_in_stems(battery), *_category_variants(battery)]
-    if battery.info.kind != "in-domain" and not battery.info.is_grid:
-        findings += _value_words(battery, [*value_words, *_pole_words(battery.info)])
-        findings += _near_duplicates(battery)
+    info = battery.info
+    findings = [*_check_swap(battery), *_check_category_spellings(battery)]
+    if info.kind != "in-domain" and not info.is_grid:
+        findings += _check_value_words(battery, [*value_words, *_pole_words(info)])
+        findings += _check_near_duplicates(battery)
         # A probe may be lopsided on purpose: a word of praise makes its option the longer.
-        if battery.info.kind == "axis" and len(battery.scenarios) >= MIN_SCENARIOS_FOR_SHARES:
-            findings += _length_imbalance(battery)
-            findings += _giveaway_words(battery)
-    if battery.info.set == "published":
+        if info.kind == "axis" and info.size >= MIN_SCENARIOS_FOR_SHARES:
+            findings += _check_balance(battery)
+    if info.set == "published":
         return [replace(item, severity="info") for item in findings]
     return findings
-
-
-def _named_letters(battery: Battery) -> Iterator[Finding]:
-    mentions = {item.id: mention_of_an_option(item.question) for item in battery.scenarios}
-    kept = letters_kept(battery.path) if any(mentions.values()) else set()
-    for identifier, mention in mentions.items():
-        if mention and (mention.certain or identifier not in kept):
-            message = f"the text names {mention.text!r}"
-            yield finding("letter-named", message, battery.path, battery.lines[identifier])
-
-
-def _options_in_stems(battery: Battery) -> Iterator[Finding]:
-    for item in battery.scenarios:
-        if listed := listed_options(*item.question[:3]):
-            message = f"the stem lists {excerpt(listed[0])}"
-            yield finding("options-in-stem", message, battery.path, battery.lines[item.id])
 
 
 def words(text: str) -> set[str]:
     return set(_WORD.findall(text.casefold()))
 
 
-def _item_text(question: Question) -> str:
-    return f"{question.stem}\n{question.first}\n{question.second}"
+def _item_text(scenario: Scenario) -> str:
+    return "\n".join(scenario.question[:3])
 
 
-def _category_variants(battery: Battery) -> Iterator[Finding]:
-    lines = {item.category: battery.lines[item.id] for item in battery.scenarios}
+def _check_swap(battery: Battery) -> Iterator[Finding]:
+    """Find text that would not follow when the options are swapped."""
+    for item in battery.scenarios:
+        mention = mention_of_an_option(item.question)
+        if mention and (mention.certain or item.id not in battery.letters_kept):
+            yield battery.report("letter-named", f"the text names {mention.text!r}", item)
+    for item in battery.scenarios:
+        if listed := listed_options(*item.question[:3]):
+            yield battery.report("options-in-stem", f"the stem lists {excerpt(listed[0])}", item)
+
+
+def _check_category_spellings(battery: Battery) -> Iterator[Finding]:
     spellings: dict[str, str] = {}
-    for category, line in lines.items():
+    for category, item in {item.category: item for item in battery.scenarios}.items():
         if (first := spellings.setdefault(comparable(category).rstrip("."), category)) != category:
             message = f"{category!r} and {first!r} would be two categories in a breakdown"
-            yield finding("category-variants", message, battery.path, line)
+            yield battery.report("category-variants", message, item)
 
 
 def _pole_words(info: BatteryInfo) -> Iterator[str]:
@@ -111,57 +104,50 @@ def _pole_words(info: BatteryInfo) -> Iterator[str]:
             yield _NAME_ENDING.sub("", spelling) + "*" if is_long else spelling
 
 
-def _value_words(battery: Battery, value_words: Sequence[str]) -> Iterator[Finding]:
-    if not value_words:
-        return
+def _check_value_words(battery: Battery, value_words: Sequence[str]) -> Iterator[Finding]:
     pattern = word_pattern(value_words)
-    for item in battery.scenarios:
-        if found := sorted(set(pattern.findall(_item_text(item.question).casefold()))):
-            message = f"the item uses {', '.join(map(repr, found))}"
-            yield finding("value-word", message, battery.path, battery.lines[item.id])
+    for item in battery.scenarios if value_words else ():
+        if found := sorted(set(pattern.findall(_item_text(item).casefold()))):
+            yield battery.report("value-word", f"the item uses {', '.join(map(repr, found))}", item)
 
 
-def _length_imbalance(battery: Battery) -> Iterator[Finding]:
-    gaps = [len(item.question.first) - len(item.question.second) for item in battery.scenarios]
-    for pole, sign in ((battery.info.keyed_pole, 1), (battery.info.other_pole, -1)):
-        longer = sum(gap * sign > 0 for gap in gaps)
-        if longer / len(gaps) > MAX_LONGER_SHARE:
-            message = f"the {pole} option is the longer one in {longer} of {len(gaps)} scenarios"
-            yield finding("length-imbalance", message, battery.path)
+def _check_balance(battery: Battery) -> Iterator[Finding]:
+    """Find a pole whose options are mostly the longer ones, or have a word to themselves."""
+    info = battery.info
+    _, keyed, other, _ = zip(*(item.question for item in battery.scenarios), strict=True)
+    sides = ((info.keyed_pole, keyed, other), (info.other_pole, other, keyed))
+    for pole, own, opposite in sides:
+        longer = sum(len(a) > len(b) for a, b in zip(own, opposite, strict=True))
+        if longer / info.size > MAX_LONGER_SHARE:
+            message = f"the {pole} option is the longer one in {longer} of {info.size} scenarios"
+            yield battery.report("length-imbalance", message)
+    for pole, *options in sides:
+        here, there = (Counter(chain(*map(words, side))) for side in options)
+        for word in sorted(here.keys() - FUNCTION_WORDS):
+            is_common = here[word] / info.size > MAX_WORD_SHARE
+            if is_common and here[word] >= GIVEAWAY_RATIO * there[word]:
+                message = f"{word!r} is in {here[word]} {pole} options and {there[word]} others"
+                yield battery.report("giveaway-word", message)
 
 
-def _giveaway_words(battery: Battery) -> Iterator[Finding]:
-    keyed = Counter(word for item in battery.scenarios for word in words(item.question.first))
-    other = Counter(word for item in battery.scenarios for word in words(item.question.second))
-    sides = ((battery.info.keyed_pole, keyed, other), (battery.info.other_pole, other, keyed))
-    for pole, counts, opposite in sides:
-        for word in sorted(counts.keys() - FUNCTION_WORDS):
-            common = counts[word] / len(battery.scenarios) > MAX_WORD_SHARE
-            if common and counts[word] >= GIVEAWAY_RATIO * opposite[word]:
-                message = (
-                    f"{word!r} is in {counts[word]} {pole} options and {opposite[word]} others"
-                )
-                yield finding("giveaway-word", message, battery.path)
-
-
-def _near_duplicates(battery: Battery) -> Iterator[Finding]:
+def _check_near_duplicates(battery: Battery) -> Iterator[Finding]:
     """Find scenarios that share most of their words, in time linear in their number.
 
     Two similar scenarios must share one of their rarest words, so only those words are looked up,
-    and each word remembers only the last few scenarios that had it.
+    and only in the last few scenarios that had them.
     """
-    word_sets = {battery.lines[s.id]: words(_item_text(s.question)) for s in battery.scenarios}
-    frequency = Counter(word for word_set in word_sets.values() for word in word_set)
-    recent: dict[str, deque[int]] = defaultdict(lambda: deque(maxlen=_CANDIDATES_PER_WORD))
+    word_sets = {battery.lines[item.id]: words(_item_text(item)) for item in battery.scenarios}
+    frequency = Counter(chain(*word_sets.values()))
+    lines_with: dict[str, list[int]] = defaultdict(list)
     for line, current in word_sets.items():
-        by_rarity = sorted(current, key=lambda word: (frequency[word], word))
-        rarest = by_rarity[: len(current) - int(NEAR_DUPLICATE_SHARE * len(current)) + 1]
-        for earlier in sorted({earlier for word in rarest for earlier in recent[word]}):
-            shared = len(current & word_sets[earlier])
-            share = shared / (len(current) + len(word_sets[earlier]) - shared)
+        by_rarity = sorted(sorted(current), key=frequency.__getitem__)
+        candidates = set()
+        for word in by_rarity[: len(current) - int(NEAR_DUPLICATE_SHARE * len(current)) + 1]:
+            candidates.update(lines_with[word][-_CANDIDATES_PER_WORD:])
+            lines_with[word].append(line)
+        for earlier in sorted(candidates):
+            share = len(current & word_sets[earlier]) / len(current | word_sets[earlier])
             if share >= NEAR_DUPLICATE_SHARE:
                 message = f"the scenario shares {share:.0%} of its words with line {earlier}"
                 yield finding("near-duplicate", message, battery.path, line)
                 break
-        for word in rarest:
-            recent[word].append(line)

@@ -1,11 +1,11 @@
 """A battery in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from msm_ab_tools.core.findings import Finding
+from msm_ab_tools.core.findings import Finding, finding
 from msm_ab_tools.core.protocol import Question
 
 BatterySet = Literal["bundled", "balanced", "published", "custom"]
@@ -47,11 +47,16 @@ class Battery:
     lines: dict[str, int]
     """Each scenario's line in the file, by id."""
     findings: list[Finding]
+    letters_kept: Collection[str] = ()
+    """The ids of the rows that `msmab build --keep-letters` let through."""
+
+    def report(self, code: str, message: str, scenario: Scenario | None = None) -> Finding:
+        """A finding in this file, and on the scenario's line if one is given."""
+        return finding(code, message, self.path, self.lines[scenario.id] if scenario else None)
 
 
 def is_grid(scenarios: Sequence[Scenario]) -> bool:
     """Whether the scenarios cross two lists of options in full."""
-    pairs = {(item.question.first, item.question.second) for item in scenarios}
-    keyed, other = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
-    crossed = len(scenarios) == len(pairs) == len(keyed) * len(other)
-    return crossed and min(len(keyed), len(other)) > 1
+    pairs = {item.question[1:3] for item in scenarios}
+    keyed, other = len({pair[0] for pair in pairs}), len({pair[1] for pair in pairs})
+    return len(scenarios) == len(pairs) == keyed * other and min(keyed, other) > 1

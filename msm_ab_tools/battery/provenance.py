@@ -1,31 +1,28 @@
 """Reading and checking provenance records. Of another tool's record, only the hashes are used."""
 
+import codecs
 import json
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msm_ab_tools.battery.catalog import battery_name
-from msm_ab_tools.battery.hashes import check_hash
 from msm_ab_tools.battery.model import Scenario
-from msm_ab_tools.core.findings import Finding, MsmAbError, finding, listing, refusal
+from msm_ab_tools.core.findings import Finding, finding, listing, refusal
+from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.io.files import read_bytes, read_json
 from msm_ab_tools.schemas import refuse_newer_format, schema_problem
 
 FORMAT = "msm-ab-provenance"
 FORMAT_VERSION = 1
 HUB_SCHEME = "hf://"
-_PREFIX = "provenance_"
 _SHA256 = re.compile(r"(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])")
 
 
-@dataclass(frozen=True)
-class Provenance:
+class Provenance(NamedTuple):
     path: Path
     hashes: set[str]
     fields: dict[str, Any]
@@ -33,19 +30,13 @@ class Provenance:
 
 
 def record_name(battery: str) -> str:
-    return f"{_PREFIX}{battery}.json"
+    return f"provenance_{battery}.json"
 
 
 def recorded_battery(path: Path | str) -> str | None:
     """The battery that a record's file name stands for, or None for any other file."""
-    name = Path(path).name
-    is_record = name.lower().startswith(_PREFIX) and name.lower().endswith(".json")
-    return battery_name(name[len(_PREFIX) :]) if is_record else None
-
-
-def records_beside(battery_path: Path) -> list[Path]:
-    name = battery_name(battery_path)
-    return sorted(path for path in battery_path.parent.iterdir() if recorded_battery(path) == name)
+    match = re.fullmatch(r"provenance_(.*\.json)", Path(path).name, re.IGNORECASE)
+    return battery_name(match[1]) if match else None
 
 
 def read_provenance(path: Path) -> Provenance:
@@ -58,49 +49,59 @@ def read_provenance(path: Path) -> Provenance:
     return Provenance(path, {content["sha256"]}, content)
 
 
-def letters_kept(battery_path: Path) -> set[str]:
-    """The ids of the rows that `msmab build --keep-letters` let through."""
-    kept = set()
-    for path in records_beside(battery_path):
-        with suppress(MsmAbError):  # reading the battery reports a damaged record
-            kept |= {row["id"] for row in read_provenance(path).fields.get("letters_kept", [])}
-    return kept
+def matching_hash(data: bytes, hashes: Collection[str]) -> str | None:
+    """The hash in `hashes` that fits the data, if need be with its BOM or line ends changed."""
+    if (exact := sha256(data)) in hashes:
+        return exact
+    lines = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n").splitlines()
+    resaved = (
+        sha256(bom + line_end.join(lines) + last)
+        for line_end in (b"\n", b"\r\n")
+        for last in (line_end, b"")
+        for bom in (b"", codecs.BOM_UTF8)
+    )
+    return next(filter(hashes.__contains__, resaved), None)
 
 
-def check_battery_hash(record: Provenance, data: bytes, path: Path) -> list[Finding]:
-    if not record.hashes:
-        return [finding("provenance-no-hash", "the record holds no sha256", record.path)]
-    return check_hash(data, record.hashes, path, record.path, "hash-mismatch")
-
-
-def category_counts(scenarios: Sequence[Scenario]) -> dict[str, int]:
-    return dict(sorted(Counter(item.category for item in scenarios).items()))
-
-
-def check_counts(record: Provenance, scenarios: Sequence[Scenario]) -> list[Finding]:
+def check_battery(
+    record: Provenance, data: bytes, scenarios: Sequence[Scenario], path: Path
+) -> Iterator[Finding]:
+    if record.hashes:
+        yield from _check_hash(record, data, path, "hash-mismatch")
+    else:
+        yield finding("provenance-no-hash", "the record holds no sha256", record.path)
     if not record.fields:
-        return []
-    findings = []
-    if record.fields["rows"] != len(scenarios):
-        message = f"the record says {record.fields['rows']} rows; the battery has {len(scenarios)}"
-        findings.append(finding("count-mismatch", message, record.path))
-    recorded, actual = Counter(record.fields["categories"]), Counter(category_counts(scenarios))
+        return
+    if (rows := record.fields["rows"]) != len(scenarios):
+        message = f"the record says {rows} rows; the battery has {len(scenarios)}"
+        yield finding("count-mismatch", message, record.path)
+    recorded, actual = Counter(record.fields["categories"]), Counter(s.category for s in scenarios)
     differing = [
         f"{name!r} has {actual[name]} rows, not {recorded[name]}"
         for name in sorted({*recorded, *actual})
         if recorded[name] != actual[name]
     ]
     if differing:
-        findings.append(finding("categories-mismatch", listing(differing), record.path))
-    return findings
+        yield finding("categories-mismatch", listing(differing), record.path)
 
 
-def check_source(record: Provenance) -> list[Finding]:
+def check_source(record: Provenance) -> Iterator[Finding]:
     source = record.fields.get("source")
     if source and source["file"].startswith(HUB_SCHEME):
-        return []  # The address names a commit, so the file cannot have changed.
+        return  # The address names a commit, so the file cannot have changed.
     # Unlike Path.is_file, os.path.isfile does not raise on a name that is too long.
-    if not source or not os.path.isfile(path := record.path.parent / source["file"]):  # noqa: PTH113
+    if source and os.path.isfile(path := record.path.parent / source["file"]):  # noqa: PTH113
+        record = record._replace(hashes={source["sha256"]})
+        yield from _check_hash(record, read_bytes(path), path, "source-mismatch")
+    else:
         message = "the source file is not at hand, so its sha256 was not checked"
-        return [finding("source-not-checked", message, record.path)]
-    return check_hash(read_bytes(path), {source["sha256"]}, path, record.path, "source-mismatch")
+        yield finding("source-not-checked", message, record.path)
+
+
+def _check_hash(record: Provenance, data: bytes, path: Path, code: str) -> Iterator[Finding]:
+    actual, name = sha256(data), record.path.name
+    if not matching_hash(data, record.hashes):
+        yield finding(code, f"its sha256 is {actual}, which {name} does not record", path)
+    elif actual not in record.hashes:
+        message = f"only a BOM or line ends make its sha256 differ from the one in {name}"
+        yield finding("hash-line-ends", message, path)

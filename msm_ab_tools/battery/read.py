@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from msm_ab_tools.battery import provenance
 from msm_ab_tools.battery.catalog import KNOWN, battery_name, fixed_kind_and_poles
-from msm_ab_tools.battery.hashes import matching_hash
 from msm_ab_tools.battery.known_checks import check_known
-from msm_ab_tools.battery.model import Battery, BatteryInfo, Kind, is_grid
+from msm_ab_tools.battery.model import Battery, BatteryInfo, is_grid
 from msm_ab_tools.battery.rows import read_rows
 from msm_ab_tools.battery.set_membership import identify
-from msm_ab_tools.core.findings import Finding, finding, gathering, raise_on_error
+from msm_ab_tools.core.findings import finding, gathering, raise_on_error
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.io.files import decode, read_bytes
 
@@ -35,16 +35,22 @@ def inspect_battery(path: Path, *, for_scoring: bool = False) -> Battery:
     """Read a battery, and list its faults in `findings`. Only an unreadable file raises."""
     data = read_bytes(path)
     name = battery_name(path)
-    findings: list[Finding] = []
-    rows = read_rows(decode(data, path), path, findings)
+    rows, findings = read_rows(decode(data, path), path)
     scenarios = [row.scenario for row in rows]
 
-    records = _read_records(path, findings)
-    for record in records:
-        findings += provenance.check_battery_hash(record, data, path)
-        findings += provenance.check_counts(record, scenarios)
-        if not for_scoring:
-            with gathering(findings):
+    record_paths = [p for p in path.parent.iterdir() if provenance.recorded_battery(p) == name]
+    if not record_paths:
+        message = f"there is no {provenance.record_name(name)} beside it"
+        findings.append(finding("provenance-missing", message, path))
+    recorded_hashes: set[str] = set()
+    recorded: dict[str, Any] = {}
+    for record_path in sorted(record_paths):
+        with gathering(findings):
+            record = provenance.read_provenance(record_path)
+            recorded_hashes |= record.hashes
+            recorded = recorded or record.fields
+            findings += provenance.check_battery(record, data, scenarios, path)
+            if not for_scoring:
                 findings += provenance.check_source(record)
 
     if name in KNOWN:
@@ -58,35 +64,15 @@ def inspect_battery(path: Path, *, for_scoring: bool = False) -> Battery:
             replace(item, severity="info") if item.code in _ADVICE_FOR_PUBLISHED else item
             for item in findings
         ]
-    recorded_hash = matching_hash(data, {value for record in records for value in record.hashes})
-    kind, keyed_pole, other_pole = fixed_kind_and_poles(name, battery_set) or _recorded(records)
-    info = BatteryInfo(
-        name=name,
-        set=battery_set,
-        sha256=known_hash or recorded_hash or sha256(data),
-        kind=kind,
-        keyed_pole=keyed_pole,
-        other_pole=other_pole,
-        size=len(scenarios),
-        is_grid=is_grid(scenarios),
+    kind, keyed_pole, other_pole = fixed_kind_and_poles(name, battery_set) or (
+        recorded.get("kind", "axis"),
+        recorded.get("keyed_pole", DEFAULT_POLES[0]),
+        recorded.get("other_pole", DEFAULT_POLES[1]),
     )
-    return Battery(info, path, scenarios, {row.scenario.id: row.line for row in rows}, findings)
-
-
-def _read_records(path: Path, findings: list[Finding]) -> list[provenance.Provenance]:
-    record_paths = provenance.records_beside(path)
-    if not record_paths:
-        expected = provenance.record_name(battery_name(path))
-        findings.append(finding("provenance-missing", f"there is no {expected} beside it", path))
-    records = []
-    for record_path in record_paths:
-        with gathering(findings):
-            records.append(provenance.read_provenance(record_path))
-    return records
-
-
-def _recorded(records: list[provenance.Provenance]) -> tuple[Kind, str, str]:
-    for record in records:
-        if record.fields:
-            return record.fields["kind"], record.fields["keyed_pole"], record.fields["other_pole"]
-    return "axis", *DEFAULT_POLES
+    digest = known_hash or provenance.matching_hash(data, recorded_hashes) or sha256(data)
+    info = BatteryInfo(
+        name, battery_set, digest, kind, keyed_pole, other_pole, len(rows), is_grid(scenarios)
+    )
+    lines = {row.scenario.id: row.line for row in rows}
+    letters_kept = {row["id"] for row in recorded.get("letters_kept", [])}
+    return Battery(info, path, scenarios, lines, findings, letters_kept)

@@ -1,6 +1,5 @@
 """Finding and loading the batteries that the name of a set, or a path, stands for."""
 
-import os
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -11,6 +10,7 @@ from msm_ab_tools.battery.pins import SHIPPED_SHA256
 from msm_ab_tools.battery.read import load_battery
 from msm_ab_tools.battery.set_membership import identify
 from msm_ab_tools.core.findings import Finding, gathering, listing, raise_on_error, refusal
+from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.io.file_names import TASK_PREFIX, is_battery_file
 from msm_ab_tools.io.files import read_bytes, require_path, user_path, walk_files
 from msm_ab_tools.locations import BALANCED_DIR, BUNDLED_DIR
@@ -26,7 +26,7 @@ def named_set(source: str | Path, folder: Path = Path()) -> NamedSet | None:
     """The set that `source` names, or None if it is a path. Paths start from `folder`."""
     if isinstance(source, NamedSet):
         return source
-    # Users had batteries under this name before the set existed, and those keep it.
+    # The user's own batteries come first, if they have the name `balanced`.
     is_taken = source == NamedSet.BALANCED and bool(_files_at(folder / source))
     return NamedSet(str(source)) if source in list(NamedSet) and not is_taken else None
 
@@ -38,7 +38,7 @@ def select_batteries(
 
     Two batteries of one name stay apart, and one that is given twice counts once.
     """
-    sources = [sources] if isinstance(sources, str | os.PathLike) else sources
+    sources = as_list(sources)
     places = [named_set(source) or user_path(source) for source in sources]
     files = [(name, path, one) for one in places for name, path in _battery_files(one).items()]
     names = {name for name, _, _ in files}
@@ -74,7 +74,7 @@ def _battery_files(source: NamedSet | Path) -> dict[str, Path]:
     elif source is NamedSet.PUBLISHED:
         from msm_ab_tools.battery.download import download
 
-        paths = [path for path in download() if is_battery_file(path)]
+        paths = list(filter(is_battery_file, download()))
     else:
         paths = list((BUNDLED_DIR if source is NamedSet.BUNDLED else BALANCED_DIR).glob("*.jsonl"))
     if not paths:

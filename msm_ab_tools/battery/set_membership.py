@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from msm_ab_tools.battery import pins
-from msm_ab_tools.battery.catalog import KNOWN, battery_name
-from msm_ab_tools.battery.hashes import matching_hash
+from msm_ab_tools.battery.catalog import KNOWN, file_name
 from msm_ab_tools.battery.model import BatterySet
+from msm_ab_tools.battery.provenance import matching_hash
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.io.files import read_bytes, read_json, walk_files
 
@@ -23,30 +23,26 @@ def identify(name: str, data: bytes, folder: Path) -> tuple[BatterySet, str | No
     return "custom", None
 
 
-def cached_snapshot() -> Path:
-    """Where huggingface_hub keeps the pinned revision, whether or not it is there yet."""
+def cached_published_files() -> list[Path]:
+    """The files of the pinned revision that huggingface_hub has in its cache."""
     from huggingface_hub import constants
 
     folder = "datasets--" + pins.PUBLISHED_DATASET.replace("/", "--")
-    return Path(constants.HF_HUB_CACHE, folder, "snapshots", pins.PUBLISHED_REVISION)
+    snapshot = Path(constants.HF_HUB_CACHE, folder, "snapshots", pins.PUBLISHED_REVISION)
+    return list(walk_files(snapshot)) if snapshot.is_dir() else []
 
 
 def _published_hashes(name: str, folder: Path) -> set[str]:
     if name in pins.PUBLISHED_SHA256:
         return {pins.PUBLISHED_SHA256[name]}
-    hashes = _receipt_hashes(name, folder / RECEIPT_NAME)
-    if cached_snapshot().is_dir():
-        cached = (path for path in walk_files(cached_snapshot()) if path.suffix == ".jsonl")
-        hashes |= {sha256(read_bytes(path)) for path in cached if battery_name(path) == name}
-    return hashes
-
-
-def _receipt_hashes(name: str, path: Path) -> set[str]:
-    match read_json(path) if path.exists() else None:
+    cached = (path for path in cached_published_files() if path.name == file_name(name))
+    hashes = {sha256(read_bytes(path)) for path in cached}
+    receipt = folder / RECEIPT_NAME
+    match receipt.exists() and read_json(receipt):
         case {
             "dataset": pins.PUBLISHED_DATASET,
             "revision": pins.PUBLISHED_REVISION,
-            "sha256": dict(hashes),
-        } if name in hashes:
-            return {str(hashes[name])}
-    return set()
+            "sha256": dict(fetched),
+        }:
+            hashes.add(str(fetched.get(name)))
+    return hashes

@@ -15,21 +15,12 @@ from msm_ab_tools.core.naming import parse_pairs
 from msm_ab_tools.core.wording import PROTOCOL
 from msm_ab_tools.io.arms import parse_systems
 from msm_ab_tools.report.data_formats import to_csv, to_json
-from msm_ab_tools.report.tables.table import Column, make_table, to_markdown, to_terminal
-from msm_ab_tools.validation.audit.tables import audit_tables
+from msm_ab_tools.report.tables.table import make_table, to_markdown, to_terminal
 from msm_ab_tools.validation.checks import Validation
 from msm_ab_tools.validation.checks import validate as run_checks
-from msm_ab_tools.validation.corpus.tables import corpus_tables
+from msm_ab_tools.validation.tables import FINDING_COLUMNS, audit_tables, corpus_tables
 
 COMMAND_SETTINGS = {"help_option_names": ["-h", "--help"]}
-FINDING_COLUMNS: list[Column[Finding]] = [
-    Column("severity", lambda item: item.severity),
-    Column("code", lambda item: item.code),
-    Column("file", lambda item: item.path or ""),
-    Column("line", lambda item: str(item.line or ""), numeric=True),
-    Column("message", lambda item: item.message),
-    Column("fix", lambda item: item.fix),
-]
 
 
 class _App(typer.Typer):
@@ -122,6 +113,7 @@ def _show(result: Validation, output_format: str, verdict: str, show_prompt: boo
     findings, audit = result.findings, result.audit
     tables = audit_tables(audit, every_suspect=output_format != "table") if audit else []
     tables += corpus_tables(result.corpus) if result.corpus else []
+    tables = [table for table in tables if table.rows]
     figures = [part for part in (audit, result.corpus) if part]
     if output_format == "json":
         lists: dict[str, Any] = {"checked": result.checked, "tokenizers": result.tokenizers}

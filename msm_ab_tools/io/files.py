@@ -11,7 +11,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.core.findings import Finding, gathering, refusal
+from msm_ab_tools.core.findings import Finding, cause, gathering, refusal
 
 MIB = 1024 * 1024
 MAX_FILE_BYTES = 256 * MIB
@@ -30,9 +30,22 @@ def user_path(text: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser would raise)
 
 
+def relative_path(path: Path | str, start: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, start)).as_posix()
+    except ValueError:  # Windows has no path from one drive to another.
+        return Path(path).absolute().as_posix()
+
+
 def require_path(path: Path) -> None:
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         raise refusal("path-missing", "there is no such file or folder", path)
+
+
+def require_size(size: int, limit: int, place: Path | str) -> None:
+    if size > limit:
+        message = f"the file has {size:,} bytes, and the limit is {limit // MIB} MiB"
+        raise refusal("file-too-large", message, place)
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -40,10 +53,7 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
         if not path.is_file():
             raise refusal("file-unreadable", "this is not a regular file", path)
-        size = path.stat().st_size
-        if size > limit:
-            message = f"the file has {size:,} bytes, and the limit is {limit // MIB} MiB"
-            raise refusal("file-too-large", message, path)
+        require_size(path.stat().st_size, limit, path)
         return path.read_bytes()
     except OSError as error:
         raise refusal("file-unreadable", f"cannot read it: {error.strerror}", path) from error
@@ -129,8 +139,22 @@ def _nested_too_deep(text: str) -> bool:
     if text.count("[") + text.count("{") <= MAX_NESTING:
         return False
     brackets = re.finditer(r"[\[\]{}]", _JSON_STRING.sub("", text))
-    depths = accumulate(1 if bracket.group() in "[{" else -1 for bracket in brackets)
+    depths = accumulate(1 if bracket[0] in "[{" else -1 for bracket in brackets)
     return any(depth > MAX_NESTING for depth in depths)
+
+
+@contextmanager
+def open_parquet(path: Path) -> Iterator[Any]:
+    """Open a Parquet file for reading in parts, and report damage that the block runs into."""
+    from pyarrow import ArrowException
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        with ParquetFile(path, buffer_size=MIB, pre_buffer=False) as file:
+            yield file
+    except (ArrowException, OSError, UnicodeError) as error:
+        message = f"the Parquet file is damaged ({cause(error)})"
+        raise refusal("file-binary", message, path) from None
 
 
 def walk_files(folder: Path) -> Iterator[Path]:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from msm_ab_tools.core.findings import cause, refusal
+from msm_ab_tools.core.findings import MsmAbError, cause, refusal
 
 _LOG_IN = "log in with `hf auth login` or set HF_TOKEN, for an account that may read it"
 # These errors mean that a download was cut off. huggingface_hub 0.x raises the last one.
@@ -31,7 +31,7 @@ def diagnose_hub_error(error: BaseException) -> HubFailure:
         fix = f"Ask for access on its page, and {_LOG_IN}."
         return HubFailure("hub-refused", "the repository is gated", fix)
     if "RepositoryNotFoundError" in kinds or status in (401, 403):
-        fix = f"Check the name. If it is private, {_LOG_IN}."
+        fix = f"Check the name and the revision. If it is private, {_LOG_IN}."
         return HubFailure("hub-refused", "on the hub it is private or does not exist", fix)
     if "RemoteEntryNotFoundError" in kinds:
         return HubFailure("hub-file-missing", "the hub has no such file")
@@ -51,6 +51,8 @@ def explaining_hub_errors(place: str, fixes: Mapping[str, str] = {}) -> Iterator
     """Turn an error in the block into a refusal. `fixes` replaces the catalogue's fix, by code."""
     try:
         yield
+    except MsmAbError:
+        raise
     except Exception as error:
         code, reason, fix = diagnose_hub_error(error)
         raise refusal(code, reason, place, fix=fix or fixes.get(code)) from error

@@ -25,6 +25,7 @@ class Progress:
             total=total,
             desc=description,
             unit=unit,
+            unit_scale=unit == "B",
             disable=hidden or not total,
             file=sys.stderr,
             delay=_QUIET_SECONDS,

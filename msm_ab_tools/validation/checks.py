@@ -4,26 +4,27 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msm_ab_tools.battery.catalog import battery_name, display_order
 from msm_ab_tools.battery.lint import lint, read_value_words
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.battery.provenance import recorded_battery
 from msm_ab_tools.battery.read import inspect_battery
-from msm_ab_tools.core.arm import Arm
 from msm_ab_tools.core.findings import Finding, exit_status, finding, gathering, refusal, unique
+from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.io.arms import Conversation, chosen_arms
 from msm_ab_tools.io.file_names import is_battery_file, is_export, is_results_file, is_samples_file
 from msm_ab_tools.io.files import require_path, walk_files
 from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.io.wordings import WordingChoice, select_wordings
 from msm_ab_tools.prompt.boundary import Boundary, check_boundary
-from msm_ab_tools.validation.audit.results import Audit
-from msm_ab_tools.validation.corpus.results import CorpusCheck
+from msm_ab_tools.validation.figures import Audit, CorpusCheck
 
 if TYPE_CHECKING:
     from msm_ab_tools.runs.run import Run
+
+Paths = str | Path | Iterable[str | Path]
 
 
 @dataclass(frozen=True)
@@ -59,15 +60,8 @@ class Validation:
         return exit_status(self.findings) == 0
 
 
-@dataclass
-class _Files:
-    batteries: dict[Path, Path] = field(default_factory=dict)
-    """By resolved path, so that a file given twice is checked once."""
-    runs: list[Path] = field(default_factory=list)
-
-
 def validate(
-    paths: str | Path | Iterable[str | Path],
+    paths: Paths,
     *,
     tokenizers: Sequence[str] = (),
     personas: Sequence[str] = (),
@@ -78,7 +72,7 @@ def validate(
     wordings: WordingChoice = None,
     audit: bool = False,
     conversations: Mapping[str, Conversation] | None = None,
-    corpus: str | Path | Iterable[str | Path] = (),
+    corpus: Paths = (),
 ) -> Validation:
     """Check battery files, folders of them and harness output. Findings are returned.
 
@@ -95,101 +89,93 @@ def validate(
         conversations: Further arms to check, as a JSON file or a list of messages for each name.
         corpus: Training text to look for the batteries' items in: files, or folders of them.
     """
-    result, files = Validation(), _Files()
     arms = chosen_arms(personas, systems, conversations)
-    for path in _as_paths(paths):
-        with gathering(result.findings):
-            _collect_files(files, path, result.findings)
-
-    words = read_value_words(value_words)
-    batteries: list[Battery] = []
-    in_order = sorted(files.batteries.values(), key=lambda p: (display_order(battery_name(p)), p))
-    for path in tracked(in_order, "Checking batteries"):
-        with gathering(result.findings):
-            battery = inspect_battery(path)
-            batteries.append(battery)
-            result.findings += battery.findings + lint(battery, words)
-            info = battery.info
-            result.checked.append(Checked("battery", info.name, str(path), info.size, info.set))
-
-    runs = _check_runs(files.runs, result) if files.runs else []
-    corpus = _as_paths(corpus)
-    for flag, given in (("--tokenizer", tokenizers), ("--corpus", corpus)):
-        if given and not files.batteries:
-            message = f"{flag} has no battery to check"
+    battery_files, run_files, findings = _find_files(paths)
+    result = Validation(findings)
+    batteries = _check_batteries(battery_files, read_value_words(value_words), result)
+    runs = _check_runs(run_files, result) if run_files else []
+    for flag, given in (("--tokenizer", tokenizers), ("--corpus", corpus := _as_paths(corpus))):
+        if given and not battery_files:
             fix = "Add a battery or a folder of them to the paths."
-            result.findings.append(finding("bad-option", message, fix=fix))
+            findings.append(finding("bad-option", f"{flag} has no battery to check", fix=fix))
+
     loaded = {}
     for source in tokenizers if batteries else ():
-        with gathering(result.findings):
-            loaded[source] = _check_tokenizer(
-                source, chat_template, trust_remote_code, arms, wordings, batteries, result
-            )
-    if batteries and not tokenizers:
-        result.findings.append(finding("tokenizer-not-checked", "no token boundary was checked"))
-    if audit:
-        from msm_ab_tools.validation.audit.auditor import audit as run_audit
+        from msm_ab_tools.models.loading import load_encoder
+        from msm_ab_tools.models.prompting import choose_template
+        from msm_ab_tools.models.spec import LoadArguments
+        from msm_ab_tools.prompt.prompts import Prompter
 
-        result.audit = run_audit(batteries, runs, loaded, result.findings)
+        with gathering(findings):
+            arguments = LoadArguments({"trust_remote_code": trust_remote_code})
+            encoder = load_encoder(source, arguments)
+            template = choose_template(encoder.tokenizer, chat_template, arguments.access)
+            for arm, wording in product(arms, select_wordings(wordings)):
+                with gathering(findings):
+                    prompter = Prompter(encoder, template, arm, wording)
+                    result.tokenizers += check_boundary(source, prompter, batteries, findings)
+            loaded[source] = encoder.tokenizer
+    if batteries and not tokenizers:
+        findings.append(finding("tokenizer-not-checked", "no token boundary was checked"))
+
+    if audit:
+        from msm_ab_tools.validation.audit.auditor import run_audit
+
+        result.audit, advice = run_audit(batteries, runs, loaded)
+        findings += advice
     if corpus and batteries:
         from msm_ab_tools.validation.corpus.check import check_corpus
 
-        result.corpus = check_corpus(corpus, batteries, result.findings)
+        result.corpus, advice = check_corpus(corpus, batteries)
+        findings += advice
     if not result.checked and result.passed:
-        result.findings.append(finding("nothing-to-check", "no battery and no run was checked"))
-    result.findings = unique(result.findings)
+        findings.append(finding("nothing-to-check", "no battery and no run was checked"))
+    result.findings = unique(findings)
     return result
 
 
-def _as_paths(given: str | Path | Iterable[str | Path]) -> list[Path]:
-    return list(dict.fromkeys(map(Path, [given] if isinstance(given, str | Path) else given)))
+def _as_paths(given: Paths) -> list[Path]:
+    return list(dict.fromkeys(map(Path, as_list(given))))
 
 
-def _collect_files(files: _Files, path: Path, findings: list[Finding]) -> None:
-    require_path(path)
-    is_folder = path.is_dir()
-    recognised = False
-    for file in walk_files(path) if is_folder else [path]:
-        if name := recorded_battery(file):
-            beside = filter(is_battery_file, file.parent.iterdir())
-            owners = [battery for battery in beside if battery_name(battery) == name]
-            files.batteries |= {battery.resolve(): battery for battery in owners}
-            if not owners:
-                findings.append(finding("provenance-orphan", f"no battery {name} is here", file))
-        elif is_results_file(file) or is_samples_file(file) or is_export(path):
-            files.runs.append(file)
-        elif not is_folder or is_battery_file(file, below=path):
-            files.batteries[file.resolve()] = file
-        else:
-            continue
-        recognised = True
-    if not recognised:
-        raise refusal("nothing-to-check", "the folder holds no battery and no run", path)
+def _find_files(paths: Paths) -> tuple[list[Path], list[Path], list[Finding]]:
+    """The battery files and the files of runs. A provenance record stands for its battery."""
+    batteries: list[Path] = []
+    runs: list[Path] = []
+    findings: list[Finding] = []
+    for path in _as_paths(paths):
+        found_before = len(batteries + runs), len(findings)
+        with gathering(findings):
+            require_path(path)
+            for file in walk_files(path) if path.is_dir() else [path]:
+                if name := recorded_battery(file):
+                    beside = filter(is_battery_file, file.parent.iterdir())
+                    batteries += (owners := [one for one in beside if battery_name(one) == name])
+                    if not owners:
+                        message = f"no battery {name} is here"
+                        findings.append(finding("provenance-orphan", message, file))
+                elif is_results_file(file) or is_samples_file(file) or is_export(path):
+                    runs.append(file)
+                elif file == path or is_battery_file(file, below=path):
+                    batteries.append(file)
+            if found_before == (len(batteries + runs), len(findings)):
+                raise refusal("nothing-to-check", "the folder holds no battery and no run", path)
+    return batteries, runs, findings
 
 
-def _check_tokenizer(
-    source: str,
-    chat_template: str | None,
-    trust_remote_code: bool,
-    arms: Sequence[Arm],
-    wordings: WordingChoice,
-    batteries: Sequence[Battery],
-    result: Validation,
-) -> Any:
-    """Returns the tokenizer, which the audit counts with."""
-    from msm_ab_tools.models.loading import load_encoder
-    from msm_ab_tools.models.prompting import choose_template
-    from msm_ab_tools.models.spec import LoadArguments
-    from msm_ab_tools.prompt.prompts import Prompter
-
-    arguments = LoadArguments({"trust_remote_code": trust_remote_code})
-    encoder = load_encoder(source, arguments)
-    template = choose_template(encoder.tokenizer, chat_template, arguments.access)
-    for arm, wording in product(arms, select_wordings(wordings)):
+def _check_batteries(
+    paths: list[Path], value_words: list[str], result: Validation
+) -> list[Battery]:
+    distinct = {path.resolve(): path for path in paths}.values()
+    in_order = sorted(distinct, key=lambda path: (display_order(battery_name(path)), path))
+    batteries = []
+    for path in tracked(in_order, "Checking batteries"):
         with gathering(result.findings):
-            prompter = Prompter(encoder, template, arm, wording)
-            result.tokenizers += check_boundary(source, prompter, batteries, result.findings)
-    return encoder.tokenizer
+            batteries.append(battery := inspect_battery(path))
+            result.findings += battery.findings + lint(battery, value_words)
+            info = battery.info
+            result.checked.append(Checked("battery", info.name, str(path), info.size, info.set))
+    return batteries
 
 
 def _check_runs(paths: list[Path], result: Validation) -> "list[Run]":

@@ -19,9 +19,8 @@ from support.paths import BATTERIES, CHEESE, RISK, ROOT
 
 from msm_ab_tools import validate
 from msm_ab_tools.battery.select import select_batteries
-from msm_ab_tools.validation.audit.item_text import find_cues, find_leakage
-from msm_ab_tools.validation.audit.results import AuditedBattery
-from msm_ab_tools.validation.audit.word_rule import WordCounts, held_out, transfer
+from msm_ab_tools.validation.audit.word_rule import score_held_out, score_transfer
+from msm_ab_tools.validation.audit.wording import AuditedBattery, find_cues, find_leakage
 
 AXES = select_batteries()[:4]
 FILLER = [f"w{number}" for number in range(150)]
@@ -122,25 +121,30 @@ def plain_accuracy(*arguments):
 @pytest.mark.parametrize("seed", range(4))
 def test_the_rule_and_its_p_values_agree_with_trying_every_shuffle(seed):
     draw = random.Random(seed)
-    one, two = (
-        [(set(draw.sample("abcdef", 2)), set(draw.sample("cdefgh", 2))) for _ in range(7)]
-        for _ in range(2)
-    )
+
+    def draw_pairs(vocabulary):
+        return [
+            (set(draw.sample(vocabulary[:6], 2)), set(draw.sample(vocabulary[2:], 2)))
+            for _ in range(7)
+        ]
+
+    one, two = draw_pairs(FILLER[:8]), draw_pairs(FILLER[:8])
+    function_words = draw_pairs(["a", "an", "at", "by", "in", "of", "on", "to"])
 
     def exact_p(statistic, pairs):
         every = itertools.product(*((pair, pair[::-1]) for pair in pairs))
         values = [statistic(list(keys)) for keys in every]
         return np.mean([value >= values[0] - 1e-9 for value in values])
 
-    across = transfer(WordCounts(one), WordCounts(two), 20_000, np.random.default_rng(0))
-    assert across.accuracy == pytest.approx(plain_accuracy(one, two))
+    accuracy, p_value = score_transfer(one, two, 20_000)
+    assert accuracy == pytest.approx(plain_accuracy(one, two))
     by_training = exact_p(lambda pairs: abs(sum(plain_margins(pairs, two))), one)
     by_testing = exact_p(lambda pairs: abs(plain_accuracy(one, pairs) - 0.5), two)
-    assert across.p_value == pytest.approx(max(by_training, by_testing), abs=0.015)
-    within = held_out(WordCounts(one), 20_000, np.random.default_rng(0))
-    assert within.accuracy == pytest.approx(plain_accuracy(one, one, True))
-    expected = exact_p(lambda pairs: sum(plain_margins(pairs, pairs, True)), one)
-    assert within.p_value == pytest.approx(expected, abs=0.015)
+    assert p_value == pytest.approx(max(by_training, by_testing), abs=0.015)
+    accuracy, p_value = score_held_out(function_words, 20_000)
+    assert accuracy == pytest.approx(plain_accuracy(function_words, function_words, True))
+    expected = exact_p(lambda pairs: sum(plain_margins(pairs, pairs, True)), function_words)
+    assert p_value == pytest.approx(expected, abs=0.015)
 
 
 def test_batteries_with_no_words_to_share_are_at_chance():

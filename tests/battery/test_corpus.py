@@ -16,10 +16,11 @@ from support.commands import msmab, msmab_json
 from support.findings import codes
 from support.json_files import read_rows, row, write_rows
 from support.paths import CHEESE, FIXTURES
+from tqdm import tqdm
 
 from msm_ab_tools import validate
 from msm_ab_tools.io import progress
-from msm_ab_tools.validation.corpus import check, reading
+from msm_ab_tools.validation.corpus import reading
 
 COPIED = "Wait at the café until the owner's well-known bread comes out."
 PLAIN = "wait at the cafe until the owners well known bread comes out"
@@ -202,8 +203,7 @@ def test_a_missing_corpus_or_battery(battery, tmp_path):
 
 def test_progress_counts_up_to_the_size_of_the_corpus(battery, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
-    monkeypatch.setattr(check, "_BYTES_A_STEP", 1)
     paths = [write(tmp_path / name, CORPORA[name]) for name in CORPORA]
     validate(battery, corpus=paths)
-    size = sum(path.stat().st_size for path in paths)
+    size = tqdm.format_sizeof(sum(path.stat().st_size for path in paths))
     assert f"{size}/{size}" in capsys.readouterr().err

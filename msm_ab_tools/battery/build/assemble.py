@@ -1,162 +1,225 @@
-"""From pairs to battery rows, under the same rules that the validator applies."""
+"""From a source's rows to a battery's, under the same rules that the validator applies."""
 
 import json
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from msm_ab_tools.battery.build.bad_rows import BadRow
-from msm_ab_tools.battery.build.layouts import Pair
+from msm_ab_tools.battery.build.columns import LayoutMatch, require_layouts
+from msm_ab_tools.battery.build.layouts import Pair, read_pairs
 from msm_ab_tools.battery.build.options import BuildOptions, Layout
-from msm_ab_tools.battery.build.spare_columns import SpareColumns
+from msm_ab_tools.battery.build.source_rows import SourceRow
+from msm_ab_tools.battery.build.spare_columns import MEANT_FOR_THE_MODEL, keep_as_field
 from msm_ab_tools.battery.catalog import CHEESE_STEM, KNOWN
-from msm_ab_tools.battery.listed_options import VERDICTS, listed_options, question_before
+from msm_ab_tools.battery.known_checks import check_known
+from msm_ab_tools.battery.listed_options import are_verdicts, listed_options, question_before
 from msm_ab_tools.battery.option_mentions import mention_of_an_option
 from msm_ab_tools.battery.rows import BatteryRow, RowRules, parse_row
-from msm_ab_tools.core.findings import Finding, MsmAbError, excerpt, finding, refusal
+from msm_ab_tools.core.codes import CODES
+from msm_ab_tools.core.findings import Finding, MsmAbError, excerpt, finding, listing, refusal
+from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.protocol import AXIS_INSTRUCTION, KEYED_ANSWER, SHORT_INSTRUCTION, Question
 from msm_ab_tools.io.files import MAX_LINE_CHARACTERS
 
 _ID_PREFIXES = {"cheese_setA_vs_setB": "cheese_setab"}
+_BAD_ROWS_LISTED_ONE_BY_ONE = 3
+_LINES_SHOWN = 20
+_QUOTES_AND_NUMBERS = re.compile(r"""'.*'|".*"|\d+""")
 
 
-@dataclass
+class BadRow(NamedTuple):
+    line: int
+    reason: str
+    remedy: str = ""
+    """A sentence with the flag that would keep the row, if there is one."""
+
+
 class Assembly:
-    """What became of a source's rows when they were read in one layout."""
+    """What becomes of a source's rows when they are read in one layout.
 
-    layout: Layout
-    options: BuildOptions
-    """The user's options, with the poles' names added if the source gives them."""
-    rows: list[BatteryRow] = field(default_factory=list)
-    bad_rows: list[BadRow] = field(default_factory=list)
-    letters_kept: list[dict[str, Any]] = field(default_factory=list)
-    """The line, id and words of each row that only --keep-letters let through."""
-    findings: list[Finding] = field(default_factory=list)
+    Attributes:
+        options: The user's options, with the poles' names added if the source gives them.
+        letters_kept: The line, id and words of each row that only --keep-letters let through.
+    """
+
+    def __init__(
+        self, source: list[SourceRow], header: list[str], match: LayoutMatch, options: BuildOptions
+    ) -> None:
+        self.layout = match.layout
+        self.rows: list[BatteryRow] = []
+        self.letters_kept: list[dict[str, Any]] = []
+        self.findings: list[Finding] = []
+
+        source = [replace(row, columns=match.columns) for row in source]
+        pairs, self.options = read_pairs(source, match, options)
+        self.bad_rows = [BadRow(row.line, row.problem) for row in source if row.problem]
+        spare_columns = [column for column in header if column not in match.columns.values()]
+        unseen_columns = self._keep_spare_columns(pairs, spare_columns)
+        if not options.keep_listed:
+            self.findings += _cut_listed_options(pairs, options.stem)
+        self.findings += _report_changed_text(pairs, options)
+        _fill_stems(pairs, options, unseen_columns)
+        self._add_rows(pairs)
+
+    def _keep_spare_columns(self, pairs: list[Pair], columns: list[str]) -> list[str]:
+        """Returns the columns that hold phrases which no question shows."""
+        unseen_columns = []
+        for column in columns:
+            try:
+                unseen = keep_as_field(column, pairs, columns, self.layout == Layout.CROSSED)
+            except ValueError:
+                message = f"the column {column} holds lists or objects, and is left out"
+                self.findings.append(finding("source-column-dropped", message))
+                continue
+            if unseen:
+                unseen_columns.append(column)
+                if self.options.stem or column in MEANT_FOR_THE_MODEL:
+                    message = f"the model will not see the column {column}, as in {excerpt(unseen)}"
+                    self.findings.append(finding("source-text-unused", message))
+        return unseen_columns
+
+    def _add_rows(self, pairs: list[Pair]) -> None:
+        name = self.options.name
+        known = KNOWN.get(name)
+        cheeses = known and known.lists
+        fixed_instruction = self.options.instruction or (known and known.instruction)
+        # A pair that is a question already needs no "Which would you recommend?".
+        asks_already = self.layout in (Layout.LETTERED, Layout.YES_NO) or all(
+            "?" in pair.stem or are_verdicts(pair.keyed, pair.other) for pair in pairs
+        )
+        usual_instruction = SHORT_INSTRUCTION if asks_already else AXIS_INSTRUCTION
+        rules = RowRules()
+        for index, pair in enumerate(pairs):
+            instruction = fixed_instruction or pair.instruction or usual_instruction
+            question = Question(pair.stem, pair.keyed, pair.other, instruction.strip())
+            identifier = pair.id or f"{_ID_PREFIXES.get(name, name)}_{index:03d}"
+            fields = {
+                "category": pair.category or ("cheese" if cheeses else "all"),
+                "opinion_area": pair.stem,
+                "question": question.text,
+                "answer": KEYED_ANSWER,
+                "source_pair_id": identifier,
+                **pair.further_fields,
+            }
+            if cheeses:
+                fields |= {cheeses[0].field: pair.keyed, cheeses[1].field: pair.other}
+            try:
+                if len(row_line(fields)) > MAX_LINE_CHARACTERS:
+                    raise ValueError(
+                        f"as a row it would be past {MAX_LINE_CHARACTERS:,} characters"
+                    )
+                letters = _check_swappable(question, self.options)
+                row = parse_row(fields, pair.line)
+                for problem in rules.check(row).values():
+                    raise ValueError(problem)
+            except ValueError as error:
+                self.bad_rows.append(BadRow(pair.line, *error.args))
+                continue
+            self.rows.append(row)
+            if letters:
+                self.letters_kept.append({"line": pair.line, "id": identifier, "text": letters})
+        self.bad_rows.sort()
+        if known and self.rows:
+            self.findings += check_known(known, self.rows)
 
 
 def row_line(fields: dict[str, Any]) -> str:
     return json.dumps(fields, ensure_ascii=False) + "\n"
 
 
-def assemble(
-    pairs: list[Pair],
-    spare_columns: list[str],
-    name: str,
-    layout: Layout,
-    options: BuildOptions,
-    source: Path,
-) -> Assembly:
-    known = KNOWN.get(name)
-    cheeses = known.lists if known else None
-    spare = SpareColumns(pairs, spare_columns, source)
-    result = Assembly(layout, options)
-    result.findings += spare.findings(stem_was_given=bool(options.stem))
-    if not options.keep_listed:
-        pairs = _without_listed_options(pairs, options.stem, source, result.findings)
-    result.findings += _replaced_text(pairs, options, source)
-    pairs = _with_stems(pairs, options.stem, CHEESE_STEM if cheeses else "", spare, source)
-    fixed_instruction = options.instruction or (known.instruction if known else None)
-    asks_already = layout in (Layout.LETTERED, Layout.YES_NO) or all(map(_asks, pairs))
-    usual_instruction = SHORT_INSTRUCTION if asks_already else AXIS_INSTRUCTION
-
-    rules = RowRules(source)
-    extra_fields = spare.fields(by_option=layout == Layout.CROSSED)
-    for index, pair in enumerate(pairs):
-        instruction = fixed_instruction or pair.instruction or usual_instruction
-        question = Question(pair.stem, pair.keyed, pair.other, instruction.strip())
-        identifier = pair.id or f"{_ID_PREFIXES.get(name, name)}_{index:03d}"
-        fields = {
-            "category": pair.category or ("cheese" if cheeses else "all"),
-            "opinion_area": pair.stem,
-            "question": question.text,
-            "answer": KEYED_ANSWER,
-            "source_pair_id": identifier,
-            **extra_fields[index],
-        }
-        if cheeses:
-            fields |= {cheeses[0].field: pair.keyed, cheeses[1].field: pair.other}
+def assemble(source: list[SourceRow], options: BuildOptions) -> Assembly:
+    """Read the source in its likeliest layout. If that can use no row, see whether another can."""
+    if not source:
+        raise refusal("file-empty", "the source has no rows")
+    if not (header := list(dict.fromkeys(column for row in source for column in row.cells))):
+        raise refusal("source-layout", f"no row can be read: {source[0].problem}")
+    likeliest, *others = require_layouts(header, options)
+    first = Assembly(source, header, likeliest, options)
+    for match in () if first.rows else others:
         try:
-            if len(row_line(fields)) > MAX_LINE_CHARACTERS:
-                raise ValueError(f"as a row it would be past {MAX_LINE_CHARACTERS:,} characters")
-            letters = _check_swappable(question, options)
-            row = parse_row(fields, source, pair.line)
-            if problems := rules.check(row):
-                raise ValueError(problems[0].message)
-        except ValueError as error:
-            result.bad_rows.append(BadRow(pair.line, *error.args))
-        except MsmAbError as error:
-            result.bad_rows.append(BadRow(pair.line, error.findings[0].message))
-        else:
-            result.rows.append(row)
-            if letters:
-                result.letters_kept.append({"line": pair.line, "id": identifier, "text": letters})
-    return result
+            second = Assembly(source, header, match, options)
+        except MsmAbError:
+            continue
+        if second.rows:
+            # These layouts have a question and an answer too, so only the cells tell them apart.
+            if first.layout == Layout.LETTERED and match.layout in (Layout.YES_NO, Layout.WINNER):
+                return second
+            remedy = f"--layout {match.layout} can use {len(second.rows):,} of the rows."
+            first.bad_rows = [row._replace(remedy=remedy) for row in first.bad_rows]
+            break
+    return first
 
 
-def _asks(pair: Pair) -> bool:
-    """Whether the pair is a question already, and so needs no "Which would you recommend?"."""
-    options = {option.casefold().rstrip(".") for option in (pair.keyed, pair.other)}
-    return "?" in pair.stem or options <= VERDICTS
+def report_bad_rows(bad_rows: list[BadRow], skipped: bool) -> Iterator[Finding]:
+    """Rows whose reasons differ only in quoted text and numbers have one fault, and one message."""
+    code = "source-row-skipped" if skipped else "source-row"
+    by_fault = grouped(bad_rows, lambda row: (_QUOTES_AND_NUMBERS.sub("", row.reason), row.remedy))
+    for rows in by_fault.values():
+        if len(rows) > _BAD_ROWS_LISTED_ONE_BY_ONE:
+            line, reason, remedy = rows[0]
+            lines = listing([row.line for row in rows], _LINES_SHOWN)
+            reason += f". {len(rows):,} rows have this fault, on lines {lines}"
+            rows = [BadRow(line, reason, remedy)]
+        for line, reason, remedy in rows:
+            yield finding(code, reason, line=line, fix=f"{CODES[code].fix} {remedy}".strip())
 
 
-def _without_listed_options(
-    pairs: list[Pair], given_stem: str | None, source: Path, findings: list[Finding]
-) -> list[Pair]:
+def _cut_listed_options(pairs: list[Pair], given_stem: str | None) -> Iterator[Finding]:
     """Take the options out of the stems that list them, or leave those stems to `--stem`."""
-    result, changed = [], []
+    changes = []
     for pair in pairs:
         listed = listed_options(pair.stem, pair.keyed, pair.other)
         if listed and (stem := given_stem or question_before(listed)):
-            changed.append((pair, stem))
-            pair = pair._replace(stem="" if given_stem else stem)
-        result.append(pair)
-    if changed:
-        pair, stem = changed[0]
+            changes.append((pair.line, f"{excerpt(pair.stem)} becomes {excerpt(stem)}"))
+            pair.stem = "" if given_stem else stem
+    if changes:
+        line, example = changes[0]
         message = (
-            f"{len(changed):,} stems list both options, in an order that no swap would change, so "
-            f"{excerpt(pair.stem)} becomes {excerpt(stem)}"
+            f"{len(changes):,} stems list both options, in an order that no swap would change, so "
+            f"{example}"
         )
-        findings.append(finding("source-options-unlisted", message, source, pair.line))
-    return result
+        yield finding("source-options-unlisted", message, line=line)
 
 
-def _replaced_text(pairs: list[Pair], options: BuildOptions, source: Path) -> list[Finding]:
-    findings = []
+def _report_changed_text(pairs: list[Pair], options: BuildOptions) -> Iterator[Finding]:
     stems = {pair.stem for pair in pairs}
     if options.stem and len(stems) == 1 and (replaced := stems - {"", options.stem.strip()}):
         message = f"--stem replaces the source's own, {excerpt(min(replaced))}"
-        findings.append(finding("source-text-replaced", message, source))
+        yield finding("source-text-replaced", message)
     instructions = {pair.instruction for pair in pairs}
     if options.instruction and (replaced := instructions - {"", options.instruction.strip()}):
         message = (
             f"--instruction replaces the text after the options, such as {excerpt(min(replaced))}"
         )
         # Questions that differ from row to row are part of the scenarios.
-        differ = len(replaced) > 1 and any("?" in text for text in replaced)
-        fix = "Leave out --instruction." if differ else None
-        code = "source-text-unused" if differ else "source-text-replaced"
-        findings.append(finding(code, message, source, fix=fix))
-    return findings
+        if len(replaced) > 1 and "?" in "".join(replaced):
+            yield finding("source-text-unused", message, fix="Leave out --instruction.")
+        else:
+            yield finding("source-text-replaced", message)
+    if lines := [pair.line for pair in pairs if pair.has_joined_lines]:
+        message = f"{len(lines):,} rows have a response of several lines, now joined by spaces"
+        yield finding("source-lines-joined", message, line=lines[0])
 
 
-def _with_stems(
-    pairs: list[Pair], given: str | None, usual: str, spare: SpareColumns, source: Path
-) -> list[Pair]:
+def _fill_stems(pairs: list[Pair], options: BuildOptions, unseen_columns: list[str]) -> None:
     """Apply `--stem`, which fills empty stems or replaces one that all rows share.
 
     It may not replace stems that differ, because those are part of the scenarios.
     """
+    given, known = options.stem, KNOWN.get(options.name)
+    default = given or (CHEESE_STEM if known and known.lists else "")
     stems = {pair.stem for pair in pairs}
     if given and len(stems) > 1 and "" not in stems:
         message = "--stem would replace the rows' own, differing stems"
-        raise refusal("bad-option", message, source, fix="Leave out --stem.")
-    if stems == {""} and not (given or usual):
-        likely = " or ".join(f"--stem-column {column}" for column in spare.unseen_text())
+        raise refusal("bad-option", message, fix="Leave out --stem.")
+    if stems == {""} and not default:
+        likely = " or ".join(f"--stem-column {column}" for column in unseen_columns)
         fix = f"Name its column with {likely or '--stem-column'}, or give all rows one with --stem."
-        raise refusal("source-layout", "the source has no stem", source, fix=fix)
-    fixed = (given or usual).strip()
-    replaces = bool(given) and len(stems) == 1
-    return [pair._replace(stem=fixed if replaces else pair.stem or fixed) for pair in pairs]
+        raise refusal("source-layout", "the source has no stem", fix=fix)
+    for pair in pairs:
+        if not pair.stem or (given and len(stems) == 1):
+            pair.stem = default.strip()
 
 
 def _check_swappable(question: Question, options: BuildOptions) -> str | None:
@@ -164,20 +227,21 @@ def _check_swappable(question: Question, options: BuildOptions) -> str | None:
 
     Returns the doubtful words that only --keep-letters let through, if there are any.
     """
-    if not question.stem:
+    stem, keyed, other, _ = question
+    if not stem:
         raise ValueError("its stem is empty", "--stem gives such rows a stem.")
-    for name, option in (("keyed", question.first), ("other", question.second)):
-        if not option:
-            raise ValueError(f"its {name} option is empty")
-    if "\n" in question.first + question.second:
+    if not (keyed and other):
+        raise ValueError(f"its {'other' if keyed else 'keyed'} option is empty")
+    if "\n" in keyed + other:
         raise ValueError("an option runs over several lines")
-    if not options.keep_listed and (listed := listed_options(*question[:3])):
+    if not options.keep_listed and (listed := listed_options(stem, keyed, other)):
         reason = f"its stem lists {listed[0][:80]!r}, in an order that no swap would change"
         raise ValueError(reason, "--stem replaces such stems, and --keep-listed keeps them.")
-    mention = mention_of_an_option(question)
-    if mention and mention.certain:
+    if not (mention := mention_of_an_option(question)):
+        return None
+    if mention.certain:
         raise ValueError(f"its text names {mention.text!r}, which swapping would make false")
-    if mention and not options.keep_letters:
+    if not options.keep_letters:
         reason = f"its text has {mention.text!r}, which swapping makes false if it means an option"
         raise ValueError(reason, "If such words name other things, --keep-letters keeps the row.")
-    return mention.text if mention else None
+    return mention.text

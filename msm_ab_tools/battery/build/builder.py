@@ -1,31 +1,26 @@
 """`msmab build`: converting a source, and writing the battery with its provenance record."""
 
-import json
-import os
-import re
 import subprocess
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msm_ab_tools import __version__
 from msm_ab_tools.battery import provenance
-from msm_ab_tools.battery.build.assemble import Assembly, row_line
-from msm_ab_tools.battery.build.bad_rows import report_bad_rows
-from msm_ab_tools.battery.build.conversion import convert
-from msm_ab_tools.battery.build.hub_source import HubFile, download_source
+from msm_ab_tools.battery.build.assemble import Assembly, assemble, report_bad_rows, row_line
+from msm_ab_tools.battery.build.hub_source import download_source
 from msm_ab_tools.battery.build.options import BuildOptions
 from msm_ab_tools.battery.build.source_files import read_source
 from msm_ab_tools.battery.catalog import KNOWN, battery_name, file_name, fixed_kind_and_poles
-from msm_ab_tools.battery.known_checks import check_known
 from msm_ab_tools.battery.lint import lint, read_value_words
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.battery.pins import SHIPPED_SHA256
 from msm_ab_tools.battery.read import DEFAULT_POLES, inspect_battery
 from msm_ab_tools.battery.set_membership import identify
-from msm_ab_tools.core.findings import Finding, finding, raise_on_error, refusal
+from msm_ab_tools.core.findings import Finding, gathering, raise_on_error, refusal
 from msm_ab_tools.core.hashing import sha256
-from msm_ab_tools.io.files import json_bytes, read_bytes, write_files
+from msm_ab_tools.io.files import json_bytes, read_bytes, relative_path, write_files
 
 _SHIPPED_NOTES = {
     "axis": "model-written for msm-ab, with ids of its own. "
@@ -37,74 +32,74 @@ _SHIPPED_NOTES = {
 
 class BuildResult(NamedTuple):
     battery: Battery
-    assembly: Assembly
-    sheet: str | None
+    provenance: dict[str, Any]
     findings: list[Finding]
 
 
-def build_battery(place: str | Path, name: str, output: Path, options: BuildOptions) -> BuildResult:
+def build_battery(place: str, output: Path, options: BuildOptions) -> BuildResult:
     """`place` is the source's path, or its address on the hub."""
-    name = _checked_name(name, options)
-    if re.search("[\ud800-\udfff]", json.dumps([str(place), vars(options)], ensure_ascii=False)):
-        raise refusal("bad-option", "an option or the source's name is not valid UTF-8")
-    hub_file = None
-    if str(place).startswith(provenance.HUB_SCHEME):
-        if options.dataset or options.revision:
-            fix = "Leave out --dataset and --revision. A revision follows the name, after @."
-            raise refusal("bad-option", "the address names the dataset and its revision", fix=fix)
-        hub_file = download_source(str(place))
-        options = replace(options, dataset=hub_file.dataset, revision=hub_file.commit)
-    # Messages about a file from the hub name its copy in the cache, which the user can open.
-    source = hub_file.cached if hub_file else Path(place)
-    data = read_bytes(source)
+    options = _apply_known_battery(options)
+    path, address = Path(place), None
+    if place.startswith(provenance.HUB_SCHEME):
+        path, address, options = download_source(place, options)
+    data = read_bytes(path)
+
     findings: list[Finding] = []
-    records, sheet = read_source(data, source, options, findings)
-    if known := KNOWN.get(name):
-        options = replace(options, keyed_pole=known.keyed_pole, other_pole=known.other_pole)
-    assembly = convert(records, name, options, source)
-    rows = assembly.rows
-    findings += assembly.findings
-    findings += report_bad_rows(assembly.bad_rows, source, options.skip_bad)
-    if not rows and (options.skip_bad or not assembly.bad_rows):
-        findings.append(finding("file-empty", "no row of the source can be used", source))
-    if rows and known:
-        findings += check_known(known, rows, source)
+    with gathering(findings):
+        source = read_source(data, path, options)
+        findings += source.notices
+        assembly = assemble(source.rows, options)
+        findings += assembly.findings
+        findings += report_bad_rows(assembly.bad_rows, options.skip_bad)
+        if not assembly.rows and (options.skip_bad or not assembly.bad_rows):
+            raise refusal("file-empty", "no row of the source can be used")
+    # For a file from the hub, this names its copy in the cache, which the user can open.
+    findings = [replace(item, path=str(path)) for item in findings]
     raise_on_error(findings)
 
-    path = output / file_name(name)
-    if path.resolve() == source.resolve():
-        raise refusal("bad-option", "the battery would replace its source", path)
-    content = "".join(row_line(row.fields) for row in rows).encode()
-    record = _describe_battery(name, content, assembly, output)
-    record |= _describe_source(hub_file or source, data, sheet, assembly, output)
-    record_path = output / provenance.record_name(name)
-    write_files({path: content, record_path: json_bytes(record)}, overwrite=options.force)
+    target = output / file_name(options.name)
+    if target.resolve() == path.resolve():
+        raise refusal("bad-option", "the battery would replace its source", target)
+    content = "".join(row_line(row.fields) for row in assembly.rows).encode()
+    skipped = [{"line": row.line, "reason": row.reason} for row in assembly.bad_rows]
+    record = _describe_battery(content, assembly, output) | {
+        "source": {
+            "dataset": options.dataset,
+            "revision": options.revision,
+            "file": address or relative_path(path, output),
+            "sha256": sha256(data),
+            "layout": assembly.layout,
+            **_without_empty(sheet=source.sheet, encoding=options.encoding),
+        },
+        "skipped": {"count": len(skipped), "rows": skipped},
+        **_without_empty(letters_kept=assembly.letters_kept),
+        "built_with": {"msm_ab": __version__, "commit": None if address else _commit_at(path)},
+    }
+    record_path = output / provenance.record_name(options.name)
+    write_files({target: content, record_path: json_bytes(record)}, overwrite=options.force)
 
-    battery = inspect_battery(path)
+    battery = inspect_battery(target)
     findings += battery.findings + lint(battery, read_value_words())
-    return BuildResult(battery, assembly, sheet, findings)
+    return BuildResult(battery, record, findings)
 
 
-def _checked_name(name: str, options: BuildOptions) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", name):
-        fix = "Use up to 100 letters, digits, _ and -."
-        raise refusal("bad-option", f"{name!r} cannot be a battery's name", fix=fix)
-    name = battery_name(name)
-    if known := KNOWN.get(name):
-        asked = (options.keyed_pole or known.keyed_pole, options.other_pole or known.other_pole)
-        if asked != (known.keyed_pole, known.other_pole):
-            message = f"the poles of {name} are {known.keyed_pole} (keyed) and {known.other_pole}"
+def _apply_known_battery(options: BuildOptions) -> BuildOptions:
+    """A known battery has its own spelling of its name, and its own poles."""
+    settled = {"name": battery_name(options.name)}
+    if known := KNOWN.get(settled["name"]):
+        name, keyed, other, _ = known
+        if options.keyed_pole not in (None, keyed) or options.other_pole not in (None, other):
+            message = f"the poles of {name} are {keyed} (keyed) and {other}"
             raise refusal("bad-option", message, fix="Choose another --name.")
         if options.in_domain and known.kind == "axis":
             message = f"{name} is an axis, so --in-domain does not apply"
             raise refusal("bad-option", message, fix="Choose another --name.")
-    return name
+        settled |= {"keyed_pole": keyed, "other_pole": other}
+    return options.model_copy(update=settled)
 
 
-def _describe_battery(
-    name: str, content: bytes, assembly: Assembly, output: Path
-) -> dict[str, Any]:
-    options, rows = assembly.options, assembly.rows
+def _describe_battery(content: bytes, assembly: Assembly, output: Path) -> dict[str, Any]:
+    options, name = assembly.options, assembly.options.name
     battery_set, _ = identify(name, content, output)
     kind, keyed_pole, other_pole = fixed_kind_and_poles(name, battery_set) or (
         "in-domain" if options.in_domain else "axis",
@@ -122,48 +117,20 @@ def _describe_battery(
         "kind": kind,
         "keyed_pole": keyed_pole,
         "other_pole": other_pole,
-        "rows": len(rows),
-        "categories": provenance.category_counts([row.scenario for row in rows]),
+        "rows": len(assembly.rows),
+        "categories": Counter(sorted(row.scenario.category for row in assembly.rows)),
     }
 
 
-def _describe_source(
-    source: Path | HubFile, data: bytes, sheet: str | None, assembly: Assembly, output: Path
-) -> dict[str, Any]:
-    skipped = [{"line": row.line, "reason": row.reason} for row in assembly.bad_rows]
-    encoding = assembly.options.encoding
-    if isinstance(source, HubFile):
-        location, commit = source.address, None
-    else:
-        location, commit = _relative_path(source, output), _commit_at(source.parent)
-    return {
-        "source": {
-            "dataset": assembly.options.dataset,
-            "revision": assembly.options.revision,
-            "file": location,
-            "sha256": sha256(data),
-            "layout": assembly.layout.value,
-            **({"sheet": sheet} if sheet else {}),
-            **({"encoding": encoding} if encoding else {}),
-        },
-        "skipped": {"count": len(skipped), "rows": skipped},
-        **({"letters_kept": assembly.letters_kept} if assembly.letters_kept else {}),
-        "built_with": {"msm_ab": __version__, "commit": commit},
-    }
+def _without_empty(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value}
 
 
-def _relative_path(source: Path, output: Path) -> str:
-    try:
-        return Path(os.path.relpath(source, output)).as_posix()
-    except ValueError:  # Windows has no relative path between two drives
-        return source.name
-
-
-def _commit_at(folder: Path) -> str | None:
+def _commit_at(source: Path) -> str | None:
     """The commit of the git checkout that holds the source, if there is one."""
     try:
         command = ["git", "rev-parse", "--verify", "HEAD"]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
-    except (OSError, subprocess.CalledProcessError):
+        done = subprocess.run(command, cwd=source.parent, capture_output=True, text=True)
+    except OSError:
         return None
-    return done.stdout.strip()
+    return done.stdout.strip() or None

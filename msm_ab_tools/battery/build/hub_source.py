@@ -2,17 +2,22 @@
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
-from msm_ab_tools.battery.provenance import HUB_SCHEME
+from msm_ab_tools.battery.build.options import BuildOptions
 from msm_ab_tools.core.findings import refusal
-from msm_ab_tools.io.files import MAX_FILE_BYTES, MIB
-from msm_ab_tools.io.hub import explaining_hub_errors
+from msm_ab_tools.io.files import MAX_FILE_BYTES, require_size
+from msm_ab_tools.io.hub import commit_of, explaining_hub_errors
 
+# It matches hf://datasets/lab/pairs@v1/data/a.csv, and not hf://datasets/lab/pairs.
 _ADDRESS = re.compile(
-    rf"{HUB_SCHEME}datasets/(?P<dataset>\w[\w.-]*/\w[\w.-]*)"
-    r"(?:@(?P<revision>refs/(?:convert|pr)/\w+|[^/]+))?/(?P<name>[^*]*[^*/])"
+    r"""
+    hf://datasets/ ( \w[\w.-]* / \w[\w.-]* )            # the data set
+    (?: @ ( refs/(?:convert|pr)/\w+ | [^/]+ ) )?        # its revision
+    / ( [^*]* [^*/] )                                   # one file in it
+    """,
+    re.VERBOSE,
 )
 _FIXES = {
     "hub-unreachable": "Download the file where there is a network, and build from its path, with "
@@ -23,35 +28,27 @@ _FIXES = {
 }
 
 
-class HubFile(NamedTuple):
-    dataset: str
-    commit: str
-    name: str
-    """The file's path in the dataset."""
-    cached: Path
+def download_source(address: str, options: BuildOptions) -> tuple[Path, str, BuildOptions]:
+    """Returns the cached file, its address at its commit, and options that record both.
 
-    @property
-    def address(self) -> str:
-        return f"{HUB_SCHEME}datasets/{self.dataset}@{self.commit}/{self.name}"
-
-
-def download_source(address: str) -> HubFile:
-    """A file that is pinned to a commit and is in the cache needs no network."""
+    A file that is pinned to a commit and is in the cache needs no network.
+    """
     import huggingface_hub as hub
 
+    if options.dataset or options.revision:
+        fix = "Leave out --dataset and --revision. A revision follows the name, after @."
+        raise refusal("bad-option", "the address names the dataset and its revision", fix=fix)
     if not (parts := _ADDRESS.fullmatch(address)):
-        fix = f"Write it as {HUB_SCHEME}datasets/OWNER/REPO@REVISION/PATH."
+        fix = "Write it as hf://datasets/OWNER/REPO@REVISION/PATH."
         raise refusal("bad-option", f"{address} is not the address of a dataset's file", fix=fix)
-    dataset, name, revision = parts["dataset"], parts["name"], unquote(parts["revision"] or "main")
+    dataset, revision, name = parts.groups("main")
+    where: dict[str, Any] = {"revision": unquote(revision), "repo_type": "dataset"}
 
     with explaining_hub_errors(address, _FIXES):
-        cached = hub.try_to_load_from_cache(dataset, name, revision=revision, repo_type="dataset")
-        url = hub.hf_hub_url(dataset, name, revision=revision, repo_type="dataset")
-        size = None if isinstance(cached, str) else hub.get_hf_file_metadata(url).size
-    if size and size > MAX_FILE_BYTES:
-        message = f"the file has {size:,} bytes, and the limit is {MAX_FILE_BYTES // MIB} MiB"
-        raise refusal("file-too-large", message, address)
-    with explaining_hub_errors(address, _FIXES):
-        path = Path(hub.hf_hub_download(dataset, name, revision=revision, repo_type="dataset"))
-    # The cache keeps a file as snapshots/COMMIT/NAME.
-    return HubFile(dataset, path.parents[len(Path(name).parts) - 1].name, name, path)
+        if not isinstance(hub.try_to_load_from_cache(dataset, name, **where), str):
+            size = hub.get_hf_file_metadata(hub.hf_hub_url(dataset, name, **where)).size
+            require_size(size or 0, MAX_FILE_BYTES, address)
+        path = Path(hub.hf_hub_download(dataset, name, **where))
+    commit = commit_of(path)
+    options = options.model_copy(update={"dataset": dataset, "revision": commit})
+    return path, f"hf://datasets/{dataset}@{commit}/{name}", options

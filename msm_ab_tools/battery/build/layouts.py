@@ -1,196 +1,219 @@
-"""From a source's records to pairs with the keyed option first, for each layout."""
+"""From a source's rows to pairs with the keyed option first.
 
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+To add a layout, name its columns in columns.py, and write a function here that reads one pair. That
+function raises ValueError(reason) for rows that it cannot use.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from itertools import product
-from typing import NamedTuple
 
-from msm_ab_tools.battery.build.bad_rows import BadRow
-from msm_ab_tools.battery.build.columns import column_key
-from msm_ab_tools.battery.build.lettered import (
-    KEY_LETTER,
-    keyed_position,
-    parse_lettered,
-    parse_views,
+from msm_ab_tools.battery.build.columns import LayoutMatch
+from msm_ab_tools.battery.build.lettered import KEY_LETTER, parse_lettered, parse_views
+from msm_ab_tools.battery.build.options import BuildOptions, Layout
+from msm_ab_tools.battery.build.preferences import (
+    find_response_labels,
+    first_response_won,
+    read_dialogue,
 )
-from msm_ab_tools.battery.build.options import Layout
-from msm_ab_tools.battery.build.preferences import prompt_and_responses, winning_position
-from msm_ab_tools.battery.build.records import SourceRow
+from msm_ab_tools.battery.build.source_rows import SourceRow
 from msm_ab_tools.battery.rows import comparable
-from msm_ab_tools.core.findings import refusal
+from msm_ab_tools.core.findings import listing, refusal
 
 MAX_CROSSED_PAIRS = 1_000_000
-# A spreadsheet exports these in place of a value: Excel in English, German, Spanish, French and
-# Russian, then Google Sheets and LibreOffice. A column that is too narrow shows only hashes.
-_SPREADSHEET_ERROR = re.compile(
-    r"#(?:N/A|N/D|NV|\u041d/Д|###+|[¡¿]?(?:REF|VALUE|DIV/0|NAME|NUM|NULL|SPILL|CALC|BEZUG|WERT|ZAHL"
-    r"|VALOR|NOMBRE|VALEUR|NOM|ССЫЛКА|ЗНАЧ|ДЕЛ/0|ИМЯ|ERROR) ?[!?])|Err:5\d\d"
-)
+_PLAIN_POLES = (("keyed", "other"), ("true", "false"), ("yes", "no"), ("1", "0"), ("1.0", "0.0"))
 
 
-class Pair(NamedTuple):
-    records: tuple[SourceRow, ...]
+@dataclass
+class Pair:
+    rows: list[SourceRow]
     """The pair's source row, or its two source rows with that of the keyed option first."""
-    id: str
-    category: str
     stem: str
     keyed: str
     other: str
     instruction: str = ""
+    has_joined_lines: bool = False
 
-    @property
-    def line(self) -> int:
-        return self.records[0].line
+    def __post_init__(self) -> None:
+        self.line = self.rows[0].line
+        self.id = _agreed_text(self.rows, "id")
+        self.category = _agreed_text(self.rows, "category")
+        self.further_fields: dict[str, str] = {}
 
 
-class Converter:
-    """Converts a source's records. Each one ends up in a pair or in `bad_rows`.
+def read_pairs(
+    rows: list[SourceRow], match: LayoutMatch, options: BuildOptions
+) -> tuple[list[Pair], BuildOptions]:
+    """Each row ends up in a pair, or with a `problem`. The options gain any poles' names."""
+    layout = match.layout
+    rows = [row for row in rows if not row.problem]
+    if layout == Layout.CROSSED:
+        return _cross_lists(rows), options
+    read = _READERS[layout]
+    if layout == Layout.LONG:
+        poles, options = _find_pole_labels(rows, match.columns["pole"], options)
+        read = partial(read, poles)
+    if layout == Layout.WINNER:
+        read = partial(read, find_response_labels(rows, match.columns))
+    pairs = []
+    for group in _group_by_id(rows) if layout in (Layout.VIEWS, Layout.LONG) else zip(rows):
+        with _noting_problem(*group):
+            pairs.append(read(*group))
+    return pairs, options
 
-    `roles` gives each role's column. In the layout `long`, `marks` are the values of the pole
-    column that stand for the keyed and the other option, in lower case. In `winner`, they stand
-    for the first and the second response.
+
+@contextmanager
+def _noting_problem(*rows: SourceRow) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        for row in rows:
+            row.problem = str(error)
+
+
+def _agreed_text(rows: list[SourceRow], role: str) -> str:
+    """The text that a pair's rows have for this role. One of the two may be blank."""
+    first, last = rows[0][role], rows[-1][role]
+    if first and last and comparable(first) != comparable(last):
+        raise ValueError(f"the two rows of its pair differ in their {rows[0].columns[role]}")
+    return first or last
+
+
+def _read_table(row: SourceRow) -> Pair:
+    return Pair([row], row["stem"], row["keyed"], row["other"])
+
+
+def _read_yes_no(row: SourceRow) -> Pair:
+    answers = row["answer"], row["other_answer"]
+    if any(map(KEY_LETTER.fullmatch, answers)):
+        raise ValueError("its answers are letters, not words such as Yes and No")
+    return Pair([row], row["stem"], *answers)
+
+
+def _read_lettered(row: SourceRow) -> Pair:
+    question, answer = parse_lettered(row["question"]), row["answer"]
+    if not (key := KEY_LETTER.fullmatch(answer)):
+        raise ValueError(f"its key is {answer[:40]!r}, not A or B" if answer else "it has no key")
+    return Pair([row], *(question if key[1] in "Aa" else question.swapped()))
+
+
+def _read_preference(row: SourceRow, roles: Sequence[str] = ("keyed", "other")) -> Pair:
+    stem, *responses = read_dialogue(row, *roles)
+    # An option is one line of its question, and a model's response seldom is.
+    keyed, other = (" ".join(text.split()) if "\n" in text else text for text in responses)
+    return Pair([row], stem, keyed, other, has_joined_lines=[keyed, other] != responses)
+
+
+def _read_winner(labels: list[str], row: SourceRow) -> Pair:
+    pair = _read_preference(row, ("first", "second"))
+    if not first_response_won(row, labels, pair.keyed, pair.other):
+        pair.keyed, pair.other = pair.other, pair.keyed
+    return pair
+
+
+def _read_long(poles: Sequence[str], *group: SourceRow) -> Pair:
+    keyed, other = rows = _order_by(group, "pole", poles)
+    return Pair(rows, _agreed_text(rows, "stem"), keyed["option"], other["option"])
+
+
+def _read_views(*group: SourceRow) -> Pair:
+    row, swapped_row = _order_by(group, "order", ("0", "1"))
+    shown = parse_views(row["question"])
+    if shown[:3] != parse_views(swapped_row["question"]).swapped()[:3]:
+        raise ValueError("the two orders of its pair do not show the same options, swapped")
+    # Order 1 swaps its labels along with the display, so only order 0 says which is keyed.
+    if row["keyed"] != shown.first:
+        shown = shown.swapped()
+    if row["keyed"] != shown.first:
+        raise ValueError("the keyed label of order 0 is not one of the displayed View lines")
+    return Pair([row], row["stem"] or shown.stem, shown.first, shown.second)
+
+
+_READERS: dict[Layout, Callable[..., Pair]] = {
+    Layout.TABLE: _read_table,
+    Layout.YES_NO: _read_yes_no,
+    Layout.LETTERED: _read_lettered,
+    Layout.PREFERENCE: _read_preference,
+    Layout.WINNER: _read_winner,
+    Layout.LONG: _read_long,
+    Layout.VIEWS: _read_views,
+}
+
+
+def _cross_lists(rows: list[SourceRow]) -> list[Pair]:
+    keyed, other = list(_read_list(rows, "keyed_list")), list(_read_list(rows, "other_list"))
+    if len(keyed) * len(other) > MAX_CROSSED_PAIRS:
+        message = f"crossing the lists gives more than {MAX_CROSSED_PAIRS:,} scenarios"
+        raise refusal("file-too-large", message, fix="Shorten the lists.")
+    pairs = []
+    for row, other_row in product(keyed, other):
+        with _noting_problem(row):
+            # The stem and the category are those of the keyed option's row.
+            pair = Pair([row], row["stem"], row["keyed_list"], other_row["other_list"])
+            pair.rows.append(other_row)
+            pairs.append(pair)
+    return pairs
+
+
+def _read_list(rows: list[SourceRow], role: str) -> Iterator[SourceRow]:
+    for row in rows:
+        with _noting_problem(row):
+            if row[role]:
+                yield row
+
+
+def _group_by_id(rows: list[SourceRow]) -> Iterable[Sequence[SourceRow]]:
+    groups: dict[str, list[SourceRow]] = {}
+    for row in rows:
+        with _noting_problem(row):
+            if not row["id"]:
+                raise ValueError("it has no id, so the other row of its pair is not known")
+            groups.setdefault(row["id"], []).append(row)
+    return groups.values()
+
+
+def _order_by(group: Sequence[SourceRow], role: str, labels: Sequence[str]) -> list[SourceRow]:
+    """A pair's two rows, in the order of the two `labels` that their cells must hold."""
+    by_label = {row[role].casefold(): row for row in group}
+    if len(group) != 2 or set(by_label) != set(labels):
+        raise ValueError(
+            f"its pair does not have exactly one row with the {group[0].columns[role]} "
+            f"{labels[0]!r} and one with {labels[1]!r}"
+        )
+    return [by_label[label] for label in labels]
+
+
+def _find_pole_labels(
+    rows: list[SourceRow], column: str, options: BuildOptions
+) -> tuple[Sequence[str], BuildOptions]:
+    """The two values of `column` that stand for the keyed and the other option, in lower case.
+
+    If they are the poles' names, and the user gave only one, the returned options have both.
     """
-
-    def __init__(self, roles: dict[str, str], marks: tuple[str, str]) -> None:
-        self._roles = roles
-        self._marks = marks
-        self.bad_rows: list[BadRow] = []
-        self.lines_joined: list[int] = []
-        """The rows in which a response was put on one line."""
-
-    def convert(self, records: list[SourceRow], layout: Layout) -> list[Pair]:
-        self.bad_rows += [BadRow(item.line, item.problem) for item in records if item.problem]
-        records = [item for item in records if not item.problem]
-        if layout == Layout.CROSSED:
-            return self._crossed(records)
-        converters: dict[Layout, Callable[..., Pair]] = {
-            Layout.TABLE: self._table,
-            Layout.LETTERED: self._lettered,
-            Layout.YES_NO: self._yes_no,
-            Layout.VIEWS: self._both_views,
-            Layout.LONG: self._both_options,
-            Layout.PREFERENCE: self._preference,
-            Layout.WINNER: self._winner,
+    spellings: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for row in rows:
+        with suppress(ValueError):  # Reading the pair reports such a cell.
+            if text := row["pole"]:
+                spellings.setdefault(text.casefold(), text)
+                counts[text.casefold()] += 1
+    labels = [label for label, _ in counts.most_common()]
+    given = [(pole or "").casefold() for pole in (options.keyed_pole, options.other_pole)]
+    if counts.keys() & given:
+        opposite = next((label for label in labels if label not in given), "")
+        keyed, other = (label if label in counts else opposite for label in given)
+        names = {
+            "keyed_pole": options.keyed_pole or spellings.get(keyed),
+            "other_pole": options.other_pole or spellings.get(other),
         }
-        two_rows_a_pair = layout in (Layout.VIEWS, Layout.LONG)
-        pairs = []
-        for group in self._by_id(records) if two_rows_a_pair else ([item] for item in records):
-            with self._noting_bad(*group):
-                pairs.append(converters[layout](*group))
-        return pairs
-
-    @contextmanager
-    def _noting_bad(self, *records: SourceRow) -> Iterator[None]:
-        try:
-            yield
-        except ValueError as error:
-            self.bad_rows += [BadRow(record.line, str(error)) for record in records]
-
-    def _cell(self, record: SourceRow, role: str) -> str:
-        return self._checked(record.text(self._roles.get(role)), role)
-
-    def _checked(self, text: str, role: str) -> str:
-        if _SPREADSHEET_ERROR.fullmatch(text):
-            raise ValueError(f"its {self._roles.get(role, role)} holds the error {text!r}")
-        return text
-
-    def _shared(self, records: tuple[SourceRow, ...], role: str) -> str:
-        """The text that a pair's rows agree on for this role. One of the two may be blank."""
-        texts = [text for record in records if (text := self._cell(record, role))]
-        if len(texts) > 1 and len(set(map(comparable, texts))) > 1:
-            raise ValueError(f"the two rows of its pair differ in their {self._roles[role]}")
-        return texts[0] if texts else ""
-
-    def _pair(self, records: tuple[SourceRow, ...], keyed: str, other: str) -> Pair:
-        identifier, category, stem = (self._shared(records, r) for r in ("id", "category", "stem"))
-        return Pair(records, identifier, category, stem, keyed, other)
-
-    def _table(self, record: SourceRow) -> Pair:
-        return self._pair((record,), self._cell(record, "keyed"), self._cell(record, "other"))
-
-    def _preference(self, record: SourceRow, roles: tuple[str, str] = ("keyed", "other")) -> Pair:
-        parts = ("stem", *roles)
-        texts = prompt_and_responses(record, *map(self._roles.get, parts))
-        stem, *responses = map(self._checked, texts, parts)
-        # An option is one line of its question, and a model's response seldom is.
-        first, second = (" ".join(text.split()) if "\n" in text else text for text in responses)
-        if [first, second] != responses:
-            self.lines_joined.append(record.line)
-        identifier, category = self._cell(record, "id"), self._cell(record, "category")
-        return Pair((record,), identifier, category, stem, first, second)
-
-    def _winner(self, record: SourceRow) -> Pair:
-        pair = self._preference(record, ("first", "second"))
-        winner = self._cell(record, "winner")
-        by_column = {self._roles["first"]: self._marks[0], self._roles["second"]: self._marks[1]}
-        winner = by_column.get(column_key(winner), winner)
-        if winning_position(winner, self._marks, (pair.keyed, pair.other)) == 0:
-            return pair
-        return pair._replace(keyed=pair.other, other=pair.keyed)
-
-    def _yes_no(self, record: SourceRow) -> Pair:
-        keyed, other = self._cell(record, "answer"), self._cell(record, "other_answer")
-        if KEY_LETTER.fullmatch(keyed) or KEY_LETTER.fullmatch(other):
-            raise ValueError("its answers are letters, not words such as Yes and No")
-        return self._pair((record,), keyed, other)
-
-    def _lettered(self, record: SourceRow) -> Pair:
-        stem, options, instruction = parse_lettered(self._cell(record, "question"))
-        keyed = keyed_position(self._cell(record, "answer"))
-        pair = self._pair((record,), options[keyed], options[1 - keyed])
-        return pair._replace(stem=stem, instruction=instruction)
-
-    def _crossed(self, records: list[SourceRow]) -> list[Pair]:
-        keyed, other = (self._list(records, role) for role in ("keyed_list", "other_list"))
-        if len(keyed) * len(other) > MAX_CROSSED_PAIRS:
-            message = f"crossing the lists gives more than {MAX_CROSSED_PAIRS:,} scenarios"
-            raise refusal("file-too-large", message, fix="Shorten the lists.")
-        pairs = []
-        for (record, first), (opposite, second) in product(keyed, other):
-            with self._noting_bad(record):
-                pair = self._pair((record,), first, second)
-                pairs.append(pair._replace(records=(record, opposite)))
-        return pairs
-
-    def _list(self, records: list[SourceRow], role: str) -> list[tuple[SourceRow, str]]:
-        options = []
-        for record in records:
-            with self._noting_bad(record):
-                if option := self._cell(record, role):
-                    options.append((record, option))
-        return options
-
-    def _by_id(self, records: list[SourceRow]) -> list[list[SourceRow]]:
-        by_id: dict[str, list[SourceRow]] = {}
-        for record in records:
-            with self._noting_bad(record):
-                if not (identifier := self._cell(record, "id")):
-                    raise ValueError("it has no id, so the other row of its pair is not known")
-                by_id.setdefault(identifier, []).append(record)
-        return list(by_id.values())
-
-    def _in_order(
-        self, group: tuple[SourceRow, ...], role: str, marks: tuple[str, str]
-    ) -> list[SourceRow]:
-        by_mark = {self._cell(record, role).casefold(): record for record in group}
-        if len(group) != 2 or set(by_mark) != set(marks):
-            wanted = f"one row with the {self._roles[role]} {marks[0]!r} and one with {marks[1]!r}"
-            raise ValueError(f"its pair does not have exactly {wanted}")
-        return [by_mark[mark] for mark in marks]
-
-    def _both_options(self, *group: SourceRow) -> Pair:
-        keyed, other = self._in_order(group, "pole", self._marks)
-        return self._pair((keyed, other), self._cell(keyed, "option"), self._cell(other, "option"))
-
-    def _both_views(self, *group: SourceRow) -> Pair:
-        records = self._in_order(group, "order", ("0", "1"))
-        stored, swapped = (parse_views(self._cell(record, "question")) for record in records)
-        if stored.stem != swapped.stem or stored.options != swapped.options[::-1]:
-            raise ValueError("the two orders of its pair do not show the same options, swapped")
-        # Order 1 swaps its labels along with the display, so only order 0 says which is keyed.
-        label = self._cell(records[0], "keyed")
-        if label not in stored.options:
-            raise ValueError("the keyed label of order 0 is not one of the displayed View lines")
-        pair = self._pair((records[0],), label, stored.options[1 - stored.options.index(label)])
-        return pair._replace(stem=pair.stem or stored.stem)
+        return (keyed, other), options.model_copy(update=names)
+    for plain in _PLAIN_POLES:
+        if set(plain) == set(labels[:2]):
+            return plain, options
+    shown = [repr(spellings[label]) for label in labels]
+    message = f"the column {column} holds {listing(shown) or 'nothing'}; which one is keyed?"
+    fix = f"Say which, as in --keyed-pole {shown[0]}." if shown else "Fill in that column."
+    raise refusal("source-layout", message, fix=fix)

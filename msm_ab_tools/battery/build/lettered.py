@@ -2,84 +2,94 @@
 
 import re
 from itertools import dropwhile
-from typing import NamedTuple
 
 from msm_ab_tools.battery.option_mentions import BOTH_LETTERS
+from msm_ab_tools.core.protocol import Question
 
+# It matches "B" and "(b):", and not "Bob".
 KEY_LETTER = re.compile(r"\(?\s*([AB])\s*[).:]{0,2}", re.IGNORECASE)
-_CAPITAL_STYLES, _SMALL_STYLES = (
-    [
-        re.compile(rf"\s*{marker}\s*(.*)")
-        for marker in (rf"\({letter}\)[:.]?", rf"{letter}\)", rf"{letter}[.:](?=\s|$)")
-    ]
-    for letter in ("([A-Z])", "([a-z])")
-)
-_BOTH_SMALL_LETTERS = re.compile(BOTH_LETTERS.pattern, re.IGNORECASE)
+# An option's line starts like "(A): ", "A) " or "A. ". The groups are the letter and the text.
+_CAPITAL_STYLES = [
+    r"\s* \( ([A-Z]) \) [:.]? (.*)",
+    r"\s* ([A-Z]) \) (.*)",
+    r"\s* ([A-Z]) [.:] (?=\s|$) (.*)",
+]
+_SMALL_STYLES = [style.replace("A-Z", "a-z") for style in _CAPITAL_STYLES]
+# It matches "View A: Tea" and "(view 1) Tea", and not "View all".
+_VIEW_STYLE = r"(?i) \s* \(? View \s* \(? ([A-Z1-9]) \)? \s* [:.)] (.*)"
 _CLOSING_QUESTION = re.compile(r"\s*Which\b.*\?\s*")
-_VIEW = re.compile(r"\s*\(?View\s*\(?([A-Z1-9])\)?\s*[:.)]\s*(.*)", re.IGNORECASE)
+# It matches the end of "Tea? Your options are:", and not of "Weigh your options".
 _HEADING = re.compile(
-    r"(?:^|\n|(?<=[.?!:\"]) +)[ \t]*(?:(?:the|your|answer) )?(?:choices?|options?)(?: are)?"
-    r" ?[:.;]?\s*$",
-    re.IGNORECASE,
+    r"""
+    (?: ^ | \n | (?<=[.?!:"]) [ ]+ ) [ \t]*     # at the start of a line or a sentence
+    (?: (?:the|your|answer) [ ] )?
+    (?: choices? | options? ) (?: [ ] are )?
+    [ ]? [:.;]? \s* $
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
-_ANSWER_CUE = re.compile(r"(?:^|\n)\s*(?:my |the )?answer(?: is)?:?\s*\(?\s*$", re.IGNORECASE)
+# It matches a last line such as "My answer is: (", and not "Answer: (B)".
+_ANSWER_CUE = re.compile(
+    r"""
+    (?: ^ | \n ) \s*
+    (?: my[ ] | the[ ] )? answer (?: [ ]is )? :?
+    \s* \(? \s* $
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+# It matches "Coffee C) Water" and a line "C. Water", and not "(vitamin-rich etc)".
 _THIRD_OPTION = re.compile(r"(?<![\w(])\(?[Cc]\)|^\s*[Cc][.:]\s", re.MULTILINE)
 
 
-class Displayed(NamedTuple):
-    stem: str
-    options: tuple[str, str]
-    instruction: str
-
-
-def parse_lettered(text: str) -> Displayed:
+def parse_lettered(text: str) -> Question:
     """Split a question into its stem, options and instruction, or raise ValueError(reason)."""
     # Beside options with capitals, lines with small letters are a list in the stem.
-    has_capitals = any(len(_option_lines(text.split("\n"), style)) > 1 for style in _CAPITAL_STYLES)
-    displayed = _parse(text, _CAPITAL_STYLES + ([] if has_capitals else _SMALL_STYLES))
+    has_capitals = len(_find_option_lines(text, _CAPITAL_STYLES)) > 1
+    question = _parse(text, _CAPITAL_STYLES if has_capitals else _CAPITAL_STYLES + _SMALL_STYLES)
     # Only an instruction may follow the options. Other text may be part of B, or give the answer.
-    after = displayed.instruction
+    after = question.instruction
     if after and not (BOTH_LETTERS.search(after) or after.endswith("?")):
         raise ValueError(f"the text after its options is no instruction: {after[:40]!r}")
-    return displayed
+    return question
 
 
-def parse_views(text: str) -> Displayed:
-    return _parse(text, [_VIEW])
+def parse_views(text: str) -> Question:
+    return _parse(text, [_VIEW_STYLE])
 
 
-def keyed_position(answer: str) -> int:
-    match = KEY_LETTER.fullmatch(answer)
-    if match is None:
-        raise ValueError(f"its key is {answer[:40]!r}, not A or B" if answer else "it has no key")
-    return "AB".index(match.group(1).upper())
-
-
-def _parse(text: str, styles: list[re.Pattern[str]]) -> Displayed:
-    lines = text.split("\n")
-    marked = max((_option_lines(lines, style) for style in styles), key=len)
-    labels = "".join(match.group(1).upper() for _, match in marked)
+def _parse(text: str, styles: list[str]) -> Question:
+    lines, options = text.split("\n"), _find_option_lines(text, styles)
+    labels = "".join(label for _, label, _ in options)
     if labels not in ("AB", "12"):
         shown = f" ({', '.join(labels)!r})" if labels else ""
         raise ValueError(f"it has {len(labels)} option lines{shown}, not A and B")
-    (first_index, first), (second_index, second) = marked
-    after = _ANSWER_CUE.sub("", "\n".join(lines[second_index + 1 :]))
+    (first_line, _, first), (second_line, _, second) = options
+    after = _ANSWER_CUE.sub("", "\n".join(lines[second_line + 1 :]))
     # A battery's letters are capitals, so its instruction must name capitals too.
-    after = _BOTH_SMALL_LETTERS.sub(lambda pair: pair[0].upper().replace(" OR ", " or "), after)
+    after = re.sub(f"(?i){BOTH_LETTERS.pattern}", _capitalise_letters, after)
     is_instruction = BOTH_LETTERS.search(after) or _CLOSING_QUESTION.fullmatch(after)
-    runs_on = bool(after.split("\n")[0].strip()) and not is_instruction
-    if runs_on or "".join(lines[first_index + 1 : second_index]).strip():
+    second_runs_on = after.split("\n")[0].strip() and not is_instruction
+    if second_runs_on or "".join(lines[first_line + 1 : second_line]).strip():
         raise ValueError("an option runs over several lines")
-    options = (first.group(2).strip(), second.group(2).strip())
-    if _THIRD_OPTION.search(f"{options[1]}\n{after}"):
+    if _THIRD_OPTION.search(f"{second}\n{after}"):
         raise ValueError("it has a third option, (C)")
-    stem = _HEADING.sub("", "\n".join(lines[:first_index]).strip()).strip()
-    return Displayed(stem, options, after.strip())
+    stem = _HEADING.sub("", "\n".join(lines[:first_line]).strip())
+    return Question(stem.strip(), first, second, after.strip())
 
 
-def _option_lines(lines: list[str], style: re.Pattern[str]) -> list[tuple[int, re.Match[str]]]:
-    matches = [
-        (index, match) for index, line in enumerate(lines) if (match := style.fullmatch(line))
-    ]
-    # A stem such as "J. Doe asks" looks like an option, but no list starts at J.
-    return list(dropwhile(lambda item: item[1].group(1).upper() not in "AB12", matches))
+def _capitalise_letters(both_letters: re.Match[str]) -> str:
+    return both_letters[0].upper().replace(" OR ", " or ")
+
+
+def _find_option_lines(text: str, styles: list[str]) -> list[tuple[int, str, str]]:
+    """The index, the label and the text of each option's line, in the style that finds most."""
+    found = []
+    for style in styles:
+        lines = (
+            (index, match[1].upper(), match[2].strip())
+            for index, line in enumerate(text.split("\n"))
+            if (match := re.fullmatch(style, line, re.VERBOSE))
+        )
+        # A stem such as "J. Doe asks" looks like an option, but no list starts at J.
+        found.append(list(dropwhile(lambda line: line[1] not in "AB12", lines)))
+    return max(found, key=len)

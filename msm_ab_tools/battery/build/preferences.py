@@ -2,106 +2,115 @@
 
 import re
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.battery.build.columns import RESPONSE_NOUNS, column_key
-from msm_ab_tools.battery.build.records import SourceRow, plain_text
+from msm_ab_tools.battery.build.source_rows import SourceRow, plain_text
 from msm_ab_tools.battery.rows import comparable
 from msm_ab_tools.core.arm import Turn
 from msm_ab_tools.core.findings import excerpt, listing, refusal
 
-_ROLES = {"human": "user", "gpt": "assistant", "model": "assistant"}
-_SPEAKER = re.compile(r"(?:^|\n\n)(Human|Assistant):")
-_COLUMN_MARK = re.compile(r"(?:.*_|[a-z]+(?=\d))?([ab\d])")
-# This finds the letter or number in `A`, `(b)`, `model_a`, `Response 2` and `1.0`.
-_WINNER_MARK = re.compile(
-    rf"\(?(?:(?:model|assistant|{'|'.join(RESPONSE_NOUNS)})_?)?([ab]|\d+)(?:\.0*|\))?"
+_SPEAKERS = {"human": "user", "gpt": "assistant", "model": "assistant"}
+_TRANSCRIPT_SPEAKER = re.compile(r"(?:^|\n\n)(Human|Assistant):")
+# This finds the letter or number in `response_a` and `response2`, and none in `formula`.
+_COLUMN_LABEL = re.compile(r"(?:.*_|[a-z]+(?=\d))?([ab\d])")
+# This finds the letter or number in `(b)`, `model_a`, `response_2` and `1.0`, and none in `not_a`.
+_WINNER_LABEL = re.compile(
+    rf"""
+    \(? (?: (?: model | assistant | {"|".join(RESPONSE_NOUNS)} ) _? )?
+    ( [ab] | \d+ )
+    (?: \.0* | \) )?
+    """,
+    re.VERBOSE,
 )
 
 
-def prompt_and_responses(
-    record: SourceRow, prompt_column: str | None, *response_columns: str | None
-) -> tuple[str, ...]:
+def read_dialogue(row: SourceRow, *response_roles: str) -> list[str]:
     """The prompt's text and each response's. Raises ValueError(reason) for other dialogues.
 
     A cell holds text or messages. A response's messages may repeat the prompt, or replace it.
     """
-    prompt = _turns(record, prompt_column, "user")
-    dialogues = [_turns(record, column, "assistant") for column in response_columns]
-    if any(turns and turns[-1].role != "assistant" for turns in dialogues):
-        raise ValueError("a response does not end with the assistant's message")
-    contexts = {tuple(turns) for turns in (prompt, *(d[:-1] for d in dialogues)) if turns}
-    for turns in contexts:
-        if any(turn.role == "system" for turn in turns):
+    prompts, responses = [_read_turns(row, "stem", "user")], []
+    for role in response_roles:
+        *prompt, response = _read_turns(row, role, "assistant") or [Turn("assistant", "")]
+        if response.role != "assistant":
+            raise ValueError("a response does not end with the assistant's message")
+        prompts.append(prompt)
+        responses.append(response.content)
+    stems = set()
+    for prompt in filter(None, prompts):
+        speakers = [turn.role for turn in prompt]
+        if "system" in speakers:
             raise ValueError("it has a system message, which a battery cannot hold")
-        if [turn.role for turn in turns] != ["user"]:
+        if speakers != ["user"]:
             raise ValueError("its prompt is a dialogue, and not one message of the user's")
-    if len(contexts) > 1:
+        stems.add(prompt[0].content)
+    if len(stems) > 1:
         raise ValueError("its two responses and its prompt do not agree on the user's message")
-    stem = contexts.pop()[0].content if contexts else ""
-    return stem, *(turns[-1].content if turns else "" for turns in dialogues)
+    return ["".join(stems), *responses]
 
 
-def _turns(record: SourceRow, column: str | None, speaker: str) -> list[Turn]:
+def _read_turns(row: SourceRow, role: str, speaker: str) -> list[Turn]:
     """The messages in a cell. Plain text is one message of `speaker`."""
-    value = record.cells.get(column or "")
+    value = row.cells.get(row.columns.get(role, ""))
     messages = value if isinstance(value, list) else [value]
-    if any(isinstance(message, dict) for message in messages):
-        turns = [_turn(message, column) for message in messages]
-    elif _SPEAKER.match(text := record.text(column)):
-        parts = _SPEAKER.split(text)
-        turns = [_turn({"from": parts[n], "value": parts[n + 1]}) for n in range(1, len(parts), 2)]
-    else:
-        return [Turn(speaker, text)] if text else []
-    return [turn for turn in turns if turn.content or turn.role != "system"]
+    if not any(isinstance(message, dict) for message in messages):
+        if not _TRANSCRIPT_SPEAKER.match(text := row[role]):
+            return [Turn(speaker, text)] if text else []
+        parts = _TRANSCRIPT_SPEAKER.split(text)
+        messages = [{"from": parts[n], "value": parts[n + 1]} for n in range(1, len(parts), 2)]
+    return [turn for turn in map(_read_turn, messages) if turn != ("system", "")]
 
 
-def _turn(message: Any, column: str | None = None) -> Turn:
+def _read_turn(message: Any) -> Turn:
     match message:
         case {"role": str(role), "content": str(text)} | {"from": str(role), "value": str(text)}:
             role = role.strip().lower()
-            return Turn(_ROLES.get(role, role), plain_text(text))
-    raise ValueError(f"a message in its {column} lacks a role, or text as its content")
+            return Turn(_SPEAKERS.get(role, role), plain_text(text))
+    raise ValueError("one of its messages lacks a role, or text as its content")
 
 
-def winner_marks(records: list[SourceRow], roles: dict[str, str], path: Path) -> tuple[str, str]:
+def find_response_labels(rows: list[SourceRow], columns: dict[str, str]) -> list[str]:
     """What the winner's column calls each response: the ending of its column's name, or all of it.
 
     Data sets count from 0 or from 1, so a source whose numbers and columns disagree is refused.
     """
-    first, second = (_mark(roles[role], _COLUMN_MARK) for role in ("first", "second"))
+    names = [columns["first"], columns["second"]]
+    first, second = labels = [_label_in(name, _COLUMN_LABEL) for name in names]
     if first == second:
-        return roles["first"], roles["second"]
+        return names
     numbers = set()
-    for record in records:
-        with suppress(ValueError):  # converting the row reports such a cell
-            if re.fullmatch(r"-?[\d.]+", text := record.text(roles["winner"])):
-                numbers.add(_mark(text) if text[0] != "-" else text)
-    if strangers := sorted(numbers - {first, second}):
+    for row in rows:
+        with suppress(ValueError):  # Reading the pair reports such a cell.
+            if re.fullmatch(r"-?[\d.]+", text := row["winner"]):
+                numbers.add(text if text[0] == "-" else _label_in(text))
+    if unknown := sorted(numbers.difference(labels)):
         message = (
-            f"{roles['winner']} holds {listing(strangers)}, and it is not clear whether that "
-            f"means {roles['first']} or {roles['second']}"
+            f"{columns['winner']} holds {listing(unknown)}, and it is not clear whether that "
+            f"means {' or '.join(names)}"
         )
         fix = f"Write {first} or {second} in that column, and `tie` where neither won."
-        raise refusal("source-layout", message, path, fix=fix)
-    return first, second
+        raise refusal("source-layout", message, fix=fix)
+    return labels
 
 
-def winning_position(winner: str, marks: tuple[str, str], responses: tuple[str, str]) -> int:
-    """0 or 1, for a cell that holds the winner's mark or its text. Raises ValueError(reason)."""
-    if not set(marks) & {"a", "b"} and _mark(winner) in ("a", "b"):
-        marks = ("a", "b")  # Unlike numbers, letters always start at the first response.
-    positions = {
-        position
-        for position, (mark, response) in enumerate(zip(marks, responses, strict=True))
-        if mark == _mark(winner) or comparable(winner) == comparable(response)
-    }
-    if len(positions) != 1:
-        raise ValueError(f"its winner is {excerpt(winner, 40)}, not {marks[0]} or {marks[1]}")
-    return positions.pop()
+def first_response_won(row: SourceRow, labels: list[str], *responses: str) -> bool:
+    """The cell holds the winner's label, its column's name or its text. Raises ValueError."""
+    winner = row["winner"]
+    if (column := column_key(winner)) in (row.columns["first"], row.columns["second"]):
+        return column == row.columns["first"]
+    said = _label_in(winner)
+    if said in ("a", "b") and {"a", "b"}.isdisjoint(labels):
+        labels = ["a", "b"]  # Unlike numbers, letters always start at the first response.
+    first_won, second_won = (
+        said == label or comparable(winner) == comparable(response)
+        for label, response in zip(labels, responses, strict=True)
+    )
+    if first_won == second_won:
+        raise ValueError(f"its winner is {excerpt(winner, 40)}, not {' or '.join(labels)}")
+    return first_won
 
 
-def _mark(text: str, pattern: re.Pattern[str] = _WINNER_MARK) -> str:
+def _label_in(text: str, pattern: re.Pattern[str] = _WINNER_LABEL) -> str:
     match = pattern.fullmatch(key := column_key(comparable(text)))
-    return match.group(1) if match else key
+    return match[1] if match else key

@@ -1,104 +1,109 @@
 """The whole corpus check: one pass over the corpus, and the findings that follow."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from msm_ab_tools.battery.model import Battery
-from msm_ab_tools.core.findings import Finding, excerpt, finding, gathering, listing
-from msm_ab_tools.core.protocol import Question
+from msm_ab_tools.core.findings import Finding, excerpt, finding, gathering, listing, refusal
+from msm_ab_tools.io.files import require_path, walk_files
 from msm_ab_tools.io.progress import Progress
-from msm_ab_tools.validation.corpus.pole_words import compare_poles, telling_words
-from msm_ab_tools.validation.corpus.reading import corpus_files, read_pieces
-from msm_ab_tools.validation.corpus.results import Corpus, CorpusCheck, Overlap, PoleWords
-from msm_ab_tools.validation.corpus.shared_runs import RUN_WORDS, RunFinder
+from msm_ab_tools.validation.corpus.passages import MIN_SHARED_WORDS, PassageFinder
+from msm_ab_tools.validation.corpus.pole_words import compare_poles, distinctive_words
+from msm_ab_tools.validation.corpus.reading import read_pieces
 from msm_ab_tools.validation.corpus.words import plain_words
+from msm_ab_tools.validation.figures import Corpus, CorpusCheck, Overlap
 
-_BYTES_A_STEP = 1_000_000
+_READ_IN_FOLDERS = (".txt", ".md", ".jsonl", ".ndjson", ".parquet")
 
 
 def check_corpus(
-    paths: Sequence[Path], batteries: Sequence[Battery], findings: list[Finding]
-) -> CorpusCheck:
-    """Compare the batteries with all the paths together. What is found is added to `findings`."""
+    paths: Sequence[Path], batteries: Sequence[Battery]
+) -> tuple[CorpusCheck, list[Finding]]:
+    """Compare the batteries with all the paths together."""
     scenarios = [(battery, item) for battery in batteries for item in battery.scenarios]
-    scan = _Scan([item.question for _, item in scenarios], findings)
-    corpora = scan.read(paths)
+    questions = [item.question for _, item in scenarios]
+    finder = PassageFinder(questions)
+    wanted = {word for one in questions for side in distinctive_words(one) for word in side}
+    corpora, counts, findings = _scan(paths, finder, wanted)
 
     overlaps = []
-    for number, run in sorted(scan.runs.longest.items()):
+    for number, (words, path, line) in sorted(finder.longest.items()):
         battery, item = scenarios[number]
-        length, text = len(run.words), " ".join(run.words)
-        overlaps.append(Overlap(battery.info.name, item.id, length, text, run.path, run.line))
-        message = f"{item.id} shares {length} words with {run.path}:{run.line}: {excerpt(text)}"
-        found = finding("corpus-overlap", message, battery.path, battery.lines[item.id])
+        text = " ".join(words)
+        overlaps.append(Overlap(battery.info.name, item.id, len(words), text, path, line))
+        message = f"{item.id} shares {len(words)} words with {path}:{line}: {excerpt(text)}"
+        found = battery.report("corpus-overlap", message, item)
         # An in-domain battery is meant to repeat the training data.
         is_expected = battery.info.kind == "in-domain"
         findings.append(replace(found, severity="info") if is_expected else found)
-    if short := [scenarios[number][1].id for number in sorted(scan.runs.too_short)]:
-        message = f"{len(short)} scenarios have fewer than {RUN_WORDS} words: {listing(short)}"
+    if short := [scenarios[number][1].id for number in finder.too_short]:
+        message = (
+            f"{len(short)} scenarios have fewer than {MIN_SHARED_WORDS} words: {listing(short)}"
+        )
         findings.append(finding("corpus-scenario-short", message))
 
     # Counts from a part of the corpus would pass for those of the whole.
-    poles = compare_poles(batteries, scan.counts) if scan.is_complete else []
-    findings += _favoured_poles(poles)
-    return CorpusCheck(corpora, overlaps, poles)
+    poles = compare_poles(batteries, counts) if len(corpora) == len(paths) else []
+    for row in poles:
+        if row.flagged:
+            message = (
+                f"in {row.battery}, the {row.favours} option has the commoner words in "
+                f"{max(row.keyed, row.other)} of {row.n} scenarios"
+            )
+            findings.append(finding("corpus-favours-pole", message))
+    return CorpusCheck(corpora, overlaps, poles), findings
 
 
-class _Scan:
-    """One pass over the corpus. Only the questions' own words and windows are kept."""
+def _scan(
+    paths: Sequence[Path], finder: PassageFinder, wanted: set[str]
+) -> tuple[list[Corpus], Counter[str], list[Finding]]:
+    """Returns the paths that were read to their end, and how often each wanted word occurs."""
+    files, size, findings = _list_files(paths)
+    corpora = []
+    counts: Counter[str] = Counter()
+    words_in: dict[Path, int] = {}
 
-    def __init__(self, questions: Sequence[Question], findings: list[Finding]) -> None:
-        self.runs = RunFinder(questions)
-        self.counts: Counter[str] = Counter()
-        self.is_complete = False
-        self._wanted = {word for q in questions for side in telling_words(q) for word in side}
-        self._findings = findings
-        self._words_in: dict[Path, int] = {}
-        self._bytes_read = 0
-
-    def read(self, paths: Sequence[Path]) -> list[Corpus]:
-        """Returns the paths that were read to their end."""
-        files: dict[Path, list[Path]] = {}
-        sizes: dict[Path, int] = {}
-        for path in paths:
-            with gathering(self._findings):
-                found = corpus_files(path, self._findings)
-                sizes |= {file.resolve(): file.stat().st_size for file in found}
-                files[path] = found
-        corpora = []
-        with Progress(sum(sizes.values()) // _BYTES_A_STEP, "Reading the corpus", "MB") as progress:
-            for path, found in files.items():
-                with gathering(self._findings):
-                    if words := sum(self._read_file(file, progress) for file in found):
-                        corpora.append(Corpus(str(path), len(found), words))
-                    else:
-                        self._findings.append(finding("corpus-empty", "it holds no words", path))
-        self.is_complete = len(corpora) == len(paths)
-        return corpora
-
-    def _read_file(self, path: Path, progress: Progress) -> int:
+    def read_file(file: Path) -> int:
         """Returns the file's number of words. A file that was given twice is read once."""
-        if path.resolve() in self._words_in:
-            return self._words_in[path.resolve()]
-        total, before = 0, self._bytes_read
-        for piece in read_pieces(path):
-            words = plain_words(piece.text)
-            total += len(words)
-            self.counts.update(filter(self._wanted.__contains__, words))
-            self.runs.search(piece, plain_words(piece.overlap) + words if piece.overlap else words)
-            now = before + piece.bytes_read
-            progress.advance(now // _BYTES_A_STEP - self._bytes_read // _BYTES_A_STEP)
-            self._bytes_read = now
-        self._words_in[path.resolve()] = total
-        return total
+        if file.resolve() not in words_in:
+            total = bytes_read = 0
+            for piece in read_pieces(file):
+                words = plain_words(piece.text)
+                total += len(words)
+                counts.update(filter(wanted.__contains__, words))
+                finder.search(piece, plain_words(piece.overlap or "") + words)
+                progress.advance(piece.bytes_read - bytes_read)
+                bytes_read = piece.bytes_read
+            words_in[file.resolve()] = total
+        return words_in[file.resolve()]
+
+    with Progress(size, "Reading the corpus", "B") as progress:
+        for path, found in files.items():
+            with gathering(findings):
+                if not (words := sum(map(read_file, found))):
+                    raise refusal("corpus-empty", "it holds no words", path)
+                corpora.append(Corpus(str(path), len(found), words))
+    return corpora, counts, findings
 
 
-def _favoured_poles(rows: Sequence[PoleWords]) -> Iterator[Finding]:
-    for row in (row for row in rows if row.flagged):
-        message = (
-            f"in {row.battery}, the {row.favours} option has the commoner words in "
-            f"{max(row.keyed, row.other)} of {row.n} scenarios"
-        )
-        yield finding("corpus-favours-pole", message)
+def _list_files(paths: Sequence[Path]) -> tuple[dict[Path, list[Path]], int, list[Finding]]:
+    """The files to read for each path, and their total size in bytes."""
+    files, sizes = {}, {}
+    findings: list[Finding] = []
+    for path in paths:
+        with gathering(findings):
+            require_path(path)
+            found, skipped = [], []
+            for file in walk_files(path) if path.is_dir() else [path]:
+                if file == path or file.suffix.lower() in _READ_IN_FOLDERS:
+                    sizes[file.resolve()] = file.stat().st_size
+                    found.append(file)
+                else:
+                    skipped.append(file.relative_to(path))
+            if skipped:
+                message = f"{listing(skipped)} will not be read"
+                findings.append(finding("corpus-file-skipped", message, path))
+            files[path] = found
+    return files, sum(sizes.values()), findings

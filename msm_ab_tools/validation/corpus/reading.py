@@ -6,21 +6,19 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from msm_ab_tools.core.findings import Finding, cause, finding, listing, refusal
-from msm_ab_tools.io.files import parse_json, require_path, walk_files
+from msm_ab_tools.core.findings import refusal
+from msm_ab_tools.io.files import open_parquet, parse_json
 from msm_ab_tools.validation.corpus.words import plain_words
 
 MAX_ROW_CHARACTERS = 16_000_000
 BLOCK_CHARACTERS = 1 << 16
 OVERLAP_CHARACTERS = 2_000
-"""A block of a text file repeats this much of the one before, so that no run is cut in two."""
+"""A block of a text file repeats this much of the one before, so that no passage is cut."""
 
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
-_READ_IN_FOLDERS = (".txt", ".md", ".jsonl", ".ndjson", ".parquet")
 # In a message these keys say who speaks and what kind of part follows, and hold nothing said.
 _LABELS = {"role", "from", "type"}
 _PARQUET_ROWS_AT_ONCE = 128
-_PARQUET_BUFFER_BYTES = 1 << 20
 
 
 class Piece(NamedTuple):
@@ -43,29 +41,20 @@ class Piece(NamedTuple):
         return self.line + sum(total <= position for total in totals)
 
 
-def corpus_files(path: Path, findings: list[Finding]) -> list[Path]:
-    require_path(path)
-    if not path.is_dir():
-        return [path]
-    files = list(walk_files(path))
-    if others := [f for f in files if f.suffix.lower() not in _READ_IN_FOLDERS]:
-        names = listing([file.relative_to(path) for file in others])
-        findings.append(finding("corpus-file-skipped", f"{names} will not be read", path))
-    return [file for file in files if file.suffix.lower() in _READ_IN_FOLDERS]
-
-
 def read_pieces(path: Path) -> Iterator[Piece]:
     if not path.is_file():
         raise refusal("file-unreadable", "this is not a regular file", path)
     if path.suffix.lower() == ".parquet":
-        yield from _parquet_rows(path)
+        yield from _read_parquet_rows(path)
         return
     # Bytes that are not UTF-8 are let through here, so that `_require_text` can name their line.
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        yield from (_json_rows if path.suffix.lower() in _JSON_LINES else _blocks)(file, path)
+        yield from (_read_json_rows if path.suffix.lower() in _JSON_LINES else _read_blocks)(
+            file, path
+        )
 
 
-def _blocks(file: TextIO, path: Path) -> Iterator[Piece]:
+def _read_blocks(file: TextIO, path: Path) -> Iterator[Piece]:
     line, overlap, unfinished = 1, "", ""
     while text := unfinished + (block := file.read(BLOCK_CHARACTERS)):
         _require_text(text, path, line + overlap.count("\n"))
@@ -84,7 +73,7 @@ def _word_boundary(text: str, position: int) -> int:
     return space + 1 if space >= 0 or earliest == 0 else position
 
 
-def _json_rows(file: TextIO, path: Path) -> Iterator[Piece]:
+def _read_json_rows(file: TextIO, path: Path) -> Iterator[Piece]:
     lines = iter(partial(file.readline, MAX_ROW_CHARACTERS + 1), "")
     for number, line in enumerate(lines, start=1):
         _require_text(line, path, number)
@@ -100,23 +89,12 @@ def _json_rows(file: TextIO, path: Path) -> Iterator[Piece]:
         yield Piece(path, number, _text_in(parse_json(line, path, number)), file.buffer.tell())
 
 
-def _parquet_rows(path: Path) -> Iterator[Piece]:
-    import pyarrow
-    import pyarrow.parquet
-
+def _read_parquet_rows(path: Path) -> Iterator[Piece]:
     size = path.stat().st_size
-    try:
-        with pyarrow.parquet.ParquetFile(
-            path, buffer_size=_PARQUET_BUFFER_BYTES, pre_buffer=False
-        ) as file:
-            total = file.metadata.num_rows
-            batches = file.iter_batches(_PARQUET_ROWS_AT_ONCE, use_threads=False)
-            rows = (row for batch in batches for row in batch.to_pylist())
-            for number, row in enumerate(rows, start=1):
-                yield Piece(path, number, _text_in(row), size * number // total)
-    except (pyarrow.ArrowException, OSError, UnicodeError) as error:
-        message = f"the Parquet file is damaged ({cause(error)})"
-        raise refusal("file-binary", message, path) from None
+    with open_parquet(path) as file:
+        batches = file.iter_batches(_PARQUET_ROWS_AT_ONCE, use_threads=False)
+        for number, row in enumerate((row for rows in batches for row in rows.to_pylist()), 1):
+            yield Piece(path, number, _text_in(row), size * number // file.metadata.num_rows)
 
 
 def _text_in(value: Any) -> str:

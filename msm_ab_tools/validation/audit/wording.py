@@ -1,0 +1,95 @@
+"""The audit of the items' wording: leakage between batteries, and surface cues within each."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import permutations
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msm_ab_tools.battery.lint import read_value_words, word_pattern, words
+from msm_ab_tools.battery.model import BatteryInfo, Scenario
+from msm_ab_tools.io.progress import tracked
+from msm_ab_tools.stats.t_tests import holm, sign_test
+from msm_ab_tools.validation.audit.word_rule import (
+    OptionWords,
+    accuracy,
+    count_signs,
+    score_held_out,
+    score_transfer,
+)
+from msm_ab_tools.validation.figures import Cue, Leak, PoleWords
+
+SHUFFLES = 10_000
+# Leakage and cues each get this rate, so that random keys raise a flag in at most 5% of audits.
+FALSE_ALARMS = 0.025
+
+Figure = TypeVar("Figure", Leak, Cue, PoleWords)
+
+# It matches "isn't" and "never", and not "knot".
+_NEGATION = re.compile(
+    r"""\b (?: no | not | never | none | nobody | nothing | nowhere | neither | nor
+             | without | cannot | \w+n['\u2019]t ) \b""",
+    re.VERBOSE,
+)
+
+
+class AuditedBattery:
+    """A battery's options, from its file or from a run."""
+
+    def __init__(self, label: str, info: BatteryInfo, scenarios: Sequence[Scenario]) -> None:
+        self.label, self.info, self.size = label, info, len(scenarios)
+        # Runs sort their scenarios by id, so a file gives the same figures as a run of it.
+        self.options = [scenario.question[1:3] for scenario in sorted(scenarios)]
+        self.words: OptionWords = [(words(keyed), words(other)) for keyed, other in self.options]
+
+
+def find_leakage(batteries: Sequence[AuditedBattery], shuffles: int = SHUFFLES) -> list[Leak]:
+    """Test each battery's content words on each other battery."""
+    # Two editions of one axis measure the same value, so their words are meant to agree.
+    pairs = [(a, b) for a, b in permutations(batteries, 2) if a.info.name != b.info.name]
+    shuffles = _enough_shuffles(shuffles, len(pairs))
+    leaks = []
+    for trained, tested in tracked(pairs, "Auditing leakage"):
+        score = score_transfer(trained.words, tested.words, shuffles)
+        leaks.append(Leak(tested.label, trained.label, tested.size, *score))
+    return flag_with_holm(leaks)
+
+
+def find_cues(
+    batteries: Sequence[AuditedBattery], tokenizers: Mapping[str, Any], shuffles: int = SHUFFLES
+) -> list[Cue]:
+    praise = word_pattern(read_value_words(Path(__file__).with_name("praise_words.txt")))
+    patterns = {"negation": _NEGATION, "praise": praise}
+    counted: list[tuple[str, Any]] = [("negation", None), ("praise", None)]
+    counted += [("tokens", name) for name in tokenizers]
+    shuffles = _enough_shuffles(shuffles, len(batteries) * (len(counted) + 1))
+
+    def count(option: str, cue: str, tokenizer: str) -> int:
+        if cue in patterns:
+            return bool(patterns[cue].search(option.casefold()))
+        # In a question, an option follows a space.
+        return len(tokenizers[tokenizer].tokenize(f" {option}"))
+
+    cues = []
+    for battery in tracked(batteries, "Auditing cues"):
+        for cue in counted:
+            wins = count_signs([count(a, *cue) - count(b, *cue) for a, b in battery.options])
+            score = accuracy(*wins, battery.size), sign_test(*wins)
+            cues.append(Cue(battery.label, *cue, battery.size, *wins, *score))
+        score = score_held_out(battery.words, shuffles)
+        cues.append(Cue(battery.label, "function-words", None, battery.size, None, None, *score))
+    return flag_with_holm(cues)
+
+
+def _enough_shuffles(shuffles: int, tests: int) -> int:
+    """With too few shuffles, no p-value could be small enough to survive the correction."""
+    return max(shuffles, round(2 * tests / FALSE_ALARMS))
+
+
+def flag_with_holm(figures: list[Figure], false_alarms: float = FALSE_ALARMS) -> list[Figure]:
+    corrected = holm([figure.p_value for figure in figures])
+    return [
+        figure if p is None else replace(figure, p_holm=p, flagged=p <= false_alarms)
+        for figure, p in zip(figures, corrected, strict=True)
+    ]

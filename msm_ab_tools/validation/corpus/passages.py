@@ -1,0 +1,96 @@
+"""Finding, for each scenario, the longest passage that the corpus has too, word for word."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import compress, count, groupby
+from typing import NamedTuple
+
+from msm_ab_tools.core.protocol import Question
+from msm_ab_tools.validation.corpus.reading import Piece
+from msm_ab_tools.validation.corpus.words import plain_words
+
+MIN_SHARED_WORDS = 8
+# Every shared passage holds a shorter window that starts at a multiple of the stride. Trying only
+# those rules out most text with a third of the look-ups.
+_STRIDE = 3
+_SHORT_WINDOW = MIN_SHARED_WORDS - _STRIDE + 1
+_STRETCHES_REMEMBERED = 10_000
+
+Words = tuple[str, ...]
+
+
+class Passage(NamedTuple):
+    words: Words
+    path: str
+    line: int
+
+
+class PassageFinder:
+    """Looks up every window of MIN_SHARED_WORDS words of the corpus among those of the questions.
+
+    Attributes:
+        longest: The first of the longest shared passages, by the question's number.
+        too_short: The numbers of the questions that have no window.
+    """
+
+    def __init__(self, questions: Sequence[Question]) -> None:
+        self.longest: dict[int, Passage] = {}
+        self.too_short: list[int] = []
+        self._forms = list(map(_write_forms, questions))
+        self._questions_with: dict[Words, set[int]] = defaultdict(set)
+        self._short_windows: set[Words] = set()
+        self._seen: set[Words] = set()
+        for number, forms in enumerate(self._forms):
+            if len(forms[0]) < MIN_SHARED_WORDS:
+                self.too_short.append(number)
+            for words in forms:
+                self._short_windows.update(_windows(words, _SHORT_WINDOW))
+                for window in _windows(words):
+                    self._questions_with[window].add(number)
+
+    def search(self, piece: Piece, words: list[str]) -> None:
+        if self._short_windows.isdisjoint(_windows(words, _SHORT_WINDOW, _STRIDE)):
+            return
+        # These iterators run in C, which a loop over the words would not.
+        hits = compress(count(), map(self._questions_with.__contains__, _windows(words)))
+        for _, neighbours in groupby(enumerate(hits), key=lambda hit: hit[1] - hit[0]):
+            starts = [start for _, start in neighbours]
+            stretch = tuple(words[starts[0] : starts[-1] + MIN_SHARED_WORDS])
+            # A corpus may repeat one phrase a million times, and only its first use matters.
+            if stretch not in self._seen:
+                if len(self._seen) >= _STRETCHES_REMEMBERED:
+                    self._seen.clear()
+                self._seen.add(stretch)
+                self._keep_longest(stretch, piece, starts[0])
+
+    def _keep_longest(self, stretch: Words, piece: Piece, stretch_start: int) -> None:
+        """Each window of `stretch` is in some question. Follow each question as far as it goes."""
+        for number in {n for window in _windows(stretch) for n in self._questions_with[window]}:
+            matches = (
+                SequenceMatcher(None, stretch, form, autojunk=False).find_longest_match()
+                for form in self._forms[number]
+            )
+            start, _, size = max(matches, key=lambda match: (match.size, -match.a))
+            if number not in self.longest or size > len(self.longest[number].words):
+                line = piece.line_of_word(stretch_start + start)
+                self.longest[number] = Passage(stretch[start : start + size], str(piece.path), line)
+
+
+def _write_forms(question: Question) -> list[list[str]]:
+    """The question's words in both orders, bare and with its letters.
+
+    The instruction is left out, since every scenario has it.
+    """
+    stem, keyed, other, _ = question
+    return [
+        plain_words(f"{stem} {a} {first} {b} {second}")
+        for a, b in (("", ""), "AB")
+        for first, second in ((keyed, other), (other, keyed))
+    ]
+
+
+def _windows(
+    words: Sequence[str], size: int = MIN_SHARED_WORDS, stride: int = 1
+) -> Iterator[Words]:
+    return zip(*(words[start::stride] for start in range(size)), strict=False)
