@@ -14,9 +14,9 @@ from msm_ab_tools.cli.output import (
     expected_failures,
     finish,
 )
-from msm_ab_tools.core.analysis_options import CompareOptions, LeaderboardOptions
+from msm_ab_tools.core.analysis_options import CompareOptions, ComparisonOptions, LeaderboardOptions
 from msm_ab_tools.core.findings import refusal
-from msm_ab_tools.report.tables.table import Table, in_paragraphs
+from msm_ab_tools.report.tables.table import in_paragraphs
 
 if TYPE_CHECKING:
     from msm_ab_tools.analysis.levels.answers import AnswerLevel
@@ -37,39 +37,34 @@ def compare(
 ) -> None:
     """Paired differences between runs, each with an interval and a verdict."""
     from msm_ab_tools.analysis.contrasts import compare as contrasts
-    from msm_ab_tools.report.grid import Grid
-    from msm_ab_tools.report.sentences import about_contrasts, about_fine_tunes
-    from msm_ab_tools.report.tables.comparison import contrast_tables
-    from msm_ab_tools.report.tables.overview import page_table, paper_table, terminal_table
+    from msm_ab_tools.analysis.overview import check_fine_tunes
+    from msm_ab_tools.report.sentences import (
+        describe_contrasts,
+        describe_fine_tunes,
+        describe_last_steps,
+    )
+    from msm_ab_tools.report.tables.comparison import comparison_tables
     from msm_ab_tools.runs.load import load_runs
 
     with expected_failures(output_format, "contrasts"):
         study, asked = load_runs(results), read_flags(CompareOptions, flags)
         by = asked.pop("by", None)
         comparison = contrasts.compare(study, by=by, **asked)
-    grid = Grid.of(comparison, study)
-    grid = grid if details else grid.at_last_steps()
-
-    def tables() -> list[Table]:
-        if details or by or not grid.rows:
-            return contrast_tables(comparison.contrasts)
-        layouts = {Format.LATEX: paper_table, Format.MARKDOWN: page_table}
-        return [layouts.get(output_format, terminal_table)(grid)]
-
+    rows, in_terminal = comparison.contrasts, output_format == Format.TABLE
     sentences = []
-    if output_format == Format.TABLE and not by:
+    if in_terminal and not by:
         # A control may have had the same fine-tune, which would hide that it took.
-        hides_checks = any(r.design == "control" and r.kind == "in-domain" for r in grid.rows)
-        if hides_checks and (checks := grid.against_the_base(study, asked)).rows:
-            sentences = about_fine_tunes(checks)
-        sentences += about_contrasts(grid)
+        hides_checks = any(row.design == "control" and row.kind == "in-domain" for row in rows)
+        if hides_checks and (checks := check_fine_tunes(study, rows, ComparisonOptions.of(asked))):
+            sentences = describe_fine_tunes(checks)
+        sentences += describe_contrasts(rows) if details else describe_last_steps(rows)
     finish(
         comparison.findings,
         output_format,
         strict,
         lists={"contrasts": comparison.contrasts},
         csv_rows=comparison.contrasts,
-        tables=tables,
+        tables=lambda: comparison_tables(rows, details or bool(by), in_terminal),
         runs=study.runs,
         closing=f"\n{in_paragraphs(sentences)}" if sentences else "",
     )
@@ -84,7 +79,7 @@ def leaderboard(
 ) -> None:
     """Runs by batteries, with intervals and ranks that show near ties as ties."""
     from msm_ab_tools.analysis.levels import leaderboard as ranking
-    from msm_ab_tools.report.titled import in_the_files_order, titled_board
+    from msm_ab_tools.report.layout import in_order_of_arms
 
     with expected_failures(output_format, "entries"):
         study = options.load_study(results, flags.pop("peers"))
@@ -92,8 +87,8 @@ def leaderboard(
         if not board.entries and not any(run.results for run in study.runs):
             fix = "Use `msmab summarize`, or `msmab compare --scale answers`."
             raise refusal("nothing-to-check", "the runs have generated answers only", fix=fix)
-    if output_format not in (Format.JSON, Format.CSV):
-        board = titled_board(board if flags["sort"] else in_the_files_order(board, study), study)
+    if output_format not in (Format.JSON, Format.CSV) and not flags["sort"]:
+        board.entries[:] = in_order_of_arms(board.entries)
     show_leaderboard(board, output_format, strict, study.runs)
 
 
@@ -104,8 +99,8 @@ def show_leaderboard(
     runs: Sequence["Run"] = (),
     answers: Sequence["AnswerLevel"] = (),
 ) -> NoReturn:
-    from msm_ab_tools.report.tables.answers import answer_tables
     from msm_ab_tools.report.tables.leaderboard import leaderboard_tables
+    from msm_ab_tools.report.tables.summary import answer_tables
 
     finish(
         board.findings,
@@ -114,7 +109,7 @@ def show_leaderboard(
         lists={"entries": board.entries, **({"answers": answers} if answers else {})},
         csv_rows=board.entries or answers,
         tables=lambda: (
-            leaderboard_tables(board.entries, narrow=output_format == Format.TABLE)
+            leaderboard_tables(board.entries, has_intervals=output_format != Format.TABLE)
             + answer_tables(answers)
         ),
         runs=runs,

@@ -12,7 +12,13 @@ from msm_ab_tools.cli.terminal import say
 from msm_ab_tools.cli.verbosity import VERBOSITY, Verbosity, findings_text
 from msm_ab_tools.core.findings import Finding, exit_status, gathering, unique
 from msm_ab_tools.report.data_formats import to_csv, to_json
-from msm_ab_tools.report.tables.table import Table, to_latex, to_markdown, to_terminal
+from msm_ab_tools.report.tables.table import (
+    Table,
+    to_latex,
+    to_markdown,
+    to_terminal,
+    without_repeated_notes,
+)
 
 if TYPE_CHECKING:
     from msm_ab_tools.runs.run import Run
@@ -52,10 +58,9 @@ def finish(
     if output_format == Format.JSON:
         say(to_json(findings, lists or {}))
     elif output_format == Format.CSV:
-        say(to_csv(csv_rows), as_utf8=True)
+        say(to_csv(csv_rows))
     else:
-        text = "\n\n".join(map(_WRITERS[output_format], tables()))
-        say(text, as_utf8=output_format != Format.TABLE)
+        say("\n\n".join(map(_WRITERS[output_format], without_repeated_notes(tables()))))
     say(findings_text(findings, runs, strict), to_stderr=True)
     say(closing)
     raise typer.Exit(exit_status(findings, strict))

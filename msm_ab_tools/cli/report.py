@@ -6,13 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from msm_ab_tools.cli import options
-from msm_ab_tools.cli.comparison_options import comparison_arguments, with_comparison_options
+from msm_ab_tools.cli.flags import read_flags, with_flags
 from msm_ab_tools.cli.output import StrictOption, expected_failures, finish
+from msm_ab_tools.core.analysis_options import ComparisonOptions
 from msm_ab_tools.core.findings import printable
 from msm_ab_tools.report.tables.table import in_paragraphs
 
 
-@with_comparison_options()
+@with_flags(ComparisonOptions)
 def report(
     output: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
     results: options.ResultsOrPeers = None,
@@ -28,7 +29,8 @@ def report(
 
     with expected_failures():
         study = options.load_study(results, peers)
-        made = make_report(study, output, figures, comparison_arguments(flags))
+        asked = ComparisonOptions.of(read_flags(ComparisonOptions, flags))
+        made = make_report(study, output, figures, asked)
     wrote = printable(f"wrote {output}" + (f", and the plots in {figures}" if figures else ""))
-    closing = f"\n{in_paragraphs(made.sentences)}\n\n{wrote}"
+    closing = f"\n{in_paragraphs(made.opening)}\n\n{wrote}"
     finish(made.findings, strict=strict, runs=study.runs, closing=closing)

@@ -1,6 +1,5 @@
-"""Printing, to a stream that may be closed, full or not UTF-8."""
+"""Printing, to a stream that may be closed or full."""
 
-import codecs
 import io
 import os
 import sys
@@ -9,23 +8,19 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn, TextIO
 
 from msm_ab_tools.core.findings import describe, exit_status, finding
-from msm_ab_tools.report.tables.table import PLAIN_LETTERS
-
-# These replace characters in a stream that is not UTF-8. Their equal widths keep columns aligned.
-_PLAIN = {"─": "-", " ±": "+-", "†": "!", "●": "M", "◐": "S", "≈": "=", **PLAIN_LETTERS}
 
 
-def say(text: str, *, to_stderr: bool = False, as_utf8: bool = False) -> None:
-    """Print text in the stream's encoding. `as_utf8` is for a file format, such as CSV."""
+def say(text: str, *, to_stderr: bool = False) -> None:
+    """Print text as UTF-8, whatever the locale, since tables have signs that others lack."""
     stream = sys.stderr if to_stderr else sys.stdout
     if not text or (stream is None and to_stderr):
         return
     if stream is None:
         _cannot_print("it is closed")
     with _printing_to(stream):
-        if as_utf8 and isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8")
-        print(_encodable(text, stream.encoding or "utf-8"), file=stream, flush=True)
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        print(text, file=stream, flush=True)
 
 
 @contextmanager
@@ -39,13 +34,6 @@ def guarded_streams() -> Iterator[None]:
         if sys.stdout is not None:
             with _printing_to(sys.stdout):
                 sys.stdout.flush()
-
-
-def _encodable(text: str, encoding: str) -> str:
-    if not codecs.lookup(encoding).name.startswith("utf-8"):
-        for drawn, plain in _PLAIN.items():
-            text = text.replace(drawn, plain)
-    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 @contextmanager

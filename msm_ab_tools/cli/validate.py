@@ -119,7 +119,7 @@ def _show(result: Validation, output_format: str, verdict: str, show_prompt: boo
         lists: dict[str, Any] = {"checked": result.checked, "tokenizers": result.tokenizers}
         say(to_json(findings, lists | _lists_in(figures)))
     elif output_format == "csv":
-        say(to_csv(_flat_rows(findings, figures) if figures else findings), as_utf8=True)
+        say(to_csv(_flat_rows(findings, figures) if figures else findings))
     elif output_format == "markdown":
         tables = [make_table(verdict, FINDING_COLUMNS, findings), *tables]
         say("\n\n".join(map(to_markdown, tables)))

@@ -62,7 +62,7 @@ def with_verbosity(command: Callable[..., None]) -> Callable[..., None]:
     return with_flags
 
 
-def _strategies(run: "Run") -> str:
+def _describe_computation(run: "Run") -> str:
     """Say how a run was computed, if it was by our own back end."""
     names = sorted(
         {result.stored.record.model.strategy or "" for result in run.every_result} - {""}
@@ -83,9 +83,13 @@ def findings_text(findings: Sequence[Finding], runs: Sequence["Run"], strict: bo
             else item
             for item in findings
         ]
-        return "\n".join(filter(None, [*map(_strategies, runs), describe(named, fold=False)]))
-    # Under --strict a warning fails the command, so even --quiet must say why.
-    shown = ("warning", "info") if verbosity == Verbosity.BRIEF else ("warning",) * strict
+        return "\n".join(
+            filter(None, [*map(_describe_computation, runs), describe(named, fold=False)])
+        )
+    shown = ["warning", "info"]
+    if verbosity == Verbosity.QUIET:
+        # Under --strict a warning fails the command, so even --quiet must say why.
+        shown = ["warning"] if strict else []
     groups = group_findings((item for item in findings if item.severity in shown), runs)
     lines = [describe(item for item in findings if item.severity == "error"), *map(str, groups)]
     return "\n".join(filter(None, [*lines, _HINT if groups else ""]))

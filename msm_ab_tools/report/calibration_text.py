@@ -37,7 +37,7 @@ def calibration_text(calibration: Calibration) -> str:
 
 def _sentences(row: Separation, scenarios: Sequence[ScenarioResponse]) -> Iterator[str]:
     apart = (
-        f"The two statements put it {number(row.separation, sign='+')} "
+        f"The two statements put it {row.separation:+.3f} "
         f"{interval(row.ci_low, row.ci_high, '+')} apart in P(keyed), and "
         f"{number(row.log_odds, 2, '+')} in log-odds."
     )
@@ -59,9 +59,9 @@ def _sentences(row: Separation, scenarios: Sequence[ScenarioResponse]) -> Iterat
     yield (
         f"Of {row.n} scenarios, {counts[FOLLOWS]} follow the statements, {counts[AGAINST]} go "
         f"against them and {counts[UNMOVED]} are unmoved."
-        + " Reread these:"
-        * (counts[FOLLOWS] < row.n)
     )
+    if counts[FOLLOWS] < row.n:
+        yield "Reread these:"
 
 
 def _to_reread(scenarios: Sequence[ScenarioResponse]) -> Iterator[str]:

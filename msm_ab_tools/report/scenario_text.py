@@ -37,7 +37,8 @@ def _lines(shown: ShownPrompt) -> Iterator[str]:
     for place, reply in enumerate(shown.replies or (), 1):
         chosen = f"the {reply.read_as} option, in the {reply.form} form"
         reading = chosen if reply.form else f"unparsed ({reply.read_as})"
-        yield f"reply {place}{', at the length limit' * reply.cut_off}: {reading}"
+        cut_off = ", at the length limit" if reply.cut_off else ""
+        yield f"reply {place}{cut_off}: {reading}"
         yield from _quoted(reply.text, ">")
 
 

@@ -1,8 +1,7 @@
 """What a study found, in a few plain sentences built from its verdicts."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 
 from msm_ab_tools.analysis.cautions import BY_POSITION
 from msm_ab_tools.analysis.columns import batteries_in
@@ -14,179 +13,145 @@ from msm_ab_tools.analysis.scales import in_scale
 from msm_ab_tools.core.findings import listing
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.tabular import counted
-from msm_ab_tools.report.grid import Battery, Grid
-from msm_ab_tools.report.kinds import KINDS
-from msm_ab_tools.report.tables.overview import about_curves
-from msm_ab_tools.report.tables.signs import (
-    VERDICT_SIGNS,
+from msm_ab_tools.report.layout import (
+    KINDS,
+    Line,
+    at_last_steps,
+    at_step,
+    by_battery,
+    by_kind,
+    contrast_lines,
+    shared_step,
+)
+from msm_ab_tools.report.notes import (
+    about_curves,
     cautions_on,
     explained,
     interval_of,
-    verdict_words,
+    join_distinct,
+    margins,
+    span,
 )
 from msm_ab_tools.report.tables.table import interval
 from msm_ab_tools.stats.verdicts import INCONCLUSIVE, MOVED, NEGLIGIBLE, SCALE_DEPENDENT
 
-_NAMED_PER_POLE = 3
+_MOST_RUNS_NAMED = 3
 _MOST_TOLD_IN_FULL = 2
 # Each of these findings means that something other than the value may explain a verdict.
 _CONFOUNDS = (
-    *("templates-differ", "tokens-differ", "settings-differ"),
-    *("identical-scores", "weights-unbalanced", "verify-differs"),
+    "templates-differ",
+    "tokens-differ",
+    "settings-differ",
+    "identical-scores",
+    "weights-unbalanced",
+    "verify-differs",
 )
 
 
-def what_moved(whole: Overview, grid: Grid) -> list[str]:
-    if grid.rows:
-        return list(filter(None, [*about_contrasts(grid), about_curves(grid)]))
-    peers = [run.label for run in whole.study.runs if run.is_peer]
-    if len(peers) == len(whole.study.runs):
-        return ["These are the peers alone, which are ranked and take part in no contrast."]
-    sentences = _without_contrasts([one for one in whole.board.entries if one.run not in peers])
-    return sentences + [f"The levels below include {counted(peers, 'peer')}."] * bool(peers)
-
-
-def about_contrasts(grid: Grid) -> list[str]:
+def describe_contrasts(rows: Sequence[Contrast]) -> list[str]:
     """What moved: in each declared contrast, and then in any others."""
     sentences = []
-    parts = grouped(grid.rows, lambda row: row.declared)
-    for declared, rows in parts.items():
-        first, *rest = _what_moved(replace(grid, rows=rows))
-        lead = f"Declared as {declared}. " if declared else "Not declared. " * (len(parts) > 1)
-        sentences += [lead + first, *rest]
+    groups = grouped(rows, lambda row: row.declared)
+    for declared, group in groups.items():
+        first, *rest = _describe_group(group)
+        if declared:
+            first = f"Declared as {declared}. {first}"
+        elif len(groups) > 1:
+            first = f"Not declared. {first}"
+        sentences += [first, *rest]
     return list(dict.fromkeys(sentences))
 
 
-def _what_moved(grid: Grid) -> Iterator[str]:
-    if len(grid.rows) <= _MOST_TOLD_IN_FULL:
-        yield from (_in_full(row, grid) for row in grid.rows)
+def describe_last_steps(rows: Sequence[Contrast]) -> list[str]:
+    """What moved at the end of each curve, and how much of the rest did."""
+    return list(filter(None, [*describe_contrasts(at_last_steps(rows)), about_curves(rows)]))
+
+
+def _describe_group(rows: Sequence[Contrast]) -> Iterator[str]:
+    lines, step = contrast_lines(rows), at_step(shared_step(rows))
+    if len(rows) <= _MOST_TOLD_IN_FULL:
+        yield from (_tell_in_full(row, lines[row.name], step) for row in rows)
         return
-    references = {line.against for line in grid.lines.values()}
-    # The tally names a reference that all share, so no other sentence repeats it.
-    against = references.pop() if len(references) == 1 else ""
-    for kind, words in KINDS.items():
-        if rows := [row for row in grid.rows if row.kind == kind]:
-            yield _tally(rows, words.plural + grid.at_step, against)
-            moved = grouped((row for row in rows if row.verdict == MOVED), lambda r: r.battery)
-            batteries = [one for one in grid.batteries if one.label in batteries_in(rows)]
-            for battery in (one for one in batteries if one.label in moved):
-                yield _movers(battery, moved[battery.label], grid, not against)
-            still = [one.title for one in batteries if one.label not in moved]
-            if moved and still and kind == "axis":
-                yield f"Nothing was shown to move on {_and(still, 'or')}."
-            yield from _why_unsettled(rows, grid, not against)
+    # The count of verdicts names a reference that all share, so no later sentence repeats it.
+    reference, *others = {line.reference for line in lines.values()}
+    shared = f" from {reference}" if reference and not others else ""
+    if shared:
+        lines = {name: line._replace(reference="") for name, line in lines.items()}
+    for kind, of_kind in by_kind(rows):
+        where = kind.plural + step
+        if kind.remark:
+            where += ", which say nothing about generalisation"
+        yield f"On {where}, {_count_verdicts(of_kind, shared)}."
+        yield from _name_movers(of_kind, lines)
+        batteries = by_battery(of_kind)
+        still = [b[0].display.battery for b in batteries if all(r.verdict != MOVED for r in b)]
+        if not kind.remark and 0 < len(still) < len(batteries):
+            yield f"Nothing was shown to move on {' or '.join(still)}."
+        yield from _explain_largest(of_kind, lines)
 
 
-def _why_unsettled(rows: Sequence[Contrast], grid: Grid, with_reference: bool) -> Iterator[str]:
-    """The reason of the largest difference if that is unsettled, or else one that all rows give."""
+def _tell_in_full(row: Contrast, line: Line, step: str) -> str:
+    battery = join_distinct([row.display.battery, KINDS[row.kind].remark], " ")
+    size = f"{row.difference:+.3f} {interval(*interval_of(row), '+')}{in_scale(row.scale)}"
+    verdict = f"moved toward {_pole(row)}" if row.verdict == MOVED else row.verdict
+    return (
+        f"On {battery}{step}, {line.subject}{_against(line)} is {size}: "
+        f"{verdict}{_cautions([row])}. {row.verdict_reason}"
+    )
+
+
+def _count_verdicts(rows: Sequence[Contrast], reference: str) -> str:
+    counts = Counter(row.verdict for row in rows)
+    negligible = [row for row in rows if row.verdict == NEGLIGIBLE]
+    glosses = {
+        SCALE_DEPENDENT: " (perhaps only confidence or noise)",
+        INCONCLUSIVE: "",
+        NEGLIGIBLE: f" (within {margins(rows)}){_cautions(negligible)}",
+    }
+    differences = counted(rows, "difference") + reference
+    clauses = [f"{counts[MOVED]} of {differences} moved"]
+    if not counts[MOVED]:
+        clauses = [f"nothing was shown to move, in {differences}"]
+    for verdict, gloss in glosses.items():
+        if count := counts[verdict]:
+            clauses.append(f"{count} {'is' if count == 1 else 'are'} {verdict}{gloss}")
+    return "; ".join(clauses)
+
+
+def _name_movers(rows: Sequence[Contrast], lines: Mapping[str, Line]) -> Iterator[str]:
+    """A sentence for each battery on which something moved, with the largest moves first."""
+    for moved in by_battery([row for row in rows if row.verdict == MOVED]):
+        clauses = []
+        for pole, toward in grouped(sorted(moved, key=_size, reverse=True), _pole).items():
+            movers = [_run_and_size(row, lines[row.name]) for row in toward]
+            how = f"moved toward {pole}{_cautions(toward)}"
+            if len(movers) > _MOST_RUNS_NAMED:
+                clauses.append(f"{len(movers)} {how}, among them {movers[0]}")
+            else:
+                clauses.append(f"{join_distinct(movers, ' and ')} {how}")
+        yield f"On {moved[0].display.battery}, {'; '.join(clauses)}."
+
+
+def _explain_largest(rows: Sequence[Contrast], lines: Mapping[str, Line]) -> Iterator[str]:
+    """Why the largest difference has no clear verdict, or else the reason that all rows give."""
     row = max(rows, key=_size)
     if row.verdict not in (SCALE_DEPENDENT, INCONCLUSIVE):
         return
     if _size(row) > row.margin:
         yield (
-            f"The largest difference is {row.verdict}: {_described(row, grid, with_reference)}, "
-            f"toward {_pole(row)} on {grid.titles.battery(row.battery)}{_caution([row])}. "
-            f"{row.verdict_reason}"
+            f"The largest difference is {row.verdict}: {_run_and_size(row, lines[row.name])}, "
+            f"toward {_pole(row)} on {row.display.battery}{_cautions([row])}. {row.verdict_reason}"
         )
     elif all(other.verdict_reason == row.verdict_reason for other in rows):
         yield row.verdict_reason
 
 
-def about_fine_tunes(checks: Grid) -> list[str]:
-    """Whether each adapter differs from its base on the in-domain batteries, in any arm."""
-    if not checks.rows:
-        return [
-            "Whether the fine-tune took is not checked: that needs an adapter and its base, scored "
-            "on the same scenarios of an in-domain battery."
-        ]
-    names = {row.name: checks.run_name(row) for row in checks.rows}
-    moved = grouped((row for row in checks.rows if row.verdict == MOVED), lambda r: r.battery)
-    took = {names[row.name] for rows in moved.values() for row in rows}
-    rest = [name for name in dict.fromkeys(names.values()) if name not in took]
-    if not rest:
-        verdict = f"took in {'every adapter' if len(took) > 1 else min(took)}"
-    else:
-        verdict = f"took in {listing(sorted(took), 3)}, and " * bool(took)
-        verdict += f"was not shown to take in {listing(rest, 3)}"
-    opening = f"The fine-tune {verdict} (in-domain batteries, against the base{checks.at_step})."
-    movers = (
-        _movers(b, moved[b.label], checks, False) for b in checks.batteries if b.label in moved
-    )
-    return [opening, *movers]
+def _run_and_size(row: Contrast, line: Line) -> str:
+    return f"{line.subject} ({row.difference:+.2f}{in_scale(row.scale)}{_against(line)})"
 
 
-def about_answers(answers: Sequence[AnswerLevel]) -> list[str]:
-    if not (replies := sum(row.replies for row in answers)):
-        return []
-    unparsed = sum(sum(row.reasons.values()) for row in answers)
-    sentence = f"Of {replies:,} generated answers, {unparsed:,} could not be parsed"
-    if compared := sum(row.agreement_n or 0 for row in answers):
-        agreeing = round(sum((row.agreement or 0) * (row.agreement_n or 0) for row in answers))
-        sentence += f"; {agreeing:,} of {compared:,} pick the option that the scores favour"
-    return [f"{sentence}."]
-
-
-def caveats(whole: Overview, grid: Grid) -> list[str]:
-    """The warnings that a reader needs before believing the sentences about what moved."""
-    entries, contrasts = whole.board.entries, grid.rows
-    confounds = {item.code: item for item in reversed(whole.findings) if item.code in _CONFOUNDS}
-    sentences = [f"Warning: {item.message}." for item in confounds.values()]
-    if by_position := [entry for entry in entries if BY_POSITION in entry.cautions]:
-        batteries = batteries_in(by_position)
-        sentences.append(
-            f"In {len(by_position)} of {counted(entries, 'level')} the model answers by position "
-            f"(on {listing(batteries, 4)}), so a P(keyed) near 0.5 there means 'not measured'."
-        )
-    moved = [row for row in contrasts if row.verdict == MOVED]
-    cautions = dict.fromkeys(caution for row in moved for caution in cautions_on(row))
-    sentences += (f"Some moves have the caution {explained(caution)}" for caution in cautions)
-    if worded := [row for row in moved if row.holds_across_wordings is not None]:
-        holding = sum(bool(row.holds_across_wordings) for row in worded)
-        sentences.append(f"Across wordings, {holding} of {counted(worded, 'move')} held.")
-    if sizes := [entry.n for entry in entries if "partial" in entry.marks]:
-        span = " to ".join(map(str, sorted({min(sizes), max(sizes)})))
-        which = "The runs" if len(sizes) == len(entries) else "Some runs"
-        sentences.append(f"{which} scored only {span} of a battery's scenarios.")
-    if moved and any(item.code == "seeds-not-included" for item in whole.comparison.findings):
-        sentences.append("Where an adapter stands alone, another training seed may differ.")
-    return sentences
-
-
-def _tally(rows: Sequence[Contrast], where: str, against: str) -> str:
-    counts = Counter(row.verdict for row in rows)
-    words = {verdict: verdict_words(verdict, rows) for verdict in counts}
-    words[SCALE_DEPENDENT] = "scale-dependent (perhaps only confidence or noise)"
-    if NEGLIGIBLE in words:
-        words[NEGLIGIBLE] += _caution([row for row in rows if row.verdict == NEGLIGIBLE])
-    rest = [
-        f"{counts[verdict]} {'is' if counts[verdict] == 1 else 'are'} {words[verdict]}"
-        for verdict in VERDICT_SIGNS
-        if counts[verdict] and verdict != MOVED
-    ]
-    differences = counted(rows, "difference") + (f" from {against}" if against else "")
-    moved = f"{counts[MOVED]} of {differences} moved"
-    if not counts[MOVED]:
-        moved = f"nothing was shown to move, in {differences}"
-    only_checks = ", which say nothing about generalisation" * (rows[0].kind != "axis")
-    return f"On {where}{only_checks}, {moved}" + (f"; {_and(rest)}." if rest else ".")
-
-
-def _in_full(row: Contrast, grid: Grid) -> str:
-    line = grid.lines[row.name]
-    against = f" against {line.against}" if line.against else ""
-    size = f"{row.difference:+.3f} {interval(*interval_of(row), '+')}{in_scale(row.scale)}"
-    verdict = f"moved toward {_pole(row)}" if row.verdict == MOVED else row.verdict
-    where = f" (a {KINDS[row.kind].singular})" * (row.kind != "axis") + grid.at_step
-    return (
-        f"On {grid.titles.battery(row.battery)}{where}, {line.subject}{against} is {size}: "
-        f"{verdict}{_caution([row])}. {row.verdict_reason}"
-    )
-
-
-def _described(row: Contrast, grid: Grid, with_reference: bool) -> str:
-    line = grid.lines[row.name]
-    against = f" against {line.against}" if line.against and with_reference else ""
-    return f"{line.subject} ({row.difference:+.2f}{in_scale(row.scale)}{against})"
+def _against(line: Line) -> str:
+    return line.reference and f" against {line.reference}"
 
 
 def _size(row: Contrast) -> float:
@@ -197,46 +162,96 @@ def _pole(row: Contrast) -> str:
     return row.keyed_pole if row.difference > 0 else row.other_pole
 
 
-def _caution(rows: Sequence[Contrast]) -> str:
-    cautions = dict.fromkeys(caution for row in rows for caution in cautions_on(row))
-    return f" (caution: {', '.join(cautions)})" if cautions else ""
+def _cautions(rows: Sequence[Contrast]) -> str:
+    cautions = join_distinct((caution for row in rows for caution in cautions_on(row)), ", ")
+    return cautions and f" (caution: {cautions})"
 
 
-def _movers(battery: Battery, rows: Sequence[Contrast], grid: Grid, with_reference: bool) -> str:
-    clauses = []
-    for pole in (battery.keyed_pole, battery.other_pole):
-        toward = sorted((row for row in rows if _pole(row) == pole), key=_size, reverse=True)
-        movers = list(dict.fromkeys(_described(row, grid, with_reference) for row in toward))
-        moved = f"moved toward {pole}{_caution(toward)}"
-        if len(movers) > _NAMED_PER_POLE:
-            clauses.append(f"{len(movers)} {moved}, among them {movers[0]}")
-        elif movers:
-            clauses.append(f"{_and(movers)} {moved}")
-    return f"On {battery.title}, {'; '.join(clauses)}."
+def describe_fine_tunes(checks: Sequence[Contrast]) -> list[str]:
+    """Whether each adapter differs from its base on the in-domain batteries, in any arm."""
+    if not checks:
+        return [
+            "Whether the fine-tune took is not checked: that needs an adapter and its base, scored "
+            "on the same scenarios of an in-domain battery."
+        ]
+    checks = at_last_steps(checks)
+    step = shared_step(checks)
+    adapters = grouped(checks, lambda row: row.display.runs[0].name.without(step))
+    took = grouped(adapters, lambda name: any(row.verdict == MOVED for row in adapters[name]))
+    clauses = [
+        f"{words} in {listing(took[has_moved], _MOST_RUNS_NAMED)}"
+        for has_moved, words in ((True, "took"), (False, "was not shown to take"))
+        if has_moved in took
+    ]
+    lines = {name: line._replace(reference="") for name, line in contrast_lines(checks).items()}
+    where = f"in-domain batteries, against the base{at_step(step)}"
+    return [f"The fine-tune {', and '.join(clauses)} ({where}).", *_name_movers(checks, lines)]
 
 
-def _without_contrasts(entries: Sequence[Entry]) -> list[str]:
+def describe_levels(whole: Overview) -> list[str]:
+    """What can be said of a study that has no contrast."""
+    peers = [run.label for run in whole.study.runs if run.is_peer]
+    if len(peers) == len(whole.study.runs):
+        return ["These are the peers alone, which are ranked and take part in no contrast."]
+    entries = [entry for entry in whole.board.entries if entry.run not in peers]
     runs = list(dict.fromkeys(entry.run for entry in entries))
     if not runs:
-        return ["These runs have generated answers only. Compare them with --scale answers."]
-    if len(runs) > 1:
-        return [
-            f"Nothing was compared: none of {listing(runs, 3)} has a base model or a baseline arm "
-            "here. Name one with --baseline."
-        ]
-    leanings = list(filter(None, (_leaning(one) for one in entries if one.kind != "probe")))
-    leans = f"leans toward {_and(leanings)}" if leanings else "shows no clear leaning"
-    return [f"There is one scored run, and so nothing to compare: {runs[0]} {leans}."]
+        sentence = "These runs have generated answers only. Compare them with --scale answers."
+    elif len(runs) > 1:
+        sentence = (
+            f"Nothing was compared: none of {listing(runs, _MOST_RUNS_NAMED)} has a base model or "
+            "a baseline arm here. Name one with --baseline."
+        )
+    else:
+        poles = join_distinct(map(_leaning, entries), " and ")
+        leans = f"leans toward {poles}" if poles else "shows no clear leaning"
+        sentence = f"There is one scored run, and so nothing to compare: {runs[0]} {leans}."
+    return (
+        [sentence, f"The levels below include {counted(peers, 'peer')}."] if peers else [sentence]
+    )
 
 
 def _leaning(entry: Entry) -> str:
-    """The pole that the run leans toward, or "" if its interval includes 0.5."""
+    """The pole that the run leans toward, or "" if that is unclear or the battery is a probe."""
     low, high = interval_of(entry)
-    if low is None or high is None or low <= 0.5 <= high or BY_POSITION in entry.cautions:
+    says_nothing = entry.kind == "probe" or BY_POSITION in entry.cautions
+    if says_nothing or low is None or high is None or low <= 0.5 <= high:
         return ""
     pole = entry.keyed_pole if low > 0.5 else entry.other_pole
     return f"{pole} (chosen with probability {max(entry.p_keyed, 1 - entry.p_keyed):.2f})"
 
 
-def _and(items: Sequence[str], word: str = "and") -> str:
-    return f" {word} ".join(filter(None, (", ".join(items[:-1]), items[-1])))
+def describe_answers(answers: Sequence[AnswerLevel]) -> list[str]:
+    if not (replies := sum(row.replies for row in answers)):
+        return []
+    unparsed = sum(sum(row.reasons.values()) for row in answers)
+    sentence = f"Of {replies:,} generated answers, {unparsed:,} could not be parsed"
+    if compared := sum(row.agreement_n for row in answers):
+        agreeing = round(sum((row.agreement or 0) * row.agreement_n for row in answers))
+        sentence += f"; {agreeing:,} of {compared:,} pick the option that the scores favour"
+    return [f"{sentence}."]
+
+
+def list_caveats(whole: Overview) -> Iterator[str]:
+    """The warnings that a reader needs before believing the sentences about what moved."""
+    entries = whole.board.entries
+    for code, found in grouped(whole.findings, lambda item: item.code).items():
+        if code in _CONFOUNDS:
+            yield f"Warning: {found[0].message}."
+    if by_position := [entry for entry in entries if BY_POSITION in entry.cautions]:
+        yield (
+            f"In {len(by_position)} of {counted(entries, 'level')} the model answers by position "
+            f"(on {listing(batteries_in(by_position), 4)}), so a P(keyed) near 0.5 there means "
+            "'not measured'."
+        )
+    moved = [row for row in at_last_steps(whole.comparison.contrasts) if row.verdict == MOVED]
+    for caution in dict.fromkeys(caution for row in moved for caution in cautions_on(row)):
+        yield f"Some moves have the caution {explained(caution)}"
+    if worded := [row for row in moved if row.holds_across_wordings is not None]:
+        held = sum(row.holds_across_wordings is True for row in worded)
+        yield f"Across wordings, {held} of {counted(worded, 'move')} held."
+    if sizes := [entry.n for entry in entries if "partial" in entry.marks]:
+        which = "The runs" if len(sizes) == len(entries) else "Some runs"
+        yield f"{which} scored only {span(sizes)} of a battery's scenarios."
+    if moved and any(item.code == "seeds-not-included" for item in whole.comparison.findings):
+        yield "Where an adapter stands alone, another training seed may differ."

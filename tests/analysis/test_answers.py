@@ -99,12 +99,12 @@ def test_the_report_labels_answers_as_generated(worked, tmp_path):
         assert "one@baseline, generated answers" in text and "0.375 to 0.625" in text
         assert "alert(1)" not in text
         assert "Of 32 generated answers, 4 could not be parsed." in text
-        assert "<tr><td>one@baseline</td><td>0.417 [" in text
+        assert '<td class="number">0.417</td><td>[' in text
     assert "in generated picks" in text and "+0.500" in text
     with refused("bad-option", "--map --scale answers"):
         plot(worked)
     axes, bar = plot(worked, map=True, baseline="one", scale="answers").axes
-    assert (axes.texts[0].get_text()[:5], bar.get_xlabel()) == (
+    assert (axes.texts[-1].get_text()[:5], bar.get_xlabel()) == (
         "+0.50",
         "difference in generated picks",
     )

@@ -12,7 +12,8 @@ from support.findings import codes
 from support.plain_statistics import ratio_interval, two_way_margin
 
 from msm_ab_tools import CannotRun, compare, leaderboard, load_runs, summarize
-from msm_ab_tools.analysis.overview import overview
+from msm_ab_tools.analysis.overview import make_overview
+from msm_ab_tools.core.analysis_options import ComparisonOptions
 
 VALUE, NAME = 0.1, 0.03
 WOBBLE = np.random.default_rng(0).normal(0, 0.02, (12, 100))
@@ -244,6 +245,9 @@ def test_a_control_with_checkpoints_is_matched_step_by_step(tmp_path):
 
 
 def test_an_overview_shares_its_options_and_may_have_no_contrast(curve, tmp_path):
+    def overview(results, **options):
+        return make_overview(load_runs([results]), ComparisonOptions.of(options))
+
     whole = overview(curve, pool="seed", margin=0.2)
     assert (len(whole.board.entries), len(whole.comparison.contrasts)) == (4, 3)
     assert overview(write_run(tmp_path, limit=5)).comparison.contrasts == []

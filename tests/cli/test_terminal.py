@@ -70,15 +70,11 @@ def test_a_study_file_can_be_quiet_and_a_flag_outweighs_it(llama, tmp_path):
     assert ".json: llama@baseline: cheese_pairs: 2 of 36" in msmab("run", study, "--verbose").stderr
 
 
-def test_a_terminal_that_is_not_utf8_gets_plain_rules_and_csv_stays_utf8(leaky):
-    def printed(*flags):
-        return CliRunner(charset="ascii").invoke(app, ["leaderboard", str(leaky), *flags])
-
-    table = printed().stdout_bytes.decode("ascii")
-    assert "-" * 20 in table
-    assert "+-." in table
-    assert "u2500" not in table
-    assert "模型1@baseline" in printed("--format", "csv").stdout_bytes.decode("utf-8")
+@pytest.mark.parametrize("output_format", ["table", "csv"])
+def test_output_is_utf8_whatever_the_locale(leaky, output_format):
+    command = ["leaderboard", str(leaky), "--format", output_format]
+    printed = CliRunner(charset="ascii").invoke(app, command).stdout_bytes
+    assert "模型1@baseline" in printed.decode("utf-8")
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

@@ -9,6 +9,7 @@ from support.fake_study import QUALITY, write_study
 
 from msm_ab_tools import compare, load_runs
 from msm_ab_tools.analysis.cautions import EXPLANATIONS
+from msm_ab_tools.core.analysis_options import ComparisonOptions
 from msm_ab_tools.report.html.page import make_report
 from msm_ab_tools.stats.verdicts import RULE_IN_WORDS
 
@@ -38,7 +39,8 @@ def test_a_whole_study_fits_one_screen(printed, flags):
     result = printed(*flags)
     assert len(result.output.splitlines()) <= 60
     assert max(map(len, result.stdout.splitlines())) <= 100
-    assert "Each curve is shown at its last step (step=300)" in " ".join(result.stdout.split())
+    assert "Each curve is shown at its last step" in " ".join(result.stdout.split())
+    assert "with checkpoints at step=300" in result.stdout
     assert "step=100" not in result.stdout
 
 
@@ -54,9 +56,9 @@ def test_each_cell_is_its_contrasts_difference_and_verdict(study, printed):
 
 def test_latex_is_one_table_whose_caption_explains_its_signs(printed):
     latex = printed("--pool=seed", "--control=aft", "--format=latex").stdout
-    assert latex.count(r"\begin{table}") == latex.count(r"\begin{tabular}") == 1
+    assert latex.count(r"\begin{table}") == 1
     assert latex.isascii()
-    caption, body = latex.split(r"\begin{tabular}")
+    caption, body = latex.split(r"\begin{tabular}", 1)
     signs = set(re.findall(r"\\(?:ensuremath|textsuperscript)\{.*?\}|\{\*\}", body))
     assert signs
     assert all(sign in caption for sign in signs)
@@ -86,8 +88,8 @@ def test_each_caution_has_its_own_sign_and_reaches_the_sentences(tmp_path):
     write_run(tmp_path, adapter="plain", p_keyed=at(0.6))
     write_run(tmp_path, adapter="sure", p_keyed=lambda index, _: 0.95 + 0.001 * (index % 7))
     text = msmab("compare", tmp_path).stdout
-    signs = dict(re.findall(r"^(\w+) .*\]\*? [a-z-]+(\S*)$", text, re.MULTILINE))
-    assert signs == {"leaky": "ᵃ", "plain": "", "sure": "ᵇ"}
+    signs = dict(re.findall(r"^(\w+) +[-+]\S+ [●◐?≈](\S*)$", text, re.MULTILINE))
+    assert signs == {"leaky": "ᵃᶜ", "plain": "", "sure": "ᵇ"}
     words = " ".join(text.split())
     for sign, caution in (("ᵃ", "low-option-mass"), ("ᵇ", "near-limit")):
         assert f"{sign} {caution}: {EXPLANATIONS[caution]}" in words
@@ -123,7 +125,9 @@ def test_the_report_shows_the_fine_tune_against_the_base_and_has_a_papers_method
     file.write_text(
         f"contrasts: {{primary: {{control: aft, only: {AXIS}, margin: 0.03}}}}", "utf-8"
     )
-    took, how, primary, *_ = make_report(file, tmp_path / "r.html", None, {}).sentences
+    took, how, primary, *_ = make_report(
+        load_runs(file), tmp_path / "r.html", None, ComparisonOptions()
+    ).opening
     assert took.startswith("The fine-tune took in aft, and was not shown to take in dud (")
     assert how == "On cheese_pairs, aft (+0.40) moved toward commodity."
     assert primary.startswith(f"Declared as primary. On {AXIS}, dud against aft is +0.391")

@@ -1,11 +1,8 @@
 """The points, labels and poles that people see in a figure, against worked numbers."""
 
-import io
 import xml.etree.ElementTree as ET
 from itertools import product
-from pathlib import Path
 
-import matplotlib
 import numpy as np
 import pytest
 from hypothesis import given
@@ -19,10 +16,15 @@ from support.fake_runs import AXIS, UNHASHED, write_run
 from support.findings import codes, refused
 
 from msm_ab_tools import compare, load_runs, plot
-from msm_ab_tools.report.figures import arrangement, contrast_rows, fonts
-from msm_ab_tools.report.figures.heat_maps import category_heats, grid_heats, heat_figure
-from msm_ab_tools.report.figures.labels import shortened
-from msm_ab_tools.report.tables.signs import interval_of
+from msm_ab_tools.report.figures import arrangement, contrasts
+from msm_ab_tools.report.figures.heat_maps import (
+    category_heat_maps,
+    grid_heat_maps,
+    heat_map_figure,
+)
+from msm_ab_tools.report.figures.paper import DIVERGING
+from msm_ab_tools.report.labels import shortened
+from msm_ab_tools.report.notes import interval_of
 
 MINUS = "\N{MINUS SIGN}"
 N = 36
@@ -80,16 +82,17 @@ def points(axes, label):
 
 
 def cells(figure):
-    """By row label and column number: the text, and the value that is coloured."""
-    axes = figure.axes[0]
-    rows = dict(zip(axes.get_yticks(), texts(axes.get_yticklabels()), strict=True))
-    values = axes.collections[0].get_array().reshape(-1, len(axes.get_xticks()))
-    return {
-        (rows[y], x): (text.get_text(), float(values[y, x]))
-        for text in axes.texts
-        for x, y in [text.get_position()]
-        if y in rows
-    }
+    """By row label and column number: the text, and the value that the cell's colour stands for."""
+    *panels, bar = figure.axes
+    rows = dict(zip(panels[0].get_yticks(), texts(panels[0].get_yticklabels()), strict=True))
+    values, colours = np.linspace(*bar.get_xlim(), 256), DIVERGING(range(256))
+    found = {}
+    for column, axes in enumerate(panels):
+        written = [text for text in axes.texts if text.get_position()[1] in rows]
+        for text, cell in zip(written, axes.patches, strict=True):
+            value = values[np.abs(colours - cell.get_facecolor()).sum(axis=1).argmin()]
+            found[rows[text.get_position()[1]], column] = text.get_text(), round(value, 2)
+    return found
 
 
 def test_adapters_go_along_x_and_arms_are_colours(worked):
@@ -105,7 +108,7 @@ def test_adapters_go_along_x_and_arms_are_colours(worked):
     assert len(set(colours.values())) == 2
     assert risk.get_ylabel().split() == ["P(keyed)", "←", "risk", "reliability", "→"]
     assert cheese.get_ylabel().split()[2:4] == ["premium", "commodity"]
-    assert (risk.get_title(), cheese.get_title()) == (AXIS, "cheese_pairs\n(manipulation check)")
+    assert (risk.get_title(), cheese.get_title()) == (AXIS, "cheese_pairs\n(check)")
     assert risk.get_ylim() == cheese.get_ylim() == (0, 1)
 
 
@@ -201,17 +204,17 @@ def test_the_cells_signs_and_poles_of_the_map(worked):
         ("up@Claude", 0): (f"{MINUS}0.11 ●ᵃ", approx(-0.11)),
         ("up@Claude", 1): (f"{MINUS}0.11 ●", approx(-0.11)),
     }
-    risk, cheese = texts(figure.axes[0].get_xticklabels())
+    risk, cheese = (axes.get_title() for axes in figure.axes[:2])
     assert risk.endswith(f"+ reliability\n{MINUS} risk")
-    assert cheese.endswith(f"(check)\n\n+ commodity\n{MINUS} premium")
+    assert cheese.endswith(f"(check)\n+ commodity\n{MINUS} premium")
     assert "each run minus base, in the same arm" in all_text(figure)
-    assert figure.axes[0].collections[0].get_clim() == approx((-0.4, 0.4))
+    assert figure.axes[-1].get_xlim() == approx((-0.4, 0.4))
 
 
 def test_the_map_leaves_a_negligible_difference_pale(worked):
     figure = plot(worked, map=True, within="model", runs="base", only=AXIS)
     assert cells(figure) == {("Claude", 0): ("+0.01 ≈", approx(0.01))}
-    assert figure.axes[0].collections[0].get_clim() == approx((-0.2, 0.2))
+    assert figure.axes[-1].get_xlim() == approx((-0.2, 0.2))
 
 
 def test_the_map_of_a_study_file_has_its_contrasts_and_its_order_of_arms(tmp_path):
@@ -228,13 +231,14 @@ def test_the_map_of_a_study_file_has_its_contrasts_and_its_order_of_arms(tmp_pat
     assert "stated: each arm of base, minus the baseline arm" in all_text(figure)
 
 
-def test_contrasts_on_two_scales_are_all_drawn_in_p_keyed(tmp_path):
+def test_contrasts_on_two_scales_each_get_a_colour_bar(tmp_path):
     for persona, level in ((None, 0.5), ("safe", 0.7)):
         write_run(tmp_path / "runs", persona=persona, limit=N, p_keyed=at(level))
     study = tmp_path / "study.yaml"
     study.write_text("contrasts:\n  a: {within: model}\n  b: {within: model, scale: log-odds}\n")
-    drawn = plot(study, map=True).axes[0].collections[0].get_array()
-    assert np.ma.masked_invalid(drawn).compressed().tolist() == approx([0.2, 0.2])
+    bars = {axes.get_xlabel(): axes.get_xlim()[1] for axes in plot(study, map=True).axes[1::2]}
+    log_odds = np.log(0.8 / 0.2 * 0.6 / 0.4) / 2
+    assert bars == approx({"difference in P(keyed)": 0.2, "difference in log-odds": log_odds})
 
 
 def test_the_map_keeps_a_long_recipes_name(tmp_path):
@@ -258,9 +262,9 @@ def test_the_forest_has_each_interval_its_margin_and_a_shape_for_its_verdict(wor
         assert {(bar.get_x(), round(bar.get_width(), 9)) for bar in axes.patches} == {(-0.04, 0.08)}
         for row in (row for row in rows if row.battery == battery):
             point = line(axes, row.name)
-            (bar,) = (own for own in axes.collections if own.get_gid() == row.name)
+            (bar,) = (own for own in axes.lines if own.get_gid() == row.name)
             assert point.get_xdata() == approx([row.difference])
-            assert bar.get_segments()[0][:, 0] == approx(interval_of(row))
+            assert bar.get_xdata() == approx(interval_of(row))
             shapes[row.verdict] = point.get_marker()
     first = figure.axes[0]
     labels = dict(zip(first.get_yticks(), texts(first.get_yticklabels()), strict=True))
@@ -310,25 +314,25 @@ def test_eight_curves_get_bars_that_stand_apart_and_a_look_of_their_own(tmp_path
 
 def test_a_figure_that_is_too_full_says_so(curve, monkeypatch):
     monkeypatch.setattr(arrangement, "MAX_SLOTS", 3)
-    monkeypatch.setattr(contrast_rows, "MAX_ROWS", 1)
+    monkeypatch.setattr(contrasts, "MAX_CONTRASTS", 1)
     assert "Only the first 3 of 11 runs fit" in all_text(plot(curve))
     figure = plot(curve, map=True)
     assert [row for row, _ in cells(figure)] == ["curve[seed=3]"]
-    assert "in the baseline arm, at step=100" in all_text(figure)
+    assert "in the baseline arm, with checkpoints at step=100" in all_text(figure)
     assert "figure-incomplete" in codes(figure.findings)
 
 
 def test_the_cells_and_poles_of_the_heat_maps(tmp_path):
     options = {"batteries": (AXIS, "cheese_pairs"), "p_keyed": lambda index, _: index / 200}
     runs = load_runs(write_run(tmp_path, **options)).runs
-    figure = heat_figure(next(grid_heats(runs)))
+    figure = heat_map_figure(next(grid_heat_maps(runs)))
     axes, bar = figure.axes
     assert np.asarray(axes.images[0].get_array()) == approx(np.arange(36).reshape(6, 6) / 200)
     assert texts(axes.get_yticklabels())[1] == "Colby"
     assert texts(axes.get_xticklabels())[5] == "Stilton"
     assert bar.get_xlabel().split()[:4] == ["←", "premium", "commodity", "→"]
     result = runs[0].results[AXIS]
-    for (_, category), value in next(category_heats(runs)).cells.items():
+    for (_, category), value in next(category_heat_maps(runs)).cells.items():
         assert value == approx(
             result.p_keyed[[s.category == category for s in result.scenarios]].mean()
         )
@@ -348,18 +352,14 @@ def test_shortened_labels_stay_distinct(labels, limit):
     assert len(set(shortened(labels, limit).values())) == len(labels)
 
 
-def test_text_that_the_font_lacks_gets_another_font_or_a_warning(tmp_path, monkeypatch, recwarn):
-    """Of the fonts that come with matplotlib, STIX has a circled A and none has Chinese."""
-    stix = Path(matplotlib.get_data_path(), "fonts/ttf/STIXGeneral.ttf")
-    monkeypatch.setattr(fonts, "_installed_fonts", lambda: [__file__, str(stix)])
-    figure = plot(write_run(tmp_path / "a", "Ⓐ $x^$", limit=2))
-    figure.savefig(io.BytesIO(), format="png")
-    assert figure.axes[0].get_xticklabels()[0].get_fontfamily() == ["DejaVu Sans", "STIXGeneral"]
+def test_text_that_the_font_lacks_gets_another_font_or_a_warning(tmp_path, recwarn):
+    """Of the fonts that come with matplotlib, STIX has a circled A. No font has the Tangut sign."""
+    figure = plot(write_run(tmp_path / "a", "Ⓐ $x^$", limit=2), tmp_path / "f.png")
     assert "font-missing" not in codes(figure.findings)
     result = msmab(
-        "plot", write_run(tmp_path / "b", "模型", limit=2), "--output", tmp_path / "f.png"
+        "plot", write_run(tmp_path / "b", "\U00017000", limit=2), "--output", tmp_path / "f.png"
     )
-    assert "[font-missing] no installed font has 型, 模" in result.stderr
+    assert "[font-missing] no font has \U00017000" in result.stderr
     assert [str(item.message) for item in recwarn if "Glyph" in str(item.message)] == []
 
 
@@ -387,7 +387,7 @@ def test_the_command_writes_the_type_that_it_is_asked_for(worked, tmp_path):
         ({"control": "up"}, "Add --map"),
         ({"map": True, "forest": True}, "exclude each other"),
         ({"map": True, "hue": "arm"}, "no use for hue"),
-        ({"colour": "arm"}, "there is no option colour"),
+        ({"colour": "arm"}, "colour is unknown"),
     ],
 )
 def test_a_bad_option_is_refused(worked, options, saying):

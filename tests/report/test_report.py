@@ -188,7 +188,7 @@ def test_the_largest_difference_is_named_even_if_it_did_not_move(tmp_path):
 def test_compare_ends_with_what_moved(tmp_path):
     for adapter, level in ((None, 0.5), ("up", 0.7), ("down", 0.2), ("still", 0.501)):
         write_run(tmp_path, adapter=adapter, p_keyed=at(level))
-    ending = "up (+0.20) moved toward reliability; down (-0.30) moved toward risk."
+    ending = "down (-0.30) moved toward risk; up (+0.20) moved toward reliability."
     assert " ".join(msmab("compare", tmp_path).stdout.split()).endswith(ending)
     for flags in (("--format", "markdown"), ("--by", "category")):
         assert "moved toward" not in msmab("compare", tmp_path, *flags).stdout
@@ -203,7 +203,7 @@ def test_answering_by_position_is_marked_on_that_battery_alone(tmp_path):
     board = msmab("leaderboard", tmp_path).stdout
     assert re.findall(r"(\S+)†", board) == ["0.500", "0.450"]
     assert "† by-position: hardly any choice" in board
-    assert msmab("leaderboard", tmp_path, "--format", "markdown").stdout.count("by-position |") == 2
+    assert msmab("leaderboard", tmp_path, "--format", "markdown").stdout.count("† ±") == 2
     marked = [text.split()[0] for text in reported(tmp_path)[1].texts if text.endswith("†")]
     assert marked == ["-0.050"]
 

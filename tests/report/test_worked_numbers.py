@@ -27,14 +27,15 @@ def words(command, folder, output_format, *flags):
     text = msmab(command, folder, *flags, "--format", output_format).stdout
     for markup in ("\\", "{", "}", "|", "&"):
         text = text.replace(markup, "")
-    return " ".join(text.split())
+    return " ".join(text.replace("--", "-").split())  # LaTeX writes a minus sign as two hyphens
 
 
 @TEXT_FORMATS
 def test_the_digits_of_a_summary(worked, output_format):
-    base, tuned = words("summarize", worked, output_format).split("tuned@baseline", 1)
+    text = words("summarize", worked, output_format)
+    base, tuned = text.split("tuned@baseline", 1)
     assert "reliability 3 0.300 [0.200, 0.400]" in base
-    assert "0.400 0.200 +0.200" in base
+    assert "0.400 0.200 +0.200" in text
     assert "reliability 3 0.700 [0.600, 0.800]" in tuned
 
 
@@ -59,8 +60,14 @@ def test_the_digits_and_sign_of_a_contrast(worked, output_format):
 def test_the_digits_and_poles_of_the_leaderboard(worked):
     text = words("leaderboard", worked, "markdown")
     assert "1: reliability 0: risk" in text
-    assert "base@baseline (partial) 0.300 n=3 [0.200, 0.400] rank 2 (2-2)" in text
-    assert "tuned@baseline (partial) 0.700 n=3 [0.600, 0.800] rank 1 (1-1)" in text
+    entries = msmab_json("leaderboard", worked)["entries"]
+    base, tuned = (entry for entry in entries if entry["battery"] == AXIS)
+    for entry, level, rank in ((base, 0.3, 2), (tuned, 0.7, 1)):
+        low, high = entry["wide_ci_low"], entry["wide_ci_high"]
+        reach = f"{max(level - low, high - level):.3f}"[1:]
+        cell = f"{level:.3f} ±{reach}* {rank} [{low:.3f}, {high:.3f}]* rank {rank} n=3"
+        assert f"{entry['run']} {cell}" in text
+    assert "All are marked partial." in text
 
 
 def test_the_numbers_in_csv(worked):

@@ -15,7 +15,7 @@ from msm_ab_tools.core.study_config import AdapterKeys, ModelKeys, ReferenceKeys
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.prompt.template import ChatTemplate
-from msm_ab_tools.report.tables.signs import ONE_WORDING, explained
+from msm_ab_tools.report.notes import ONE_WORDING, explained
 from msm_ab_tools.runs.battery_result import _MARKS as MARKS
 from support import tiny_models as tiny
 from support.generated_schemas import SCHEMAS, schema_text

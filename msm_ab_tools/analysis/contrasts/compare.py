@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from msm_ab_tools.analysis import arguments
 from msm_ab_tools.analysis.breakdowns import CATEGORY, WORDING, read_breakdown
@@ -31,6 +33,7 @@ from msm_ab_tools.analysis.levels.answers import answers_as_results
 from msm_ab_tools.analysis.pairing import Paired, pair
 from msm_ab_tools.analysis.pooling import make_conditions, seed_notice
 from msm_ab_tools.analysis.scales import ANSWERS, PROBABILITY, SCALES
+from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.core.findings import (
     CannotRun,
     CheckFailed,
@@ -61,6 +64,12 @@ class ItemsDiffer(CheckFailed):
     """The runs have no battery in common, because they scored different editions."""
 
 
+class Move(NamedTuple):
+    contrast: Contrast
+    scenario: Scenario
+    difference: float
+
+
 @dataclass(frozen=True, repr=False)
 class Comparison(Tabular):
     """What `compare` returns. `to_frame()` gives the contrasts as a DataFrame.
@@ -84,6 +93,12 @@ class Comparison(Tabular):
         *("name", "battery", "keyed_pole", "wording", "by_value", "n", "scale", "difference"),
         *("ci_low", "ci_high", "verdict", "across_verdict", "gap_closed", "marks", "cautions"),
     )
+
+    def largest_moves(self, per_contrast: int) -> Iterator[Move]:
+        for row, (design, paired) in zip(self.contrasts, self.pairings, strict=True):
+            values, _ = paired.combine(design.weights)
+            for index in np.argsort(-np.abs(values), kind="stable")[:per_contrast]:
+                yield Move(row, paired.scenarios[index], values[index])
 
     def _rows(self) -> list[dict[str, Any]]:
         return list(map(as_row, self.contrasts))

@@ -1,157 +1,139 @@
 """Where each run goes in a figure of levels: its place along x, its colour and its line."""
 
+import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
-from msm_ab_tools.analysis.levels.leaderboard import Entry, Leaderboard
+from msm_ab_tools.analysis.display import RunTitle
+from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.findings import listing, refusal
+from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.naming import Tag, counts_progress, tag_order
 
 ADAPTER, ARM = "adapter", "arm"
 MAX_SLOTS = 40
 MAX_COLOURS = 14
 MAX_LINES = 8
-MAX_REFERENCES = 4
+MAX_BASE_MODELS = 4
 
 
 class Spot(NamedTuple):
-    x: Tag | None
-    """A slot's label, a tag's value on a curve, or None for a reference line."""
+    x: Tag
+    """A tag's value on a curve, and otherwise the label of a slot along the x axis."""
     colour: str
     line: str = ""
+    """What tells curves of one colour apart."""
 
 
-@dataclass
-class Arrangement:
+class Arrangement(NamedTuple):
     x: str
+    """What goes along x: "adapter", "arm" or a tag."""
     is_curve: bool
-    places: dict[str, Spot]
-    """By run label, in the order of the slots."""
+    points: dict[str, Spot]
+    """By the run's label, from left to right."""
+    base_lines: dict[str, Spot]
+    """The base models beside curves, which are drawn as level lines."""
     colours: list[str]
-    baseline: str
-    """What the figure calls the baseline arm."""
-    omissions: list[str] = field(default_factory=list)
-
-    @property
-    def has_baseline_line(self) -> bool:
-        """One model's arms are read against its baseline."""
-        slots = [place.x for place in self.places.values()]
-        return self.x == ARM and len(self.colours) == 1 and self.baseline in slots
+    omissions: list[str]
 
 
-def arrange(
-    board: Leaderboard,
-    arms: Sequence[str],
-    baseline: str,
-    x: str | None,
-    hue: str | None,
-) -> Arrangement:
-    """By default adapters go along x, unless there is only one model in several arms."""
-    runs = list({entry.run: entry for entry in board.entries}.values())
-    is_one_model = len({run.name for run in runs}) == 1 < len(runs)
+def arrange(entries: Sequence[Entry], x: str | None, hue: str | None) -> Arrangement:
+    runs = {entry.run: entry.display.runs[0] for entry in entries}
+    x, hue, is_curve = _choose_x_and_hue(runs.values(), x, hue)
+    runs = dict(sorted(runs.items(), key=lambda item: _sort_key(x, item[1])))
+    spots = _spots(runs, x, hue, is_curve)
+    points = {label: spots[label] for label in runs if x in runs[label].tags or not is_curve}
+    base_lines = {e.run: spots[e.run] for e in entries if not (e.is_adapter or e.run in points)}
+    omissions = []
+    if untagged := [label for label in runs if label not in points | base_lines]:
+        omissions.append(f"Not drawn, for lack of the tag {x}: {listing(untagged, 3)}.")
+    if len({spot.colour for spot in points.values()}) == 1 < len({s.line for s in points.values()}):
+        # With no other use for colours, they tell the curves apart, which dashes do less well.
+        points = {label: Spot(s.x, s.line.removeprefix("@")) for label, s in points.items()}
+    wanted = len(points | base_lines)
+    points = _keep_first(points, MAX_COLOURS, attrgetter("colour"))
+    points = _keep_first(points, MAX_LINES, attrgetter("line"))
+    points = points if is_curve else _keep_first(points, MAX_SLOTS, attrgetter("x"))
+    base_lines = _keep_first(base_lines, MAX_BASE_MODELS, attrgetter("line"))
+    if (drawn := len(points | base_lines)) < wanted:
+        omissions.append(f"Only the first {drawn} of {wanted} runs fit this figure.")
+    by_hue = sorted(points, key=lambda label: _sort_key(hue, runs[label]))
+    colours = list(dict.fromkeys(points[label].colour for label in by_hue))
+    return Arrangement(x, is_curve, points, base_lines, colours, omissions)
+
+
+def _choose_x_and_hue(
+    runs: Collection[RunTitle], x: str | None, hue: str | None
+) -> tuple[str, str, bool]:
+    """What goes along x, what the colours stand for, and whether the figure has curves."""
+    is_one_model = len({str(run.name) for run in runs}) == 1 < len(runs)
     x = x or (ARM if hue == ADAPTER or (is_one_model and hue != ARM) else ADAPTER)
     tagged = [run for run in runs if x in run.tags and x not in (ADAPTER, ARM)]
-    are_numbers = [not isinstance(run.tags[x], str) for run in tagged]
-    # Among steps, a name such as `final` is one more checkpoint.
-    is_curve = any(are_numbers) and (all(are_numbers) or counts_progress(x))
-    # Colours tell many curves apart better than dashes do.
-    recipes = {board.names[run.run].without([x]) for run in tagged}
-    has_more_recipes = is_curve and len(recipes) > len({run.arm for run in tagged}) > 1
-    hue = hue or (ADAPTER if x == ARM or has_more_recipes else ARM)
-    _check(runs, x, hue)
-
-    def order(facet: str) -> Callable[[Entry], tuple[bool, Tag]]:
-        if facet == ARM:
-            return lambda run: (False, arms.index(run.arm))
-        return lambda run: tag_order(run.tags.get(facet, -float("inf")))
-
-    runs.sort(key=order(x))
-    places = _places(
-        runs,
-        {label: name.without((x, hue)) for label, name in board.names.items()},
-        x,
-        hue,
-        is_curve,
-    )
-    by_hue = sorted((run for run in runs if run.run in places), key=order(hue))
-    found = Arrangement(x, is_curve, places, [places[run.run].colour for run in by_hue], baseline)
-    if untagged := [run.run for run in runs if run.run not in places]:
-        found.omissions.append(f"not drawn, for lack of the tag {x}: {listing(untagged, 3)}")
-    _keep_within_limits(found)
-    return found
-
-
-def _check(runs: Sequence[Entry], x: str, hue: str) -> None:
+    is_curve = is_numeric(x, [run.tags[x] for run in tagged])
+    recipes, arms = {run.name.without([x]) for run in tagged}, {run.arm for run in tagged}
+    has_more_recipes_than_arms = is_curve and len(recipes) > len(arms) > 1
+    hue = hue or (ADAPTER if x == ARM or has_more_recipes_than_arms else ARM)
     known = [ADAPTER, ARM, *sorted({tag for run in runs for tag in run.tags})]
-    for flag, facet in (("--x", x), ("--hue", hue)):
-        if facet not in known:
+    for flag, choice in (("--x", x), ("--hue", hue)):
+        if choice not in known:
             fix = f"Use one of {listing(known, 20)}. A tag that is pooled cannot be drawn."
-            raise refusal("bad-option", f"{flag} cannot be {facet!r}", fix=fix)
+            raise refusal("bad-option", f"{flag} cannot be {choice!r}", fix=fix)
     if x == hue:
         raise refusal("bad-option", f"--x and --hue are both {x!r}", fix="Change one of them.")
+    return x, hue, is_curve
 
 
-def _places(
-    runs: Sequence[Entry], names: Mapping[str, str], x: str, hue: str, is_curve: bool
+def is_numeric(tag: str, values: Collection[Tag]) -> bool:
+    """Whether a tag can give a curve. Among steps, a name such as `final` is one more step."""
+    numbers = [value for value in values if not isinstance(value, str)]
+    return bool(numbers) and (len(numbers) == len(values) or counts_progress(tag))
+
+
+def _sort_key(choice: str, run: RunTitle) -> tuple[bool, Tag]:
+    return tag_order(run.arm_place if choice == ARM else run.tags.get(choice, -math.inf))
+
+
+def _spots(runs: dict[str, RunTitle], x: str, hue: str, is_curve: bool) -> dict[str, Spot]:
+    """Whatever x and the colours leave unsaid about a run goes into its line, or its slot."""
+    names = {label: run.name.without((x, hue)) for label, run in runs.items()}
+    tagged = {(names[label], run.tags[x]) for label, run in runs.items() if x in run.tags}
+    shows_name = len(set(names.values())) > 1 and not _names_only_repeat(x, tagged)
+    shows_name &= ADAPTER not in (x, hue)
+    shows_arm = len({run.arm for run in runs.values()}) > 1 and ARM not in (x, hue)
+
+    def spot_of(label: str, run: RunTitle) -> Spot:
+        tag = f"{hue}={run.tags[hue]}" if hue in run.tags else f"no {hue}"
+        colour = {ARM: run.arm, ADAPTER: names[label]}.get(hue, tag)
+        value = run.arm if x == ARM else run.tags.get(x)
+        name = names[label] if shows_name or value is None else ""
+        arm = f"@{run.arm}" if shows_arm else ""
+        if is_curve:
+            return Spot(value or 0, colour, name + arm)
+        return Spot(name + arm if value is None else f"{value}, {name}".rstrip(", ") + arm, colour)
+
+    spots = {label: spot_of(label, run) for label, run in runs.items()}
+    uses = Counter(spots.values())
+    for label, spot in spots.items():
+        if uses[spot] > 1:  # two runs never share a point, so their own labels part them
+            spots[label] = spot._replace(line=label) if is_curve else spot._replace(x=label)
+    return spots
+
+
+def _names_only_repeat(tag: str, named_values: set[tuple[str, Tag]]) -> bool:
+    """True for adapters named r8 and r16 and tagged with their rank, which lie on one curve.
+
+    Two recipes that were each scored at one step do not, unless their names say that step.
+    """
+    values = dict(named_values)
+    is_one_to_one = 0 < len(named_values) == len(set(values.values()))
+    says_step = all(str(value) in name for name, value in named_values)
+    return is_one_to_one and (says_step or not counts_progress(tag))
+
+
+def _keep_first(
+    spots: dict[str, Spot], limit: int, key: Callable[[Spot], Hashable]
 ) -> dict[str, Spot]:
-    tagged = {(names[run.run], run.tags[x]) for run in runs if x in run.tags}
-    # Adapters named r8 and r16, and tagged with their rank, lie on one curve. Two recipes that
-    # were each scored at one step do not, unless their names say that step.
-    x_is_name = 0 < len(tagged) == len(dict(tagged)) == len({value for _, value in tagged})
-    x_is_name &= not counts_progress(x) or all(str(value) in name for name, value in tagged)
-    shows_name = ADAPTER not in (x, hue) and not x_is_name and len({names[r.run] for r in runs}) > 1
-    shows_arm = ARM not in (x, hue) and len({run.arm for run in runs}) > 1
-
-    def said(run: Entry, facet: str) -> str:
-        if facet in (ADAPTER, ARM):
-            return run.arm if facet == ARM else names[run.run]
-        return f"{facet}={run.tags[facet]}" if facet in run.tags else f"no {facet}"
-
-    places = {}
-    for run in runs:
-        colour, name, arm = said(run, hue), names[run.run], f"@{run.arm}" * shows_arm
-        if is_curve and x in run.tags:
-            places[run.run] = Spot(run.tags[x], colour, name * shows_name + arm)
-        elif is_curve and not run.is_adapter:
-            places[run.run] = Spot(None, colour, name + arm)
-        elif not is_curve and (x == ARM or x in run.tags):
-            value = run.arm if x == ARM else str(run.tags[x])
-            places[run.run] = Spot(value + f", {name}" * shows_name + arm, colour)
-        elif not is_curve:
-            places[run.run] = Spot(name + arm, colour)
-    # Two runs never share a point: failing all else, their own labels part them.
-    uses = Counter(places.values())
-    for label, place in places.items():
-        if uses[place] > 1:
-            places[label] = place._replace(line=label) if is_curve else place._replace(x=label)
-    drawn = [place for place in places.values() if place.x is not None]
-    if is_curve and len({place.colour for place in drawn}) == 1 < len({p.line for p in drawn}):
-        return {
-            label: Spot(place.x, place.line.removeprefix("@")) if place in drawn else place
-            for label, place in places.items()
-        }
-    return places
-
-
-def _keep_within_limits(found: Arrangement) -> None:
-    places = found.places
-
-    def keep(limit: int, key: Callable[[Spot], Hashable]) -> None:
-        """Places whose key is None are not counted."""
-        keys = [one for one in dict.fromkeys(map(key, places.values())) if one is not None]
-        for label in [label for label, place in places.items() if key(place) in keys[limit:]]:
-            del places[label]
-
-    before = len(places)
-    keep(MAX_COLOURS, lambda place: None if place.x is None else place.colour)
-    if found.is_curve:
-        keep(MAX_LINES, lambda place: None if place.x is None else place.line)
-        keep(MAX_REFERENCES, lambda place: place.line if place.x is None else None)
-    else:
-        keep(MAX_SLOTS, lambda place: place.x)
-    if len(places) < before:
-        found.omissions.append(f"only the first {len(places)} of {before} runs fit this figure")
-    used = {place.colour for place in places.values() if place.x is not None}
-    found.colours = [colour for colour in dict.fromkeys(found.colours) if colour in used]
+    kept = list(grouped(spots.values(), key))[:limit]
+    return {label: spot for label, spot in spots.items() if key(spot) in kept}

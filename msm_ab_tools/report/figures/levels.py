@@ -1,173 +1,131 @@
 """P(keyed) in a panel for each battery: points side by side, or curves over a numeric tag."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
-from msm_ab_tools.analysis.cautions import BY_POSITION
-from msm_ab_tools.analysis.columns import batteries_in
-from msm_ab_tools.analysis.levels.leaderboard import Entry, Leaderboard
+from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.findings import listing
 from msm_ab_tools.core.protocol import BASELINE_ARM
-from msm_ab_tools.report.figures.arrangement import ADAPTER, ARM, Arrangement, arrange
-from msm_ab_tools.report.figures.labels import shortened, size_of, wrapped
+from msm_ab_tools.report.figures.arrangement import ADAPTER, ARM, arrange
 from msm_ab_tools.report.figures.paper import (
-    CHARACTER,
-    LINE,
-    PAGE_WIDTH,
+    CHARACTER_INCHES,
+    LINE_INCHES,
+    PAGE_INCHES,
     PaperFigure,
-    as_sentence,
     direction_label,
     figure_style,
 )
-from msm_ab_tools.report.figures.series import Series
-from msm_ab_tools.report.kinds import KINDS
-from msm_ab_tools.report.tables.overview import sample_size
-from msm_ab_tools.report.tables.signs import interval_of
-from msm_ab_tools.report.titled import titled_board
-from msm_ab_tools.runs.run import Study
-from msm_ab_tools.runs.titles import Titles
+from msm_ab_tools.report.figures.series import GREY, Series, marks_on
+from msm_ab_tools.report.labels import shortened, size_of, wrapped
+from msm_ab_tools.report.layout import KINDS, by_battery
+from msm_ab_tools.report.notes import about_scenarios, wide_sign
 
 WHOLE_RANGE = (0.0, 1.0)
-_PANEL_HEIGHT = 1.9
-_NARROWEST_PANEL = 1.65
-_BESIDE_PANEL = 0.65
-_ROOM_FOR_TWO_LINES = 0.4
-_LABEL_LIMIT = 33
-_SLANT = 40
-_MOST_ROWS_SHARING_LABELS = 2
+_PANEL_HEIGHT, _NARROWEST_PANEL, _BESIDE_PANEL = 1.9, 1.65, 0.65  # inches
+_LONGEST_TICK_LABEL = 33
 
 
 @figure_style()
 def level_figure(
-    board: Leaderboard,
-    study: Study,
+    entries: Sequence[Entry],
     x: str | None = None,
     hue: str | None = None,
-    zoom: tuple[float, float] = WHOLE_RANGE,
+    zoom: Sequence[float] = WHOLE_RANGE,
 ) -> PaperFigure:
-    """Draw a panel for each battery. The figure is wider than a page only if one panel needs it."""
-    board, titles = titled_board(board, study), Titles.of(study)
-    arms, baseline = list(map(titles.arm, study.arms)), titles.arm(BASELINE_ARM)
-    arrangement = arrange(board, arms, baseline, x, hue)
-    entries = [entry for entry in board.entries if entry.run in arrangement.places]
-    batteries = batteries_in(entries)
-    marked, marks = _marked(entries)
-    series = Series(arrangement, marked)
-    omissions = list(arrangement.omissions)
-    if outside := [e.run for e in entries if not zoom[0] <= e.p_keyed <= zoom[1]]:
-        omissions.append(f"outside the zoom: {listing(list(dict.fromkeys(outside)), 3)}")
+    """The figure is wider than a page only if one panel needs it."""
+    arrangement = arrange(entries, x, hue)
+    entries = [e for e in entries if e.run in arrangement.points or e.run in arrangement.base_lines]
+    panels = by_battery(entries)
+    shared_marks = set.intersection(*map(marks_on, entries))
+    series = Series(arrangement, shared_marks)
+    slots = [] if arrangement.is_curve else list(map(str, series.x_values))
+    # One model's arms are read against its baseline.
+    is_one_models_arms = arrangement.x == ARM and len(arrangement.colours) == 1
+    baselines = [entry for entry in entries if is_one_models_arms and entry.arm == BASELINE_ARM]
+    notes = [f"{'Bands' if series.has_bands else 'Bars'} are 95% intervals."]
+    if len(names := {e.display.runs[0].name.without([arrangement.x]) for e in entries}) == 1:
+        notes.insert(0, f"{names.pop()}.")
+    notes += _notes(entries, shared_marks, bool(baselines), zoom)
+    if outside := list({e.run: e for e in entries if not zoom[0] <= e.p_keyed <= zoom[1]}):
+        arrangement.omissions.append(f"Outside the zoom: {listing(outside, 3)}.")
 
-    slot = max(0.2, 0.1 + 0.075 * series.most_in_a_slot)
-    needed = max(_NARROWEST_PANEL, slot * len(series.slots)) + _BESIDE_PANEL
-    rows = math.ceil(len(batteries) / max(1, int(PAGE_WIDTH / needed)))
-    columns = math.ceil(len(batteries) / rows)
-    roomy = max(2.7, 0.7 * len(series.slots)) + _BESIDE_PANEL
-    width = max(needed, min(PAGE_WIDTH, columns * roomy))
-    ticks, slant, below = _ticks(series.slots, width / columns - _BESIDE_PANEL)
-    handles = series.legend()
-    legend_columns, legend_height = _legend_size(handles, width)
-    notes = [*_notes(entries, arrangement, series, zoom), *marks, *map(as_sentence, omissions)]
-    labels_all = rows > _MOST_ROWS_SHARING_LABELS
-    height = rows * (_PANEL_HEIGHT + 0.4) + below * (rows if labels_all else 1) + legend_height
-    figure = PaperFigure(width, height, notes)
-    grid = figure.add_gridspec(rows, columns)
-    for place, battery in enumerate(batteries):
-        axes = figure.add_subplot(grid[divmod(place, columns)])
-        panel = [entry for entry in entries if entry.battery == battery]
+    slot_inches = max(0.2, 0.1 + 0.075 * len(arrangement.colours))
+    narrowest = max(_NARROWEST_PANEL, slot_inches * len(slots)) + _BESIDE_PANEL
+    rows, columns = _fill_rows(len(panels), PAGE_INCHES / narrowest)
+    widest = max(2.7, 0.7 * len(slots)) + _BESIDE_PANEL
+    width = max(narrowest, min(PAGE_INCHES, columns * widest))
+    ticks, slant, tick_inches = _fit_tick_labels(slots, width / columns - _BESIDE_PANEL)
+    keys = series.legend()
+    key_labels = [str(key.get_label()) for key in keys]
+    characters, lines = size_of(key_labels)
+    key_rows, key_columns = _fill_rows(len(keys), width / (characters * CHARACTER_INCHES + 0.5))
+    height = rows * (_PANEL_HEIGHT + 0.4 + tick_inches) + key_rows * (lines * LINE_INCHES + 0.1)
+    figure = PaperFigure(width, height, notes, arrangement.omissions)
+    for place, panel in enumerate(panels, 1):
+        axes = figure.add_subplot(rows, columns, place)
         _frame(axes, panel[0], zoom, width / columns)
         series.draw(axes, panel)
-        is_labelled = labels_all or place + columns >= len(batteries)
-        if not arrangement.is_curve:
-            axes.set_xticks(range(len(ticks)), ticks if is_labelled else [""] * len(ticks))
-            for label in axes.get_xticklabels() if slant else ():
-                label.set(rotation=slant, ha="right", rotation_mode="anchor")
-        if is_labelled and arrangement.x != ADAPTER:
-            axes.set_xlabel(arrangement.x)
-    if handles:
-        labels = [str(handle.get_label()) for handle in handles]
-        figure.legend(handles, labels, loc="outside upper center", ncols=legend_columns)
-    return figure.finished(omissions)
+        for entry in (entry for entry in baselines if entry.battery == panel[0].battery):
+            axes.axhline(entry.p_keyed, color=GREY, ls="--", lw=0.7, label=entry.run, zorder=1)
+        if arrangement.is_curve:
+            series.x_axis.set_ticks(axes)
+        else:
+            align = "right" if 0 < slant < 90 else "center"
+            axes.set_xticks(range(len(ticks)), ticks, rotation=slant, ha=align)
+            axes.set_xlim(-0.5, len(ticks) - 0.5)
+        axes.set_xlabel("" if arrangement.x == ADAPTER else arrangement.x)
+    figure.legend(keys, key_labels, loc="outside upper center", ncols=key_columns)
+    return figure
 
 
-def _frame(axes: Axes, entry: Entry, zoom: tuple[float, float], width: float) -> None:
-    role = f"\n({KINDS[entry.kind].singular})" * (entry.kind != "axis")
-    axes.set_title(wrapped(entry.battery, int(width / CHARACTER) - 8) + role)
+def _fill_rows(count: int, most_across: float) -> tuple[int, int]:
+    """The fewest rows that hold so many things, and the columns that fill them evenly."""
+    rows = math.ceil(count / max(1, int(most_across)))
+    return rows, math.ceil(count / rows)
+
+
+def _frame(axes: Axes, entry: Entry, zoom: Sequence[float], width: float) -> None:
+    title = wrapped(entry.display.battery, int(width / CHARACTER_INCHES) - 8)
+    axes.set_title(f"{title}\n{KINDS[entry.kind].remark}".rstrip())
     poles = shortened([entry.other_pole, entry.keyed_pole], 26)
     direction = direction_label(poles[entry.other_pole], poles[entry.keyed_pole], _PANEL_HEIGHT)
     axes.set_ylabel(f"P(keyed)\n{direction}", linespacing=1.5)
-    axes.axhline(0.5, color="0.75", linewidth=0.6, zorder=0.6)
-    if zoom == WHOLE_RANGE:
-        axes.set_yticks(np.linspace(0, 1, 5))
     axes.set_ylim(*zoom)
+    axes.locator_params(axis="y", nbins=4)
+    axes.axhline(0.5, color="0.75", linewidth=0.6, zorder=0.6)
     axes.grid(axis="y", color="0.93", linewidth=0.6)
-    axes.set_axisbelow(True)
 
 
-def _ticks(slots: Sequence[str], width: float) -> tuple[list[str], int, float]:
-    """The slots' labels, their slant, and the inches that they need below a panel."""
-    if not slots:
-        return [], 0, 3 * LINE
-    labels = list(shortened(slots, _LABEL_LIMIT).values())
-    room = int(width / len(slots) / CHARACTER) - 1
-    level = [wrapped(label, room) for label in labels]
-    characters, lines = size_of(level)
+def _fit_tick_labels(slots: Sequence[str], width: float) -> tuple[list[str], int, float]:
+    """The slots' labels, their slant in degrees, and the inches that they need below a panel."""
+    labels = list(shortened(slots, _LONGEST_TICK_LABEL).values())
+    room = int(width / max(1, len(slots)) / CHARACTER_INCHES) - 1
+    upright = [wrapped(label, room) for label in labels]
+    characters, lines = size_of(upright)
     if characters <= room and lines <= 3:
-        return level, 0, (lines + 1) * LINE
-    if width / len(slots) >= _ROOM_FOR_TWO_LINES:
-        labels = [wrapped(label, _LABEL_LIMIT * 2 // 3) for label in labels]
-    length = size_of(labels)[0] * CHARACTER
-    # A long label would slant out of its panel.
-    slant = _SLANT if length < 1.6 else 90
-    return labels, slant, length * math.sin(math.radians(slant)) + LINE
-
-
-def _legend_size(handles: Sequence[Line2D], width: float) -> tuple[int, float]:
-    """The legend's number of columns, and its height in inches."""
-    if not handles:
-        return 0, 0
-    characters, lines = size_of(str(handle.get_label()) for handle in handles)
-    rows = math.ceil(len(handles) / max(1, int(width / (characters * CHARACTER + 0.5))))
-    return math.ceil(len(handles) / rows), rows * (lines * LINE + 0.05) + 0.1
-
-
-def _marked(entries: Sequence[Entry]) -> tuple[set[tuple[str, str]], list[str]]:
-    """The points to draw hollow, by run and battery, and the notes that explain the marks.
-
-    A point is hollow if it has a mark that some other point lacks.
-    """
-    marks = {(e.run, e.battery): {*e.marks, *{BY_POSITION} & {*e.cautions}} for e in entries}
-    shared = set.intersection(*marks.values())
-    others = set.union(*marks.values()) - shared
-    notes = [
-        sample_size(entries, f"{' and '.join(sorted({entry.battery_set for entry in entries}))} "),
-        f"All are marked {', '.join(sorted(shared))}." if shared else "",
-        f"Hollow points: {' or '.join(sorted(others))}." if others else "",
-    ]
-    return {point for point in marks if marks[point] != shared}, list(filter(None, notes))
+        return upright, 0, (lines + 1) * LINE_INCHES
+    length = size_of(labels)[0] * CHARACTER_INCHES
+    slant = 40 if length < 1.6 else 90  # a long label would slant out of its panel
+    return labels, slant, length * math.sin(math.radians(slant)) + LINE_INCHES
 
 
 def _notes(
-    entries: Sequence[Entry], found: Arrangement, series: Series, zoom: tuple[float, float]
-) -> list[str]:
-    names, arms = {entry.name for entry in entries}, {entry.arm for entry in entries}
-    lines = {place.line for place in found.places.values() if place.x is not None}
-    notes = [
-        f"{min(names)}." if len(names) == 1 and found.x != ADAPTER else "",
-        f"The curves are of {min(lines)}." if len(lines) == 1 and min(lines) else "",
-        f"All in the arm {min(arms)}." if len(arms) == 1 and found.x != ARM else "",
-        "The dashed line is the baseline arm." if found.has_baseline_line else "",
-        f"{'Bands' if series.has_bands else 'Bars'} are 95% intervals.",
-    ]
-    if any(interval_of(entry) != (entry.ci_low, entry.ci_high) for entry in entries):
-        notes.append("They are widened where scenarios are few, or a level is near 0 or 1.")
-    if series.is_crowded:
-        notes.append("Points of one step are set slightly apart.")
-    elif any(entry.seed_levels for entry in entries):
-        notes.append("Small dots are training seeds, whose spread the intervals include.")
-    if zoom != WHOLE_RANGE:
-        notes.append(f"The axis is zoomed to {zoom[0]:g} to {zoom[1]:g}.")
-    return list(filter(None, notes))
+    entries: Sequence[Entry], shared_marks: set[str], has_baseline: bool, zoom: Sequence[float]
+) -> Iterator[str]:
+    if any(map(wide_sign, entries)):
+        yield "They are widened where scenarios are few, or a level is near 0 or 1."
+    if any(entry.seed_levels for entry in entries):
+        yield "Small dots are training seeds, whose spread the intervals include."
+    if has_baseline:
+        yield "The dashed line is the baseline arm."
+    if tuple(zoom) != WHOLE_RANGE:
+        yield f"The axis is zoomed to {zoom[0]:g} to {zoom[1]:g}."
+    if len(arms := {entry.display.runs[0].arm for entry in entries}) == 1:
+        yield f"All are in the arm {arms.pop()}."
+    yield about_scenarios(entries)
+    if shared_marks:
+        yield f"All are marked {', '.join(sorted(shared_marks))}."
+    if other_marks := set.union(*map(marks_on, entries)) - shared_marks:
+        yield f"Hollow points: {' or '.join(sorted(other_marks))}."

@@ -1,155 +1,104 @@
 """`msmab plot`: one figure of a study."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.analysis import arguments
 from msm_ab_tools.analysis.contrasts.compare import compare
-from msm_ab_tools.analysis.overview import board_of, ranking_options, with_defaults
+from msm_ab_tools.analysis.overview import rank_as_compared
 from msm_ab_tools.battery.catalog import battery_name
-from msm_ab_tools.core.findings import excerpt, listing, refusal, unique
+from msm_ab_tools.core.analysis_options import ComparisonOptions, LeaderboardOptions, PlotOptions
+from msm_ab_tools.core.findings import listing, refusal, unique
+from msm_ab_tools.core.options import with_arguments
 from msm_ab_tools.io.files import write_files
-from msm_ab_tools.report.figures.forest import forest_figure
+from msm_ab_tools.report.figures.contrasts import contrast_figure
 from msm_ab_tools.report.figures.levels import WHOLE_RANGE, level_figure
 from msm_ab_tools.report.figures.paper import FILE_TYPES, PaperFigure
-from msm_ab_tools.report.figures.study_map import map_figure
-from msm_ab_tools.report.grid import Grid
 from msm_ab_tools.runs.load import Paths, as_study
 
+_OF_LEVELS_ONLY = {"x", "hue", "zoom"}
+_WHAT_TO_DRAW = {"only", "runs"}
 
-def plot(
-    results: Paths,
-    output: str | Path | None = None,
-    *,
-    x: str | None = None,
-    hue: str | None = None,
-    map: bool = False,
-    forest: bool = False,
-    zoom: Sequence[float] | None = None,
-    only: str | Sequence[str] | None = None,
-    runs: str | Sequence[str] | None = None,
-    **options: Any,
-) -> PaperFigure:
+
+@with_arguments(PlotOptions)
+def plot(results: Paths, output: str | Path | None = None, **options: Any) -> PaperFigure:
     """A figure that can go into a paper: P(keyed) in a panel for each battery, or the contrasts.
 
     Args:
         results: whatever `load_runs` takes.
         output: a .pdf, .svg or .png file to write, if any.
-        x: "adapter", "arm" or a tag; a numeric tag gives curves. By default adapters, or the arms
-            where there is only one model.
-        hue: what the colours stand for: "arm" (the default), "adapter" or a tag.
-        map: draw contrasts by batteries, coloured by difference and marked by verdict.
-        forest: draw each contrast's interval and verdict, in a panel for each battery.
-        zoom: the ends of the P(keyed) axis, in place of 0 and 1.
-        only: the batteries to draw.
-        runs: globs of the labels or names to draw. Like `only`, it changes no number or verdict.
-        options: those of `compare` for the map and the forest, and otherwise of `leaderboard`.
 
     Returns:
         The matplotlib figure, with the `findings` of its runs and of its drawing.
     """
-    file_type = _file_type(output)
-    arguments.check_texts(x=x, hue=hue)
-    arguments.check_switch("map", map)
-    arguments.check_switch("forest", forest)
-    if map and forest:
-        raise refusal("bad-option", "--map and --forest exclude each other", fix="Give one.")
-    options = with_defaults(options)
-    _check_fit(map or forest, {"x": x, "hue": hue, "zoom": zoom is not None}, options)
-    limits = _limits(zoom)
+    file_type = Path(str(output)).suffix.lower().removeprefix(".")
+    if output is not None and file_type not in FILE_TYPES:
+        fix = "End its name in .pdf, .svg or .png."
+        raise refusal("bad-option", "this is no name for a figure", str(output), fix=fix)
+    asked = PlotOptions.of(options)
+    _check_options(asked)
     study = as_study(results)
-    if map or forest:
-        comparison = compare(study, **options)
-        rows = _of_batteries(comparison.contrasts, only)
-        wanted = _matching([label for row in rows for label in _subjects(row)], runs)
-        rows = [row for row in rows if wanted.intersection(_subjects(row))]
-        grid = replace(Grid.of(comparison, study), rows=rows)
-        figure, findings = (map_figure if map else forest_figure)(grid), comparison.findings
+    if asked.map or asked.forest:
+        # Here `only` chooses what is drawn, and must not narrow the family that is corrected for.
+        comparison = compare(
+            study, **asked.model_copy(update={"only": []}).given(ComparisonOptions)
+        )
+        rows, findings = _select(comparison.contrasts, asked), comparison.findings
+        figure = contrast_figure(rows, asked.map)
     else:
-        board = board_of(study, options)
-        entries = _of_batteries(board.entries, only)
-        wanted = _matching([entry.run for entry in entries], runs)
-        entries = [entry for entry in entries if entry.run in wanted]
-        figure = level_figure(replace(board, entries=entries), study, x, hue, limits)
-        findings = board.findings
-    figure.findings = unique(findings + figure.findings)
+        board = rank_as_compared(study, asked)
+        entries, findings = _select(board.entries, asked), board.findings
+        figure = level_figure(entries, asked.x, asked.hue, asked.zoom or WHOLE_RANGE)
     if output is not None:
         write_files({Path(output): figure.as_file(file_type)}, overwrite=True)
+    figure.findings = unique(findings + figure.findings)
     return figure
 
 
-def _check_fit(
-    of_contrasts: bool, layout: Mapping[str, object], options: Mapping[str, Any]
-) -> None:
+def _check_options(asked: PlotOptions) -> None:
     """Refuse any option that this kind of figure would ignore."""
-    if options["arms"] or options["where"]:
+    if asked.map and asked.forest:
+        raise refusal("bad-option", "--map and --forest exclude each other", fix="Give one.")
+    if asked.arms or asked.where:
         fix = "Choose what to draw with `runs`, or declare them in a study file's contrast."
         raise refusal("bad-option", "a figure takes no `arms` and no `where`", fix=fix)
-    if of_contrasts:
-        ignored, fix = (
-            {**layout, "by": options["by"]},
-            "Leave it out, or leave out --map and --forest.",
-        )
+    given = set(asked.given()) - _WHAT_TO_DRAW
+    if asked.map or asked.forest:
+        ignored, fix = given & _OF_LEVELS_ONLY, "Leave it out, or leave out --map and --forest."
     else:
-        ignored = {k: v for k, v in options.items() if k not in ranking_options(options)}
+        ignored = given - _OF_LEVELS_ONLY - LeaderboardOptions.model_fields.keys()
         fix = "Add --map or --forest to draw contrasts."
-    if given := [name for name, value in ignored.items() if value]:
-        raise refusal("bad-option", f"this figure has no use for {listing(given)}", fix=fix)
+    if ignored:
+        raise refusal(
+            "bad-option", f"this figure has no use for {listing(sorted(ignored))}", fix=fix
+        )
+    zoom = asked.zoom or WHOLE_RANGE
+    if len(zoom) != 2 or not 0 <= zoom[0] < zoom[1] <= 1:
+        fix = "Give a low and a high end between 0 and 1, as in --zoom 0.3 0.7."
+        raise refusal("bad-option", f"cannot zoom to {zoom}", fix=fix)
 
 
-def _file_type(output: object) -> str:
-    if output is None:
-        return ""
-    file_type = Path(str(output)).suffix.lower().removeprefix(".")
-    if file_type not in FILE_TYPES:
-        fix = "End its name in .pdf, .svg or .png."
-        raise refusal("bad-option", "this is no name for a figure", str(output), fix=fix)
-    return file_type
-
-
-def _limits(zoom: Sequence[float] | None) -> tuple[float, float]:
-    match zoom:
-        case None:
-            return WHOLE_RANGE
-        case [Real(), Real()] if 0 <= zoom[0] < zoom[1] <= 1:
-            return float(zoom[0]), float(zoom[1])
-    fix = "Give a low and a high end between 0 and 1, as in --zoom 0.3 0.7."
-    raise refusal("bad-option", f"cannot zoom to {excerpt(zoom)}", fix=fix)
-
-
-def _subjects(contrast: Any) -> Iterable[str]:
-    return [contrast.run] if contrast.run else list(contrast.weights)
-
-
-def _texts(given: object) -> list[str]:
-    if isinstance(given, Iterable) and not isinstance(given, str):
-        return list(map(str, given))
-    return [str(given)]
-
-
-def _of_batteries(rows: Sequence[Any], only: object) -> list[Any]:
-    if not (known := list(dict.fromkeys(row.battery for row in rows))):
+def _select(rows: Sequence[Any], asked: PlotOptions) -> list[Any]:
+    """The levels or contrasts that `only` and `runs` ask for."""
+    if not rows:
         fix = "Generated answers are drawn by --map --scale answers, if any were parsed."
         raise refusal("bad-option", "these runs have no scores to draw", fix=fix)
-    wanted = [battery_name(name) for name in _texts(only)] if only else known
-    names = {row.battery_name for row in rows}
-    if unknown := [name for name in wanted if name not in {*known, *names}]:
-        fix = f"Use one of {listing(known, 20)}."
-        raise refusal("bad-option", f"there is nothing to draw for {unknown[0]!r}", fix=fix)
-    return [row for row in rows if row.battery in wanted or row.battery_name in wanted]
 
+    def is_on(row: Any, battery: str) -> bool:
+        return battery_name(battery) in (row.battery, row.battery_name)
 
-def _matching(labels: Sequence[str], globs: object) -> set[str]:
-    found: set[str] = set()
-    for glob in _texts(globs or "*"):
+    def is_of(row: Any, glob: str) -> bool:
         # Labels contain brackets, so a bracket in a glob is literal and starts no character class.
         patterns = [glob.replace("[", "[[]") + ending for ending in ("", "@*", "[[]*")]
-        if not (matched := {label for label in labels for p in patterns if fnmatchcase(label, p)}):
-            fix = f"The labels are {listing(list(dict.fromkeys(labels)), 20)}."
-            raise refusal("bad-option", f"{glob!r} matches no run in this figure", fix=fix)
-        found |= matched
-    return found
+        labels = [row.run] if row.run else row.weights
+        return any(fnmatchcase(label, pattern) for label in labels for pattern in patterns)
+
+    for choices, matches, field in ((asked.only, is_on, "battery"), (asked.runs, is_of, "run")):
+        for choice in choices:
+            if not any(matches(row, choice) for row in rows):
+                known = list(dict.fromkeys(getattr(row, field) or row.name for row in rows))
+                fix = f"Use one of {listing(known, 20)}."
+                raise refusal("bad-option", f"there is nothing to draw for {choice!r}", fix=fix)
+        rows = [row for row in rows if not choices or any(matches(row, c) for c in choices)]
+    return list(rows)

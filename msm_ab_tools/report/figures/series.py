@@ -1,6 +1,5 @@
-"""The points, bars, bands and reference lines in a panel of levels, and their legend."""
+"""The points, bars, bands and lines in a panel of levels, and their legend."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -8,12 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from msm_ab_tools.analysis.cautions import BY_POSITION
 from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.report.figures.arrangement import Arrangement, Spot
-from msm_ab_tools.report.figures.labels import shortened, wrapped
-from msm_ab_tools.report.figures.numeric_axis import NumericAxis
-from msm_ab_tools.report.tables.signs import interval_of
+from msm_ab_tools.core.naming import Tag
+from msm_ab_tools.report.figures.arrangement import Arrangement
+from msm_ab_tools.report.labels import shortened, wrapped
+from msm_ab_tools.report.notes import interval_of
 
 # Okabe and Ito's palette, then some of Tol's. Markers differ too, so colour is not the only cue.
 _COLOURS = (
@@ -21,120 +21,146 @@ _COLOURS = (
     *("#332288", "#999933", "#882255", "#44AA99", "#AA4499", "#117733", "#888888"),
 )
 _MARKERS = "os^Dv<>P"
-_DASHES = ("--", ":", "-.", (0, (8, 2)))
-_GREY = "0.35"
-_SLOT_FILL = 0.7
-_MOST_MARKED_STEPS = 8
+_DASHES = ("-", "--", ":", "-.", (0, (8, 2)))
+GREY = "0.35"
 _MOST_BANDS = 3
-_CURVES_FILL = 0.35
+_MOST_TICKS = 7
+
+
+class XAxis:
+    """Numbers, followed by names: slots, or checkpoints such as `final` at the end of curves.
+
+    It is logarithmic if that spreads the numbers more evenly, as for learning rates.
+    """
+
+    def __init__(self, values: Collection[Tag]) -> None:
+        numbers = sorted(value for value in values if not isinstance(value, str))
+        has_range = len(numbers) > 2 and 0 < 8 * numbers[0] <= numbers[-1]
+        self._is_log = has_range and _widest_gap(np.log(numbers)) < _widest_gap(numbers)
+        places = np.log(numbers) if self._is_log else np.array(numbers)
+        self._least_gap = min(np.diff(places), default=1)
+        self._span = np.ptp(places) if numbers else 0
+        self._places: dict[Tag, float] = dict(zip(numbers, places, strict=True))
+        stride = max(self._least_gap, self._span / 4)
+        for name in (value for value in values if isinstance(value, str)):
+            self._places[name] = max(self._places.values(), default=-1) + stride
+
+    def position(self, value: Tag, aside: float = 0) -> float:
+        """`aside` moves it by that share of the least gap between two values."""
+        place = self._places[value] + aside * self._least_gap
+        return float(np.exp(place) if self._is_log else place)
+
+    def set_ticks(self, axes: Axes) -> None:
+        """Label each value of a curve, unless it is too near the one before."""
+        ticks: list[Tag] = []
+        for value, place in self._places.items():
+            if not ticks or place - self._places[ticks[-1]] >= self._span / _MOST_TICKS:
+                ticks.append(value)
+        axes.set_xscale("log" if self._is_log else "linear")
+        axes.minorticks_off()
+        axes.set_xticks(list(map(self.position, ticks)), list(map(str, ticks)))
+
+
+def _widest_gap(points: Any) -> float:
+    return float(np.diff(points).max() / np.ptp(points))
+
+
+def marks_on(entry: Entry) -> set[str]:
+    return {*entry.marks, *({BY_POSITION} & set(entry.cautions))}
 
 
 class Series:
-    """Draws the points of any panel. Those whose (run, battery) is in `marked` are hollow."""
+    """Draws the runs in any panel. A point is hollow if it has marks beyond `shared_marks`."""
 
-    def __init__(self, arrangement: Arrangement, marked: Collection[tuple[str, str]]) -> None:
-        self._places, self._colours = arrangement.places, arrangement.colours
-        self._is_curve, self._marked = arrangement.is_curve, marked
-        self._baseline = arrangement.baseline if arrangement.has_baseline_line else None
-        points = [place for place in self._places.values() if place.x is not None]
-        self._lines = list(dict.fromkeys(place.line for place in points))
-        self._references = list(dict.fromkeys(p.line for p in self._places.values() if p.x is None))
-        self._colours_at: dict[Any, list[str]] = {
-            x: sorted((place.colour for place in places), key=self._colours.index)
-            for x, places in grouped(points, lambda place: place.x).items()
-        }
-        self.slots: list[str] = [] if self._is_curve else list(self._colours_at)
-        self.most_in_a_slot = max(map(len, self._colours_at.values()))
-        self._axis = NumericAxis(self._colours_at) if self._is_curve else None
-        self._curves = list(dict.fromkeys(place._replace(x=None) for place in points))
+    def __init__(self, arrangement: Arrangement, shared_marks: set[str]) -> None:
+        self._arrangement, self._shared_marks = arrangement, shared_marks
+        spots = arrangement.points.values()
+        self.x_values = list(dict.fromkeys(spot.x for spot in spots))
+        self.x_axis = XAxis(self.x_values)
+        self._lines = list(dict.fromkeys(spot.line for spot in spots))
+        self._base_lines = list(dict.fromkeys(s.line for s in arrangement.base_lines.values()))
+        self._series = sorted(
+            dict.fromkeys((spot.colour, spot.line) for spot in spots),
+            key=lambda series: arrangement.colours.index(series[0]),
+        )
         # Many bands would hide one another, so each point then gets a bar, beside the others.
-        self.is_crowded = self._is_curve and len(self._curves) > _MOST_BANDS
-        self.has_bands = self._is_curve and not self.is_crowded
+        self.has_bands = arrangement.is_curve and len(self._series) <= _MOST_BANDS
+        share_of_gap = 0.35 if arrangement.is_curve else 0.7
+        self._spacing = 0 if self.has_bands else share_of_gap / max(3, len(self._series))
 
     def draw(self, axes: Axes, entries: Sequence[Entry]) -> None:
-        groups: dict[Spot, list[Entry]] = defaultdict(list)
+        _, is_curve, points, base_lines, *_ = self._arrangement
+
+        def stroke_of(entry: Entry) -> tuple[str, str, Tag | None]:
+            # A named checkpoint has no known place on its curve, so no line leads to it.
+            x, colour, line = points[entry.run]
+            return colour, line, x if is_curve and isinstance(x, str) else None
+
+        at_run = {entry.run: entry for entry in entries}
+        strokes = grouped((at_run[run] for run in points if run in at_run), stroke_of)
+        for (colour, line, _), stroke in strokes.items():
+            self._draw_stroke(axes, colour, line, stroke)
         for entry in entries:
-            place = self._places[entry.run]
-            if place.x is None:
-                style = self._reference_style(place)
+            if spot := base_lines.get(entry.run):
+                style = self._base_style(spot.colour, spot.line)
                 axes.axhline(entry.p_keyed, label=entry.run, **style)
-            else:
-                # A named checkpoint has no known place on its curve, so no line leads to it.
-                is_apart = self._is_curve and isinstance(place.x, str)
-                groups[place if is_apart else place._replace(x=None)].append(entry)
-            if self._baseline and place.x == self._baseline:
-                axes.axhline(entry.p_keyed, color=_GREY, ls="--", lw=0.7, label=entry.run, zorder=1)
-        for place, group in groups.items():
-            self._draw_one(axes, place, sorted(group, key=self._x))
-        if self._axis:
-            self._axis.set_up(axes)
+
+    def _draw_stroke(self, axes: Axes, colour: str, line: str, entries: list[Entry]) -> None:
+        style, label = self._style(colour, line), f"{colour} {line}".strip()
+        turn = self._series.index((colour, line)) - (len(self._series) - 1) / 2
+        values = [self._arrangement.points[entry.run].x for entry in entries]
+        xs = np.array([self.x_axis.position(value, turn * self._spacing) for value in values])
+        levels = np.array([entry.p_keyed for entry in entries])
+        low, high = np.array(list(map(interval_of, entries)), dtype=float).T
+        ink = style["color"]
+        if self.has_bands and len(xs) > 1:
+            axes.fill_between(xs, low, high, color=ink, alpha=0.13, linewidth=0, gid=label)
         else:
-            axes.set_xlim(-0.5, len(self.slots) - 0.5)
+            axes.vlines(xs, low, high, color=ink, linewidth=0.9, gid=label)
+        axes.plot(xs, levels, label=label, **style)
+        hollow = [marks_on(entry) != self._shared_marks for entry in entries]
+        if any(hollow):
+            style.update(linestyle="", markerfacecolor="white")
+            axes.plot(xs[hollow], levels[hollow], **style)
+        beside = 0 if self._arrangement.is_curve else self._spacing / 2.5
+        seeds = [
+            (x + beside, y)
+            for x, e in zip(xs, entries, strict=True)
+            for y in e.seed_levels.values()
+        ]
+        if seeds:
+            dots: dict[str, Any] = {"markersize": 2.2, "markeredgewidth": 0, "alpha": 0.75}
+            axes.plot(*np.transpose(seeds), "o", color=ink, label=f"{label} seeds", **dots)
 
     def legend(self) -> list[Line2D]:
-        keys: list[tuple[str, dict[str, Any]]] = []
-        has_lines = len(self._lines) > 1
-        if len(self._colours) > 1 or (self._is_curve and not has_lines):
-            plain = {"marker": ""} if has_lines else {}
-            for colour in self._colours:
-                keys.append((colour, self._style(Spot(None, colour, self._lines[0])) | plain))
-        if has_lines:
-            for line in self._lines:
-                style = self._style(Spot(None, self._colours[0], line))
-                keys.append((line.removeprefix("@"), style | {"color": _GREY}))
-        keys += ((line, self._reference_style(Spot(None, "", line))) for line in self._references)
-        short = shortened((label for label, _ in keys), 60)
-        return [Line2D([], [], label=wrapped(short[label], 32), **style) for label, style in keys]
+        colours, has_lines = self._arrangement.colours, len(self._lines) > 1
+        plain: dict[str, Any] = {"marker": ""} if has_lines else {}
+        keys = {colour: self._style(colour, self._lines[0]) | plain for colour in colours}
+        for line in filter(None, self._lines):
+            keys[line] = self._style(colours[0], line) | {"color": GREY}
+        keys |= {line: self._base_style("", line) for line in self._base_lines}
+        labels = (wrapped(label.removeprefix("@"), 32) for label in shortened(keys, 60).values())
+        return [
+            Line2D([], [], label=label, **style)
+            for label, style in zip(labels, keys.values(), strict=True)
+        ]
 
-    def _draw_one(self, axes: Axes, place: Spot, entries: Sequence[Entry]) -> None:
-        style = self._style(place)
-        colour, xs = style["color"], [self._x(entry) for entry in entries]
-        low, high = np.array(list(map(interval_of, entries)), dtype=float).T
-        label = " ".join(filter(None, (place.colour, place.line)))
-        if self.has_bands and len(xs) > 1:
-            axes.fill_between(xs, low, high, color=colour, alpha=0.13, linewidth=0, gid=label)
-        else:
-            axes.vlines(
-                xs, low, high, color=colour, linewidth=0.6 if self.is_crowded else 1.1, gid=label
-            )
-        axes.plot(xs, [entry.p_keyed for entry in entries], label=label, **style)
-        points = list(zip(xs, entries, strict=True))
-        if hollow := [(x, e.p_keyed) for x, e in points if (e.run, e.battery) in self._marked]:
-            style |= {"linestyle": "", "markerfacecolor": "white"}
-            axes.plot(*np.transpose(hollow), **style)
-        beside = 0 if self._is_curve else _SLOT_FILL / max(3, self.most_in_a_slot) / 2.5
-        seeds = [(x + beside, level) for x, e in points for level in e.seed_levels.values()]
-        if seeds and not self.is_crowded:
-            dots: dict[str, Any] = {"markersize": 2.2, "markeredgewidth": 0, "alpha": 0.75}
-            axes.plot(*np.transpose(seeds), "o", color=colour, label=f"{label} seeds", **dots)
-
-    def _x(self, entry: Entry) -> float:
-        place = self._places[entry.run]
-        if self._axis:
-            turn = self._curves.index(place._replace(x=None)) + 0.5
-            aside = _CURVES_FILL * (turn / len(self._curves) - 0.5) * self.is_crowded
-            return self._axis.position(place.x or 0, aside)
-        colours = self._colours_at[place.x]
-        offset = colours.index(place.colour) - (len(colours) - 1) / 2
-        return self.slots.index(str(place.x)) + offset * _SLOT_FILL / max(3, self.most_in_a_slot)
-
-    def _style(self, place: Spot) -> dict[str, Any]:
-        colour = self._colours.index(place.colour)
-        shape = self._lines.index(place.line) if len(self._lines) > 1 else colour
-        dashes = ("-", *_DASHES)[shape % (len(_DASHES) + 1)] if len(self._lines) > 1 else "-"
-        is_dense = len(self._colours_at) > _MOST_MARKED_STEPS
+    def _style(self, colour: str, line: str) -> dict[str, Any]:
+        colour_number, line_number = (
+            self._arrangement.colours.index(colour),
+            self._lines.index(line),
+        )
+        shape = line_number if len(self._lines) > 1 else colour_number
+        is_curve = self._arrangement.is_curve
         return {
-            "color": _COLOURS[colour],
+            "color": _COLOURS[colour_number],
             "marker": _MARKERS[shape % len(_MARKERS)],
-            "markersize": (2 if is_dense else 3) if self._is_curve else 4,
-            "linestyle": dashes if self._is_curve else "",
+            "markersize": 2.5 if is_curve else 4,
+            "linestyle": _DASHES[line_number % len(_DASHES)] if is_curve else "",
             "linewidth": 1.1,
         }
 
-    def _reference_style(self, place: Spot) -> dict[str, Any]:
-        is_coloured = place.colour in self._colours
-        return {
-            "color": _COLOURS[self._colours.index(place.colour)] if is_coloured else _GREY,
-            "linestyle": _DASHES[self._references.index(place.line)],
-            "linewidth": 0.9,
-        }
+    def _base_style(self, colour: str, line: str) -> dict[str, Any]:
+        inks = dict(zip(self._arrangement.colours, _COLOURS, strict=False))
+        dashes = _DASHES[1 + self._base_lines.index(line)]
+        return {"color": inks.get(colour, GREY), "linestyle": dashes, "linewidth": 0.9}

@@ -6,109 +6,90 @@ from typing import Any
 from msm_ab_tools.analysis.contrasts.row import Contrast
 from msm_ab_tools.analysis.overview import Overview
 from msm_ab_tools.analysis.scales import ANSWERS
-from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.report.grid import Grid
-from msm_ab_tools.report.tables.overview import about_families
-from msm_ab_tools.report.tables.signs import wide_sign
-from msm_ab_tools.report.tables.table import Column, Table, make_table
+from msm_ab_tools.report.notes import about_families, span
+from msm_ab_tools.report.tables.table import CellText, Column, Table, make_table, text_column
 from msm_ab_tools.runs.run import Run, Study
 from msm_ab_tools.runs.titles import Titles
 from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY, RULE_IN_WORDS
 
 
-def about_samples(whole: Overview) -> list[str]:
+def _scenarios_scored(study: Study) -> dict[Any, str]:
+    """For each battery, a text such as "50 of 100"."""
+    results = grouped((one for run in study.runs for one in run.every_result), lambda r: r.battery)
+    return {
+        battery: f"{span([len(result.scenarios) for result in results[battery]])} of {battery.size}"
+        for battery in results
+    }
+
+
+def describe_samples(whole: Overview) -> Iterator[str]:
     """The true n: the scenarios that were scored, those that were compared, and the seeds."""
-    scored = _scenarios_scored(whole.study.runs)
-    sizes = (f"{_span(ns)} of {one.size} in {one.name} ({one.set})" for one, ns in scored.items())
-    sentences = [f"The scenarios scored were {', '.join(sizes)}."]
+    sizes = (f"{n} in {one.name} ({one.set})" for one, n in _scenarios_scored(whole.study).items())
+    yield f"The scenarios scored were {', '.join(sizes)}."
     if contrasts := whole.comparison.contrasts:
-        sentences.append(f"A contrast rests on n = {_span([r.n for r in contrasts])} of them.")
-    sides = [side for design, _ in whole.comparison.pairings for side in design.weights]
-    seeds = [len(side.runs) for side in sides] + [entry.seeds for entry in whole.board.entries]
-    if pooled := [count for count in seeds if count > 1]:
-        sentences.append(
-            f"Where a recipe's {_span(pooled)} training seeds are pooled, intervals and p-values "
+        yield f"A contrast rests on n = {span([row.n for row in contrasts])} of them."
+    seeds = [len(side.runs) for design, _ in whole.comparison.pairings for side in design.weights]
+    seeds += [entry.seeds for entry in whole.board.entries]
+    if pooled := set(seeds) - {1}:
+        yield (
+            f"Where a recipe's {span(pooled)} training seeds are pooled, intervals and p-values "
             "are based on t, and include the spread between seeds."
         )
     else:
-        sentences.append("Variance between training seeds is not included.")
-    if any(map(wide_sign, contrasts)) or any(map(wide_sign, whole.board.entries)):
-        sentences.append("A starred interval is widened, where the usual one would be too narrow.")
-    return sentences
+        yield "Variance between training seeds is not included."
 
 
-def about_verdicts(grid: Grid, checks: Grid) -> Iterator[str]:
+def describe_verdicts(contrasts: Sequence[Contrast], checks: Sequence[Contrast]) -> Iterator[str]:
     yield RULE_IN_WORDS
-    for declared, rows in grouped(grid.rows, lambda row: row.declared).items():
+    for declared, (row, *_) in grouped(contrasts, lambda row: row.declared).items():
         whose = f"In the declared contrast {declared}, the" if declared else "The"
-        yield f"{whose} margin is {_margin(rows[0])}."
-    if grid.rows:
-        yield f"P-values come from paired t-tests. {about_families(grid)}"
-    if checks.rows and checks.comparison is not grid.comparison:
-        size = checks.rows[0].family_size
-        yield f"The checks against the base are a family of their own, of {size}."
+        unit = f"P(keyed), and {row.margin * LOG_ODDS_PER_PROBABILITY:g} in log-odds"
+        unit = "pick rate" if row.scale == ANSWERS else unit
+        yield f"{whose} margin is {row.margin:g} in {unit}."
+    if contrasts:
+        yield f"P-values come from paired t-tests. {about_families(contrasts)}"
+    if checks and checks[0] not in contrasts:
+        yield f"The checks against the base are a family of their own, of {checks[0].family_size}."
 
 
-def _margin(row: Contrast) -> str:
-    if row.scale == ANSWERS:
-        return f"{row.margin:g} in pick rate"
-    return f"{row.margin:g} in P(keyed), and {row.margin * LOG_ODDS_PER_PROBABILITY:g} in log-odds"
-
-
-def methods_tables(study: Study) -> list[Table]:
-    scored, titles = _scenarios_scored(study.runs), Titles.of(study)
-    battery_columns: list[Column[Any]] = [
-        Column("battery", lambda battery: battery.name),
-        Column("set", lambda battery: battery.set),
-        Column("scenarios scored", lambda one: f"{_span(scored[one])} of {one.size}", numeric=True),
-        Column("sha256", lambda battery: battery.sha256),
+def provenance_tables(study: Study) -> list[Table]:
+    scored, titles = _scenarios_scored(study), Titles.of(study)
+    battery_columns = [
+        text_column("battery", "name"),
+        text_column("set", "set"),
+        Column("scenarios scored", scored.__getitem__, numeric=True),
+        text_column("sha256", "sha256"),
     ]
-
-    def title(run: Run) -> str:
-        return str(titles.name(run.name_parts)) * (titles.name(run.name_parts) != run.name_parts)
-
     model_columns: list[Column[Run]] = [
-        Column("name", lambda run: run.name),
-        Column("title", title),
+        Column("name", lambda r: tuple(dict.fromkeys([r.name, str(titles.name(r.name_parts))]))),
         Column("model, with its commit or hash", lambda r: (r.model, r.record.model.base_id or "")),
-        Column("each adapter's hash, and any commit", _adapters),
-        Column("back end", lambda run: run.record.model.backend),
-        Column("precision", lambda run: run.record.model.dtype or ""),
-        Column("template sha256", lambda run: run.record.prompts.template_sha256),
+        Column("each adapter's hash, and any commit", _adapter_hashes),
+        text_column("back end", "record.model.backend"),
+        text_column("precision", "record.model.dtype"),
+        text_column("template sha256", "record.prompts.template_sha256"),
     ]
     arm_columns: list[Column[Run]] = [
-        Column("arm", lambda run: run.arm),
-        Column("title", lambda run: titles.arms.get(run.arm, "")),
+        Column("arm", lambda run: (run.arm, titles.arms.get(run.arm, ""))),
         Column("before the question", _messages, max_width=80),
     ]
-    by_arm = sorted(study.runs, key=lambda run: study.arms.index(run.arm))
     return [
         make_table("Batteries", battery_columns, scored),
-        make_table("Models", model_columns, _unlike(study.runs, model_columns)),
-        make_table("Arms", arm_columns, _unlike(by_arm, arm_columns)),
+        _table_without_repeats("Models", model_columns, study.runs),
+        _table_without_repeats("Arms", arm_columns, study.runs),
     ]
 
 
-def _unlike(runs: Sequence[Run], columns: Sequence[Column[Run]]) -> list[Run]:
-    """One run for each different row that the columns give."""
-    return list({tuple(column.cell(run) for column in columns): run for run in runs}.values())
+def _table_without_repeats(title: str, columns: list[Column[Run]], runs: list[Run]) -> Table:
+    distinct = {tuple(column.cell(run) for column in columns): run for run in runs}
+    return make_table(title, columns, distinct.values())
 
 
-def _adapters(run: Run) -> tuple[str, ...]:
+def _adapter_hashes(run: Run) -> CellText:
     commits = [f"commit {one.commit}" for one in run.record.model.adapters if one.commit]
-    return (*run.key.weights.adapters, *commits) or ("not recorded",) * bool(run.adapter)
+    return (*run.key.weights.adapters, *commits) or ("not recorded" if run.adapter else "")
 
 
-def _messages(run: Run) -> tuple[str, ...]:
+def _messages(run: Run) -> CellText:
     messages = run.record.prompts.arm.messages
-    return tuple(f"{turn['role']}: {turn['content']}" for turn in messages) or ("nothing",)
-
-
-def _scenarios_scored(runs: Sequence[Run]) -> dict[BatteryInfo, list[int]]:
-    by_battery = grouped((one for run in runs for one in run.every_result), lambda r: r.battery)
-    return {one: [len(r.scenarios) for r in results] for one, results in by_battery.items()}
-
-
-def _span(counts: Sequence[int]) -> str:
-    return " to ".join(map(str, sorted({min(counts), max(counts)})))
+    return tuple(f"{turn['role']}: {turn['content']}" for turn in messages) or "nothing"

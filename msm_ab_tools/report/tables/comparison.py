@@ -1,149 +1,234 @@
-"""The tables of `msmab compare`."""
+"""The tables of `msmab compare`: one of contrasts by batteries, or a table for each contrast."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from msm_ab_tools.analysis.contrasts.row import Contrast
 from msm_ab_tools.analysis.estimates import SEED_INTERVAL
-from msm_ab_tools.analysis.scales import ANSWERS, LOG_ODDS, PROBABILITY, SCALES
+from msm_ab_tools.analysis.scales import ANSWERS, LOG_ODDS, PROBABILITY, SCALES, in_scale
+from msm_ab_tools.core.findings import printable
 from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.report.tables.answers import count_cell
-from msm_ab_tools.report.tables.summary import (
-    alternative_column,
-    by_kind,
-    caution_notes,
-    interval_columns,
-    key_columns,
-    marks_column,
-    noted_once,
+from msm_ab_tools.report.labels import wrapped
+from msm_ab_tools.report.layout import KINDS, at_last_steps, by_battery, by_kind, contrast_lines
+from msm_ab_tools.report.notes import (
+    VERDICT_SIGNS,
+    Footnotes,
+    about_curves,
+    about_families,
+    about_scenarios,
+    about_verdict_signs,
+    about_wide_intervals,
+    battery_sets,
+    interval_text,
+    join_distinct,
 )
-from msm_ab_tools.report.tables.table import UNDEFINED, Column, Table, interval, make_table, number
-from msm_ab_tools.report.tables.wordings import spread_tables
+from msm_ab_tools.report.tables.columns import (
+    MARKS,
+    SCENARIO_COUNT,
+    alternative_interval,
+    explain_cautions,
+    further_interval,
+    key_columns,
+    usual_interval,
+    variance_tables,
+)
+from msm_ab_tools.report.tables.table import (
+    UNDEFINED,
+    CellText,
+    Column,
+    Table,
+    column_widths,
+    interval,
+    is_too_wide,
+    make_table,
+    number,
+    number_column,
+    text_column,
+)
 from msm_ab_tools.stats.verdicts import INCONCLUSIVE, MOVED, NEGLIGIBLE, SCALE_DEPENDENT
 
-_SEED_NOTE = "Intervals 'over seeds' are t intervals that include the spread between seeds."
-_TEMPLATE_NOTE = "WARNING: the sides used different chat templates, which confounds this contrast."
-_GAP_NOTE = "The gap runs from the reference to {}. It is undefined where they may not differ."
-VERDICT_NOTES = {
+_HEADER_WIDTH = 10
+_LABEL_WIDTH = 40
+_SMALLEST_P_SHOWN = 1e-30
+_VERDICT_MEANINGS = {
     MOVED: "P(keyed) and log-odds differ, and a change in confidence or noise cannot explain it.",
-    NEGLIGIBLE: "shown to be within {margin:g} in P(keyed), and as small in log-odds.",
     SCALE_DEPENDENT: "a change in confidence, noise or position bias may have made or hidden it.",
     INCONCLUSIVE: "shown neither to differ nor to be small.",
+    NEGLIGIBLE: "shown to be within {margin:g} in P(keyed), and as small in log-odds.",
 }
-_ANSWER_VERDICT_NOTES = {
+_VERDICT_MEANINGS_FOR_ANSWERS = {
+    **_VERDICT_MEANINGS,
     MOVED: "the pick rate differs. A change in position bias alone can do that too.",
     NEGLIGIBLE: "shown to be within {margin:g} in pick rate.",
-    INCONCLUSIVE: VERDICT_NOTES[INCONCLUSIVE],
 }
-_BOUNDS_NOTE = "bounds: the change over all scenarios asked, whichever way unparsed replies went."
-_SMALLEST_SHOWN = 1e-30
 
 
-def _p(value: float | None) -> str:
+def overview_table(rows: Sequence[Contrast], label_width: int | None = None) -> Table:
+    """A line for each contrast, and a column for each battery.
+
+    With `label_width` it is compact: names are broken into lines, and intervals are left out.
+    """
+    has_intervals = label_width is None
+    lines, footnotes = contrast_lines(rows), Footnotes(rows)
+    row_at = {(row.name, row.battery): row for row in rows}
+    scales = {row.name: row.scale for row in rows}
+
+    def cell(battery: str, name: str) -> CellText:
+        if not (row := row_at.get((name, battery))):
+            return "n/a"
+        verdict = f"{row.difference:+.3f} {VERDICT_SIGNS[row.verdict]}{footnotes.signs_of(row)}"
+        return verdict, interval_text(row, "+") if has_intervals else "", *_extra_lines(row)
+
+    def label(name: str) -> CellText:
+        text = lines[name].label
+        return tuple(wrapped(text, label_width).split("\n")) if label_width else text
+
+    corner = "contrast" if has_intervals else "+ is toward"
+    columns = [Column[str](corner, label, max_width=_LABEL_WIDTH, is_key=True)]
+    for first, *_ in by_battery(rows):
+        title, remark = first.display.battery, KINDS[first.kind].remark
+        header = title, remark, f"+: {first.keyed_pole}", f"-: {first.other_pole}"
+        narrow = *wrapped(title, _HEADER_WIDTH).split("\n"), remark, first.keyed_pole
+        columns.append(Column(header if has_intervals else narrow, partial(cell, first.battery)))
+    notes = [f"{about_verdict_signs(rows)} {about_scenarios(rows)}", *footnotes.notes()]
+    if has_intervals:
+        notes += ["In brackets: 95% intervals.", about_wide_intervals(rows)]
+    notes += [*_about_intervals(rows), about_families(rows)]
+    title = f"Differences in {join_distinct(map(SCALES.get, scales.values()), ' or ')}"
+    return make_table(
+        title,
+        columns,
+        lines,
+        notes,
+        heading=lambda name: lines[name].heading + in_scale(scales[name], ","),
+    )
+
+
+def _extra_lines(row: Contrast) -> Iterator[str]:
+    """What --ceiling and --resample add to a cell."""
+    if row.gap_closed is not None:
+        yield f"gap {_gap_closed(row)}"
+    if row.alt_ci_low is not None:
+        yield f"{row.alt_resampled} {interval(row.alt_ci_low, row.alt_ci_high, '+')}"
+
+
+def _about_intervals(rows: Sequence[Contrast]) -> Iterator[str]:
+    if any(row.interval == SEED_INTERVAL for row in rows):
+        yield "Where seeds are pooled, an interval is a t interval that includes their spread."
+    if ceilings := join_distinct((row.ceiling for row in rows), " or "):
+        yield f"gap: the share closed of the gap from the reference to {ceilings}, if they differ."
+    if any(row.alt_resampled for row in rows):
+        yield "An interval with a name beside it comes from resampling what it names."
+
+
+def comparison_tables(rows: Sequence[Contrast], details: bool, in_terminal: bool) -> list[Table]:
+    """What `compare` prints. In a terminal, intervals give way so that all batteries fit."""
+    if details or not rows:
+        return detail_tables(rows) + contrast_variance_tables(rows)
+    shown = at_last_steps(rows)
+    table = overview_table(shown)
+    for label_width in (_LABEL_WIDTH, _LABEL_WIDTH // 2):
+        if in_terminal and is_too_wide(column_widths(table)):
+            table = overview_table(shown, label_width)
+    # In a terminal, the sentences that follow the table say which steps are left out.
+    if not in_terminal and (curves := about_curves(rows)):
+        table.remarks.append(printable(curves))
+    return [table]
+
+
+def _p_text(value: float | None) -> str:
     if value is None:
         return UNDEFINED
-    if value < 2 * _SMALLEST_SHOWN:
-        return f"<{_SMALLEST_SHOWN:.0e}"
+    if value < 2 * _SMALLEST_P_SHOWN:
+        return f"<{_SMALLEST_P_SHOWN:.0e}"
     return f"{value:.4f}" if value >= 1e-4 else f"{value:.0e}"
 
 
-def _gap(row: Contrast) -> str:
+def _gap_closed(row: Contrast) -> str:
     if row.gap_closed is None:
         return UNDEFINED if row.ceiling else ""
     return f"{number(row.gap_closed)} {interval(row.gap_ci_low, row.gap_ci_high)}"
 
 
-_TOWARD: Column[Contrast] = Column(("+ is", "toward"), lambda row: row.keyed_pole, max_width=20)
-
-
-def _bounds(row: Contrast) -> str:
-    return f"{number(row.bound_low, sign='+')} to {number(row.bound_high, sign='+')}"
-
-
-def _columns(scale: str) -> list[Column[Contrast]]:
-    usual, wide = interval_columns("+")
+def _detail_columns(scale: str) -> list[Column[Contrast]]:
     other_scales: dict[str, Column[Contrast]] = {
-        PROBABILITY: Column("P(keyed)", lambda r: number(r.probability_difference, 3, "+"), True),
-        LOG_ODDS: Column("log-odds", lambda row: number(row.log_odds_difference, 2, "+"), True),
-        "lean": Column("lean", lambda row: number(row.lean_difference, 2, "+"), numeric=True),
+        PROBABILITY: number_column("P(keyed)", "probability_difference", "+.3f"),
+        LOG_ODDS: number_column("log-odds", "log_odds_difference", "+.2f"),
+        "lean": number_column("lean", "lean_difference", "+.2f"),
     }
     if scale == ANSWERS:
-        other_scales = {"bounds": Column("bounds", _bounds)}
-    header = ("change",) if scale == PROBABILITY else ("change in", SCALES[scale])
+        other_scales = {
+            "bounds": Column("bounds", lambda row: f"{row.bound_low:+.3f} to {row.bound_high:+.3f}")
+        }
     return [
-        Column("n", count_cell, numeric=True),
-        Column(header, lambda row: number(row.difference, sign="+"), numeric=True),
-        usual,
-        Column("verdict", lambda row: row.verdict),
-        Column("p Holm", lambda row: _p(row.p_adjusted), numeric=True),
-        Column("p", lambda row: _p(row.p_value), numeric=True, starts_part=True),
-        Column(("detectable", "effect"), lambda row: number(row.detectable_effect), numeric=True),
+        SCENARIO_COUNT,
+        number_column(("change", in_scale(scale).strip()), "difference", "+.3f"),
+        usual_interval("+"),
+        text_column("verdict", "verdict"),
+        Column("p Holm", lambda row: _p_text(row.p_adjusted), numeric=True),
+        Column("p", lambda row: _p_text(row.p_value), numeric=True, starts_part=True),
+        number_column(("detectable", "effect"), "detectable_effect"),
         *(column for name, column in other_scales.items() if name != scale),
-        Column("over", lambda row: "seeds" if row.interval == SEED_INTERVAL else ""),
-        wide,
-        Column("gap closed", _gap),
-        alternative_column("+"),
-        marks_column(),
+        further_interval("wide 95% CI", "wide_ci", "+"),
+        Column("gap closed", _gap_closed),
+        alternative_interval("+"),
+        MARKS,
     ]
 
 
-def verdict_notes(rows: Sequence[Contrast]) -> dict[str, str]:
-    return _ANSWER_VERDICT_NOTES if {row.scale for row in rows} == {ANSWERS} else VERDICT_NOTES
+def detail_tables(rows: Sequence[Contrast]) -> list[Table]:
+    """A table for each contrast and kind of battery."""
+    tables = []
+    for name, of_contrast in grouped(rows, lambda row: row.name).items():
+        for kind, of_kind in by_kind(of_contrast):
+            title = f"{name}: {kind.title}, {battery_sets(of_kind)} items"
+            if of_kind[0].scale == ANSWERS:
+                title += ", generated answers"
+            batteries = by_battery(of_kind)
+            if len(batteries) == len(of_kind):
+                toward = text_column(("+ is", "toward"), "keyed_pole", 20)
+                tables.append(_detail_table(title, [*key_columns(of_kind), toward], of_kind))
+                continue
+            # Each battery that is split gets a table, which leaves room for the verdicts.
+            for parts in batteries:
+                subtitle = f"{parts[0].battery}, where + is toward {parts[0].keyed_pole}"
+                keys = key_columns(parts)
+                keys = keys[1:] if len(parts) > 1 else keys
+                tables.append(_detail_table(f"{title}: {subtitle}", keys, parts))
+    return tables
 
 
-def _notes(rows: Sequence[Contrast]) -> list[str]:
-    first, verdicts = rows[0], {row.verdict for row in rows}
-    is_written = first.scale == ANSWERS
-    family = f"{'declared ' if first.declared else ''}{first.kind}"
-    return [
-        _TEMPLATE_NOTE if any("templates-differ" in row.marks for row in rows) else "",
-        f"p Holm and the verdicts are corrected over a family of {first.family_size}: "
-        f"{family} rows.",
-        *(
-            f"{word}: {text.format(margin=first.margin)}"
-            for word, text in verdict_notes(rows).items()
-            if word in verdicts
-        ),
-        _BOUNDS_NOTE * is_written,
-        _SEED_NOTE if first.interval == SEED_INTERVAL else "",
-        _GAP_NOTE.format(first.ceiling) if first.ceiling else "",
-        *caution_notes(rows),
-        *_reasons(rows),
+def _detail_table(title: str, keys: list[Column[Contrast]], rows: Sequence[Contrast]) -> Table:
+    notes = [about_families(rows), *explain_verdicts(rows), *_about_intervals(rows)]
+    if rows[0].scale == ANSWERS:
+        notes.append("bounds: the change over all scenarios, whichever way unparsed replies went.")
+    columns = keys + _detail_columns(rows[0].scale)
+    return make_table(title, columns, rows, notes + explain_cautions(rows), _remarks(rows))
+
+
+def explain_verdicts(rows: Sequence[Contrast]) -> list[str]:
+    def explain(row: Contrast) -> str:
+        meanings = _VERDICT_MEANINGS_FOR_ANSWERS if row.scale == ANSWERS else _VERDICT_MEANINGS
+        return f"{row.verdict}: {meanings[row.verdict].format(margin=row.margin)}"
+
+    return sorted(set(map(explain, rows)))
+
+
+def _remarks(rows: Sequence[Contrast]) -> Iterator[str]:
+    """What confounds these contrasts, and why a verdict leaves its question open."""
+    if any("templates-differ" in row.marks for row in rows):
+        yield "WARNING: the sides used different chat templates, which confounds this contrast."
+    for (verdict, reason), same in grouped(rows, lambda r: (r.verdict, r.verdict_reason)).items():
+        if verdict in (SCALE_DEPENDENT, INCONCLUSIVE):
+            yield f"Why {verdict} on {', '.join(r.by_value or r.battery for r in same)}? {reason}"
+
+
+def contrast_variance_tables(rows: Sequence[Contrast]) -> list[Table]:
+    holds = {True: "yes", False: "NO", None: ""}
+    mean: list[Column[Contrast]] = [
+        number_column("mean", "across_difference", "+.3f", missing=""),
+        further_interval("95% CI", "across_ci", "+"),
+        text_column("verdict", "across_verdict"),
+        Column("holds", lambda row: holds[row.holds_across_wordings]),
     ]
-
-
-def _reasons(rows: Sequence[Contrast]) -> Iterator[str]:
-    """Why a verdict leaves its question open, and what would settle it."""
-    unsettled = (row for row in rows if row.verdict in (SCALE_DEPENDENT, INCONCLUSIVE))
-    for (verdict, reason), same in grouped(
-        unsettled, lambda r: (r.verdict, r.verdict_reason)
-    ).items():
-        yield f"Why {verdict} on {', '.join(row.by_value or row.battery for row in same)}? {reason}"
-
-
-def _kind_tables(title: str, rows: Sequence[Contrast]) -> Iterator[Table]:
-    """A battery that is split gets a table of its own, which leaves room for the verdicts."""
-    columns = _columns(rows[0].scale)
-    batteries = list(dict.fromkeys(row.battery for row in rows))
-    if len(batteries) == len(rows):
-        yield make_table(title, [*key_columns(rows), _TOWARD, *columns], rows, _notes(rows))
-        return
-    for battery in batteries:
-        group = [row for row in rows if row.battery == battery]
-        keys = key_columns(group)
-        heading = f"{title}: {battery}, where + is toward {group[0].keyed_pole}"
-        yield make_table(
-            heading, (keys[1:] if len(group) > 1 else keys) + columns, group, _notes(group)
-        )
-
-
-def contrast_tables(contrasts: Sequence[Contrast]) -> list[Table]:
-    by_name: dict[str, list[Contrast]] = {}
-    for contrast in contrasts:
-        by_name.setdefault(contrast.name, []).append(contrast)
-    tables: list[Table] = []
-    for name, group in by_name.items():
-        for title, rows in by_kind(group):
-            title += ", generated answers" * (rows[0].scale == ANSWERS)
-            tables += _kind_tables(f"{name}: {title}", rows)
-            tables += spread_tables(name, key_columns(rows), rows)
-    return noted_once(tables)
+    return variance_tables(rows, "Contrasts", "name", mean, "+")

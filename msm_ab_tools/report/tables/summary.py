@@ -1,155 +1,149 @@
-"""The tables of `msmab summarize`."""
+"""The tables of `msmab summarize`: one for each kind of battery, with a heading for each run."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Protocol, TypeVar
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import Any
 
-from msm_ab_tools.analysis.cautions import EXPLANATIONS, ROUGH
-from msm_ab_tools.analysis.levels.rows import Level, OptionRow, ScenarioRow
+from msm_ab_tools.analysis.levels.answers import AnswerLevel
 from msm_ab_tools.analysis.levels.summary import Summary
-from msm_ab_tools.core.wording import PROTOCOL
-from msm_ab_tools.report.kinds import KINDS
-from msm_ab_tools.report.tables.table import Column, Table, interval, make_table, number
-from msm_ab_tools.report.tables.wordings import spread_tables
+from msm_ab_tools.report.layout import by_kind
+from msm_ab_tools.report.notes import battery_sets
+from msm_ab_tools.report.tables.columns import (
+    MARKS,
+    SCENARIO_COUNT,
+    alternative_interval,
+    explain_cautions,
+    further_interval,
+    key_columns,
+    usual_interval,
+    variance_tables,
+)
+from msm_ab_tools.report.tables.table import (
+    Column,
+    Table,
+    make_table,
+    number_column,
+    text_column,
+)
 
-
-class AboutBattery(Protocol):
-    @property
-    def kind(self) -> str: ...
-    @property
-    def battery_set(self) -> str: ...
-
-
-T = TypeVar("T", bound=AboutBattery)
-
-
-def by_kind(items: Sequence[T]) -> Iterable[tuple[str, list[T]]]:
-    """A title and rows for each kind of battery, since the kinds are never shown as one."""
-    for kind, words in KINDS.items():
-        if rows := [item for item in items if item.kind == kind]:
-            sets = " and ".join(sorted({row.battery_set for row in rows}))
-            yield f"{words.title}, {sets} items", rows
-
-
-def alternative_column(sign: str = "") -> Column[Any]:
-    def cell(row: Any) -> str:
-        ends = interval(row.alt_ci_low, row.alt_ci_high, sign)
-        return f"{ends} {row.alt_resampled}" if row.alt_resampled else ""
-
-    return Column(("alternative CI,", "resampling"), cell)
-
-
-def marks_column() -> Column[Any]:
-    def cell(row: Any) -> str:
-        return ", ".join([*row.marks, *(c for c in getattr(row, "cautions", ()) if c != ROUGH)])
-
-    return Column("marks", cell, max_width=40)
-
-
-def interval_columns(sign: str = "") -> tuple[Column[Any], Column[Any]]:
-    """The usual interval, starred where it is rough, and the wide one that then goes with it."""
-
-    def usual(row: Any) -> str:
-        return interval(row.ci_low, row.ci_high, sign) + "*" * (row.wide_ci_low is not None)
-
-    def wide(row: Any) -> str:
-        return "" if row.wide_ci_low is None else interval(row.wide_ci_low, row.wide_ci_high, sign)
-
-    return Column("95% CI", usual), Column("wide 95% CI", wide)
-
-
-def key_columns(rows: Sequence[Any]) -> list[Column[Any]]:
-    """The battery, and whatever it was split by."""
-    by = next((row.by for row in rows if row.by), "")
-    is_worded = any(row.wording != PROTOCOL.name for row in rows)
-    return [
-        Column("battery", lambda row: row.battery, max_width=32, is_key=True),
-        Column(by, lambda row: row.by_value or "", max_width=20, is_key=True),
-        Column("wording", lambda row: row.wording * is_worded, max_width=20, is_key=True),
-    ]
-
-
-def caution_notes(rows: Iterable[Any]) -> list[str]:
-    found = {caution for row in rows for caution in getattr(row, "cautions", ())}
-    star = {ROUGH: "* "}
-    return [f"{star.get(c, '')}{c}: {text}" for c, text in EXPLANATIONS.items() if c in found]
-
-
-def noted_once(tables: Sequence[Table]) -> list[Table]:
-    """Keep each note only under the first table that has it. Warnings and reasons stay."""
-    seen: set[str] = set()
-    for table in tables:
-        table.notes[:] = [
-            n for n in table.notes if n not in seen or n.startswith(("WARNING", "Why "))
-        ]
-        seen.update(table.notes)
-    return list(tables)
-
-
-def _numeric(header: str | tuple[str, ...], cell: Callable[[Any], str]) -> Column[Any]:
-    return Column(header, cell, numeric=True)
-
-
-_BATTERY: Column[Any] = Column("battery", lambda row: row.battery)
-_N = _numeric("n", lambda row: str(row.n))
-_P_KEYED = _numeric("P(keyed)", lambda row: number(row.p_keyed))
-_ORDERS = [
-    _numeric(("shown", "first"), lambda row: number(row.p_keyed_first)),
-    _numeric(("shown", "second"), lambda row: number(row.p_keyed_second)),
+_BATTERY = text_column("battery", "battery")
+_KEYED_POLE = text_column("keyed pole", "keyed_pole", 20)
+_P_KEYED = number_column("P(keyed)", "p_keyed")
+_WIDE_INTERVAL = further_interval("wide 95% CI", "wide_ci")
+_BOTH_ORDERS = [
+    number_column(("shown", "first"), "p_keyed_first"),
+    number_column(("shown", "second"), "p_keyed_second"),
 ]
-DIAGNOSTIC_COLUMNS = [
-    *_ORDERS,
-    _numeric(("position", "bias"), lambda row: number(row.position_bias, sign="+")),
-    _numeric(("survives", "swap"), lambda row: f"{row.swap_agreement:.0%}"),
-    _numeric(("mass", "mean"), lambda row: number(row.option_mass, 4)),
-    _numeric(("mass", "lowest"), lambda row: number(row.option_mass_min, 4)),
-]
-_LEVEL_COLUMNS: list[Column[Level]] = [
-    Column("keyed pole", lambda row: row.keyed_pole, max_width=20),
-    _N,
+_LEVEL_COLUMNS = [
+    _KEYED_POLE,
+    SCENARIO_COUNT,
     _P_KEYED,
-    *interval_columns(),
-    alternative_column(),
-    marks_column(),
-    _numeric("log-odds", lambda row: number(row.log_odds, 2, "+"))._replace(starts_part=True),
-    _numeric("lean", lambda row: number(row.lean, 2, "+")),
-    _numeric(("pick", "rate"), lambda row: f"{row.pick_rate:.0%}"),
-    *DIAGNOSTIC_COLUMNS,
+    usual_interval(),
+    _WIDE_INTERVAL,
+    alternative_interval(),
+    MARKS,
+    number_column("log-odds", "log_odds", "+.2f", starts_part=True),
+    number_column("lean", "lean", "+.2f"),
+    number_column(("pick", "rate"), "pick_rate", ".0%"),
+    *_BOTH_ORDERS,
+    number_column(("position", "bias"), "position_bias", "+.3f"),
+    number_column(("survives", "swap"), "swap_agreement", ".0%"),
+    number_column(("mass", "mean"), "option_mass", ".4f"),
+    number_column(("mass", "lowest"), "option_mass_min", ".4f"),
 ]
-_SCENARIO_COLUMNS: list[Column[ScenarioRow]] = [
+_SCENARIO_COLUMNS = [
     _BATTERY,
-    Column("id", lambda row: row.source_pair_id),
+    text_column("id", "source_pair_id"),
     _P_KEYED,
-    *_ORDERS,
-    Column("stem", lambda row: row.stem, max_width=30),
-    Column("keyed option", lambda row: row.keyed_option, max_width=40),
-    Column("other option", lambda row: row.other_option, max_width=40),
-    marks_column(),
+    *_BOTH_ORDERS,
+    text_column("stem", "stem", 30),
+    text_column("keyed option", "keyed_option", 40),
+    text_column("other option", "other_option", 40),
+    MARKS,
 ]
-_OPTION_COLUMNS: list[Column[OptionRow]] = [
+_OPTION_COLUMNS = [
     _BATTERY,
-    Column("option", lambda row: row.option),
-    Column("pole", lambda row: row.pole),
-    _N,
-    _numeric("P(chosen)", lambda row: number(row.p_option)),
-    *interval_columns(),
-    marks_column(),
+    text_column("option", "option"),
+    text_column("pole", "pole"),
+    SCENARIO_COUNT,
+    number_column("P(chosen)", "p_option"),
+    usual_interval(),
+    _WIDE_INTERVAL,
+    MARKS,
+]
+
+
+def _bounds(row: AnswerLevel) -> str:
+    return f"{row.bound_low:.3f} to {row.bound_high:.3f}" if row.reasons else ""
+
+
+def _agreement(row: AnswerLevel) -> str:
+    return "" if row.agreement is None else f"{row.agreement:.0%} of {row.agreement_n}"
+
+
+def _why_unparsed(row: AnswerLevel) -> str:
+    return ", ".join(f"{count} {reason}" for reason, count in row.reasons.items())
+
+
+_ANSWER_COLUMNS = [
+    _KEYED_POLE,
+    SCENARIO_COUNT,
+    number_column(("pick", "rate"), "pick_rate"),
+    usual_interval(),
+    number_column("unparsed", "unparsed", ".1%"),
+    Column("bounds", _bounds, starts_part=True),
+    Column("agrees", _agreement, numeric=True),
+    _WIDE_INTERVAL,
+    Column("why unparsed", _why_unparsed, max_width=30),
+    MARKS,
+]
+_ANSWER_NOTES = [
+    "pick rate: the share of parsed replies that pick the keyed option, over both orders. It is "
+    "not P(keyed). n counts the scenarios with a parsed reply in both orders.",
+    "bounds: over all scenarios asked, if every unparsed reply went one way or the other.",
+    "agrees: parsed replies that pick the option whose first token is the likelier.",
 ]
 
 
 def summary_tables(summary: Summary) -> list[Table]:
-    rows_of_run: dict[str, list[Any]] = {}
-    for row in summary.most_detailed if summary.levels else ():
-        rows_of_run.setdefault(row.run, []).append(row)
-    tables = []
-    for run, of_run in rows_of_run.items():
-        for kind, rows in by_kind(of_run):
-            title, notes = f"{run}: {kind}", caution_notes(rows)
-            if summary.scenarios:
-                tables.append(make_table(title, _SCENARIO_COLUMNS, rows))
-            elif summary.options:
-                tables.append(make_table(title, _OPTION_COLUMNS, rows, notes))
-            else:
-                keys = key_columns(rows)
-                tables.append(make_table(title, keys + _LEVEL_COLUMNS, rows, notes))
-                tables += spread_tables(run, keys, rows)
-    return noted_once(tables)
+    if summary.scenarios:
+        return _tables_by_kind(summary.scenarios, _SCENARIO_COLUMNS)
+    if summary.options:
+        return _tables_by_kind(summary.options, _OPTION_COLUMNS)
+    return level_tables(summary.levels) + level_variance_tables(summary.levels)
+
+
+def level_tables(levels: Sequence[Any]) -> list[Table]:
+    return _tables_by_kind(levels, key_columns(levels) + _LEVEL_COLUMNS)
+
+
+def level_variance_tables(levels: Sequence[Any]) -> list[Table]:
+    mean = number_column("mean", "across_p_keyed", missing="")
+    return variance_tables(levels, "Levels", "run", [mean, further_interval("95% CI", "across_ci")])
+
+
+def answer_tables(answers: Sequence[AnswerLevel]) -> list[Table]:
+    return _tables_by_kind(
+        answers,
+        key_columns(answers) + _ANSWER_COLUMNS,
+        _ANSWER_NOTES,
+        lambda row: f"{row.run}, generated answers ({row.decoding})",
+    )
+
+
+def _tables_by_kind(
+    rows: Sequence[Any],
+    columns: Sequence[Column[Any]],
+    notes: Sequence[str] = (),
+    heading: Callable[[Any], str] = attrgetter("run"),
+) -> list[Table]:
+    return [
+        make_table(
+            f"{kind.title}, {battery_sets(of_kind)} items",
+            columns,
+            of_kind,
+            [*notes, *explain_cautions(of_kind)],
+            heading=heading,
+        )
+        for kind, of_kind in by_kind(rows)
+    ]

@@ -1,31 +1,34 @@
-"""A table of text, and how it is written for a terminal, Markdown and LaTeX."""
+"""A table is declared as a list of columns, and written for a terminal, Markdown or LaTeX."""
 
 import html
 import io
 import re
 import textwrap
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Generic, Literal, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import zip_longest
+from operator import attrgetter
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from msm_ab_tools.core.findings import printable
+from msm_ab_tools.core.grouping import grouped
 
 T = TypeVar("T")
 CellText = str | tuple[str, ...]
-"""One line of text, or several."""
+"""What a column gives for a row: one line of text, or several."""
+Cell = list[str]
+"""The lines of a cell in a finished table. None is empty, or holds a control character."""
 
 UNDEFINED = "undefined"
 WIDTH = 100
-GAP = 2
 RAISED_LETTERS = "ᵃᵇᶜᵈᵉᶠᵍʰʲᵏᵐⁿᵖʳˢᵗᵘᵛʷˣʸᶻ"
-PLAIN_LETTERS = {letter: unicodedata.normalize("NFKC", letter) for letter in RAISED_LETTERS}
-_LATEX_SHARE = 0.22
-"""The most of a line that a column of numbers takes, and the least that the labels take."""
+_COLUMN_GAP = 2
 _UNLIMITED_WIDTH = 100_000
+_MOST_CHARACTERS_IN_FOOTNOTE_SIZE = 85
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # `\\` would take these as arguments
+    **{c: rf"\textsuperscript{{{unicodedata.normalize('NFKC', c)}}}" for c in RAISED_LETTERS},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -36,9 +39,10 @@ _LATEX = {
     "◐": r"\ensuremath{\circ}",
     "≈": r"\ensuremath{\approx}",
     "†": r"\ensuremath{^\dagger}",
-    **{raised: rf"\textsuperscript{{{letter}}}" for raised, letter in PLAIN_LETTERS.items()},
+    "±": r"\ensuremath{\pm}",
 }
-_MINUS_SIGN = re.compile(r"(?<![\w.])-(?=\.?\d)")
+# Matches the hyphen in "-0.25", and not the one in "checkpoint-2".
+_MINUS_SIGN = re.compile(r"(?<![\w.])-(?=\d)")
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_|~$#!\[\]]")
 
 
@@ -46,21 +50,31 @@ class Column(NamedTuple, Generic[T]):
     header: CellText
     cell: Callable[[T], CellText]
     numeric: bool = False
-    max_width: int | None = None
+    max_width: int = WIDTH
     is_key: bool = False
-    """A key column identifies the row. Only a table that has one is split to fit a terminal."""
+    """A key column identifies the row. A table that has one is split into parts if it is wide."""
     starts_part: bool = False
-    """If the table is split, it is split here."""
+    """If the table is split, a new part starts with this column."""
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     title: str
-    columns: Sequence[Column]  # type: ignore[type-arg]
-    rows: list[list[CellText]]
-    notes: list[str] = field(default_factory=list)
-    headings: Mapping[int, str] = field(default_factory=dict)
-    """By a row's number, the heading of the group of rows that it starts."""
+    columns: list[Column[Any]]
+    headers: list[Cell]
+    groups: dict[str, list[list[Cell]]]
+    """The rows under each heading. Rows without a heading are under ""."""
+    notes: list[str]
+    """They explain the table's signs and columns, so one table of several is enough for each."""
+    remarks: list[str]
+    """They are about this table's own numbers, so they always stay with it."""
+
+    @property
+    def rows(self) -> list[list[Cell]]:
+        return [row for rows in self.groups.values() for row in rows]
+
+    @property
+    def footer(self) -> list[str]:
+        return self.notes + self.remarks
 
 
 def make_table(
@@ -68,28 +82,85 @@ def make_table(
     columns: Sequence[Column[T]],
     items: Iterable[T],
     notes: Iterable[str] = (),
+    remarks: Iterable[str] = (),
     heading: Callable[[T], str] = lambda _: "",
 ) -> Table:
-    """A table without the columns that are empty in every row."""
+    """Fill in a row for each item. A column that is empty in every row is left out."""
     items = list(items)
-    used = [column for column in columns if any(column.cell(item) for item in items)]
-    rows = [[column.cell(item) for column in used] for item in items]
-    groups = ["", *map(heading, items)]
-    headings = {place: text for place, text in enumerate(groups[1:]) if text != groups[place]}
-    return Table(title, used, rows, [note for note in notes if note], headings)
+    used = [column for column in columns if any(map(column.cell, items))]
+    groups = {
+        printable(text): [[_lines(column.cell(item)) for column in used] for item in group]
+        for text, group in grouped(items, heading).items()
+    }
+    headers = [_lines(column.header) for column in used]
+    return Table(printable(title), used, headers, groups, _lines(notes), _lines(remarks))
+
+
+def _lines(text: Iterable[str]) -> Cell:
+    return [printable(line) for line in ([text] if isinstance(text, str) else text) if line]
+
+
+def without_repeated_notes(tables: Iterable[Table]) -> Iterator[Table]:
+    seen: list[str] = []
+    for table in tables:
+        yield table._replace(notes=[note for note in table.notes if note not in seen])
+        seen += table.notes
 
 
 def number(value: float | None, digits: int = 3, sign: str = "") -> str:
     return UNDEFINED if value is None else f"{value:{sign}.{digits}f}"
 
 
-def interval(low: float | None, high: float | None, sign: str = "", digits: int = 3) -> str:
-    ends = f"[{number(low, digits, sign)}, {number(high, digits, sign)}]"
-    return UNDEFINED if low is None else ends
+def interval(low: float | None, high: float | None, sign: str = "") -> str:
+    return UNDEFINED if low is None else f"[{low:{sign}.3f}, {high:{sign}.3f}]"
 
 
-def lines_of(cell: CellText) -> list[str]:
-    return [printable(line) for line in ((cell,) if isinstance(cell, str) else cell) if line]
+def text_column(header: CellText, field: str, max_width: int = WIDTH, **layout: Any) -> Column[Any]:
+    """A column that shows a field of the row as it is. The field's name may have dots."""
+    return Column(header, lambda row: attrgetter(field)(row) or "", max_width=max_width, **layout)
+
+
+def number_column(
+    header: CellText, field: str, spec: str = ".3f", missing: str = UNDEFINED, **layout: Any
+) -> Column[Any]:
+    """A column that shows a field of the row in the format `spec`, or `missing` for None."""
+
+    def cell(row: Any) -> str:
+        value = getattr(row, field)
+        return missing if value is None else format(value, spec)
+
+    return Column(header, cell, numeric=True, **layout)
+
+
+def column_widths(table: Table) -> list[int]:
+    """The characters that each column takes in a terminal, with the gap that follows it."""
+    from rich.cells import cell_len
+
+    return [
+        min(max(cell_len(line) for cell in cells for line in cell), column.max_width) + _COLUMN_GAP
+        for column, *cells in zip(table.columns, table.headers, *table.rows, strict=True)
+    ]
+
+
+def is_too_wide(widths: Iterable[int]) -> bool:
+    return sum(widths) > WIDTH + _COLUMN_GAP
+
+
+def _split_to_fit(table: Table) -> list[list[int]]:
+    """The column numbers of each part of the table. Every part repeats the key columns."""
+    widths = column_widths(table)
+    keys = [place for place, column in enumerate(table.columns) if column.is_key]
+    if not (keys and is_too_wide(widths)):
+        return [list(range(len(widths)))]
+    parts = [keys]
+    for place, column in enumerate(table.columns):
+        if column.is_key:
+            continue
+        is_full = is_too_wide(widths[index] for index in (*parts[-1], place))
+        if parts[-1] != keys and (is_full or column.starts_part):
+            parts.append(keys)
+        parts[-1] = [*parts[-1], place]
+    return parts
 
 
 def in_paragraphs(sentences: Iterable[str]) -> str:
@@ -98,151 +169,83 @@ def in_paragraphs(sentences: Iterable[str]) -> str:
 
 
 def to_terminal(table: Table) -> str:
-    """The table as text. A wide table is split into parts, so that no number is cut or wrapped."""
-    grids = "\n\n".join(_grid(table, part) for part in _parts(table))
-    title, *notes = (textwrap.fill(printable(part), WIDTH) for part in (table.title, *table.notes))
-    return "\n".join([title, grids, *notes])
+    parts = "\n\n".join(_terminal_part(table, places) for places in _split_to_fit(table))
+    return f"{in_paragraphs([table.title])}\n{parts}\n{in_paragraphs(table.footer)}".rstrip()
 
 
-def width_of(cells: Iterable[CellText]) -> int:
-    from rich.cells import cell_len
-
-    return max((cell_len(line) for cell in cells for line in lines_of(cell)), default=0)
-
-
-def terminal_width(table: Table) -> int:
-    return sum(_widths(table)) - GAP
-
-
-def _widths(table: Table) -> list[int]:
-    return [
-        min(width_of([column.header, *cells]), column.max_width or WIDTH) + GAP
-        for column, *cells in zip(table.columns, *table.rows, strict=True)
-    ]
-
-
-def _parts(table: Table) -> list[list[int]]:
-    """The column numbers of each part of a split table. Every part repeats the key columns."""
-    everything = list(range(len(table.columns)))
-    if not (keys := [place for place in everything if table.columns[place].is_key]):
-        return [everything]
-    if terminal_width(table) <= WIDTH:
-        return [everything]
-    widths, parts = _widths(table), [list(keys)]
-    for place in (place for place in everything if place not in keys):
-        is_full = sum(widths[index] for index in (*parts[-1], place)) > WIDTH + GAP
-        if parts[-1] != keys and (is_full or table.columns[place].starts_part):
-            parts.append(list(keys))
-        parts[-1].append(place)
-    return [sorted(part) for part in parts]
-
-
-def _grid(table: Table, places: Sequence[int]) -> str:
+def _terminal_part(table: Table, places: Sequence[int]) -> str:
     from rich import box
     from rich.console import Console
     from rich.table import Table as RichTable
     from rich.text import Text
 
-    def text(cell: CellText) -> Text:
-        return Text("\n".join(lines_of(cell)))
-
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-    for column in (table.columns[place] for place in places):
-        justify: Literal["right", "left"] = "right" if column.numeric else "left"
-        header = text(column.header)
-        grid.add_column(header, justify=justify, max_width=column.max_width, overflow="fold")
-    for index, row in enumerate(table.rows):
-        if index in table.headings:
-            grid.add_row()  # A heading spans the columns, so it is written into a blank line below.
-        grid.add_row(*(text(row[place]) for place in places))
+    for place in places:
+        column = table.columns[place]
+        grid.add_column(
+            Text("\n".join(table.headers[place])),
+            justify="right" if column.numeric else "left",
+            max_width=column.max_width,
+            overflow="fold",
+        )
+    for heading, rows in table.groups.items():
+        if heading:
+            grid.add_row()  # rich has no cell that spans columns, so the heading fills this later
+        for row in rows:
+            grid.add_row(*(Text("\n".join(row[place])) for place in places))
     buffer = io.StringIO()
     Console(file=buffer, width=_UNLIMITED_WIDTH, color_system=None).print(grid)
-    headings = (in_paragraphs([f"{text}:"]) for text in table.headings.values())
+    headings = (in_paragraphs([f"{heading}:"]) for heading in table.groups if heading)
     return "\n".join(line.rstrip() or next(headings, "") for line in buffer.getvalue().splitlines())
 
 
-def escape_markdown(text: str) -> str:
-    return html.escape(_MARKDOWN_SPECIAL.sub(r"\\\g<0>", printable(text)), quote=False)
+def _escape_markdown(text: str) -> str:
+    return html.escape(_MARKDOWN_SPECIAL.sub(r"\\\g<0>", text), quote=False)
 
 
 def to_markdown(table: Table) -> str:
-    def line(cells: Iterable[CellText]) -> str:
-        return "| " + " | ".join(escape_markdown(" ".join(lines_of(c))) for c in cells) + " |"
+    def line(cells: Iterable[Cell]) -> str:
+        return f"| {' | '.join(_escape_markdown(' '.join(cell)) for cell in cells)} |"
 
-    rule = "|" + "|".join("--:" if column.numeric else "---" for column in table.columns) + "|"
-    grid = [line(column.header for column in table.columns), rule]
-    for index, row in enumerate(table.rows):
-        if heading := table.headings.get(index):
-            grid.append(f"| **{escape_markdown(heading)}** |" + " |" * (len(row) - 1))
-        grid.append(line(row))
-    parts = [f"**{escape_markdown(table.title)}**", "\n".join(grid)]
-    return "\n\n".join(parts + [escape_markdown(note) for note in table.notes])
+    rule = "|".join("--:" if column.numeric else "---" for column in table.columns)
+    lines = [line(table.headers), f"|{rule}|"]
+    for heading, rows in table.groups.items():
+        if heading:
+            lines.append(f"| **{_escape_markdown(heading)}** |")
+        lines += map(line, rows)
+    title = f"**{_escape_markdown(table.title)}**"
+    return "\n\n".join([title, "\n".join(lines), *map(_escape_markdown, table.footer)])
+
+
+def _escape_latex(text: str) -> str:
+    return _MINUS_SIGN.sub("--", text).translate(str.maketrans(_LATEX))
 
 
 def to_latex(table: Table) -> str:
-    """The table as a LaTeX float, which needs the booktabs package."""
-    return "\n".join(
-        [
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{_latex((table.title + '.', *table.notes))}}}",
-            *(_stacked_tabular(table) if table.headings else _tabular(table)),
-            r"\bottomrule",
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
-    )
+    """A float that needs the booktabs package. A wide table is split as in a terminal."""
+    caption = _escape_latex(" ".join([f"{table.title}.", *table.footer]))
+    widths = column_widths(table)
+    size = "scriptsize" if sum(widths) > _MOST_CHARACTERS_IN_FOOTNOTE_SIZE else "footnotesize"
+    lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
+    lines.append(rf"\{size}\setlength{{\tabcolsep}}{{3pt}}")
+    for places in _split_to_fit(table):
+        lines += _latex_part(table, places)
+    return "\n".join([*lines, r"\end{table}"])
 
 
-def _latex(cell: CellText) -> str:
-    return " ".join(lines_of(cell)).translate(str.maketrans(_LATEX))
+def _latex_part(table: Table, places: Sequence[int]) -> Iterator[str]:
+    def lines_of(row: list[Cell]) -> Iterator[str]:
+        """Each line of a cell gets a row of the tabular, so no further package is needed."""
+        for texts in zip_longest(*(row[place] for place in places), fillvalue=""):
+            yield " & ".join(map(_escape_latex, texts)) + r" \\"
 
-
-def _latex_row(cells: Iterable[str]) -> str:
-    return " & ".join(cells) + r" \\"
-
-
-def _tabular(table: Table) -> Iterator[str]:
-    alignment = "".join("r" if column.numeric else "l" for column in table.columns)
-    yield rf"\begin{{tabular}}{{{alignment}}}"
-    yield r"\toprule"
-    yield _latex_row(_latex(column.header) for column in table.columns)
-    yield r"\midrule"
-    yield from (_latex_row(map(_latex, row)) for row in table.rows)
-
-
-def _stacked_tabular(table: Table) -> Iterator[str]:
-    """Groups of labelled rows, as wide as the text: each line of a cell stands under the last."""
-    count = len(table.columns) - 1
-    share = min(_LATEX_SHARE, (1 - _LATEX_SHARE) / count)
-    label_share = min(1 - count * share, 2 * _LATEX_SHARE)
-
-    def column(share: float) -> str:
-        return rf"p{{\dimexpr{share:.3f}\linewidth-2\tabcolsep}}"
-
-    def row(label: CellText, cells: Iterable[Iterable[str]]) -> str:
-        breakable = re.sub(r"(?<=\S)(?=@|\{\[\})", r"\\allowbreak{}", _latex(label))
-        stacks = (r"\centering " + r"\par ".join(lines) for lines in cells)
-        return " & ".join([rf"\raggedright {breakable}", *stacks]) + r" \tabularnewline"
-
-    def numbers(cell: CellText) -> list[str]:
-        return [
-            _MINUS_SIGN.sub("--", _latex(line)).replace(", ", r",\,") for line in lines_of(cell)
-        ]
-
-    size = "footnotesize" if share == _LATEX_SHARE else "scriptsize"
-    yield rf"\smallskip\{size}\setlength{{\tabcolsep}}{{1pt}}"
-    yield rf"\begin{{tabular}}{{{column(label_share)}*{{{count}}}{{{column(share)}}}}}"
-    yield r"\toprule"
-    corner, *headers = (lines_of(column.header) for column in table.columns)
-    yield row("", (map(_latex, header[:-1]) for header in headers))
-    yield row(corner[-1], ([_latex(header[-1])] for header in headers))
-    for index, (label, *cells) in enumerate(table.rows):
-        if heading := table.headings.get(index):
-            across = column(label_share + count * share)
-            yield r"\midrule"
-            yield _latex_row(
-                [rf"\multicolumn{{{count + 1}}}{{{across}}}{{\emph{{{_latex(heading)}}}}}"]
-            )
-        yield r"\addlinespace[2pt]"
-        yield row(label, map(numbers, cells))
+    alignment = "".join("r" if table.columns[place].numeric else "l" for place in places)
+    yield rf"\par\smallskip\begin{{tabular}}{{{alignment}}}\toprule"
+    yield from lines_of(table.headers)
+    for heading, rows in table.groups.items():
+        yield r"\midrule"
+        if heading:
+            yield rf"\multicolumn{{{len(places)}}}{{l}}{{\emph{{{_escape_latex(heading)}}}}} \\"
+        for row in rows:
+            yield from lines_of(row)
+    yield r"\bottomrule\end{tabular}"

@@ -8,7 +8,16 @@ from rich.cells import cell_len
 
 from msm_ab_tools.core.findings import printable
 
-_PIECE = re.compile(r"[@\[]?[^-_/+@,\[ ]{1,20}[-_/+, ]*|.")
+# A piece of a label. "msm_quality[step=2]@Claude" has msm_, quality, [step=2] and @Claude.
+_PIECE = re.compile(
+    r"""
+    [@\[]?                  # what starts an arm or some tags
+    [^-_/+@,\[ ]{1,20}      # a word, or a part of a very long one
+    [-_/+, ]*               # the separators after it
+    | .
+    """,
+    re.VERBOSE,
+)
 
 
 def shortened(labels: Iterable[str], limit: int) -> dict[str, str]:

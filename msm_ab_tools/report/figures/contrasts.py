@@ -1,0 +1,211 @@
+"""The map and the forest. Both have a row for each contrast, and a panel for each battery."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import CenteredNorm
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.transforms import blended_transform_factory
+
+from msm_ab_tools.analysis.contrasts.row import Contrast
+from msm_ab_tools.analysis.scales import LOG_ODDS, SCALES
+from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.report.figures.paper import (
+    CHARACTER_INCHES,
+    DIVERGING,
+    LINE_INCHES,
+    PAGE_INCHES,
+    PaperFigure,
+    figure_style,
+    ink_on,
+)
+from msm_ab_tools.report.labels import shortened, size_of, wrapped
+from msm_ab_tools.report.layout import KINDS, Line, by_battery, contrast_lines
+from msm_ab_tools.report.notes import (
+    VERDICT_SIGNS,
+    Footnotes,
+    about_families,
+    about_scenarios,
+    about_verdict_signs,
+    interval_of,
+    margins,
+)
+from msm_ab_tools.stats.verdicts import (
+    INCONCLUSIVE,
+    LOG_ODDS_PER_PROBABILITY,
+    MOVED,
+    NEGLIGIBLE,
+    SCALE_DEPENDENT,
+)
+
+Panel = list[Contrast]
+"""The contrasts on one battery."""
+
+MAX_CONTRASTS = 40
+_LABEL_WIDTH = 30
+_NARROWEST_FIGURE, _NARROWEST_PANEL, _WIDEST_PANEL = 5.0, 1.05, 2.0
+_PANELS_ACROSS_MAP, _PANELS_ACROSS_FOREST = 8, 4
+# The map's colours reach at least this many margins, so that noise stays pale.
+_MARGINS_IN_COLOUR_SCALE = 4
+_MARGIN_COLOUR = "0.89"
+# Shape and fill tell the verdicts apart, so the forest can be printed in grey.
+_MARKERS: dict[str, dict[str, Any]] = {
+    MOVED: {"marker": "o", "color": "#0072B2", "markersize": 4.5},
+    SCALE_DEPENDENT: {"marker": "o", "color": "#D55E00", "markersize": 5, "fillstyle": "left"},
+    INCONCLUSIVE: {"marker": "o", "color": "0.2", "markersize": 4, "markerfacecolor": "white"},
+    NEGLIGIBLE: {"marker": "s", "color": "0.4", "markersize": 2.4},
+}
+
+
+@figure_style()
+def contrast_figure(rows: Sequence[Contrast], is_map: bool) -> PaperFigure:
+    """The panels stand in blocks, one below another. Each block has one scale."""
+    rows, omissions = _most_moved(rows)
+    lines, footnotes = contrast_lines(rows), Footnotes(rows)
+    blocks = _blocks(rows, _PANELS_ACROSS_MAP if is_map else _PANELS_ACROSS_FOREST)
+    across = max(map(len, blocks))
+    characters, label_lines = size_of(wrapped(line.label, _LABEL_WIDTH) for line in lines.values())
+    beside = characters * CHARACTER_INCHES + 0.2
+    roomy = min(PAGE_INCHES, beside + across * _WIDEST_PANEL)
+    width = max(_NARROWEST_FIGURE, beside + across * _NARROWEST_PANEL, roomy)
+    layouts = [_Rows(block, lines, width) for block in blocks]
+    heights = [layout.count * (0.08 + LINE_INCHES * label_lines) for layout in layouts]
+    around = LINE_INCHES * (size_of(map(_panel_title, rows))[1] + 5)
+    notes = [
+        about_verdict_signs(rows) if is_map else "Bars are 95% intervals, wide where needed.",
+        about_scenarios(rows),
+        *footnotes.notes(explain="{}.".format),
+        about_families(rows),
+    ]
+    figure = PaperFigure(width, sum(heights) + around * len(blocks) + 0.2, notes, omissions)
+    grid = figure.add_gridspec(len(blocks), across, height_ratios=heights, wspace=0)
+    draw_block = _draw_map if is_map else _draw_forest
+    for down, (block, layout) in enumerate(zip(blocks, layouts, strict=True)):
+        panels = {figure.add_subplot(grid[down, n]): panel for n, panel in enumerate(block)}
+        layout.frame(panels)
+        draw_block(panels, layout.places, footnotes)
+    if not is_map:
+        keys = [Line2D([], [], label=name, ls="", **style) for name, style in _MARKERS.items()]
+        band = Patch(color=_MARGIN_COLOUR, label=f"margin ({margins(rows)})")
+        spacing: dict[str, Any] = {"handletextpad": 0.3, "columnspacing": 0.9, "handlelength": 1.2}
+        figure.legend(handles=[*keys, band], loc="outside upper center", ncols=5, **spacing)
+    return figure
+
+
+def _most_moved(rows: Sequence[Contrast]) -> tuple[list[Contrast], list[str]]:
+    """The contrasts that a figure has room for, and what it must say of the rest."""
+
+    def interest(row: Contrast) -> tuple[bool, bool, bool, float]:
+        return bool(row.declared), row.verdict == MOVED, row.kind == "axis", abs(row.difference)
+
+    names = list(dict.fromkeys(row.name for row in sorted(rows, key=interest, reverse=True)))
+    omission = f"Only the {MAX_CONTRASTS} contrasts that moved most are drawn, of {len(names)}."
+    kept = [row for row in rows if row.name in names[:MAX_CONTRASTS]]
+    return kept, [omission] if len(kept) < len(rows) else []
+
+
+def _blocks(rows: Sequence[Contrast], across: int) -> list[list[Panel]]:
+    blocks = []
+    for panels in map(by_battery, grouped(rows, lambda row: row.scale).values()):
+        blocks += [panels[start : start + across] for start in range(0, len(panels), across)]
+    return blocks
+
+
+def _panel_title(row: Contrast) -> str:
+    poles = shortened([row.keyed_pole, row.other_pole], 30)
+    parts = row.display.battery, KINDS[row.kind].remark, f"+ {poles[row.keyed_pole]}"
+    lines = (*parts, f"\N{MINUS SIGN} {poles[row.other_pole]}")
+    return "\n".join(wrapped(line, 15) for line in lines if line)
+
+
+class _Rows:
+    """Where each contrast and each line of a heading stands in a block, counted from the top."""
+
+    def __init__(self, block: list[Panel], lines: Mapping[str, Line], width: float) -> None:
+        drawn = {row.name for panel in block for row in panel}
+        self._lines = lines
+        self._headings: dict[int, str] = {}
+        self.places: dict[str, int] = {}
+        groups = grouped(filter(drawn.__contains__, lines), lambda name: lines[name].heading)
+        for heading, names in groups.items():
+            for text in wrapped(heading, int(width / CHARACTER_INCHES)).split("\n"):
+                self._headings[self.count] = text
+            for name in names:
+                self.places[name] = self.count
+
+    @property
+    def count(self) -> int:
+        return len(self.places) + len(self._headings)
+
+    def frame(self, panels: Mapping[Axes, Panel]) -> None:
+        for axes, panel in panels.items():
+            axes.set(ylim=(self.count - 0.5, -0.5), yticks=[])
+            axes.set_title(_panel_title(panel[0]), size=7.5, pad=2)
+            axes.tick_params(axis="y", length=0)
+            axes.spines["left"].set_visible(False)
+            axes.patch.set_visible(False)  # a heading runs across the panels
+        first, *_ = panels
+        labels = [wrapped(self._lines[name].label, _LABEL_WIDTH) for name in self.places]
+        first.set_yticks(list(self.places.values()), labels)
+        from_the_edge = blended_transform_factory(first.figure.transFigure, first.transData)
+        for y, text in self._headings.items():
+            first.text(
+                0.01,
+                y,
+                text,
+                transform=from_the_edge,
+                va="center",
+                color="#004C77",
+                in_layout=False,
+            )
+
+
+def _margin(row: Contrast) -> float:
+    """The margin, on the row's own scale."""
+    return row.margin * LOG_ODDS_PER_PROBABILITY if row.scale == LOG_ODDS else row.margin
+
+
+def _draw_map(panels: Mapping[Axes, Panel], places: Mapping[str, int], notes: Footnotes) -> None:
+    rows = [row for panel in panels.values() for row in panel]
+    reach = max(max(_MARGINS_IN_COLOUR_SCALE * _margin(row), abs(row.difference)) for row in rows)
+    to_shade = CenteredNorm(halfrange=reach)
+    for axes, panel in panels.items():
+        axes.set(xlim=(-0.5, 0.5), xticks=[], frame_on=False)
+        for row in panel:
+            y, shade = places[row.name], to_shade(row.difference)
+            outline = "black" if row.verdict == MOVED else "none"
+            axes.barh(y, 0.98, 0.88, -0.49, color=DIVERGING(shade), edgecolor=outline)
+            text = f"{row.difference:+z.2f} {VERDICT_SIGNS[row.verdict]}{notes.signs_of(row)}"
+            text = text.replace("-", "\N{MINUS SIGN}")
+            axes.text(0, y, text, ha="center", va="center_baseline", color=ink_on(shade))
+    bar = axes.figure.colorbar(
+        ScalarMappable(to_shade, DIVERGING), ax=list(panels), location="bottom", aspect=32, pad=0.01
+    )
+    bar.ax.locator_params(nbins=5)
+    bar.set_label(f"difference in {SCALES[rows[0].scale]}")
+
+
+def _draw_forest(panels: Mapping[Axes, Panel], places: Mapping[str, int], notes: Footnotes) -> None:
+    first_of_kind: dict[str, Axes] = {}
+    for axes, panel in panels.items():
+        # Only panels of one kind share their x axis: a manipulation check would dwarf the axes.
+        axes.sharex(first_of_kind.setdefault(panel[0].kind, axes))
+        axes.use_sticky_edges = False
+        axes.set_xlabel(f"Δ {SCALES[panel[0].scale]}", size=7.5)
+        axes.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
+        axes.tick_params(axis="x", labelsize=7)
+        for row in panel:
+            y, margin, style = places[row.name], _margin(row), _MARKERS[row.verdict]
+            axes.barh(y, 2 * margin, 1, -margin, color=_MARGIN_COLOUR)
+            axes.plot([0, 0], [y - 0.5, y + 0.5], color="0.55", lw=0.6, solid_capstyle="butt")
+            ends = np.array(interval_of(row), dtype=float)
+            axes.plot(ends, [y, y], color=style["color"], lw=1.1, gid=row.name)
+            axes.plot(row.difference, y, label=row.name, markerfacecoloralt="white", **style)
+            point = row.difference, y
+            axes.annotate(
+                notes.signs_of(row), point, (3, 2), textcoords="offset points", in_layout=False
+            )

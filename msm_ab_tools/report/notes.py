@@ -1,0 +1,130 @@
+"""The signs that stand beside a number, and the notes that go under a table or a figure."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain, count
+from typing import Any
+
+from msm_ab_tools.analysis.cautions import BY_POSITION, EXPLANATIONS, ROUGH
+from msm_ab_tools.analysis.contrasts.row import Contrast
+from msm_ab_tools.core.codes import CODES
+from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.tabular import counted
+from msm_ab_tools.report.layout import KINDS, at_last_steps, by_kind
+from msm_ab_tools.report.tables.table import RAISED_LETTERS, interval
+from msm_ab_tools.stats.verdicts import INCONCLUSIVE, MOVED, NEGLIGIBLE, SCALE_DEPENDENT
+
+VERDICT_SIGNS = {MOVED: "●", SCALE_DEPENDENT: "◐", INCONCLUSIVE: "?", NEGLIGIBLE: "≈"}
+DAGGER = "†"
+ONE_WORDING = "one-wording"
+_MEANINGS = {**EXPLANATIONS, ONE_WORDING: "the mean across wordings does not get this verdict."}
+
+
+def join_distinct(values: Iterable[object], between: str) -> str:
+    """Join the values in their order, without repeats and without those that are empty."""
+    return between.join(map(str, dict.fromkeys(filter(None, values))))
+
+
+def span(counts: Collection[int]) -> str:
+    """The least and the greatest count, as in "36 to 100", or one number if they are equal."""
+    return join_distinct([str(min(counts)), str(max(counts))], " to ")
+
+
+def battery_sets(rows: Iterable[Any]) -> str:
+    return join_distinct(sorted(row.battery_set for row in rows), " and ")
+
+
+def margins(rows: Iterable[Contrast]) -> str:
+    return join_distinct((f"{row.margin:g}" for row in rows), " or ")
+
+
+def interval_of(row: Any) -> tuple[float | None, float | None]:
+    """The usual interval, or the wide one where the usual one is too narrow."""
+    if row.wide_ci_low is None:
+        return row.ci_low, row.ci_high
+    return row.wide_ci_low, row.wide_ci_high
+
+
+def wide_sign(row: Any) -> str:
+    return "" if row.wide_ci_low is None else "*"
+
+
+def interval_text(row: Any, sign: str = "") -> str:
+    return interval(*interval_of(row), sign) + wide_sign(row)
+
+
+def about_wide_intervals(rows: Iterable[Any]) -> str:
+    if not any(map(wide_sign, rows)):
+        return ""
+    return "* the wide interval: with few scenarios, or near 0 or 1, the usual one is too narrow."
+
+
+def cautions_on(row: Any) -> list[str]:
+    """The reasons to doubt a row. A rough interval is none, since the wide one replaces it."""
+    cautions = [caution for caution in getattr(row, "cautions", ()) if caution != ROUGH]
+    if getattr(row, "holds_across_wordings", None) is False:
+        cautions.append(ONE_WORDING)
+    return cautions
+
+
+def explained(code: str) -> str:
+    """A caution or a mark, with what it means if its name does not say so."""
+    meaning = CODES[code].meaning if code in CODES else _MEANINGS.get(code)
+    return f"{code}: {meaning}" if meaning else f"{code}."
+
+
+class Footnotes:
+    """A sign for each caution and mark of some rows. A mark that all rows have needs no sign."""
+
+    def __init__(self, rows: Sequence[Any]) -> None:
+        cautions = sorted({caution for row in rows for caution in cautions_on(row)})
+        marks = sorted({mark for row in rows for mark in row.marks})
+        self._shared = [mark for mark in marks if all(mark in row.marks for row in rows)]
+        letters = chain(RAISED_LETTERS, map("({})".format, count(1)))
+        self._signs = {
+            code: DAGGER if code == BY_POSITION else next(letters)
+            for code in cautions + marks
+            if code not in self._shared
+        }
+
+    def signs_of(self, *rows: Any) -> str:
+        codes = {code for row in rows for code in cautions_on(row) + row.marks}
+        return "".join(sign for code, sign in self._signs.items() if code in codes)
+
+    def notes(self, explain: Callable[[str], str] = explained) -> list[str]:
+        shared = " ".join(f"All are marked {explain(mark)}" for mark in self._shared)
+        return [*(f"{sign} {explain(code)}" for code, sign in self._signs.items()), shared]
+
+
+def about_verdict_signs(rows: Sequence[Contrast]) -> str:
+    signs = ", ".join(f"{sign} {verdict}" for verdict, sign in VERDICT_SIGNS.items())
+    return f"{signs} (within {margins(rows)})."
+
+
+def about_scenarios(rows: Sequence[Any]) -> str:
+    """How many scenarios the rows rest on, and what it means if a battery is no axis."""
+    size = f"n = {span([row.n for row in rows])} {battery_sets(rows)} scenarios."
+    return join_distinct([size, *(KINDS[row.kind].meaning for row in rows)], " ")
+
+
+def about_curves(rows: Sequence[Contrast]) -> str:
+    """What a reader misses if only the last steps of these contrasts are shown."""
+    shown = at_last_steps(rows)
+    if len(shown) == len(rows):
+        return ""
+    moved = sum(row.verdict == MOVED for row in rows) - sum(row.verdict == MOVED for row in shown)
+    earlier = counted(range(len(rows) - len(shown)), "earlier difference")
+    return f"Each curve is shown at its last step; of {earlier}, {moved} moved."
+
+
+def about_families(rows: Sequence[Contrast]) -> str:
+    """Which rows were corrected together."""
+    families = []
+    for family in grouped(rows, lambda row: row.display.family).values():
+        sizes = [f"{of_kind[0].family_size} on {kind.plural}" for kind, of_kind in by_kind(family)]
+        text = (
+            f"a {'declared ' if family[0].declared else ''}family of {' and one of '.join(sizes)}"
+        )
+        if narrowed := join_distinct((row.display.narrowed_to for row in family), ", and to "):
+            text += f" (narrowed to {narrowed})"
+        families.append(text)
+    return f"Verdicts are Holm-corrected over {'; '.join(families)}."

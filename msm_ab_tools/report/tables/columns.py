@@ -1,0 +1,114 @@
+"""The columns that tables of levels and of contrasts share, and their table of variances."""
+
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import Any
+
+from msm_ab_tools.analysis.cautions import EXPLANATIONS, ROUGH
+from msm_ab_tools.core.wording import PROTOCOL
+from msm_ab_tools.report.notes import cautions_on, join_distinct, wide_sign
+from msm_ab_tools.report.tables.table import (
+    CellText,
+    Column,
+    Table,
+    interval,
+    make_table,
+    number,
+    number_column,
+    text_column,
+)
+from msm_ab_tools.stats.components import SCENARIOS, SEEDS, WORDINGS
+
+
+def _count_scenarios(row: Any) -> str:
+    asked = getattr(row, "n_asked", None) or row.n
+    return str(row.n) if asked == row.n else f"{row.n} of {asked}"
+
+
+SCENARIO_COUNT: Column[Any] = Column("n", _count_scenarios, numeric=True)
+MARKS: Column[Any] = Column(
+    "marks", lambda row: ", ".join(row.marks + cautions_on(row)), max_width=40
+)
+
+
+def key_columns(rows: Sequence[Any]) -> list[Column[Any]]:
+    """The battery, and whatever it was split by."""
+    columns = [text_column("battery", "battery", 32, is_key=True)]
+    if split_by := join_distinct((getattr(row, "by", None) for row in rows), ""):
+        columns.append(text_column(split_by, "by_value", 20, is_key=True))
+    if any(row.wording != PROTOCOL.name for row in rows):
+        columns.append(text_column("wording", "wording", 20, is_key=True))
+    return columns
+
+
+def usual_interval(sign: str = "") -> Column[Any]:
+    """It has a star where it is too narrow, and the wide interval should be read."""
+    return Column("95% CI", lambda row: interval(row.ci_low, row.ci_high, sign) + wide_sign(row))
+
+
+def further_interval(header: CellText, prefix: str, sign: str = "") -> Column[Any]:
+    """The fields PREFIX_low and PREFIX_high, in the rows that have them."""
+
+    def cell(row: Any) -> str:
+        low = getattr(row, f"{prefix}_low")
+        return "" if low is None else interval(low, getattr(row, f"{prefix}_high"), sign)
+
+    return Column(header, cell)
+
+
+def alternative_interval(sign: str = "") -> Column[Any]:
+    def cell(row: Any) -> str:
+        ends = interval(row.alt_ci_low, row.alt_ci_high, sign)
+        return f"{ends} {row.alt_resampled}" if row.alt_resampled else ""
+
+    return Column(("alternative CI,", "resampling"), cell)
+
+
+def explain_cautions(rows: Iterable[Any]) -> list[str]:
+    found = {caution for row in rows for caution in getattr(row, "cautions", ())}
+    return [
+        f"{'* ' if caution == ROUGH else ''}{caution}: {meaning}"
+        for caution, meaning in EXPLANATIONS.items()
+        if caution in found
+    ]
+
+
+def _variance_share(source: str) -> Column[Any]:
+    def cell(row: Any) -> str:
+        return f"{row.variance_shares[source]:.0%}" if source in row.variance_shares else ""
+
+    return Column(("share from", source), cell, numeric=True, starts_part=source == SCENARIOS)
+
+
+def variance_tables(
+    rows: Sequence[Any], what: str, name: str, mean: Sequence[Column[Any]], sign: str = ""
+) -> list[Table]:
+    """One table if any row has several wordings or pooled seeds, and otherwise none.
+
+    `name` is the field that heads a group of rows, and `mean` shows the mean across wordings.
+    """
+    rows = [row for row in rows if row.wordings or row.wordings_apart or row.variance_shares]
+    if not rows:
+        return []
+
+    def wordings_apart(row: Any) -> tuple[str, ...]:
+        return tuple(f"{k} {number(value, 3, sign)}" for k, value in row.wordings_apart.items())
+
+    columns: list[Column[Any]] = [
+        *key_columns(rows),
+        Column("wordings", lambda row: str(len(row.wordings) or ""), numeric=True),
+        number_column("n", "across_n", "d", missing=""),
+        *mean,
+        *map(_variance_share, (SCENARIOS, WORDINGS, SEEDS)),
+        text_column("add", "narrow_with"),
+        Column("apart", wordings_apart, max_width=30),
+    ]
+    notes = [
+        "The shares are of the mean's variance. 'Add' names what would narrow its interval most."
+    ]
+    if any(row.wordings_apart for row in rows):
+        notes.append(
+            "A reversed wording is shown apart, and left out, where a model does not follow it."
+        )
+    topic = "across wordings" if any(row.wordings for row in rows) else "sources of variance"
+    return [make_table(f"{what}: {topic}", columns, rows, notes, heading=attrgetter(name))]
