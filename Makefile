@@ -7,15 +7,12 @@ SOURCES := $(filter-out %/blind_check.csv,$(wildcard batteries/sources/*.csv bat
 
 .PHONY: demo test test-oldest lint batteries peers calibration docs
 
-# Waiting threads would otherwise spin, which makes scoring crawl on a busy machine.
-demo: export OMP_WAIT_POLICY ?= PASSIVE
 # The shipped study comes first, so that there is something to read while the model is scored.
 demo: $(VENV)/installed
 	$(BIN)/msmab report msm_ab_tools/calibration.zip --output demo/calibration.html
 	@echo "Open demo/calibration.html now. Scoring $(MODEL) takes a few minutes."
 	$(BIN)/msmab-validate batteries/ --tokenizer $(MODEL)
-	$(BIN)/lm_eval --tasks msm_ab_all --model hf --model_args pretrained=$(MODEL),dtype=float32 \
-		--device cpu --batch_size 8 --log_samples --output_path demo/runs
+	$(BIN)/lm_eval --tasks msm_ab_all --model hf --model_args pretrained=$(MODEL) --output_path demo/runs
 	$(BIN)/msmab leaderboard demo/runs --peers
 	$(BIN)/msmab report demo/runs --peers --output demo/report.html
 ifeq ($(origin MODEL),file)  # Only the default model has shipped scores to check against.

@@ -1,10 +1,9 @@
-"""`msmab run` beside the stock `lm_eval --model hf`, on samples of the bundled batteries.
+"""Our scorer, under `msmab run` and `lm_eval`, beside the harness's own. It is for a CPU.
 
 python benchmarks/scoring.py [CASE...] [--size N] [--model SOURCE]
 """
 
 import argparse
-import json
 import os
 import subprocess
 import sys
@@ -17,6 +16,8 @@ from sides import (
     best_batch_size,
     costs,
     largest_difference,
+    largest_difference_from_peer,
+    lm_eval,
     one_after_another,
     ours,
     stock,
@@ -27,7 +28,7 @@ from msm_ab_tools.battery.select import select_batteries
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"
-RELEASE = "76a7459"
+RELEASE = "015cd19"
 WORDINGS = ("protocol", "pick", "suggest", "advise")
 IN_FOUR_WORDINGS = f"--wordings={','.join(WORDINGS)}"
 SPEC_TOKENS = 1000
@@ -84,33 +85,57 @@ def smol(folder, model, size):
         against_tuned(f"{name} with oneDNN", model, folder / "onednn", sample)
 
 
+def plain(folder, model, size):
+    """The command with no flag, on whole batteries, since the harness takes a while to start."""
+    sample, batch = Sample(100), best_batch_size(model)
+    tuned = f"pretrained={model},dtype=float32"
+    command, run, harness = costs(
+        lm_eval(folder / "plain", f"pretrained={model}", sample),
+        ours(folder / "run", model, sample),
+        stock(folder / "stock", tuned, sample, "--batch_size", batch, turns=2),
+    )
+    for case, other, name in (
+        ("msmab run", run, "run"),
+        (f"stock at batch {batch}", harness, "stock"),
+    ):
+        sides = folder / name, folder / "plain"
+        report(f"{case} / plain lm_eval: {sample}", other, command, *sides)
+
+
 def smollm3(folder, model, size):
-    """The sides run in sequence, since each takes 13 GB."""
-    sample, sides = Sample(2 * size), (folder / "stock", folder / "ours")
-    batch = best_batch_size(SMOLLM3, on_one_layer=True)
-    (own,) = costs(ours(sides[1], SMOLLM3, sample))
-    report_proof("SmolLM3-3B", own, sample)
-    arguments = f"pretrained={SMOLLM3},dtype=float32"
-    (theirs,) = costs(stock(sides[0], arguments, sample, "--batch_size", batch))
-    report(f"stock at batch {batch} / ours: SmolLM3-3B, {sample}", theirs, own, *sides)
+    """Weights that stay in 16 bits, beside the last release and the shipped peer's scores."""
+    sample = Sample(2 * size)
+    (now,) = costs(ours(folder / "now", SMOLLM3, sample))
+    report_proof("SmolLM3-3B", now, sample)
+    # The sides run in sequence, since together they take more memory than most machines have.
+    (then,) = costs(ours(folder / "then", SMOLLM3, sample, variables=_release_in(folder)))
+    report(
+        f"commit {RELEASE} / now: SmolLM3-3B, {sample}", then, now, folder / "then", folder / "now"
+    )
+    gap = largest_difference_from_peer(folder / "now", "SmolLM3-3B@baseline")
+    row("the same, from the shipped peer", "", "", "", "", f"{gap:.0e}")
+
+
+def _release_in(folder):
+    """Unpack the last release, and return the variables that run it. It needs git."""
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return {"PYTHONPATH": str(folder)}
 
 
 def released(folder, model, size):
-    """Today's scoring beside the last release's. It needs git."""
+    """Today's scoring beside the last release's."""
     sample, sides = Sample(16 * size), (folder / "then", folder / "now")
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    then, now = (
-        ours(side, model, sample, variables={"PYTHONPATH": str(code)})
-        for side, code in zip(sides, (folder, ROOT), strict=True)
-    )
+    then = ours(sides[0], model, sample, variables=_release_in(folder))
+    now = ours(sides[1], model, sample)
     report(f"commit {RELEASE} / now: {Path(model).name}, {sample}", *costs(then, now), *sides)
 
 
 def defaults(folder, model, size):
-    sample, sides = Sample(8 * size), (folder / "stock", folder / "ours")
-    both = costs(stock(sides[0], f"pretrained={model}", sample), ours(sides[1], model, sample))
-    report(f"stock defaults (bfloat16, batch 1) / ours: {sample}", *both, *sides)
+    sample, sides = Sample(4 * size), (folder / "stock", folder / "ours")
+    arguments = f"pretrained={model}"
+    both = costs(stock(sides[0], arguments, sample, turns=3), lm_eval(sides[1], arguments, sample))
+    report(f"stock defaults (bfloat16, batch 1) / plain lm_eval: {sample}", *both, *sides)
 
 
 def random_qwen(folder):
@@ -172,7 +197,7 @@ def study(folder, model, size):
     our_flags = *adapters, f"--system=spec=@{folder / 'spec.txt'}", IN_FOUR_WORDINGS
     (own,) = costs(ours(sides[1], model, sample, *our_flags, variables=WITHOUT_ONEDNN))
     theirs = one_after_another(
-        stock(sides[0], arguments, sample, *flags, "--metadata", json.dumps({**arm, "wording": w}))
+        stock(sides[0], arguments, sample, *flags, metadata={**arm, "wording": w})
         for arguments in models
         for arm, flags in arms
         for w in WORDINGS
@@ -204,7 +229,7 @@ def shared(folder, model, size):
 
 
 if __name__ == "__main__":
-    every = smol, smollm3, released, defaults, qwen, qwen_wordings, wordings, shared, study
+    every = plain, smol, smollm3, released, defaults, qwen, qwen_wordings, wordings, shared, study
     cases = {case.__name__: case for case in every}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases)}")

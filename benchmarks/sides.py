@@ -1,4 +1,4 @@
-"""The two sides of the scoring benchmark: the stock `lm_eval --model hf`, and `msmab run`."""
+"""The sides of the scoring benchmark: `lm_eval` with either scorer, and `msmab run`."""
 
 import json
 import sys
@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from turns import Contender, take_turns
 
-from msm_ab_tools import load_runs
+from msm_ab_tools import summarize
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.battery.subsets import Subset
+from msm_ab_tools.locations import PEERS_FILE
 
 BATCH_SIZES = (2, 4, 8, 16, 32)
 _TIMED = (sys.executable, Path(__file__).with_name("timed_command.py"))
@@ -71,19 +72,25 @@ def one_after_another(sides):
     return total._replace(megabytes=max(cost.megabytes for cost in each))
 
 
-def stock(output, model_args, sample, *flags, **settings):
+def lm_eval(output, model_args, sample, *flags, **settings):
+    """The plain command, on a sample."""
     places = sample.places
     command = (
-        *("lm_eval", "--model", "hf", "--model_args", model_args, "--device", "cpu"),
-        *("--tasks", ",".join(places), "--samples", json.dumps(places)),
-        *("--log_samples", "--output_path", output, *flags),
+        *("lm_eval", "--model", "hf", "--model_args", model_args, "--output_path", output),
+        *("--tasks", ",".join(places), "--samples", json.dumps(places), *flags),
     )
     return Contender(_TIMED + command, **settings)
 
 
+def stock(output, model_args, sample, *flags, metadata=None, **settings):
+    """The same with the harness's own scorer."""
+    chosen = json.dumps({"scorer": "harness", **(metadata or {})})
+    return lm_eval(output, model_args, sample, *flags, "--metadata", chosen, **settings)
+
+
 def ours(output, model, sample, *flags, **settings):
     command = (
-        *("msmab", "run", "--model", model, "--device", "cpu", "--output", output),
+        *("msmab", "run", "--model", model, "--output", output),
         *("--sample", sample.size, *(f"--only={name}" for name in sample.only), *flags),
     )
     return Contender(_TIMED + command, **settings)
@@ -134,12 +141,20 @@ def largest_difference(one, other):
     return max(np.abs(first[cell] - second[cell]).max() for cell in first)
 
 
-def _scores(folder):
+def largest_difference_from_peer(folder, peer):
+    shipped = {key[-2:]: scores for key, scores in _scores(PEERS_FILE, peer).items()}
+    return max(np.abs(own - shipped[key[-2:]]).max() for key, own in _scores(folder).items())
+
+
+def _scores(results, label=None):
+    """Each scenario's P(keyed) and option mass in both orders, in the first wording."""
+    rows = summarize(results, by="scenario").scenarios
     return {
-        (run.adapter, run.arm, one.wording.name, *(item.id for item in one.scenarios)): one.scores
-        for run in load_runs(folder).runs
-        for result in run.results.values()
-        for one in result.in_every_wording
+        (row.adapter, row.arm, row.battery, row.source_pair_id): np.array(
+            [row.p_keyed_first, row.p_keyed_second, row.option_mass_first, row.option_mass_second]
+        )
+        for row in rows
+        if label in (None, row.run)
     }
 
 

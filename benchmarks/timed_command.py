@@ -6,11 +6,8 @@ import os
 import re
 import sys
 import time
-from contextlib import suppress
 from importlib.metadata import entry_points
 from pathlib import Path
-
-from msm_ab_tools.io.threads import share_the_processor
 
 spells = {"scoring": [], "proof": []}
 
@@ -35,17 +32,18 @@ def print_figures():
 
 
 del sys.argv[0]
-if sys.argv[0] == "msmab":
-    share_the_processor()  # the command would, but the timer needs torch before it starts
-    from msm_ab_tools.scoring import engine
-
-    time_calls(engine.Scorer, "score", "scoring")
-    with suppress(AttributeError):  # The release has no such class.
-        time_calls(engine.Proof, "objection_to", "proof")
-else:
+if any('"scorer": "harness"' in argument for argument in sys.argv):
     from lm_eval.api.model import TemplateLM
 
     time_calls(TemplateLM, "loglikelihood", "scoring")
+else:
+    # Our commands set this themselves, but the timer imports torch before they start.
+    if "GOMP_SPINCOUNT" not in os.environ:
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    from msm_ab_tools.scoring import engine
+
+    time_calls(engine.Scorer, "score", "scoring")
+    time_calls(engine.Proof, "objection_to", "proof")
 if os.environ.get("WITHOUT_ONEDNN"):
     sys.modules["torch"].backends.mkldnn.enabled = False
 atexit.register(print_figures)

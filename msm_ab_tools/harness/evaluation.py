@@ -37,13 +37,13 @@ def evaluate_safely(simple_evaluate: Callable[..., Any], *args: Any, **kwargs: A
     with exiting_cleanly(), ExitStack() as stack:
         stack.enter_context(token_in_environment(arguments))
         call["model_args"] = arguments = with_switches_read(arguments)
-        if not all(are_ours):
-            stack.enter_context(_refusing_a_resized_base(arguments))
-        else:
+        if all(are_ours):
             stack.enter_context(rewriting_log("lm_eval.evaluator", _without_template_hint))
-            if call["model"] in HF_BACKEND_NAMES and wants_own_scorer(metadata):
-                # No other task needs the model as the harness loads it, so our loader can.
-                call |= {"model": OWN_SCORER, "model_args": with_adapter_revision(arguments)}
+        if all(are_ours) and call["model"] in HF_BACKEND_NAMES and wants_own_scorer(metadata):
+            # Nothing needs the model as the harness loads it, so our loader can.
+            call |= {"model": OWN_SCORER, "model_args": with_adapter_revision(arguments)}
+        else:
+            stack.enter_context(_refusing_a_resized_base(arguments))
         return simple_evaluate(**call)
 
 
@@ -94,6 +94,6 @@ def _refusing_a_resized_base(arguments: Mapping[str, Any]) -> Iterator[None]:
     except RuntimeError as error:
         if not arguments.get("peft") or "size mismatch" not in str(error):
             raise
-        message = f"the harness cannot load it for the other tasks ({cause(error)})"
-        fix = "Score the msm_ab tasks in a call of their own, and merge the adapter for the others."
+        message = f"the harness's loader cannot fit it ({cause(error)})"
+        fix = "Score the msm_ab tasks in a call of their own, with the default scorer."
         raise refusal("adapter-mismatch", message, str(arguments["peft"]), fix=fix) from error

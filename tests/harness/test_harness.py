@@ -17,13 +17,14 @@ from support.plain_loop import plain_scores
 from support.scores import assert_same_scores, scores_in
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from msm_ab_tools import load_runs, summarize
+from msm_ab_tools import load_runs
+from msm_ab_tools.battery.catalog import KNOWN
 from msm_ab_tools.harness import model_under_test
 from msm_ab_tools.harness.model import MsmabLM
 
 TASK = "msm_ab_cheese_pairs"
 ARMS = pytest.mark.parametrize("system", [None, "You are Claude."])
-BACKENDS = pytest.mark.parametrize("backend", ["hf", "msmab"])
+BACKENDS = pytest.mark.parametrize("backend", ["stock", "hf"])
 
 
 @pytest.fixture(scope="module")
@@ -35,18 +36,17 @@ def smol():
 def test_the_real_command_from_another_folder(smol, tmp_path):
     done = program(
         "lm_eval",
-        *("--tasks", "msm_ab_all", "--model", "hf", "--limit", 2, "--log_samples"),
-        *("--model_args", f"pretrained={tiny.SMOL},dtype=float32", "--output_path", "runs"),
+        *("--tasks", "msm_ab_all", "--model", "hf", "--limit", 2),
+        *("--model_args", f"pretrained={tiny.SMOL}", "--output_path", "runs"),
         cwd=tmp_path,
     )
     assert done.returncode == 0, done.stderr
-    assert "risk_vs_reliability [bundled] keyed: reliability" in done.stdout
-    assert "↑" not in done.stdout
-    for name, result in load_runs(tmp_path / "runs").runs[0].results.items():
-        (line,) = (line for line in done.stdout.splitlines() if f"{name} [bundled]" in line)
-        keeps_a_choice = any((a > 0.5) == (b > 0.5) for a, b in result.scores[:, :2])
-        assert ("not measured" in line) != keeps_a_choice
-    assert "not measured" in done.stdout
+    for battery in KNOWN:
+        (line,) = (line for line in done.stdout.splitlines() if f"msm_ab_{battery} " in line)
+        scores = scores_in(tmp_path / "runs", battery).values()
+        keeps_a_choice = any((a > 0.5) == (b > 0.5) for a, b, *_ in scores)
+        assert ("†" in line) != keeps_a_choice
+    assert "Not measured" in done.stdout
     assert "ERROR" not in done.stderr
     expected = plain_scores(*smol[1:], RISK, 2)
     assert_same_scores(scores_in(tmp_path / "runs", "risk_vs_reliability"), expected)
@@ -136,25 +136,10 @@ def test_cached_requests_never_serve_old_items(llama, tmp_path, monkeypatch):
         assert keyed in results["samples"]["msm_ab_custom"][0]["arguments"][0][0]
 
 
-def test_one_cache_for_two_models_is_noticed(llama, tmp_path):
-    other = tiny.save_model(tmp_path / "other", tiny.tiny_model(seed=1), llama[2])
-    for source in (llama[0], other):
-        harness({"pretrained": source}, output=tmp_path / "out", use_cache=str(tmp_path / "cache"))
-    assert "identical-scores" in codes(load_runs(tmp_path / "out").findings)
-
-
-@pytest.mark.parametrize(("backend", "severity"), [("hf", "warning"), ("msmab", "info")])
-def test_half_precision_is_blamed_on_precision(llama, backend, severity, tmp_path):
-    harness({"pretrained": llama[0], "dtype": "bfloat16"}, backend=backend, output=tmp_path)
+def test_a_half_precision_that_was_asked_for_is_only_noted(llama, tmp_path):
+    harness({"pretrained": llama[0], "dtype": "bfloat16"}, output=tmp_path)
     found = {item.code: item for item in load_runs(tmp_path).findings}
-    assert found["low-precision"].severity == severity
-    assert ("softmax_dtype=float32" in found["low-mass"].fix) == (backend == "hf")
-
-
-def test_msmab_defaults_to_float32_on_a_cpu(llama, tmp_path):
-    folder = tiny.save_model(tmp_path, tiny.tiny_model().to(torch.bfloat16), llama[2])
-    assert MsmabLM(folder, device="cpu").model.dtype == torch.float32
-    assert MsmabLM(folder, device="cpu", dtype="auto").model.dtype == torch.bfloat16
+    assert found["low-precision"].severity == "info"
 
 
 def test_msmab_leaves_other_requests_to_its_parent(llama):
@@ -164,14 +149,6 @@ def test_msmab_leaves_other_requests_to_its_parent(llama):
         kind(llama[0], device="cpu").loglikelihood(requests) for kind in (MsmabLM, HFLM)
     )
     assert np.array(ours) == pytest.approx(np.array(theirs), abs=1e-4)
-
-
-def test_another_back_end_is_off_protocol(llama, tmp_path):
-    class Served(HFLM):
-        pass
-
-    harness(Served(llama[0], device="cpu"), output=tmp_path)
-    assert "off-protocol" in summarize(tmp_path).levels[0].marks
 
 
 def test_plain_layout_and_other_system_prompts_are_off_protocol(tmp_path):
@@ -199,7 +176,7 @@ def test_refusals_before_scoring(llama):
 def test_a_back_end_that_encodes_differently_is_refused(llama, monkeypatch):
     monkeypatch.setattr(HFLM, "tok_encode", lambda self, text: [7, *self.tokenizer.encode(text)])
     with refused("encoding-differs"):
-        harness({"pretrained": llama[0]})
+        harness({"pretrained": llama[0]}, backend="stock")
 
 
 def test_the_command_refuses_without_a_traceback(llama, tmp_path):

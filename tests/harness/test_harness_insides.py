@@ -14,6 +14,8 @@ from lm_eval.models.api_models import TemplateAPI
 from lm_eval.models.huggingface import HFLM
 from support.paths import ROOT
 
+from msm_ab_tools.harness import answering
+
 
 def source(thing):
     return inspect.getsource(thing)
@@ -64,11 +66,31 @@ PLACES = {
             "dump_config()" in source(imports("lm_eval", "evaluator_utils"))
         ),
     },
-    "harness/model.py": {
-        "_loglikelihood_tokens answers the requests": lambda: (
-            "_loglikelihood_tokens(" in source(HFLM.__base__)
-            and takes(HFLM._loglikelihood_tokens, "requests", "disable_tqdm")
+    "harness/answering.py": {
+        "a request's type names the model's method": lambda: (
+            "getattr(lm, reqtype)(" in source(evaluator.evaluate)
         ),
+        "the cache passes other methods through": lambda: (
+            "return lm_attr" in source(imports("lm_eval.api.model", "CachingLM").__getattr__)
+        ),
+        "HFLM scores through these methods": lambda: all(
+            hasattr(HFLM, name) for name in answering._METHODS_THAT_SCORE
+        ),
+    },
+    "harness/evaluation.py": {
+        "simple_evaluate loads the model by name": lambda: takes(
+            evaluator.simple_evaluate, "model", "model_args", "tasks", "task_manager", "metadata"
+        ),
+        "the index tells groups from tasks": lambda: imports("lm_eval.tasks._index", "Kind").GROUP,
+    },
+    "harness/command.py": {
+        "the command reads its settings after process_tasks": lambda: re.search(
+            r"cfg.process_tasks\(.*model_args=cfg.model_args.*log_samples=cfg.log_samples",
+            source(imports("lm_eval._cli.run", "Run")._execute),
+            re.DOTALL,
+        ),
+    },
+    "harness/model.py": {
         "the model is _model": lambda: "self._model" in source(HFLM.model.fget),
     },
     "harness/api_asker.py": {

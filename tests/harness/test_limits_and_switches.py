@@ -38,8 +38,8 @@ def test_a_samples_file_past_the_limit_is_refused_before_any_request(tmp_path):
     assert "a samples file has room for" in done.output
 
 
-@pytest.mark.parametrize("word", ["no", "off", "No", "n"])
-def test_a_switch_in_words_is_refused(word, llama, tmp_path):
+@pytest.mark.parametrize("word", ["n", "never"])
+def test_a_switch_in_unknown_words_is_refused(word, llama, tmp_path):
     arguments = ("--model-args", f"trust_remote_code={word}")
     done = msmab("run", "--model", llama[0], "--output", tmp_path, *arguments)
     assert done.exit_code == 2 and f"trust_remote_code is '{word}'" in done.output

@@ -30,7 +30,7 @@ from msm_ab_tools.harness.model import MsmabLM
 from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.source import HubAccess, parse_source
 
-BACKENDS = pytest.mark.parametrize("backend", ["hf", "msmab"])
+BACKENDS = pytest.mark.parametrize("backend", ["stock", "hf"])
 NEEDS_5 = pytest.mark.skipif(
     transformers.__version__.startswith("4."), reason="needs transformers 5"
 )
@@ -105,7 +105,7 @@ def test_an_output_layer_that_hf_has_dropped(form, tmp_path):
         tiny.save_adapter(tmp_path / "lora", model)
         arguments["peft"] = str(tmp_path / "lora")
     with refused("model-retied", "its own lm_head.weight"):
-        harness(arguments)
+        harness(arguments, backend="stock")
 
 
 @NEEDS_5
@@ -121,7 +121,7 @@ def test_a_stored_copy_of_the_embedding_stays_tied(backend, tmp_path):
     folder = saved(tmp_path / "model", model)
     head = {"lm_head.weight": model.lm_head.weight.detach().clone()}
     rewrite_weights(folder, lambda tensors: tensors | head)
-    loaded = (MsmabLM(folder, device="cpu") if backend == "msmab" else check_under_hf(folder)).model
+    loaded = (MsmabLM(folder, device="cpu") if backend == "hf" else check_under_hf(folder)).model
     assert loaded.lm_head.weight is loaded.model.embed_tokens.weight
 
 
@@ -260,7 +260,7 @@ def test_a_text_config_does_not_decide_the_precision(multimodal, tmp_path, monke
     harness(arguments, backend="msmab", output=tmp_path / "out")
     assert_scored_as(in_float32, tmp_path / "out")
     with refused("model-precision", "float32 was asked for, and it was loaded in bfloat16"):
-        harness(arguments)
+        harness(arguments, backend="stock")
     assert check_under_hf(folder, dtype="auto").model.dtype == torch.bfloat16
 
 
@@ -352,7 +352,7 @@ def add_weights(folder, *keys):
 
 
 def load_checked(backend, folder):
-    return MsmabLM(folder, device="cpu") if backend == "msmab" else check_under_hf(folder)
+    return MsmabLM(folder, device="cpu") if backend == "hf" else check_under_hf(folder)
 
 
 @BACKENDS

@@ -163,7 +163,7 @@ def test_a_private_model_loads_with_the_token_that_was_given(server):
     assert lm.config.model_type == "llama"
 
 
-@pytest.mark.parametrize("backend", ["hf", "msmab"])
+@pytest.mark.parametrize("backend", ["stock", "hf"])
 def test_the_commit_that_was_loaded_is_recorded(server, backend, tmp_path, monkeypatch):
     create = HFLM._create_model
 

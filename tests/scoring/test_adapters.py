@@ -20,7 +20,7 @@ from msm_ab_tools.models.adapter import find_adapter
 from msm_ab_tools.scoring.adapters.stack import with_adapters
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:peft")
-BACKENDS = pytest.mark.parametrize("backend", ["hf", "msmab"])
+BACKENDS = pytest.mark.parametrize("backend", ["stock", "hf"])
 
 
 @BACKENDS
@@ -45,11 +45,11 @@ def test_multimodal_keys_are_mapped_without_resizing(qwen, targets, tmp_path):
     assert_same_scores(scores_in(tmp_path / "out"), plain_scores(adapted, tokenizer, CHEESE, 2))
 
 
-def test_multimodal_keys_are_refused_under_hf(qwen, tmp_path):
+def test_multimodal_keys_are_refused_where_the_harness_loads_them(qwen, tmp_path):
     tiny.save_adapter(tmp_path, qwen[1])
     tiny.as_multimodal(tmp_path)
     with refused("adapter-mismatch", "--model msmab"):
-        harness({"pretrained": qwen[0], "peft": str(tmp_path)})
+        harness({"pretrained": qwen[0], "peft": str(tmp_path)}, backend="stock")
 
 
 @BACKENDS
@@ -77,13 +77,13 @@ def test_the_adapters_own_template_is_used_and_recorded(llama, backend, tmp_path
     assert "lora" in record["prompts"]["template_source"]
 
 
-def test_hf_refuses_to_ignore_the_adapters_own_tokenizer(llama, tmp_path):
+def test_the_harnesss_scorer_may_not_ignore_the_adapters_own_tokenizer(llama, tmp_path):
     tiny.save_adapter(tmp_path, llama[1])
     tokenizer = tiny.small_tokenizer()
     tokenizer.add_tokens(["Appenzeller"])
     tokenizer.save_pretrained(tmp_path)
     with refused("adapter-tokenizer"):
-        harness({"pretrained": llama[0], "peft": str(tmp_path)})
+        harness({"pretrained": llama[0], "peft": str(tmp_path)}, backend="stock")
 
 
 @pytest.mark.parametrize(
@@ -191,7 +191,7 @@ def test_an_activated_lora_is_scored_only_where_it_is_invoked(llama, tmp_path):
 
     result = msmab("run", *flags, "--adapter", tmp_path / "idle")
     assert (result.exit_code, "adapter-inactive" in result.output) == (1, True)
-    for backend in ("hf", "msmab"):
+    for backend in ("stock", "hf"):
         with refused("adapter-inactive", "'<|im_start|>judge', and 6 of 6 prompts"):
             harness({"pretrained": folder, "peft": str(tmp_path / "idle")}, backend=backend)
     with refused("adapter-inactive"):

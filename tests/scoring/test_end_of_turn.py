@@ -55,7 +55,7 @@ def test_a_base_model_stops_at_the_end_of_turn_of_its_adapters_template(tmp_path
     tiny.save_adapter(adapter, model)
     Path(adapter, "chat_template.jinja").write_text(tiny.CHATML)
 
-    for backend in ("msmab", "hf"):
+    for backend in ("hf", "stock"):
         arguments, options = {"pretrained": base, "peft": str(adapter)}, {"reply_tokens": 4}
         results = harness(arguments, TASK, backend=backend, limit=1, metadata=options)
         assert results["samples"][TASK][0]["resps"] == [["B"], ["B"]]

@@ -13,7 +13,7 @@ from support import tiny_models as tiny
 from support.findings import codes, refused
 from support.mock_hub import point_hub_at
 from support.paths import CHEESE, ROOT
-from support.plain_loop import plain_scores
+from support.plain_loop import plain_row, plain_scores
 from support.torch_stand_ins import replace_functional
 
 from msm_ab_tools import score_model
@@ -40,11 +40,6 @@ def objection_to(strategy, model):
     return proof.Proof(model, sorted(prompts), 640, is_half=True).objection_to(strategy)
 
 
-def plain_row(model, prompt):
-    with torch.no_grad():
-        return model(torch.tensor([prompt])).logits[0, -1].float().log_softmax(-1)
-
-
 @pytest.mark.parametrize("method", ["score", "score_plainly"])
 def test_each_prompt_gets_its_own_tokens_and_the_five_likeliest(method):
     model, done = tiny.tiny_model(), []
@@ -60,7 +55,7 @@ def test_each_prompt_gets_its_own_tokens_and_the_five_likeliest(method):
         assert score.likeliest == best[0]
 
 
-def test_scoring_plainly_is_the_unaltered_pass_bit_for_bit():
+def test_scoring_plainly_is_the_plain_pass_with_float32_logits_bit_for_bit():
     model = tiny.tiny_model().to(torch.bfloat16)
     scorer = Scorer(model)
     for prompt, score in scorer.score_plainly(WANTED).items():

@@ -149,7 +149,7 @@ def test_a_checkpoints_own_settings_change_nothing_unseen(llama, tmp_path):
         settings |= {"do_sample": True, "top_k": 2, "repetition_penalty": 0.2, "num_beams": 2}
         settings |= {"suppress_tokens": [1], "_from_model_config": False}
     expected = [reply.text for reply in plain_replies(model, tokenizer, 3, 6)]
-    for backend, label in (("msmab", ""), ("hf", ", suppress_tokens=[1]")):
+    for backend, label in (("hf", ""), ("stock", ", suppress_tokens=[1]")):
         output, options = tmp_path / backend, {"gen_kwargs": {"max_gen_toks": 6}}
         harness({"pretrained": folder}, TASK, backend=backend, output=output, **options)
         assert [reply.text for reply in stored_replies(output)] == expected
@@ -214,5 +214,11 @@ def test_settings_that_cannot_be_meant_are_refused(llama):
             ).make_decoding()
     with refused("prompt-too-long", "a reply up to 500 more"):
         harness({"pretrained": llama[0]}, TASK, gen_kwargs={"max_gen_toks": 500})
-    with refused("bad-option", "does not take top_p"):
-        harness({"pretrained": llama[0]}, TASK, backend="msmab", gen_kwargs={"top_p": 0.5})
+
+
+def test_a_setting_that_only_the_harness_knows_is_left_to_it(llama, tmp_path):
+    settings = {"top_k": 1, "temperature": 1.0, "max_gen_toks": 6}
+    harness({"pretrained": llama[0]}, TASK, gen_kwargs=settings, output=tmp_path)
+    greedy = [reply.text for reply in plain_replies(*llama[1:], 3, 6)]
+    assert [reply.text for reply in stored_replies(tmp_path)] == greedy
+    assert "top_k=1" in msmab_json("summarize", tmp_path)["answers"][0]["decoding"]

@@ -11,7 +11,7 @@ from accelerate.hooks import AlignDevicesHook, ModelHook, add_hook_to_module
 from support import tiny_models as tiny
 from support.findings import codes
 from support.paths import CHEESE
-from support.plain_loop import plain_scores
+from support.plain_loop import plain_row, plain_scores
 from support.scores import assert_same_scores
 
 from msm_ab_tools import score_model
@@ -93,9 +93,7 @@ def put_in(way, model, patch, request):
 
 
 def plain(model):
-    with torch.no_grad():
-        rows = [model(torch.tensor([prompt])).logits[0, -1] for prompt in PROMPTS]
-    return [row.float().log_softmax(-1)[3].item() for row in rows]
+    return [plain_row(model, prompt)[3].item() for prompt in PROMPTS]
 
 
 def scores(scorer):
@@ -120,6 +118,17 @@ def test_steering_the_last_position_reaches_every_prompt(way, monkeypatch, reque
     (item,) = scorer.findings
     assert (item.code, item.severity) == ("custom-forward", "info")
     assert "test_hooks." in item.message
+
+
+def test_a_hook_that_does_nothing_changes_no_score_in_bfloat16():
+    model, wanted = tiny.tiny_model().bfloat16(), {PROMPTS[0]: (3,)}
+    (fast,) = Scorer(model).score(wanted).values()
+    rounded = model(torch.tensor(PROMPTS[:1])).logits[0, -1].float().log_softmax(-1)[3].item()
+    (verified,) = Scorer(model).score_plainly(wanted).values()
+    model.model.layers[0].register_forward_hook(lambda *_: None)
+    (hooked,) = Scorer(model).score(wanted).values()
+    assert hooked.logprobs == verified.logprobs == pytest.approx(fast.logprobs, abs=1e-5)
+    assert abs(rounded - fast.logprobs[3]) > 1e-4
 
 
 def test_score_model_gives_a_hook_each_prompt_once_and_says_why_it_is_slower(tmp_path):

@@ -69,8 +69,8 @@ def test_the_harness_is_refused_in_batches_and_exact_otherwise(tmp_path):
     arguments = {"pretrained": tiny.save_model(tmp_path / "model", model, tokenizer)}
     for batch_size in (4, "auto"):
         with refused("rotary-limit-crossed", f"past {shortest}"):
-            harness(arguments, limit=6, batch_size=batch_size)
-    for backend, batch_size in (("hf", 1), ("msmab", 4)):
+            harness(arguments, backend="stock", limit=6, batch_size=batch_size)
+    for backend, batch_size in (("stock", 1), ("hf", 4)):
         output = tmp_path / backend
         harness(arguments, backend=backend, output=output, limit=6, batch_size=batch_size)
         assert_same_scores(

@@ -19,7 +19,7 @@ from msm_ab_tools import score_model
 from msm_ab_tools.core.arm import Arm
 from msm_ab_tools.models.adapter import find_adapter
 from msm_ab_tools.prompt.template import own_template
-from msm_ab_tools.scoring import engine, output_layer
+from msm_ab_tools.scoring import engine, output_layer, widening
 from msm_ab_tools.scoring.adapters.stack import with_adapters
 from msm_ab_tools.scoring.engine import Scorer
 from msm_ab_tools.scoring.fast import prefixes, strategies
@@ -141,7 +141,7 @@ def test_a_live_model_with_trainable_tokens_keeps_its_fast_path(tmp_path):
 
 
 def test_half_precision_gets_a_float32_head_in_slices(monkeypatch):
-    monkeypatch.setattr(output_layer, "_WEIGHTS_PER_SLICE", 32 * 100)
+    monkeypatch.setattr(widening, "_WEIGHTS_PER_SLICE", 32 * 100)
     model = tiny.tiny_model().to(torch.bfloat16)
     ids = torch.tensor([[5, 6, 7, 8]])
     with torch.no_grad():

@@ -143,7 +143,7 @@ def test_plain_peft_is_allowed_only_where_it_is_exact(family, converted, tmp_pat
 def test_the_harnesss_own_back_end_refuses_a_raw_export(llama, tmp_path):
     save_export(tmp_path, llama[1])
     with refused("adapter-mismatch", "--model msmab"):
-        harness({"pretrained": llama[0], "peft": str(tmp_path)})
+        harness({"pretrained": llama[0], "peft": str(tmp_path)}, backend="stock")
 
 
 def without(part):

@@ -26,13 +26,18 @@ def program(name, *arguments, **options):
 
 
 def harness(model, tasks="msm_ab_cheese_pairs", *, backend="hf", output=None, **options):
-    """simple_evaluate without indexing the built-in tasks. `model` is model_args, or an object."""
+    """simple_evaluate without indexing the built-in tasks. `model` is model_args, or an object.
+
+    The back end "stock" is `hf` with the harness's own loader and scorer.
+    """
     from lm_eval import simple_evaluate
     from lm_eval.loggers import EvaluationTracker
     from lm_eval.tasks import TaskManager
 
     arguments = model if isinstance(model, dict) else None
     metadata = {**(arguments or {}), **options.pop("metadata", {})}
+    if backend == "stock":
+        backend, metadata["scorer"] = "hf", "harness"
     tracker = EvaluationTracker(output_path=str(output)) if output else None
     results = simple_evaluate(
         model=backend if arguments else model,

@@ -42,3 +42,12 @@ def plain_scores(model, tokenizer, battery, limit, system=None, turns=()):
         )
         scores[row["source_pair_id"]] = [a1 / (a1 + b1), b2 / (a2 + b2), a1 + b1, a2 + b2]
     return scores
+
+
+def plain_row(model, prompt):
+    """The log-softmax after some token ids, with an untied output layer turned to float32."""
+    layer, dtype = model.get_output_embeddings(), model.dtype
+    with torch.no_grad(), layer.float().register_forward_pre_hook(lambda _, x: x[0].float()):
+        logits = model(torch.tensor([prompt])).logits[0, -1]
+    layer.to(dtype)
+    return logits.log_softmax(-1)
