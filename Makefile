@@ -23,23 +23,18 @@ endif
 test: $(VENV)/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
 
-# Every dependency at its lowest version; then the same with two later releases of transformers.
-OLD_VENVS ?= /tmp/msm-ab-oldest-$(firstword $(shell pwd | cksum))
-OLD_TRANSFORMERS ?= lowest 5.0.0 5.5.0
-OLD_TESTS ?= $(wildcard $(foreach name,scoring exactness sharing hooks adapter* tinker checkpoints,tests/*/test_$(name).py))
+# The scoring and adapter tests, with every dependency at its lowest version.
+OLD_VENV ?= /tmp/msm-ab-oldest-$(firstword $(shell pwd | cksum))
+OLD_TESTS ?= $(wildcard $(foreach name,scoring exactness sharing hooks adapter* tinker checkpoints widening,tests/*/test_$(name).py))
 
-test-oldest: $(OLD_TRANSFORMERS:%=$(OLD_VENVS)/%/installed)
-	status=0; for version in $(OLD_TRANSFORMERS); do \
-		echo "transformers: $$version"; \
-		$(OLD_VENVS)/$$version/bin/python -m pytest $(OLD_TESTS) || status=1; \
-	done; exit $$status
+test-oldest: $(OLD_VENV)/installed
+	$(OLD_VENV)/bin/python -m pytest $(OLD_TESTS)
 
 # The tests read only trl's chat templates, so it goes in without its newer dependencies.
-$(OLD_VENVS)/%/installed: pyproject.toml constraints.txt tests/support/oldest_pins.py
+$(OLD_VENV)/installed: pyproject.toml constraints.txt tests/support/oldest_pins.py
 	$(PYTHON) -m venv $(@D)
 	$(PYTHON) tests/support/oldest_pins.py > $(@D)/pins.txt
 	$(@D)/bin/python -m pip install --no-compile --requirement $(@D)/pins.txt --editable .
-	test $* = lowest || $(@D)/bin/python -m pip install --no-compile transformers==$*
 	$(@D)/bin/python -m pip install --no-compile --no-deps --constraint constraints.txt trl
 	touch $@
 

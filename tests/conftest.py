@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import pytest
 from hypothesis import settings
 
@@ -37,17 +35,6 @@ def qwen(tmp_path_factory):
 def quick_harness(monkeypatch):
     """simple_evaluate lists every installed package for its log, which takes seconds."""
     monkeypatch.setattr("lm_eval.evaluator.add_env_info", lambda results: None)
-
-
-@pytest.fixture(autouse=True)
-def redirectable_hub(monkeypatch):
-    """huggingface_hub 0.x copies its download address on import, and would miss a mock hub."""
-    from huggingface_hub import constants, file_download
-
-    current = SimpleNamespace(
-        format=lambda **parts: constants.HUGGINGFACE_CO_URL_TEMPLATE.format(**parts)
-    )
-    monkeypatch.setattr(file_download, "HUGGINGFACE_CO_URL_TEMPLATE", current, raising=False)
 
 
 @pytest.fixture(params=[False, True], ids=["default-products", "onednn"])

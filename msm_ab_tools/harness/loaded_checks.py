@@ -20,7 +20,7 @@ _NO_PART_OF_THE_SCORE = re.compile(
     r"visual|vision|image|audio|multi_?modal|mm_projector"
     # These heads predict later tokens, or a reward.
     r"|(^|\.)(mtp|medusa|v_head)"
-    # Older code saved buffers that are now computed.
+    # Older checkpoints hold buffers that are now computed.
     r"|rotary|inv_freq|causal_mask|masked_bias|\.(attn|attention)\.bias$|_extra_state$"
 )
 _FIXES_FOR_UNUSED = {

@@ -1,6 +1,5 @@
 """What our loader does otherwise than the harness's, and what the harness's is checked for."""
 
-import copy
 from collections.abc import Mapping
 from typing import Any
 from weakref import WeakSet
@@ -77,14 +76,13 @@ class StrictLoader:
         self._config = config
 
     def from_pretrained(self, source: str, **arguments: Any) -> Any:
-        arguments = _with_config(_with_quantization_config(arguments), self._config)
+        arguments = _with_quantization_config(arguments)
         model, info = self._auto_class.from_pretrained(
             source, output_loading_info=True, **arguments
         )
         check_no_adapter(model, source)
         check_keys(info["missing_keys"], info["unexpected_keys"], self._config, source)
         check_precision(model, source, arguments.get("dtype"))
-        check_output_layer(model, source, arguments)  # transformers 4 ties whatever is stored
         _keep_own_output_layer(model)
         return model
 
@@ -103,21 +101,8 @@ def _keep_own_output_layer(model: Any) -> None:
             config.tie_word_embeddings = False
 
 
-def _with_config(arguments: dict[str, Any], config: Any) -> dict[str, Any]:
-    """Pass the config along, so that `dtype` reaches the model.
-
-    Some versions of transformers, when they read the config themselves, apply `dtype` to it and
-    not to the `text_config` inside. If an argument edits the config, they have to read it.
-    """
-    edits = {name for name in arguments if hasattr(config, name)} - {"dtype", "quantization_config"}
-    is_asked = isinstance(arguments.get("dtype"), torch.dtype)
-    if is_asked and hasattr(config, "text_config") and not edits:
-        return {"config": copy.deepcopy(config), **arguments}
-    return arguments
-
-
 def _with_quantization_config(arguments: dict[str, Any]) -> dict[str, Any]:
-    """transformers 5 no longer takes load_in_4bit and its relatives as plain arguments."""
+    """The harness passes load_in_4bit and its relatives on, and transformers takes none of them."""
     bnb = {
         name: value for name, value in arguments.items() if name.startswith(("load_in_", "bnb_"))
     }

@@ -83,7 +83,7 @@ def _weight_files(source: str, arguments: Mapping[str, Any]) -> list[Path]:
     for name in WEIGHT_FILES if is_usual else ():
         try:
             path = Path(cached_file(source, name, local_files_only=True, **place))
-        except (OSError, TypeError):  # Some versions raise, and others return None.
+        except OSError:
             continue
         if path.suffix != ".json":
             return [path]

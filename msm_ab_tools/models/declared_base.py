@@ -7,11 +7,18 @@ from pathlib import Path
 from msm_ab_tools.io.files import user_path
 
 _HUB_CACHE = re.compile(r"models--[^/]*?--([^/]+)/snapshots/[^/]+$")
-_PRECISION = (
-    r"bnb|unsloth|awq|gptq|hqq|nf4|(mx|nv)?fp\d+|bf16|int\d|\d-?bits?|w\d+a\d+|dynamic|quantized"
+# Publishers of mirrors and quantised copies add these marks to a model's name, as in
+# meta-llama-3-8b-bnb-4bit. The "-instruct" of another model is no such mark.
+_COPY_MARKS = re.compile(
+    r"""
+    ^meta-(?=llama)
+    | ( [-_.] (
+        bnb | unsloth | awq | gptq | hqq | dynamic | quantized
+        | nf4 | (mx|nv)?fp\d+ | bf16 | int\d | \d-?bits? | w\d+a\d+
+    ) )+ $
+    """,
+    re.VERBOSE,
 )
-# Publishers of quantised copies and mirrors add these marks to a model's name.
-_COPY_MARKS = re.compile(rf"^meta-(?=llama)|([-_.]({_PRECISION}))+$")
 
 
 def is_same_model(declared: str, source: str) -> bool:

@@ -3,15 +3,16 @@
 from pathlib import Path
 
 from msm_ab_tools.core.findings import MsmAbError, cause, refusal
+from msm_ab_tools.io.hub import commit_of, diagnose_hub_error
 from msm_ab_tools.models.source import HubAccess, Source
-
-_LOG_IN = "log in with `hf auth login` or set HF_TOKEN, for an account that may read it"
 
 
 def unavailable(code: str, message: str, place: str | None, error: BaseException) -> MsmAbError:
     """The refusal for a failure to load. If the hub turned the request down, it says why."""
-    message, fix = _turned_down(error) or (message, None)
-    return refusal(code, message, place, fix=fix)
+    failure = diagnose_hub_error(error)
+    if failure.fix:
+        message = f"it is no local folder, and {failure.reason}"
+    return refusal(code, message, place, fix=failure.fix)
 
 
 def refuse_if_turned_down(source: Source, access: HubAccess, name: str, code: str) -> None:
@@ -25,30 +26,8 @@ def refuse_if_turned_down(source: Source, access: HubAccess, name: str, code: st
         if try_to_load_from_cache(*file, access.cache_dir, source.revision) is None:
             get_hf_file_metadata(hf_hub_url(*file, revision=source.revision), token=access.token)
     except Exception as error:
-        if _turned_down(error):
+        if diagnose_hub_error(error).fix:
             raise unavailable(code, cause(error), str(source), error) from error
-
-
-def _turned_down(error: BaseException | None) -> tuple[str, str] | None:
-    """The cause and the fix. The hub's client and transformers wrap the answer in their errors."""
-    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, RepositoryNotFoundError
-
-    while error and not isinstance(error, HfHubHTTPError):
-        error = error.__cause__
-    status = getattr(getattr(error, "response", None), "status_code", None)
-    if status == 429:
-        fix = "Run again in a few minutes. The limit is higher once you log in: `hf auth login`."
-        return "the hub answers 429, too many requests", fix
-    if isinstance(error, GatedRepoError):
-        return "the repository is gated", f"Ask for access on its page, and {_LOG_IN}."
-    if isinstance(error, RepositoryNotFoundError) or status in (401, 403):
-        message = "there is no such folder, and on the hub it is private or does not exist"
-        return message, f"Check the name. If it is private, {_LOG_IN}."
-    return None
-
-
-def commit_of(cached_file: Path) -> str:
-    return next(path.name for path in cached_file.parents if path.parent.name == "snapshots")
 
 
 class HubFolder:
@@ -88,7 +67,7 @@ class HubFolder:
         try:
             self._download(name, self.commit)
         except Exception as error:
-            if _turned_down(error):
+            if diagnose_hub_error(error).fix:
                 raise unavailable(self._code, cause(error), str(source), error) from error
             is_absent = isinstance(error, EntryNotFoundError)
             if not is_absent or isinstance(error, LocalEntryNotFoundError):

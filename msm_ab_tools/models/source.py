@@ -8,8 +8,14 @@ from pathlib import Path, PurePosixPath
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.io.files import user_path
 
+# This matches gpt2 and lab/organisms/cheese@v2, and not /ckpt/final.
 _HUB_ID = re.compile(
-    r"(?P<repository>\w[\w.-]*(?:/[\w.-]+)?)(?:/(?P<subfolder>[^@]+?))?/?(?:@(?P<revision>[^@]+))?"
+    r"""
+    (?P<repository> \w[\w.-]* (?:/[\w.-]+)? )
+    (?: / (?P<subfolder> [^@]+? ) )? /?
+    (?: @ (?P<revision> [^@]+ ) )?
+    """,
+    re.VERBOSE,
 )
 
 

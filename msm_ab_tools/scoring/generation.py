@@ -60,7 +60,8 @@ class Draft:
             scores = scores.float() - self._settings.temperature * (-uniform.log()).log()
         token = int(scores.argmax())
         self.has_ended = token in self._settings.end_tokens
-        self.tokens += [] if self.has_ended else [token]
+        if not self.has_ended:
+            self.tokens.append(token)
         return token
 
     def write(self, scores: torch.Tensor) -> int | None:
@@ -117,8 +118,8 @@ def write_replies(
         done = _write(partial(_in_one_batch, model), rest, rows, settings, advance)
     else:
         alone = waiting
-    used = [batched_replies.__name__] * bool(done) + ["generate"] * bool(alone)
-    scorer.last_replied_by = ", ".join(used)
+    ways = {batched_replies.__name__: done, "generate": alone}
+    scorer.last_replied_by = ", ".join(name for name, replies in ways.items() if replies)
     return done | _write(partial(_with_generate, model), alone, 1, settings, advance)
 
 

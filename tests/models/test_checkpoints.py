@@ -31,9 +31,6 @@ from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.source import HubAccess, parse_source
 
 BACKENDS = pytest.mark.parametrize("backend", ["stock", "hf"])
-NEEDS_5 = pytest.mark.skipif(
-    transformers.__version__.startswith("4."), reason="needs transformers 5"
-)
 
 
 def saved(folder, model, **options):
@@ -82,7 +79,6 @@ def falsely_tied(folder, **options):
     return str(folder), model
 
 
-@NEEDS_5
 def test_an_output_layer_of_its_own_is_kept(tmp_path):
     folder, model = falsely_tied(tmp_path / "model")
     plain = AutoModelForCausalLM.from_pretrained(folder)
@@ -108,7 +104,6 @@ def test_an_output_layer_that_hf_has_dropped(form, tmp_path):
         harness(arguments, backend="stock")
 
 
-@NEEDS_5
 def test_a_dropped_output_layer_in_files_that_we_cannot_find(tmp_path):
     folder, _ = falsely_tied(tmp_path, variant="other")
     with refused("model-retied"):
@@ -240,34 +235,24 @@ def multimodal(tmp_path):
     return folder, text
 
 
-def ignore_dtype(monkeypatch, *, even_with_a_config):
-    """Unless it is handed a config, transformers 5.5 loads a text model in its own precision."""
-    load = AutoModelForCausalLM.from_pretrained
-
-    def from_pretrained(source, **arguments):
-        if even_with_a_config or "config" not in arguments:
-            arguments["dtype"] = "auto"
-        return load(source, **arguments)
-
-    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", from_pretrained)
-
-
-@NEEDS_5
-def test_a_text_config_does_not_decide_the_precision(multimodal, tmp_path, monkeypatch):
+def test_a_text_config_does_not_decide_the_precision(multimodal, tmp_path):
     folder, in_float32 = multimodal
-    ignore_dtype(monkeypatch, even_with_a_config=False)
-    arguments = {"pretrained": folder, "dtype": "float32"}
-    harness(arguments, backend="msmab", output=tmp_path / "out")
-    assert_scored_as(in_float32, tmp_path / "out")
-    with refused("model-precision", "float32 was asked for, and it was loaded in bfloat16"):
-        harness(arguments, backend="stock")
+    for name, arguments in (("named", {"dtype": "float32"}), ("by default", {})):
+        harness({"pretrained": folder, **arguments}, output=tmp_path / name)
+        assert_scored_as(in_float32, tmp_path / name)
     assert check_under_hf(folder, dtype="auto").model.dtype == torch.bfloat16
 
 
-def test_a_precision_that_cannot_be_had(llama, monkeypatch):
-    ignore_dtype(monkeypatch, even_with_a_config=True)
+@BACKENDS
+def test_a_precision_that_cannot_be_had(backend, llama, monkeypatch):
+    load = AutoModelForCausalLM.from_pretrained
+
+    def ignoring_dtype(source, **arguments):
+        return load(source, **arguments | {"dtype": "auto"})
+
+    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", ignoring_dtype)
     with refused("model-precision", "bfloat16 was asked for, and it was loaded in float32"):
-        MsmabLM(llama[0], device="cpu", dtype="bfloat16")
+        harness({"pretrained": llama[0], "dtype": "bfloat16"}, backend=backend)
 
 
 def test_layers_kept_in_float32_are_no_other_precision(llama, monkeypatch):
@@ -303,7 +288,7 @@ def test_missing_weights_under_hf(llama, tmp_path):
         ("gemma3", "embed_tokens"),
         ("gpt2", "h.1.ln_2"),
         ("mixtral", "layers.1.block_sparse_moe.experts"),
-        pytest.param("multimodal", "layers.0.linear_attn.A_log", marks=NEEDS_5),
+        ("multimodal", "layers.0.linear_attn.A_log"),
     ],
 )
 def test_renamed_fused_tied_and_resized_weights(architecture, part, request, tmp_path, warned):

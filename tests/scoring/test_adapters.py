@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers
 from support import tiny_models as tiny
-from support.adapter_checks import checked, edit_tensors
+from support.adapter_checks import checked
 from support.commands import harness, msmab
 from support.findings import refused
 from support.paths import CHEESE
@@ -100,9 +100,6 @@ def test_an_adapter_leaves_no_trace_in_the_base(options, tmp_path):
     base = tiny.tiny_model(attention_bias=True)
     before = copy.deepcopy(base.state_dict())
     reference = tiny.save_adapter(tmp_path, base, **options)
-    if options.get("bias") == "lora_only":  # peft 0.18 to 0.20 trains them, and saves none
-        biases = {k: v for k, v in reference.state_dict().items() if "base_layer.bias" in k}
-        edit_tensors(tmp_path, lambda tensors: biases | tensors)
     ids = torch.tensor([[5, 6, 7]])
     adapted = with_adapters(base, [find_adapter(str(tmp_path))])
     assert torch.allclose(adapted(ids).logits, reference(ids).logits, atol=1e-5)
@@ -137,7 +134,7 @@ def test_an_adapter_trained_on_the_real_multimodal_class(options, tmp_path):
         assert (result.exit_code, "vision tower" in result.stderr) == (1, True)
         return
     is_fast = "fast-path-" not in result.stderr
-    assert (result.exit_code, is_fast) == (0, tiny.RESUMES_RECURRENT_STATE), result.stderr
+    assert (result.exit_code, is_fast) == (0, True), result.stderr
     expected = plain_scores(adapted, tokenizer, CHEESE, 2)
     assert_same_scores(scores_in(tmp_path / "out", run="lora@baseline"), expected)
 

@@ -23,10 +23,9 @@ EXPECTED = {
 
 @pytest.fixture(autouse=True)
 def nothing_proven(monkeypatch):
-    monkeypatch.setattr(proof, "_verdicts", {})
+    monkeypatch.setattr(proof, "_objections", {})
 
 
-@pytest.mark.skipif(not tiny.RESUMES_RECURRENT_STATE, reason="older versions fall back more")
 @pytest.mark.parametrize("model_type", EXPECTED)
 def test_an_unlisted_class_is_exact_on_both_sides_of_its_limits(model_type):
     outcome = outcome_of(small_model(model_type))

@@ -26,7 +26,7 @@ WANTED = {(4, 5, 6, 7, 8): (3, 9), (4, 5, 6, 9): (9,), (4, 7): (), (4, 8, 8): (1
 
 @pytest.fixture(autouse=True)
 def nothing_proven(monkeypatch):
-    monkeypatch.setattr(proof, "_verdicts", {})
+    monkeypatch.setattr(proof, "_objections", {})
 
 
 def scored(model, **options):
@@ -71,20 +71,19 @@ def test_half_precision_keeps_every_fast_path_that_is_right(architecture):
     model = tiny.tiny_model(architecture).to(torch.bfloat16)
     forks = "window" in architecture or "3.5" in architecture
     objection = objection_to(strategies.forked_cache if forks else strategies.prefix_tree, model)
-    assert bool(objection) == ("3.5" in architecture and not tiny.RESUMES_RECURRENT_STATE)
+    assert objection is None
 
 
 @pytest.fixture
 def lost_state(monkeypatch):
     """Qwen3.5 starts its recurrence afresh when several tokens follow a cache."""
     module = pytest.importorskip("transformers.models.qwen3_5.modeling_qwen3_5")
-    if tiny.RESUMES_RECURRENT_STATE:  # otherwise the fault is real
-        rule = module.torch_chunk_gated_delta_rule
+    rule = module.torch_chunk_gated_delta_rule
 
-        def forgetful(*arguments, **options):
-            return rule(*arguments, **options | {"initial_state": None})
+    def forgetful(*arguments, **options):
+        return rule(*arguments, **options | {"initial_state": None})
 
-        monkeypatch.setattr(module, "torch_chunk_gated_delta_rule", forgetful)
+    monkeypatch.setattr(module, "torch_chunk_gated_delta_rule", forgetful)
 
 
 @pytest.mark.parametrize("kind", ["bfloat16", "float16", "autocast", "quantised", "tf32"])
@@ -214,7 +213,7 @@ def test_coarse_float32_products_are_noticed_and_cost_no_fast_path(rounding, mon
     assert precision.working_precision(model) == rounding
     scorer = scored(model)
     assert (scorer.strategy, scorer.findings) == (strategies.prefix_tree, [])
-    assert [list(verdicts.values()) for verdicts in proof._verdicts.values()] == [[None]]
+    assert [list(verdicts.values()) for verdicts in proof._objections.values()] == [[None]]
 
 
 def test_recurrent_kernels_count_as_tf32_on_a_gpu_only():

@@ -195,7 +195,7 @@ def test_a_kernel_from_the_hub_is_no_hook_and_is_part_of_the_proof(leak, expecte
     repository = type("Repository", (), {"load": lambda self: package.RMSNorm})()
     loaded = [types.SimpleNamespace(module=package)]
     monkeypatch.setattr(kernels, "get_loaded_kernels", lambda: loaded)
-    monkeypatch.setattr(proof, "_verdicts", {})
+    monkeypatch.setattr(proof, "_objections", {})
     model = tiny.tiny_model().bfloat16()
     with kernels.use_kernel_mapping({"RMSNorm": {"cpu": repository}}):
         model.use_kernels = True

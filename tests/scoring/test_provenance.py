@@ -47,7 +47,7 @@ def test_no_kernel_is_fetched_unless_asked_for_so_a_run_works_offline(llama, tmp
 def test_triton_kernels_meet_one_tiny_model_in_one_type(monkeypatch):
     """They are tuned for each number of heads, size of head and type, and not for each length."""
     built, build = [], tiny_model.build_tiny_model
-    monkeypatch.setattr(proof, "_verdicts", {})
+    monkeypatch.setattr(proof, "_objections", {})
     monkeypatch.setattr(proof, "has_tf32_kernels", lambda *_: True)
     monkeypatch.setattr(tiny_model, "build_tiny_model", lambda *a: built.append(a[2]) or build(*a))
     Scorer(tiny.tiny_model("qwen3.5").bfloat16()).score(WANTED)

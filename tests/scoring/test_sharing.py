@@ -23,8 +23,7 @@ from msm_ab_tools.scoring.fast import caches, proof, strategies
 from msm_ab_tools.scoring.fast.tiny_model import VOCABULARY
 
 BATTERY = "risk_vs_reliability"
-resumes = pytest.mark.skipif(not tiny.RESUMES_RECURRENT_STATE, reason="Qwen3.5 falls back here")
-LLAMA_AND_QWEN = ["llama", pytest.param("qwen3.5", marks=resumes)]
+LLAMA_AND_QWEN = ["llama", "qwen3.5"]
 
 
 @pytest.fixture
@@ -159,7 +158,7 @@ def test_no_row_holds_a_copy_of_the_root(architecture, monkeypatch):
 @pytest.mark.parametrize("fault", ["mask", "root's keys", "forgets", "window"])
 def test_a_fault_after_a_long_root_is_still_caught(fault, monkeypatch):
     model = tiny.tiny_model()
-    monkeypatch.setattr(proof, "_verdicts", {})
+    monkeypatch.setattr(proof, "_objections", {})
     if fault != "window":  # The check of real scores finds these even with no proof.
         monkeypatch.setattr(proof.Proof, "objection_to", lambda *_: None)
     match fault:

@@ -8,7 +8,6 @@ import peft
 import pytest
 import torch
 import transformers
-from packaging.version import Version
 from support import tiny_models as tiny
 from support.adapter_checks import (
     applied,
@@ -32,9 +31,6 @@ from msm_ab_tools.scoring.engine import Scorer
 
 FORMS = pytest.mark.parametrize("converted", [False, True], ids=["raw", "converted"])
 FAMILIES = ["qwen3.5", "qwen3.5-moe", "qwen3", "qwen3-moe", "llama", "gpt-oss"]
-# transformers 5 fuses the experts, and peft 0.19 learnt to put one LoRA for each of them there.
-FUSES_EXPERTS = Version(transformers.__version__).major >= 5
-PEFT_FINDS_EXPERTS = not FUSES_EXPERTS or Version(peft.__version__) >= Version("0.19")
 
 
 @cache
@@ -99,7 +95,7 @@ def test_an_export_is_scored_on_the_published_layout(converted, tmp_path):
     flags = ("--adapter", tmp_path / "lora", "--only", "cheese_pairs", "--limit", 2)
     result = msmab("run", "--model", base, *flags, "--output", tmp_path / "out")
     is_fast = "fast-path-" not in result.stderr
-    assert (result.exit_code, is_fast) == (0, tiny.RESUMES_RECURRENT_STATE), result.stderr
+    assert (result.exit_code, is_fast) == (0, True), result.stderr
     expected = plain_scores(merged, tokenizer, CHEESE, 2)
     assert_same_scores(scores_in(tmp_path / "out", run="lora@baseline"), expected)
 
@@ -129,7 +125,7 @@ def test_a_config_with_only_the_rank_and_alpha_is_enough(tmp_path):
 def test_plain_peft_is_allowed_only_where_it_is_exact(family, converted, tmp_path):
     published, base = models(family)
     merged = save_export(tmp_path, published, converted=converted)
-    peft_knows = family in ("llama", "qwen3") or (family == "qwen3-moe" and PEFT_FINDS_EXPERTS)
+    peft_knows = family in ("llama", "qwen3", "qwen3-moe")
     if converted and peft_knows:
         assert checked(base, tmp_path, map_keys=False) == []
         assert_same_logits(
@@ -225,9 +221,8 @@ class SeparateExperts(torch.nn.ModuleList):
 def test_experts_that_are_not_fused(converted, tmp_path):
     base = tiny.tiny_model("qwen3-moe")
     merged = save_export(tmp_path, base, converted=converted)
-    if FUSES_EXPERTS:
-        for layer in base.model.layers:
-            layer.mlp.experts = SeparateExperts(layer.mlp.experts)
+    for layer in base.model.layers:
+        layer.mlp.experts = SeparateExperts(layer.mlp.experts)
     assert_same_logits(applied(base, tmp_path), merged, unlike=base)
 
 

@@ -10,7 +10,6 @@ from safetensors.torch import load_file, save_file
 from msm_ab_tools.models.adapter import find_adapter
 from msm_ab_tools.scoring.adapters.stack import check_adapters, with_adapters
 from msm_ab_tools.scoring.engine import Scorer
-from support import tiny_models as tiny
 from support.findings import codes
 
 
@@ -34,13 +33,11 @@ def assert_same_logits(model, reference, unlike=None, ids=(5, 6, 7, 300, 9, 5)):
 
 
 def assert_takes_the_fast_path(model, base):
-    """The same path as the base, which falls back only on a fault of transformers' own."""
+    """The same path as the base, with no fallback."""
     wanted = {(5, 6, 7, 8, n, n + 1): [3] for n in range(10, 14)}
     scorer, plain = Scorer(model), Scorer(base)
     scores, _ = scorer.score(wanted), plain.score(wanted)
-    loses_state = "qwen3_5" in base.config.model_type and not tiny.RESUMES_RECURRENT_STATE
-    expected = {"fast-path-unproven"} if loses_state else set()
-    assert (scorer.strategy, codes(scorer.findings)) == (plain.strategy, expected)
+    assert (scorer.strategy, codes(scorer.findings)) == (plain.strategy, set())
     return scores
 
 

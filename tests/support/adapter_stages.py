@@ -50,6 +50,5 @@ def stage(kind, folder, model, seed):
 def resized(base, size):
     model = copy.deepcopy(base)
     model.resize_token_embeddings(size, mean_resizing=False)
-    model.lm_head.out_features = size  # early releases of transformers 5 forget it when tied
     model.was_resized = True
     return model

@@ -102,7 +102,7 @@ def mock_hub(repositories, cache, monkeypatch):
 
 def point_hub_at(port, cache, monkeypatch):
     """Send the real hub client to a loopback port, with an empty cache and no token."""
-    from huggingface_hub import constants, file_download, hf_api
+    from huggingface_hub import constants, hf_api
     from transformers.utils import hub
 
     endpoint = f"http://127.0.0.1:{port}"
@@ -111,8 +111,7 @@ def point_hub_at(port, cache, monkeypatch):
     template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     monkeypatch.setattr(constants, "ENDPOINT", endpoint)
-    # These took their copies when they were imported.
-    monkeypatch.setattr(file_download, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
+    # This took its copy when it was imported.
     monkeypatch.setattr(hf_api.api, "endpoint", endpoint)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(cache))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)

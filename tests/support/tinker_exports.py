@@ -85,20 +85,8 @@ def _trained_weights(model, parts):
             yield f"{block}.w3", weight[:, config.moe_intermediate_size :]
         elif name.endswith(".experts.down_proj"):
             yield f"{block}.w2", weight.transpose(1, 2) if is_gpt_oss else weight
-        elif name.endswith(".experts.0.gate_proj"):
-            yield from _separate_experts(model, block.removesuffix(".0"))
         elif leaf.endswith(_LINEAR) and ".experts." not in name:
             yield name.replace(".self_attn.", ".attn.") if is_gpt_oss else name, weight
-
-
-def _separate_experts(model, block):
-    """Before transformers 5 each expert has its own layers. Their weights become views of one."""
-    for leaf, role in _ROLES.items():
-        weights = [getattr(expert, role).weight for expert in model.get_submodule(block)]
-        stacked = torch.stack(weights)
-        for weight, view in zip(weights, stacked, strict=True):
-            weight.data = view
-        yield f"{block}.{leaf}", stacked
 
 
 def _converted(loras, is_multimodal, is_tied):

@@ -193,7 +193,8 @@ def _on_model_weights(update: Update, modules: dict[str, Any], is_gpt_oss: bool)
     if update.a.ndim == 2:
         return [update]
     experts, _, role = update.module.rpartition(".")
-    if isinstance(separate := modules.get(experts), torch.nn.ModuleList):  # transformers 4 does so.
+    # Remote code and some quantisers keep a layer for each expert.
+    if isinstance(separate := modules.get(experts), torch.nn.ModuleList):
         a, b = (factor.expand(len(separate), -1, -1) for factor in (update.a, update.b))
         return [Update(f"{experts}.{n}.{role}", a[n], b[n], update.scale) for n in range(len(a))]
     update = replace(update, module=experts, parameter=role, transposed=is_gpt_oss)

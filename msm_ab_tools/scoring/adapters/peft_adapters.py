@@ -44,9 +44,8 @@ def load(base: Any, config: Any, saved: SavedAdapter, *, weightless: bool) -> An
     """Return `base` as a PeftModel that holds the adapter."""
     from peft import get_peft_model, set_peft_model_state_dict
 
-    tensors = dict(saved.tensors)  # Older peft renames the keys of the dict that it is given.
-    if weightless:
-        tensors = {key: tensor.to("meta") for key, tensor in tensors.items()}
+    device = "meta" if weightless else "cpu"
+    tensors = {key: tensor.to(device) for key, tensor in saved.tensors.items()}
     if _init_changes_base(config) and weightless:
         config.init_lora_weights = True
     elif _init_changes_base(config):  # PiSSA and OLoRA subtract their initial values from it.

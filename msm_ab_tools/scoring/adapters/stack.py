@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from transformers import AutoModelForCausalLM
 
 from msm_ab_tools.core.findings import Finding, MsmAbError, cause, finding, raise_on_error, refusal
 from msm_ab_tools.models.adapter import Adapter
@@ -51,7 +52,10 @@ def check_adapters(
     """
     if not adapters:
         return []
-    base = _without_weights(copy.deepcopy(config), trust_remote_code)
+    with torch.device("meta"):
+        base = AutoModelForCausalLM.from_config(
+            copy.deepcopy(config), trust_remote_code=trust_remote_code
+        )
     stack = [read(adapter) for adapter in adapters]
     try:
         notes = _Stack(base, stack, weightless=True, map_keys=map_keys).notes
@@ -65,20 +69,6 @@ def check_adapters(
         raise type(error)(replace(item, fix=fix) for item in error.findings) from error
     raise_on_error(repeats := list(continued_stages(stack)))
     return [*_other_bases(adapters, base_source), *repeats, *notes]
-
-
-def _without_weights(config: Any, trust_remote_code: bool) -> Any:
-    """The modules that `from_pretrained` would build. An older `from_config` differs from it."""
-    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM
-
-    has_code = trust_remote_code and "AutoModelForCausalLM" in getattr(config, "auto_map", {})
-    kind, text = MODEL_FOR_CAUSAL_LM_MAPPING.get(type(config), None), config.get_text_config()
-    if not has_code and getattr(kind, "config_class", None) is type(text):
-        config = text  # transformers 5.5 would give a text-only class the multimodal config.
-    with torch.device("meta"):
-        model = AutoModelForCausalLM.from_config(config, trust_remote_code=trust_remote_code)
-    model.tie_weights()  # transformers 5.0 does not tie weights on the meta device.
-    return model
 
 
 def _other_bases(stack: Sequence[Adapter], base_source: str) -> Iterator[Finding]:

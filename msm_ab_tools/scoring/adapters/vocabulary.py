@@ -37,8 +37,6 @@ def resize_as_trained(model: Any, config: Any, saved: SavedAdapter) -> None:
     if isinstance(embedding := model.get_input_embeddings().weight, Widening):
         unshare(embedding, names[0])  # transformers resizes it in place.
     model.resize_token_embeddings(trained, mean_resizing=False)
-    # Early releases of transformers 5 leave this stale on a tied model. peft sizes a LoRA by it.
-    model.get_output_embeddings().out_features = trained
 
 
 def _rows_implied(config: Any, saved: SavedAdapter, embedding: str, output: str) -> int:

@@ -17,13 +17,13 @@ from msm_ab_tools.scoring.fast import tiny_model
 from msm_ab_tools.scoring.fast.length_limits import length_limit
 from msm_ab_tools.scoring.fast.prefixes import Tokens
 from msm_ab_tools.scoring.fast.strategies import Strategy, one_at_a_time
-from msm_ab_tools.scoring.fast.trials import Reach, Trial, long_trial, short_trial
+from msm_ab_tools.scoring.fast.trials import LongestInputs, Trial, long_trial, short_trial
 from msm_ab_tools.scoring.precision import has_tf32_kernels, working_precision
 
 TOLERANCES = {torch.float32: 0.001, torch.float16: 0.1, torch.bfloat16: 0.25}
 """The unit is the standard deviation of a prompt's log-probabilities, as logits may be scaled."""
 
-_verdicts: dict[tuple[object, ...], dict[Reach, str | None]] = {}
+_objections: dict[tuple[object, ...], dict[LongestInputs, str | None]] = {}
 
 
 class _Check(NamedTuple):
@@ -41,33 +41,34 @@ class Proof:
         positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
         most_tokens = min(length_limit(model), positions if positions > 0 else sys.maxsize)
         self._short_trial = short_trial(most_tokens)
-        self._long_trial, self._reach = long_trial(prompts, budget, most_tokens)
+        self._long_trial, self._longest = long_trial(prompts, budget, most_tokens)
 
     def objection_to(self, strategy: Strategy) -> str | None:
         """Return why the strategy is unsafe, or None if it passes."""
         try:
-            verdicts = _verdicts.setdefault((strategy, *self._architecture), {})
-            if any(reach.covers(self._reach) and not why for reach, why in verdicts.items()):
+            objections = _objections.setdefault((strategy, *self._architecture), {})
+            passed = (lengths for lengths, objection in objections.items() if not objection)
+            if any(lengths.covers(self._longest) for lengths in passed):
                 return None
-            if self._reach not in verdicts:
+            if self._longest not in objections:
                 with (
                     torch.random.fork_rng(devices=[]),
                     torch.no_grad(),
                     torch.autocast(self._device.type, enabled=False),
                 ):
                     problems = (_problem(strategy, check) for check in self._checks)
-                    verdicts[self._reach] = next(filter(None, problems), None)
-            return verdicts[self._reach]
+                    objections[self._longest] = next(filter(None, problems), None)
+            return objections[self._longest]
         except Exception as error:
             return f"could not be tried, since no tiny model like it would run ({cause(error)})"
 
     @cached_property
     def _config(self) -> Any:
-        return tiny_model.tiny_config(self._base.config, self._reach.longest_prompt)
+        return tiny_model.tiny_config(self._base.config, self._longest.longest_prompt)
 
     @cached_property
     def _architecture(self) -> tuple[object, ...]:
-        """All that a verdict depends on, but for the strategy and the reach."""
+        """All that a strategy's safety depends on, but for the lengths of the inputs."""
         base, text = self._base, self._base.config.get_text_config()
         implementations = text._attn_implementation, getattr(text, "_experts_implementation", None)
         from_hub = getattr(base, "use_kernels", False), id(getattr(base, "kernel_config", None))

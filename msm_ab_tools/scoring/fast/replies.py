@@ -66,7 +66,8 @@ def batched_replies(model: Any, prompts: Sequence[Tokens], budget: int) -> Batch
     replies = []
     for number, prompt in enumerate(prompts):
         start = max(1, len(prompt) - _MOST_TOKENS_REPLAYED + number % 4)
-        replies += [(prompt[:start], replay(prompt[: start + 1], start))] * (number % 2)
+        if number % 2:
+            replies.append((prompt[:start], replay(prompt[: start + 1], start)))
         replies.append((prompt[:start], replay(prompt, start)))
     write_in_one_batch(model, replies)
     yield prompts, torch.stack([last_scores[prompt] for prompt in prompts])

@@ -187,8 +187,9 @@ def strategies_for(model: Any) -> list[Strategy]:
     if getattr(model, "is_loaded_in_8bit", False):
         return []
     # Other attention kernels would misread a tree's mask, which on a GPU can end the process.
-    takes_any_mask = model.config.get_text_config()._attn_implementation in ("eager", "sdpa")
-    return [*[prefix_tree] * takes_any_mask, forked_cache, plain_batches]
+    if model.config.get_text_config()._attn_implementation not in ("eager", "sdpa"):
+        return [forked_cache, plain_batches]
+    return [prefix_tree, forked_cache, plain_batches]
 
 
 def _can_keep_last_logits(model: Any) -> bool:

@@ -19,13 +19,13 @@ class Trial(NamedTuple):
     budget: int
 
 
-class Reach(NamedTuple):
-    """How far a run goes, in tokens. A row's width includes the root that stands before it."""
+class LongestInputs(NamedTuple):
+    """A run's longest prompt and widest row, in tokens. A row includes the shared opening."""
 
     longest_prompt: int
     widest_row: int
 
-    def covers(self, other: "Reach") -> bool:
+    def covers(self, other: "LongestInputs") -> bool:
         return self.longest_prompt >= other.longest_prompt and self.widest_row >= other.widest_row
 
 
@@ -54,7 +54,9 @@ def short_trial(most_tokens: int) -> Trial:
     return Trial(prompts, prompts, _TOKENS_PER_PASS)
 
 
-def long_trial(prompts: Sequence[Tokens], budget: int, most_tokens: int) -> tuple[Trial, Reach]:
+def long_trial(
+    prompts: Sequence[Tokens], budget: int, most_tokens: int
+) -> tuple[Trial, LongestInputs]:
     """Take a run's longest prompt and widest row, and lengthen them by an eighth if they fit.
 
     Without that margin, a limit that the run passes by one token would barely change the scores of
@@ -73,5 +75,5 @@ def long_trial(prompts: Sequence[Tokens], budget: int, most_tokens: int) -> tupl
     checked = {stand_in(longest), stand_in(shortest), max(row)}
     # The first and last prompts keep the root as short as it is in the run.
     tried = {*row, *checked, stand_in(prompts[0]), stand_in(prompts[-1])}
-    reach = Reach(len(longest), len(root) + len(widest.tokens))
-    return Trial(sorted(tried), sorted(checked), budget), reach
+    longest_inputs = LongestInputs(len(longest), len(root) + len(widest.tokens))
+    return Trial(sorted(tried), sorted(checked), budget), longest_inputs
