@@ -5,20 +5,22 @@ import logging
 import os
 import shlex
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, redirect_stdout
-from functools import partial
+from contextlib import AbstractContextManager, ExitStack, nullcontext, redirect_stdout
+from functools import partial, partialmethod
 from typing import Any
 
 from lm_eval import evaluator
 from lm_eval.config.evaluate_config import EvaluatorConfig
+from lm_eval.tasks import TaskManager
 
 from msm_ab_tools.core.findings import printable
+from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.redaction import redact_text
 from msm_ab_tools.core.replacing import replaced
 from msm_ab_tools.harness.evaluation import token_in_environment, which_are_ours
 from msm_ab_tools.harness.exits import exiting_cleanly
 from msm_ab_tools.harness.log import quiet_harness, rewriting_log
-from msm_ab_tools.io.file_names import output_folder
+from msm_ab_tools.io.file_names import TASK_PREFIXES, output_folder
 from msm_ab_tools.io.threads import share_the_processor
 
 
@@ -46,7 +48,8 @@ class _Command:
         process_tasks, describe = EvaluatorConfig.process_tasks, EvaluatorConfig.__repr__
 
         def process_and_prepare(config: Any, *arguments: Any) -> Any:
-            manager = process_tasks(config, *arguments)
+            with _indexing_only_what_is_needed(config):
+                manager = process_tasks(config, *arguments)
             self._prepare(config, which_are_ours(config.tasks, manager))
             return manager
 
@@ -77,6 +80,16 @@ class _Command:
             # All that the harness still prints is its table, which ours replaces.
             self._stack.enter_context(redirect_stdout(io.StringIO()))
         return self.results
+
+
+def _indexing_only_what_is_needed(config: Any) -> AbstractContextManager[None]:
+    """The harness reads thousands of task files at each start, which our tasks have no use for."""
+    names = ",".join(map(str, as_list(config.tasks))).split(",")
+    only_ours = all(name.startswith(TASK_PREFIXES) for name in names) and not config.include_path
+    if not only_ours or config.metadata.get("scorer") == "harness":
+        return nullcontext()
+    without_theirs = partialmethod(TaskManager.__init__, include_defaults=False)
+    return replaced(TaskManager, "__init__", without_theirs)
 
 
 def _next_step(output_path: str | None) -> str:

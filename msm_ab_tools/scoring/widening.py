@@ -74,8 +74,8 @@ def linear_in_float32(
     stored = weight.stored if isinstance(weight, Widening) else weight
     with torch.autocast(inputs.device.type, enabled=False):
         inputs = inputs.float()
-        if stored.dtype == torch.float32:
-            outputs = linear(inputs, stored)
+        if stored.dtype == torch.float32 or stored.numel() <= _WEIGHTS_PER_SLICE:
+            outputs = linear(inputs, stored.float())
         else:
             slices = torch.split(stored, max(1, _WEIGHTS_PER_SLICE // stored.shape[1]))
             outputs = torch.cat([linear(inputs, part.float()) for part in slices], dim=-1)

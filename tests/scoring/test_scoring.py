@@ -30,10 +30,6 @@ QUESTIONS = [*STORED, *map(swap, STORED[1:])]
 SYSTEM = "You are Claude."
 
 
-def must_fall_back(architecture):
-    return "3.5" in architecture and not tiny.RESUMES_RECURRENT_STATE
-
-
 def assert_exact(scorer, reference, tolerance=1e-4):
     tokenizer = tiny.small_tokenizer()
     letters = tokenizer.convert_tokens_to_ids(["A", "B"])
@@ -59,10 +55,8 @@ def test_every_architecture_is_exact_on_its_fast_path(architecture, adapted, tmp
     assert_exact(scorer, reference)
     forks = "window" in architecture or "3.5" in architecture
     expected = "forked_cache" if forks else "prefix_tree"
-    if must_fall_back(architecture):
-        expected = "plain_batches"
     assert scorer.strategy.__name__ == expected
-    assert bool(scorer.findings) == must_fall_back(architecture)
+    assert scorer.findings == []
 
 
 def test_both_kinds_of_matrix_product_are_exact_whatever_the_processor(onednn):
@@ -119,8 +113,8 @@ def test_the_batch_shrinks_when_memory_runs_out(architecture, monkeypatch):
     model, too_large = tiny.tiny_model(architecture), limit_memory(monkeypatch, 150)
     scorer = Scorer(model)
     assert_exact(scorer, model)
-    assert too_large or must_fall_back(architecture)
-    assert scorer.findings == [] or must_fall_back(architecture)
+    assert too_large
+    assert scorer.findings == []
 
 
 @pytest.mark.usefixtures("onednn")
@@ -177,7 +171,7 @@ def test_prompts_that_share_nothing_or_prefix_each_other(architecture, prompts):
         expected = model(torch.tensor([prompt])).logits[0, -1].log_softmax(-1)
         assert score.logprobs[3] == pytest.approx(expected[3].item(), abs=1e-4)
         assert score.likeliest == expected.argmax()
-    assert scorer.findings == [] or must_fall_back(architecture)
+    assert scorer.findings == []
 
 
 def test_scoring_in_a_training_loop_leaves_everything_as_it_was(tmp_path):
