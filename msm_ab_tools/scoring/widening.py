@@ -11,13 +11,17 @@ from torch.nn.functional import linear
 from torch.utils._pytree import tree_map_only
 
 aten = torch.ops.aten
+_SET_DATA = torch.Tensor.data.__set__  # type: ignore[attr-defined]
 
 # A slice of 16 MiB reuses the memory of the last one. A whole matrix would be mapped afresh.
 _WEIGHTS_PER_SLICE = 2**22
 
 
 class Widening(torch.Tensor):
-    """A read-only float32 tensor that stores 16-bit values, and widens them as they are used."""
+    """A float32 tensor that stores 16-bit values, and widens them as they are used.
+
+    It can be written to only after `tensor.data = tensor.data.clone()`, which widens it for good.
+    """
 
     stored: torch.Tensor
 
@@ -34,6 +38,9 @@ class Widening(torch.Tensor):
     ) -> Any:
         if func is linear and not kwargs and isinstance(args[1], Widening):
             return linear_in_float32(*args)
+        if func == _SET_DATA and isinstance(args[0], Widening):
+            # torch would change only the shape, and leave the old values.
+            args[0].stored = getattr(args[1], "stored", args[1])
         with torch._C.DisableTorchFunctionSubclass():
             return func(*args, **(kwargs or {}))
 
@@ -42,7 +49,10 @@ class Widening(torch.Tensor):
         cls, func: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        if func._schema.is_mutable and isinstance(args[0], Widening):
+        if func is aten.set_.source_Tensor and args[0] is args[1]:
+            return args[0]  # torch does this when peft puts a LoRA on experts.
+        is_written = func._schema.is_mutable and isinstance(args[0], Widening)
+        if is_written and args[0].stored.dtype != torch.float32:
             raise RuntimeError(f"{func} would write to a weight that is kept in 16 bits")
         if func is aten.embedding.default:
             return func(args[0].stored, *args[1:], **kwargs).float()
@@ -58,7 +68,7 @@ class Widening(torch.Tensor):
 
     def __deepcopy__(self, memo: Any) -> torch.nn.Parameter:
         """peft copies a layer in order to write trained values into it."""
-        return torch.nn.Parameter(self.stored.float(), requires_grad=False)
+        return torch.nn.Parameter(self.data.clone(), requires_grad=False)
 
 
 def as_float32(stored: torch.Tensor) -> torch.Tensor:

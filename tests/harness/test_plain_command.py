@@ -137,7 +137,7 @@ def test_without_an_output_path_the_last_line_says_how_to_keep_the_result(half, 
 
 @pytest.mark.parametrize("backend", ["hf", "stock"])
 def test_one_cache_serves_no_other_model_or_adapter(backend, llama, tmp_path):
-    other = tiny.tiny_model(seed=1)
+    other = tiny.tiny_model(seed=1, vocab_size=len(llama[2]))
     folder = tiny.save_model(tmp_path / "other", other, llama[2])
     adapted = tiny.save_adapter(tmp_path / "lora", other)
     cases = [

@@ -59,6 +59,17 @@ def test_tensors_that_are_stored_in_float32_are_not_rounded(tmp_path):
     assert_same_logits(model, plain)
 
 
+def test_no_write_to_a_narrow_weight_is_lost():
+    weight, other = (widening.Widening(torch.full((2, 2), n).bfloat16()) for n in (1, 2))
+    weight.data = other
+    assert weight.sum() == 8
+    with pytest.raises(RuntimeError, match="kept in 16 bits"):
+        weight[0] += 1
+    weight.data = torch.zeros(3, 2)
+    weight[0] += 1
+    assert weight.sum() == 2
+
+
 def test_a_named_dtype_is_loaded_as_it_is(tmp_path):
     folder = saved(tmp_path, tiny.tiny_model())
     assert bytes_a_weight(MsmabLM(folder, device="cpu", dtype="float32").model) == 4

@@ -1,6 +1,5 @@
 """What the tests of adapters have in common."""
 
-import copy
 import json
 from contextlib import contextmanager
 
@@ -43,10 +42,13 @@ def assert_takes_the_fast_path(model, base):
 
 @contextmanager
 def untouched(base):
-    weights, layout, config = copy.deepcopy(base.state_dict()), repr(base), base.config.to_dict()
+    def weights():
+        return {name: tensor.clone() for name, tensor in base.state_dict().items()}
+
+    before, layout, config = weights(), repr(base), base.config.to_dict()
     yield
     assert (repr(base), base.config.to_dict()) == (layout, config)
-    torch.testing.assert_close(base.state_dict(), weights, atol=0, rtol=0)
+    torch.testing.assert_close(weights(), before, atol=0, rtol=0)
 
 
 def edit_config(folder, **settings):

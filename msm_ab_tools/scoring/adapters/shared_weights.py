@@ -45,10 +45,7 @@ def unshare(weight: Any, name: str) -> None:
     """Give a weight its own memory, so that it can be written to. A tied weight stays tied."""
     if not is_ordinary(weight):
         raise QuantisedError(name)
-    if isinstance(weight, Widening):  # Setting `data` cannot change a tensor's class.
-        torch.utils.swap_tensors(weight, copy.deepcopy(weight))  # type: ignore[no-untyped-call]
-    else:
-        weight.data = weight.data.clone()
+    weight.data = weight.data.clone()
 
 
 def unshare_and_untie(module: Any, parameter: str, name: str) -> torch.Tensor:

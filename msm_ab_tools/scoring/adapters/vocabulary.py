@@ -4,8 +4,7 @@ from typing import Any
 
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.models.formats.saved import PREFIX, SavedAdapter
-from msm_ab_tools.scoring.adapters.shared_weights import is_tied, unshare
-from msm_ab_tools.scoring.widening import Widening
+from msm_ab_tools.scoring.adapters.shared_weights import is_tied
 
 _FULL_MATRIX_KEYS = ("weight", "base_layer.weight", "token_adapter.base_layer.weight")
 
@@ -34,8 +33,6 @@ def resize_as_trained(model: Any, config: Any, saved: SavedAdapter) -> None:
             f"but the added rows of {' and '.join(unsaved)} were not saved"
         )
         raise refusal("adapter-vocabulary", message, saved.source)
-    if isinstance(embedding := model.get_input_embeddings().weight, Widening):
-        unshare(embedding, names[0])  # transformers resizes it in place.
     model.resize_token_embeddings(trained, mean_resizing=False)
 
 
