@@ -11,6 +11,8 @@ DELTA = "delta:"
 
 @dataclass(frozen=True)
 class Weights:
+    """The hashes that identify a base model and its adapters."""
+
     base: str
     """The base model's commit on the hub, or the hash of its files."""
     subfolder: str = ""
@@ -20,7 +22,7 @@ class Weights:
 
     @staticmethod
     def unknown(occasion: str) -> "Weights":
-        """Weights that cannot be hashed. They equal only those with the same `occasion`."""
+        """Weights that cannot be hashed. `occasion` identifies the call or the results file."""
         return Weights(_UNKNOWN + occasion)
 
     @property
@@ -37,4 +39,4 @@ class Weights:
 
 
 UNKNOWN = Weights.unknown("")
-"""A task stores this for weights that it cannot hash. Loading adds the results file's occasion."""
+"""A task stores this for weights that it cannot hash. Reading adds the results file's id."""

@@ -10,6 +10,7 @@ from msm_ab_tools.battery.subsets import Subset
 from msm_ab_tools.core.findings import Finding, finding, gathering, raise_on_error
 from msm_ab_tools.prompt.prompts import Prompt, PromptSet, can_ask
 from msm_ab_tools.prompt.reply_prompts import AnyPrompter
+from msm_ab_tools.runs.identity.identity import Identity, identity_of
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import ModelInfo
 from msm_ab_tools.runs.storage.samples import Sample, require_readable
@@ -52,6 +53,10 @@ class Cell:
     replaces: tuple[str, ...] = ()
     continues: tuple[str, ...] = ()
     """These two go into the record of each battery."""
+
+    @cached_property
+    def identity(self) -> Identity:
+        return identity_of(self.info, self.key)
 
     @property
     def prompts(self) -> list[Prompt]:

@@ -87,8 +87,7 @@ def _kept(
     # Base models come first, since an adapter stays only while its base does.
     for model in sorted(earlier, key=lambda model: len(model.entries)):
         if (stack := stacks.get(model.entries)) and model.slot not in slots:
-            info = model.named(stack)
-            is_excluded = file.excludes({**info.tags, **info.adapter_tags})
+            is_excluded = file.excludes(model.named(stack).all_tags)
             base = model.entries[0], model.key.weights.without_adapters
             has_lost_its_base = len(stack) > 1 and base not in bases
             if has_lost_its_base or not retrained.isdisjoint(_stages(model)):

@@ -92,7 +92,7 @@ class OutputFolder:
             result.record.battery == asked.battery.info
             and result.scenario_ids.issuperset(asked.prompts.scenario_ids)
             and getattr(result.record.verification, "prompts", 0) >= to_verify
-            and self._names.shows_as(result, cell)
+            and self._names.is_listed_as(result, cell)
             for result in asked.reusable
         )
 

@@ -43,7 +43,7 @@ def list_cells(settings: Settings) -> tuple[list[PlannedCell], list[Finding]]:
         row = PlannedCell(
             model=job.base_name,
             adapter=job.name if cell.info.adapters else None,
-            tags={**cell.info.tags, **cell.info.adapter_tags},
+            tags=cell.info.all_tags,
             arm=job.arm.name,
             wording=cell.key.wording.name,
             done=pending is None,

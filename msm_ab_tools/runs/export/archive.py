@@ -16,13 +16,21 @@ FORMAT_VERSION = 1
 MAX_MEMBERS = 50_000
 MAX_UNPACKED_BYTES = 512 * MIB
 _INDEX = "index.json"
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError)
+_ZIP_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    struct.error,
+    EOFError,
+    OSError,
+    ValueError,
+    RuntimeError,
+    OverflowError,
+)
 
 
 def pack(members: Mapping[str, bytes], path: Path) -> bytes:
     """Equal members give equal bytes, since no time or system is recorded."""
-    hashes = {name: sha256(data) for name, data in members.items()}
-    members = {_INDEX: json_bytes({"format_version": FORMAT_VERSION, "sha256": hashes}), **members}
+    members = {_INDEX: json_bytes(_make_index(members)), **members}
     _check_size(list(map(len, members.values())), path)
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, data in members.items():
@@ -42,22 +50,23 @@ def unpack(path: Path) -> dict[str, bytes]:
                 _check_member(info, path)
             # Asked for a size, zipfile unpacks no more than that, whatever the member holds.
             members = {i.filename: archive.open(i).read(i.file_size + 1) for i in infos}
-    except (*_ZIP_ERRORS, ValueError, RuntimeError, OverflowError) as error:
-        raise damaged(f"it is not a whole zip file ({cause(error)})", path) from None
+    except _ZIP_ERRORS as error:
+        raise refuse_export(f"it is not a whole zip file ({cause(error)})", path) from None
     if len(members) < len(infos) or _INDEX not in members:
-        raise damaged(f"it has no {_INDEX}, or two members of one name", path)
+        raise refuse_export(f"it has no {_INDEX}, or two members of one name", path)
     index = parse_json(members.pop(_INDEX).decode(errors="replace"), path / _INDEX)
     refuse_newer_format(index, FORMAT_VERSION, path)
-    match index:
-        case {"format_version": 1, "sha256": dict(hashes)}:
-            for name in sorted(hashes.keys() | members.keys()):
-                if name not in members or hashes.get(name) != sha256(members[name]):
-                    raise damaged(f"its member {excerpt(name)} was edited, added or removed", path)
-            return members
-    raise damaged(f"its {_INDEX} is not that of an export", path)
+    if index != _make_index(members):
+        raise refuse_export(f"its members do not have the hashes that its {_INDEX} lists", path)
+    return members
 
 
-def damaged(message: str, path: Path) -> MsmAbError:
+def _make_index(members: Mapping[str, bytes]) -> dict[str, object]:
+    hashes = {name: sha256(data) for name, data in members.items()}
+    return {"format_version": FORMAT_VERSION, "sha256": hashes}
+
+
+def refuse_export(message: str, path: Path) -> MsmAbError:
     return refusal("export-damaged", message, path)
 
 
@@ -65,9 +74,9 @@ def _check_member(info: zipfile.ZipInfo, path: Path) -> None:
     # A Windows path takes both kinds of slash, and knows drives.
     name = PureWindowsPath(info.filename)
     if name.anchor or ".." in name.parts:
-        raise damaged(f"its member {excerpt(info.filename)} points outside the file", path)
+        raise refuse_export(f"its member {excerpt(info.filename)} points outside the file", path)
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise damaged(f"its member {excerpt(info.filename)} is packed in another way", path)
+        raise refuse_export(f"its member {excerpt(info.filename)} is packed in another way", path)
 
 
 def _check_size(sizes: list[int], path: Path) -> None:

@@ -10,8 +10,12 @@ from msm_ab_tools.core.naming import pattern_regex
 from msm_ab_tools.runs.run import Study
 
 _SEPARATOR = re.compile(r"[/\\]+")
-# A full path of two parts or more, at the start of a word in a message.
-_PATH_IN_TEXT = r"(?<![^\s'\"=(+,])(?:~|[A-Za-z]:)?(?:[/\\][^\s/\\'\",;<>]+){2,}"
+# It matches "/home/ada/model" and "C:\\runs\\a", but not "org/model" or "/tmp".
+_PATH_IN_TEXT = (
+    r"(?<![^\s'\"=(+,])"  # the start of a word
+    r"(?:~|[A-Za-z]:)?"  # the home folder, or a drive
+    r"(?:[/\\][^\s/\\'\",;<>]+){2,}"  # two names or more, each after a slash
+)
 
 
 class PathHider:
@@ -43,16 +47,18 @@ class PathHider:
             for folder in _matched_folders(place.path, pattern or "")
         }
 
-    def hidden(self, value: Any) -> Any:
+    def hide(self, value: Any) -> Any:
         """A copy of nested values, with every local path in their texts changed."""
         if isinstance(value, dict):
-            return {name: self.hidden(item) for name, item in value.items()}
+            return {name: self.hide(item) for name, item in value.items()}
         if isinstance(value, list | tuple):
-            return list(map(self.hidden, value))
+            return list(map(self.hide, value))
         is_text = isinstance(value, str)
-        return self._paths.sub(lambda found: self.path(found[0]), value) if is_text else value
+        return (
+            self._paths.sub(lambda found: self.hide_folders(found[0]), value) if is_text else value
+        )
 
-    def path(self, path: str) -> str:
+    def hide_folders(self, path: str) -> str:
         *folders, last = _SEPARATOR.split(path.strip("/\\"))
         return "/".join([*map(self._folder, folders), last])
 

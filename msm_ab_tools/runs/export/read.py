@@ -7,7 +7,7 @@ from typing import Any
 from msm_ab_tools.core.findings import Finding, cause, finding, raise_on_error
 from msm_ab_tools.core.study_config import StudyConfig
 from msm_ab_tools.io.files import MAX_SAMPLES_BYTES, parse_json
-from msm_ab_tools.runs.export.archive import damaged, unpack
+from msm_ab_tools.runs.export.archive import refuse_export, unpack
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.run import Study
 from msm_ab_tools.runs.storage.results_file import parse_record
@@ -38,7 +38,9 @@ def read_export(path: Path) -> Study:
             ],
         )
     except WRONG_SHAPE as error:
-        raise damaged(f"it does not hold what an export does ({cause(error)})", path) from None
+        raise refuse_export(
+            f"it does not hold what an export does ({cause(error)})", path
+        ) from None
 
 
 def _parse_result(stored: Any, shared: Any, path: Path) -> Stored:

@@ -88,7 +88,7 @@ class _Encoder:
             "titles": study.titles,
             "arms": study.listed_arms,
             "findings": [
-                [item.code, self._hider.hidden(item.message)] for item in study.source_findings
+                [item.code, self._hider.hide(item.message)] for item in study.source_findings
             ],
             "scenarios": list(self._scenarios),
             "texts": list(self._texts),
@@ -102,7 +102,9 @@ class _Encoder:
         samples, hider = samples_of(result), self._hider
         # What it replaces is not exported.
         record = replace(result.record, replaces=()).to_json()
-        record["model"]["from_output"] = list(map(hider.path, result.record.model.from_output))
+        record["model"]["from_output"] = list(
+            map(hider.hide_folders, result.record.model.from_output)
+        )
         prompts = record["prompts"]
         for holder, name in (
             (record, "model"),
@@ -110,7 +112,7 @@ class _Encoder:
             (record["key"], "arguments"),
             (prompts, "template_source"),
         ):
-            holder[name] = hider.hidden(holder[name])
+            holder[name] = hider.hide(holder[name])
         arm = json.dumps({name: prompts.pop(name) for name in ("system", "turns")})
         frame = next(find_frames(samples[0], result.key))
         return {

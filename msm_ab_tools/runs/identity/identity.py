@@ -1,4 +1,4 @@
-"""What a run is. Grouping, pooling and resuming read this, and labels are made from it last."""
+"""What makes a run the same run: its model, its adapter and its key, whatever its label is."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
@@ -14,6 +14,7 @@ class Part:
     """A base model, or a stack of adapters. Moving its files does not make it another one."""
 
     content: Hashable
+    """The hashes of its weights."""
     naming: Naming
     places: tuple[Place, ...] = field(compare=False)
     from_output: tuple[str, ...] = field(default=(), compare=False)
@@ -22,6 +23,8 @@ class Part:
 
 
 class Identity(NamedTuple):
+    """Results with equal identities are shown as one run."""
+
     model: Part
     adapter: Part | None
     key: RunKey

@@ -16,7 +16,7 @@ from msm_ab_tools.runs.storage.upgrade import is_complete
 
 
 @dataclass(eq=False)
-class Labelled:
+class LabelledRun:
     """One run's stored results, and what the run is called among the others."""
 
     results: list[Stored]
@@ -42,7 +42,7 @@ class Labelled:
         return text in labels or (text in names and not with_arm)
 
 
-def label_runs(results: Sequence[Stored]) -> list[Labelled]:
+def label_runs(results: Sequence[Stored]) -> list[LabelledRun]:
     """Group results, which are given oldest first, into runs that each have a label."""
     known = KnownParts(result.identity for result in results)
     runs = grouped(results, lambda result: known.resolve(result.identity))
@@ -63,7 +63,7 @@ def label_runs(results: Sequence[Stored]) -> list[Labelled]:
         in_family = run.parts if len(families_under[families[top]]) > 1 else [top]
         family = "+".join(families[part] for part in in_family)
         labelled.append(
-            Labelled(
+            LabelledRun(
                 own_results,
                 Name(tuple(names[part] for part in in_name), family, run.tags),
                 str(names[run.model]),
@@ -118,35 +118,40 @@ def _name_parts(parts: Sequence[Part]) -> dict[Part, PartName]:
 
 def _name_patterns(parts: Sequence[Part]) -> dict[Part, str]:
     """Each unnamed part's pattern, with its folder where needed, as in control/seed{seed}."""
-    names: dict[Part, list[str]] = defaultdict(list)
-    unnamed = (part for part in parts if not part.naming.name)
-    for stack, matches in grouped(unnamed, lambda part: part.naming.pattern).items():
-        for stage, pattern in enumerate(stack.split("+") if stack else ()):
-            folders = _find_pattern_folders(matches, stage, depth=pattern.count("/") + 1)
-            endings = shortest_endings(folders.values())
-            for part, folder in folders.items():
-                names[part].append(f"{endings[folder]}/{pattern}" if len(endings) > 1 else pattern)
-    return {part: "+".join(patterns) for part, patterns in names.items()}
-
-
-def _find_pattern_folders(parts: Sequence[Part], stage: int, depth: int) -> dict[Part, str]:
-    """The folder in which a pattern of `depth` levels matched, for one adapter of each stack."""
-    folders = {}
-    first_seen: dict[tuple[str, ...], str] = {}
-    for part in parts:
+    stacks = {
+        part: part.naming.pattern.split("+")
+        for part in parts
+        if part.naming.pattern and not part.naming.name
+    }
+    # For each adapter of a stacked pattern, the folder in which it matched each part.
+    folders: dict[tuple[object, int], dict[Part, str]] = defaultdict(dict)
+    first_seen: dict[object, str] = {}
+    for part, patterns in stacks.items():
         paths = [place.path for place in part.places]
-        for path, relative in list(zip(paths, part.from_output or paths, strict=False))[stage:][:1]:
-            folder = str(PurePath(*PurePath(path).parts[:-depth]))
+        stack = zip(patterns, paths, part.from_output or paths, strict=False)
+        for index, (pattern, path, relative) in enumerate(stack):
+            group = part.naming.pattern, index
             # After a project has moved, only the path relative to its output folder is the same.
-            folders[part] = first_seen.setdefault(PurePath(relative).parts[:-depth], folder)
-    return folders
+            folders[group][part] = first_seen.setdefault(
+                (group, _folder_above(pattern, relative)), _folder_above(pattern, path)
+            )
+    for (_, index), folder_of in folders.items():
+        if len(endings := shortest_endings(folder_of.values())) > 1:
+            for part, folder in folder_of.items():
+                stacks[part][index] = f"{endings[folder]}/{stacks[part][index]}"
+    return {part: "+".join(patterns) for part, patterns in stacks.items()}
 
 
-def _add_settings_to_names(namesakes: Sequence[Labelled]) -> None:
+def _folder_above(pattern: str, path: str) -> str:
+    """The path without the ending that the pattern matched."""
+    return str(PurePath(*PurePath(path).parts[: -len(pattern.split("/"))]))
+
+
+def _add_settings_to_names(namesakes: Sequence[LabelledRun]) -> None:
     """Where runs would share a label, all runs of that name say in which settings they differ."""
     by_arm = grouped(namesakes, lambda run: run.arm).values()
     needed = {setting for rivals in by_arm for setting in _compare_settings(rivals)}
-    shown: dict[Labelled, dict[str, str | None]] = defaultdict(dict)
+    shown: dict[LabelledRun, dict[str, str | None]] = defaultdict(dict)
     # Each arm is also taken alone, since the text around a question depends on the arm.
     for group in (namesakes, *by_arm) if needed else ():
         for setting, values in _compare_settings(group).items():
@@ -157,7 +162,7 @@ def _add_settings_to_names(namesakes: Sequence[Labelled]) -> None:
         run.name = replace(run.name, settings=tuple(filter(None, settings.values())))
 
 
-def _compare_settings(runs: Sequence[Labelled]) -> dict[str, list[str | None]]:
+def _compare_settings(runs: Sequence[LabelledRun]) -> dict[str, list[str | None]]:
     """The settings in which the runs differ, their weights included, with each run's value."""
     found = differences([run.record for run in runs])
     keys = [run.record.key for run in runs]

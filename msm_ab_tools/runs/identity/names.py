@@ -37,7 +37,7 @@ class Name:
         return self.without(())
 
     def without(self, dropped: Collection[str]) -> str:
-        """The name, less what it says about some tags."""
+        """The name as text, with the values of the `dropped` tags left out."""
         if any(name in dropped and name in self.tags for name in tags_in(self.family)):
             kept = {name: tag for name, tag in self.tags.items() if name not in dropped}
             return filled(self.family, kept)
@@ -48,13 +48,13 @@ class Name:
 
     @property
     def short_forms(self) -> set[str]:
-        """What a user may type to mean this name together with its relatives."""
+        """Shorter names that a user may type for it, such as `curve` for `curve[step=20]`."""
         *below, top = self.parts
         base = "".join(f"{part}+" for part in below)
         return {self.family, base + str(top), base + top.text}
 
     def matches(self, glob: str, adapter_source: str | None) -> bool:
-        """A glob with a slash may match the adapter's path. Brackets may be meant as they stand."""
+        """A glob with a slash may match the adapter's path. A bracket may be a plain character."""
         by_path = "/" in glob and fnmatchcase(f"/{adapter_source or ''}", f"*/{glob}")
         return by_path or any(fnmatchcase(str(self), g) for g in (glob, glob.replace("[", "[[]")))
 

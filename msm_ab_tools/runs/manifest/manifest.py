@@ -44,9 +44,8 @@ class ListedModel:
     @property
     def matched_tags(self) -> dict[str, Tag]:
         """The tags that its patterns gave it, and not its entries."""
-        info = self.info
-        tags, matched = {**info.tags, **info.adapter_tags}, f"{info.pattern}{info.adapter_pattern}"
-        return {name: tags[name] for name in tags_in(matched) if name in tags}
+        matched = tags_in(f"{self.info.pattern}{self.info.adapter_pattern}")
+        return {name: self.info.all_tags[name] for name in matched if name in self.info.all_tags}
 
     @property
     def slot(self) -> Hashable:

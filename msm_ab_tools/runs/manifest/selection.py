@@ -8,11 +8,12 @@ from itertools import product
 from msm_ab_tools.battery.catalog import battery_name
 from msm_ab_tools.battery.select import NamedSet
 from msm_ab_tools.core.findings import Finding, finding, listing
+from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.naming import tags_in
 from msm_ab_tools.core.tabular import counted
 from msm_ab_tools.core.wording import PROTOCOL, Wording
 from msm_ab_tools.runs.identity.key import RunKey
-from msm_ab_tools.runs.identity.labels import Labelled, label_runs
+from msm_ab_tools.runs.identity.labels import LabelledRun, label_runs
 from msm_ab_tools.runs.identity.names import PartName
 from msm_ab_tools.runs.identity.replacement import split_replaced
 from msm_ab_tools.runs.manifest.contents import contents_of
@@ -54,9 +55,7 @@ class _Selection:
         self._file, self._manifest = file, manifest
         self.contents, self._flagged = self._manifest.applied_to(file, today)
         self._folder = complete_keys(folder, (m.key.weights for m in self._manifest.models))
-        self._by_key: dict[tuple[RunKey, str | None], list[Stored]] = defaultdict(list)
-        for result in self._folder:
-            self._by_key[result.key.without_arm, result.key.system].append(result)
+        self._by_key = grouped(self._folder, lambda r: (r.key.without_arm, r.key.system))
         self._unscored: list[str] = []
         self._deleted: list[str] = []
         self._runs: dict[str, list[Stored]] = defaultdict(list)
@@ -64,28 +63,26 @@ class _Selection:
         self.listed = list(self._listed())
 
     def _listed(self) -> Iterator[Stored]:
-        models = defaultdict(list)
-        for model in self._manifest.models:
-            models[model.entries].append(model)
+        models = grouped(self._manifest.models, lambda model: model.entries)
         for stack in self.contents.stacks():
-            found = models[tuple(entry.id for entry in stack)]
+            found = models.get(tuple(entry.id for entry in stack), [])
             if not found and not any(self._file.excludes(entry.tags) for entry in stack):
                 self._unscored.append(f"{stack[-1].name or stack[-1].source} in every arm")
             for model in found:
                 info = model.named(stack)
-                if not self._file.excludes({**info.tags, **info.adapter_tags}):
+                if not self._file.excludes(info.all_tags):
                     name = PartName(stack[-1].name or stack[-1].source, model.matched_tags)
-                    yield from self._in_every_arm(model, info, name.without())
+                    yield from self._in_every_arm(model, info, str(name))
 
     def _in_every_arm(self, model: ListedModel, info: ModelInfo, name: str) -> Iterator[Stored]:
         for arm, digest in self.contents.arms.items():
-            found = (
-                self._by_key[model.key, digest] or self._by_key[make_incomplete(model.key), digest]
-            )
+            found = self._by_key.get((model.key, digest))
+            found = found or self._by_key.get((make_incomplete(model.key), digest), [])
             results = [
                 self._renamed(asked, info, arm)
                 for result in found
-                if _fits(model, result.key) and (asked := self._as_asked(result))
+                if _has_same_prompt_and_settings(model, result.key)
+                and (asked := self._as_asked(result))
             ]
             if not model.deleted:
                 self._runs[f"{name}@{arm}"] += results
@@ -203,12 +200,12 @@ class _Selection:
                 yield f"{name} ({', '.join(filter(None, parts))})" if any(parts) else name
 
 
-def _fits(model: ListedModel, key: RunKey) -> bool:
+def _has_same_prompt_and_settings(model: ListedModel, key: RunKey) -> bool:
     """Whether the rest of a result's key is the model's too, as far as the manifest knows it."""
     if key.decoding and model.gen_kwargs is not None and key.decoding.other != (*model.gen_kwargs,):
         return False
     return key.frame in (None, model.frames.get(key.system or "", key.frame))
 
 
-def _matches(run: Labelled, glob: str) -> bool:
+def _matches(run: LabelledRun, glob: str) -> bool:
     return run.name.matches(glob, run.record.model.adapter)

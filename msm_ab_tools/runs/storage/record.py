@@ -77,6 +77,10 @@ class ModelInfo:
         return "+".join(adapter.source for adapter in self.adapters) or None
 
     @property
+    def all_tags(self) -> dict[str, Tag]:
+        return {**self.tags, **self.adapter_tags}
+
+    @property
     def places(self) -> tuple[Place, ...]:
         """Where the model is, and then where each adapter is."""
         adapters = (Place(adapter.source, adapter.revision) for adapter in self.adapters)

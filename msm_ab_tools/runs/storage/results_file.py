@@ -29,7 +29,7 @@ from msm_ab_tools.schemas import refuse_newer_format
 
 def read_results(path: Path) -> list[Stored]:
     content = read_json(path)
-    configs = _dig(content, "configs")
+    configs = _get_nested(content, "configs")
     if not isinstance(configs, dict):
         if time_stamp(path) is None:  # It is called results.json, but is another program's.
             return []
@@ -37,10 +37,10 @@ def read_results(path: Path) -> list[Stored]:
     records = {
         task: stored
         for task, config in configs.items()
-        if (stored := _dig(config, "metadata", METADATA_KEY)) is not None
+        if (stored := _get_nested(config, "metadata", METADATA_KEY)) is not None
         or task.startswith(TASK_PREFIXES)
     }
-    date, arguments = content.get("date"), _dig(content, "config", "model_args")
+    date, arguments = content.get("date"), _get_nested(content, "config", "model_args")
     arguments = arguments if isinstance(arguments, dict) else {}
     file_id = fingerprint([time_stamp(path), date, records, content.get("results")])
     results = []
@@ -56,7 +56,7 @@ def read_results(path: Path) -> list[Stored]:
             path=path,
             task=task,
             logged_system=system,
-            logged_p_keyed=_dig(content, "results", task, "p_keyed,none"),
+            logged_p_keyed=_get_nested(content, "results", task, "p_keyed,none"),
             logged_arguments=arguments,
             slot=find_slot(stored, record.key, path),
         )
@@ -93,7 +93,7 @@ def _with_logged_settings(record: Record, content: dict[str, Any]) -> Record:
     source = content.get("model_source")
     if isinstance(source, str) and source not in ("CUSTOM", OWN_SCORER):
         backend = "hf" if source in HF_BACKEND_NAMES else source
-    logged = _dig(content, "config", "model_dtype")
+    logged = _get_nested(content, "config", "model_dtype")
     logged = logged.removeprefix("torch.") if isinstance(logged, str) else None
     if logged and logged != dtype and dtype not in HALF_PRECISION:
         dtype = precision = logged
@@ -104,7 +104,7 @@ def _with_logged_settings(record: Record, content: dict[str, Any]) -> Record:
     )
 
 
-def _dig(value: Any, *keys: str) -> Any:
+def _get_nested(value: Any, *keys: str) -> Any:
     """The value under those nested keys, or None."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None

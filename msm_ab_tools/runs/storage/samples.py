@@ -97,7 +97,7 @@ def audit_rows(
     for line, row in rows:
         try:
             sample = parse_row(row, record.key)
-            _tick_off(sample.scenario.id, unseen, record)
+            _mark_as_seen(sample.scenario.id, unseen, record)
             _check_responses(sample, record.key)
             for frame in find_frames(sample, record.key):
                 if frame not in checked_frames:
@@ -156,7 +156,7 @@ def _parse_harness_row(row: Any, key: RunKey) -> Sample:
     return Sample(scenario, logprobs, is_greedy, doc.get("likeliest", ()), contexts=contexts)
 
 
-def _tick_off(scenario_id: str, unseen: set[str], record: Record) -> None:
+def _mark_as_seen(scenario_id: str, unseen: set[str], record: Record) -> None:
     if scenario_id in unseen:
         unseen.remove(scenario_id)
     elif scenario_id in record.prompts.scenario_ids:
