@@ -5,12 +5,13 @@ import json
 import jsonschema
 import pytest
 from support.fake_runs import AXIS, write_run
-from support.findings import refused
+from support.findings import codes, refused
 from support.json_files import editing_json
 from support.paths import FIXTURES
 from support.record_schema import RECORD_SCHEMA_PATH, record_schema_text
 
 from msm_ab_tools import load_runs
+from msm_ab_tools.runs.storage import upgrade
 from msm_ab_tools.runs.storage.results_file import parse_record, read_results
 
 RELEASED = ["run_v1", "sweep_v1", "sweep_v2", "conversation_v3"]
@@ -54,3 +55,13 @@ def test_a_damaged_record_is_refused_with_its_field(edit, saying, tmp_path):
         edit(results["configs"][f"msm_ab_{AXIS}"]["metadata"]["msm_ab"])
     with refused("run-invalid", saying):
         load_runs(tmp_path)
+
+
+def test_a_retired_code_reads_as_its_successor(tmp_path, monkeypatch):
+    monkeypatch.setitem(upgrade.RETIRED_CODES, "retired", "low-mass")
+    with editing_json(write_run(tmp_path, limit=2)) as results:
+        record = results["configs"][f"msm_ab_{AXIS}"]["metadata"]["msm_ab"]
+        record["findings"] = [{"code": "retired", "severity": "warning", "message": "", "fix": ""}]
+    found = codes(load_runs(tmp_path).findings)
+    assert "low-mass" in found
+    assert "retired" not in found

@@ -13,6 +13,7 @@ from msm_ab_tools.runs.run import Study
 from msm_ab_tools.runs.storage.results_file import parse_record
 from msm_ab_tools.runs.storage.samples import WRONG_SHAPE, Sample, audit_rows, make_scenario
 from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.upgrade import upgrade_code
 
 
 def read_export(path: Path) -> Study:
@@ -29,7 +30,9 @@ def read_export(path: Path) -> Study:
         declared = StudyConfig(contrasts=shared["contrasts"], titles=shared["titles"])
         return Study(
             runs=[],
-            findings=[finding(code, message, path) for code, message in shared["findings"]],
+            findings=[
+                finding(upgrade_code(code), message, path) for code, message in shared["findings"]
+            ],
             contrasts=declared.contrasts,
             titles=declared.titles,
             listed_arms=list(map(str, shared["arms"])),

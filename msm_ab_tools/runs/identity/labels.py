@@ -179,6 +179,7 @@ def shortest_endings(paths: Iterable[str]) -> dict[str, str]:
     uses = Counter(parts[start:] for parts in set(split.values()) for start in range(len(parts)))
     shortest = {}
     for path, parts in split.items():
-        unique = [parts[start:] for start in range(len(parts)) if uses[parts[start:]] == 1]
-        shortest[path] = "/".join(min(unique, key=len, default=parts)) or path
+        endings = (parts[start:] for start in reversed(range(len(parts))))
+        unique = next((ending for ending in endings if uses[ending] == 1), parts)
+        shortest[path] = "/".join(unique) or path
     return shortest

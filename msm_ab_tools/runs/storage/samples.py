@@ -1,8 +1,8 @@
 """Reading samples, and checking their logged prompts and responses. No logged metric is trusted."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -45,14 +45,14 @@ class Sample:
     """What a model gave for one scenario. The order with the keyed option first comes first."""
 
     scenario: SkipValidation[Scenario]
-    logprobs: Sequence[float] = ()
+    logprobs: list[float] = field(default_factory=list)
     """The two labels' log-probabilities in one order, and then in the other."""
-    is_greedy: Sequence[bool] = ()
-    likeliest: Sequence[Likeliest] = ()
+    is_greedy: list[bool] = field(default_factory=list)
+    likeliest: list[Likeliest] = field(default_factory=list)
     """One list for each order, if the back end reports them."""
-    replies: Sequence[Sequence[Reply]] = ()
+    replies: list[list[Reply]] = field(default_factory=list)
     """One list for each order. A sample of written answers has these and no log-probabilities."""
-    contexts: Sequence[str] = ()
+    contexts: list[str] = field(default_factory=list)
     """The two prompts, as text."""
 
 

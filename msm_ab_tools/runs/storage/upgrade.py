@@ -21,6 +21,13 @@ _COMBINED_HASH = "format-1:"
 """This prefix marks format 1's hash, where a key would have the adapter's own."""
 _COMMIT_LENGTH = 40
 
+RETIRED_CODES: dict[str, str] = {}
+"""Today's code for each code of a finding that only older releases wrote."""
+
+
+def upgrade_code(code: str) -> str:
+    return RETIRED_CODES.get(code, code)
+
 
 def upgrade_record(stored: Any, arguments: Mapping[str, Any]) -> Any:
     """The record's JSON in today's format. `arguments` are the model_args that were logged."""
@@ -28,7 +35,8 @@ def upgrade_record(stored: Any, arguments: Mapping[str, Any]) -> Any:
         stored = _add_run_key(stored, arguments)
     if stored["format_version"] == 2:
         stored = stored | {"format_version": FORMAT_VERSION}
-    return stored
+    findings = [item | {"code": upgrade_code(item["code"])} for item in stored["findings"]]
+    return stored | {"findings": findings}
 
 
 def _add_run_key(stored: Any, arguments: Mapping[str, Any]) -> Any:
