@@ -14,7 +14,7 @@ from msm_ab_tools.runs.manifest.manifest import (
     Manifest,
     battery_keys,
     find_manifest,
-    way_to,
+    path_from_output,
 )
 from msm_ab_tools.runs.manifest.study_file import StudyFile
 from msm_ab_tools.runs.storage.stored import Stored
@@ -38,7 +38,7 @@ def make_manifest(
         earlier = None
     earlier = earlier or infer_manifest(file, written, stored, by_name=False)
     kept = _kept(file, ran, earlier.models, present, findings)
-    return Manifest(way_to(file), written, ran, battery_keys(file), [*present, *kept])
+    return Manifest(path_from_output(file), written, ran, battery_keys(file), [*present, *kept])
 
 
 def _contents(settings: Settings, jobs: Sequence[Job]) -> Contents:

@@ -5,12 +5,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from msm_ab_tools.core.naming import pattern_regex, tags_in
+from msm_ab_tools.io.files import relative_path
 from msm_ab_tools.runs.identity.identity import Identity, KnownParts, Part
 from msm_ab_tools.runs.identity.replacement import split_replaced
 from msm_ab_tools.runs.manifest.contents import NOT_AT_HAND, Contents
-from msm_ab_tools.runs.manifest.manifest import ListedModel, Manifest, battery_keys, way_to
+from msm_ab_tools.runs.manifest.manifest import (
+    ListedModel,
+    Manifest,
+    battery_keys,
+    path_from_output,
+)
 from msm_ab_tools.runs.manifest.study_file import Entry, StudyFile
 from msm_ab_tools.runs.storage.stored import Stored
 
@@ -45,7 +52,7 @@ def infer_manifest(
         for name, digest in today.arms.items()
     }
     written = replace(today, arms=arms)
-    return Manifest(way_to(file), written, written, battery_keys(file), models)
+    return Manifest(path_from_output(file), written, written, battery_keys(file), models)
 
 
 def _matches(
@@ -94,6 +101,6 @@ def _place_regex(file: StudyFile, entry: Entry) -> re.Pattern[str]:
     stages = []
     for text in entry.source.split("+"):
         full = os.path.normpath(file.full_path(text))
-        spellings = text.removesuffix("@main"), full, os.path.relpath(full, file.output)
+        spellings = text.removesuffix("@main"), full, str(Path(relative_path(full, file.output)))
         stages.append(f"(?:{'|'.join(map(pattern_regex, spellings))})")
     return re.compile(r"\+".join(stages))

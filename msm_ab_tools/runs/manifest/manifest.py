@@ -1,7 +1,6 @@
 """The manifest: what `msmab run` found a study file to consist of. It lies in the output folder."""
 
 import json
-import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -14,7 +13,7 @@ from msm_ab_tools.core.findings import MsmAbError, refusal
 from msm_ab_tools.core.hashing import fingerprint, sha256
 from msm_ab_tools.core.naming import Tag, tags_in
 from msm_ab_tools.core.redaction import redact_text
-from msm_ab_tools.io.files import read_bytes, read_json, write_files
+from msm_ab_tools.io.files import read_bytes, read_json, relative_path, write_files
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.manifest.contents import NOT_AT_HAND, Contents
 from msm_ab_tools.runs.manifest.study_file import Entry, StudyFile
@@ -69,7 +68,7 @@ class ListedModel:
 @dataclass(frozen=True)
 class Manifest:
     study: str
-    """The way from the output folder to the study file, which a moved project keeps."""
+    """The path of the study file relative to the output folder, which a moved project keeps."""
     written: Contents
     """What the file listed at the time."""
     ran: Contents
@@ -106,11 +105,8 @@ class Manifest:
         return NamedSet.BALANCED in file.battery_sources() and bool(sets) and "balanced" not in sets
 
 
-def way_to(file: StudyFile) -> str:
-    try:
-        return Path(os.path.relpath(file.path.resolve(), file.output.resolve())).as_posix()
-    except ValueError:  # Windows has no way from one drive to another.
-        return file.path.resolve().as_posix()
+def path_from_output(file: StudyFile) -> str:
+    return relative_path(file.path.resolve(), file.output.resolve())
 
 
 def battery_keys(file: StudyFile) -> str:
@@ -120,7 +116,11 @@ def battery_keys(file: StudyFile) -> str:
 
 
 def manifest_path(file: StudyFile) -> Path:
-    return file.output / FOLDER / f"study-{file.path.stem[:60]}-{sha256(way_to(file))[:8]}.json"
+    return (
+        file.output
+        / FOLDER
+        / f"study-{file.path.stem[:60]}-{sha256(path_from_output(file))[:8]}.json"
+    )
 
 
 def write_manifest(file: StudyFile, manifest: Manifest) -> None:
