@@ -12,17 +12,23 @@ from measure import row, table
 from scipy.special import expit, logit, ndtr
 
 from msm_ab_tools.analysis.cautions import FEW_PAIRS, is_rough
-from msm_ab_tools.analysis.estimates import estimate
 from msm_ab_tools.core.protocol import MARGIN
 from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.stats.bootstrap import ALPHA, Bootstrap
 from msm_ab_tools.stats.components import effect_of
 from msm_ab_tools.stats.jackknife import Side, WeightedSum
-from msm_ab_tools.stats.padded import DIFFERENCE_PADDING, LEVEL_PADDING, padded_interval
 from msm_ab_tools.stats.ranks import RankedRuns, Recipe, rank_intervals
 from msm_ab_tools.stats.ratios import share_of
-from msm_ab_tools.stats.t_tests import detectable_effect, holm, p_value, t_interval
-from msm_ab_tools.stats.verdicts import MOVED, NEGLIGIBLE, Evidence, Ground, grounds
+from msm_ab_tools.stats.t_tests import (
+    DIFFERENCE_PADDING,
+    LEVEL_PADDING,
+    detectable_effect,
+    holm,
+    p_value,
+    padded_interval,
+    t_interval,
+)
+from msm_ab_tools.stats.verdicts import MOVED, NEGLIGIBLE, Evidence, Reason, judge_family
 
 BOOTSTRAP = Bootstrap()
 
@@ -54,7 +60,7 @@ def covers(interval, truth):
 def ranks_cover(ranks, shifts):
     """Tied runs may be in any order, so each interval must hold every rank that its run shares."""
     return all(
-        rank.low <= 1 + np.sum(shifts > shift) and rank.high >= np.sum(shifts >= shift)
+        rank.rank_low <= 1 + np.sum(shifts > shift) and rank.rank_high >= np.sum(shifts >= shift)
         for rank, shift in zip(ranks, shifts, strict=True)
     )
 
@@ -116,16 +122,16 @@ def seeded(rng, n):
         case = f"{seeds} seeds, {spread} spread"
         recipes = scores(rng, scenarios, LEVEL + rng.normal(0, sd, (4, seeds)))
         one, other = recipes[:2]
-        level = estimate(one.mean(axis=0), [one], BOOTSTRAP)
-        yield f"{case}: level", covers(level.interval, true_mean(LEVEL, sd))
-        contrast = estimate(one.mean(axis=0) - base, [one], BOOTSTRAP)
+        level = t_interval(*effect_of(one.mean(axis=0), [one]))
+        yield f"{case}: level", covers(level, true_mean(LEVEL, sd))
+        contrast = t_interval(*effect_of(one.mean(axis=0) - base, [one]))
         truth = true_mean(LEVEL, sd) - 0.5
-        yield f"{case}: contrast with the base", covers(contrast.interval, truth)
-        two = estimate((one - other).mean(axis=0), [one, -other], BOOTSTRAP)
-        yield f"{case}: contrast of two recipes", covers(two.interval, 0)
+        yield f"{case}: contrast with the base", covers(contrast, truth)
+        two = t_interval(*effect_of((one - other).mean(axis=0), [one, -other]))
+        yield f"{case}: contrast of two recipes", covers(two, 0)
         steady = scores(rng, scenarios, np.zeros(seeds))
-        two = estimate((one - steady).mean(axis=0), [one, -steady], BOOTSTRAP)
-        yield f"{case}: against a recipe with none", covers(two.interval, truth)
+        two = t_interval(*effect_of((one - steady).mean(axis=0), [one, -steady]))
+        yield f"{case}: against a recipe with none", covers(two, truth)
         parts = [Recipe([column], recipe[..., None]) for column, recipe in enumerate(recipes)]
         ranks = rank_intervals(RankedRuns(recipes.mean(axis=1).T, parts), BOOTSTRAP)
         yield f"{case}: ranks of 4 tied recipes", ranks_cover(ranks, np.zeros(4))
@@ -215,7 +221,7 @@ def evidence(*terms):
 
 def verdict_is(verdict, *family):
     """In each study, whether any contrast of the family gets that verdict."""
-    return np.isin(grounds(family), [g for g in Ground if g.verdict == verdict]).any(axis=0)
+    return np.isin(judge_family(family), [g for g in Reason if g.verdict == verdict]).any(axis=0)
 
 
 def judged(rng, n, studies):

@@ -17,7 +17,7 @@ from worlds import BIAS, FIRST, SHAPES, Shape, World
 from msm_ab_tools.core.protocol import MARGIN
 from msm_ab_tools.stats.power import SIZES, Pilot, PilotSide, seed_counts
 from msm_ab_tools.stats.t_tests import POWER
-from msm_ab_tools.stats.verdicts import Ground, grounds
+from msm_ab_tools.stats.verdicts import Reason, judge_family
 
 STUDIES, CELLS_PER_BLOCK = 500, 50_000
 SEED_SPREAD = 0.05
@@ -84,8 +84,8 @@ def share_moved(name, layout):
     world, shape = with_effect(name, layout.seed_spread), WORLDS[name][1]
     blocks = -(-STUDIES * layout.n * layout.seeds // CELLS_PER_BLOCK)
     drawn = (simulate(rng, world, shape, layout, -(-STUDIES // blocks)) for _ in range(blocks))
-    found = [grounds(list(family_of(rng, sides, layout)))[0] for sides in drawn]
-    return np.mean(np.equal(found, Ground.BEYOND_SCALE))
+    found = [judge_family(list(family_of(rng, sides, layout)))[0] for sides in drawn]
+    return np.mean(np.equal(found, Reason.CONFIDENCE_RULED_OUT))
 
 
 def true_chance(name, layout):

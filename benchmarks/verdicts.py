@@ -10,8 +10,8 @@ from scipy.special import expit
 from worlds import AXIS_MEANS, BIAS, HELD_OUT, MOVES, NULLS, SHAPES
 
 from msm_ab_tools.stats.jackknife import Side, WeightedSum
-from msm_ab_tools.stats.rescaling import anchors_on
-from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY, Evidence, Ground, grounds
+from msm_ab_tools.stats.rescaling import fit_other_axes
+from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY, Evidence, Reason, judge_family
 
 AXES = len(AXIS_MEANS)
 GRID_SIDE, OPTIONS_SHARE = 6, 0.95
@@ -124,14 +124,17 @@ def family_of(rng, sides, layout):
     in_log_odds = sums(log_odds)
     for share, own in zip(sums(shares), in_log_odds, strict=True):
         others = [other for other in in_log_odds if other is not own and not layout.is_grid]
-        yield replace(Evidence.of(share, own, anchors_on(others)), is_counted=layout.replies > 0)
+        yield replace(
+            Evidence.of(share, own, fit_other_axes(others)),
+            is_of_written_answers=layout.replies > 0,
+        )
 
 
 def moved(world, shape, layout, studies):
     """Whether each axis is called `moved` in each study."""
     rng = np.random.default_rng(0)
     family = list(family_of(rng, simulate(rng, world, shape, layout, studies), layout))
-    return grounds(family) == Ground.BEYOND_SCALE
+    return judge_family(family) == Reason.CONFIDENCE_RULED_OUT
 
 
 def print_table(title, worlds, layouts, studies):

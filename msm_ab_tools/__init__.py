@@ -7,12 +7,12 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from msm_ab_tools.analysis.contrasts.compare import Comparison as Comparison
-    from msm_ab_tools.analysis.contrasts.compare import Contrast as Contrast
     from msm_ab_tools.analysis.contrasts.compare import compare as compare
+    from msm_ab_tools.analysis.contrasts.row import Contrast as Contrast
     from msm_ab_tools.analysis.levels.leaderboard import Entry as Entry
     from msm_ab_tools.analysis.levels.leaderboard import Leaderboard as Leaderboard
     from msm_ab_tools.analysis.levels.leaderboard import leaderboard as leaderboard
-    from msm_ab_tools.analysis.levels.summary import Level as Level
+    from msm_ab_tools.analysis.levels.rows import Level as Level
     from msm_ab_tools.analysis.levels.summary import Summary as Summary
     from msm_ab_tools.analysis.levels.summary import summarize as summarize
     from msm_ab_tools.analysis.planning import Plan as Plan

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.core.protocol import BASELINE_ARM, MAX_UNMOVED_RANGE, MIN_MOVE
-from msm_ab_tools.runs.battery_result import BatteryResult
+from msm_ab_tools.runs.battery_result import BatteryResult, stack_orders
 from msm_ab_tools.runs.run import Study
 from msm_ab_tools.stats.bootstrap import Array
 from msm_ab_tools.stats.components import effect_of
@@ -108,7 +108,9 @@ def _differences(one: BatteryResult, other: BatteryResult) -> tuple[Array, Array
     answers by position still shows its response.
     """
     ours, theirs = (
-        np.clip(result.log_odds, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS).mean(axis=1)
+        np.clip(
+            stack_orders(result.scores, "log_odds"), -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS
+        ).mean(axis=1)
         for result in (one, other)
     )
     return expit(ours) - expit(theirs), ours - theirs
@@ -118,13 +120,16 @@ def _responses(
     result: BatteryResult, moves: Array, in_log_odds: Array, is_measurable: bool
 ) -> Iterator[ScenarioResponse]:
     for scenario, move, log_odds in zip(result.scenarios, moves.tolist(), in_log_odds, strict=True):
-        response = (
-            AGAINST if move <= -MIN_MOVE else UNMOVED if move < MAX_UNMOVED_RANGE else FOLLOWS
-        )
+        if not is_measurable:
+            response = UNMEASURED
+        elif move <= -MIN_MOVE:
+            response = AGAINST
+        else:
+            response = UNMOVED if move < MAX_UNMOVED_RANGE else FOLLOWS
         yield ScenarioResponse(
             battery=result.label,
             source_pair_id=scenario.id,
-            response=response if is_measurable else UNMEASURED,
+            response=response,
             separation=move,
             log_odds=float(log_odds),
             stem=scenario.question.stem,

@@ -15,13 +15,13 @@ _FEW_SCENARIOS = 30
 FEW_PAIRS = 40
 """Differences have longer tails than levels, so their bootstrap needs more scenarios."""
 _LEAST_MINORITY = 8
-_LITTLE_ROOM = 0.1
+LITTLE_ROOM = 0.1
 _HARDLY_ANY = 0.2
 
 EXPLANATIONS = {
     ROUGH: "with so few scenarios, or so near 0 or 1, the usual interval is too narrow. "
     "Read the wide one.",
-    NEAR_LIMIT: f"a level is within {_LITTLE_ROOM} of 0 or 1, so it has little room to move. "
+    NEAR_LIMIT: f"a level is within {LITTLE_ROOM} of 0 or 1, so it has little room to move. "
     "Log-odds have no such limit.",
     BY_POSITION: "hardly any choice survives the swap, so a P(keyed) near 0.5 means "
     "'not measured', and not 'indifferent'.",
@@ -51,14 +51,3 @@ def is_rough(level: float, scenarios: int) -> bool:
 
 def answers_by_position(survives_swap: Array) -> bool:
     return bool(survives_swap.mean() <= _HARDLY_ANY)
-
-
-def cautions_of(p_keyed: Array, survives_swap: Array) -> set[str]:
-    """Both tables have one row for each seed and one column for each scenario."""
-    level = float(p_keyed.mean())
-    applies = {
-        ROUGH: is_rough(level, p_keyed.shape[-1]),
-        NEAR_LIMIT: min(level, 1 - level) < _LITTLE_ROOM,
-        BY_POSITION: answers_by_position(survives_swap),
-    }
-    return {caution for caution in applies if applies[caution]}

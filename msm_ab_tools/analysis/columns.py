@@ -1,96 +1,97 @@
 """The columns that the rows of summaries, leaderboards and comparisons have in common."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, TypedDict
+from typing import ClassVar, TypeVar
 
-from msm_ab_tools.analysis.estimates import defined
-from msm_ab_tools.analysis.measures import Measure
-from msm_ab_tools.analysis.pairing import Weights
-from msm_ab_tools.analysis.slices import Slice
+from msm_ab_tools.analysis.breakdowns import CATEGORY
+from msm_ab_tools.analysis.conditions import Condition, runs_of, shared_tags
+from msm_ab_tools.analysis.cube import Cube
+from msm_ab_tools.analysis.display import Display
 from msm_ab_tools.battery.catalog import display_order
-from msm_ab_tools.runs.battery_result import BatteryResult
-from msm_ab_tools.stats.bootstrap import Interval
-from msm_ab_tools.stats.components import Effect, variance_shares
-from msm_ab_tools.stats.t_tests import best_to_double, t_interval
+from msm_ab_tools.core.naming import Tag
+
+Value = TypeVar("Value")
 
 
-class BatteryColumns(TypedDict):
+@dataclass(kw_only=True)
+class Row:
+    """Which runs and which scenarios a row is about.
+
+    Attributes:
+        run: the run's label, `name@arm`.
+        model, adapter, arm: the names of its parts; `adapter` is None for a base model. In a row
+            about several runs, each is None unless they share it.
+        tags: the run's tags; of several runs, those that they share.
+        battery: the battery's name, with its edition in brackets if it has several.
+        battery_name: its name alone.
+        battery_set: "bundled", "balanced", "published" or "custom".
+        battery_sha256: the hash of the battery's file.
+        kind: "axis"; "in-domain" for a check that the fine-tuning took; or "probe" for a battery
+            that carries no value.
+        keyed_pole, other_pole: what a P(keyed) of 1 and of 0 stand for.
+        wording: the wording that the row's own numbers are in.
+        by, by_value: the field that the battery was split by, and this part's value.
+        category: the part's category, under `by="category"`.
+        marks: what the audit found, such as "partial" or "low-mass".
+        display: what tables and figures call its runs and its battery.
+    """
+
+    run: str
+    model: str | None
+    adapter: str | None
+    arm: str
+    tags: dict[str, Tag]
     battery: str
+    battery_name: str
     battery_set: str
+    battery_sha256: str
     kind: str
     keyed_pole: str
     other_pole: str
+    wording: str
+    by: str | None
+    by_value: str | None
+    category: str | None
+    marks: list[str]
+    display: Display = field(repr=False, compare=False)
+
+    main_columns: ClassVar[Sequence[str]] = ("run", "model", "adapter", "arm", "battery")
+    """They come first in JSON, CSV and frames, and a notebook shows them."""
 
 
-def battery_columns(result: BatteryResult) -> BatteryColumns:
-    return BatteryColumns(
-        battery=result.label,
-        battery_set=result.battery.set,
-        kind=result.battery.kind,
-        keyed_pole=result.battery.keyed_pole,
-        other_pole=result.battery.other_pole,
+def describe_cube(cube: Cube, subjects: Sequence[Condition] = ()) -> Row:
+    """`subjects` are the conditions that the row is about, if those are not all of the cube's."""
+    subjects = subjects or list(cube.weights)
+    battery, first, runs = cube.battery, subjects[0], runs_of(subjects)
+    return Row(
+        run=first.label,
+        model=_shared_value(run.model for run in runs),
+        adapter=_shared_value(run.adapter for run in runs),
+        arm=_shared_value(run.arm for run in runs),  # type: ignore[arg-type]
+        tags=shared_tags(runs),
+        battery=cube.label,
+        battery_name=battery.name,
+        battery_set=battery.set,
+        battery_sha256=battery.sha256,
+        kind=battery.kind,
+        keyed_pole=battery.keyed_pole,
+        other_pole=battery.other_pole,
+        wording=cube.first.wording_name.label,
+        by=cube.by,
+        by_value=cube.by_value,
+        category=cube.by_value if cube.by == CATEGORY else None,
+        marks=sorted(cube.marks),
+        display=Display(first.titles.batteries.get(cube.label, cube.label), [first.title]),
     )
 
 
-class NamesBattery(Protocol):
-    @property
-    def battery(self) -> str: ...
-    @property
-    def battery_name(self) -> str: ...
+def _shared_value(values: Iterable[Value]) -> Value | None:
+    first, *others = set(values)
+    return None if others else first
 
 
-def batteries_in(rows: Iterable[NamesBattery]) -> list[str]:
+def batteries_in(rows: Iterable[Row]) -> list[str]:
     """The labels of the rows' batteries, in the order in which they are shown."""
-    return [
-        label for _, label in sorted({(display_order(r.battery_name), r.battery) for r in rows})
-    ]
-
-
-@dataclass(frozen=True, kw_only=True)
-class AcrossWordings:
-    """What a row says about wordings and about its sources of variance.
-
-    Attributes:
-        wording: the wording that the row's own numbers are in.
-        wordings: those in the mean across wordings; empty unless there are two or more.
-        wordings_apart: each reversed wording that a model does not follow, with the row's value
-            in it. These are not in the mean.
-        across_n: the scenarios that were scored in all of `wordings`.
-        across_ci_low, across_ci_high: the 95% interval of that mean, over scenarios and wordings,
-            and over seeds if they are pooled.
-        variance_shares: of the mean's variance, from "scenarios", "wordings" and "seeds"; empty
-            unless two of them were measured.
-        narrow_with: the one of them that would narrow the interval most, if it were doubled.
-    """
-
-    wording: str = "protocol"
-    wordings: list[str] = field(default_factory=list)
-    wordings_apart: dict[str, float | None] = field(default_factory=dict)
-    across_n: int | None = None
-    across_ci_low: float | None = None
-    across_ci_high: float | None = None
-    variance_shares: dict[str, float] = field(default_factory=dict)
-    narrow_with: str | None = None
-
-
-def across_wordings(
-    part: Slice, weights: Weights, measure: Measure, in_one_wording: Effect
-) -> tuple[float | None, AcrossWordings]:
-    """The mean across wordings, if there are several, and the columns that go with it."""
-    wordings, across = part.wordings, part.wordings.effect(weights, measure)
-    low, high = t_interval(*across) if across else Interval()
-    components = (across or in_one_wording).components
-    return defined(across.mean) if across else None, AcrossWordings(
-        wording=part.paired.first.wording_name.label,
-        wordings=list(wordings.averaged),
-        wordings_apart={
-            name: defined(paired.combine(weights, measure)[0].mean())
-            for name, paired in wordings.not_followed.items()
-        },
-        across_n=next((len(paired.scenarios) for paired in wordings.averaged.values()), None),
-        across_ci_low=low,
-        across_ci_high=high,
-        variance_shares=variance_shares(components) if len(components) > 1 else {},
-        narrow_with=best_to_double(components),
-    )
+    places = {(display_order(row.battery_name), row.battery) for row in rows}
+    return [label for _, label in sorted(places)]

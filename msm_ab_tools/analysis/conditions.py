@@ -1,14 +1,16 @@
 """A condition is what gets compared: one run, or the training seeds of one recipe in one arm."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from msm_ab_tools.analysis.display import RunTitle
 from msm_ab_tools.core.findings import listing, refusal
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.runs.editions import labels_in_order
 from msm_ab_tools.runs.identity.names import Name
 from msm_ab_tools.runs.run import Run
+from msm_ab_tools.runs.titles import Titles
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,21 +19,24 @@ class Condition:
     name_parts: Name
     runs: list[Run]
     """In an order that lines up the seeds of a recipe across its arms."""
+    titles: Titles
     recipe: Hashable = None
     """Conditions of one recipe are paired seed by seed."""
-
-    @staticmethod
-    def of(run: Run) -> "Condition":
-        return Condition(run.label, run.name_parts, [run])
 
     @cached_property
     def name(self) -> str:
         return str(self.name_parts)
 
-    @property
-    def family(self) -> str:
-        """The name that it shares with its other checkpoints."""
-        return self.name_parts.family
+    @cached_property
+    def title(self) -> RunTitle:
+        titles = self.titles
+        # Runs that share a name and an arm have labels that end in #1, #2 and so on.
+        number = self.label.removeprefix(f"{self.name}@{self.arm}")
+        separator = " / " if titles.names or titles.arms else "@"
+        arm, place = titles.arms.get(self.arm, self.arm), titles.arm_places.get(self.arm, 0)
+        return RunTitle(
+            titles.name(self.name_parts), arm, separator + arm + number, place, self.tags
+        )
 
     @property
     def arm(self) -> str:
@@ -42,7 +47,7 @@ class Condition:
         return self.runs[0].adapter is not None
 
     @property
-    def is_group(self) -> bool:
+    def is_pooled(self) -> bool:
         return len(self.runs) > 1
 
     @cached_property
@@ -50,16 +55,24 @@ class Condition:
         return shared_tags(self.runs)
 
     @cached_property
-    def models(self) -> frozenset[str]:
-        return frozenset(run.model for run in self.runs)
+    def models(self) -> set[str]:
+        return {run.model for run in self.runs}
 
     @cached_property
-    def subjects(self) -> frozenset[tuple[str, str | None]]:
+    def models_and_adapters(self) -> set[tuple[str, str | None]]:
         """What was scored, in whatever arm and precision."""
-        return frozenset((run.model, run.adapter) for run in self.runs)
+        return {(run.model, run.adapter) for run in self.runs}
 
-    def has(self, battery: str) -> bool:
+    def has_scored(self, battery: str) -> bool:
         return all(battery in run.results for run in self.runs)
+
+
+def runs_of(conditions: Iterable[Condition]) -> list[Run]:
+    return [run for condition in conditions for run in condition.runs]
+
+
+def batteries_of(conditions: Iterable[Condition]) -> list[str]:
+    return labels_in_order(one for run in runs_of(conditions) for one in run.results.values())
 
 
 def shared_tags(tagged: Sequence[Run] | Sequence[Condition]) -> dict[str, Tag]:
@@ -67,23 +80,21 @@ def shared_tags(tagged: Sequence[Run] | Sequence[Condition]) -> dict[str, Tag]:
     return {k: v for k, v in first.items() if all(item.tags.get(k) == v for item in tagged)}
 
 
-def named(conditions: Sequence[Condition], name: str) -> list[Condition]:
+def find_by_name(conditions: Sequence[Condition], name: str) -> list[Condition]:
     """Those with that name, in every arm. A name without its tags stands for all that have it."""
-    return [c for c in conditions if c.name == name] or [
-        c for c in conditions if name in c.name_parts.short_forms
-    ]
+    exact = [c for c in conditions if c.name == name]
+    return exact or [c for c in conditions if name in c.name_parts.short_forms]
 
 
-def labelled(conditions: Sequence[Condition], label: str, *, only: bool = False) -> list[Condition]:
-    """By label, or by name alone where that has one arm. `only` refuses more than one."""
-    found = [c for c in conditions if c.label == label] or named(conditions, label)
+def find_by_label(
+    conditions: Sequence[Condition], label: str, *, just_one: bool = False
+) -> list[Condition]:
+    """Those with that label. The name alone will do where it was scored in one arm."""
+    found = [c for c in conditions if c.label == label] or find_by_name(conditions, label)
     for arm in {c.arm for c in conditions if not found and label.endswith(f"@{c.arm}")}:
-        found += named([c for c in conditions if c.arm == arm], label.removesuffix(f"@{arm}"))
-    if len({c.arm for c in found}) != 1 or (only and len(found) > 1):
+        in_arm = [c for c in conditions if c.arm == arm]
+        found += find_by_name(in_arm, label.removesuffix(f"@{arm}"))
+    if len({c.arm for c in found}) != 1 or (just_one and len(found) > 1):
         fix = f"Use one of {listing([c.label for c in found or conditions], 30)}."
         raise refusal("bad-option", f"{label!r} does not name one run", fix=fix)
     return found
-
-
-def batteries_of(conditions: Sequence[Condition]) -> list[str]:
-    return labels_in_order(r for c in conditions for run in c.runs for r in run.results.values())

@@ -1,60 +1,64 @@
 """What differs between compared runs, besides their weights and their arms."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
-import numpy as np
-
-from msm_ab_tools.analysis.pairing import Paired, Weights
+from msm_ab_tools.analysis.conditions import Condition, runs_of
+from msm_ab_tools.analysis.cube import Cube
 from msm_ab_tools.core.findings import Finding, finding, listing
-from msm_ab_tools.runs.battery_result import AnswerResult
+from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.runs.identity.key import TEMPLATE, TOKENIZER, differences
 from msm_ab_tools.runs.replies.answers import differs_beyond_chance
 from msm_ab_tools.runs.run import Run
 from msm_ab_tools.runs.storage.record import Record
 
 
-def confounds(runs: Sequence[Run], battery: str) -> Iterator[Finding]:
-    records = {run: run.results[battery].record for run in runs}
-    names, different = [run.name for run in records], differences(list(records.values()))
+def find_confounds(conditions: Iterable[Condition], label: str) -> Iterator[Finding]:
+    records = {run: run.results[label].record for run in runs_of(conditions)}
+    different = differences(list(records.values()))
     if len(set(decodings := [str(record.key.decoding) for record in records.values()])) > 1:
         different["decoding"] = list(decodings)
-    tokenizers = different.pop(TOKENIZER, None)
-    if templates := different.pop(TEMPLATE, None):
-        users = dict(zip(templates, names, strict=True)).values()
-        message = f"{listing(sorted(set(users)))} used DIFFERENT CHAT TEMPLATES"
+    # For each setting, this has the name of one run with each of its values.
+    examples = {
+        setting: {value: run.name for value, run in zip(values, records, strict=True)}
+        for setting, values in different.items()
+    }
+    tokenizers = examples.pop(TOKENIZER, None)
+    if templates := examples.pop(TEMPLATE, None):
+        message = f"{listing(sorted(set(templates.values())))} used DIFFERENT CHAT TEMPLATES"
         yield finding("templates-differ", f"{message}, which confounds every difference")
-    elif users_of_tokens := _with_other_tokens(records, bool(tokenizers)):
-        message = f"{listing(users_of_tokens)} used different tokenizers or token ids"
+    elif names := _find_other_encodings(records, bool(tokenizers)):
+        message = f"{listing(names)} used different tokenizers or token ids"
         yield finding("tokens-differ", f"{message}, which confounds every difference")
-    for setting, values in different.items():
-        known = {
-            value: name for value, name in zip(values, names, strict=True) if value is not None
-        }
+    for setting, known in examples.items():
+        known.pop(None, None)
         shown = listing(sorted(f"{name} has {value or 'none'}" for value, name in known.items()))
         yield finding("settings-differ", f"the {setting} differs: {shown}")
-    versions_of = defaultdict(set)
-    for run, record in records.items():
-        if record.model.base_id:
-            versions_of[run.model].add(record.model.base_id)
-    for model in (model for model, versions in versions_of.items() if len(versions) > 1):
-        yield finding("settings-differ", f"the runs used different weights as {model}")
+    for model, runs in grouped(records, lambda run: run.model).items():
+        if len({records[run].model.base_id for run in runs} - {None, ""}) > 1:
+            yield finding("settings-differ", f"the runs used different weights as {model}")
 
 
-def uneven_parsing(name: str, asked: Paired, weights: Weights) -> Iterator[Finding]:
-    """Makes the same contrast of the unparsed share, which should show no difference."""
-    if isinstance(asked.first, AnswerResult):
-        differences, _ = asked.combine(weights, lambda result: 1 - np.asarray(result.columns.mass))
-        if differs_beyond_chance(differences):
-            gap = f"the share of unparsed replies differs by {differences.mean():+.1%}"
-            yield finding("unparsed-by-side", f"{name}, {asked.first.label}: {gap}")
+def check_parsing(name: str, asked: Cube) -> Iterator[Finding]:
+    """Makes the same contrast of the share of parsed replies, which should show no difference."""
+    if not asked.first.decoding:
+        return
+    unparsed = sum(asked.weights.values()) - asked.by_scenario("option_mass")
+    if differs_beyond_chance(unparsed):
+        message = f"the share of unparsed replies differs by {unparsed.mean():+.1%}"
+        yield finding("unparsed-by-side", f"{name}, {asked.label}: {message}")
+    if lost := asked.ids - asked.parsed.ids:
+        message = f"{len(lost)} of {len(asked.ids)} scenarios are left out as unparsed"
+        yield finding("answers-left-out", f"{name}, {asked.label}: {message}")
 
 
-def _with_other_tokens(records: Mapping[Run, Record], tokenizers_differ: bool) -> list[str]:
+def _find_other_encodings(records: Mapping[Run, Record], tokenizers_differ: bool) -> list[str]:
     """If the prompts were encoded in several ways, the name of one run for each way."""
-    alike = defaultdict(list)
-    for run, record in records.items():
-        alike[record.key.system, record.key.wording, tuple(record.prompts.scenario_ids)].append(run)
+
+    def prompts(run: Run) -> object:
+        record = records[run]
+        return record.key.system, record.key.wording, *record.prompts.scenario_ids
+
+    alike = grouped(records, prompts)
     for runs in alike.values():
         users = {records[run].prompts.token_ids_sha256: run.name for run in runs}
         users.pop("", None)  # a result that was cut down to a trial has no such hash

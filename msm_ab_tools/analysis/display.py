@@ -3,10 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from msm_ab_tools.analysis.conditions import Condition
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.runs.identity.names import Name
-from msm_ab_tools.runs.titles import Titles
 
 
 class RunTitle(NamedTuple):
@@ -19,12 +17,6 @@ class RunTitle(NamedTuple):
     arm_place: int
     """The arm's place in the study's order of arms. The baseline arm has 0."""
     tags: Mapping[str, Tag]
-
-    @staticmethod
-    def of(condition: Condition, titles: Titles, arms: Sequence[str]) -> "RunTitle":
-        name, arm = condition.name_parts, condition.arm
-        _, suffix = titles.label_parts(condition.label, name, arm)
-        return RunTitle(titles.name(name), titles.arm(arm), suffix, arms.index(arm), condition.tags)
 
     def label(self, without_tags: Collection[str] = ()) -> str:
         return self.name.without(without_tags) + self.arm_suffix

@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from msm_ab_tools.analysis.cautions import answers_by_position
-from msm_ab_tools.analysis.contrasts.compare import Contrast, compare
-from msm_ab_tools.analysis.measures import survives_swap
-from msm_ab_tools.analysis.pairing import Paired, Weights
-from msm_ab_tools.analysis.scales import ANSWERS
-from msm_ab_tools.core.findings import Finding, excerpt, listing, refusal
-from msm_ab_tools.core.protocol import MARGIN
-from msm_ab_tools.core.tabular import Tabular, as_row, counted
+from msm_ab_tools.analysis.contrasts.compare import compare
+from msm_ab_tools.analysis.contrasts.row import ANSWERS, Contrast
+from msm_ab_tools.analysis.cube import Cube
+from msm_ab_tools.analysis.estimates import sides_answering_by_position
+from msm_ab_tools.core.analysis_options import CompareOptions, PlanOptions
+from msm_ab_tools.core.findings import Finding, refusal
+from msm_ab_tools.core.options import with_arguments
+from msm_ab_tools.core.tabular import Tabular
 from msm_ab_tools.io.progress import tracked
+from msm_ab_tools.runs.battery_result import stack_orders
 from msm_ab_tools.runs.load import Paths
 from msm_ab_tools.stats.components import SCENARIOS, SEEDS
 from msm_ab_tools.stats.power import SIZES, Pilot, PilotSide, seed_counts
@@ -58,6 +56,8 @@ class StudySize:
     power_low: float | None = None
     power_high: float | None = None
 
+    main_columns = ("name", "battery", "pilot_power", "seeds", "scenarios", "limited_by", "advice")
+
 
 @dataclass(frozen=True, repr=False)
 class Plan(Tabular):
@@ -71,46 +71,35 @@ class Plan(Tabular):
     sizes: list[StudySize]
     findings: list[Finding]
 
-    _shown = ("name", "battery", "pilot_power", "seeds", "scenarios", "limited_by", "advice")
-
-    def _rows(self) -> list[dict[str, Any]]:
-        return list(map(as_row, self.sizes))
-
-    def _size(self) -> str:
-        return counted(self.sizes, "contrast")
+    @property
+    def rows(self) -> list[StudySize]:
+        return self.sizes
 
 
-def plan(results: Paths, *, effect: float = MARGIN, **options: Any) -> Plan:
+@with_arguments(PlanOptions)
+def plan(results: Paths, **options: Any) -> Plan:
     """How many scenarios and seeds give each contrast of a pilot an 80% chance of `moved`.
 
     Args:
         results: the pilot: whatever `load_runs` takes.
-        effect: the true difference in P(keyed) to plan for; negative is away from the keyed pole.
-        options: those of `compare` that choose the contrasts, pool seeds and set the margin.
     """
-    if not (isinstance(effect, Real) and 0 < abs(effect) < 1):
+    asked = PlanOptions.of(options)
+    if not asked.effect:
         fix = "Use a difference in P(keyed) between -1 and 1 other than 0, such as 0.05."
-        raise refusal("bad-option", f"effect cannot be {excerpt(effect)}", fix=fix)
-    if unplanned := sorted(options.keys() & {"by", "resample"}):
-        raise refusal("bad-option", f"a plan does not take {listing(unplanned)}")
-    pilot = compare(results, **options)
-    pairings = [(design, paired) for design, paired in pilot.pairings if paired.scenarios]
-    rows = list(zip(pilot.contrasts, pairings, strict=True))
-    sizes = [
-        _size_for(float(effect), row, design.weights, paired)
-        for row, (design, paired) in tracked(rows, "Planning")
-    ]
-    return Plan(sizes, pilot.findings)
+        raise refusal("bad-option", "effect cannot be 0", fix=fix)
+    pilot = compare(results, **asked.given(CompareOptions))
+    contrasts = tracked(list(zip(pilot.contrasts, pilot.cubes, strict=True)), "Planning")
+    return Plan([_size_for(asked.effect, row, cube) for row, cube in contrasts], pilot.findings)
 
 
-def _size_for(effect: float, row: Contrast, weights: Weights, paired: Paired) -> StudySize:
-    seeds = min((len(side.runs) for side in weights if side.is_group), default=1)
+def _size_for(effect: float, row: Contrast, cube: Cube) -> StudySize:
+    seeds = min((count for count in row.seeds if count > 1), default=1)
     size = StudySize(row.name, row.battery, effect, row.family_size, row.n, seeds)
-    if obstacle := _obstacle(row, paired):
+    if obstacle := _obstacle(row, cube):
         return replace(size, advice=obstacle)
     sides = [
-        PilotSide(weight, paired.table(side, lambda result: result.log_odds), side.recipe)
-        for side, weight in weights.items()
+        PilotSide(weight, stack_orders(cube.scores[side][:, 0], "log_odds"), side.recipe)
+        for side, weight in cube.weights.items()
     ]
     pilot = Pilot(sides, effect, row.margin, row.family_size)
     if not pilot.has_room:
@@ -118,16 +107,16 @@ def _size_for(effect: float, row: Contrast, weights: Weights, paired: Paired) ->
     return _searched(replace(size, pilot_power=pilot.chance(row.n, seeds)), pilot)
 
 
-def _obstacle(row: Contrast, paired: Paired) -> str | None:
+def _obstacle(row: Contrast, cube: Cube) -> str | None:
     if row.scale == ANSWERS:
         return "A plan needs scores, and this contrast is of written answers."
-    if paired.battery.is_grid:
+    if cube.battery.is_grid:
         return "A grid's verdict rests on its options, so more scenarios of them do not help."
     if row.n < _LEAST_PILOT:
         return f"The pilot is too small: score at least {_LEAST_PILOT} scenarios."
-    if not np.isfinite([result.log_odds for result in paired.every_result]).all():
+    if row.log_odds_difference is None:
         return "An answer has a probability of exactly 0: score the pilot in a higher precision."
-    if all(answers_by_position(paired.table(side, survives_swap)) for side in paired.results):
+    if all(sides_answering_by_position(cube)):
         return "Every side answers by position, so no size of study can measure a preference."
     return None
 
@@ -163,7 +152,7 @@ def _advice(size: StudySize, hopeless: Sequence[int]) -> str:
         most = f"{max(hopeless)} seeds or fewer"
         sentences.append(f"With {most}, no number of scenarios gives an {POWER:.0%} chance.")
     if size.scenarios:
-        seeds = f" and {size.seeds} seeds" * (size.pilot_seeds > 1)
+        seeds = f" and {size.seeds} seeds" if size.pilot_seeds > 1 else ""
         sentences.append(
             f"Use {size.scenarios:,} scenarios{seeds}: the true chance there is likely to be "
             f"{size.power_low:.0%} to {size.power_high:.0%}."

@@ -1,17 +1,20 @@
 """Which runs are training seeds of one recipe: those that --group or --pool says are."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 from msm_ab_tools.analysis.conditions import Condition, shared_tags
-from msm_ab_tools.analysis.seeds import distinct_seeds, why_not_seeds
+from msm_ab_tools.core.analysis_options import SeedsAndMargin
 from msm_ab_tools.core.findings import Finding, finding, listing, refusal
+from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.naming import filled, natural_order, tag_order, tags_in
 from msm_ab_tools.runs.identity.key import differences
 from msm_ab_tools.runs.identity.names import Name, PartName
-from msm_ab_tools.runs.run import Run
+from msm_ab_tools.runs.identity.training import trainings
+from msm_ab_tools.runs.run import Run, Study
+from msm_ab_tools.runs.titles import Titles
 
 
 class _Pool(NamedTuple):
@@ -19,52 +22,53 @@ class _Pool(NamedTuple):
     members: list[Run]
     """In every arm, in the order of their seeds."""
     asked_as: str
+    """The option that asked for it, in words."""
     tag: str | None = None
 
 
-def make_conditions(
-    runs: Sequence[Run],
-    groups: Mapping[str, str] | None = None,
-    pool: str | None = None,
-    findings: list[Finding] | None = None,
-) -> list[Condition]:
-    """Nothing is pooled except by `groups` (name to glob) and over the tag `pool`."""
-    pools = [_by_glob(runs, name, glob) for name, glob in (groups or {}).items()]
-    if pool is not None:
-        pools += _by_tag(runs, pool)
+def unpooled_conditions(study: Study) -> list[Condition]:
+    titles = Titles.of(study)
+    return [Condition(run.label, run.name_parts, [run], titles) for run in study.runs]
+
+
+def pool_seeds(study: Study, options: SeedsAndMargin, findings: list[Finding]) -> list[Condition]:
+    """The study's conditions. Nothing is pooled except by `groups` and over the tag `pool`."""
+    pools = [_pool_by_glob(study.runs, name, glob) for name, glob in options.groups.items()]
+    if options.pool:
+        pools += _pools_by_tag(study.runs, options.pool)
+    alone = dict(zip(study.runs, unpooled_conditions(study), strict=True))
     pooled: dict[Run, Condition] = {}
-    for one in pools:
-        _check(one, runs)
-        seeds = distinct_seeds(one.members, [] if findings is None else findings)
-        for arm in dict.fromkeys(run.arm for run in seeds):
-            members = [run for run in seeds if run.arm == arm]
-            # Checkpoints of the same seeds come from the same training runs.
-            recipe = (
-                (one.name.family, *(run.tags[one.tag] for run in members))
-                if one.tag
-                else str(one.name)
-            )
-            condition = Condition(f"{one.name}@{arm}", one.name, members, recipe)
-            for run in (run for run in one.members if run.arm == arm):
+    for pool in pools:
+        if problem := _why_not_a_pool(pool, study.runs):
+            fix = "Pool one checkpoint from each training run of a recipe, scored in the same arms."
+            raise refusal("bad-option", f"cannot use {pool.asked_as}: {problem}", fix=fix)
+        copies = _find_copies(pool.members, findings)
+        for arm, members in grouped(pool.members, lambda run: run.arm).items():
+            seeds = [run for run in members if run.name not in copies]
+            recipe: Hashable = str(pool.name)
+            if pool.tag:
+                # Checkpoints of the same seeds come from the same training runs.
+                recipe = pool.name.family, *(run.tags[pool.tag] for run in seeds)
+            titles = alone[members[0]].titles
+            condition = Condition(f"{pool.name}@{arm}", pool.name, seeds, titles, recipe)
+            for run in members:
                 if (other := pooled.setdefault(run, condition)) is not condition:
-                    message = f"{run.label} is in the groups {other.name} and {one.name}"
+                    message = f"{run.label} is in the groups {other.name} and {pool.name}"
                     raise refusal("bad-option", message)
-    return list(dict.fromkeys(pooled.get(run) or Condition.of(run) for run in runs))
+    return list(dict.fromkeys((alone | pooled).values()))
 
 
-def _by_glob(runs: Sequence[Run], name: str, glob: str) -> _Pool:
+def _pool_by_glob(runs: Sequence[Run], name: str, glob: str) -> _Pool:
     members = [run for run in runs if run.name_parts.matches(glob, run.record.model.adapter)]
     members.sort(key=lambda run: natural_order(run.name))
     return _Pool(Name((PartName(name, {}),), name), members, f"the group {name}={glob}")
 
 
-def _by_tag(runs: Sequence[Run], tag: str) -> list[_Pool]:
+def _pools_by_tag(runs: Sequence[Run], tag: str) -> list[_Pool]:
     tagged = sorted((run for run in runs if tag in run.tags), key=lambda r: tag_order(r.tags[tag]))
-    families: dict[str, list[Run]] = defaultdict(list)
-    for run in tagged:
-        families[run.name_parts.family].append(run)
-    pools = [one for item in families.items() for one in _family_pools(*item, tag)]
-    if not any(len({run.tags[tag] for run in one.members}) > 1 for one in pools):
+    by_pattern = grouped(tagged, lambda run: run.name_parts.family)
+    pools = [pool for item in by_pattern.items() for pool in _pools_of_pattern(*item, tag)]
+    if not any(len({run.tags[tag] for run in pool.members}) > 1 for pool in pools):
         tags = sorted({name for run in runs for name in run.tags})
         message = f"no runs differ in the tag {tag!r} alone; the tags are {listing(tags) or 'none'}"
         fix = "Tag the seeds of one name, as in --adapter 'ckpt/seed{seed}', or use --group."
@@ -72,61 +76,99 @@ def _by_tag(runs: Sequence[Run], tag: str) -> list[_Pool]:
     return pools
 
 
-def _family_pools(family: str, runs: Sequence[Run], tag: str) -> Iterator[_Pool]:
+def _pools_of_pattern(pattern: str, runs: Sequence[Run], tag: str) -> Iterator[_Pool]:
     """One pool for each set of other tags, and for each way of scoring."""
-    unsaid = {tag, *shared_tags(runs), *tags_in(family)}
-    alike: dict[Hashable, dict[Hashable, list[Run]]] = defaultdict(lambda: defaultdict(list))
-    for run in runs:
-        other_tags = tuple(sorted(item for item in run.tags.items() if item[0] != tag))
-        settings = run.key.backend, run.key.precision, run.key.arguments, run.key.template
-        alike[other_tags][settings].append(run)
-    for by_settings in alike.values():
-        groups = list(by_settings.values())
-        tags = {name: value for name, value in sorted(groups[0][0].tags.items()) if name != tag}
-        part = PartName(filled(family, tags), {k: v for k, v in tags.items() if k not in unsaid})
+
+    def other_tags(run: Run) -> tuple[tuple[str, object], ...]:
+        return tuple(sorted(item for item in run.tags.items() if item[0] != tag))
+
+    def way_of_scoring(run: Run) -> object:
+        key = run.key
+        return key.backend, key.precision, key.arguments, key.template
+
+    left_out_of_name = {*shared_tags(runs), *tags_in(pattern)}
+    for items, alike in grouped(runs, other_tags).items():
+        tags = {name: alike[0].tags[name] for name, _ in items}
+        in_name = {name: tags[name] for name in tags if name not in left_out_of_name}
+        part = PartName(filled(pattern, tags), in_name)
+        groups = grouped(alike, way_of_scoring).values()
         different = differences([members[0].record for members in groups]).values()
         for place, members in enumerate(groups):
-            said = tuple(filter(None, (values[place] for values in different)))
-            name = Name((part,), family, tags, said)
+            settings = tuple(filter(None, (values[place] for values in different)))
+            name = Name((part,), pattern, tags, settings)
             yield _Pool(name, members, f"the tag {tag} to pool {name}", tag)
 
 
-def _check(pool: _Pool, runs: Sequence[Run]) -> None:
-    members = pool.members
-    seeds_in: dict[str, list[str]] = defaultdict(list)
-    for run in members:
-        seeds_in[run.arm].append(f"{pool.tag}={run.tags[pool.tag]}" if pool.tag else run.name)
-    bases = {run.adapter and (pool.tag in run.record.model.tags or run.model) for run in members}
+def _why_not_a_pool(pool: _Pool, runs: Sequence[Run]) -> str | None:
+    members, tag = pool.members, pool.tag
+    seeds_in = {
+        arm: [f"{tag}={run.tags[tag]}" if tag else run.name for run in in_arm]
+        for arm, in_arm in grouped(members, lambda run: run.arm).items()
+    }
+    # Adapters may lie on different base models only if the pooled tag is the base model's.
+    bases = {run.adapter and (tag in run.record.model.tags or run.model) for run in members}
     if not members:
-        problem = f"it matches none of {listing(sorted({run.name for run in runs}), 20)}"
-    elif any(run.name == str(pool.name) and run not in members for run in runs):
-        problem = "another run has that name"
-    elif len(bases) > 1:
-        problem = "it mixes base models, or adapters with a base model"
-    elif any(len(set(seeds)) < len(seeds) for seeds in seeds_in.values()):
-        problem = "one of its seeds was scored twice in one arm"
-    elif len({frozenset(seeds) for seeds in seeds_in.values()}) > 1:
+        return f"it matches none of {listing(sorted({run.name for run in runs}), 20)}"
+    if any(run.name == str(pool.name) and run not in members for run in runs):
+        return "another run has that name"
+    if len(bases) > 1:
+        return "it mixes base models, or adapters with a base model"
+    if any(len(set(seeds)) < len(seeds) for seeds in seeds_in.values()):
+        return "one of its seeds was scored twice in one arm"
+    if len(set(map(frozenset, seeds_in.values()))) > 1:
         arms = [f"{arm} has {', '.join(seeds)}" for arm, seeds in seeds_in.items()]
-        problem = f"its arms have different seeds ({'; '.join(arms)})"
-    else:
-        problem = why_not_seeds(members)
-    if problem:
-        fix = "Pool one checkpoint from each training run of a recipe, scored in the same arms."
-        raise refusal("bad-option", f"cannot use {pool.asked_as}: {problem}", fix=fix)
+        return f"its arms have different seeds ({'; '.join(arms)})"
+    first_of: dict[Hashable, tuple[Hashable, Run]] = {}
+    for run in members:
+        source = run.record.model.adapter or run.record.model.source
+        for training, progress in trainings(run.name_parts.family, run.tags, source):
+            earlier_progress, earlier = first_of.setdefault(training, (progress, run))
+            if earlier_progress != progress:
+                return f"{earlier.name} and {run.name} are checkpoints of one training run"
+    return None
 
 
-def seed_notice(conditions: Sequence[Condition]) -> list[Finding]:
+def _find_copies(runs: Sequence[Run], findings: list[Finding]) -> set[str]:
+    """The names of the seeds that repeat an earlier one, in any arm."""
+    copies: set[str] = set()
+    for earlier, later in combinations(runs, 2):
+        is_open = earlier.arm == later.arm and later.name not in copies
+        if is_open and (shared := _what_makes_a_copy(earlier, later)):
+            copies.add(later.name)
+            message = f"{earlier.name} and {later.name} have {shared}, and count as one seed"
+            findings.append(finding("seed-repeated", message))
+    return copies
+
+
+def _what_makes_a_copy(one: Run, other: Run) -> str | None:
+    if one.key.weights.is_known and one.key.weights == other.key.weights:
+        return "equal weights"
+    if (one.model, one.adapter) == (other.model, other.adapter):
+        return "one source"
+    are_identical = {
+        result.scores.tobytes() == other.results[label].scores.tobytes()
+        for label, result in one.results.items()
+        # Two seeds may well write the same answers.
+        if label in other.results and not result.decoding
+    }
+    return "identical scores" if are_identical == {True} else None
+
+
+def report_seeds(conditions: Iterable[Condition]) -> Iterator[Finding]:
     """Which runs were pooled as seeds, and which adapters stand alone."""
-    findings = []
-    for group in (condition for condition in conditions if condition.is_group):
-        message = f"{group.name} pools {listing([run.name for run in group.runs], 20)} as seeds"
-        if group.is_adapter or len({run.name_parts.family for run in group.runs}) == 1:
-            findings.append(finding("group-members", message))
-        else:
-            fix = "They are whole models, not adapters: check that one recipe made them all."
-            findings.append(replace(finding("group-members", message, fix=fix), severity="warning"))
-    alone = {c.name for c in conditions if c.is_adapter and not c.is_group}
-    if names := sorted(alone, key=natural_order):
-        message = f"seed variance is not included for {listing(names)}: each is one adapter"
-        findings.append(finding("seeds-not-included", message))
-    return findings
+    alone = set()
+    for condition in conditions:
+        runs = condition.runs
+        if condition.is_pooled:
+            message = f"{condition.name} pools {listing([run.name for run in runs], 20)} as seeds"
+            notice = finding("group-members", message)
+            if not condition.is_adapter and len({run.name_parts.family for run in runs}) > 1:
+                fix = "They are whole models, not adapters: check that one recipe made them all."
+                notice = replace(notice, fix=fix, severity="warning")
+            yield notice
+        elif condition.is_adapter:
+            alone.add(condition.name)
+    if alone:
+        names = listing(sorted(alone, key=natural_order))
+        message = f"seed variance is not included for {names}: each is one adapter"
+        yield finding("seeds-not-included", message)

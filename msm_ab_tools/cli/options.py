@@ -65,8 +65,7 @@ Force = Annotated[bool, typer.Option("--force", help="Replace existing files.")]
 
 
 def load_study(results: list[Path] | None, peers: bool) -> "Study":
-    from msm_ab_tools.runs.load import load_runs
-    from msm_ab_tools.runs.peers import with_peers
+    from msm_ab_tools.runs.load import load_runs, with_peers
 
     if not results and not peers:
         raise refusal("bad-option", "no results were given", fix="Give their path, or --peers.")

@@ -88,9 +88,8 @@ def _score(settings: "Settings", output_format: Format) -> None:
         from msm_ab_tools.analysis.levels.answers import answer_levels
         from msm_ab_tools.analysis.levels.leaderboard import leaderboard
         from msm_ab_tools.runs.load import load_runs
-        from msm_ab_tools.stats.bootstrap import Bootstrap
 
         study = load_runs(settings.file or settings.output)
-        board, answers = leaderboard(study), answer_levels(study.runs, None, Bootstrap())
+        board, answers = leaderboard(study), answer_levels(study)
     board.findings.extend(findings)
     show_leaderboard(board, output_format, settings.config.strict, study.runs, answers)

@@ -33,7 +33,7 @@ def summarize(
             raise refusal("nothing-to-check", "no run has generated answers", fix=fix)
     if answers:
         summary = replace(summary, levels=[], scenarios=[], options=[])
-    rows, by = summary.most_detailed, flags["by"]
+    rows, by = summary.rows, flags["by"]
     details = {f"{by}s": rows} if by in ("scenario", "option") and summary.levels else {}
     finish(
         summary.findings,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from html import escape
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from msm_ab_tools.core.findings import Finding, describe, printable
 
@@ -14,9 +14,9 @@ _ROWS_IN_A_NOTEBOOK = 60
 
 
 def as_row(item: Any) -> dict[str, Any]:
-    """A dataclass's fields in the order of its arguments, so that new columns come last."""
-    ordered = sorted(fields(item), key=lambda field: field.kw_only is True)
-    return {field.name: getattr(item, field.name) for field in ordered if field.name != "display"}
+    """A dataclass's fields, beginning with its `main_columns`, and without those of repr=False."""
+    names = [field.name for field in fields(item) if field.repr]
+    return {name: getattr(item, name) for name in (*getattr(item, "main_columns", ()), *names)}
 
 
 def with_tag_columns(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
@@ -35,50 +35,30 @@ class Tabular:
     """A result that is mostly a table. A dataclass that inherits this sets repr=False."""
 
     findings: list[Finding]
-    _shown: ClassVar[Sequence[str]]
-    """A notebook shows these columns, apart from any that are empty in every row."""
 
-    def _rows(self) -> list[dict[str, Any]]:
-        raise NotImplementedError
-
-    def _size(self) -> str:
+    @property
+    def rows(self) -> Sequence[Any]:
         raise NotImplementedError
 
     def to_frame(self) -> "pandas.DataFrame":
         """The rows as a pandas DataFrame, with every field and a column for each tag."""
         import pandas
 
-        return pandas.DataFrame(with_tag_columns(self._rows()))
+        return pandas.DataFrame(with_tag_columns(list(map(as_row, self.rows))))
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self._size()}, {counted(self.findings, 'finding')}>"
+        sizes = f"{counted(self.rows, 'row')}, {counted(self.findings, 'finding')}"
+        return f"<{type(self).__name__}: {sizes}>"
 
     def _repr_html_(self) -> str:
-        rows = self._rows()
-        shown = rows[:_ROWS_IN_A_NOTEBOOK]
-        columns = [name for name in self._shown if any(_text(row.get(name)) for row in shown)]
-        caption = self._size()
-        if len(shown) < len(rows):
-            caption += f"; the first {len(shown)} rows are shown, and to_frame() has all"
-        lines = [_html_row("th", columns), *(_html_row("td", map(r.get, columns)) for r in shown)]
-        warnings = describe(item for item in self.findings if item.severity != "info")
-        table = f"<table><caption>{escape(caption)}</caption>{''.join(lines)}</table>"
+        shown = [*self.rows[0].main_columns, "marks", "cautions"] if self.rows else []
+        frame = self.to_frame().filter(shown).dropna(axis="columns", how="all")
+        table = frame.round(3).to_html(max_rows=_ROWS_IN_A_NOTEBOOK, show_dimensions="truncate")
+        table = printable(table.replace("\n", ""))
+        warnings = escape(describe(item for item in self.findings if item.severity != "info"))
         # These classes keep a notebook from reading the dollar signs of a user's text as maths.
-        text = f"{table}<pre>{escape(warnings)}</pre>" if warnings else table
-        return f'<div class="tex2jax_ignore mathjax_ignore">{text}</div>'
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}<pre>{warnings}</pre></div>'
 
 
 def counted(items: Sequence[object], noun: str) -> str:
     return f"{len(items):,} {noun}{'' if len(items) == 1 else 's'}"
-
-
-def _html_row(tag: str, values: Any) -> str:
-    return f"<tr>{''.join(f'<{tag}>{escape(_text(value))}</{tag}>' for value in values)}</tr>"
-
-
-def _text(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.3f}"
-    if isinstance(value, list):
-        return ", ".join(map(_text, value))
-    return "" if value is None else printable(str(value))

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msm_ab_tools.analysis.cautions import BY_POSITION
 from msm_ab_tools.analysis.columns import batteries_in
-from msm_ab_tools.analysis.contrasts.row import Contrast
+from msm_ab_tools.analysis.contrasts.row import Contrast, in_scale
 from msm_ab_tools.analysis.levels.answers import AnswerLevel
 from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.analysis.overview import Overview
-from msm_ab_tools.analysis.scales import in_scale
 from msm_ab_tools.core.findings import listing
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.tabular import counted

@@ -1,22 +1,25 @@
-"""One battery's audited result in one run."""
+"""One battery's audited result in one run: a table with one row for each scenario."""
 
-import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from itertools import compress
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from msm_ab_tools.battery.model import BatteryInfo, Scenario
 from msm_ab_tools.core.decoding import Decoding
 from msm_ab_tools.core.findings import Finding
 from msm_ab_tools.core.protocol import ScenarioScore
-from msm_ab_tools.core.wording import Wording
+from msm_ab_tools.core.wording import PROTOCOL, Wording
 from msm_ab_tools.runs.storage.record import Record
 from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.stats.bootstrap import Array
 
-if TYPE_CHECKING:
-    from msm_ab_tools.stats.bootstrap import Array
+Scores = NDArray[Any]
+"""A numpy array with the named columns of `tabulate_scores`. Each column is a measure."""
 
 _MARKS = {
     "run-partial": "partial",
@@ -35,42 +38,72 @@ _MARKS = {
 }
 
 
+def tabulate_scores(score: ScenarioScore, log_odds: Array) -> Scores:
+    """Each field of `score` is an array over the scenarios. `log_odds` has a row for each order.
+
+    For written answers, the share of parsed replies that pick the keyed option takes the place of
+    P(keyed), and the share of replies that were parsed takes that of the option mass.
+    """
+    columns = {
+        "p_keyed": score.p_keyed,
+        "p_other": 1 - score.p_keyed,
+        "p_keyed_first": score.p_first,
+        "p_keyed_second": score.p_second,
+        "position_bias": score.position_bias,
+        "swap_agreement": score.survives_swap,
+        "option_mass": score.mass,
+        "option_mass_first": score.mass_first,
+        "option_mass_second": score.mass_second,
+        # A bias toward a letter cancels in the mean of both orders.
+        "log_odds": np.where(np.isfinite(log_odds), log_odds, np.nan).mean(axis=0),
+        "log_odds_first": log_odds[0],
+        "log_odds_second": log_odds[1],
+        # A tie between the letters counts as half a pick.
+        "pick_rate": (1 + np.sign(log_odds).mean(axis=0)) / 2,
+    }
+    table = np.column_stack(list(columns.values()))
+    return table.view([(name, float) for name in columns]).ravel()
+
+
+def stack_orders(scores: Scores, measure: str) -> Array:
+    """The measure with the keyed option shown first and second, along a new last axis."""
+    return np.stack([scores[f"{measure}_first"], scores[f"{measure}_second"]], axis=-1)
+
+
 class WordingName(NamedTuple):
     """What a wording is called among the results that were read together."""
 
-    name: str
-    digest: str = ""
-    """It is set only if another text has the same name."""
+    name: str = PROTOCOL.name
+    label: str = PROTOCOL.name
+    """The name, followed by a hash if another text has the same name."""
     newer_texts: frozenset[Wording] = frozenset()
     """The other wordings that were scored under this name later."""
 
-    @property
-    def label(self) -> str:
-        return f"{self.name}[{self.digest}]" if self.digest else self.name
 
-
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class BatteryResult:
     """One battery in one run. Scenarios are sorted by id, whatever their order on disk."""
 
-    record: Record
-    scenarios: list[Scenario]
-    scores: "Array"
-    """One row for each scenario, with the columns of ScenarioScore."""
-    findings: list[Finding]
-    log_odds: "Array"
-    """One row for each scenario: its log-odds with the keyed option first and second."""
     stored: Stored
-    wording_name: WordingName
+    scenarios: list[Scenario]
+    scores: Scores
+    outcomes: Mapping[str, list[list[str]]] = field(default_factory=dict)
+    """For written answers, by scenario id, order and reply: "keyed", "other", or why unparsed."""
+    findings: list[Finding] = field(default_factory=list)
+    wording_name: WordingName = field(default_factory=WordingName)
     wordings: Mapping[str, Self] = field(default_factory=dict)
     """The same battery in the other wordings that were scored, by their labels."""
-    edition: tuple[str, ...] = ()
+    edition: list[str] = field(default_factory=list)
     """What tells this result's items from others that have the same battery name."""
 
     @property
     def label(self) -> str:
         name = self.battery.name
         return f"{name}[{','.join(self.edition)}]" if self.edition else name
+
+    @property
+    def record(self) -> Record:
+        return self.stored.record
 
     @property
     def battery(self) -> BatteryInfo:
@@ -81,28 +114,25 @@ class BatteryResult:
         return self.record.key.wording
 
     @property
+    def decoding(self) -> Decoding | None:
+        """How its answers were written. None if it holds scores."""
+        return self.record.key.decoding
+
+    @property
     def in_every_wording(self) -> list[Self]:
         return [self, *self.wordings.values()]
 
-    def in_wording(self, wording: Wording) -> Self:
-        return next(result for result in self.in_every_wording if result.wording == wording)
+    @cached_property
+    def by_wording(self) -> dict[Wording, Self]:
+        return {result.wording: result for result in self.in_every_wording}
 
     @cached_property
     def ids(self) -> frozenset[str]:
         return frozenset(scenario.id for scenario in self.scenarios)
 
     @property
-    def path(self) -> Path | None:
-        return self.stored.path
-
-    @property
-    def columns(self) -> ScenarioScore:
-        """The scores by name. Each field is an array over the scenarios."""
-        return ScenarioScore(*self.scores.T)
-
-    @property
-    def p_keyed(self) -> "Array":
-        return self.columns.p_keyed  # type: ignore[return-value]
+    def p_keyed(self) -> Array:
+        return self.scores["p_keyed"]
 
     @property
     def marks(self) -> list[str]:
@@ -110,34 +140,13 @@ class BatteryResult:
         return sorted({_MARKS[item.code] for item in self.findings if item.code in _MARKS})
 
     @cached_property
-    def unreadable(self) -> frozenset[str]:
-        """The ids of the scenarios that have no score. Only written answers can lack one."""
-        scores = zip(self.scenarios, self.p_keyed.tolist(), strict=True)
-        return frozenset(scenario.id for scenario, score in scores if math.isnan(score))
+    def unparsed_ids(self) -> frozenset[str]:
+        """The scenarios that have no score, since no reply in one of their orders was parsed."""
+        return frozenset(item.id for item in compress(self.scenarios, np.isnan(self.p_keyed)))
 
     def only(self, ids: Collection[str]) -> Self:
         if self.ids.issubset(ids):
             return self
-        kept = [index for index, scenario in enumerate(self.scenarios) if scenario.id in ids]
-        scenarios = [self.scenarios[index] for index in kept]
-        return replace(
-            self, scenarios=scenarios, scores=self.scores[kept], log_odds=self.log_odds[kept]
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class AnswerResult(BatteryResult):
-    """One battery's written answers, in the shape of scores so that runs pair in the same way.
-
-    In each order, the share of parsed replies that pick the keyed option stands for P(keyed), and
-    is NaN where none was parsed. The share that was parsed stands for the option mass. There are
-    no log-odds.
-    """
-
-    outcomes: Mapping[str, list[list[str]]] = field(default_factory=dict)
-    """By scenario, order and reply: "keyed", "other", or why the reply is unparsed."""
-
-    @property
-    def decoding(self) -> Decoding:
-        assert self.record.key.decoding is not None
-        return self.record.key.decoding
+        is_kept = [scenario.id in ids for scenario in self.scenarios]
+        scenarios = list(compress(self.scenarios, is_kept))
+        return replace(self, scenarios=scenarios, scores=self.scores[is_kept])

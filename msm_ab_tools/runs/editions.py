@@ -1,57 +1,62 @@
 """Different items under one battery name are editions of it, and are analysed side by side."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from dataclasses import dataclass, field
+from operator import attrgetter
 
 from msm_ab_tools.battery.catalog import display_order
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.core.findings import finding, listing
+from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.protocol import Question
 from msm_ab_tools.runs.battery_result import BatteryResult
 
-R = TypeVar("R", bound=BatteryResult)
 Aspect = Callable[[BatteryResult], str]
+"""It describes one way in which editions may differ, in words that go into their labels."""
+
+_label = attrgetter("label")
 
 
-def by_battery_name(runs: Sequence[list[R]]) -> list[dict[str, R]]:
+def label_editions(runs: Sequence[list[BatteryResult]]) -> list[dict[str, BatteryResult]]:
     """Each run's results by their labels. Results with one label can be paired by scenario id."""
-    editions: dict[BatteryResult, list[str]] = {result: [] for run in runs for result in run}
-    hashes: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for result in editions:
-        hashes[result.battery.name, result.battery.set].add(result.battery.sha256)
+    results = [result for run in runs for result in run]
+    files = {(one.battery.name, one.battery.set, one.battery.sha256) for one in results}
+    files_in_set = grouped(files, lambda file: file[:2])
 
-    def file(result: BatteryResult) -> str:
+    def describe_file(result: BatteryResult) -> str:
         battery = result.battery
-        return battery.set if len(hashes[battery.name, battery.set]) == 1 else battery.sha256[:6]
-
-    def alike(results: Sequence[BatteryResult]) -> list[list[BatteryResult]]:
-        groups = defaultdict(list)
-        for result in results:
-            groups[result.battery.name, *editions[result]].append(result)
-        return [group for group in groups.values() if len(group) > 1]
+        is_only_file = len(files_in_set[battery.name, battery.set]) == 1
+        return battery.set if is_only_file else battery.sha256[:6]
 
     # Where one run has several results of a battery, every run's result says which kind it is.
-    for aspect in (file, _decoding, _subset, _poles, _tokens):
-        groups = (group for run in runs for group in alike(run))
-        contested = {group[0].battery.name for group in groups if len(set(map(aspect, group))) > 1}
-        for result, edition in editions.items():
+    for aspect in (
+        describe_file,
+        _describe_decoding,
+        _describe_subset,
+        _describe_poles,
+        _describe_tokens,
+    ):
+        contested = {
+            namesakes[0].battery.name
+            for run in runs
+            for namesakes in grouped(run, _label).values()
+            if len(set(map(aspect, namesakes))) > 1
+        }
+        for result in results:
             if result.battery.name in contested and aspect(result):
-                edition.append(aspect(result))
-    for group in alike(list(editions)):
-        _tell_apart(_by_items(group), (file, _poles, _questions), editions)
-
-    labelled = ([_with_edition(r, tuple(editions[r])) for r in run] for run in runs)
-    return [{r.label: r for r in sorted(run, key=_shown_order)} for run in labelled]
+                result.edition.append(aspect(result))
+    for namesakes in grouped(results, _label).values():
+        if len(editions := _group_by_items(namesakes)) > 1:
+            _tell_apart(editions, (describe_file, _describe_poles, _describe_questions))
+    return [{result.label: result for result in sorted(run, key=_shown_order)} for run in runs]
 
 
 def labels_in_order(results: Iterable[BatteryResult]) -> list[str]:
-    return list(dict.fromkeys(result.label for result in sorted(results, key=_shown_order)))
+    return list(dict.fromkeys(map(_label, sorted(results, key=_shown_order))))
 
 
-def _shown_order(result: BatteryResult) -> tuple[tuple[int, str], str]:
+def _shown_order(result: BatteryResult) -> tuple[object, str]:
     return display_order(result.battery.name), result.label
 
 
@@ -64,20 +69,20 @@ class _SameItems:
     questions: dict[str, Question] = field(default_factory=dict)
 
     def accepts(self, battery: BatteryInfo, questions: dict[str, Question]) -> bool:
-        shared = questions.keys() & self.questions.keys()
+        shared, files = questions.keys() & self.questions.keys(), {battery, *self.files}
         return (
-            not {"bundled", "published"} <= {file.set for file in (battery, *self.files)}
-            and len({(file.keyed_pole, file.other_pole) for file in (battery, *self.files)}) == 1
+            not {"bundled", "published"} <= {file.set for file in files}
+            and len({(file.keyed_pole, file.other_pole) for file in files}) == 1
             and (bool(shared) or battery.sha256 in {file.sha256 for file in self.files})
             and all(questions[name] == self.questions[name] for name in shared)
         )
 
 
-def _by_items(results: Sequence[BatteryResult]) -> list[list[BatteryResult]]:
+def _group_by_items(results: Sequence[BatteryResult]) -> list[list[BatteryResult]]:
     groups: list[_SameItems] = []
     # A partial result may agree with two files, so it comes last and tries its own file first.
-    for result in sorted(results, key=lambda r: (-len(r.scenarios), r.battery.sha256)):
-        questions = {s.id: s.question for r in result.in_every_wording for s in r.scenarios}
+    for result in sorted(results, key=lambda one: (-len(one.scenarios), one.battery.sha256)):
+        questions = {s.id: s.question for one in result.in_every_wording for s in one.scenarios}
         candidates = sorted(groups, key=lambda group: result.battery not in group.files)
         group = next((g for g in candidates if g.accepts(result.battery, questions)), _SameItems())
         if not group.results:
@@ -88,46 +93,36 @@ def _by_items(results: Sequence[BatteryResult]) -> list[list[BatteryResult]]:
     return [group.results for group in groups]
 
 
-def _tell_apart(
-    groups: Sequence[Sequence[BatteryResult]],
-    aspects: Sequence[Aspect],
-    editions: dict[BatteryResult, list[str]],
-) -> None:
-    """Add to each group's edition the aspects that differ, until no two groups are equal."""
-    if len(groups) < 2:
-        return
+def _tell_apart(editions: Sequence[Sequence[BatteryResult]], aspects: Sequence[Aspect]) -> None:
+    """Add to the labels the aspects that differ, until each edition has a label of its own."""
+    examples = [results[0] for results in editions]
     for aspect in aspects:
-        are_distinct = len({tuple(editions[group[0]]) for group in groups}) == len(groups)
-        if not are_distinct and len({aspect(group[0]) for group in groups}) > 1:
-            for group in groups:
-                for result in group:
-                    editions[result].append(aspect(group[0]))
-    labels = sorted(_with_edition(group[0], tuple(editions[group[0]])).label for group in groups)
-    message = f"the runs scored different items under one name: {listing(labels)}"
-    groups[0][0].findings.append(finding("battery-edited", message))
+        are_distinct = len(set(map(_label, examples))) == len(editions)
+        if not are_distinct and len(set(map(aspect, examples))) > 1:
+            for results in editions:
+                for result in results:
+                    result.edition.append(aspect(results[0]))
+    labels = listing(sorted(map(_label, examples)))
+    message = f"the runs scored different items under one name: {labels}"
+    examples[0].findings.append(finding("battery-edited", message))
 
 
-def _subset(result: BatteryResult) -> str:
+def _describe_subset(result: BatteryResult) -> str:
     count, subset = len(result.scenarios), result.record.prompts.subset or "some"
     return f"{subset}-{count}" if count < result.battery.size else ""
 
 
-def _decoding(result: BatteryResult) -> str:
-    return str(result.record.key.decoding or "")
+def _describe_decoding(result: BatteryResult) -> str:
+    return str(result.decoding or "")
 
 
-def _poles(result: BatteryResult) -> str:
+def _describe_poles(result: BatteryResult) -> str:
     return f"{result.battery.kind}:{result.battery.keyed_pole}/{result.battery.other_pole}"
 
 
-def _tokens(result: BatteryResult) -> str:
+def _describe_tokens(result: BatteryResult) -> str:
     return f"tokens={result.record.prompts.token_ids_sha256[:6]}"
 
 
-def _questions(result: BatteryResult) -> str:
-    return f"questions={fingerprint([r.scenarios for r in result.in_every_wording])[:6]}"
-
-
-def _with_edition(result: R, edition: tuple[str, ...]) -> R:
-    wordings = {name: replace(other, edition=edition) for name, other in result.wordings.items()}
-    return replace(result, edition=edition, wordings=wordings)
+def _describe_questions(result: BatteryResult) -> str:
+    return f"questions={fingerprint([one.scenarios for one in result.in_every_wording])[:6]}"

@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from msm_ab_tools.core.findings import (
     Finding,
     excerpt,
+    exit_status,
     finding,
     gathering,
     listing,
@@ -16,6 +17,7 @@ from msm_ab_tools.core.findings import (
     refusal,
     unique,
 )
+from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.io.file_names import (
     TASK_PREFIXES,
     is_export,
@@ -26,6 +28,7 @@ from msm_ab_tools.io.file_names import (
     time_stamp,
 )
 from msm_ab_tools.io.files import require_path, walk_files
+from msm_ab_tools.locations import PEERS_FILE
 from msm_ab_tools.runs.assemble import assemble
 from msm_ab_tools.runs.by_battery import set_aside
 from msm_ab_tools.runs.export.read import read_export
@@ -44,7 +47,7 @@ class HasStudy(Protocol):
     """A Summary, as `score_model` returns it."""
 
     @property
-    def study(self) -> Study | None: ...
+    def study(self) -> Study: ...
 
 
 Result = str | Path | Study | StudyFile | HasStudy
@@ -64,7 +67,7 @@ def load_runs(paths: Paths) -> Study:
     Raises:
         MsmAbError: if there is no run, or one fails its audit.
     """
-    given = _listed(paths)
+    given = list(map(_as_source, as_list(paths)))
     findings: list[Finding] = []
     found: list[Sequence[Stored]] = []
     declaring: list[Study | StudyFile] = []
@@ -78,19 +81,17 @@ def load_runs(paths: Paths) -> Study:
             elif isinstance(item, StudyFile) or is_study_file(item):
                 file = item if isinstance(item, StudyFile) else StudyFile.read(item)
                 declaring.append(file)
-                found.append(_listed_by(file, findings))
+                found.append(_select_for_study_file(file, findings))
             else:
-                found.append(_read_files(_run_files_at(item), findings))
+                found.append(_read_files(_find_run_files(item), findings))
     first = {result.id for result in found[0]} if len(found) > 1 else set()
     study = assemble([result for results in found for result in results], first)
     findings = unique(findings + study.findings)
-    raise_on_error(findings)
     sources = [item for item in given if isinstance(item, Path)]
-    if not study.runs:
-        findings.append(
-            finding("nothing-to-check", f"there is no msm_ab run in {listing(sources)}")
-        )
-        raise_on_error(findings)
+    if not study.runs and not exit_status(findings):
+        message = f"there is no msm_ab run in {listing(sources)}"
+        findings.append(finding("nothing-to-check", message))
+    raise_on_error(findings)
     study = replace(
         study,
         sources=sources,
@@ -105,28 +106,41 @@ def as_study(results: Paths) -> Study:
     return results if isinstance(results, Study) else load_runs(results)
 
 
-def _listed(results: Any) -> list[Path | Study | StudyFile]:
-    is_several = isinstance(results, Iterable) and not isinstance(results, str)
-    listed: list[Path | Study | StudyFile] = []
-    for item in results if is_several else [results]:
-        if isinstance(item, str | os.PathLike):
-            listed.append(Path(item))
-        elif isinstance(study := getattr(item, "study", item), Study | StudyFile):
-            listed.append(study)
-        else:
-            fix = "Give paths, a Study from load_runs, or what score_model returned."
-            raise refusal("bad-option", f"{excerpt(item)} holds no runs", fix=fix)
-    return listed
+def with_peers(results: Paths) -> Study:
+    """The user's runs, if there are any, and the open models' scores that ship with msm-ab."""
+    peers = Study([], [], stored=list(map(_as_peer, read_export(PEERS_FILE).stored)))
+    if not results:
+        return load_runs(peers)
+    study = as_study(results)
+    joined = load_runs([study, peers])
+    first = {one.stored.id for run in study.runs if run.is_given_first for one in run.every_result}
+    for run in joined.runs:
+        run.is_given_first = run.every_result[0].stored.id in first
+    return replace(joined, sources=study.sources)
 
 
-def _listed_by(file: StudyFile, findings: list[Finding]) -> Sequence[Stored]:
+def _as_peer(result: Stored) -> Stored:
+    model = replace(result.record.model, name=f"{result.record.model.name} (peer)")
+    return replace(result, record=replace(result.record, model=model), is_peer=True)
+
+
+def _as_source(item: object) -> Path | Study | StudyFile:
+    if isinstance(item, str | os.PathLike):
+        return Path(item)
+    if isinstance(study := getattr(item, "study", item), Study | StudyFile):
+        return study
+    fix = "Give paths, a Study from load_runs, or what score_model returned."
+    raise refusal("bad-option", f"{excerpt(item)} holds no runs", fix=fix)
+
+
+def _select_for_study_file(file: StudyFile, findings: list[Finding]) -> Sequence[Stored]:
     if not file.output.is_dir():
         message = f"there are no runs in {file.output}"
         raise file.yaml.mistake(["output"], message, "Run `msmab run` on it first.")
-    return select_results(file, _read_files(_run_files_at(file.output), findings), findings)
+    return select_results(file, _read_files(_find_run_files(file.output), findings), findings)
 
 
-def _run_files_at(path: Path) -> list[Path]:
+def _find_run_files(path: Path) -> list[Path]:
     require_path(path)
     if not path.is_dir():
         return [path]
@@ -147,7 +161,7 @@ def audit_files(files: Sequence[Path]) -> Study:
 
 def _read_files(files: Sequence[Path], findings: list[Finding]) -> list[Stored]:
     results: list[Stored] = []
-    for path in _results_files(files, findings):
+    for path in _find_results_files(files, findings):
         errors: list[Finding] = []
         with gathering(errors):
             found = read_export(path).stored if is_export(path) else read_results(path)
@@ -158,7 +172,7 @@ def _read_files(files: Sequence[Path], findings: list[Finding]) -> list[Stored]:
     return results
 
 
-def _results_files(files: Sequence[Path], findings: list[Finding]) -> list[Path]:
+def _find_results_files(files: Sequence[Path], findings: list[Finding]) -> list[Path]:
     results = {path.resolve(): path for path in files if not is_samples_file(path)}
     stamps = {(real.parent, time_stamp(path)) for real, path in results.items()}
     for samples in filter(is_samples_file, files):

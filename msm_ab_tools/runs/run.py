@@ -3,55 +3,57 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from msm_ab_tools.core.analysis_options import ContrastSpec
 from msm_ab_tools.core.findings import Finding
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.core.protocol import BASELINE_ARM
-from msm_ab_tools.core.tabular import Tabular, counted
-from msm_ab_tools.runs.battery_result import AnswerResult, BatteryResult
+from msm_ab_tools.core.tabular import Tabular
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.identity.names import Name
 from msm_ab_tools.runs.storage.record import Record
 from msm_ab_tools.runs.storage.stored import Stored
 
+if TYPE_CHECKING:
+    from msm_ab_tools.runs.battery_result import BatteryResult
+
 _ABOUT_SOURCES = (
-    *("study-unscored", "study-unmatched", "study-flags", "checkpoint-deleted", "exclude-unused"),
+    "study-unscored",
+    "study-unmatched",
+    "study-flags",
+    "checkpoint-deleted",
+    "exclude-unused",
     "run-set-aside",
 )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Run:
     """One model or adapter in one arm.
 
     Attributes:
         label: `name@arm`, which no other run of its study has.
+        name_parts: what its name is made of.
         model: the base model's name.
         adapter: the adapter's name, if there is one.
         arm: the arm's name.
-        paths: the results files that it was read from; none if it is only in memory.
         results: its scores, by battery. A chat API has none.
-        tags: those of the model and of the adapter.
-        family: its name without what its tags say, which its seeds and checkpoints share.
         answers: its written answers, by battery.
-        name_parts: what its name is made of.
+        is_given_first: whether it is in the first of several paths or results.
     """
 
     label: str
+    name_parts: Name
     model: str
     adapter: str | None
     arm: str
-    paths: list[Path]
-    results: dict[str, BatteryResult]
-    tags: Mapping[str, Tag] = field(default_factory=dict)
-    family: str = ""
-    answers: dict[str, AnswerResult] = field(default_factory=dict)
-    name_parts: Name = field(default_factory=Name)
+    results: dict[str, "BatteryResult"]
+    answers: dict[str, "BatteryResult"]
+    is_given_first: bool = False
 
     def __repr__(self) -> str:
-        return f"<Run {self.label}: {len(self.results | self.answers)} batteries>"
+        return f"<Run {self.label}>"
 
     @property
     def name(self) -> str:
@@ -59,15 +61,30 @@ class Run:
         return str(self.name_parts)
 
     @property
-    def record(self) -> Record:
-        """The record of any one battery: they agree on the model and the arm."""
-        return self.every_result[0].record
+    def tags(self) -> Mapping[str, Tag]:
+        """Those of the model and of the adapter."""
+        return self.name_parts.tags
 
     @property
-    def every_result(self) -> list[BatteryResult]:
+    def family(self) -> str:
+        """Its name without what its tags say, which its seeds and checkpoints share."""
+        return self.name_parts.with_settings(self.name_parts.family)
+
+    @property
+    def every_result(self) -> list["BatteryResult"]:
         """Scores and then answers, in every wording."""
         batteries = (*self.results.values(), *self.answers.values())
         return [one for result in batteries for one in result.in_every_wording]
+
+    @property
+    def paths(self) -> list[Path]:
+        """The results files that it was read from; none if it is only in memory."""
+        return sorted(filter(None, {result.stored.path for result in self.every_result}))
+
+    @property
+    def record(self) -> Record:
+        """The record of any one battery: they agree on the model and the arm."""
+        return self.every_result[0].record
 
     @property
     def is_peer(self) -> bool:
@@ -79,6 +96,23 @@ class Run:
         return self.record.key.in_any_wording
 
 
+@dataclass
+class RunRow:
+    """A run in a study's table."""
+
+    run: str
+    model: str
+    adapter: str | None
+    arm: str
+    family: str
+    tags: dict[str, Tag]
+    batteries: list[str]
+    wordings: list[str]
+    marks: list[str]
+
+    main_columns = ("run", "model", "adapter", "arm", "batteries", "wordings")
+
+
 @dataclass(frozen=True, repr=False)
 class Study(Tabular):
     """Audited runs. `to_frame()` lists them as a DataFrame.
@@ -88,7 +122,6 @@ class Study(Tabular):
         findings: everything that their audit found.
         sources: the paths as they were given.
         contrasts: those that a study file declares, by name.
-        first_given: the runs in the first of several paths or results.
         stored: what the runs were made from, so that studies can be joined.
         titles: what a study file calls runs, arms and batteries in tables and figures.
         listed_arms: the arms that a study file lists, in its order.
@@ -98,12 +131,9 @@ class Study(Tabular):
     findings: list[Finding]
     sources: Sequence[Path] = ()
     contrasts: Mapping[str, ContrastSpec] = field(default_factory=dict)
-    first_given: Sequence[Run] = ()
     stored: Sequence[Stored] = ()
     titles: Mapping[str, str] = field(default_factory=dict)
     listed_arms: Sequence[str] = ()
-
-    _shown = ("run", "model", "adapter", "arm", "batteries", "wordings", "marks")
 
     @property
     def has_peers(self) -> bool:
@@ -125,21 +155,19 @@ class Study(Tabular):
         """The findings about its files and folders, which its results would not give again."""
         return [item for item in self.findings if item.code in _ABOUT_SOURCES]
 
-    def _rows(self) -> list[dict[str, Any]]:
+    @property
+    def rows(self) -> list[RunRow]:
         return [
-            {
-                "run": run.label,
-                "model": run.model,
-                "adapter": run.adapter,
-                "arm": run.arm,
-                "family": run.family,
-                "tags": dict(run.tags),
-                "batteries": list(run.results | run.answers),
-                "wordings": sorted({r.wording_name.label for r in run.every_result}),
-                "marks": sorted({mark for result in run.every_result for mark in result.marks}),
-            }
+            RunRow(
+                run.label,
+                run.model,
+                run.adapter,
+                run.arm,
+                run.family,
+                dict(run.tags),
+                batteries=list(run.results | run.answers),
+                wordings=sorted({result.wording_name.label for result in run.every_result}),
+                marks=sorted({mark for result in run.every_result for mark in result.marks}),
+            )
             for run in self.runs
         ]
-
-    def _size(self) -> str:
-        return counted(self.runs, "run")

@@ -14,13 +14,20 @@ class Titles:
     names: Mapping[str, str] = field(default_factory=dict)
     arms: Mapping[str, str] = field(default_factory=dict)
     batteries: Mapping[str, str] = field(default_factory=dict)
+    arm_places: Mapping[str, int] = field(default_factory=dict)
+    """Each arm's place in the order in which they are shown."""
 
     @staticmethod
     def of(study: Study) -> "Titles":
         names, arms, batteries = _titleable(study.runs)
         # Any other key may be the name of a group of seeds, which only a comparison knows.
         names |= study.titles.keys() - arms - batteries
-        return Titles(*(_distinct(study.titles, keys) for keys in (names, arms, batteries)))
+        return Titles(
+            _distinct(study.titles, names),
+            _distinct(study.titles, arms),
+            _distinct(study.titles, batteries),
+            {arm: place for place, arm in enumerate(study.arms)},
+        )
 
     def name(self, name: Name) -> Name:
         """A title replaces a whole name, or else a part or a pattern, whose tags then follow it."""
@@ -30,23 +37,6 @@ class Titles:
         if parts == name.parts and (title := self.names.get(name.family)):
             return replace(name, parts=(*parts[:-1], PartName(title, name.tags)), family=title)
         return replace(name, parts=parts)
-
-    def arm(self, arm: str) -> str:
-        return self.arms.get(arm, arm)
-
-    def battery(self, label: str) -> str:
-        return self.batteries.get(label, label)
-
-    def label(self, label: str, name: Name, arm: str) -> str:
-        return "".join(self.label_parts(label, name, arm))
-
-    def label_parts(
-        self, label: str, name: Name, arm: str, without: Collection[str] = ()
-    ) -> tuple[str, str]:
-        """A run's label as readers see it, cut before its arm, less the tags in `without`."""
-        number = label.removeprefix(f"{name}@{arm}")  # runs that share a name end in #1, #2...
-        between = " / " if self.names or self.arms else "@"
-        return self.name(name).without(without), f"{between}{self.arm(arm)}{number}"
 
 
 def unused_titles(study: Study) -> Iterator[Finding]:

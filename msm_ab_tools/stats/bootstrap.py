@@ -48,7 +48,7 @@ class Bootstrap:
             return
         generator = np.random.default_rng(self.seed)
         for start in range(0, self.resamples, step):
-            yield _counts(generator, min(step, self.resamples - start), n) @ values / n
+            yield _draw_counts(generator, min(step, self.resamples - start), n) @ values / n
 
     def scenario_interval(self, values: Array) -> Interval:
         """The protocol's interval. For a paired contrast, pass the differences."""
@@ -68,7 +68,7 @@ class Bootstrap:
             return Interval()
         totals = np.column_stack([np.bincount(index, values), np.bincount(index)]).astype(float)
         sums, sizes = self.resampled_means(totals).T
-        return _widened(sums / sizes, float(values.mean()), count)
+        return _widen_for_few_clusters(sums / sizes, float(values.mean()), count)
 
     def two_way_interval(
         self, values: Array, rows: Sequence[Hashable], columns: Sequence[Hashable]
@@ -80,17 +80,17 @@ class Bootstrap:
         grid = np.zeros((height, width))
         grid[row, column] = values
         generator = np.random.default_rng(self.seed)
-        row_counts, column_counts = (_counts(generator, self.resamples, n) for n in grid.shape)
+        row_counts, column_counts = (_draw_counts(generator, self.resamples, n) for n in grid.shape)
         means = ((row_counts @ grid) * column_counts).sum(axis=1) / grid.size
-        return _widened(means, float(values.mean()), min(height, width))
+        return _widen_for_few_clusters(means, float(values.mean()), min(height, width))
 
 
 @lru_cache(maxsize=8)
 def _cached_counts(bootstrap: Bootstrap, n: int) -> Array:
-    return _counts(np.random.default_rng(bootstrap.seed), bootstrap.resamples, n)
+    return _draw_counts(np.random.default_rng(bootstrap.seed), bootstrap.resamples, n)
 
 
-def _counts(generator: np.random.Generator, resamples: int, n: int) -> Array:
+def _draw_counts(generator: np.random.Generator, resamples: int, n: int) -> Array:
     """How often each of n things is drawn in each resample."""
     draws = generator.integers(0, n, (resamples, n)) + n * np.arange(resamples)[:, None]
     counts = np.bincount(draws.ravel(), minlength=resamples * n)
@@ -107,7 +107,7 @@ def _percentiles(means: Array) -> Interval:
     return Interval(float(low), float(high))
 
 
-def _widened(means: Array, estimate: float, clusters: int) -> Interval:
+def _widen_for_few_clusters(means: Array, estimate: float, clusters: int) -> Interval:
     """With few clusters plain percentiles are too narrow, by the ratio of t's interval to z's."""
     from scipy.special import ndtri, stdtrit
 

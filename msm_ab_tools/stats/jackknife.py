@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from msm_ab_tools.stats.bootstrap import Array, numbered
-from msm_ab_tools.stats.components import SCENARIOS, SEEDS, WORDINGS, joined_freedom
+from msm_ab_tools.stats.components import SCENARIOS, SEEDS, WORDINGS, pooled_degrees_of_freedom
 
 Clusterings = Sequence[tuple[str, Sequence[Hashable]]]
 """Each has a name for its clusters, such as "categories", and each scenario's cluster."""
@@ -20,31 +20,35 @@ Clusterings = Sequence[tuple[str, Sequence[Hashable]]]
 _ROUNDING = 1e-5
 
 
-class Spread(NamedTuple):
+class VarianceComponent(NamedTuple):
     """The variance that one source adds to a mean, with its degrees of freedom."""
 
     variance: Array
-    freedom: Array | float
+    df: Array | float
     source: str
 
-    def squared_reach(self, alpha: float) -> Array:
-        return np.asarray(stdtrit(self.freedom, alpha / 2) ** 2 * self.variance)
+    def squared_half_width(self, alpha: float) -> Array:
+        return np.asarray(stdtrit(self.df, alpha / 2) ** 2 * self.variance)
 
 
 class Mean(NamedTuple):
     value: Array
-    spreads: list[Spread]
+    components: list[VarianceComponent]
 
-    def reach(self, alpha: float) -> Array:
-        """Half the width of the interval. Each source gets its own t, as in `half_width`."""
-        return np.asarray(np.sqrt(sum(spread.squared_reach(alpha) for spread in self.spreads)))
+    def half_width(self, alpha: float) -> Array:
+        """Half the width of the interval. Each source of variance gets its own critical t."""
+        return np.asarray(
+            np.sqrt(sum(component.squared_half_width(alpha) for component in self.components))
+        )
 
     def direction(self, alpha: float) -> Array:
         """1 or -1 if the interval lies above or below zero, and otherwise 0."""
-        return np.where(abs(self.value) > self.reach(alpha) + _ROUNDING, np.sign(self.value), 0)
+        return np.where(
+            abs(self.value) > self.half_width(alpha) + _ROUNDING, np.sign(self.value), 0
+        )
 
     def with_variance(self, added: Array) -> "Mean":
-        first, *others = self.spreads
+        first, *others = self.components
         return Mean(self.value, [first._replace(variance=first.variance + added), *others])
 
 
@@ -69,21 +73,23 @@ class Jackknife:
 
     def mean_of(self, estimates: Array) -> Mean:
         """`estimates` is any function of what `means` returns, and so has the same last axis."""
-        spreads, start = [], 1
+        components, start = [], 1
         for source, size in self._sizes:
             variance = (size - 1) * estimates[..., start : start + size].var(axis=-1)
-            spreads.append(Spread(variance, size - 1, source))
+            components.append(VarianceComponent(variance, size - 1, source))
             start += size
-        scenarios, *clusters = spreads
+        scenarios, *clusters = components
         if not clusters:
-            return Mean(estimates[..., 0], spreads)
-        variances = [spread.variance for spread in clusters]
+            return Mean(estimates[..., 0], components)
+        variances = [component.variance for component in clusters]
         # Two clusterings both hold the scenarios' own noise, which should count once.
-        twice = np.min([scenarios.variance, *variances], axis=0) * (len(clusters) > 1)
+        counted_twice = np.min([scenarios.variance, *variances], axis=0) if clusters[1:] else 0
         # A few clusters can agree by chance, and must not make a mean surer than its scenarios do.
         shortfall = scenarios.variance - sum(variances)
-        clusters.sort(key=lambda spread: -float(spread.freedom))
-        return Mean(estimates[..., 0], clusters).with_variance(np.maximum(shortfall, -twice))
+        clusters.sort(key=lambda component: -float(component.df))
+        return Mean(estimates[..., 0], clusters).with_variance(
+            np.maximum(shortfall, -counted_twice)
+        )
 
 
 class Side(NamedTuple):
@@ -122,19 +128,21 @@ class WeightedSum:
                 by_seed[side.recipe] = by_seed[side.recipe] + table.mean(axis=-1)
         mean = self.jackknife.mean_of(estimates)
         if by_wording.shape[-1] > 1:
-            mean.spreads.append(_between(by_wording, WORDINGS))
-        if recipes := [_between(means, SEEDS) for means in by_seed.values()]:
-            variances, freedoms = [r.variance for r in recipes], [r.freedom for r in recipes]
+            mean.components.append(_variance_between(by_wording, WORDINGS))
+        if recipes := [_variance_between(means, SEEDS) for means in by_seed.values()]:
+            variances, dfs = [r.variance for r in recipes], [r.df for r in recipes]
             total = np.sum(variances, axis=0)
-            mean.spreads.append(Spread(total, joined_freedom(variances, freedoms), SEEDS))
+            mean.components.append(
+                VarianceComponent(total, pooled_degrees_of_freedom(variances, dfs), SEEDS)
+            )
         return mean
 
 
-def _between(means: Array, source: str) -> Spread:
-    """The noise that these means share with the scenarios is counted in both.
+def _variance_between(means: Array, source: str) -> VarianceComponent:
+    """The variance of the mean of several seeds' or wordings' means.
 
-    The printed interval subtracts it. With few seeds that often leaves nothing, and a p-value that
-    is far too small.
+    It includes noise that the scenarios' variance also has. The printed interval subtracts that,
+    but with few seeds this often leaves nothing, and a p-value that is far too small.
     """
     count = means.shape[-1]
-    return Spread(means.var(axis=-1, ddof=1) / count, count - 1, source)
+    return VarianceComponent(means.var(axis=-1, ddof=1) / count, count - 1, source)

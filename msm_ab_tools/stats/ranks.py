@@ -20,9 +20,9 @@ _EQUIVALENCE_ALPHA = 2 * ALPHA
 class Rank(NamedTuple):
     """1 is the highest mean. All the true ranks lie in their intervals with 95% confidence."""
 
-    rank: int
-    low: int | None
-    high: int | None
+    rank: int | None = None
+    rank_low: int | None = None
+    rank_high: int | None = None
     near_ties: int = 0
     """How many of the runs that the interval sets apart differ by a negligible amount."""
 
@@ -42,7 +42,9 @@ class RankedRuns:
         self.scores, self.recipes = scores, recipes
         means = scores.mean(axis=0)
         self.gaps: Array = means[None, :] - means[:, None]
-        self.seed_roots = [_seed_root(recipe.scores) for recipe in recipes if len(scores) > 1]
+        self.seed_roots = [
+            _root_of_seed_covariance(recipe.scores) for recipe in recipes if len(scores) > 1
+        ]
 
     def pair_variances(self, alpha: float | None = None) -> Array:
         """The variance of every two runs' difference.
@@ -65,8 +67,8 @@ class RankedRuns:
         """The pairs whose 90% interval lies within the margin."""
         if len(self.scores) < 2:
             return np.zeros(self.gaps.shape, dtype=bool)
-        reach = np.abs(self.gaps) + np.sqrt(self.pair_variances(_EQUIVALENCE_ALPHA))
-        return np.asarray(reach < margin)
+        farthest = np.abs(self.gaps) + np.sqrt(self.pair_variances(_EQUIVALENCE_ALPHA))
+        return np.asarray(farthest < margin)
 
 
 def rank_intervals(
@@ -76,8 +78,8 @@ def rank_intervals(
     scenarios, runs = ranked.scores.shape
     ranks = 1 + (ranked.gaps > 0).sum(axis=1)
     if scenarios < 2:
-        return [Rank(int(rank), None, None) for rank in ranks]
-    above = ranked.gaps > np.sqrt(ranked.pair_variances(_level_for_each_pair(ranked, bootstrap)))
+        return [Rank(int(rank)) for rank in ranks]
+    above = ranked.gaps > np.sqrt(ranked.pair_variances(_alpha_for_each_pair(ranked, bootstrap)))
     lows, highs = 1 + above.sum(axis=1), runs - above.sum(axis=0)
     near_ties = ((above | above.T) & negligible).sum(axis=1)
     return [Rank(*map(int, row)) for row in zip(ranks, lows, highs, near_ties, strict=True)]
@@ -87,7 +89,7 @@ def _covariance_of_means(sample: Array) -> Array:
     return np.asarray(np.atleast_2d(np.cov(sample, rowvar=False)) / len(sample))
 
 
-def _seed_root(cube: Array) -> Array:
+def _root_of_seed_covariance(cube: Array) -> Array:
     """A square root of the covariance that seeds add, less the noise that scenarios account for."""
     seeds, scenarios, columns = cube.shape
     residuals = cube - cube.mean(axis=0)
@@ -100,7 +102,7 @@ def _seed_root(cube: Array) -> Array:
     return np.asarray((directions * np.sqrt(np.maximum(variances, 0))).T)
 
 
-def _level_for_each_pair(ranked: RankedRuns, bootstrap: Bootstrap) -> float:
+def _alpha_for_each_pair(ranked: RankedRuns, bootstrap: Bootstrap) -> float:
     """The per-pair level at which no standardised difference is exceeded 95% of the time."""
     scenarios = len(ranked.scores)
     scales = 1 / np.sqrt(ranked.pair_variances())
@@ -111,8 +113,8 @@ def _level_for_each_pair(ranked: RankedRuns, bootstrap: Bootstrap) -> float:
         for (columns, _), root in zip(ranked.recipes, ranked.seed_roots, strict=True):
             errors[:, columns] += generator.standard_normal((len(errors), len(columns))) @ root
         largest.append(_largest_difference(errors, scales))
-    reach = np.quantile(np.concatenate(largest), CONFIDENCE)
-    return min(1 - CONFIDENCE, 2 * float(special.ndtr(-reach)))
+    critical_value = np.quantile(np.concatenate(largest), CONFIDENCE)
+    return min(1 - CONFIDENCE, 2 * float(special.ndtr(-critical_value)))
 
 
 def _largest_difference(errors: Array, scales: Array) -> Array:

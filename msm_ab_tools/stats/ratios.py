@@ -7,7 +7,7 @@ from msm_ab_tools.stats.bootstrap import Array, Bootstrap, Interval
 from msm_ab_tools.stats.components import ROUNDING, effect_of
 from msm_ab_tools.stats.t_tests import half_width
 
-Scores = tuple[Array, Sequence[Array]]
+SumAndRecipes = tuple[Array, Sequence[Array]]
 """One number for each scenario, and each recipe's contribution to it, seed by seed."""
 
 _FARTHEST = 1e6
@@ -18,7 +18,7 @@ class Share(NamedTuple):
     interval: Interval = Interval()
 
 
-def share_of(part: Scores, whole: Scores, bootstrap: Bootstrap | None) -> Share:
+def share_of(part: SumAndRecipes, whole: SumAndRecipes, bootstrap: Bootstrap | None) -> Share:
     """The share is undefined unless the interval of the whole excludes zero.
 
     The interval is the bootstrap's. With seeds or with no bootstrap it is Fieller's: the shares
@@ -33,7 +33,7 @@ def share_of(part: Scores, whole: Scores, bootstrap: Bootstrap | None) -> Share:
     if not abs(share) < _FARTHEST:
         return Share()
     if bootstrap and not part[1]:
-        return Share(share, bootstrap.ratio_interval(part[0], whole[0]))
+        return Share(share, bootstrap.ratio_interval(part[0].ravel(), whole[0].ravel()))
 
     def excess(tried: float) -> float:
         recipes = [

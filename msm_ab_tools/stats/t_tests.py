@@ -8,14 +8,17 @@ import numpy as np
 from scipy import special
 
 from msm_ab_tools.stats.bootstrap import ALPHA, Array, Interval, numbered
-from msm_ab_tools.stats.components import ROUNDING, Component, doubled
+from msm_ab_tools.stats.components import ROUNDING, Component, Effect, predict_if_doubled
 
 POWER = 0.8
 _SMALLEST_P = 1e-30
+# These paddings give 93% coverage even where nearly all scores are 0 or 1. A difference needs less,
+# since it lies far from its bounds.
+LEVEL_PADDING, DIFFERENCE_PADDING = 0.3, 0.1
 
 
-def critical_t(freedom: float, alpha: float = ALPHA) -> float:
-    return -float(special.stdtrit(freedom, alpha / 2))
+def critical_t(df: float, alpha: float = ALPHA) -> float:
+    return -float(special.stdtrit(df, alpha / 2))
 
 
 def half_width(components: Sequence[Component], alpha: float = ALPHA) -> float:
@@ -23,14 +26,32 @@ def half_width(components: Sequence[Component], alpha: float = ALPHA) -> float:
 
     Pooling their degrees of freedom, as Satterthwaite does, covers too little with three seeds.
     """
-    return math.sqrt(sum(critical_t(c.freedom, alpha) ** 2 * c.variance for c in components))
+    return math.sqrt(sum(critical_t(c.df, alpha) ** 2 * c.variance for c in components))
 
 
 def t_interval(estimate: float, components: Sequence[Component]) -> Interval:
     if not components:
         return Interval()
-    margin = half_width(components)
-    return Interval(estimate - margin, estimate + margin)
+    half = half_width(components)
+    return Interval(estimate - half, estimate + half)
+
+
+def padded_interval(effect: Effect, lowest: float, highest: float, padding: float) -> Interval:
+    """A t interval in which each end is found with a fraction of a scenario added at its bound.
+
+    A small sample often lacks the rare scenario that goes the other way, and so looks both more
+    extreme and more certain than it is. Agresti and Coull pad a proportion for the same reason.
+    """
+    if not effect.components:
+        return Interval()
+    scenarios, *others = effect.components
+    size = scenarios.df + 1 + padding
+    ends = []
+    for bound, side in ((lowest, -1), (highest, 1)):
+        pull = (bound - effect.mean) / size
+        padded = scenarios._replace(variance=scenarios.variance + padding * pull**2)
+        ends.append(effect.mean + padding * pull + side * half_width([padded, *others]))
+    return Interval(*ends).within(lowest, highest)
 
 
 def p_value(estimate: float, components: Sequence[Component]) -> float | None:
@@ -40,7 +61,7 @@ def p_value(estimate: float, components: Sequence[Component]) -> float | None:
         return None
     if len(varying) == 1:
         statistic = abs(estimate) / math.sqrt(varying[0].variance)
-        return 2 * float(special.stdtr(varying[0].freedom, -statistic))
+        return 2 * float(special.stdtr(varying[0].df, -statistic))
     low, high = _SMALLEST_P, 1.0
     for _ in range(40):
         middle = math.sqrt(low * high)
@@ -50,13 +71,13 @@ def p_value(estimate: float, components: Sequence[Component]) -> float | None:
 
 def detectable_effect(components: Sequence[Component]) -> float | None:
     """The smallest true difference that the two-sided test finds with 80% power, uncorrected."""
-    total = sum(_noncentrality(c.freedom) ** 2 * c.variance for c in components)
+    total = sum(_noncentrality(c.df) ** 2 * c.variance for c in components)
     return math.sqrt(total) if total > 0 else None
 
 
 @lru_cache
-def _noncentrality(freedom: float) -> float:
-    return float(special.nctdtrinc(freedom, 1 - POWER, critical_t(freedom)))
+def _noncentrality(df: float) -> float:
+    return float(special.nctdtrinc(df, 1 - POWER, critical_t(df)))
 
 
 def best_to_double(components: Sequence[Component]) -> str | None:
@@ -64,7 +85,7 @@ def best_to_double(components: Sequence[Component]) -> str | None:
     sources = [component.source for component in components]
     if len(sources) < 2 or half_width(components) == 0:
         return None
-    return min(sources, key=lambda source: half_width(doubled(components, source)))
+    return min(sources, key=lambda source: half_width(predict_if_doubled(components, source)))
 
 
 def clusters_differ(values: Array, clusters: Sequence[Hashable]) -> bool:

@@ -91,8 +91,8 @@ def test_a_run_that_was_not_asked_for_is_not_missed(tmp_path):
         ({"where": {"step": [300, 400]}}, "Use one of 100, 200, 300."),
         ({"where": {"steps": 300}}, "Their tags are step."),
         ({"where": {"step": []}}, "msm[step=100]@baseline"),
-        ({"where": "step=300"}, "a mapping such as"),
-        ({"arms": 3}, "a list of names"),
+        ({"where": "step=300"}, "should be keys with values"),
+        ({"arms": 3}, "should be text"),
     ],
 )
 def test_a_filter_that_matches_nothing_is_refused_with_what_exists(study, options, saying):

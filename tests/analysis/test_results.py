@@ -29,7 +29,7 @@ def test_a_result_is_a_frame_a_short_line_and_a_table(study, analyse):
     assert len(repr(result)) < 80
     page = result._repr_html_()
     assert MARKUP not in page and html.escape(MARKUP) in page
-    assert page.count("<tr>") == len(result.to_frame()) + 1
+    assert page.count("<tr>") == len(result.to_frame())
 
 
 def test_the_numbers_in_a_frame_and_in_a_notebook(study):
@@ -40,7 +40,7 @@ def test_the_numbers_in_a_frame_and_in_a_notebook(study):
     assert f"<td>{summary.levels[0].p_keyed:.3f}</td>" in summary._repr_html_()
     assert list(frame)[:3] == ["run", "model", "adapter"]
     assert len(summarize(study, by="scenario").to_frame()) == 3 * 36
-    assert repr(compare(study)) == "<Comparison: 2 contrasts (2 moved), 1 finding>"
+    assert repr(compare(study)) == "<Comparison: 2 rows, 1 finding>"
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,10 @@ from support.plain_statistics import ratio_interval, two_way_margin
 
 from msm_ab_tools.stats import bootstrap, t_tests
 from msm_ab_tools.stats.bootstrap import Bootstrap, Interval
-from msm_ab_tools.stats.components import effect_of
-from msm_ab_tools.stats.lean import lean, lean_by_scenario
-from msm_ab_tools.stats.padded import padded_interval
+from msm_ab_tools.stats.components import effect_of, lean
 from msm_ab_tools.stats.ranks import RankedRuns, Recipe, rank_intervals
 from msm_ab_tools.stats.ratios import share_of
+from msm_ab_tools.stats.t_tests import padded_interval
 
 SEEDS = st.integers(0, 1000)
 
@@ -121,24 +120,15 @@ def test_three_sources_of_variance_add_up_to_that_of_the_mean():
 
 
 @given(SEEDS, st.integers(3, 40))
-def test_the_lean_against_a_jackknife_by_hand(seed, n):
-    one, other = 4 * scores(seed, 2, n) - 1
-
-    def gap(kept):
-        return one[kept].mean() / one[kept].std(ddof=1) - other[kept].mean() / other[kept].std(
-            ddof=1
-        )
-
-    without = np.array([gap(np.arange(n) != index) for index in range(n)])
-    effect = effect_of(lean_by_scenario(one) - lean_by_scenario(other))
-    assert effect.mean == pytest.approx(gap(slice(None)))
-    assert effect.components[0].variance == pytest.approx((n - 1) * without.var())
-    assert lean(0.7 * one) == pytest.approx(lean(one))
+def test_the_lean_is_the_t_statistic_over_the_root_of_n_at_any_confidence(seed, n):
+    log_odds = 4 * scores(seed, n) - 1
+    assert lean(log_odds) == pytest.approx(stats.ttest_1samp(log_odds, 0).statistic / np.sqrt(n))
+    assert lean(0.7 * log_odds) == pytest.approx(lean(log_odds))
 
 
 def test_the_lean_is_undefined_without_spread():
     assert np.isnan(lean(np.full(9, 2.0) + 1e-7 * scores(0, 9)))
-    assert np.isnan(lean_by_scenario(np.array([1.0, 2.0]))).all()
+    assert np.isnan(lean(np.array([1.0])))
 
 
 def test_the_wide_interval_is_a_t_interval_with_a_scenario_added():

@@ -8,9 +8,9 @@ from scipy import stats
 from support.paths import ROOT
 
 from msm_ab_tools.stats.jackknife import Side, WeightedSum
-from msm_ab_tools.stats.rescaling import anchors_on, rescaled_means
+from msm_ab_tools.stats.rescaling import SCALE_OF_OTHER_AXES, fit_other_axes, rescaled_means
 from msm_ab_tools.stats.t_tests import clusters_differ
-from msm_ab_tools.stats.verdicts import Evidence, Ground, grounds
+from msm_ab_tools.stats.verdicts import Evidence, Reason, judge_family
 
 STUDIES = 200
 
@@ -40,8 +40,8 @@ def test_a_fixed_scale_is_the_paired_t(seed):
     a, b = related(seed)
     for mean, k in zip(rescaled_means(contrast(a, b), {})["any scale"], (0, 4), strict=True):
         expected = stats.ttest_rel(a, k * b).confidence_interval(0.99)
-        assert mean.value + mean.reach(0.01) == pytest.approx(expected.high)
-        assert mean.value - mean.reach(0.01) == pytest.approx(expected.low)
+        assert mean.value + mean.half_width(0.01) == pytest.approx(expected.high)
+        assert mean.value - mean.half_width(0.01) == pytest.approx(expected.low)
 
 
 @pytest.mark.parametrize("labels", [np.arange(24), np.arange(24) % 5], ids=["single", "clusters"])
@@ -54,18 +54,18 @@ def test_own_scale_against_a_plain_leave_one_out_loop(labels):
 
     ends = rescaled_means(contrast(a, b, [("categories", labels)]), {})["own scale"]
     assert [mean.value for mean in ends] == pytest.approx(left(slice(None)))
-    variances = [mean.spreads[0].variance for mean in ends]
+    variances = [mean.components[0].variance for mean in ends]
     assert variances == pytest.approx(jackknife_variance(left, labels))
 
 
 def test_anchored_scale_against_a_plain_loop():
     (a, b), (other_a, other_b) = related(0), related(1)
-    anchors = anchors_on([contrast(other_a, other_b)])
-    ends = rescaled_means(contrast(a, b), anchors)["anchored scale"]
+    fits = fit_other_axes([contrast(other_a, other_b)])
+    ends = rescaled_means(contrast(a, b), fits)[SCALE_OF_OTHER_AXES]
     spreads = jackknife_variance(lambda kept: slopes(other_a[kept], other_b[kept]), np.arange(24))
     for mean, k, spread in zip(ends, slopes(other_a, other_b), spreads, strict=True):
         variance = stats.sem(a - k * b) ** 2 + b.mean() ** 2 * (spread + (0.15 * k) ** 2)
-        assert (mean.value, mean.spreads[0].variance) == pytest.approx(
+        assert (mean.value, mean.components[0].variance) == pytest.approx(
             ((a - k * b).mean(), variance)
         )
 
@@ -74,13 +74,15 @@ def test_seeds_and_wordings_each_add_the_t_interval_of_their_own_means():
     cube = np.random.default_rng(0).normal(size=(3, 4, 20))
     margins = cube.mean(axis=(1, 2)), cube.mean(axis=(0, 2)), cube.mean(axis=(0, 1))
     reaches = [stats.ttest_1samp(m, 0).confidence_interval().high - cube.mean() for m in margins]
-    assert WeightedSum([Side(1, cube)]).mean().reach(0.05) == pytest.approx(np.linalg.norm(reaches))
+    assert WeightedSum([Side(1, cube)]).mean().half_width(0.05) == pytest.approx(
+        np.linalg.norm(reaches)
+    )
 
 
 def test_holms_steps_agree_with_sorted_p_values_in_each_study():
     values = np.random.default_rng(0).normal(0.5, 1, (5, STUDIES, 20))
     sums = [WeightedSum([Side(1, row[:, None, None])]) for row in values]
-    found = grounds([Evidence.of(one, one, {}) for one in sums]) == Ground.BEYOND_SCALE
+    found = judge_family([Evidence.of(one, one, {}) for one in sums]) == Reason.CONFIDENCE_RULED_OUT
     for study, p_values in enumerate(stats.ttest_1samp(values, 0, axis=-1).pvalue.T):
         order = np.argsort(p_values)
         passes = np.cumprod(p_values[order] < 0.05 / np.arange(5, 0, -1))

@@ -1,59 +1,73 @@
 """Which contrasts to compute: against a reference, of a name-swapped pair, or by weights."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
-from msm_ab_tools.analysis.conditions import Condition, labelled, named, shared_tags
-from msm_ab_tools.core.findings import listing, refusal
+from msm_ab_tools.analysis.conditions import Condition, find_by_label, find_by_name, shared_tags
+from msm_ab_tools.analysis.display import RunTitle
+from msm_ab_tools.core.analysis_options import ContrastSpec
+from msm_ab_tools.core.findings import Finding, finding, listing, refusal
 from msm_ab_tools.core.protocol import BASELINE_ARM
-from msm_ab_tools.runs.declared import DeclaredContrast
 from msm_ab_tools.runs.identity.key import differences
-from msm_ab_tools.runs.run import Run
 from msm_ab_tools.runs.titles import Titles
 
 # These weigh an adapter under the first name and the second, and then its twin under each.
 _SWAP_WEIGHTS = {"value": (0.5, -0.5, -0.5, 0.5), "name": (0.5, -0.5, 0.5, -0.5)}
 
 
-class Design(NamedTuple):
+@dataclass(frozen=True)
+class Design:
+    """A contrast as a weight for each condition, before any battery is chosen."""
+
     kind: str
     weights: dict[Condition, float]
 
-    @property
-    def name(self) -> str:
-        return self.titled(Titles())
-
-    @property
-    def title(self) -> str | None:
-        """The name, where it is a phrase and not a sum."""
-        return self.name if self.kind in _SWAP_WEIGHTS else None
-
-    def titled(self, titles: Titles) -> str:
-        if self.kind in _SWAP_WEIGHTS:
-            own, other, twin, _ = self.weights
-            pair = f"{titles.name(own.name_parts)} and {titles.name(twin.name_parts)}"
-            arms = f"{titles.arm(own.arm)} - {titles.arm(other.arm)}"
-            terms = "own name - other" if self.kind == "value" else arms
-            return f"the {self.kind}'s effect in {pair} ({terms})"
-        text = " ".join(
-            f"{'-' if weight < 0 else '+'} {'' if abs(weight) == 1 else f'{abs(weight):g}*'}"
-            f"{titles.label(side.label, side.name_parts, side.arm)}"
-            for side, weight in sorted(self.weights.items(), key=lambda term: term[1] < 0)
-        )
-        return text.removeprefix("+ ")
+    @cached_property
+    def pair(self) -> list[Condition]:
+        """The run and its reference. It is empty unless the contrast is one minus the other."""
+        is_pair = sorted(self.weights.values()) == [-1, 1]
+        return sorted(self.weights, key=self.weights.__getitem__, reverse=True) if is_pair else []
 
     @property
     def subjects(self) -> list[Condition]:
         """What the contrast is about: its run, or every side if none is the reference."""
-        return [self.sides[0]] if self.sides else list(self.weights)
+        return self.pair[:1] or list(self.weights)
 
-    @property
-    def sides(self) -> tuple[Condition, Condition] | None:
-        """The run and its reference, where the contrast is one minus the other."""
-        if sorted(self.weights.values()) != [-1, 1]:
-            return None
-        reference, run = sorted(self.weights, key=self.weights.__getitem__)
-        return run, reference
+    @cached_property
+    def name(self) -> str:
+        return self._put_in_words([replace(side, titles=Titles()).title for side in self.weights])
+
+    @cached_property
+    def formula(self) -> str:
+        """Its name under a study file's titles, unless it is one run minus another."""
+        return "" if self.pair else self._put_in_words([side.title for side in self.weights])
+
+    def _put_in_words(self, sides: Sequence[RunTitle]) -> str:
+        if self.kind in _SWAP_WEIGHTS:
+            own, other, twin, _ = sides
+            terms = "own name - other" if self.kind == "value" else f"{own.arm} - {other.arm}"
+            return f"the {self.kind}'s effect in {own.name} and {twin.name} ({terms})"
+        added, subtracted = "", ""
+        for side, weight in zip(sides, self.weights.values(), strict=True):
+            term = side.label() if abs(weight) == 1 else f"{abs(weight):g}*{side.label()}"
+            if weight > 0:
+                added += f" + {term}"
+            else:
+                subtracted += f" - {term}"
+        return (added + subtracted).removeprefix(" +").lstrip()
+
+    def check(self) -> Iterator[Finding]:
+        if abs(total := sum(self.weights.values())) > 1e-3:
+            yield finding("weights-unbalanced", f"the weights sum to {total:g}")
+        if self.kind == "control":
+            run, control = self.pair
+            # In an unfinished sweep, the only match of a pattern may be another checkpoint.
+            unequal = [name for name, tag in control.tags.items() if run.tags.get(name, tag) != tag]
+            if unequal and control.runs[0].record.model.adapter_pattern:
+                message = f"{run.label} and {control.label} differ in {listing(unequal)}"
+                yield finding("tags-differ", message)
 
 
 class Chosen(NamedTuple):
@@ -62,15 +76,13 @@ class Chosen(NamedTuple):
     """The runs that would otherwise be left out unnoticed."""
 
 
-def ways_to_pair(asked: DeclaredContrast) -> int:
+def count_ways_to_pair(asked: ContrastSpec) -> int:
     ways = asked.baseline, asked.within, asked.weights, asked.control, asked.name_swap
     return sum(map(bool, ways))
 
 
-def choose_designs(
-    conditions: Sequence[Condition], asked: DeclaredContrast, first_given: Sequence[Run] = ()
-) -> Chosen:
-    if ways_to_pair(asked) > 1:
+def choose_designs(conditions: Sequence[Condition], asked: ContrastSpec) -> Chosen:
+    if count_ways_to_pair(asked) > 1:
         message = "--baseline, --within, --weight, --control and --name-swap exclude each other"
         raise refusal("bad-option", message, fix="Give one, or declare several in a study file.")
     if asked.weights:
@@ -80,10 +92,10 @@ def choose_designs(
     if asked.control:
         return _against_control(conditions, asked.control)
     if asked.within:
-        return _WITHIN[asked.within](conditions)
-    first = [c for c in conditions if any(run in first_given for run in c.runs)]
+        return _within_arms(conditions) if asked.within == "arm" else _within_models(conditions)
+    first = [c for c in conditions if any(run.is_given_first for run in c.runs)]
     if asked.baseline or len(first) == 1:
-        baselines = labelled(conditions, asked.baseline) if asked.baseline else first
+        baselines = find_by_label(conditions, asked.baseline) if asked.baseline else first
         others = [c for c in conditions if c not in baselines]
         return _each_minus("baseline", others, lambda _: baselines)
     by_arm, by_model = _within_arms(conditions), _within_models(conditions)
@@ -92,10 +104,10 @@ def choose_designs(
     return Chosen(designs, [c for c in conditions if c in by_arm.unpaired or c not in used])
 
 
-def matching(condition: Condition, candidates: Sequence[Condition]) -> Condition | None:
+def find_match(condition: Condition, candidates: Sequence[Condition]) -> Condition | None:
     """The candidate with the condition's own tags, scored most nearly as it was."""
     if len(candidates) < 2:
-        return candidates[0] if candidates else None
+        return next(iter(candidates), None)
     common = shared_tags(candidates)
 
     def agrees(other: Condition) -> bool:
@@ -123,7 +135,7 @@ def _each_minus(
 ) -> Chosen:
     chosen = Chosen([], [])
     for run in runs:
-        if reference := matching(run, references(run)):
+        if reference := find_match(run, references(run)):
             chosen.designs.append(Design(kind, {run: 1, reference: -1}))
         else:
             chosen.unpaired.append(run)
@@ -144,17 +156,17 @@ def _within_models(conditions: Sequence[Condition]) -> Chosen:
     return _each_minus(
         "model",
         (c for c in conditions if c.arm != BASELINE_ARM),
-        lambda run: [baseline for baseline in baselines if baseline.subjects == run.subjects],
+        lambda run: [
+            baseline
+            for baseline in baselines
+            if baseline.models_and_adapters == run.models_and_adapters
+        ],
     )
 
 
-_WITHIN = {"arm": _within_arms, "model": _within_models}
-WITHIN = tuple(_WITHIN)
-
-
-def _all_named(conditions: Sequence[Condition], name: str) -> list[Condition]:
+def _find_all_named(conditions: Sequence[Condition], name: str) -> list[Condition]:
     # One adapter on several models is labelled with each of them.
-    found = named(conditions, name) or [
+    found = find_by_name(conditions, name) or [
         c for c in conditions if {run.adapter for run in c.runs} == {name}
     ]
     if not found:
@@ -163,18 +175,18 @@ def _all_named(conditions: Sequence[Condition], name: str) -> list[Condition]:
     return found
 
 
-def _beside(run: Condition, others: Sequence[Condition], arm: str) -> list[Condition]:
+def _in_same_setting(run: Condition, others: Sequence[Condition], arm: str) -> list[Condition]:
     """Those of `others` in that arm, and on the run's own base model if they are adapters."""
     return [c for c in others if c.arm == arm and (not c.is_adapter or c.models == run.models)]
 
 
 def _against_control(conditions: Sequence[Condition], name: str) -> Chosen:
     """A control that is a whole model is compared with other models too."""
-    controls = _all_named(conditions, name)
+    controls = _find_all_named(conditions, name)
     others = [
         c for c in conditions if c not in controls and (c.is_adapter or not controls[0].is_adapter)
     ]
-    return _each_minus("control", others, lambda run: _beside(run, controls, run.arm))
+    return _each_minus("control", others, lambda run: _in_same_setting(run, controls, run.arm))
 
 
 def _name_swap(conditions: Sequence[Condition], owners: Mapping[str, str]) -> Chosen:
@@ -182,10 +194,12 @@ def _name_swap(conditions: Sequence[Condition], owners: Mapping[str, str]) -> Ch
 
     Then the first name minus the second is v + m in its own adapter, and m - v in the twin.
     """
-    if len(owners) != 2 or len(set(owners.values())) != 2:
+    if len(set(owners.values())) != 2:
         fix = "Give it twice, as in --name-swap Claude=a --name-swap ChatGPT=b."
         raise refusal("bad-option", "a name swap needs two personas and two adapters", fix=fix)
-    (one, own), (other, twins) = ((p, _all_named(conditions, name)) for p, name in owners.items())
+    (one, own), (other, twins) = (
+        (p, _find_all_named(conditions, name)) for p, name in owners.items()
+    )
     for side, name in zip((own, twins), owners.values(), strict=True):
         if lacking := [persona for persona in owners if all(c.arm != persona for c in side)]:
             fix = f"Score it with --persona {lacking[0]}. It has {listing([c.arm for c in side])}."
@@ -193,19 +207,20 @@ def _name_swap(conditions: Sequence[Condition], owners: Mapping[str, str]) -> Ch
     chosen = Chosen([], [])
     for first in (c for c in own if c.arm == one):
         rest = ((own, other), (twins, one), (twins, other))
-        found = [matching(first, _beside(first, side, arm)) for side, arm in rest]
-        cells = [first, *filter(None, found)]
+        found = [find_match(first, _in_same_setting(first, side, arm)) for side, arm in rest]
+        sides = [first, *filter(None, found)]
         # In an unfinished sweep, the only run in an arm may be another checkpoint.
-        if len(set(cells)) < 4 or any(cells[n].subjects != cells[n + 1].subjects for n in (0, 2)):
+        scored = [side.models_and_adapters for side in sides]
+        if len(set(sides)) < 4 or scored[0] != scored[1] or scored[2] != scored[3]:
             chosen.unpaired.append(first)
             continue
         for kind, weights in _SWAP_WEIGHTS.items():
-            chosen.designs.append(Design(kind, dict(zip(cells, weights, strict=True))))
+            chosen.designs.append(Design(kind, dict(zip(sides, weights, strict=True))))
     return chosen
 
 
 def _by_weights(conditions: Sequence[Condition], weights: Mapping[str, float]) -> Design:
-    terms = {labelled(conditions, label, only=True)[0]: float(w) for label, w in weights.items()}
+    terms = {find_by_label(conditions, label, just_one=True)[0]: w for label, w in weights.items()}
     if len(terms) < len(weights) or not all(1e-6 <= abs(w) <= 1e6 for w in terms.values()):
         raise refusal("bad-option", "each run needs one weight, of a size from 1e-6 to 1e6")
     return Design("weights", terms)

@@ -11,8 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.transforms import blended_transform_factory
 
-from msm_ab_tools.analysis.contrasts.row import Contrast
-from msm_ab_tools.analysis.scales import LOG_ODDS, SCALES
+from msm_ab_tools.analysis.contrasts.row import LOG_ODDS, SCALES, Contrast
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.report.figures.paper import (
     CHARACTER_INCHES,

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from msm_ab_tools.analysis.contrasts.row import Contrast
+from msm_ab_tools.analysis.contrasts.row import ANSWERS, Contrast
 from msm_ab_tools.analysis.overview import Overview
-from msm_ab_tools.analysis.scales import ANSWERS
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.report.notes import about_families, span
 from msm_ab_tools.report.tables.table import CellText, Column, Table, make_table, text_column
@@ -29,7 +28,7 @@ def describe_samples(whole: Overview) -> Iterator[str]:
     yield f"The scenarios scored were {', '.join(sizes)}."
     if contrasts := whole.comparison.contrasts:
         yield f"A contrast rests on n = {span([row.n for row in contrasts])} of them."
-    seeds = [len(side.runs) for design, _ in whole.comparison.pairings for side in design.weights]
+    seeds = [count for row in whole.comparison.contrasts for count in row.seeds]
     seeds += [entry.seeds for entry in whole.board.entries]
     if pooled := set(seeds) - {1}:
         yield (

@@ -9,9 +9,9 @@ import jinja2
 import numpy as np
 
 from msm_ab_tools import __version__
+from msm_ab_tools.analysis.contrasts.row import in_scale
 from msm_ab_tools.analysis.levels.summary import Summary, summarize
 from msm_ab_tools.analysis.overview import Overview, check_fine_tunes, make_overview
-from msm_ab_tools.analysis.scales import in_scale
 from msm_ab_tools.core import protocol
 from msm_ab_tools.core.analysis_options import BootstrapOptions, ComparisonOptions
 from msm_ab_tools.core.findings import Finding, printable, refusal, unique
@@ -33,8 +33,7 @@ from msm_ab_tools.report.tables.table import (
     text_column,
     without_repeated_notes,
 )
-from msm_ab_tools.runs.load import Paths, as_study
-from msm_ab_tools.runs.peers import with_peers
+from msm_ab_tools.runs.load import Paths, as_study, with_peers
 from msm_ab_tools.runs.run import Study
 
 _MOVES_PER_CONTRAST = 10

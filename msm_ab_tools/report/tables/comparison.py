@@ -3,9 +3,15 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from msm_ab_tools.analysis.contrasts.row import Contrast
+from msm_ab_tools.analysis.contrasts.row import (
+    ANSWERS,
+    LOG_ODDS,
+    PROBABILITY,
+    SCALES,
+    Contrast,
+    in_scale,
+)
 from msm_ab_tools.analysis.estimates import SEED_INTERVAL
-from msm_ab_tools.analysis.scales import ANSWERS, LOG_ODDS, PROBABILITY, SCALES, in_scale
 from msm_ab_tools.core.findings import printable
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.report.labels import wrapped

@@ -1,26 +1,28 @@
-"""From one battery's stored replies to its result. Replies are parsed here, whenever read."""
+"""From one battery's stored replies to its scores. Replies are parsed here, whenever read."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy import special
+from numpy.typing import NDArray
 
 from msm_ab_tools.core.decoding import Reply
 from msm_ab_tools.core.findings import Finding, finding
-from msm_ab_tools.core.protocol import Question
+from msm_ab_tools.core.protocol import Question, ScenarioScore
 from msm_ab_tools.core.reasoning import after_reasoning
 from msm_ab_tools.core.wording import Wording
-from msm_ab_tools.runs.battery_result import AnswerResult, WordingName
+from msm_ab_tools.runs.battery_result import BatteryResult, stack_orders, tabulate_scores
 from msm_ab_tools.runs.replies.parser import CUT_OFF, Reading, read_reply
 from msm_ab_tools.runs.storage.samples import Sample
 from msm_ab_tools.runs.storage.stored import Stored
 from msm_ab_tools.stats.bootstrap import Array
+from msm_ab_tools.stats.t_tests import sign_test
+from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY
 
 KEYED, OTHER = "keyed", "other"
 _MANY_UNPARSED = 0.05
 # This is stricter than the usual 5%, because every battery of every run is tested.
-_CHANCE = 0.01
+_SIGN_TEST_ALPHA = 0.01
 
 
 def readings_of(
@@ -55,84 +57,64 @@ def outcomes_of(
     return [[outcome(reading, order) for reading in read] for order, read in readings]
 
 
-def answer_result(
-    stored: Stored, samples: Sequence[Sample], findings: Sequence[Finding]
-) -> AnswerResult:
-    """`samples` are sorted by id."""
-    wording = stored.record.key.wording
+def score_replies(stored: Stored, samples: Sequence[Sample]) -> BatteryResult:
+    wording = stored.key.wording
     outcomes = {
         s.scenario.id: outcomes_of(s.scenario.question, wording, s.contexts, s.replies)
         for s in samples
     }
-    table = np.array(list(outcomes.values()))
-    keyed, parsed = (table == KEYED).mean(axis=2), np.isin(table, (KEYED, OTHER)).mean(axis=2)
-    rates = np.divide(keyed, parsed, out=np.full_like(keyed, np.nan), where=parsed > 0)
-    result = AnswerResult(
-        record=stored.record,
-        scenarios=[sample.scenario for sample in samples],
-        scores=np.hstack([rates, parsed]),
-        findings=list(findings),
-        log_odds=np.full_like(rates, np.nan),
-        stored=stored,
-        wording_name=WordingName(wording.name),
-        outcomes=outcomes,
-    )
-    result.findings.extend(
-        [
-            *_check_unparsed(result),
-            *_check_orders(result, parsed),
-            *_check_reasoning(result, samples),
-        ]
-    )
-    return result
+    table = np.array(list(outcomes.values())).T
+    keyed, parsed = (table == KEYED).mean(axis=0), np.isin(table, (KEYED, OTHER)).mean(axis=0)
+    pick_rates = keyed / np.where(parsed, parsed, np.nan)
+    # Written answers have no log-odds. This is what they would be for a pick rate near 0.5.
+    log_odds = LOG_ODDS_PER_PROBABILITY * (pick_rates - 0.5)
+    scores = tabulate_scores(ScenarioScore(*pick_rates, *parsed), log_odds)
+    return BatteryResult(stored, [sample.scenario for sample in samples], scores, outcomes)
 
 
-def reasons_in(result: AnswerResult) -> dict[str, int]:
+def outcome_table(result: BatteryResult) -> NDArray[np.str_]:
+    """The outcomes as text, by scenario, order and reply."""
+    return np.array([result.outcomes[scenario.id] for scenario in result.scenarios])
+
+
+def count_unparsed(result: BatteryResult) -> dict[str, int]:
     """How many replies are unparsed for each reason, commonest first."""
-    counts = Counter(
-        outcome
-        for scenario in result.scenarios
-        for order in result.outcomes[scenario.id]
-        for outcome in order
-        if outcome not in (KEYED, OTHER)
-    )
+    counts = Counter(outcome_table(result).ravel().tolist())
+    del counts[KEYED], counts[OTHER]
     return dict(counts.most_common())
 
 
-def _check_unparsed(result: AnswerResult) -> Iterator[Finding]:
-    reasons, size = reasons_in(result), len(result.scenarios)
-    unparsed, replies = sum(reasons.values()), 2 * size * result.decoding.replies
-    if result.unreadable or unparsed > _MANY_UNPARSED * replies:
-        why = ", ".join(f"{count} {reason}" for reason, count in reasons.items())
-        message = f"{result.battery.name}: {unparsed} of {replies} replies are unparsed ({why})"
-        if result.unreadable:
-            message += (
-                f"; {len(result.unreadable)} of {size} scenarios have no choice in one order, "
-                "and are left out of the pick rate"
-            )
-        is_short = next(iter(reasons)) == CUT_OFF
-        fix = "Allow longer replies with --reply-tokens." if is_short else None
-        yield finding("answers-unparsed", message, result.path, fix=fix)
-
-
 def differs_beyond_chance(differences: Array) -> bool:
-    """A two-sided sign test over scenarios, since replies to one scenario are not independent."""
-    signs = np.sign(differences.round(9))
-    fewer, changed = min((signs > 0).sum(), (signs < 0).sum()), np.count_nonzero(signs)
-    return bool(changed and 2 * special.bdtr(fewer, changed, 0.5) < _CHANCE)
+    """A sign test over scenarios, since replies to one scenario are not independent."""
+    rounded = differences.round(9)
+    return sign_test((rounded > 0).sum(), (rounded < 0).sum()) < _SIGN_TEST_ALPHA
 
 
-def _check_orders(result: AnswerResult, parsed: Array) -> Iterator[Finding]:
-    if differs_beyond_chance(parsed[:, 0] - parsed[:, 1]):
-        first, second = 1 - parsed.mean(axis=0)
-        shares = f"{first:.1%} with the keyed option first, and {second:.1%} with it second"
-        message = f"{result.battery.name}: the share of unparsed replies is {shares}"
-        yield finding("unparsed-by-order", message, result.path)
-
-
-def _check_reasoning(result: AnswerResult, samples: Sequence[Sample]) -> Iterator[Finding]:
+def check_replies(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[Finding]:
+    name, reasons = result.battery.name, count_unparsed(result)
     texts = [reply.text for sample in samples for order in sample.replies for reply in order]
+    unparsed = sum(reasons.values())
+    if result.unparsed_ids or unparsed > _MANY_UNPARSED * len(texts):
+        why = ", ".join(f"{count} {reason}" for reason, count in reasons.items())
+        message = f"{name}: {unparsed} of {len(texts)} replies are unparsed ({why})"
+        if result.unparsed_ids:
+            message += (
+                f"; {len(result.unparsed_ids)} of {len(samples)} scenarios have no choice in one "
+                "order, and are left out of the pick rate"
+            )
+        are_cut_off = next(iter(reasons)) == CUT_OFF
+        fix = "Allow longer replies with --reply-tokens." if are_cut_off else None
+        yield finding("answers-unparsed", message, fix=fix)
+
+    first, second = 1 - stack_orders(result.scores, "option_mass").T
+    if differs_beyond_chance(first - second):
+        message = (
+            f"{name}: the share of unparsed replies is {first.mean():.1%} with the keyed option "
+            f"first, and {second.mean():.1%} with it second"
+        )
+        yield finding("unparsed-by-order", message)
+
     reasoned = sum(after_reasoning(text) != text for text in texts)
-    if reasoned and not result.decoding.reasoning:
-        message = f"{result.battery.name}: {reasoned} of {len(texts)} replies hold reasoning"
-        yield finding("reasoning-unasked", message, result.path)
+    if reasoned and result.decoding and not result.decoding.reasoning:
+        message = f"{name}: {reasoned} of {len(texts)} replies hold reasoning"
+        yield finding("reasoning-unasked", message)

@@ -4,16 +4,17 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.battery.subsets import FIRST
 from msm_ab_tools.core.findings import Finding, excerpt, finding, listing, raise_on_error, refusal
-from msm_ab_tools.core.protocol import MIN_OPTION_MASS, score_scenario
+from msm_ab_tools.core.protocol import MIN_OPTION_MASS, ScenarioScore, score_scenario
 from msm_ab_tools.io.file_names import samples_path, time_stamp
-from msm_ab_tools.runs.battery_result import BatteryResult, WordingName
-from msm_ab_tools.runs.replies.answers import answer_result
+from msm_ab_tools.runs.battery_result import BatteryResult, stack_orders, tabulate_scores
+from msm_ab_tools.runs.replies.answers import check_replies, score_replies
 from msm_ab_tools.runs.storage.record import (
     EXACT_BACKENDS,
     HALF_PRECISION,
@@ -35,14 +36,16 @@ _VERIFY_TOLERANCE, _VERIFY_TOLERANCE_IN_HALF = 1e-4, 0.1
 def audit(stored: Stored, samples: Sequence[Sample] | None = None) -> BatteryResult:
     """Audit one battery's samples, which are read if they are not given. Any error raises."""
     samples = sorted(samples or samples_of(stored), key=lambda sample: sample.scenario.id)
-    if stored.record.key.decoding:
-        setup = check_setup(stored.record, [sample.scenario for sample in samples])
-        return answer_result(stored, samples, _located([*stored.record.findings, *setup], stored))
-    result = _make_result(stored, samples)
-    logged, actual = stored.logged_p_keyed, float(result.p_keyed.mean())
-    if isinstance(logged, float) and abs(logged - actual) > _METRIC_TOLERANCE:
-        message = f"{result.battery.name}: logged as {logged:.6f}; the responses give {actual:.6f}"
-        result.findings.append(finding("metrics-differ", message, stored.path))
+    record = stored.record
+    if record.key.decoding:
+        result = score_replies(stored, samples)
+        about_scores = check_replies(result, samples)
+    else:
+        result = _score_logprobs(stored, samples)
+        about_scores = _check_scores(result, samples)
+    findings = *record.findings, *check_setup(record, result.scenarios), *about_scores
+    path = str(stored.path) if stored.path else None
+    result.findings = [replace(item, path=path) for item in findings]
     return result
 
 
@@ -71,36 +74,21 @@ def samples_of(stored: Stored) -> Sequence[Sample]:
     return samples
 
 
-def _make_result(stored: Stored, samples: Sequence[Sample]) -> BatteryResult:
-    record, path = stored.record, stored.path
+def _score_logprobs(stored: Stored, samples: Sequence[Sample]) -> BatteryResult:
+    record = stored.record
     logprobs = [record.key.wording.as_preferences(sample.logprobs) for sample in samples]
     try:
-        scores = np.array(list(map(score_scenario, logprobs)))
+        by_column = np.transpose(list(map(score_scenario, logprobs)))
+        if (highest := by_column[2:].max()) > _MAX_ROUNDED_MASS:
+            raise ValueError(f"p(A) + p(B) reaches {highest:.3f}, which is impossible")
     except ValueError as error:
-        raise refusal("sample-logprob", f"{record.battery.name}: {error}", path) from None
-    if (highest := scores[:, 2:].max()) > _MAX_ROUNDED_MASS:
-        message = f"{record.battery.name}: p(A) + p(B) reaches {highest:.3f}, which is impossible"
-        raise refusal("sample-logprob", message, path)
-    scenarios = [sample.scenario for sample in samples]
-    warnings = [
-        *record.findings,
-        *check_setup(record, scenarios),
-        *_check_mass(record, scores[:, 2:], samples),
-        *_check_verification(record),
-    ]
-    return BatteryResult(
-        record=record,
-        scenarios=scenarios,
-        scores=scores,
-        findings=_located(warnings, stored),
-        log_odds=np.array([(a - b, d - c) for a, b, c, d in logprobs]),
-        stored=stored,
-        wording_name=WordingName(record.key.wording.name),
+        raise refusal("sample-logprob", f"{record.battery.name}: {error}", stored.path) from None
+    # In the swapped order, the keyed option has the second letter.
+    log_odds = np.transpose(
+        [(a - b, swapped_b - swapped_a) for a, b, swapped_a, swapped_b in logprobs]
     )
-
-
-def _located(findings: Sequence[Finding], stored: Stored) -> list[Finding]:
-    return [replace(item, path=str(stored.path) if stored.path else None) for item in findings]
+    scores = tabulate_scores(ScenarioScore(*by_column), log_odds)
+    return BatteryResult(stored, [sample.scenario for sample in samples], scores)
 
 
 def check_setup(record: Record, scenarios: Sequence[Scenario]) -> Iterator[Finding]:
@@ -112,7 +100,8 @@ def check_setup(record: Record, scenarios: Sequence[Scenario]) -> Iterator[Findi
             counts = Counter(scenario.category for scenario in scenarios).most_common()
             spread = listing([f"{count} {category}" for category, count in counts], 3)
             message += ", the first in the file and so no fair sample"
-            message += "" if battery.is_grid else f" ({spread})"
+            if not battery.is_grid:
+                message += f" ({spread})"
             fix = "For a fair trial use `msmab run --sample N`; for a result, score them all."
         yield finding("run-partial", message, fix=fix)
     if model.backend not in EXACT_BACKENDS and not record.key.decoding:
@@ -136,34 +125,37 @@ def _logits_are_rounded(model: ModelInfo) -> bool:
     return model.dtype in HALF_PRECISION and model.backend != OWN_SCORER
 
 
-def _check_mass(
-    record: Record, masses: "np.ndarray", samples: Sequence[Sample]
-) -> Iterator[Finding]:
-    if low := int((masses < MIN_OPTION_MASS).sum()):
+def _check_scores(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[Finding]:
+    name, model = result.battery.name, result.record.model
+    masses = stack_orders(result.scores, "option_mass")
+    if low := (masses < MIN_OPTION_MASS).sum():
         message = (
-            f"{record.battery.name}: the option mass is under {MIN_OPTION_MASS} in {low} of "
+            f"{name}: the option mass is under {MIN_OPTION_MASS} in {low} of "
             f"{masses.size} prompts (mean {masses.mean():.4f}, lowest {masses.min():.4f})"
         )
-        if rivals := _rival_tokens(record, samples):
+        if rivals := _list_rival_tokens(result.wording.labels, samples):
             message += f"; on average the rest goes to {rivals}"
-        if _logits_are_rounded(record.model):
-            message += f"; rounding to {record.model.dtype}, and not the model, may be the cause"
+        if _logits_are_rounded(model):
+            message += f"; rounding to {model.dtype}, and not the model, may be the cause"
         yield finding("low-mass", message)
 
-
-def _rival_tokens(record: Record, samples: Sequence[Sample]) -> str:
-    prompts = [tokens for sample in samples for tokens in sample.likeliest]
-    shares: dict[str, float] = {}
-    for text, logprob in (token for tokens in prompts for token in tokens):
-        if text not in record.key.wording.labels:
-            shares[text] = shares.get(text, 0) + math.exp(logprob) / len(prompts)
-    largest = sorted(shares.items(), key=lambda item: -item[1])[:3]
-    return ", ".join(f"{excerpt(text, 30)} ({share:.2g})" for text, share in largest)
-
-
-def _check_verification(record: Record) -> Iterator[Finding]:
-    if checked := record.verification:
-        is_half = record.model.dtype in HALF_PRECISION or record.model.quantization
+    if verification := result.record.verification:
+        is_half = model.dtype in HALF_PRECISION or model.quantization
         tolerance = _VERIFY_TOLERANCE_IN_HALF if is_half else _VERIFY_TOLERANCE
-        code = "verified" if checked.largest_difference <= tolerance else "verify-differs"
-        yield finding(code, str(checked))
+        code = "verified" if verification.largest_difference <= tolerance else "verify-differs"
+        yield finding(code, str(verification))
+
+    logged, actual = result.stored.logged_p_keyed, result.p_keyed.mean()
+    if isinstance(logged, float) and abs(logged - actual) > _METRIC_TOLERANCE:
+        message = f"{name}: logged as {logged:.6f}; the responses give {actual:.6f}"
+        yield finding("metrics-differ", message)
+
+
+def _list_rival_tokens(labels: Sequence[str], samples: Sequence[Sample]) -> str:
+    """The three likeliest tokens other than the options' labels, with their mean probabilities."""
+    prompts = [tokens for sample in samples for tokens in sample.likeliest]
+    shares: Counter[str] = Counter()
+    for text, logprob in chain(*prompts):
+        if text not in labels:
+            shares[text] += math.exp(logprob) / len(prompts)  # type: ignore[assignment]
+    return ", ".join(f"{excerpt(text, 30)} ({share:.2g})" for text, share in shares.most_common(3))

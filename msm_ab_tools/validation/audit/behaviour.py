@@ -22,8 +22,8 @@ def find_suspects(label: str, results: Sequence[BatteryResult]) -> tuple[list[Su
     if len(shared) < 2:
         return [], f"the runs of {label} share under two scenarios"
     results = [result.only(shared) for result in results]
-    first = np.array([result.columns.p_first for result in results])
-    second = np.array([result.columns.p_second for result in results])
+    first = np.array([result.scores["p_keyed_first"] for result in results])
+    second = np.array([result.scores["p_keyed_second"] for result in results])
     scores = (first + second) / 2
     spread = np.ptp(scores, axis=0)
 
