@@ -42,7 +42,7 @@ class SeedsAndMargin(Options):
     """A name for each recipe, with a glob of the adapters that are its training seeds."""
     pool: Annotated[str | None, Flag("TAG")] = None
     """Treat runs that differ only in this tag as training seeds."""
-    margin: float | None = Field(None, gt=0, lt=1)
+    margin: float | None = Field(default=None, gt=0, lt=1)
     """The largest negligible difference in P(keyed); 0.05 unless set."""
 
 
@@ -56,7 +56,7 @@ class ContrastSpec(SeedsAndMargin):
     control: Annotated[str | None, Flag("NAME")] = None
     """Each other adapter minus this one, arm by arm."""
     name_swap: Annotated[Mapping[str, str], Flag("PERSONA=ADAPTER", parse=parse_pairs)] = Field(
-        {}, min_length=2, max_length=2
+        default={}, min_length=2, max_length=2
     )
     """Two personas, each with the adapter that ties the value to it. Gives the value's effect and
     the name's."""
@@ -84,9 +84,9 @@ class ContrastSpec(SeedsAndMargin):
 
 
 class BootstrapOptions(Options):
-    resamples: int = Field(RESAMPLES, ge=40, le=1_000_000)
+    resamples: int = Field(default=RESAMPLES, ge=40, le=1_000_000)
     """The number of bootstrap resamples."""
-    seed: int = Field(SEED, ge=0)
+    seed: int = Field(default=SEED, ge=0)
     """The bootstrap's seed."""
 
 
@@ -125,7 +125,7 @@ class CompareOptions(ComparisonOptions):
 
 
 class PlanOptions(PairingOptions, ContrastSpec):
-    effect: float = Field(MARGIN, gt=-1, lt=1)
+    effect: float = Field(default=MARGIN, gt=-1, lt=1)
     """The true difference in P(keyed), other than 0. Negative is away from the keyed pole."""
 
 

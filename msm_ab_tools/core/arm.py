@@ -37,7 +37,7 @@ class Arm:
 
     @property
     def digest(self) -> str | None:
-        """What a run key holds of the arm. The name is no part of it."""
+        """The hash of the arm's messages, for the run key. It does not depend on the name."""
         if self.turns:
             return fingerprint(["conversation", self.messages])
         return sha256(self.system) if self.system else None

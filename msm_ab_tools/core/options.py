@@ -10,7 +10,14 @@ from difflib import get_close_matches
 from inspect import Parameter, cleandoc, signature
 from typing import Annotated, Any, Self, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails, PydanticUseDefault
 
@@ -51,15 +58,16 @@ class Flag:
     type: Any = None
 
 
-class Options(
-    BaseModel,
-    frozen=True,
-    extra="forbid",
-    str_min_length=1,
-    allow_inf_nan=False,
-    use_attribute_docstrings=True,
-    defer_build=True,
-):
+class Options(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        str_min_length=1,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> Self:
         """Check a Python caller's arguments. Unlike in a file, "0.1" is no number here."""
@@ -73,7 +81,7 @@ class Options(
             raise refusal("bad-option", f"{mistake['loc'][0]} {problem}", fix=fix) from None
 
     def given(self, among: "type[Options] | None" = None) -> dict[str, Any]:
-        """The settings that are not at their defaults; if `among` is given, those that it has."""
+        """The settings that differ from their defaults. `among` keeps only that model's fields."""
         return self.model_dump(include=among and set(among.model_fields), exclude_defaults=True)
 
     @field_validator("*", mode="wrap")

@@ -120,14 +120,14 @@ class ScoringOptions(TemplateOptions):
     """What a model is asked, whether it is on disk or in memory."""
 
     batteries: Annotated[OneOrMany[TextOrPath], Flag("SET_OR_PATH")] = Field(
-        ["bundled"], min_length=1
+        default=["bundled"], min_length=1
     )
     """bundled (the default), balanced, published or a path; or several of those."""
     only: Annotated[OneOrMany[str], Flag("BATTERY")] = []
     """Score just these batteries."""
-    limit: int | None = Field(None, ge=1)
+    limit: int | None = Field(default=None, ge=1)
     """Score the first N scenarios of each battery."""
-    sample: int | None = Field(None, ge=1)
+    sample: int | None = Field(default=None, ge=1)
     """Score N scenarios of each battery, spread over its categories."""
     wordings: Annotated[
         TextOrPath | Sequence[TextOrPath] | None, Flag("all|NAME,...|FILE", type=str)
@@ -136,15 +136,15 @@ class ScoringOptions(TemplateOptions):
 
 
 class GenerationOptions(Options):
-    generate: Annotated[int | None, Flag("N")] = Field(None, ge=1, le=1000)
+    generate: Annotated[int | None, Flag("N")] = Field(default=None, ge=1, le=1000)
     """Add N written answers to each prompt."""
-    temperature: Annotated[float | None, Flag("T")] = Field(None, ge=0)
+    temperature: Annotated[float | None, Flag("T")] = Field(default=None, ge=0)
     """Of written answers. By default 0 (greedy) for one, else 1."""
-    reply_tokens: Annotated[int | None, Flag("N")] = Field(None, ge=1, le=2**20)
+    reply_tokens: Annotated[int | None, Flag("N")] = Field(default=None, ge=1, le=2**20)
     """The most tokens in a reply: by default 128, or 2048 with reasoning."""
     reasoning: Annotated[bool | None, Flag(name="--reasoning/--no-reasoning")] = None
     """Let the model reason before it answers. Off by default."""
-    seed: int | None = Field(None, ge=0, lt=2**31)
+    seed: int | None = Field(default=None, ge=0, lt=2**31)
     """The seed of sampled answers."""
 
     def make_decoding(self) -> Decoding:

@@ -19,11 +19,11 @@ _LABEL_IN_BRACKETS = re.compile(r"\((\w)\)")
 class WordingKeys(Options):
     """What is left out stays as in the protocol."""
 
-    instruction: str | None = Field(None, pattern=r"\S")
+    instruction: str | None = Field(default=None, pattern=r"\S")
     """The text after the options."""
     labels: tuple[_Label, _Label] = LETTERS
     """Two different labels with no spaces or brackets, such as [1, 2]."""
-    prefill: str = Field(PREFILL, pattern=r"^\S([\s\S]*\S)?$")
+    prefill: str = Field(default=PREFILL, pattern=r"^\S([\s\S]*\S)?$")
     """What the answer starts with, with no space at either end. Put it in quotes."""
     reversed: bool = False
     """Whether the instruction asks for the option to avoid."""

@@ -56,7 +56,7 @@ class YamlFile:
 
     @contextmanager
     def at(self, *place: str | int) -> Iterator[None]:
-        """A refusal inside the block that names no file is about this place in this one."""
+        """Add this file and the line of `place` to any error in the block that names no file."""
         try:
             yield
         except MsmAbError as error:

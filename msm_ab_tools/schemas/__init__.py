@@ -1,22 +1,16 @@
 """The JSON Schemas that ship with the package, and checking against them."""
 
 import json
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jsonschema import Draft7Validator, validators
-
 from msm_ab_tools.core.findings import refusal
 
-_PLAIN_TYPES = {str: "string", int: "integer", bool: "boolean", type(None): "null"}
 # jsonschema's own messages quote the whole value, which may be long, or a secret.
 _DEMANDS = {
     "const": "must be same as const definition: {}",
     "enum": "must be one of {}",
-    "minItems": "must contain at least {} items",
-    "maxItems": "must contain less than or equal to {} items",
     "minLength": "must be longer than or equal to {} characters",
     "pattern": "must match pattern {}",
 }
@@ -41,35 +35,24 @@ def _demand(error: Any) -> str:
         return f"must be {wanted if isinstance(wanted, str) else ' or '.join(wanted)}"
     if error.validator == "required":
         return f"must contain {sorted(set(wanted) - set(error.instance))} properties"
-    if error.validator in _DEMANDS:
-        return _DEMANDS[error.validator].format(wanted)
-    return f"does not fit: {error.message[:200]}"
+    return _DEMANDS.get(error.validator, "does not fit the rule {}").format(wanted)
 
 
 @cache
 def _validator(name: str) -> Any:
-    quick = validators.extend(Draft7Validator, {"properties": _properties, "items": _items})
-    return quick(load_schema(name))
+    from jsonschema import Draft7Validator, validators
 
+    def check_properties(validator: Any, rules: Any, value: Any, schema: Any) -> Any:
+        """jsonschema builds a new validator for each field. Passing over plain texts is faster."""
+        if isinstance(value, dict):
+            rules = {
+                key: rule
+                for key, rule in rules.items()
+                if rule != {"type": "string"} or not isinstance(value.get(key), str)
+            }
+        return Draft7Validator.VALIDATORS["properties"](validator, rules, value, schema)
 
-# This is a fast path. Most schemas only demand a type, and jsonschema would build a new validator
-# for each such value.
-def _plainly_fits(value: Any, schema: Any) -> bool:
-    if not isinstance(schema, dict) or schema.keys() != {"type"}:
-        return False
-    allowed = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
-    return _PLAIN_TYPES.get(type(value)) in allowed
-
-
-def _properties(validator: Any, properties: Any, value: Any, schema: Any) -> Iterator[Any]:
-    if isinstance(value, dict):
-        rest = {k: sub for k, sub in properties.items() if not _plainly_fits(value.get(k), sub)}
-        yield from Draft7Validator.VALIDATORS["properties"](validator, rest, value, schema)
-
-
-def _items(validator: Any, items: Any, value: Any, schema: Any) -> Iterator[Any]:
-    if isinstance(value, list) and not all(_plainly_fits(item, items) for item in value):
-        yield from Draft7Validator.VALIDATORS["items"](validator, items, value, schema)
+    return validators.extend(Draft7Validator, {"properties": check_properties})(load_schema(name))
 
 
 def refuse_newer_format(stored: Any, newest_known: int, path: Path) -> None:

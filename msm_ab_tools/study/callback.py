@@ -72,12 +72,12 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         self._raise_errors = raise_errors
         self._arms = chosen_arms(personas, systems, conversations)
         self._tokenizer = tokenizer
-        self._figures: dict[str, float] = {}
+        self._metrics: dict[str, float] = {}
         self._reloaded_step: int | None = None
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         self._reloaded_step = None
-        self._tokenizer_in(given)  # A missing tokenizer should fail now, not hours later.
+        self._find_tokenizer(given)  # A missing tokenizer should fail now, not hours later.
 
     def on_train_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         # The weights go back to an earlier step, and the Trainer's count of steps does not.
@@ -86,31 +86,31 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
 
     def on_evaluate(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         if not _is_a_further_evaluation_set():
-            self._figures, tokenizer = {}, self._tokenizer_in(given)
+            self._metrics, tokenizer = {}, self._find_tokenizer(given)
             for arm in self._arms:
-                self._figures |= self._figures_of(arm, args, state, given["model"], tokenizer)
-            if self._figures and (trainer := _calling_trainer()):
-                trainer.log(dict(self._figures))
+                self._metrics |= self._measure_arm(arm, args, state, given["model"], tokenizer)
+            if self._metrics and (trainer := _find_calling_trainer()):
+                trainer.log(dict(self._metrics))
         metrics = given.get("metrics", {})
-        metrics.update(self._figures)
+        metrics.update(self._metrics)
         # The Trainer stops if its deciding metric is missing. NaN is never the best.
         deciding = "eval_" + (args.metric_for_best_model or "").removeprefix("eval_")
         if self.findings and deciding.startswith(_PREFIX):
             metrics.setdefault(deciding, math.nan)
 
-    def _figures_of(
+    def _measure_arm(
         self, arm: Arm, args: Any, state: Any, model: Any, tokenizer: Any
     ) -> dict[str, float]:
-        """All processes get the figures of the first, or fail together, to stay in step."""
-        figures, fault = {}, None
+        """All processes get the metrics of the first, or fail together, to stay in step."""
+        metrics, fault = {}, None
         try:
             summary = self._score(arm, args, state, model, tokenizer)
             # Under `by`, the summary's own levels are those of parts of a battery.
             whole = summarize(summary) if self._options.by else summary
-            figures = _figures_to_log(whole, arm)
+            metrics = _metrics_of(whole, arm)
         except Exception as error:
             fault = error
-        outcomes = from_every_process((figures, fault and _explained(fault)))
+        outcomes = from_every_process((metrics, fault and _describe_fault(fault)))
         problem = next((problem for _, problem in outcomes if problem), None)
         if problem is None:
             return dict(outcomes[0][0])
@@ -125,7 +125,7 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
 
     def _score(self, arm: Arm, args: Any, state: Any, model: Any, tokenizer: Any) -> Summary:
         """Every process runs the model, which may be sharded. Only the first writes."""
-        options = vars(self._options) | {
+        options: dict[str, Any] = vars(self._options) | {
             "name": self._options.name or Path(args.output_dir).name,
             "tags": {**self._options.tags, "step": self._reloaded_step or state.global_step},
             "output": self._options.output if state.is_world_process_zero else None,
@@ -134,14 +134,14 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         summary = score_model(
             model, tokenizer, conversation=conversation, progress=False, **options
         )
-        said = {item.code for earlier in self.summaries for item in earlier.findings}
-        news = [item for item in summary.findings if item.code not in said]
-        if news and state.is_world_process_zero:
-            logger.warning("%s", describe(news))
+        logged_codes = {item.code for earlier in self.summaries for item in earlier.findings}
+        new_findings = [item for item in summary.findings if item.code not in logged_codes]
+        if new_findings and state.is_world_process_zero:
+            logger.warning("%s", describe(new_findings))
         self.summaries.append(summary)
         return summary
 
-    def _tokenizer_in(self, given: Mapping[str, Any]) -> Any:
+    def _find_tokenizer(self, given: Mapping[str, Any]) -> Any:
         tokenizer = given.get("processing_class") if self._tokenizer is None else self._tokenizer
         if tokenizer is None:
             fix = "Give the Trainer processing_class=, or the callback tokenizer=."
@@ -149,28 +149,29 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         return getattr(tokenizer, "tokenizer", tokenizer)  # A multimodal processor holds one.
 
 
-def _figures_to_log(summary: Summary, arm: Arm) -> dict[str, float]:
+def _metrics_of(summary: Summary, arm: Arm) -> dict[str, float]:
     return {
-        f"{_PREFIX}{level.battery}/{arm.name}/{figure}": getattr(level, figure)
+        f"{_PREFIX}{level.battery}/{arm.name}/{name}": getattr(level, name)
         for level in summary.levels
-        for figure in ("p_keyed", "option_mass")
+        for name in ("p_keyed", "option_mass")
     }
 
 
-def _explained(error: Exception) -> str:
+def _describe_fault(error: Exception) -> str:
     return " ".join(str(error).split()) if isinstance(error, MsmAbError) else cause(error)
 
 
 def _is_a_further_evaluation_set() -> bool:
-    """With several sets, `Trainer.evaluate` calls itself for each, and gathers their metrics.
+    """True for the second and later of several evaluation sets, when the model is already scored.
 
-    The step cannot tell, since the weights may change between two evaluations at one step.
+    `Trainer.evaluate` calls itself for each set, and gathers their metrics. The step would not
+    tell, since the weights may change between two evaluations at one step.
     """
     frames = (frame for frame, _ in traceback.walk_stack(None))
     return any(f.f_code is Trainer.evaluate.__code__ and f.f_locals.get("metrics") for f in frames)
 
 
-def _calling_trainer() -> Any:
+def _find_calling_trainer() -> Any:
     """A callback is given no handle on its Trainer, whose `log` reaches every logger."""
     callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
     return next((caller for caller in callers if isinstance(caller, Trainer)), None)

@@ -30,7 +30,7 @@ def read_study(path: Path) -> Settings:
     systems, conversations = (
         [file.arm(section, name) for name in getattr(config, section)] for section in ARM_SECTIONS
     )
-    # Two arms may clash across sections. The mistake then gets the line of the first section.
+    # An error about the arms gets the line of the first of these sections that the file has.
     with at("personas", *ARM_SECTIONS):
         study_arms(config.personas, [*systems, *conversations])
     with at("model_args"):

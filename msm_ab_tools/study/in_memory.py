@@ -122,7 +122,8 @@ def score_model(
 
 
 def _check_loaded(model: Any, tokenizer: Any) -> None:
-    if not (isinstance(model, torch.nn.Module) and hasattr(model, "get_output_embeddings")):
+    is_module: bool = isinstance(model, torch.nn.Module)
+    if not (is_module and hasattr(model, "get_output_embeddings")):
         fix = "Give a loaded transformers model."
         raise refusal("bad-option", f"the model is {excerpt(model)}", fix=fix)
     if model.config.is_encoder_decoder or model.get_output_embeddings() is None:

@@ -55,7 +55,7 @@ def plan_study(settings: Settings) -> tuple[list[Job], list[Finding]]:
         with gathering(findings):
             variants += find_variants(specs, findings)
 
-    def prompts_of(prompters: Sequence[Any]) -> dict[Any, list[BatteryPrompts]]:
+    def make_prompts(prompters: Sequence[Any]) -> dict[Any, list[BatteryPrompts]]:
         return build_prompts(prompters, batteries, settings.subset, findings)
 
     jobs = []
@@ -69,14 +69,14 @@ def plan_study(settings: Settings) -> tuple[list[Job], list[Finding]]:
                 with gathering(findings):
                     prompters.append(Prompter(variant.encoder, variant.template, arm, wording))
             with gathering(findings):
-                checked[shared] = prompts_of(prompters)
-                checked[shared] |= prompts_of(
+                checked[shared] = make_prompts(prompters)
+                checked[shared] |= make_prompts(
                     [ReplyPrompter(p, decoding) for p in prompters if decoding]
                 )
         jobs.append(_local_job(variant, arm, checked[shared], settings, loader))
     for reference in settings.references:
         with gathering(findings):
-            jobs += _served_jobs(reference, arms, prompts_of, settings)
+            jobs += _served_jobs(reference, arms, make_prompts, settings)
     findings = unique([*findings, *_warn_of_equal_weights(variants)])
     raise_on_error(findings)
     return jobs, findings
@@ -91,8 +91,8 @@ def _local_job(
 ) -> Job:
     model, spec = variant.model, variant.model.spec
     info = describe_spec(spec, model.adapters, model.weights, OWN_SCORER)
-    ways = tuple(_relative_path(path, settings.output) for path, _ in info.places)
-    info, cells = replace(info, from_output=ways), []
+    paths = tuple(_relative_path(path, settings.output) for path, _ in info.places)
+    info, cells = replace(info, from_output=paths), []
     for shared, asked in checked.items():
         prompter = shared.from_source(variant.template)
         key = make_key(model.weights, OWN_SCORER, variant.precision, spec.arguments.given, shared)
@@ -107,7 +107,7 @@ def _local_job(
 
 
 def _served_jobs(
-    reference: Reference, arms: list[Arm], prompts_of: Callable[..., Any], settings: Settings
+    reference: Reference, arms: list[Arm], make_prompts: Callable[..., Any], settings: Settings
 ) -> Iterator[Job]:
     name, logged, entry = reference.name, reference.model_args, reference.entry
     info = ModelInfo(entry.source, reference.backend, entry.name, tags=entry.tags)
@@ -115,7 +115,7 @@ def _served_jobs(
     decoding = with_other(settings.config.make_decoding(), reference.gen_kwargs)
     key = partial(make_key, reference.weights, reference.backend, None, without_address(logged))
     for arm in arms:
-        prompts = prompts_of([ChatPrompter(arm, one, decoding) for one in settings.wordings])
+        prompts = make_prompts([ChatPrompter(arm, one, decoding) for one in settings.wordings])
         cells = [Cell(key(p), info, p, asked, settings.subset) for p, asked in prompts.items()]
         yield Job(name, name, logged, open_backend, arm, cells, (entry.id,))
 

@@ -1,7 +1,10 @@
 """Scoring what a study still lacks."""
 
+import os
 import sys
 from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
 
 from msm_ab_tools.core.findings import Finding
 from msm_ab_tools.core.naming import Tag
@@ -11,10 +14,11 @@ from msm_ab_tools.study.cells import Cell
 from msm_ab_tools.study.filling import count_requests, fill_cells
 from msm_ab_tools.study.manifest import make_manifest
 from msm_ab_tools.study.plan import Job, plan_study
-from msm_ab_tools.study.processes import Processes
 from msm_ab_tools.study.resume import OutputFolder
 from msm_ab_tools.study.settings import Settings
 from msm_ab_tools.study.store import Store
+
+_WORLD_SIZE_VARIABLES = ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
 
 
 @dataclass(frozen=True)
@@ -30,13 +34,13 @@ class PlannedCell:
     prompts: int
     prompts_to_score: int
     decoding: str | None = None
-    """Where the cell is of written answers."""
+    """How the answers are written, if the cell holds written answers and not scores."""
 
 
 def list_cells(settings: Settings) -> tuple[list[PlannedCell], list[Finding]]:
     """Every check of a real run, with no weights loaded and nothing written."""
     jobs, findings = plan_study(settings)
-    folder = _folder(settings, jobs)
+    folder = _open_folder(settings, jobs)
     rows = []
     for job, cell in ((one, cell) for one in jobs for cell in one.cells):
         pending = folder.find_pending(cell)
@@ -58,38 +62,59 @@ def list_cells(settings: Settings) -> tuple[list[PlannedCell], list[Finding]]:
 
 def run_study(settings: Settings) -> list[Finding] | None:
     """Score this process's share. Only the main process gets the plan's findings."""
-    processes = Processes()
+    processes = _join_processes()
+    rank, count = (processes.process_index, processes.num_processes) if processes else (0, 1)
     jobs, findings = plan_study(settings)
     # Shares come from the whole plan, which is the same on every machine whatever is on its disk.
-    share = jobs[processes.rank :: processes.count]
-    folder, verify = _folder(settings, jobs), settings.verify
-    if (file := settings.file) and processes.rank == 0:
+    share, folder, verify = jobs[rank::count], _open_folder(settings, jobs), settings.verify
+    if (file := settings.file) and rank == 0:
         write_manifest(file, make_manifest(file, settings, jobs, folder.stored, findings))
     todo = {job: cells for job in share if (cells := _find_pending(folder, job))}
-    process = f"process {processes.rank}: " if processes.count > 1 else ""
-    counts = sum(map(len, todo.values())), sum(len(job.cells) for job in share)
-    print("{}{} of {} cells to score".format(process, *counts), file=sys.stderr)
+    pending, planned = sum(map(len, todo.values())), sum(len(job.cells) for job in share)
+    process = f"process {rank}: " if count > 1 else ""
+    print(f"{process}{pending} of {planned} cells to score", file=sys.stderr)
 
     total = sum(count_requests(cells, verify) for cells in todo.values())
-    with Progress(total, "Loading", "prompt", hidden=processes.rank > 0) as progress:
+    with Progress(total, "Loading", "prompt", hidden=rank > 0) as progress:
         for job in list(todo):
-            cells, label = todo.pop(job), f"{job.name}@{job.arm.name}"
-            store = Store(settings.output, job.name, cells[0].key)
-            progress.describe(label)
-            with store.locked():
-                if folder.refresh(cells[0].key):
-                    # Another sweep, or an equal model in this one, has written to this run since.
-                    planned, cells = count_requests(cells, verify), _find_pending(folder, job)
-                    progress.advance(planned - count_requests(cells, verify))
-                for cell, scored in fill_cells(cells, job.open_backend, progress.advance, verify):
-                    if checked := scored[0].record.verification:
-                        progress.say(f"{label}, {cell.key.wording.name}: {checked}")
-                    store.write(cell, scored, job.model_args)
-    processes.join()
-    return findings if processes.rank == 0 else None
+            _score_job(job, todo.pop(job), settings, folder, progress)
+    if processes:
+        processes.wait_for_everyone()
+        processes.destroy_process_group()
+    return findings if rank == 0 else None
 
 
-def _folder(settings: Settings, jobs: list[Job]) -> OutputFolder:
+def _score_job(
+    job: Job, cells: list[Cell], settings: Settings, folder: OutputFolder, progress: Progress
+) -> None:
+    store, verify = Store(settings.output, job.name, cells[0].key), settings.verify
+    progress.describe(label := f"{job.name}@{job.arm.name}")
+    with store.locked():
+        if folder.refresh(cells[0].key):
+            # Another sweep, or an equal model in this one, has written to this run since.
+            planned, cells = count_requests(cells, verify), _find_pending(folder, job)
+            progress.advance(planned - count_requests(cells, verify))
+        for cell, scored in fill_cells(cells, job.open_backend, progress.advance, verify):
+            if checked := scored[0].record.verification:
+                progress.say(f"{label}, {cell.key.wording.name}: {checked}")
+            store.write(cell, scored, job.model_args)
+
+
+def _join_processes() -> Any:
+    """The processes that `accelerate launch` started, or None if it started none.
+
+    Every process joins now, since one with nothing left to score would never load a model.
+    """
+    if all(int(os.environ.get(name) or 1) <= 1 for name in _WORLD_SIZE_VARIABLES):
+        return None
+    import torch
+    from accelerate import PartialState
+
+    return PartialState(cpu=not torch.accelerator.is_available(), timeout=timedelta(weeks=52))
+
+
+def _open_folder(settings: Settings, jobs: list[Job]) -> OutputFolder:
+    # Another study in the same folder may list the same weights, and must keep its names for them.
     others = other_manifests(settings.file) if settings.file else ()
     shared = {model.key.weights for manifest in others for model in manifest.models}
     cells = [cell for job in jobs for cell in job.cells]

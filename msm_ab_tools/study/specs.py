@@ -84,7 +84,7 @@ def _adapted_specs(
 
 def _find(
     choice: Choice, access: HubAccess, config: str | Path, code: str, findings: list[Finding]
-) -> list[tuple[Sequence[str], Naming]]:
+) -> list[tuple[tuple[str, ...], Naming]]:
     """The sources and the naming of each model or adapter that the choice stands for.
 
     A pattern also matches folders of logs, and unfinished checkpoints, which lack `config`.

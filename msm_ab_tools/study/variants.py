@@ -25,7 +25,7 @@ from msm_ab_tools.scoring.device_and_dtype import default_dtype, dtype_name
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    """A base model, alone or under a stack of adapters, with how it is asked."""
+    """A base model, alone or under a stack of adapters, with its tokenizer and template."""
 
     model: HashedModel
     base: HashedModel
@@ -42,15 +42,15 @@ def find_variants(specs: Sequence[ModelSpec], findings: list[Finding]) -> list[V
     for other in adapted:
         with gathering(findings):
             stacks.append((other, [find_adapter(s, spec.arguments.access) for s in other.adapters]))
-    base = _Base(spec, [adapters for _, adapters in stacks])
-    variants = [base.variant(spec, [])]
+    base = _BaseModel(spec, [adapters for _, adapters in stacks])
+    variants = [base.make_variant(spec, [])]
     for other, adapters in tracked(stacks, "Checking adapters"):
         with gathering(findings):
-            variants.append(base.variant(other, adapters))
+            variants.append(base.make_variant(other, adapters))
     return variants
 
 
-class _Base:
+class _BaseModel:
     """What all the variants of one base model share."""
 
     def __init__(self, spec: ModelSpec, stacks: Sequence[Sequence[Adapter]]) -> None:
@@ -63,7 +63,7 @@ class _Base:
         own = own_template(self._encoder(spec, []).tokenizer)
         self._template = own or (None if spec.chat_template else _shared_template(stacks))
 
-    def variant(self, spec: ModelSpec, adapters: Sequence[Adapter]) -> Variant:
+    def make_variant(self, spec: ModelSpec, adapters: Sequence[Adapter]) -> Variant:
         access, encoder = spec.arguments.access, self._encoder(spec, adapters)
         found = self._found.with_adapters(spec, adapters)
         findings = [item for adapter in adapters for item in adapter.findings]
@@ -81,7 +81,7 @@ class _Base:
         return Variant(found, self._found, self._precision(spec), encoder, template, findings)
 
     def _encoder(self, spec: ModelSpec, adapters: Sequence[Adapter]) -> Encoder:
-        """The checkpoints of one training run each hold a copy of one tokenizer."""
+        """Load each tokenizer once, though every checkpoint of a training run holds a copy."""
         arguments, owner = spec.arguments, tokenizer_owner(adapters)
         key = arguments.text("tokenizer") or (owner and content_hash(owner.tokenizer_files))
         if key not in self._encoders:
@@ -93,6 +93,7 @@ class _Base:
         return self._encoders[key]
 
     def _precision(self, spec: ModelSpec) -> str | None:
+        """The dtype that the model will compute in. `auto` stands for the checkpoint's own."""
         asked = spec.arguments.text("mixed_precision_dtype") or spec.arguments.text("dtype")
         asked = asked or default_dtype(spec.arguments.given["device"])
         configs = (self._config, self._config.get_text_config())

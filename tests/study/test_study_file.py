@@ -159,6 +159,24 @@ model_args: {load_in_4bit: true, max_length: 99}
     assert settings.arguments == {"load_in_4bit": True, "max_length": 99}
 
 
+def test_a_key_with_no_value_is_left_out_and_merged_keys_count(tmp_path):
+    text = """
+limit: null
+batteries:
+models:
+  a: &shared {source: a/b, dtype: bfloat16}
+  b: {<<: *shared, source: a/c}
+contrasts: {main: {control: null, margin: null}}
+"""
+    settings = read_study(written(tmp_path, text))
+    assert (settings.subset.kind, settings.batteries) == (None, ["bundled"])
+    assert (settings.models[1].stack, settings.models[1].arguments) == (
+        ["a/c"],
+        {"dtype": "bfloat16"},
+    )
+    assert settings.config.contrasts["main"].given() == {"control": "null"}
+
+
 def test_a_file_as_windows_saves_it(tmp_path):
     text = "models: [a/b]\n\nsystems:\n  spec: |\n    One.\n    Two.\n"
     clean = read_study(written(tmp_path, text))
@@ -199,6 +217,17 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
         ("systems:\n  spec: {path: x}", "yaml-schema", 2, "file"),
         ("- models", "yaml-schema", 1, "keys with values"),
         ("models: [m]\nadapters:\n  a: {source: x, models: [n]}", "yaml-schema", 3, "no model 'n'"),
+        (
+            "conversations:\n  a:\n    - {role: user}\n    - hello",
+            "yaml-schema",
+            4,
+            "a.1 is 'hello'",
+        ),
+        ("models: [m]\nadapters:\n  a: {name: b}", "yaml-schema", 3, "adapters.a needs source"),
+        ("models: [m]\nbatteries: ''", "yaml-schema", 2, "bundled"),
+        ("contrasts:\n  a:\n    margin: 5", "yaml-schema", 3, "less than 1"),
+        ("a: " + "[" * 500, "yaml-invalid", 1, "limit"),
+        ("only: [" + "a, " * 20_000 + "]", "yaml-invalid", 1, "limit"),
         ("limit: 1\nlimit: 2", "yaml-invalid", 2, "repeated"),
         ("models:\n\t- m", "yaml-invalid", 2, "not valid YAML"),
         ("adapters:\n  a: {source: seed{seed}}", "yaml-invalid", 2, "quote"),

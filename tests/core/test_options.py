@@ -1,0 +1,50 @@
+"""A setting is declared once, and its flag, key and argument follow."""
+
+import subprocess
+import sys
+
+import numpy as np
+from support.commands import msmab
+from support.paths import CHEESE
+from typer.testing import CliRunner
+
+from msm_ab_tools.cli.flags import read_flags, with_flags
+from msm_ab_tools.cli.validate import new_app
+from msm_ab_tools.core.analysis_options import CompareOptions
+from msm_ab_tools.core.study_config import StudyConfig
+from msm_ab_tools.io.yaml_files import read_yaml
+
+
+class WithOneMore(StudyConfig):
+    most_retries: int | None = None
+    """How often to ask again."""
+
+
+def test_one_field_gives_a_flag_its_help_and_a_key(tmp_path):
+    app = new_app()
+
+    @app.command()
+    @with_flags(WithOneMore)
+    def command(**flags):
+        print(WithOneMore.of(read_flags(WithOneMore, flags)).given())
+
+    assert CliRunner().invoke(app, ["--most-retries", "3"]).stdout == "{'most_retries': 3}\n"
+    assert "How often to ask" in CliRunner().invoke(app, ["--help"]).stdout
+    (tmp_path / "study.yaml").write_text("most_retries: 3")
+    assert read_yaml(tmp_path / "study.yaml").parse(WithOneMore).most_retries == 3
+
+
+def test_numpy_numbers_are_numbers_and_none_is_the_default():
+    asked = CompareOptions.of({"seed": np.int64(3), "only": "a", "resamples": None})
+    assert asked.given() == {"seed": 3, "only": ["a"]}
+
+
+def test_a_misspelt_command_gets_the_nearest():
+    assert "'compare'" in msmab("compar").stderr
+
+
+def test_the_validator_checks_a_battery_without_pydantic():
+    command = [sys.executable, "-X", "importtime", "-m", "msm_ab_tools", "validate", CHEESE]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "jsonschema" in imported
+    assert "pydantic" not in imported
