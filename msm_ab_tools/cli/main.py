@@ -40,7 +40,7 @@ def load_command(name: str) -> Any:
 
 
 class _CommandsOnDemand(TyperGroup):
-    """Only the command that runs is imported, so that `msmab validate` never waits for pydantic."""
+    """Only the command that runs is imported, so that none waits for the others' settings."""
 
     def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMAND_MODULES)

@@ -1,4 +1,4 @@
-"""Reading a wordings file. Only this module of the wordings needs pydantic."""
+"""Reading a wordings file. It is imported on demand, so that the validator starts quickly."""
 
 import re
 from pathlib import Path

@@ -15,7 +15,7 @@ from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.naming import tags_in
 from msm_ab_tools.core.redaction import redact
 from msm_ab_tools.core.study_config import CalibrationOptions
-from msm_ab_tools.io.files import user_path, write_files
+from msm_ab_tools.io.files import relative_path, user_path, write_files
 from msm_ab_tools.study.settings import model_arguments
 
 FILE_NAME = "calibration.yaml"
@@ -82,5 +82,5 @@ def _as_seen_from(output: Path, value: Any) -> Any:
     """A path that exists, as the study file in `output` has to write it. Other values stay."""
     if not (isinstance(value, str) and os.path.exists(user_path(value))):  # noqa: PTH110
         return value
-    way = os.path.relpath(user_path(value).absolute(), output.resolve())
-    return way if way.startswith("..") else f"./{way}"
+    path = relative_path(user_path(value), output.resolve())
+    return path if path.startswith("..") else os.path.join(".", path)  # noqa: PTH118 (Path drops the dot)

@@ -1,6 +1,5 @@
 """Checking a whole study before anything is scored, and laying it out as cells."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,6 +16,7 @@ from msm_ab_tools.harness.local_backend import ModelLoader
 from msm_ab_tools.harness.records import describe_spec, make_key
 from msm_ab_tools.harness.requests import with_other
 from msm_ab_tools.harness.served import without_address
+from msm_ab_tools.io.files import relative_path
 from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.prompts import Prompter
@@ -91,7 +91,10 @@ def _local_job(
 ) -> Job:
     model, spec = variant.model, variant.model.spec
     info = describe_spec(spec, model.adapters, model.weights, OWN_SCORER)
-    paths = tuple(_relative_path(path, settings.output) for path, _ in info.places)
+    paths = tuple(
+        relative_path(place, settings.output) if Path(place).is_absolute() else place
+        for place, _ in info.places
+    )
     info, cells = replace(info, from_output=paths), []
     for shared, asked in checked.items():
         prompter = shared.from_source(variant.template)
@@ -118,13 +121,6 @@ def _served_jobs(
         prompts = make_prompts([ChatPrompter(arm, one, decoding) for one in settings.wordings])
         cells = [Cell(key(p), info, p, asked, settings.subset) for p, asked in prompts.items()]
         yield Job(name, name, logged, open_backend, arm, cells, (entry.id,))
-
-
-def _relative_path(place: str, output: Path) -> str:
-    try:
-        return os.path.relpath(place, output) if Path(place).is_absolute() else place
-    except ValueError:  # The two are on different drives.
-        return place
 
 
 def _warn_of_equal_weights(variants: list[Variant]) -> Iterator[Finding]:

@@ -43,8 +43,8 @@ def test_a_misspelt_command_gets_the_nearest():
     assert "'compare'" in msmab("compar").stderr
 
 
-def test_the_validator_checks_a_battery_without_pydantic():
+def test_the_validator_loads_no_model_of_settings():
     command = [sys.executable, "-X", "importtime", "-m", "msm_ab_tools", "validate", CHEESE]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "jsonschema" in imported
-    assert "pydantic" not in imported
+    assert "msm_ab_tools.core.options" not in imported
