@@ -82,7 +82,9 @@ class Options(BaseModel):
 
     def given(self, among: "type[Options] | None" = None) -> dict[str, Any]:
         """The settings that differ from their defaults. `among` keeps only that model's fields."""
-        return self.model_dump(include=among and set(among.model_fields), exclude_defaults=True)
+        return self.model_dump(
+            include=set((among or type(self)).model_fields), exclude_defaults=True
+        )
 
     @field_validator("*", mode="wrap")
     @classmethod
