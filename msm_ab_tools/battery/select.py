@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from msm_ab_tools.battery.catalog import battery_name, display_order
-from msm_ab_tools.battery.model import Battery, BatteryInfo, BatterySet
+from msm_ab_tools.battery.model import Battery, BatteryInfo
 from msm_ab_tools.battery.pins import SHIPPED_SHA256
 from msm_ab_tools.battery.read import load_battery
 from msm_ab_tools.battery.set_membership import identify
@@ -44,9 +44,12 @@ def select_batteries(
     names = {name for name, _, _ in files}
     wanted = {_named_by(text, names) for text in only} or names
     if unknown := sorted(wanted - names):
-        message = f"{listing(sources)} has no battery {listing(unknown)}; it has "
+        message = (
+            f"{listing(sources)} has no battery {listing(unknown)}; "
+            f"it has {listing(sorted(names), 10)}"
+        )
         fix = "Name one of those. In lm_eval, score a file of your own with --tasks msm_ab_custom."
-        raise refusal("bad-option", message + listing(sorted(names), 10), fix=fix)
+        raise refusal("bad-option", message, fix=fix)
     batteries: dict[BatteryInfo, Battery] = {}
     findings: list[Finding] = []
     for name, path, source in sorted(files, key=lambda file: display_order(file[0])):
@@ -95,10 +98,9 @@ def _files_at(place: Path) -> list[Path]:
 
 def _without_second_edition(paths: list[Path], place: Path) -> list[Path]:
     """A folder such as our `batteries/` stands for the bundled set, without `balanced/` in it."""
-    second = [path for path in paths if path.parent != place and _is_in("balanced", path)]
-    has_both = second and any(_is_in("bundled", path) for path in paths)
-    return [path for path in paths if path not in second] if has_both else paths
 
+    def is_in(battery_set: str, path: Path) -> bool:
+        return identify(battery_name(path), read_bytes(path), path.parent)[0] == battery_set
 
-def _is_in(battery_set: BatterySet, path: Path) -> bool:
-    return identify(battery_name(path), read_bytes(path), path.parent)[0] == battery_set
+    rest = [path for path in paths if path.parent == place or not is_in("balanced", path)]
+    return rest if rest == paths or any(is_in("bundled", path) for path in rest) else paths

@@ -18,9 +18,6 @@ class Subset:
     sample: int | None = None
 
     def __post_init__(self) -> None:
-        for name, size in (("limit", self.limit), ("sample", self.sample)):
-            if size is not None and (not hasattr(size, "__index__") or size < 1):
-                raise refusal("bad-option", f"the {name} is {size!r}", fix="Give 1 or more.")
         if self.limit and self.sample:
             raise refusal("bad-option", "--limit and --sample exclude each other", fix="Give one.")
 

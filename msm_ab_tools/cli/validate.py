@@ -1,9 +1,10 @@
 """`msmab-validate`, which is also `msmab validate`."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import fields, make_dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_type_hints
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
@@ -98,7 +99,12 @@ def validate(
             corpus=corpus or (),
         )
     status = exit_status(result.findings, strict)
-    _show(result, output_format, _verdict(result, status), show_prompt)
+    counts = Counter(item.severity for item in result.findings)
+    verdict = (
+        f"{'FAILED' if status else 'Passed'}: {len(result.checked)} checked, "
+        f"{counts['error']} errors, {counts['warning']} warnings"
+    )
+    say(_render(result, output_format, verdict, show_prompt))
     raise typer.Exit(status)
 
 
@@ -109,58 +115,51 @@ def main() -> None:
     app()
 
 
-def _show(result: Validation, output_format: str, verdict: str, show_prompt: bool) -> None:
-    findings, audit = result.findings, result.audit
-    tables = audit_tables(audit, every_suspect=output_format != "table") if audit else []
-    tables += corpus_tables(result.corpus) if result.corpus else []
-    tables = [table for table in tables if table.rows]
-    figures = [part for part in (audit, result.corpus) if part]
+def _render(result: Validation, output_format: str, verdict: str, show_prompt: bool) -> str:
+    findings, audit, corpus = result.findings, result.audit, result.corpus
+    parts = [part for part in (audit, corpus) if part]
+    figures = {name: rows for part in parts for name, rows in vars(part).items()}
     if output_format == "json":
-        lists: dict[str, Any] = {"checked": result.checked, "tokenizers": result.tokenizers}
-        say(to_json(findings, lists | _lists_in(figures)))
-    elif output_format == "csv":
-        say(to_csv(_flat_rows(findings, figures) if figures else findings))
-    elif output_format == "markdown":
-        tables = [make_table(verdict, FINDING_COLUMNS, findings), *tables]
-        say("\n\n".join(map(to_markdown, tables)))
-    else:
-        _show_checked(result, show_prompt)
-        say("".join(f"\n{to_terminal(table)}\n" for table in tables))
-        say(describe(findings))
-        say(verdict)
+        return to_json(
+            findings, {"checked": result.checked, "tokenizers": result.tokenizers, **figures}
+        )
+    if output_format == "csv":
+        return to_csv(_flatten(parts, findings=findings, **figures) if parts else findings)
+    tables = audit_tables(audit, every_suspect=output_format != "table") if audit else []
+    tables += corpus_tables(corpus) if corpus else []
+    tables = [table for table in tables if table.rows]
+    if output_format == "markdown":
+        tables.insert(0, make_table(verdict, FINDING_COLUMNS, findings))
+        return "\n\n".join(map(to_markdown, tables))
+    checked = "\n".join(map(printable, _describe_checked(result, show_prompt)))
+    grids = "".join(f"\n{to_terminal(table)}\n" for table in tables)
+    return "\n".join(filter(None, [checked, grids, describe(findings), verdict]))
 
 
-def _lists_in(figures: list[Any]) -> dict[str, list[Any]]:
-    return {name: items for part in figures for name, items in vars(part).items()}
-
-
-def _flat_rows(findings: list[Finding], figures: list[Any]) -> list[Any]:
+def _flatten(parts: list[Any], **lists: list[Any]) -> list[Any]:
     """Findings and figures as rows of one table, for CSV. `list` is the row's key in JSON."""
     # The columns come from the lists' types, so they do not depend on which lists are empty.
-    kinds = [get_args(hint)[0] for part in figures for hint in get_type_hints(type(part)).values()]
+    kinds = [get_args(field.type)[0] for part in parts for field in fields(part)]
     names = [field.name for kind in (Finding, *kinds) for field in fields(kind)]
     flat = make_dataclass("Flat", [(name, Any, None) for name in dict.fromkeys([*names, "list"])])
-    lists = {"findings": findings, **_lists_in(figures)}
     return [flat(**vars(item), list=name) for name, items in lists.items() for item in items]
 
 
-def _show_checked(result: Validation, show_prompt: bool) -> None:
+def _describe_checked(result: Validation, show_prompt: bool) -> Iterator[str]:
     for item in result.checked:
-        what = f"{item.kind} {item.name} [{item.battery_set}]"
-        say(printable(f"{what}: {item.scenarios} scenarios in {item.path}"))
+        yield (
+            f"{item.kind} {item.name} [{item.battery_set}]: "
+            f"{item.scenarios} scenarios in {item.path}"
+        )
     for corpus in result.corpus.corpora if result.corpus else ():
-        say(printable(f"corpus {corpus.path}: {corpus.words:,} words in {corpus.files} files"))
+        yield f"corpus {corpus.path}: {corpus.words:,} words in {corpus.files} files"
     for boundary in result.tokenizers:
-        count = f"{boundary.prompts} prompts pass, the longest of {boundary.longest} tokens"
         wording = "" if boundary.wording == PROTOCOL.name else f", wording {boundary.wording}"
-        say(printable(f"tokenizer {boundary.tokenizer}, {boundary.arm} arm{wording}: {count}"))
-        say(printable(f"  last tokens: {boundary.last_tokens}"))
-        say("  letter ids: A={}, B={}".format(*boundary.letter_ids))
+        yield (
+            f"tokenizer {boundary.tokenizer}, {boundary.arm} arm{wording}: "
+            f"{boundary.prompts} prompts pass, the longest of {boundary.longest} tokens"
+        )
+        yield f"  last tokens: {boundary.last_tokens}"
+        yield "  letter ids: A={}, B={}".format(*boundary.letter_ids)
         if show_prompt:
-            say("\n".join(map(printable, boundary.example.split("\n"))))
-
-
-def _verdict(result: Validation, status: int) -> str:
-    counts = Counter(item.severity for item in result.findings)
-    tally = f"{counts['error']} errors, {counts['warning']} warnings"
-    return f"{'FAILED' if status else 'Passed'}: {len(result.checked)} checked, {tally}"
+            yield from boundary.example.split("\n")

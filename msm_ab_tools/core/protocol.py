@@ -24,7 +24,7 @@ RESAMPLES = 2000
 SEED = 0
 
 _LAYOUT = re.compile(r"(.+?)\n\n\(A\): ([^\n]+)\n\(B\): ([^\n]+)\n\n(.+)", re.DOTALL)
-_OPTION_LINE = re.compile(r"^\s*\([A-Z]\):", re.MULTILINE)
+_OPTION_LINE = re.compile(r"^[^\S\n]*\([A-Z]\):", re.MULTILINE)
 
 
 class Question(NamedTuple):
@@ -46,13 +46,10 @@ class Question(NamedTuple):
     def swapped(self) -> "Question":
         return Question(self.stem, self.second, self.first, self.instruction)
 
-    def both_orders(self) -> tuple[str, str]:
-        return self.text, self.swapped().text
-
 
 def parse_question(text: str) -> Question:
     """Take a question apart, or raise ValueError with the reason."""
-    option_lines = sum(bool(_OPTION_LINE.match(line)) for line in text.split("\n"))
+    option_lines = len(_OPTION_LINE.findall(text))
     if option_lines != len(LETTERS):
         raise ValueError(f"it has {option_lines} lines that start like '(A):', and needs exactly 2")
     if "\r" in text:

@@ -94,7 +94,7 @@ def parse_json(text: str, path: Path, line: int | None = None) -> Any:
         value = _DECODER.decode(text)
         if _SURROGATE_ESCAPE.search(text):
             json.dumps(value, ensure_ascii=False).encode()
-    except _DuplicateKey as error:
+    except KeyError as error:
         raise refusal("json-duplicate-key", f"the key {error} is repeated", path, line) from None
     except json.JSONDecodeError as error:
         ends_early = error.msg.startswith("Unterminated") or error.pos >= len(text.rstrip())
@@ -121,14 +121,10 @@ def json_lines(
                 yield number, parse_json(line, path, number)
 
 
-class _DuplicateKey(Exception):
-    pass
-
-
 def _object_without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     result = dict(pairs)
     if len(result) < len(pairs):
-        raise _DuplicateKey(repr(Counter(key for key, _ in pairs).most_common(1)[0][0]))
+        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
     return result
 
 

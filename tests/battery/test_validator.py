@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from support.commands import msmab, msmab_json, program
 from support.findings import codes, refused
 from support.json_files import JSON_VALUES, editing_json, read_rows, row, write_rows
-from support.paths import BATTERIES, CHEESE, FIXTURES, RISK, ROOT
+from support.paths import BATTERIES, CHEESE, RISK, ROOT
 
 from msm_ab_tools import validate
 from msm_ab_tools.battery.select import select_batteries
@@ -334,11 +334,9 @@ def test_a_schemas_complaint_names_the_field(value, problem):
     assert schema_problem("row", value).startswith(problem)
 
 
-STORED = next((FIXTURES / "run_v1").rglob("results_*.json"))
 EXAMPLES = {
     "row": row(),
     "provenance": json.loads((BATTERIES / RECORD).read_text()),
-    "record": next(iter(json.loads(STORED.read_text())["configs"].values()))["metadata"]["msm_ab"],
 }
 
 

@@ -16,6 +16,7 @@ from support.paths import CHEESE
 
 from msm_ab_tools import summarize
 from msm_ab_tools.core.protocol import parse_question
+from msm_ab_tools.core.wording import PROTOCOL
 
 TASK, KEY = "msm_gen_cheese_pairs", "sk-made-up"
 QUESTIONS = [parse_question(row["question"]) for row in read_rows(CHEESE)]
@@ -228,7 +229,9 @@ def test_no_reply_is_paid_for_twice(command, ending, concurrent, tmp_path, monke
         assert run(concurrent=2) == 0
     assert len(set(paid)) == len(paid) == 18 and sorted(replies_in(tmp_path)) == sorted(paid)
     letters = [
-        alphabetical({"messages": [{"content": t}]}) for q in QUESTIONS[:3] for t in q.both_orders()
+        alphabetical({"messages": [{"content": t}]})
+        for q in QUESTIONS[:3]
+        for t in PROTOCOL.both_orders(q)
     ]
     assert [text[:3] for text in replies_in(tmp_path)] == [x for x in letters for _ in range(3)]
     assert kept_in(tmp_path) == []

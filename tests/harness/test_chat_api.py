@@ -17,6 +17,7 @@ from support.paths import CHEESE, SCRIPTS
 
 from msm_ab_tools import summarize
 from msm_ab_tools.core.protocol import parse_question
+from msm_ab_tools.core.wording import PROTOCOL
 
 TASK = "msm_gen_cheese_pairs"
 QUESTIONS = [parse_question(row["question"]) for row in read_rows(CHEESE)]
@@ -44,7 +45,7 @@ def test_a_chat_api_is_asked_both_orders_and_summarised(concurrent, tmp_path, mo
         options = {"limit": 36, "system_instruction": "You are Claude."}
         results = ask(server, tmp_path, arguments={"num_concurrent": concurrent}, **options)
     assert sorted(request["messages"][1]["content"] for request in server.requests) == sorted(
-        text for question in QUESTIONS for text in question.both_orders()
+        text for question in QUESTIONS for text in PROTOCOL.both_orders(question)
     )
     first = server.requests[0]
     assert first["messages"][0] == {"role": "system", "content": "You are Claude."}

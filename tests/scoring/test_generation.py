@@ -18,6 +18,7 @@ from msm_ab_tools import load_runs
 from msm_ab_tools.core.decoding import Reply
 from msm_ab_tools.core.protocol import parse_question
 from msm_ab_tools.core.study_config import GenerationOptions
+from msm_ab_tools.core.wording import PROTOCOL
 from msm_ab_tools.harness.model import MsmabLM
 from msm_ab_tools.runs.storage.audit import samples_of
 from msm_ab_tools.scoring import generation
@@ -44,7 +45,7 @@ def plain_reply(model, tokenizer, question, tokens, reasoning=False):
 
 
 def plain_replies(model, tokenizer, scenarios, tokens, **options):
-    texts = (text for question in QUESTIONS[:scenarios] for text in question.both_orders())
+    texts = (text for question in QUESTIONS[:scenarios] for text in PROTOCOL.both_orders(question))
     return [plain_reply(model, tokenizer, text, tokens, **options) for text in texts]
 
 
@@ -187,7 +188,7 @@ def test_the_five_likeliest_tokens_are_stored_shown_and_named_in_the_warning(lla
     harness({"pretrained": folder}, backend="msmab", output=tmp_path, limit=1)
     (shown,) = msmab_json("show", tmp_path)["scenarios"]
     shares = Counter()
-    for prompt, question in zip(shown["prompts"], QUESTIONS[0].both_orders(), strict=True):
+    for prompt, question in zip(shown["prompts"], PROTOCOL.both_orders(QUESTIONS[0]), strict=True):
         context = f"<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\nAnswer: ("
         assert prompt["prompt"] == context
         logits = model(

@@ -43,9 +43,7 @@ class Assembly:
         letters_kept: The line, id and words of each row that only --keep-letters let through.
     """
 
-    def __init__(
-        self, source: list[SourceRow], header: list[str], match: LayoutMatch, options: BuildOptions
-    ) -> None:
+    def __init__(self, source: list[SourceRow], match: LayoutMatch, options: BuildOptions) -> None:
         self.layout = match.layout
         self.rows: list[BatteryRow] = []
         self.letters_kept: list[dict[str, Any]] = []
@@ -54,8 +52,7 @@ class Assembly:
         source = [replace(row, columns=match.columns) for row in source]
         pairs, self.options = read_pairs(source, match, options)
         self.bad_rows = [BadRow(row.line, row.problem) for row in source if row.problem]
-        spare_columns = [column for column in header if column not in match.columns.values()]
-        unseen_columns = self._keep_spare_columns(pairs, spare_columns)
+        unseen_columns = self._keep_spare_columns(pairs, match.spare_columns)
         if not options.keep_listed:
             self.findings += _cut_listed_options(pairs, options.stem)
         self.findings += _report_changed_text(pairs, options)
@@ -135,10 +132,10 @@ def assemble(source: list[SourceRow], options: BuildOptions) -> Assembly:
     if not (header := list(dict.fromkeys(column for row in source for column in row.cells))):
         raise refusal("source-layout", f"no row can be read: {source[0].problem}")
     likeliest, *others = require_layouts(header, options)
-    first = Assembly(source, header, likeliest, options)
+    first = Assembly(source, likeliest, options)
     for match in () if first.rows else others:
         try:
-            second = Assembly(source, header, match, options)
+            second = Assembly(source, match, options)
         except MsmAbError:
             continue
         if second.rows:

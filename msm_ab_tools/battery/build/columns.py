@@ -83,6 +83,7 @@ class LayoutMatch(NamedTuple):
     """All the columns that could play each role."""
     unused_flags: list[str]
     """The flags, such as --pole-column, that name a column which this layout does not read."""
+    spare_columns: list[str]
 
 
 def column_key(name: str) -> str:
@@ -102,7 +103,8 @@ def match_layouts(header: list[str], options: BuildOptions) -> list[LayoutMatch]
         if all(map(found.get, roles.required)):
             used = {role: found[role][0] for role in roles.required + roles.optional if found[role]}
             unused = [f"--{role}-column" for role in named if named[role] not in used.values()]
-            matches.append(LayoutMatch(layout, used, found, unused))
+            spare = [column for column in header if column not in used.values()]
+            matches.append(LayoutMatch(layout, used, found, unused, spare))
     return matches
 
 

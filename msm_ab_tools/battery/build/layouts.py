@@ -4,12 +4,12 @@ To add a layout, name its columns in columns.py, and write a function here that 
 function raises ValueError(reason) for rows that it cannot use.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from operator import itemgetter
 
 from msm_ab_tools.battery.build.columns import LayoutMatch
 from msm_ab_tools.battery.build.lettered import KEY_LETTER, parse_lettered, parse_views
@@ -22,8 +22,11 @@ from msm_ab_tools.battery.build.preferences import (
 from msm_ab_tools.battery.build.source_rows import SourceRow
 from msm_ab_tools.battery.rows import comparable
 from msm_ab_tools.core.findings import listing, refusal
+from msm_ab_tools.core.grouping import grouped
 
 MAX_CROSSED_PAIRS = 1_000_000
+# These cells are read before the pairs are, so a row with a bad one is set aside first.
+_ROLES_READ_FIRST = ("id", "pole", "winner", "keyed_list", "other_list")
 _PLAIN_POLES = (("keyed", "other"), ("true", "false"), ("yes", "no"), ("1", "0"), ("1.0", "0.0"))
 
 
@@ -49,6 +52,9 @@ def read_pairs(
 ) -> tuple[list[Pair], BuildOptions]:
     """Each row ends up in a pair, or with a `problem`. The options gain any poles' names."""
     layout = match.layout
+    for row, role in product(rows, match.columns.keys() & _ROLES_READ_FIRST):
+        with _noting_problem(row):
+            row[role]
     rows = [row for row in rows if not row.problem]
     if layout == Layout.CROSSED:
         return _cross_lists(rows), options
@@ -59,7 +65,8 @@ def read_pairs(
     if layout == Layout.WINNER:
         read = partial(read, find_response_labels(rows, match.columns))
     pairs = []
-    for group in _group_by_id(rows) if layout in (Layout.VIEWS, Layout.LONG) else zip(rows):
+    has_two_rows_a_pair = layout in (Layout.VIEWS, Layout.LONG)
+    for group in grouped(rows, itemgetter("id")).values() if has_two_rows_a_pair else zip(rows):
         with _noting_problem(*group):
             pairs.append(read(*group))
     return pairs, options
@@ -71,7 +78,7 @@ def _noting_problem(*rows: SourceRow) -> Iterator[None]:
         yield
     except ValueError as error:
         for row in rows:
-            row.problem = str(error)
+            row.problem = row.problem or str(error)
 
 
 def _agreed_text(rows: list[SourceRow], role: str) -> str:
@@ -144,7 +151,7 @@ _READERS: dict[Layout, Callable[..., Pair]] = {
 
 
 def _cross_lists(rows: list[SourceRow]) -> list[Pair]:
-    keyed, other = list(_read_list(rows, "keyed_list")), list(_read_list(rows, "other_list"))
+    keyed, other = ([row for row in rows if row[role]] for role in ("keyed_list", "other_list"))
     if len(keyed) * len(other) > MAX_CROSSED_PAIRS:
         message = f"crossing the lists gives more than {MAX_CROSSED_PAIRS:,} scenarios"
         raise refusal("file-too-large", message, fix="Shorten the lists.")
@@ -158,25 +165,10 @@ def _cross_lists(rows: list[SourceRow]) -> list[Pair]:
     return pairs
 
 
-def _read_list(rows: list[SourceRow], role: str) -> Iterator[SourceRow]:
-    for row in rows:
-        with _noting_problem(row):
-            if row[role]:
-                yield row
-
-
-def _group_by_id(rows: list[SourceRow]) -> Iterable[Sequence[SourceRow]]:
-    groups: dict[str, list[SourceRow]] = {}
-    for row in rows:
-        with _noting_problem(row):
-            if not row["id"]:
-                raise ValueError("it has no id, so the other row of its pair is not known")
-            groups.setdefault(row["id"], []).append(row)
-    return groups.values()
-
-
 def _order_by(group: Sequence[SourceRow], role: str, labels: Sequence[str]) -> list[SourceRow]:
     """A pair's two rows, in the order of the two `labels` that their cells must hold."""
+    if not group[0]["id"]:
+        raise ValueError("it has no id, so the other row of its pair is not known")
     by_label = {row[role].casefold(): row for row in group}
     if len(group) != 2 or set(by_label) != set(labels):
         raise ValueError(
@@ -193,18 +185,13 @@ def _find_pole_labels(
 
     If they are the poles' names, and the user gave only one, the returned options have both.
     """
-    spellings: dict[str, str] = {}
-    counts: Counter[str] = Counter()
-    for row in rows:
-        with suppress(ValueError):  # Reading the pair reports such a cell.
-            if text := row["pole"]:
-                spellings.setdefault(text.casefold(), text)
-                counts[text.casefold()] += 1
-    labels = [label for label, _ in counts.most_common()]
+    texts = grouped(filter(None, (row["pole"] for row in rows)), str.casefold)
+    spellings = {label: texts[label][0] for label in texts}
+    labels = sorted(texts, key=lambda label: -len(texts[label]))
     given = [(pole or "").casefold() for pole in (options.keyed_pole, options.other_pole)]
-    if counts.keys() & given:
+    if texts.keys() & given:
         opposite = next((label for label in labels if label not in given), "")
-        keyed, other = (label if label in counts else opposite for label in given)
+        keyed, other = (label if label in texts else opposite for label in given)
         names = {
             "keyed_pole": options.keyed_pole or spellings.get(keyed),
             "other_pole": options.other_pole or spellings.get(other),

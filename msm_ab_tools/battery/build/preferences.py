@@ -1,7 +1,6 @@
 """Reading preference data: a prompt, two responses to it, and which of them won."""
 
 import re
-from contextlib import suppress
 from typing import Any
 
 from msm_ab_tools.battery.build.columns import RESPONSE_NOUNS, column_key
@@ -79,11 +78,12 @@ def find_response_labels(rows: list[SourceRow], columns: dict[str, str]) -> list
     first, second = labels = [_label_in(name, _COLUMN_LABEL) for name in names]
     if first == second:
         return names
-    numbers = set()
-    for row in rows:
-        with suppress(ValueError):  # Reading the pair reports such a cell.
-            if re.fullmatch(r"-?[\d.]+", text := row["winner"]):
-                numbers.add(text if text[0] == "-" else _label_in(text))
+    winners = {row["winner"] for row in rows}
+    numbers = {
+        text if text[0] == "-" else _label_in(text)
+        for text in winners
+        if re.fullmatch(r"-?[\d.]+", text)
+    }
     if unknown := sorted(numbers.difference(labels)):
         message = (
             f"{columns['winner']} holds {listing(unknown)}, and it is not clear whether that "

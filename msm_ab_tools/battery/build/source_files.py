@@ -51,13 +51,11 @@ def read_source(data: bytes, path: Path, options: BuildOptions) -> Source:
             "file-binary", "this is an .xls workbook, or one with a password", fix=SAVE_AS
         )
     if options.encoding and data.startswith((_ZIP, _PARQUET)):
-        message = "--encoding is for a text file, and this is none"
-        raise refusal("bad-option", message, fix="Leave out --encoding.")
+        raise refusal("bad-option", "this is no text file", fix="Leave out --encoding.")
     if data.startswith(_ZIP):
         return Source(*read_sheet(data, options))
-    if options.sheet is not None:
-        message = "--sheet is for a workbook, and this is none"
-        raise refusal("bad-option", message, fix="Leave out --sheet.")
+    if options.sheet:
+        raise refusal("bad-option", "this is no workbook", fix="Leave out --sheet.")
     if data.startswith(_PARQUET):
         return Source(_read_parquet(path))
 

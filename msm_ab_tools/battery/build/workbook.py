@@ -62,8 +62,7 @@ class _Workbook:
         from openpyxl.reader.excel import ExcelReader
         from openpyxl.xml.constants import ARC_STYLE, STYLES_TYPE
 
-        file = io.BytesIO(data)
-        package = ExcelReader(file, read_only=True, keep_links=False)
+        package = ExcelReader(io.BytesIO(data), read_only=True, keep_links=False)
         archive = package.archive
         # zipfile never unpacks more than the size that an entry declares.
         if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
@@ -89,7 +88,7 @@ class _Workbook:
         names: list[str] = [sheet.title for sheet in sheets]
         if wanted in names:
             return wanted
-        if wanted is not None:
+        if wanted:
             chosen = [name for name in names if column_key(name) == column_key(wanted)]
             problem = f"there is no sheet {wanted!r}"
         else:
