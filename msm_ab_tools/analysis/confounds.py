@@ -6,7 +6,7 @@ from msm_ab_tools.analysis.conditions import Condition, runs_of
 from msm_ab_tools.analysis.cube import Cube
 from msm_ab_tools.core.findings import Finding, finding, listing
 from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.runs.identity.key import TEMPLATE, TOKENIZER, differences
+from msm_ab_tools.runs.identity.key import TEMPLATE, TOKENIZER, find_differences
 from msm_ab_tools.runs.replies.answers import differs_beyond_chance
 from msm_ab_tools.runs.run import Run
 from msm_ab_tools.runs.storage.record import Record
@@ -14,7 +14,7 @@ from msm_ab_tools.runs.storage.record import Record
 
 def find_confounds(conditions: Iterable[Condition], label: str) -> Iterator[Finding]:
     records = {run: run.results[label].record for run in runs_of(conditions)}
-    different = differences(list(records.values()))
+    different = find_differences(list(records.values()))
     if len(set(decodings := [str(record.key.decoding) for record in records.values()])) > 1:
         different["decoding"] = list(decodings)
     # For each setting, this has the name of one run with each of its values.

@@ -10,9 +10,9 @@ from msm_ab_tools.core.analysis_options import SeedsAndMargin
 from msm_ab_tools.core.findings import Finding, finding, listing, refusal
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.naming import filled, natural_order, tag_order, tags_in
-from msm_ab_tools.runs.identity.key import differences
+from msm_ab_tools.runs.identity.identity import find_trainings
+from msm_ab_tools.runs.identity.key import find_differences
 from msm_ab_tools.runs.identity.names import Name, PartName
-from msm_ab_tools.runs.identity.training import trainings
 from msm_ab_tools.runs.run import Run, Study
 from msm_ab_tools.runs.titles import Titles
 
@@ -92,7 +92,7 @@ def _pools_of_pattern(pattern: str, runs: Sequence[Run], tag: str) -> Iterator[_
         in_name = {name: tags[name] for name in tags if name not in left_out_of_name}
         part = PartName(filled(pattern, tags), in_name)
         groups = grouped(alike, way_of_scoring).values()
-        different = differences([members[0].record for members in groups]).values()
+        different = find_differences([members[0].record for members in groups]).values()
         for place, members in enumerate(groups):
             settings = tuple(filter(None, (values[place] for values in different)))
             name = Name((part,), pattern, tags, settings)
@@ -121,7 +121,7 @@ def _why_not_a_pool(pool: _Pool, runs: Sequence[Run]) -> str | None:
     first_of: dict[Hashable, tuple[Hashable, Run]] = {}
     for run in members:
         source = run.record.model.adapter or run.record.model.source
-        for training, progress in trainings(run.name_parts.family, run.tags, source):
+        for training, progress in find_trainings(run.name_parts.family, run.tags, source):
             earlier_progress, earlier = first_of.setdefault(training, (progress, run))
             if earlier_progress != progress:
                 return f"{earlier.name} and {run.name} are checkpoints of one training run"

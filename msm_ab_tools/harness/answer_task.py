@@ -20,7 +20,7 @@ from msm_ab_tools.harness.task import BatteryTask
 from msm_ab_tools.io.file_names import output_folder
 from msm_ab_tools.io.progress import Progress
 from msm_ab_tools.prompt.prompts import Prompt
-from msm_ab_tools.runs.identity.key import score_changing
+from msm_ab_tools.runs.identity.key import select_key_arguments
 from msm_ab_tools.runs.replies.answers import KEYED, OTHER, outcomes_of
 
 
@@ -49,7 +49,13 @@ class AnswerTask(BatteryTask):
             return None
         lm = call.lm
         names = [self._metadata.get(name) for name in ("model_name", "adapter_name", "tags")]
-        model = [type(lm).__name__, lm.base_url, lm.model, score_changing(call.model_args), names]
+        model = [
+            type(lm).__name__,
+            lm.base_url,
+            lm.model,
+            select_key_arguments(call.model_args),
+            names,
+        ]
         return KeptReplies(output_folder(call.output_path), model)
 
     @property

@@ -15,7 +15,7 @@ from msm_ab_tools.models.source import Source, full_path, is_folder
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.prompts import PromptSet
 from msm_ab_tools.prompt.reply_prompts import AnyPrompter
-from msm_ab_tools.runs.identity.key import RunKey, score_changing
+from msm_ab_tools.runs.identity.key import RunKey, select_key_arguments
 from msm_ab_tools.runs.storage.record import AdapterInfo, Message, ModelInfo, PromptInfo, Record
 from msm_ab_tools.runs.storage.samples import Sample
 
@@ -72,7 +72,7 @@ def make_key(
         weights,
         backend,
         precision,
-        score_changing(arguments),
+        select_key_arguments(arguments),
         template,
         tokenizer,
         prompter.arm.digest,

@@ -11,7 +11,7 @@ from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.runs.battery_result import BatteryResult
 from msm_ab_tools.runs.by_battery import name_wordings, read_run
 from msm_ab_tools.runs.editions import label_editions
-from msm_ab_tools.runs.identity.key import differences
+from msm_ab_tools.runs.identity.key import find_differences
 from msm_ab_tools.runs.identity.labels import label_runs
 from msm_ab_tools.runs.identity.replacement import split_replaced
 from msm_ab_tools.runs.run import Run, Study
@@ -68,7 +68,7 @@ def _report_numbered_labels(runs: Sequence[Run]) -> Iterator[Finding]:
 def _report_namesakes(runs: Sequence[Run]) -> Iterator[Finding]:
     for namesakes in grouped(runs, _given_names).values():
         if len(names := list(dict.fromkeys(run.name for run in namesakes))) > 1:
-            what = ", ".join(differences([run.record for run in namesakes])) or "weights"
+            what = ", ".join(find_differences([run.record for run in namesakes])) or "weights"
             yield finding("run-split", f"{listing(names)} share a name, and differ in {what}")
 
 

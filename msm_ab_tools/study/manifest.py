@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from msm_ab_tools.core.findings import Finding, MsmAbError, finding, listing
 from msm_ab_tools.core.naming import tag_text
-from msm_ab_tools.runs.identity.training import Stage, trainings
+from msm_ab_tools.runs.identity.identity import TrainingProgress, find_trainings
 from msm_ab_tools.runs.manifest.contents import Contents, contents_of
 from msm_ab_tools.runs.manifest.inferred import infer_manifest
 from msm_ab_tools.runs.manifest.manifest import (
@@ -103,10 +103,10 @@ def _kept(
     return kept
 
 
-def _stages(model: ListedModel) -> dict[Hashable, Stage]:
+def _stages(model: ListedModel) -> dict[Hashable, TrainingProgress]:
     """The checkpoint's training run, by each sign of it that survives a move of the project."""
     info, tags = model.info, model.matched_tags
-    found = trainings(None, tags, (info.from_output or [info.adapter or info.source])[-1])
+    found = find_trainings(None, tags, (info.from_output or [info.adapter or info.source])[-1])
     return {(model.entries, training): stage for training, stage in found}
 
 
@@ -119,7 +119,7 @@ def _trained_again(
     one is not past them.
     """
     weights = {model.slot: model.key.weights for model in earlier}
-    reached: dict[Hashable, Stage] = {}
+    reached: dict[Hashable, TrainingProgress] = {}
     for training, stage in (item for model in earlier for item in _stages(model).items()):
         reached[training] = max(stage, reached.get(training, stage))
     checkpoints = defaultdict(list)

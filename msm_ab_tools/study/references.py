@@ -11,7 +11,7 @@ from msm_ab_tools.harness.api_asker import ApiAsker
 from msm_ab_tools.harness.arguments import refuse_secrets
 from msm_ab_tools.harness.kept_replies import KeptReplies
 from msm_ab_tools.harness.served import open_api
-from msm_ab_tools.runs.identity.key import score_changing
+from msm_ab_tools.runs.identity.key import select_key_arguments
 from msm_ab_tools.runs.manifest.study_file import Entry
 
 DEFAULT_BACKEND = "local-chat-completions"
@@ -34,5 +34,5 @@ class Reference:
 
     def open(self, output: Path) -> ApiAsker:
         """Make the client. Nothing is sent or written yet."""
-        kept = KeptReplies(output, [self.weights.digest, score_changing(self._arguments)])
+        kept = KeptReplies(output, [self.weights.digest, select_key_arguments(self._arguments)])
         return ApiAsker(open_api(self.backend, self.model_args), kept)

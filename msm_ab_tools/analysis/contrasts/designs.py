@@ -10,7 +10,7 @@ from msm_ab_tools.analysis.display import RunTitle
 from msm_ab_tools.core.analysis_options import ContrastSpec
 from msm_ab_tools.core.findings import Finding, finding, listing, refusal
 from msm_ab_tools.core.protocol import BASELINE_ARM
-from msm_ab_tools.runs.identity.key import differences
+from msm_ab_tools.runs.identity.key import find_differences
 from msm_ab_tools.runs.titles import Titles
 
 # These weigh an adapter under the first name and the second, and then its twin under each.
@@ -116,7 +116,7 @@ def find_match(condition: Condition, candidates: Sequence[Condition]) -> Conditi
     def distance(other: Condition) -> tuple[int, bool, bool]:
         own, theirs = condition.runs[0], other.runs[0]
         return (
-            len(differences([own.record, theirs.record])),
+            len(find_differences([own.record, theirs.record])),
             own.key.weights.without_adapters != theirs.key.weights.without_adapters,
             own.key.weights != theirs.key.weights,
         )

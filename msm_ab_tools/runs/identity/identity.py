@@ -1,12 +1,18 @@
 """What makes a run the same run: its model, its adapter and its key, whatever its label is."""
 
-from collections.abc import Hashable, Iterable
+import re
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from msm_ab_tools.core.naming import Naming, Tag
+from msm_ab_tools.core.naming import Naming, Tag, counts_progress, tag_order
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import ModelInfo, Place
+
+_TRAINER_FOLDER = re.compile(r"(.*[/\\])?checkpoint-(\d+)[/\\]?")
+
+TrainingProgress = tuple[tuple[bool, Tag], ...]
+"""How far training had got. A later checkpoint sorts after an earlier one."""
 
 
 @dataclass(frozen=True)
@@ -71,3 +77,14 @@ class KnownParts:
         model, adapter, key = identity
         first = self._first
         return Identity(first.get(model, model), adapter and first.get(adapter, adapter), key)
+
+
+def find_trainings(
+    recipe: Hashable, tags: Mapping[str, Tag], source: str
+) -> Iterator[tuple[Hashable, TrainingProgress]]:
+    """A checkpoint's training run and progress: by its tags, and by its Trainer's folder."""
+    if steps := sorted(filter(counts_progress, tags)):
+        rest = frozenset(item for item in tags.items() if item[0] not in steps)
+        yield (recipe, rest), tuple(tag_order(tags[name]) for name in steps)
+    if folder := _TRAINER_FOLDER.fullmatch(source):
+        yield folder[1], (tag_order(int(folder[2])),)

@@ -78,7 +78,7 @@ class RunKey:
         return replace(self.in_any_wording, system=None, frame=None)
 
 
-def score_changing(arguments: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
+def select_key_arguments(arguments: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
     """The harness's model arguments as the key holds them, without secrets."""
     elsewhere_in_key = {"subfolder", "delta"}
     if not arguments.get("mixed_precision_dtype"):
@@ -90,7 +90,7 @@ def score_changing(arguments: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
     )
 
 
-def differences(records: Sequence["Record"]) -> dict[str, list[str | None]]:
+def find_differences(records: Sequence["Record"]) -> dict[str, list[str | None]]:
     """What differs among records besides weights, arm and wording, with each one's short value.
 
     None is a value that is not known, and "" one that was left at its default.

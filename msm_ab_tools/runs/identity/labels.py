@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.runs.identity.identity import KnownParts, Part
-from msm_ab_tools.runs.identity.key import abbreviate_hash, differences
+from msm_ab_tools.runs.identity.key import abbreviate_hash, find_differences
 from msm_ab_tools.runs.identity.names import Name, PartName
 from msm_ab_tools.runs.storage.record import Record
 from msm_ab_tools.runs.storage.stored import Stored
@@ -164,7 +164,7 @@ def _add_settings_to_names(namesakes: Sequence[LabelledRun]) -> None:
 
 def _compare_settings(runs: Sequence[LabelledRun]) -> dict[str, list[str | None]]:
     """The settings in which the runs differ, their weights included, with each run's value."""
-    found = differences([run.record for run in runs])
+    found = find_differences([run.record for run in runs])
     keys = [run.record.key for run in runs]
     digests = [key.weights.digest if key.weights.is_known else None for key in keys]
     are_comparable = not found or all(map(is_complete, keys))

@@ -13,7 +13,7 @@ from typing import Any
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.hashing import fingerprint, sha256
 from msm_ab_tools.core.weights import DELTA, UNKNOWN, Weights
-from msm_ab_tools.runs.identity.key import NO_EFFECT_ON_SCORES, RunKey, score_changing
+from msm_ab_tools.runs.identity.key import NO_EFFECT_ON_SCORES, RunKey, select_key_arguments
 from msm_ab_tools.runs.storage.record import FORMAT_VERSION
 from msm_ab_tools.runs.storage.stored import Stored
 
@@ -55,7 +55,7 @@ def _add_run_key(stored: Any, arguments: Mapping[str, Any]) -> Any:
         weights=weights,
         backend=model["backend"],
         precision=model.get("dtype"),
-        arguments=score_changing(arguments),
+        arguments=select_key_arguments(arguments),
         template=prompts["template_sha256"],
         tokenizer=None,
         system=sha256(system) if system else None,
