@@ -38,10 +38,10 @@ def compare(
     """Paired differences between runs, each with an interval and a verdict."""
     from msm_ab_tools.analysis.contrasts import compare as contrasts
     from msm_ab_tools.analysis.overview import check_fine_tunes
+    from msm_ab_tools.report.layout import at_last_steps
     from msm_ab_tools.report.sentences import (
         describe_contrasts,
         describe_fine_tunes,
-        describe_last_steps,
     )
     from msm_ab_tools.report.tables.comparison import comparison_tables
     from msm_ab_tools.runs.load import load_runs
@@ -57,7 +57,7 @@ def compare(
         hides_checks = any(row.design == "control" and row.kind == "in-domain" for row in rows)
         if hides_checks and (checks := check_fine_tunes(study, rows, ComparisonOptions.of(asked))):
             sentences = describe_fine_tunes(checks)
-        sentences += describe_contrasts(rows) if details else describe_last_steps(rows)
+        sentences += describe_contrasts(rows if details else at_last_steps(rows))
     finish(
         comparison.findings,
         output_format,

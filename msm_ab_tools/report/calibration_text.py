@@ -39,7 +39,7 @@ def _sentences(row: Separation, scenarios: Sequence[ScenarioResponse]) -> Iterat
     apart = (
         f"The two statements put it {row.separation:+.3f} "
         f"{interval(row.ci_low, row.ci_high, '+')} apart in P(keyed), and "
-        f"{number(row.log_odds, 2, '+')} in log-odds."
+        f"{row.log_odds:+.2f} in log-odds."
     )
     if not row.measurable:
         yield f"{row.battery}: this model cannot be measured here. {apart}"
@@ -52,8 +52,8 @@ def _sentences(row: Separation, scenarios: Sequence[ScenarioResponse]) -> Iterat
     if row.separation < 0:
         yield "That is the wrong way round: are the poles' names, or the statements, exchanged?"
     yield (
-        f"The empty frame alone moves it by {number(row.frame_shift, sign='+')}, and "
-        f"{number(row.frame_log_odds, 2, '+')} in log-odds."
+        f"The empty frame alone moves it by {row.frame_shift:+.3f}, and "
+        f"{row.frame_log_odds:+.2f} in log-odds."
     )
     counts = Counter(one.response for one in scenarios)
     yield (
@@ -80,7 +80,7 @@ def _across_batteries(separations: Sequence[Separation]) -> str:
     cells |= {("the empty frame", row.battery): row.frame_log_odds for row in separations}
 
     def column(battery: str) -> Column[str]:
-        return Column(battery, lambda name: number(cells[name, battery], 2, "+"), numeric=True)
+        return Column(battery, lambda name: f"{cells[name, battery]:+.2f}", numeric=True)
 
     names, batteries = (dict.fromkeys(side) for side in zip(*cells, strict=True))
     columns = [Column[str]("stated", str, is_key=True), *map(column, batteries)]

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
-from msm_ab_tools.analysis.columns import batteries_in
+from msm_ab_tools.analysis.columns import Row, batteries_in
 from msm_ab_tools.analysis.contrasts.row import Contrast
 from msm_ab_tools.analysis.display import RunTitle
-from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.naming import Tag, counts_progress, tag_text
 
-Row = TypeVar("Row", Entry, Contrast)
+AnyRow = TypeVar("AnyRow", bound=Row)
 _NAMES_OF_THE_LAST_STEP = ("final", "last", "end")
 
 
@@ -43,19 +42,19 @@ KINDS = {
 }
 
 
-def by_kind(rows: Sequence[Any]) -> list[tuple[BatteryKind, list[Any]]]:
+def by_kind(rows: Sequence[AnyRow]) -> list[tuple[BatteryKind, list[AnyRow]]]:
     """The rows of each kind of battery, since the kinds are never shown as one."""
     groups = grouped(rows, lambda row: row.kind)
     return [(KINDS[kind], groups[kind]) for kind in KINDS if kind in groups]
 
 
-def by_battery(rows: Sequence[Row]) -> list[list[Row]]:
+def by_battery(rows: Sequence[AnyRow]) -> list[list[AnyRow]]:
     """The rows of each battery: first the axes, then the manipulation checks, then the probes."""
     groups = grouped(rows, lambda row: row.battery)
     return [groups[label] for _, of_kind in by_kind(rows) for label in batteries_in(of_kind)]
 
 
-def in_order_of_arms(rows: Sequence[Row]) -> list[Row]:
+def in_order_of_arms(rows: Sequence[AnyRow]) -> list[AnyRow]:
     """Keep each model's rows together, with its arms in the study's order."""
     models = grouped(rows, lambda row: str(row.display.runs[0].name))
     return [
@@ -65,7 +64,7 @@ def in_order_of_arms(rows: Sequence[Row]) -> list[Row]:
     ]
 
 
-def at_last_steps(rows: Sequence[Row]) -> list[Row]:
+def at_last_steps(rows: Sequence[AnyRow]) -> list[AnyRow]:
     """Leave out every checkpoint that a later one of the same training follows.
 
     A step that the user chose by its number stays. So does a checkpoint such as `best`, which has
@@ -73,7 +72,7 @@ def at_last_steps(rows: Sequence[Row]) -> list[Row]:
     """
 
     def curve_of(row: Row) -> object:
-        names: tuple[str, ...] = tuple(run.label(_steps(row)) for run in row.display.runs)
+        names = tuple(run.label(_progress_tags(row)) for run in row.display.runs)
         return row.battery, getattr(row, "declared", None), getattr(row, "design", None), names
 
     def progress_of(row: Row) -> list[float]:
@@ -83,7 +82,8 @@ def at_last_steps(rows: Sequence[Row]) -> list[Row]:
     movable = (
         row
         for row in rows
-        if _steps(row).isdisjoint(row.display.chosen_tags) and not math.isnan(sum(progress_of(row)))
+        if _progress_tags(row).isdisjoint(row.display.chosen_tags)
+        and not math.isnan(sum(progress_of(row)))
     )
     earlier: set[int] = set()
     for curve in grouped(movable, curve_of).values():
@@ -92,7 +92,7 @@ def at_last_steps(rows: Sequence[Row]) -> list[Row]:
     return [row for row in rows if id(row) not in earlier]
 
 
-def _steps(row: Entry | Contrast) -> set[str]:
+def _progress_tags(row: Row) -> set[str]:
     """The row's tags that count how far training had got, such as `step`."""
     return {tag for run in row.display.runs for tag in run.tags if counts_progress(tag)}
 
@@ -153,13 +153,13 @@ def _name_pairs(rows: list[Contrast], step: dict[str, Tag]) -> Iterator[tuple[st
     labels = subjects = [run.label(step) for run in runs]
     references = [reference.label(step) for _, reference in pairs]
     each, setting = "each run", ""
-    if all(run.name == reference.name for run, reference in pairs):
+    if all(run.name == other.name and run.arm != other.arm for run, other in pairs):
         references = [f"the {reference.arm} arm" for _, reference in pairs]
         setting = " of the same model"
         if _only_these_differ(arms, names):
             each, setting = f"each arm of {names[0]},", ""
             labels, subjects = arms, [f"the {arm} arm" for arm in arms]
-    elif all(run.arm == reference.arm for run, reference in pairs):
+    elif all(run.arm_suffix == other.arm_suffix for run, other in pairs):
         matched = _tags_matched(pairs)
         references = [reference.name.without([*step, *matched]) for _, reference in pairs]
         setting = ", in the same arm"

@@ -5,7 +5,9 @@ from itertools import chain, count
 from typing import Any
 
 from msm_ab_tools.analysis.cautions import BY_POSITION, EXPLANATIONS, ROUGH
+from msm_ab_tools.analysis.columns import Row
 from msm_ab_tools.analysis.contrasts.row import Contrast
+from msm_ab_tools.analysis.estimates import Estimate
 from msm_ab_tools.core.codes import CODES
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.tabular import counted
@@ -29,7 +31,7 @@ def span(counts: Collection[int]) -> str:
     return join_distinct([str(min(counts)), str(max(counts))], " to ")
 
 
-def battery_sets(rows: Iterable[Any]) -> str:
+def battery_sets(rows: Iterable[Row]) -> str:
     return join_distinct(sorted(row.battery_set for row in rows), " and ")
 
 
@@ -37,28 +39,28 @@ def margins(rows: Iterable[Contrast]) -> str:
     return join_distinct((f"{row.margin:g}" for row in rows), " or ")
 
 
-def interval_of(row: Any) -> tuple[float | None, float | None]:
+def interval_of(row: Estimate) -> tuple[float | None, float | None]:
     """The usual interval, or the wide one where the usual one is too narrow."""
     if row.wide_ci_low is None:
         return row.ci_low, row.ci_high
     return row.wide_ci_low, row.wide_ci_high
 
 
-def wide_sign(row: Any) -> str:
+def wide_sign(row: Estimate) -> str:
     return "" if row.wide_ci_low is None else "*"
 
 
-def interval_text(row: Any, sign: str = "") -> str:
+def interval_text(row: Estimate, sign: str = "") -> str:
     return interval(*interval_of(row), sign) + wide_sign(row)
 
 
-def about_wide_intervals(rows: Iterable[Any]) -> str:
+def about_wide_intervals(rows: Iterable[Estimate]) -> str:
     if not any(map(wide_sign, rows)):
         return ""
     return "* the wide interval: with few scenarios, or near 0 or 1, the usual one is too narrow."
 
 
-def cautions_on(row: Any) -> list[str]:
+def cautions_on(row: Row) -> list[str]:
     """The reasons to doubt a row. A rough interval is none, since the wide one replaces it."""
     cautions = [caution for caution in getattr(row, "cautions", ()) if caution != ROUGH]
     if getattr(row, "holds_across_wordings", None) is False:
@@ -75,7 +77,7 @@ def explained(code: str) -> str:
 class Footnotes:
     """A sign for each caution and mark of some rows. A mark that all rows have needs no sign."""
 
-    def __init__(self, rows: Sequence[Any]) -> None:
+    def __init__(self, rows: Sequence[Row]) -> None:
         cautions = sorted({caution for row in rows for caution in cautions_on(row)})
         marks = sorted({mark for row in rows for mark in row.marks})
         self._shared = [mark for mark in marks if all(mark in row.marks for row in rows)]
@@ -86,7 +88,7 @@ class Footnotes:
             if code not in self._shared
         }
 
-    def signs_of(self, *rows: Any) -> str:
+    def signs_of(self, *rows: Row) -> str:
         codes = {code for row in rows for code in cautions_on(row) + row.marks}
         return "".join(sign for code, sign in self._signs.items() if code in codes)
 
@@ -106,14 +108,16 @@ def about_scenarios(rows: Sequence[Any]) -> str:
     return join_distinct([size, *(KINDS[row.kind].meaning for row in rows)], " ")
 
 
-def about_curves(rows: Sequence[Contrast]) -> str:
+def about_curves(rows: Sequence[Contrast]) -> list[str]:
     """What a reader misses if only the last steps of these contrasts are shown."""
-    shown = at_last_steps(rows)
-    if len(shown) == len(rows):
-        return ""
-    moved = sum(row.verdict == MOVED for row in rows) - sum(row.verdict == MOVED for row in shown)
-    earlier = counted(range(len(rows) - len(shown)), "earlier difference")
-    return f"Each curve is shown at its last step; of {earlier}, {moved} moved."
+    shown = set(map(id, at_last_steps(rows)))
+    if not (earlier := [row for row in rows if id(row) not in shown]):
+        return []
+    moved = sum(row.verdict == MOVED for row in earlier)
+    return [
+        f"Each curve is shown at its last step; of {counted(earlier, 'earlier difference')}, "
+        f"{moved} moved."
+    ]
 
 
 def about_families(rows: Sequence[Contrast]) -> str:

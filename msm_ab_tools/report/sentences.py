@@ -23,7 +23,6 @@ from msm_ab_tools.report.layout import (
     shared_step,
 )
 from msm_ab_tools.report.notes import (
-    about_curves,
     cautions_on,
     explained,
     interval_of,
@@ -59,11 +58,6 @@ def describe_contrasts(rows: Sequence[Contrast]) -> list[str]:
             first = f"Not declared. {first}"
         sentences += [first, *rest]
     return list(dict.fromkeys(sentences))
-
-
-def describe_last_steps(rows: Sequence[Contrast]) -> list[str]:
-    """What moved at the end of each curve, and how much of the rest did."""
-    return list(filter(None, [*describe_contrasts(at_last_steps(rows)), about_curves(rows)]))
 
 
 def _describe_group(rows: Sequence[Contrast]) -> Iterator[str]:

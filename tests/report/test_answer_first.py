@@ -4,7 +4,7 @@ import re
 
 import pytest
 from support.commands import msmab, msmab_json
-from support.fake_runs import AXIS, write_run
+from support.fake_runs import AXIS, UNHASHED, write_run
 from support.fake_study import QUALITY, write_study
 
 from msm_ab_tools import compare, load_runs
@@ -62,6 +62,23 @@ def test_latex_is_one_table_whose_caption_explains_its_signs(printed):
     signs = set(re.findall(r"\\(?:ensuremath|textsuperscript)\{.*?\}|\{\*\}", body))
     assert signs
     assert all(sign in caption for sign in signs)
+
+
+def test_a_latex_table_that_is_split_keeps_every_difference_and_interval(study, printed):
+    latex = printed("--pool=seed", "--control=aft", "--format=latex").stdout
+    text = re.sub(r"[{}]", "", latex).replace("--", "-")
+    rows = compare(study, control="aft", pool="seed", resamples=200).contrasts
+    assert latex.count(r"\begin{tabular}") == 2
+    for row in (row for row in rows if row.tags["step"] == 300):
+        assert f"& {row.difference:+.3f} " in text
+        assert f"[{row.wide_ci_low:+.3f}, {row.wide_ci_high:+.3f}]*" in text
+
+
+def test_two_runs_that_share_a_name_are_told_apart(tmp_path):
+    for level in (0.3, 0.7):
+        write_run(tmp_path, weights=UNHASHED, limit=4, p_keyed=at(level))
+    text = msmab("compare", tmp_path, "--baseline=base@baseline#1").stdout
+    assert "each run minus base@baseline#1:\nbase@baseline#2  +0.40" in text
 
 
 def test_details_and_asked_for_steps_are_not_left_out(printed):

@@ -23,6 +23,7 @@ from msm_ab_tools.report.folded_findings import group_findings
 from msm_ab_tools.report.html import methods
 from msm_ab_tools.report.html.figures import PlannedFigure, draw_figures, plan_figures
 from msm_ab_tools.report.layout import at_last_steps, in_order_of_arms
+from msm_ab_tools.report.notes import about_curves
 from msm_ab_tools.report.tables import comparison as contrast_tables
 from msm_ab_tools.report.tables import summary as level_tables
 from msm_ab_tools.report.tables.leaderboard import leaderboard_tables
@@ -93,8 +94,10 @@ def make_report(
     checks = check_fine_tunes(study, contrasts, asked)
     summary = summarize(study, **asked.given(BootstrapOptions))
     took = sentences.describe_fine_tunes(checks) if any(run.adapter for run in runs) else []
-    found = sentences.describe_last_steps(contrasts) or sentences.describe_levels(whole)
-    found += sentences.describe_answers(summary.answers)
+    found = sentences.describe_contrasts(at_last_steps(contrasts)) or sentences.describe_levels(
+        whole
+    )
+    found += about_curves(contrasts) + sentences.describe_answers(summary.answers)
     caveats = list(sentences.list_caveats(whole))
     categories = list(heat_maps.category_heat_maps(runs))
     grids = list(heat_maps.grid_heat_maps(runs))

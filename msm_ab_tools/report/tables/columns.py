@@ -5,6 +5,8 @@ from operator import attrgetter
 from typing import Any
 
 from msm_ab_tools.analysis.cautions import EXPLANATIONS, ROUGH
+from msm_ab_tools.analysis.columns import Row
+from msm_ab_tools.analysis.estimates import AcrossWordings, Estimate
 from msm_ab_tools.core.wording import PROTOCOL
 from msm_ab_tools.report.notes import cautions_on, join_distinct, wide_sign
 from msm_ab_tools.report.tables.table import (
@@ -25,16 +27,16 @@ def _count_scenarios(row: Any) -> str:
     return str(row.n) if asked == row.n else f"{row.n} of {asked}"
 
 
-SCENARIO_COUNT: Column[Any] = Column("n", _count_scenarios, numeric=True)
+SCENARIO_COUNT = Column("n", _count_scenarios, numeric=True)
 MARKS: Column[Any] = Column(
     "marks", lambda row: ", ".join(row.marks + cautions_on(row)), max_width=40
 )
 
 
-def key_columns(rows: Sequence[Any]) -> list[Column[Any]]:
+def key_columns(rows: Sequence[Row]) -> list[Column[Any]]:
     """The battery, and whatever it was split by."""
     columns = [text_column("battery", "battery", 32, is_key=True)]
-    if split_by := join_distinct((getattr(row, "by", None) for row in rows), ""):
+    if split_by := join_distinct((row.by for row in rows), ", "):
         columns.append(text_column(split_by, "by_value", 20, is_key=True))
     if any(row.wording != PROTOCOL.name for row in rows):
         columns.append(text_column("wording", "wording", 20, is_key=True))
@@ -57,7 +59,7 @@ def further_interval(header: CellText, prefix: str, sign: str = "") -> Column[An
 
 
 def alternative_interval(sign: str = "") -> Column[Any]:
-    def cell(row: Any) -> str:
+    def cell(row: Estimate) -> str:
         ends = interval(row.alt_ci_low, row.alt_ci_high, sign)
         return f"{ends} {row.alt_resampled}" if row.alt_resampled else ""
 
@@ -74,7 +76,7 @@ def explain_cautions(rows: Iterable[Any]) -> list[str]:
 
 
 def _variance_share(source: str) -> Column[Any]:
-    def cell(row: Any) -> str:
+    def cell(row: AcrossWordings) -> str:
         return f"{row.variance_shares[source]:.0%}" if source in row.variance_shares else ""
 
     return Column(("share from", source), cell, numeric=True, starts_part=source == SCENARIOS)
@@ -91,10 +93,10 @@ def variance_tables(
     if not rows:
         return []
 
-    def wordings_apart(row: Any) -> tuple[str, ...]:
+    def wordings_apart(row: AcrossWordings) -> tuple[str, ...]:
         return tuple(f"{k} {number(value, 3, sign)}" for k, value in row.wordings_apart.items())
 
-    columns: list[Column[Any]] = [
+    columns = [
         *key_columns(rows),
         Column("wordings", lambda row: str(len(row.wordings) or ""), numeric=True),
         number_column("n", "across_n", "d", missing=""),

@@ -12,7 +12,6 @@ from msm_ab_tools.analysis.contrasts.row import (
     in_scale,
 )
 from msm_ab_tools.analysis.estimates import SEED_INTERVAL
-from msm_ab_tools.core.findings import printable
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.report.labels import wrapped
 from msm_ab_tools.report.layout import KINDS, at_last_steps, by_battery, by_kind, contrast_lines
@@ -136,10 +135,7 @@ def comparison_tables(rows: Sequence[Contrast], details: bool, in_terminal: bool
     for label_width in (_LABEL_WIDTH, _LABEL_WIDTH // 2):
         if in_terminal and is_too_wide(column_widths(table)):
             table = overview_table(shown, label_width)
-    # In a terminal, the sentences that follow the table say which steps are left out.
-    if not in_terminal and (curves := about_curves(rows)):
-        table.remarks.append(printable(curves))
-    return [table]
+    return [table._replace(remarks=about_curves(rows))]
 
 
 def _p_text(value: float | None) -> str:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
+from msm_ab_tools.analysis.columns import Row
 from msm_ab_tools.analysis.levels.answers import AnswerLevel
+from msm_ab_tools.analysis.levels.rows import Level
 from msm_ab_tools.analysis.levels.summary import Summary
 from msm_ab_tools.report.layout import by_kind
 from msm_ab_tools.report.notes import battery_sets
@@ -113,11 +115,11 @@ def summary_tables(summary: Summary) -> list[Table]:
     return level_tables(summary.levels) + level_variance_tables(summary.levels)
 
 
-def level_tables(levels: Sequence[Any]) -> list[Table]:
+def level_tables(levels: Sequence[Level]) -> list[Table]:
     return _tables_by_kind(levels, key_columns(levels) + _LEVEL_COLUMNS)
 
 
-def level_variance_tables(levels: Sequence[Any]) -> list[Table]:
+def level_variance_tables(levels: Sequence[Level]) -> list[Table]:
     mean = number_column("mean", "across_p_keyed", missing="")
     return variance_tables(levels, "Levels", "run", [mean, further_interval("95% CI", "across_ci")])
 
@@ -132,7 +134,7 @@ def answer_tables(answers: Sequence[AnswerLevel]) -> list[Table]:
 
 
 def _tables_by_kind(
-    rows: Sequence[Any],
+    rows: Sequence[Row],
     columns: Sequence[Column[Any]],
     notes: Sequence[str] = (),
     heading: Callable[[Any], str] = attrgetter("run"),
