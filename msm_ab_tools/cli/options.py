@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -23,16 +23,6 @@ Peers = Annotated[
     bool,
     typer.Option(
         "--peers", help="Add the open models whose scores ship with msm-ab. Implies --overlap."
-    ),
-]
-Seed = Annotated[int, typer.Option(help="The bootstrap's seed.")]
-Resamples = Annotated[int, typer.Option(help="The number of bootstrap resamples.")]
-Alternative = Annotated[
-    Literal["categories", "options", "clusters"] | None,
-    typer.Option(
-        "--resample",
-        help="Add an interval that resamples whole categories, a grid's two lists of options, "
-        "or (clusters) whichever suits each battery.",
     ),
 ]
 Personas = Annotated[
