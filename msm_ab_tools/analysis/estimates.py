@@ -9,7 +9,7 @@ from msm_ab_tools.analysis.cube import Cube
 from msm_ab_tools.core.analysis_options import IntervalOptions
 from msm_ab_tools.runs.battery_result import stack_orders
 from msm_ab_tools.stats.bootstrap import Bootstrap, Interval
-from msm_ab_tools.stats.components import variance_shares
+from msm_ab_tools.stats.components import effect_of, variance_shares
 from msm_ab_tools.stats.t_tests import (
     DIFFERENCE_PADDING,
     LEVEL_PADDING,
@@ -80,11 +80,12 @@ def estimate_mean(asked: Cube, options: IntervalOptions, measure: str = "p_keyed
     cube = asked.parsed
     if not cube.ids:
         return Estimate()
-    effect, values = cube.effect(measure), cube.by_scenario(measure)
+    (values,), recipes = cube.weighted_sum(measure)
+    effect = effect_of(values, recipes)
     bootstrap = Bootstrap(options.resamples, options.seed)
     found = Estimate(value=effect.mean, n=len(values), cautions=_find_cautions(asked, measure))
 
-    if any(condition.is_pooled for condition in cube.weights):
+    if recipes:
         found.interval, usual = SEED_INTERVAL, t_interval(*effect)
     else:
         usual = bootstrap.scenario_interval(values)

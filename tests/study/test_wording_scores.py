@@ -71,8 +71,9 @@ def test_every_bundled_wording_agrees_with_the_plain_loop(fixture, size, request
         by_name = {"protocol": result, **result.wordings}
         assert by_name.keys() == WORDINGS.keys() - ({"avoid"} if path == CHEESE else set())
         for name, own in by_name.items():
-            for item, scores in zip(read_rows(path), own.scores[:, :2].tolist(), strict=False):
-                assert scores == pytest.approx(plain(model, tokenizer, item, name), abs=1e-4)
+            in_both_orders = own.scores[["p_keyed_first", "p_keyed_second"]].tolist()
+            for item, scores in zip(read_rows(path), in_both_orders, strict=False):
+                assert list(scores) == pytest.approx(plain(model, tokenizer, item, name), abs=1e-4)
 
 
 def test_one_wording_under_the_harness(llama, tmp_path):

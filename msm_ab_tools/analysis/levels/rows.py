@@ -113,6 +113,6 @@ class OptionRow(Estimate, Row):
 
     option: str
     pole: str
-    p_option: float
+    p_option: float | None
 
     main_columns = (*Row.main_columns, "option", "pole", "n", "p_option", "ci_low", "ci_high")

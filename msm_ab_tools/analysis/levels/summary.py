@@ -116,5 +116,5 @@ def _build_option_rows(cube: Cube, options: IntervalOptions) -> Iterator[OptionR
                 **vars(estimate),
                 option=text,
                 pole=pole,
-                p_option=with_option.effect(measure).mean,
+                p_option=estimate.value,
             )
