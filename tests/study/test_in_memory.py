@@ -97,6 +97,8 @@ def test_a_patch_on_top_of_mixed_precision_is_not_dropped():
     summary = score_model(model, tiny.small_tokenizer(), **SMALL)
     assert "custom-forward" in codes(summary.findings)
     assert summary.study.runs[0].record.model.dtype == "bfloat16"
+    # The definition of a score has the output layer in float32, even under autocast.
+    model.lm_head.forward = torch.autocast("cpu", enabled=False)(model.lm_head.forward)
     expected = mean(plain_scores(model, tiny.small_tokenizer(), CHEESE, 3))
     assert summary.levels[0].p_keyed == pytest.approx(expected, abs=1e-5)
 
