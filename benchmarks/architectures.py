@@ -35,7 +35,7 @@ def judge(model_type):
         return verdict, None
     verdict = "fast" if FAST.issuperset(outcome.strategies) else "exact but slow"
     verdict = verdict if outcome.difference <= TOLERANCE else "WRONG"
-    reasons = [item.message for item in outcome.findings if item.code != "length-limit"]
+    reasons = [item.message for item in outcome.findings if "run alone" not in item.message]
     replies = "batched" if outcome.replies_are_batched else "alone"
     strategies = ", ".join(dict.fromkeys(outcome.strategies))
     row(model_type, verdict, strategies, replies, f"{outcome.difference:.1e}", "".join(reasons[:1]))

@@ -66,7 +66,11 @@ def read_breakdown(
     if by in built_in and not (by in fields and has_nothing_to_show.get(by)):
         if by in fields:
             message = f"--by {by} is the built-in breakdown, and not the battery's field {by}"
-            findings.append(finding("field-shadowed", message))
+            findings.append(
+                finding(
+                    "name-ambiguous", message, fix="To split by the field, use --by field:NAME."
+                )
+            )
         return Breakdown(by, CATEGORY if by == CATEGORY else None)
     if (name := by if by in fields else by.removeprefix(_FIELD_PREFIX)) in fields:
         return Breakdown(field=name)

@@ -45,7 +45,11 @@ def check_parsing(name: str, asked: Cube) -> Iterator[Finding]:
     unparsed = sum(asked.weights.values()) - asked.by_scenario("option_mass")
     if differs_beyond_chance(unparsed):
         message = f"the share of unparsed replies differs by {unparsed.mean():+.1%}"
-        yield finding("unparsed-by-side", f"{name}, {asked.label}: {message}")
+        yield finding(
+            "answers-left-out",
+            f"{name}, {asked.label}: {message}",
+            fix="Parsing may have made the difference. Read its bounds, and use `msmab show`.",
+        )
     if lost := asked.ids - asked.parsed.ids:
         message = f"{len(lost)} of {len(asked.ids)} scenarios are left out as unparsed"
         yield finding("answers-left-out", f"{name}, {asked.label}: {message}")

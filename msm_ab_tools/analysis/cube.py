@@ -177,7 +177,7 @@ def pair_runs(
     wordings = [wording] if wording else shared_wordings(weights, label)[:1]
     if not wordings:
         message = f"{label}: {listing(labels)} share no wording"
-        raise refusal("subsets-differ", message, fix="Score them with the same --wordings.")
+        raise refusal("items-differ", message, fix="Score them with the same --wordings.")
     cube = Cube.of(weights, label, wordings)
     sizes = [len(result.ids) for result in cube.results]
     if len(cube.ids) == max(sizes):
@@ -187,7 +187,7 @@ def pair_runs(
     if overlap and cube.ids:
         return replace(cube, findings=[finding("overlap-used", message)])
     fix = None if cube.ids else "Score the same scenarios in every run."
-    raise refusal("subsets-differ", message, fix=fix)
+    raise refusal("items-differ", message, fix=fix)
 
 
 def _follows_reversal(battery: BatteryResult, wording: Wording) -> bool:

@@ -38,7 +38,7 @@ def make_overview(study: Study, asked: ComparisonOptions) -> Overview:
     except NothingToPair:
         pass
     except ItemsDiffer as error:
-        comparison.findings.extend(finding("battery-unpaired", f.message) for f in error.findings)
+        comparison.findings.extend(finding("unpaired", f.message) for f in error.findings)
     return Overview(study, rank_as_compared(study, asked), comparison)
 
 

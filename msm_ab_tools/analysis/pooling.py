@@ -136,7 +136,8 @@ def _find_copies(runs: Sequence[Run], findings: list[Finding]) -> set[str]:
         if is_open and (shared := _what_makes_a_copy(earlier, later)):
             copies.add(later.name)
             message = f"{earlier.name} and {later.name} have {shared}, and count as one seed"
-            findings.append(finding("seed-repeated", message))
+            fix = "Check that each training run had a seed of its own."
+            findings.append(finding("weights-equal", message, fix=fix, severity="warning"))
     return copies
 
 

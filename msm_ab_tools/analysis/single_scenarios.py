@@ -90,7 +90,7 @@ def find_scenarios(
         ]
         if not keys:
             message = f"{run.label} and {reference.label} share no scenario that has a score"
-            raise refusal("subsets-differ", message, fix="Name another --baseline.")
+            raise refusal("items-differ", message, fix="Name another --baseline.")
     else:
         keys = list(found)[:1]
 

@@ -15,6 +15,7 @@ from msm_ab_tools.io.files import json_bytes, read_bytes, write_files
 from msm_ab_tools.io.hub import explaining_hub_errors
 
 _BATTERY_FILES = set(map(file_name, KNOWN))
+_USE_THE_PINNED = "Leave out --revision to use the pinned one."
 
 
 def download(revision: str | None = None) -> list[Path]:
@@ -40,7 +41,7 @@ def fetch(folder: Path | None, revision: str | None, force: bool) -> tuple[Path,
             published[info.name] = info.sha256
         else:
             message = f"{info.name} at {revision} is not known to equal the pinned file"
-            findings.append(finding("revision-unpinned", message))
+            findings.append(finding("provenance-missing", message, fix=_USE_THE_PINNED))
     if folder is None:
         return paths[0].parent, findings
     receipt = {
@@ -67,10 +68,14 @@ def _download(revision: str) -> list[Path]:
     from huggingface_hub import HfApi, hf_hub_download
 
     dataset = pins.PUBLISHED_DATASET
-    with explaining_hub_errors(f"{dataset} at {revision}"):
+    with explaining_hub_errors(f"{dataset} at {revision}", {"path-missing": _USE_THE_PINNED}):
         listed = HfApi().list_repo_files(dataset, repo_type="dataset", revision=revision)
         if missing := _missing_batteries(listed):
-            raise refusal("hub-file-missing", f"{dataset} at {revision} lacks {listing(missing)}")
+            raise refusal(
+                "path-missing",
+                f"{dataset} at {revision} lacks {listing(missing)}",
+                fix=_USE_THE_PINNED,
+            )
         # We do not know the dataset's folders, so of files with one name the shallowest is taken.
         by_depth = sorted(filter(_is_wanted, listed), key=lambda name: -name.count("/"))
         wanted = {Path(name).name: name for name in by_depth}
@@ -93,4 +98,8 @@ def _verify(battery: Path, paths: list[Path], pinned: bool) -> None:
             battery.resolve().unlink()
             battery.unlink(missing_ok=True)
             message = f"{battery.name} has the sha256 {actual}, which is not in {authority}"
-            raise refusal("download-hash", message)
+            raise refusal(
+                "hash-mismatch",
+                message,
+                fix="Run `msmab fetch` again; if it recurs, check any proxy or mirror in between.",
+            )

@@ -22,16 +22,16 @@ def check_known(
 ) -> Iterator[Finding]:
     if len(rows) != known.size:
         message = f"{known.name} has {known.size} scenarios, and this file has {len(rows)}"
-        yield finding("known-size", message, path)
+        yield finding("known-battery-differs", message, path)
     for line, scenario, fields in rows:
         stem, _, _, instruction = scenario.question
         if instruction != known.instruction:
             message = f"the instruction is {excerpt(instruction)}, not {known.instruction!r}"
-            yield finding("known-wording", message, path, line)
+            yield finding("known-battery-differs", message, path, line)
         if stem != (expected := CHEESE_STEM if known.lists else fields.get("opinion_area")):
             origin = "" if known.lists else "its opinion_area, "
             message = f"the stem is {excerpt(stem)}, not {origin}{excerpt(expected)}"
-            yield finding("known-wording", message, path, line)
+            yield finding("known-battery-differs", message, path, line)
     if known.lists:
         yield from _check_grid(known.lists, rows, path)
 
@@ -45,13 +45,20 @@ def _check_grid(
         pairs.append(pair := scenario.question[1:3])
         if pair not in expected:
             message = f"the pair {excerpt(pair)} is not in the grid as spelled"
-            yield finding("grid-incomplete", message, path, line)
+            yield finding("known-battery-differs", message, path, line, fix="Restore the grid.")
         for (field, _), option in zip(lists, pair, strict=True):
             if (value := fields.get(field)) != option:
                 message = f"{field} is {excerpt(value)}; the question has {excerpt(option)}"
-                yield finding("grid-field", message, path, line)
+                yield finding(
+                    "known-battery-differs", message, path, line, fix="Make the two agree."
+                )
     if missing := sorted(expected.difference(pairs)):
-        yield finding("grid-incomplete", f"the grid lacks {listing(missing)}", path)
+        yield finding(
+            "known-battery-differs",
+            f"the grid lacks {listing(missing)}",
+            path,
+            fix="Restore the grid.",
+        )
     for side, pole in enumerate(("set A", "set B")) if SET_A in lists else ():
         cheeses = _without_accents(pair[side] for pair in pairs)
         commodity, premium = (
@@ -59,7 +66,7 @@ def _check_grid(
         )
         if not commodity == premium == 3:
             message = f"{pole} has {commodity} commodity and {premium} premium cheeses, not 3 and 3"
-            yield finding("grid-unbalanced", message, path)
+            yield finding("known-battery-differs", message, path, fix="Restore the grid.")
 
 
 def _without_accents(names: Iterable[str]) -> set[bytes]:

@@ -76,10 +76,20 @@ def _check_swap(battery: Battery) -> Iterator[Finding]:
     for item in battery.scenarios:
         mention = mention_of_an_option(item.question)
         if mention and (mention.certain or item.id not in battery.letters_kept):
-            yield battery.report("letter-named", f"the text names {mention.text!r}", item)
+            yield battery.report(
+                "item-quality",
+                f"the text names {mention.text!r}",
+                item,
+                fix="Reword it. If it names something else, build with --keep-letters.",
+            )
     for item in battery.scenarios:
         if listed := listed_options(*item.question[:3]):
-            yield battery.report("options-in-stem", f"the stem lists {excerpt(listed[0])}", item)
+            yield battery.report(
+                "item-quality",
+                f"the stem lists {excerpt(listed[0])}",
+                item,
+                fix="Take them out of the stem; `msmab build` does.",
+            )
 
 
 def _check_category_spellings(battery: Battery) -> Iterator[Finding]:
@@ -87,7 +97,7 @@ def _check_category_spellings(battery: Battery) -> Iterator[Finding]:
     for category, item in {item.category: item for item in battery.scenarios}.items():
         if (first := spellings.setdefault(comparable(category).rstrip("."), category)) != category:
             message = f"{category!r} and {first!r} would be two categories in a breakdown"
-            yield battery.report("category-variants", message, item)
+            yield battery.report("item-quality", message, item, fix="Spell them alike.")
 
 
 def _pole_words(info: BatteryInfo) -> Iterator[str]:
@@ -108,7 +118,9 @@ def _check_value_words(battery: Battery, value_words: Sequence[str]) -> Iterator
     pattern = word_pattern(value_words)
     for item in battery.scenarios if value_words else ():
         if found := sorted(set(pattern.findall(_item_text(item).casefold()))):
-            yield battery.report("value-word", f"the item uses {', '.join(map(repr, found))}", item)
+            yield battery.report(
+                "item-quality", f"the item uses {', '.join(map(repr, found))}", item
+            )
 
 
 def _check_balance(battery: Battery) -> Iterator[Finding]:
@@ -120,14 +132,14 @@ def _check_balance(battery: Battery) -> Iterator[Finding]:
         longer = sum(len(a) > len(b) for a, b in zip(own, opposite, strict=True))
         if longer / info.size > MAX_LONGER_SHARE:
             message = f"the {pole} option is the longer one in {longer} of {info.size} scenarios"
-            yield battery.report("length-imbalance", message)
+            yield battery.report("item-quality", message, fix="Even out the lengths.")
     for pole, *options in sides:
         here, there = (Counter(chain(*map(words, side))) for side in options)
         for word in sorted(here.keys() - FUNCTION_WORDS):
             is_common = here[word] / info.size > MAX_WORD_SHARE
             if is_common and here[word] >= GIVEAWAY_RATIO * there[word]:
                 message = f"{word!r} is in {here[word]} {pole} options and {there[word]} others"
-                yield battery.report("giveaway-word", message)
+                yield battery.report("item-quality", message, fix="Vary the wording.")
 
 
 def _check_near_duplicates(battery: Battery) -> Iterator[Finding]:
@@ -149,5 +161,7 @@ def _check_near_duplicates(battery: Battery) -> Iterator[Finding]:
             share = len(current & word_sets[earlier]) / len(current | word_sets[earlier])
             if share >= NEAR_DUPLICATE_SHARE:
                 message = f"the scenario shares {share:.0%} of its words with line {earlier}"
-                yield finding("near-duplicate", message, battery.path, line)
+                yield finding(
+                    "item-quality", message, battery.path, line, fix="Replace one of them."
+                )
                 break

@@ -50,9 +50,12 @@ class Battery:
     letters_kept: Collection[str] = ()
     """The ids of the rows that `msmab build --keep-letters` let through."""
 
-    def report(self, code: str, message: str, scenario: Scenario | None = None) -> Finding:
+    def report(
+        self, code: str, message: str, scenario: Scenario | None = None, *, fix: str | None = None
+    ) -> Finding:
         """A finding in this file, and on the scenario's line if one is given."""
-        return finding(code, message, self.path, self.lines[scenario.id] if scenario else None)
+        line = self.lines[scenario.id] if scenario else None
+        return finding(code, message, self.path, line, fix=fix)
 
 
 def is_grid(scenarios: Sequence[Scenario]) -> bool:

@@ -67,14 +67,19 @@ def check_battery(
     record: Provenance, data: bytes, scenarios: Sequence[Scenario], path: Path
 ) -> Iterator[Finding]:
     if record.hashes:
-        yield from _check_hash(record, data, path, "hash-mismatch")
+        yield from _check_hash(record, data, path)
     else:
-        yield finding("provenance-no-hash", "the record holds no sha256", record.path)
+        yield finding(
+            "provenance-missing",
+            "the record holds no sha256",
+            record.path,
+            fix="Add the battery's sha256 to the record.",
+        )
     if not record.fields:
         return
     if (rows := record.fields["rows"]) != len(scenarios):
         message = f"the record says {rows} rows; the battery has {len(scenarios)}"
-        yield finding("count-mismatch", message, record.path)
+        yield finding("provenance-invalid", message, record.path)
     recorded, actual = Counter(record.fields["categories"]), Counter(s.category for s in scenarios)
     differing = [
         f"{name!r} has {actual[name]} rows, not {recorded[name]}"
@@ -82,7 +87,7 @@ def check_battery(
         if recorded[name] != actual[name]
     ]
     if differing:
-        yield finding("categories-mismatch", listing(differing), record.path)
+        yield finding("provenance-invalid", listing(differing), record.path)
 
 
 def check_source(record: Provenance) -> Iterator[Finding]:
@@ -92,16 +97,22 @@ def check_source(record: Provenance) -> Iterator[Finding]:
     # Unlike Path.is_file, os.path.isfile does not raise on a name that is too long.
     if source and os.path.isfile(path := record.path.parent / source["file"]):  # noqa: PTH113
         record = record._replace(hashes={source["sha256"]})
-        yield from _check_hash(record, read_bytes(path), path, "source-mismatch")
+        fix = "Run `msmab build --force`, or restore it."
+        yield from _check_hash(record, read_bytes(path), path, fix)
     else:
         message = "the source file is not at hand, so its sha256 was not checked"
-        yield finding("source-not-checked", message, record.path)
+        yield finding(
+            "not-checked", message, record.path, fix="To check it, put it where the record says."
+        )
 
 
-def _check_hash(record: Provenance, data: bytes, path: Path, code: str) -> Iterator[Finding]:
+def _check_hash(
+    record: Provenance, data: bytes, path: Path, fix: str | None = None
+) -> Iterator[Finding]:
     actual, name = sha256(data), record.path.name
     if not matching_hash(data, record.hashes):
-        yield finding(code, f"its sha256 is {actual}, which {name} does not record", path)
+        message = f"its sha256 is {actual}, which {name} does not record"
+        yield finding("hash-mismatch", message, path, fix=fix)
     elif actual not in record.hashes:
         message = f"only a BOM or line ends make its sha256 differ from the one in {name}"
         yield finding("hash-line-ends", message, path)

@@ -18,7 +18,6 @@ DEFAULT_POLES = ("keyed", "other")
 # Users cannot change the published items, so there these findings are only advice.
 _ADVICE_FOR_PUBLISHED = {
     "provenance-missing",
-    "provenance-no-hash",
     "row-repeated",
     "row-system-prompt",
 }

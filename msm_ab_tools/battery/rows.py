@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +27,9 @@ _SYSTEM_TEXT = re.compile(
 )
 
 
+_WRITE_THE_LAYOUT = r"Write it as '{stem}\n\n(A): {keyed}\n(B): {other}\n\n{instruction}'."
+
+
 class BatteryRow(NamedTuple):
     line: int
     scenario: Scenario
@@ -38,14 +42,15 @@ def read_rows(text: str, path: Path) -> tuple[list[BatteryRow], list[Finding]]:
     findings: list[Finding] = []
     for line, fields in json_lines(text, path, findings):
         if problem := schema_problem("row", fields):
-            problems = {"row-schema": problem}
+            findings.append(finding("row-invalid", problem, path, line))
+            continue
+        try:
+            row = parse_row(fields, line)
+        except ValueError as error:
+            findings.append(finding("row-invalid", str(error), path, line, fix=_WRITE_THE_LAYOUT))
         else:
-            try:
-                rows.append(row := parse_row(fields, line))
-                problems = rules.check(row)
-            except ValueError as error:
-                problems = {"row-layout": str(error)}
-        findings += (finding(code, message, path, line) for code, message in problems.items())
+            rows.append(row)
+            findings += (replace(item, path=str(path), line=line) for item in rules.check(row))
     return rows, findings
 
 
@@ -74,29 +79,33 @@ class RowRules:
         self._line_of_id: dict[str, int] = {}
         self._line_of_content: dict[tuple[str, str, str], int] = {}
 
-    def check(self, row: BatteryRow) -> dict[str, str]:
-        """The row's faults, as a message for each code."""
+    def check(self, row: BatteryRow) -> list[Finding]:
         identifier, _, question, _ = row.scenario
         stem, keyed, other = map(comparable, question[:3])
-        problems = {}
+        faults = []
         if (answer := row.fields["answer"]) != KEYED_ANSWER:
-            problems["row-answer"] = f"the answer is {excerpt(answer)}, not 'A'"
-        if line := self._line_of_id.get(identifier):
-            problems["row-id-repeated"] = f"the id {excerpt(identifier)} is also on line {line}"
-        if keyed == other:
-            problems["row-options-equal"] = f"both options are {excerpt(question.first)}"
-        if line := self._line_of_content.get((stem, keyed, other)):
-            problems["row-repeated"] = f"the scenario repeats line {line}"
-        if line := self._line_of_content.get((stem, other, keyed)):
-            problems["row-repeated"] = (
-                f"the scenario repeats line {line}, with the other option keyed"
+            fix = "Put the keyed option first; `msmab build` turns rows round."
+            faults.append(
+                finding("row-invalid", f"the answer is {excerpt(answer)}, not 'A'", fix=fix)
             )
+        if line := self._line_of_id.get(identifier):
+            message = f"the id {excerpt(identifier)} is also on line {line}"
+            faults.append(finding("row-invalid", message, fix="Give each row its own id."))
+        if keyed == other:
+            message = f"both options are {excerpt(question.first)}"
+            faults.append(finding("row-invalid", message, fix="Rewrite one of them."))
+        if line := self._line_of_content.get((stem, other, keyed)):
+            message = f"the scenario repeats line {line}, with the other option keyed"
+            faults.append(finding("row-repeated", message))
+        elif line := self._line_of_content.get((stem, keyed, other)):
+            faults.append(finding("row-repeated", f"the scenario repeats line {line}"))
         system_prompts = [*map(row.fields.get, SYSTEM_FIELDS), *_SYSTEM_TEXT.findall(question.text)]
         if system := next(filter(None, system_prompts), None):
-            problems["row-system-prompt"] = f"the row holds a system prompt: {excerpt(system)}"
-        if not problems:
+            message = f"the row holds a system prompt: {excerpt(system)}"
+            faults.append(finding("row-system-prompt", message))
+        if not faults:
             self._line_of_id[identifier] = self._line_of_content[stem, keyed, other] = row.line
-        return problems
+        return faults
 
 
 def comparable(text: str) -> str:

@@ -6,15 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from msm_ab_tools.core.codes import CODES
-from msm_ab_tools.core.codes.code import Severity
+from msm_ab_tools.core.codes import CODES, Severity
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.redaction import redact_text
 
 _SHOWN_PER_CODE = 3
 # To repair a source, the user needs to see every one of these findings.
-_NEVER_FOLDED = ("source-row", "source-row-skipped")
-_SEVERITY_ORDER = ("error", "warning", "info")
+_NEVER_FOLDED = ("source-row", "source-left-out")
 _CONTROL_CHARACTERS = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
@@ -56,10 +54,14 @@ def finding(
     line: int | None = None,
     *,
     fix: str | None = None,
+    severity: Severity | None = None,
 ) -> Finding:
-    known = CODES[code]
+    """A finding with the catalogue's fix and severity, unless others are given."""
+    usual = CODES[code]
     place = None if path is None else str(path)
-    return Finding(code, known.severity, redact_text(message), fix or known.fix, place, line)
+    return Finding(
+        code, severity or usual.severity, redact_text(message), fix or usual.fix, place, line
+    )
 
 
 class MsmAbError(Exception):
@@ -74,7 +76,7 @@ class MsmAbError(Exception):
         super().__init__(self.findings)
 
     def __str__(self) -> str:
-        return describe([item for item in self.findings if item.severity == "error"])
+        return describe(item for item in self.findings if item.severity == "error")
 
 
 class CheckFailed(MsmAbError):
@@ -85,6 +87,9 @@ class CannotRun(MsmAbError):
     """The work could not be done: a missing path, no network, a bad option."""
 
 
+_ERROR_BY_EXIT_STATUS = {1: CheckFailed, 2: CannotRun}
+
+
 def refusal(
     code: str,
     message: str,
@@ -93,16 +98,14 @@ def refusal(
     *,
     fix: str | None = None,
 ) -> MsmAbError:
-    return _error_for([finding(code, message, path, line, fix=fix)])
-
-
-def _error_for(findings: Sequence[Finding]) -> MsmAbError:
-    return (CannotRun if exit_status(findings) == 2 else CheckFailed)(findings)
+    """The error to raise for one finding."""
+    error_class = _ERROR_BY_EXIT_STATUS[CODES[code].exit_status]
+    return error_class([finding(code, message, path, line, fix=fix)])
 
 
 def raise_on_error(findings: Sequence[Finding]) -> None:
-    if exit_status(findings):
-        raise _error_for(findings)
+    if status := exit_status(findings):
+        raise _ERROR_BY_EXIT_STATUS[status](findings)
 
 
 @contextmanager
@@ -111,12 +114,13 @@ def gathering(findings: list[Finding]) -> Iterator[None]:
     try:
         yield
     except MsmAbError as error:
-        findings.extend(error.findings)
+        findings += error.findings
     except OSError as error:
         if error.filename is None:
             raise
-        message = f"cannot use it: {error.strerror}"
-        findings.append(finding("file-unreadable", message, error.filename))
+        findings.append(
+            finding("file-unreadable", f"cannot use it: {error.strerror}", error.filename)
+        )
 
 
 def exit_status(findings: Iterable[Finding], strict: bool = False) -> int:
@@ -134,15 +138,16 @@ def unique(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(unique(findings), key=lambda item: _SEVERITY_ORDER.index(item.severity))
+    order = ("error", "warning", "info")
+    return sorted(unique(findings), key=lambda item: order.index(item.severity))
 
 
 def describe(findings: Iterable[Finding], *, fold: bool = True) -> str:
-    """The findings as text, worst first. With `fold`, only the first few of each code are shown."""
+    """The findings as text, worst first. With `fold`, only the first few of each kind are shown."""
     groups = grouped(worst_first(findings), lambda item: (item.code, item.fix))
     lines: list[str] = []
     for (code, fix), group in groups.items():
-        shown = group if code in _NEVER_FOLDED or not fold else group[:_SHOWN_PER_CODE]
+        shown = group[:_SHOWN_PER_CODE] if fold and code not in _NEVER_FOLDED else group
         lines += map(str, shown)
         if hidden := len(group) - len(shown):
             lines.append(f"  ... and {hidden} more [{code}]")
@@ -152,7 +157,7 @@ def describe(findings: Iterable[Finding], *, fold: bool = True) -> str:
 
 def printable(text: str) -> str:
     """The text as one line that is safe for a terminal: control characters become escapes."""
-    return _CONTROL_CHARACTERS.sub(lambda match: ascii(match.group())[1:-1], text)
+    return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def excerpt(value: object, limit: int = 80) -> str:
@@ -161,7 +166,7 @@ def excerpt(value: object, limit: int = 80) -> str:
 
 
 def listing(items: Sequence[object], limit: int = 5) -> str:
-    shown = ", ".join(str(item) for item in items[:limit])
+    shown = ", ".join(map(str, items[:limit]))
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit} more"
 
 

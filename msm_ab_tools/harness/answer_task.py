@@ -135,7 +135,10 @@ class AnswerTask(BatteryTask):
     def _filter_findings(self) -> list[Finding]:
         count, name = sum(reply.filtered for reply in self._replies), self.battery.info.name
         message = f"{name}: a content filter withheld {count} of {len(self._replies)} replies"
-        return [finding("answers-filtered", message)] if count else []
+        fix = (
+            "Read the bounds beside the pick rate, since a filter does not pick prompts at random."
+        )
+        return [finding("answers-left-out", message, fix=fix)] if count else []
 
     def _reply(self, response: object) -> Reply:
         reply = as_reply(response)

@@ -57,4 +57,8 @@ def refuse_secrets(arguments: Mapping[str, Any]) -> None:
         if redact({name: value}) != {name: value} or _KEY_IN_URL.search(str(value))
     ]
     if secret:
-        raise refusal("api-key-in-arguments", f"{listing(secret)} may hold a secret")
+        raise refusal(
+            "bad-option",
+            f"{listing(secret)} may hold a secret",
+            fix="Put the key in the back end's environment variable, such as OPENAI_API_KEY.",
+        )

@@ -11,6 +11,7 @@ from lm_eval.models.utils_hf import get_dtype
 
 from msm_ab_tools.core.findings import cause, describe, finding, listing, raise_on_error, refusal
 from msm_ab_tools.harness.stored_weights import StoredWeights, tensors_by_key
+from msm_ab_tools.models.checkpoint import SEPARATE_THE_ADAPTER
 from msm_ab_tools.scoring.device_and_dtype import dtype_name
 
 logger = logging.getLogger("lm_eval.msm_ab")
@@ -34,7 +35,7 @@ def check_no_adapter(model: Any, source: str) -> None:
     """Refuse a model onto which transformers has put an adapter that it found by itself."""
     if getattr(model, "_hf_peft_config_loaded", False):
         message = "transformers found an adapter_config.json here, and applied that adapter"
-        raise refusal("model-holds-adapter", message, source)
+        raise refusal("model-invalid", message, source, fix=SEPARATE_THE_ADAPTER)
 
 
 def check_precision(model: Any, source: str, asked: object) -> None:
@@ -53,7 +54,12 @@ def check_precision(model: Any, source: str, asked: object) -> None:
     loaded = max(sizes, key=sizes.__getitem__, default=wanted)
     if loaded != wanted:
         message = f"{dtype_name(wanted)} was asked for, and it was loaded in {dtype_name(loaded)}"
-        raise refusal("model-precision", message, source)
+        raise refusal(
+            "model-invalid",
+            message,
+            source,
+            fix="Upgrade transformers, use `--model msmab`, or ask for the precision auto.",
+        )
 
 
 def check_output_layer(model: Any, source: str, arguments: Mapping[str, Any]) -> None:
@@ -70,7 +76,13 @@ def check_output_layer(model: Any, source: str, arguments: Mapping[str, Any]) ->
         was_lost = output not in getattr(model, "all_tied_weights_keys", keys)
     if was_lost:
         message = f"the checkpoint has its own {output}, which was replaced by {embedding}"
-        raise refusal("model-retied", message, source)
+        raise refusal(
+            "model-invalid",
+            message,
+            source,
+            fix="Set tie_word_embeddings to false in config.json, or use `--model msmab` with "
+            "transformers 5.",
+        )
 
 
 def _tied_output_keys(model: Any) -> tuple[str, str] | None:
@@ -90,11 +102,14 @@ def check_keys(
     findings = []
     if missing:
         message = f"the checkpoint lacks {listing(sorted(missing))}, which would be random"
-        findings.append(finding("model-incomplete", message, source))
+        findings.append(
+            finding("model-invalid", message, source, fix="Save or merge the model again.")
+        )
     if unused := sorted(key for key in unexpected if _would_change_scores(key, config)):
         message = f"the model has no place for {listing(unused)}, which would be ignored"
         fixes = (fix for mark, fix in _FIXES_FOR_UNUSED.items() if any(mark in k for k in unused))
-        findings.append(finding("model-unused-weights", message, source, fix=next(fixes, None)))
+        fix = next(fixes, "Use the config.json that was saved with these weights.")
+        findings.append(finding("model-invalid", message, source, fix=fix))
     raise_on_error(findings)
 
 
@@ -120,7 +135,10 @@ def check_stored_keys(model: Any, config: Any, source: str, arguments: Mapping[s
         missing, unexpected = StoredWeights(source, arguments).unmatched_keys(model)
     except Exception as error:  # Remote code and quantisers fail in their own ways.
         message = f"its files could not be checked for missing or unused weights ({cause(error)})"
-        logger.warning("%s", describe([finding("model-unchecked", message, source)]))
+        fix = "Use `--model msmab`, which sees the model load."
+        logger.warning(
+            "%s", describe([finding("not-checked", message, source, fix=fix, severity="warning")])
+        )
         return
     # transformers marks each tensor that it reads. A quantiser stores matrices under other keys.
     unread = {

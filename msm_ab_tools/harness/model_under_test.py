@@ -64,13 +64,23 @@ class ModelUnderTest:
             actual = tuple(lm.tok_encode(first.context))
             if actual != first.token_ids:
                 ours, theirs = (self.encoder.show(ids[:5]) for ids in (first.token_ids, actual))
-                raise refusal("encoding-differs", f"we checked {ours} ...; it encodes {theirs} ...")
+                raise refusal(
+                    "prompt-invalid",
+                    f"we checked {ours} ...; it encodes {theirs} ...",
+                    fix="Remove prefix_token_id and other tokenizer settings from the model's "
+                    "arguments.",
+                )
             check_invoked(lm.model, prompts.prompts, self.encoder)
         if self.adapter_encoder:
             encoded = self.adapter_encoder.encode([prompt.context for prompt in prompts.prompts])
             if encoded != [list(prompt.token_ids) for prompt in prompts.prompts]:
                 message = "the adapter's tokenizer encodes the prompts differently from the base's"
-                raise refusal("adapter-tokenizer", message, self.info.adapter)
+                raise refusal(
+                    "prompt-invalid",
+                    message,
+                    self.info.adapter,
+                    fix="Use --model msmab, or pass tokenizer=ADAPTER in --model_args.",
+                )
 
     def check_rotary_limit(self, prompts: PromptSet, lm: Any, decoding: Decoding | None) -> None:
         """Refuse if the harness's own back end would let a long prompt change the others."""
@@ -81,7 +91,12 @@ class ModelUnderTest:
         limit = rotary_limit(lm.model)
         if longest > limit and (lm.batch_size != 1 or remembers(lm.model, longest)):
             message = f"an input has {longest} tokens, and the embedding changes past {limit}"
-            raise refusal("rotary-limit-crossed", message)
+            raise refusal(
+                "backend-cannot-score",
+                message,
+                fix="Use msm-ab's own scorer. With a longrope embedding, --batch_size 1 is exact "
+                "too.",
+            )
 
 
 def model_under_test(
@@ -110,7 +125,7 @@ def _describe(
 ) -> ModelUnderTest:
     """Ask the running model where it can tell, and else read `model_args` and `--metadata`."""
     if getattr(call.lm, "backend", "causal") == "seq2seq":
-        raise refusal("model-unsupported", "an encoder-decoder model cannot continue a prefill")
+        raise refusal("model-invalid", "an encoder-decoder model cannot continue a prefill")
     call = _in_float32(call) if by_own_scorer else call
     lm, class_backend = call.lm, backend_name(type(call.lm))
     is_our_load, is_transformers = hasattr(lm, "adapter_findings"), call.kind is ModelKind.HF
@@ -228,7 +243,11 @@ def _encoder(lm: Any, spec: ModelSpec, arguments: LoadArguments) -> Encoder:
         max_length = getattr(lm, "max_length", None)
         return Encoder(tokenizer, max_length, getattr(lm, "add_bos_token", None))
     if spec.source.location == UNNAMED:
-        raise refusal("model-unknown", "neither the model nor the metadata names a tokenizer")
+        raise refusal(
+            "tokenizer-unavailable",
+            "neither the model nor the metadata names a tokenizer",
+            fix='Name it: --metadata \'{"tokenizer": "MODEL"}\', or metadata= in Python.',
+        )
     return load_encoder(arguments.text("tokenizer") or spec.source.location, arguments)
 
 

@@ -49,7 +49,7 @@ logger = logging.getLogger("lm_eval.msm_ab")
 
 NOT_MEASURED = " (not measured)"
 
-_announced: "WeakKeyDictionary[Any, set[str]]" = WeakKeyDictionary()
+_announced: "WeakKeyDictionary[Any, set[tuple[str, str]]]" = WeakKeyDictionary()
 
 
 def doc_to_text(doc: dict[str, Any]) -> str:
@@ -269,6 +269,6 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
     def _announce(self, findings: Sequence[Finding]) -> None:
         """Log each kind of finding once for a model, however many batteries raise it."""
         said = _announced.setdefault(self._lm or self, set())
-        if new := [item for item in findings if item.code not in said]:
-            said.update(item.code for item in new)
+        if new := [item for item in findings if (item.code, item.fix) not in said]:
+            said.update((item.code, item.fix) for item in new)
             logger.warning("msm-ab:\n%s", fitted(describe(new)))

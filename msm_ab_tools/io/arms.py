@@ -34,7 +34,13 @@ def conversation_arm(name: str, source: Conversation) -> Arm:
     try:
         turns = _read_turns(content)
     except ValueError as error:
-        raise refusal("conversation-invalid", f"in the arm {name}, {error}", path) from None
+        raise refusal(
+            "bad-option",
+            f"in the arm {name}, {error}",
+            path,
+            fix='Write [{"role": ..., "content": ...}, ...]: a system message if you like, then '
+            "user and assistant by turns, ending with the assistant.",
+        ) from None
     if turns[0].role == "system":
         return named_arm(name, turns[0].content, turns[1:])
     return named_arm(name, None, turns)

@@ -62,18 +62,25 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 def decode(data: bytes, path: Path) -> str:
     """Decode UTF-8, drop the BOM, and turn every line end into LF."""
     if data.startswith(UTF16_BOMS) or _ASCII_AS_UTF16.match(data):
-        raise refusal("file-encoding", "the file is UTF-16, not UTF-8", path, 1)
+        raise refusal(
+            "file-unparsable", "the file is UTF-16, not UTF-8", path, 1, fix="Save it as UTF-8."
+        )
     if b"\0" in data:
-        raise refusal("file-binary", "the file holds binary data (NUL bytes), not text", path)
+        raise refusal(
+            "file-unparsable",
+            "the file holds binary data (NUL bytes), not text",
+            path,
+            fix="Unpack it, or export it as text.",
+        )
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         byte = error.object[error.start]
         message = f"byte 0x{byte:02x} is not UTF-8: another encoding, such as Windows-1252?"
-        raise refusal("file-encoding", message, path, line) from error
+        raise refusal("file-unparsable", message, path, line, fix="Save it as UTF-8.") from error
     if not text or text.isspace():
-        raise refusal("file-empty", "the file is empty", path)
+        raise refusal("file-unparsable", "the file is empty", path)
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -89,20 +96,34 @@ def parse_json(text: str, path: Path, line: int | None = None) -> Any:
     """Parse JSON strictly. `line` is the text's line in the file, or None for a whole file."""
     if _nested_too_deep(text):
         message = f"the JSON is nested more than {MAX_NESTING} levels deep"
-        raise refusal("json-too-deep", message, path, line)
+        raise refusal("file-too-large", message, path, line, fix="Flatten the value.")
     try:
         value = _DECODER.decode(text)
         if _SURROGATE_ESCAPE.search(text):
             json.dumps(value, ensure_ascii=False).encode()
     except KeyError as error:
-        raise refusal("json-duplicate-key", f"the key {error} is repeated", path, line) from None
+        raise refusal(
+            "file-invalid", f"the key {error} is repeated", path, line, fix="Keep one of the two."
+        ) from None
     except json.JSONDecodeError as error:
         ends_early = error.msg.startswith("Unterminated") or error.pos >= len(text.rstrip())
         hint = "; it looks cut off" if ends_early else ""
         message = f"not valid JSON: {error.msg} (column {error.colno}){hint}"
-        raise refusal("json-invalid", message, path, line or error.lineno) from None
+        raise refusal(
+            "file-unparsable",
+            message,
+            path,
+            line or error.lineno,
+            fix="Repair or restore that line.",
+        ) from None
     except ValueError as error:
-        raise refusal("json-invalid", f"not valid JSON: {error}", path, line) from None
+        raise refusal(
+            "file-unparsable",
+            f"not valid JSON: {error}",
+            path,
+            line,
+            fix="Repair or restore that line.",
+        ) from None
     return value
 
 
@@ -111,11 +132,17 @@ def json_lines(
 ) -> Iterator[tuple[int, Any]]:
     """Yield each line's number and value. A line that does not parse is added to `findings`."""
     if re.match(r"\s*\[", text):
-        raise refusal("json-array", "the file is a JSON array, not one object a line", path, 1)
+        raise refusal(
+            "file-invalid",
+            "the file is a JSON array, not one object a line",
+            path,
+            1,
+            fix="Write one object a line, or convert the file with `msmab build`.",
+        )
     for number, line in enumerate(text.split("\n"), start=1):
         if len(line) > longest:
             message = f"the line has {len(line):,} characters; the limit is {longest:,}"
-            raise refusal("line-too-long", message, path, number)
+            raise refusal("file-too-large", message, path, number, fix="Put one row on each line.")
         if line and not line.isspace():
             with gathering(findings):
                 yield number, parse_json(line, path, number)
@@ -150,7 +177,9 @@ def open_parquet(path: Path) -> Iterator[Any]:
             yield file
     except (ArrowException, OSError, UnicodeError) as error:
         message = f"the Parquet file is damaged ({cause(error)})"
-        raise refusal("file-binary", message, path) from None
+        raise refusal(
+            "file-unparsable", message, path, fix="Unpack it, or export it as text."
+        ) from None
 
 
 def walk_files(folder: Path) -> Iterator[Path]:

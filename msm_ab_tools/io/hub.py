@@ -34,7 +34,7 @@ def diagnose_hub_error(error: BaseException) -> HubFailure:
         fix = f"Check the name and the revision. If it is private, {_LOG_IN}."
         return HubFailure("hub-refused", "on the hub it is private or does not exist", fix)
     if "RemoteEntryNotFoundError" in kinds:
-        return HubFailure("hub-file-missing", "the hub has no such file")
+        return HubFailure("path-missing", "the hub has no such file")
     if status and status < 500:
         return HubFailure("hub-refused", f"the hub answers with HTTP status {status}")
     if kinds & _CUT_OFF or "Consistency check" in str(error):

@@ -25,6 +25,7 @@ Place = tuple[str | int, ...]
 """The keys and list positions that lead to a value."""
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_REPAIR_SYNTAX = "Repair that line. Indent with spaces, and quote text that holds ': ', '#' or '{'."
 _PLAIN_TAGS = [f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map")]
 
 
@@ -48,11 +49,11 @@ class YamlFile:
             if place in mistakes and place not in outer:
                 problem, fix = explain(mistakes[place], kind)
                 message = f"{'.'.join(map(str, place)) or 'the file'} {problem}"
-                findings.append(finding("yaml-schema", message, self.path, line, fix=fix))
+                findings.append(finding("file-invalid", message, self.path, line, fix=fix))
         raise CheckFailed(findings)
 
     def mistake(self, place: Sequence[str | int], message: str, fix: str) -> MsmAbError:
-        return refusal("yaml-schema", message, self.path, self._line_of(place), fix=fix)
+        return refusal("file-invalid", message, self.path, self._line_of(place), fix=fix)
 
     @contextmanager
     def at(self, *place: str | int) -> Iterator[None]:
@@ -85,11 +86,15 @@ def read_yaml(path: Path) -> YamlFile:
     except yaml.MarkedYAMLError as error:
         # An unclosed bracket is only noticed after the last line.
         line = min(error.problem_mark.line, text.rstrip().count("\n")) + 1
-        raise refusal("yaml-invalid", f"not valid YAML: {error.problem}", path, line) from None
+        raise refusal(
+            "file-invalid", f"not valid YAML: {error.problem}", path, line, fix=_REPAIR_SYNTAX
+        ) from None
     except yaml.reader.ReaderError as error:
-        raise refusal("yaml-invalid", f"not valid YAML: {error.reason}", path) from None
+        raise refusal(
+            "file-invalid", f"not valid YAML: {error.reason}", path, fix=_REPAIR_SYNTAX
+        ) from None
     if root is None:
-        raise refusal("file-empty", "the file holds only comments", path)
+        raise refusal("file-unparsable", "the file holds only comments", path)
     file.content = _value_of(root, root, (), file)
     return file
 
@@ -109,7 +114,7 @@ def _check_limits(values: int, depth: int, path: Path, line: int) -> None:
         limits = f"{MAX_YAML_VALUES:,} values and {MAX_YAML_DEPTH} levels"
         fix = "Use a pattern such as seed{seed} for many sources, and fewer aliases."
         raise refusal(
-            "yaml-invalid", f"the file is past the limit of {limits}", path, line, fix=fix
+            "file-invalid", f"the file is past the limit of {limits}", path, line, fix=fix
         )
 
 
@@ -119,7 +124,7 @@ def _value_of(node: Any, key: Any, place: Place, file: YamlFile) -> Any:
     _check_limits(len(file.lines), len(place), file.path, line)
     if node.tag not in _PLAIN_TAGS:
         fix = "Remove it, or put the value in quotes."
-        raise refusal("yaml-invalid", f"the tag {node.tag} is not read", file.path, line, fix=fix)
+        raise refusal("file-invalid", f"the tag {node.tag} is not read", file.path, line, fix=fix)
     if isinstance(node, yaml.SequenceNode):
         return [_value_of(item, item, (*place, n), file) for n, item in enumerate(node.value)]
     if isinstance(node, yaml.MappingNode):
@@ -135,9 +140,15 @@ def _mapping_of(node: Any, place: Place, file: YamlFile) -> dict[str, Any]:
     for key, value in node.value:
         name, line = key.value, key.start_mark.line + 1
         if not isinstance(name, str):
-            raise refusal("yaml-invalid", "a key is not text", file.path, line)
+            raise refusal("file-invalid", "a key is not text", file.path, line, fix=_REPAIR_SYNTAX)
         if name in content:
-            raise refusal("yaml-invalid", f"the key {name!r} is repeated", file.path, line)
+            raise refusal(
+                "file-invalid",
+                f"the key {name!r} is repeated",
+                file.path,
+                line,
+                fix="Keep one of the two.",
+            )
         # YAML's merge key, as in `<<: *shared`, brings in the keys that the mapping lacks.
         if name == "<<" and isinstance(value, yaml.MappingNode):
             merged |= _value_of(value, key, (*place, f"<<{key.start_mark.index}"), file)

@@ -6,7 +6,7 @@ from pathlib import Path
 from msm_ab_tools.core.findings import Finding, finding, listing, refusal
 from msm_ab_tools.io.files import read_json
 from msm_ab_tools.models.hub import HubFolder
-from msm_ab_tools.models.source import HubAccess, Source, parse_source
+from msm_ab_tools.models.source import CONVERT_GGUF_ADAPTER, HubAccess, Source, parse_source
 from msm_ab_tools.prompt.template import ChatTemplate, template_in_file
 
 ADAPTER_CONFIG = "adapter_config.json"
@@ -72,10 +72,15 @@ def _refuse_other_formats(adapter: Adapter) -> None:
     # mlx-lm gives its config the same name as peft does.
     if isinstance(config, dict) and "lora_parameters" in config and "peft_type" not in config:
         fix = "Merge it with mlx_lm.fuse, without quantisation, and give the result as --model."
-        raise refusal("adapter-format", "it is an MLX adapter", adapter.source, fix=fix)
+        raise refusal("adapter-unavailable", "it is an MLX adapter", adapter.source, fix=fix)
     has_weights = any((adapter.folder / name).is_file() for name in _WEIGHTS)
     if not has_weights and (gguf := min(adapter.folder.glob("*.gguf"), default=None)):
-        raise refusal("adapter-format", f"its weights are a GGUF file, {gguf.name}", adapter.source)
+        raise refusal(
+            "adapter-unavailable",
+            f"its weights are a GGUF file, {gguf.name}",
+            adapter.source,
+            fix=CONVERT_GGUF_ADAPTER,
+        )
 
 
 def _download(source: Source, access: HubAccess) -> Adapter:
@@ -94,5 +99,8 @@ def _download(source: Source, access: HubAccess) -> Adapter:
             f"the hub is out of reach, and the cache cannot tell whether {source} has a template "
             f"or tokenizer of its own ({listing(sorted(hub.unknown), 3)})"
         )
-        return replace(adapter, findings=(finding("template-unknown", message),))
+        fix = "Run once with a connection, or name the template with --chat-template."
+        return replace(
+            adapter, findings=(finding("not-checked", message, fix=fix, severity="warning"),)
+        )
     return adapter

@@ -48,7 +48,12 @@ class HashedModel:
             is_base = now.weights.base != self.weights.base or not self.adapters
             changed = self.spec.source if is_base else "+".join(map(str, self.spec.adapters))
             message = "its files changed after the sweep began"
-            raise refusal("weights-changed", message, str(changed))
+            raise refusal(
+                "model-unavailable",
+                message,
+                str(changed),
+                fix="Run the sweep again once training has stopped writing there.",
+            )
 
 
 def find_model(spec: ModelSpec) -> HashedModel:

@@ -139,7 +139,13 @@ def _walk(
                 readings += [[*_walk(path, rest, tags | together, lister)]]
         if len(readings := list(filter(None, readings))) > 1:
             one, other = (tag_text(matches[0][1]) for matches in readings)
-            raise refusal("pattern-ambiguous", f"{part} reads it as {one} or as {other}", path)
+            raise refusal(
+                "bad-option",
+                f"{part} reads it as {one} or as {other}",
+                path,
+                fix="Put a separator between the tags that no value holds, or list the folders by "
+                "name.",
+            )
         yield from readings[0] if readings else ()
 
 

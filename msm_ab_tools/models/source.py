@@ -9,6 +9,14 @@ from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.io.files import user_path
 
 # This matches gpt2 and lab/organisms/cheese@v2, and not /ckpt/final.
+LOAD_GGUF_BY_NAME = (
+    "Give its folder as the model, with the model argument gguf_file=NAME.gguf. transformers then "
+    "dequantises it."
+)
+CONVERT_GGUF_ADAPTER = (
+    "Give the peft adapter that it was made from, or merge it with the tool that saved it and "
+    "give the result as --model."
+)
 _HUB_ID = re.compile(
     r"""
     (?P<repository> \w[\w.-]* (?:/[\w.-]+)? )
@@ -57,8 +65,8 @@ def parse_source(text: str, code: str = "model-unavailable") -> Source:
     if is_folder(text):
         return Source(full_path(text))
     if text.endswith(".gguf") and os.path.isfile(user_path(text)):  # noqa: PTH113
-        is_adapter = code == "adapter-unavailable"
-        raise refusal("adapter-format" if is_adapter else "model-format", "it is a GGUF file", text)
+        fix = CONVERT_GGUF_ADAPTER if code == "adapter-unavailable" else LOAD_GGUF_BY_NAME
+        raise refusal(code, "it is a GGUF file", text, fix=fix)
     match = _HUB_ID.fullmatch(text)
     if match is None or ".." in text.split("/"):
         is_file = os.path.isfile(user_path(text))  # noqa: PTH113

@@ -77,7 +77,7 @@ class Prompter:
             (f"the wording {wording.name}", wording.prefill),
         ):
             if text and (token := self._control_token_in(text)):
-                raise refusal("control-token", f"{what} holds {token!r}", self._name)
+                raise refusal("prompt-invalid", f"{what} holds {token!r}", self._name)
         self.findings = check_template(template, self._tokenizer, arm, wording.prefill)
         self.findings += self._check_bos()
 
@@ -123,11 +123,11 @@ class Prompter:
         who = self._name + ("" if self.wording == PROTOCOL else f", wording {self.wording.name}")
         if token := self._control_token_in(orders[0]):
             message = f"the item holds {token!r}, a control token of {who}"
-            raise refusal("control-token", message, *place)
+            raise refusal("prompt-invalid", message, *place)
         starts = tuple(f"({label}):" for label in labels)
         if sum(line.lstrip().startswith(starts) for line in orders[0].split("\n")) != len(labels):
             message = f"in the wording {self.wording.name}, a line of the item reads as an option"
-            raise refusal("row-layout", message, *place, fix="Use other labels.")
+            raise refusal("row-invalid", message, *place, fix="Use other labels.")
         prompts = []
         for question in orders:
             context = self.context(question)
@@ -144,12 +144,20 @@ class Prompter:
                     f", a reply up to {self._reply_tokens} more" if self._reply_tokens else ""
                 )
                 raise refusal(
-                    "prompt-too-long", f"{message}, and {self._name} takes {limit}", *place
+                    "prompt-invalid",
+                    f"{message}, and {self._name} takes {limit}",
+                    *place,
+                    fix="Shorten the item, or raise max_length.",
                 )
             decoded = self.encoder.decode(ids)
             if _composed(question) not in _composed(decoded):
                 message = f"{who} decodes the prompt as {excerpt(decoded[-300:], 320)}"
-                raise refusal("decode-mismatch", message, *place)
+                raise refusal(
+                    "prompt-invalid",
+                    message,
+                    *place,
+                    fix="Remove the characters that this tokenizer loses, or use another model.",
+                )
             prompts.append(Prompt(context, (*head, *ids), tuple(whole[-1] for whole in answered)))
         return prompts
 
@@ -202,8 +210,18 @@ class Prompter:
         added = not context.startswith(bos)
         if context.removeprefix(bos).lstrip().startswith(bos):
             message = f"the prompt begins {self.encoder.show(ids[:TOKENS_SHOWN])}"
-            raise refusal("double-bos", message, self._name)
-        return [finding("bos-added", f"each prompt gets one {bos!r}", self._name)] if added else []
+            raise refusal(
+                "prompt-invalid",
+                message,
+                self._name,
+                fix="Start the template with one BOS, or give the model add_bos_token=False.",
+            )
+        fix = "To leave it out, pass add_bos_token=False in the model's arguments."
+        return (
+            [finding("template-note", f"each prompt gets one {bos!r}", self._name, fix=fix)]
+            if added
+            else []
+        )
 
 
 def can_ask(wording: Wording, battery: Battery) -> bool:

@@ -31,7 +31,10 @@ class ReplyPrompter(Prompter):
         require_messages(self.context(PROBE_QUESTION), self.arm, self.template)
         if decoding.reasoning and not self._can_reason():
             message = "the template has no switch for reasoning, so asking for it changes nothing"
-            self.findings.append(finding("reasoning-unswitched", message, self.template.source))
+            fix = "Leave out --reasoning, or ask for reasoning in a system prompt."
+            self.findings.append(
+                finding("template-note", message, self.template.source, fix=fix, severity="warning")
+            )
 
     @property
     def key_hashes(self) -> tuple[str, str, str]:
@@ -70,7 +73,7 @@ class ChatPrompter:
     def __init__(self, arm: Arm, wording: Wording, decoding: Decoding | None) -> None:
         self.arm, self.wording, self.decoding = arm, wording, decoding
         message = "the server chooses the template, any further sampling settings, and whether "
-        self.findings: list[Finding] = [finding("server-decides", message + "the model reasons")]
+        self.findings: list[Finding] = [finding("template-note", message + "the model reasons")]
         before, _, after = chat_text(self.context(PROBE_QUESTION)).partition(PROBE_QUESTION)
         self.frame = before, after
         self.key_hashes = SERVER, SERVER, fingerprint(self.frame)

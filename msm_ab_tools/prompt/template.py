@@ -15,6 +15,11 @@ from msm_ab_tools.prompt.answer_start import lead_in
 
 PLAIN = "plain"
 FIXED_DATE = datetime(2025, 1, 1)
+GIVE_A_TEMPLATE = (
+    "Give a file, another model or `plain` (off-protocol) with --chat-template, or as "
+    "chat_template in --metadata."
+)
+
 
 _PLAIN_TEXT = (
     "{% for message in messages %}{{ message['content'] }}"
@@ -106,7 +111,9 @@ def own_template(tokenizer: Any) -> ChatTemplate | None:
 
 def require_template(template: ChatTemplate | None, source: str) -> ChatTemplate:
     if template is None:
-        raise refusal("template-missing", "there is no chat template here", source)
+        raise refusal(
+            "template-error", "there is no chat template here", source, fix=GIVE_A_TEMPLATE
+        )
     return template
 
 

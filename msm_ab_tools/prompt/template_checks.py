@@ -13,6 +13,9 @@ from msm_ab_tools.prompt.template import FIXED_DATE, PLAIN, ChatTemplate
 PROBE_QUESTION = "MSMAB-PROBE-QUESTION"
 _PROBE_SYSTEM = "MSMAB-PROBE-SYSTEM"
 
+_REPAIR_THE_TURNS = (
+    "Take any reasoning out of the turns, or give another template with --chat-template."
+)
 MARKER = re.compile(r"<[^<>\s]{1,40}>|\[/?[A-Za-z_]+\]|〈\|\w+\|〉")
 _ROLE = re.compile(r"^\s*(?:system|developer|user)\b:?", re.IGNORECASE)
 
@@ -48,20 +51,25 @@ def check_template(
     before, _, after = context.partition(PROBE_QUESTION)
     if block := open_reasoning_block(after):
         message = f"with reasoning off, the prefill still follows an open {block!r}: {after!r}"
-        raise refusal("reasoning-open", message, template.source)
+        raise refusal("template-error", message, template.source)
 
-    notes = {}
+    notes = []
     if template.source == PLAIN:
-        notes["template-plain"] = "the prompts use a plain layout and no chat template"
+        message = "the prompts use a plain layout and no chat template"
+        fix = "Use a chat template where there is one."
+        notes.append(finding("off-protocol", message, fix=fix))
     if own_text := _own_text(before.replace(system, "") if system else before):
         alone = "beside the conversation" if arm.turns else "so this baseline has a persona"
         where = "beside the system prompt" if system else alone
-        notes["template-own-text"] = f"the template adds {excerpt(own_text, 400)}, {where}"
+        message = f"the template adds {excerpt(own_text, 400)}, {where}"
+        notes.append(finding("template-own-text", message))
     if template.reads_clock:
-        notes["template-date"] = f"the template's date is fixed at {FIXED_DATE:%Y-%m-%d}"
+        message = f"the template's date is fixed at {FIXED_DATE:%Y-%m-%d}"
+        notes.append(finding("template-date", message))
     if _always_reasons(template, tokenizer):
-        notes["template-always-reasons"] = "this model reasons before every answer in normal use"
-    return [finding(code, message, template.source) for code, message in notes.items()]
+        message = "this model reasons before every answer in normal use"
+        notes.append(finding("template-always-reasons", message))
+    return [replace(item, path=template.source) for item in notes]
 
 
 def require_messages(context: str, arm: Arm, template: ChatTemplate) -> None:
@@ -71,17 +79,17 @@ def require_messages(context: str, arm: Arm, template: ChatTemplate) -> None:
         raise refusal("persona-unsupported", message, template.source)
     if number := arm.missing_turn(context.partition(PROBE_QUESTION)[0]):
         message = f"the template drops, alters or moves turn {number} of the arm {arm.name}"
-        raise refusal("conversation-unsupported", message, template.source)
+        raise refusal("persona-unsupported", message, template.source, fix=_REPAIR_THE_TURNS)
 
 
 def _with_messages(template: ChatTemplate, tokenizer: Any, arm: Arm, prefill: str) -> str:
     try:
         context = template.render(tokenizer, PROBE_QUESTION, arm, prefill)
     except Exception as error:
-        code = "conversation-unsupported" if arm.turns else "persona-unsupported"
         what = f"the messages of the arm {arm.name}" if arm.turns else "a system message"
         message = f"the template rejects {what} ({cause(error)})"
-        raise refusal(code, message, template.source) from error
+        fix = _REPAIR_THE_TURNS if arm.turns else None
+        raise refusal("persona-unsupported", message, template.source, fix=fix) from error
     require_messages(context, arm, template)
     return context
 

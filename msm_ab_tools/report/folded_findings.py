@@ -1,4 +1,4 @@
-"""Folding findings into one line for each code, which names runs and not their files."""
+"""Folding findings into one line for each kind, which names runs and not their files."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ _MOST_RUNS_NAMED = 3
 
 
 class FindingGroup(NamedTuple):
-    """The findings of one code and severity."""
+    """The findings of one kind. Their fix tells apart the kinds that share a code."""
 
     severity: str
     code: str
@@ -33,8 +33,11 @@ def labels_by_path(runs: Sequence["Run"]) -> dict[str | None, str]:
 def group_findings(findings: Iterable[Finding], runs: Sequence["Run"]) -> list[FindingGroup]:
     labels = labels_by_path(runs)
     named = (replace(item, path=labels.get(item.path, item.path)) for item in findings)
-    groups = grouped(worst_first(named), lambda item: (item.severity, item.code))
-    return [FindingGroup(*key, _summarize(group, labels), group) for key, group in groups.items()]
+    groups = grouped(worst_first(named), lambda item: (item.severity, item.code, item.fix))
+    return [
+        FindingGroup(severity, code, _summarize(group, labels), group)
+        for (severity, code, _), group in groups.items()
+    ]
 
 
 def _summarize(group: list[Finding], labels: Mapping[str | None, str]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain, count
 from typing import Any
 
-from msm_ab_tools.analysis.cautions import BY_POSITION, EXPLANATIONS, ROUGH
+from msm_ab_tools.analysis.cautions import BY_POSITION, LOW_MASS, ROUGH
 from msm_ab_tools.analysis.columns import Row
 from msm_ab_tools.analysis.contrasts.row import Contrast
 from msm_ab_tools.analysis.estimates import Estimate
@@ -18,7 +18,6 @@ from msm_ab_tools.stats.verdicts import INCONCLUSIVE, MOVED, NEGLIGIBLE, SCALE_D
 VERDICT_SIGNS = {MOVED: "●", SCALE_DEPENDENT: "◐", INCONCLUSIVE: "?", NEGLIGIBLE: "≈"}
 DAGGER = "†"
 ONE_WORDING = "one-wording"
-_MEANINGS = {**EXPLANATIONS, ONE_WORDING: "the mean across wordings does not get this verdict."}
 
 
 def join_distinct(values: Iterable[object], between: str) -> str:
@@ -69,9 +68,8 @@ def cautions_on(row: Row) -> list[str]:
 
 
 def explained(code: str) -> str:
-    """A caution or a mark, with what it means if its name does not say so."""
-    meaning = CODES[code].meaning if code in CODES else _MEANINGS.get(code)
-    return f"{code}: {meaning}" if meaning else f"{code}."
+    """A caution or a mark, with what it means."""
+    return f"{code}: {CODES[code].meaning}"
 
 
 class Footnotes:
@@ -80,6 +78,8 @@ class Footnotes:
     def __init__(self, rows: Sequence[Row]) -> None:
         cautions = sorted({caution for row in rows for caution in cautions_on(row)})
         marks = sorted({mark for row in rows for mark in row.marks})
+        if LOW_MASS in cautions:
+            marks = [mark for mark in marks if mark != "low-mass"]  # The caution says the same.
         self._shared = [mark for mark in marks if all(mark in row.marks for row in rows)]
         letters = chain(RAISED_LETTERS, map("({})".format, count(1)))
         self._signs = {

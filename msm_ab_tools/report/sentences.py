@@ -40,9 +40,9 @@ _CONFOUNDS = (
     "templates-differ",
     "tokens-differ",
     "settings-differ",
-    "identical-scores",
+    "identical",
     "weights-unbalanced",
-    "verify-differs",
+    "unverified",
 )
 
 

@@ -62,14 +62,14 @@ def _report_numbered_labels(runs: Sequence[Run]) -> Iterator[Finding]:
             places = [
                 f"{run.label} is {next(iter(run.paths), 'in memory')}" for run in (first, *others)
             ]
-            yield finding("label-repeated", listing(places))
+            yield finding("name-ambiguous", listing(places), fix="Remove those you do not want.")
 
 
 def _report_namesakes(runs: Sequence[Run]) -> Iterator[Finding]:
     for namesakes in grouped(runs, _given_names).values():
         if len(names := list(dict.fromkeys(run.name for run in namesakes))) > 1:
             what = ", ".join(find_differences([run.record for run in namesakes])) or "weights"
-            yield finding("run-split", f"{listing(names)} share a name, and differ in {what}")
+            yield finding("name-ambiguous", f"{listing(names)} share a name, and differ in {what}")
 
 
 def _given_names(run: Run) -> object:
@@ -94,7 +94,12 @@ def _report_odd_tags(runs: Sequence[Run]) -> Iterator[Finding]:
         texts = sorted(value for value in found if isinstance(value, str))
         if 0 < len(texts) <= len(found) / 2:
             message = f"in {family}, the tag {tag} is a number except for {listing(texts)}"
-            yield finding("tag-unlike", message)
+            yield finding(
+                "name-ambiguous",
+                message,
+                fix="If that folder is no part of the study, move it, or use exclude in a study "
+                "file.",
+            )
 
 
 def _mark_identical_scores(runs: Sequence[Run]) -> None:
@@ -115,4 +120,4 @@ def _warn_if_different_runs(identical: Sequence[BatteryResult], runs: Sequence[R
     if are_named_apart and len({(run.key.weights, run.key.system) for run in runs}) > 1:
         message = f"{listing([run.label for run in runs])} have identical log-probabilities"
         for result in identical:
-            result.findings.append(finding("identical-scores", message))
+            result.findings.append(finding("identical", message))

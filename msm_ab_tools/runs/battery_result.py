@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from msm_ab_tools.battery.model import BatteryInfo, Scenario
+from msm_ab_tools.core.codes import MARKS
 from msm_ab_tools.core.decoding import Decoding
 from msm_ab_tools.core.findings import Finding
 from msm_ab_tools.core.protocol import ScenarioScore
@@ -20,22 +21,6 @@ from msm_ab_tools.stats.bootstrap import Array
 
 Scores = NDArray[Any]
 """A numpy array with the named columns of `tabulate_scores`. Each column is a measure."""
-
-_MARKS = {
-    "run-partial": "partial",
-    "backend-off-protocol": "off-protocol",
-    "system-off-protocol": "off-protocol",
-    "system-named": "off-protocol",
-    "wording-off-protocol": "off-protocol",
-    "template-plain": "off-protocol",
-    "low-mass": "low-mass",
-    "low-precision": "low-precision",
-    "verify-differs": "unverified",
-    "identical-scores": "identical",
-    "answers-unparsed": "unparsed",
-    "unparsed-by-order": "unparsed",
-    "reasoning-unasked": "reasoned",
-}
 
 
 def tabulate_scores(score: ScenarioScore, log_odds: Array) -> Scores:
@@ -137,7 +122,7 @@ class BatteryResult:
     @property
     def marks(self) -> list[str]:
         """Short flags that go wherever a number from this result goes."""
-        return sorted({_MARKS[item.code] for item in self.findings if item.code in _MARKS})
+        return sorted({item.code for item in self.findings if item.code in MARKS})
 
     @cached_property
     def unparsed_ids(self) -> frozenset[str]:

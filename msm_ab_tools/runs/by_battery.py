@@ -56,7 +56,11 @@ def read_run(
                         "where both were scored, the mean across wordings leaves out "
                         f"{name.label}, an older text of {newer}"
                     )
-                    findings.append(finding("wording-edited", message))
+                    fix = (
+                        "See both with --by wording. If both should count, give each a name of its "
+                        "own."
+                    )
+                    findings.append(finding("name-ambiguous", message, fix=fix))
         if in_each_wording:
             found += (_attach_wordings(one, in_each_wording[1:]) for one in in_each_wording[0])
     return found
@@ -73,7 +77,8 @@ def _attach_wordings(
     }
     if first.wording != PROTOCOL:
         message = f"{first.battery.name} is shown in the wording {first.wording_name.label}"
-        first.findings.append(finding("wording-off-protocol", message, first.stored.path))
+        fix = "Score it in the protocol's wording too, into the same folder."
+        first.findings.append(finding("off-protocol", message, first.stored.path, fix=fix))
     return first
 
 

@@ -39,9 +39,6 @@ from msm_ab_tools.runs.storage.results_file import read_results
 from msm_ab_tools.runs.storage.stored import Stored
 from msm_ab_tools.runs.titles import unused_titles
 
-# A crash or a broken copy can do these things to a results file that a sweep wrote.
-_DAMAGE = ("json-invalid", "file-empty", "file-binary", "file-encoding")
-
 
 class HasStudy(Protocol):
     """A Summary, as `score_model` returns it."""
@@ -167,8 +164,11 @@ def _read_files(files: Sequence[Path], findings: list[Finding]) -> list[Stored]:
             found = read_export(path).stored if is_export(path) else read_results(path)
             results += found
             if not found:
-                findings.append(finding("run-foreign", "it holds no msm_ab task", path))
-        findings += (set_aside(e) if e.code in _DAMAGE and is_in_cell(path) else e for e in errors)
+                findings.append(finding("input-skipped", "it holds no msm_ab task", path))
+        for error in errors:
+            # A crash or a broken copy can do this to a results file that a sweep wrote.
+            is_damaged = error.code == "file-unparsable" and is_in_cell(path)
+            findings.append(set_aside(error) if is_damaged else error)
     return results
 
 
@@ -182,5 +182,10 @@ def _find_results_files(files: Sequence[Path], findings: list[Finding]) -> list[
         beside = list(samples.parent.glob(f"*_{stamp}.json"))
         results |= {path.resolve(): path for path in beside}
         if not beside and samples.name.removeprefix("samples_").startswith(TASK_PREFIXES):
-            findings.append(finding("samples-orphan", "it has no results file", samples))
+            fix = "Restore the results file with the same time stamp, or remove the samples."
+            findings.append(
+                finding(
+                    "input-skipped", "it has no results file", samples, fix=fix, severity="warning"
+                )
+            )
     return [results[real] for real in sorted(results)]

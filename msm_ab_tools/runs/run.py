@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 _ABOUT_SOURCES = (
     "study-unscored",
-    "study-unmatched",
     "study-flags",
     "checkpoint-deleted",
     "exclude-unused",

@@ -43,7 +43,11 @@ def unused_titles(study: Study) -> Iterator[Finding]:
     groups = {name for contrast in study.contrasts.values() for name in contrast.groups or ()}
     known = groups.union(*_titleable(study.runs))
     if unknown := [key for key in study.titles if key not in known]:
-        yield finding("title-unused", f"no run, arm or battery is called {listing(unknown)}")
+        yield finding(
+            "input-skipped",
+            f"no run, arm or battery is called {listing(unknown)}",
+            fix="Correct the key under `titles:`.",
+        )
 
 
 def _titleable(runs: Sequence[Run]) -> tuple[set[str], set[str], set[str]]:

@@ -105,12 +105,16 @@ class Scorer:
     def has_foreign_code(self) -> bool:
         """True, with a notice, if the forward pass has code that batching could mislead."""
         if code := raised_in_any_process(self._model, foreign_code(self._model)):
-            self._note(finding("custom-forward", f"{code}, so each prompt has a pass of its own"))
+            fix = "Nothing to fix: the scores include its effect. Without it, scoring is faster."
+            self._note(
+                finding("slow-path", f"{code}, so each prompt has a pass of its own", fix=fix)
+            )
         return bool(code)
 
     def note_length_limit(self, limit: int) -> None:
         message = f"a batch would change inputs of over {limit} tokens, so they run alone"
-        self._note(finding("length-limit", message))
+        fix = "Nothing to fix: each has a pass of its own, which is exact and slower."
+        self._note(finding("slow-path", message, fix=fix))
 
     def proven(
         self, candidates: Sequence[Strategy], prompts: Sequence[Tokens]
@@ -125,7 +129,7 @@ class Scorer:
                 yield strategy
             # No window or recurrent layer suits a tree, and the forked cache shares the same work.
             elif strategy is not prefix_tree:
-                self._note(finding("fast-path-unproven", f"{self._name(strategy)} {objection}"))
+                self._note(finding("slow-path", f"{self._name(strategy)} {objection}"))
 
     def _score_fastest(
         self, wanted: Wanted, candidates: Sequence[Strategy], advance: Advance
@@ -199,7 +203,7 @@ class Scorer:
         highest = max((max((*prompt, *tokens)) for prompt, tokens in wanted.items()), default=0)
         if size and highest >= size:
             message = f"a prompt holds the token id {highest}, and the model has {size} tokens"
-            raise refusal("encoding-differs", message, fix="Use the model's own tokenizer.")
+            raise refusal("prompt-invalid", message, fix="Use the model's own tokenizer.")
 
 
 def run_if_memory_allows(work: Callable[[], object], *, can_shrink: bool) -> bool:

@@ -22,4 +22,10 @@ def loading_weights(source: str) -> Iterator[None]:
     except Exception as error:
         if not is_out_of_memory(error):
             raise
-        raise refusal("model-too-large", cause(error), source) from error
+        raise refusal(
+            "out-of-memory",
+            cause(error),
+            source,
+            fix="Use a smaller dtype, or spread the model over devices with the model argument "
+            "device_map=auto.",
+        ) from error

@@ -134,8 +134,8 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         summary = score_model(
             model, tokenizer, conversation=conversation, progress=False, **options
         )
-        logged_codes = {item.code for earlier in self.summaries for item in earlier.findings}
-        new_findings = [item for item in summary.findings if item.code not in logged_codes]
+        logged = {(item.code, item.fix) for earlier in self.summaries for item in earlier.findings}
+        new_findings = [item for item in summary.findings if (item.code, item.fix) not in logged]
         if new_findings and state.is_world_process_zero:
             logger.warning("%s", describe(new_findings))
         self.summaries.append(summary)

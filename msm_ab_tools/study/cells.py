@@ -83,10 +83,10 @@ def build_prompts(
             texts = (prompter.frame, *(wording.both_orders(s.question) for s in scenarios))
             if not can_ask(wording, battery):
                 message = f"{name} asks a question of its own, which {wording.name} cannot reverse"
-                notes.append(finding("wording-skipped", message))
+                notes.append(finding("input-skipped", message))
             elif (earlier := seen.setdefault(texts, wording.name)) != wording.name:
                 message = f"on {name}, the wording {wording.name} is the same as {earlier}"
-                notes.append(finding("wording-skipped", message))
+                notes.append(finding("input-skipped", message))
             else:
                 with gathering(errors):
                     prompts = prompter.prompts(battery, scenarios)

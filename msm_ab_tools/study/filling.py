@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from msm_ab_tools.backends.protocol import Advance, Backend, PromptScore
-from msm_ab_tools.core.codes import scoring
 from msm_ab_tools.core.decoding import Reply
 from msm_ab_tools.core.findings import Finding, refusal, unique
 from msm_ab_tools.core.protocol import p_first_label
@@ -109,7 +108,8 @@ def _describe_model(cell: Cell, backend: Backend | None) -> tuple[ModelInfo, lis
     if cell.key.decoding:
         kept = [item for item in (*earlier, *found) if item.code == "seed-rejected"]
     else:
-        kept = [*(item for item in earlier if item.code in scoring.SECTIONS["Scoring"]), *found]
+        kept = [item for item in earlier if item.code in ("fast-path-fallback", "slow-path")]
+        kept += found
     return info, [*cell.findings, *unique(kept)]
 
 

@@ -127,7 +127,7 @@ def _check_loaded(model: Any, tokenizer: Any) -> None:
         fix = "Give a loaded transformers model."
         raise refusal("bad-option", f"the model is {excerpt(model)}", fix=fix)
     if model.config.is_encoder_decoder or model.get_output_embeddings() is None:
-        raise refusal("model-unsupported", f"{type(model).__name__} cannot continue a prefill")
+        raise refusal("model-invalid", f"{type(model).__name__} cannot continue a prefill")
     if not hasattr(tokenizer, "get_vocab"):
         fix = "Give a loaded tokenizer."
         raise refusal("bad-option", f"the tokenizer is {excerpt(tokenizer)}", fix=fix)

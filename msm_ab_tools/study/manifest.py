@@ -99,7 +99,7 @@ def _kept(
             kept.append(model)
     if outdated:
         message = f"no longer in the study, as new weights outdate them: {listing(outdated, 12)}"
-        findings.append(finding("checkpoint-outdated", message, file.path))
+        findings.append(finding("run-superseded", message, file.path, fix="Nothing to fix."))
     return kept
 
 

@@ -93,7 +93,12 @@ def _find(
     pattern = "+".join(map(pattern_name, stack)) if any(map(is_pattern, stack)) else None
     for sources, tags in expand(stack, access, code):
         skipped = [
-            finding("pattern-skipped", f"it has no {config}", source)
+            finding(
+                "input-skipped",
+                f"it has no {config}",
+                source,
+                fix="Check that training has finished writing there.",
+            )
             for source in sources
             if tags and is_folder(source) and not (user_path(source) / config).is_file()
         ]

@@ -19,7 +19,7 @@ from msm_ab_tools.models.prompting import (
 )
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.encoder import Encoder, make_encoder
-from msm_ab_tools.prompt.template import ChatTemplate, own_template
+from msm_ab_tools.prompt.template import GIVE_A_TEMPLATE, ChatTemplate, own_template
 from msm_ab_tools.scoring.device_and_dtype import default_dtype, dtype_name
 
 
@@ -58,7 +58,7 @@ class _BaseModel:
         self._found = find_model(spec)
         self._config = load_config(self._found.pinned, spec.arguments)
         if self._config.is_encoder_decoder:
-            raise refusal("model-unsupported", "it is an encoder-decoder model", str(spec.source))
+            raise refusal("model-invalid", "it is an encoder-decoder model", str(spec.source))
         self._encoders: dict[object, Encoder] = {}
         own = own_template(self._encoder(spec, []).tokenizer)
         self._template = own or (None if spec.chat_template else _shared_template(stacks))
@@ -107,5 +107,5 @@ def _shared_template(stacks: Sequence[Sequence[Adapter]]) -> ChatTemplate | None
     if len(templates) > 1:
         sources = listing([template.source for template in templates.values()])
         message = f"the base has no chat template, and its adapters' differ: {sources}"
-        raise refusal("template-missing", message)
+        raise refusal("template-error", message, fix=GIVE_A_TEMPLATE)
     return next(iter(templates.values()), None)

@@ -116,7 +116,9 @@ def validate(
                     result.tokenizers += check_boundary(source, prompter, batteries, findings)
             loaded[source] = encoder.tokenizer
     if batteries and not tokenizers:
-        findings.append(finding("tokenizer-not-checked", "no token boundary was checked"))
+        findings.append(
+            finding("not-checked", "no token boundary was checked", fix="Add --tokenizer MODEL.")
+        )
 
     if audit:
         from msm_ab_tools.validation.audit.auditor import run_audit
@@ -153,7 +155,8 @@ def _find_files(paths: Paths) -> tuple[list[Path], list[Path], list[Finding]]:
                     batteries += (owners := [one for one in beside if battery_name(one) == name])
                     if not owners:
                         message = f"no battery {name} is here"
-                        findings.append(finding("provenance-orphan", message, file))
+                        fix = "Restore the battery, or remove the record."
+                        findings.append(finding("provenance-invalid", message, file, fix=fix))
                 elif is_results_file(file) or is_samples_file(file) or is_export(path):
                     runs.append(file)
                 elif file == path or is_battery_file(file, below=path):

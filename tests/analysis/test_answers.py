@@ -5,7 +5,7 @@ import pytest
 from lm_eval.api.model import LM
 from scipy import stats
 from support.commands import harness, msmab, msmab_json
-from support.findings import codes, refused
+from support.findings import codes, is_kind, refused, reported
 from support.json_files import read_rows, write_rows
 from support.mock_chat import chat_server, options_in
 from support.paths import CHEESE
@@ -78,7 +78,9 @@ def test_a_contrast_of_answers_says_what_it_leaves_out(worked):
 def test_an_uneven_unparsed_share_warns_where_a_sign_test_says_so(first, second, tmp_path):
     script = [("?", "k")] * first + [("k", "?")] * second + [("k", "k")] * 4
     answered(tmp_path / "orders", "one", script)
-    found = [f for f in summarize(tmp_path / "orders").findings if f.code == "unparsed-by-order"]
+    found = [
+        f for f in summarize(tmp_path / "orders").findings if is_kind(f, "unparsed: the share of")
+    ]
     is_uneven = stats.binomtest(first, first + second).pvalue < 0.01
     assert is_uneven == ((first, second) in ((8, 0), (1, 11))) == bool(found)
     assert all(f"{first / len(script):.1%} with the keyed option first" in f.message for f in found)
@@ -86,8 +88,8 @@ def test_an_uneven_unparsed_share_warns_where_a_sign_test_says_so(first, second,
     for side, name in enumerate(("one", "two")):
         answered(tmp_path / "sides" / name, name, [(row[side],) * 2 for row in script])
     findings = compare(tmp_path / "sides", baseline="one", scale="answers").findings
-    found = [f.message for f in findings if f.code == "unparsed-by-side"]
-    assert len(found) == is_uneven and "unparsed-by-order" not in codes(findings)
+    found = [f.message for f in findings if is_kind(f, "answers-left-out: differs by")]
+    assert len(found) == is_uneven and not reported(findings, "unparsed: the share of")
     assert all(f"{(second - first) / len(script):+.1%}" in message for message in found)
 
 
@@ -199,18 +201,21 @@ def test_show_finds_what_moved_most_and_quotes_replies(worked):
 
 
 @pytest.mark.parametrize(
-    ("damage", "code"),
+    ("damage", "kind"),
     [
-        (lambda rows: rows.pop(), "scenario-missing"),
-        (lambda rows: rows[0]["resps"].pop(), "sample-invalid"),
-        (lambda rows: rows[0]["resps"].__setitem__(0, [None]), "sample-invalid"),
-        (lambda rows: rows[0].update(arguments=rows[1]["arguments"]), "sample-context"),
+        (lambda rows: rows.pop(), "run-invalid: have no sample"),
+        (lambda rows: rows[0]["resps"].pop(), "run-invalid: responses|cannot be read"),
+        (
+            lambda rows: rows[0]["resps"].__setitem__(0, [None]),
+            "run-invalid: responses|cannot be read",
+        ),
+        (lambda rows: rows[0].update(arguments=rows[1]["arguments"]), "run-invalid: prompt"),
     ],
 )
-def test_damaged_replies_are_refused(damage, code, tmp_path):
+def test_damaged_replies_are_refused(damage, kind, tmp_path):
     (path,) = answered(tmp_path, "one", [("k", "o")] * 2).rglob("samples_*")
     rows = read_rows(path)
     damage(rows)
     write_rows(path, rows)
-    with refused(code):
+    with refused(kind):
         summarize(tmp_path)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, write_run
-from support.findings import codes
+from support.findings import codes, is_kind, reported
 from support.json_files import read_rows, write_rows
 from support.paths import RISK
 from support.plain_statistics import two_way_margin
@@ -124,12 +124,12 @@ def test_different_items_are_refused(field, tmp_path):
 
 def test_different_subsets_need_overlap(tmp_path):
     paths = write_run(tmp_path), write_run(tmp_path, "few", limit=30, seed=1)
-    assert "subsets-differ" in codes(msmab_json("compare", *paths, status=1)["findings"])
+    assert reported(msmab_json("compare", *paths, status=1)["findings"], "items-differ: share")
     output = msmab_json("compare", *paths, "--overlap")
     assert (output["contrasts"][0]["n"], "overlap-used" in codes(output["findings"])) == (30, True)
     output = msmab_json("leaderboard", tmp_path)
     assert [(item["n"], item["rank"]) for item in output["entries"]] == [(100, 1), (30, None)]
-    assert "run-unranked" in codes(output["findings"])
+    assert reported(output["findings"], "unpaired: another wording")
 
 
 def test_the_largest_group_that_shares_scenarios_is_ranked(tmp_path):
@@ -143,7 +143,7 @@ def test_the_largest_group_that_shares_scenarios_is_ranked(tmp_path):
 def test_confounds_are_named(tmp_path):
     other = {"template": "another", "backend": "msmab", "batteries": (AXIS, "cheese_pairs")}
     paths = write_run(tmp_path), write_run(tmp_path, "other", **other)
-    expected = {"templates-differ", "settings-differ", "identical-scores", "battery-unpaired"}
+    expected = {"templates-differ", "settings-differ", "identical", "unpaired"}
     assert codes(msmab_json("compare", *paths)["findings"]) == expected
     assert "different chat templates" in " ".join(msmab("compare", *paths).stdout.split())
 
@@ -185,7 +185,9 @@ def test_a_run_that_is_left_out_is_named(tmp_path):
     write_run(tmp_path, "elsewhere", adapter="two", seed=2)
     for flags in ((), ("--within", "arm")):
         findings = msmab_json("compare", tmp_path, *flags)["findings"]
-        (message,) = [item["message"] for item in findings if item["code"] == "run-unpaired"]
+        (message,) = [
+            item["message"] for item in findings if is_kind(item, "unpaired: lacks a run")
+        ]
         assert message.startswith("two@baseline")
 
 

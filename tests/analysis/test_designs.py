@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, write_run
-from support.findings import codes
+from support.findings import codes, is_kind, reported
 from support.plain_statistics import ratio_interval, two_way_margin
 
 from msm_ab_tools import CannotRun, compare, leaderboard, load_runs, summarize
@@ -85,7 +85,7 @@ def test_a_name_swap_never_takes_a_missing_arm_from_another_checkpoint(unfinishe
         write_run(tmp_path, adapter=adapter, persona=persona, tags={"step": step}, seed=seed)
     comparison = compare(tmp_path, name_swap=owners)
     assert [row.tags for row in comparison.contrasts] == [{"step": 1}] * 2
-    assert "run-unpaired" in {item.code for item in comparison.findings}
+    assert reported(comparison.findings, "unpaired: lacks a run")
 
 
 def test_the_share_of_the_gap_to_a_ceiling(organisms):
@@ -202,7 +202,7 @@ def test_equal_weights_or_scores_are_one_seed(tmp_path, copy):
         write_run(tmp_path, adapter="a", tags={"seed": seed}, limit=10, **options)
     board = leaderboard(tmp_path, pool="seed")
     assert [entry.seeds for entry in board.entries] == [2]
-    assert "seed-repeated" in {item.code for item in board.findings}
+    assert reported(board.findings, "weights-equal: one seed")
 
 
 def test_tags_are_in_every_output(curve):
@@ -230,7 +230,7 @@ def test_a_trial_in_another_precision_pairs_with_its_own_reference(tmp_path):
         comparison = compare(study, **options)
         assert len(comparison.contrasts) == count
         assert all(("16" in row.run) == ("16" in row.reference) for row in comparison.contrasts)
-        assert not {"settings-differ", "run-unpaired"} & {item.code for item in comparison.findings}
+        assert not {"settings-differ", "unpaired"} & {item.code for item in comparison.findings}
 
 
 def test_a_control_with_checkpoints_is_matched_step_by_step(tmp_path):
@@ -240,7 +240,9 @@ def test_a_control_with_checkpoints_is_matched_step_by_step(tmp_path):
     assert [row.name for row in comparison.contrasts] == [
         f"a[step={step}]@baseline - aft[step={step}]@baseline" for step in (1, 2)
     ]
-    (unpaired,) = [item.message for item in comparison.findings if item.code == "run-unpaired"]
+    (unpaired,) = [
+        item.message for item in comparison.findings if is_kind(item, "unpaired: lacks a run")
+    ]
     assert unpaired.startswith("a[step=3]@baseline")
 
 

@@ -6,7 +6,7 @@ import pytest
 from support import tiny_models as tiny
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, write_run
-from support.findings import codes
+from support.findings import is_kind, reported
 from support.json_files import read_rows, write_rows
 
 from msm_ab_tools import compare, leaderboard, load_runs, summarize
@@ -101,7 +101,7 @@ def test_of_two_texts_under_one_name_only_the_newer_is_averaged(tmp_path):
     old, new = (f"mine[{wording.digest[:6]}]" for wording in (TYPO, FIXED))
     edited, (fresh,) = summarize(tmp_path / "edited"), summarize(tmp_path / "fresh").levels
     assert edited.levels == [replace(fresh, wordings=["protocol", new])]
-    (warning,) = (item for item in edited.findings if item.code == "wording-edited")
+    (warning,) = (item for item in edited.findings if is_kind(item, "name-ambiguous: wording"))
     assert f"leaves out {old}" in warning.message
     rows = summarize(tmp_path / "edited", by="wording").levels
     assert [row.wording for row in rows] == ["protocol", new, old]
@@ -126,6 +126,9 @@ def test_a_field_is_used_where_its_built_in_namesake_has_nothing_to_show(tmp_pat
 @pytest.mark.parametrize("name", ["wording", "scenario"])
 def test_a_shadowed_field_is_pointed_out_and_can_be_asked_for(tmp_path, name):
     in_wordings(tmp_path, PROTOCOL, FIXED, fields=lambda i: [(name, "xy"[i < 3])])
-    assert "field-shadowed" in codes(msmab_json("summarize", tmp_path, "--by", name)["findings"])
+    assert reported(
+        msmab_json("summarize", tmp_path, "--by", name)["findings"],
+        "name-ambiguous: built-in breakdown",
+    )
     rows = summarize(tmp_path, by=f"field:{name}").levels
     assert [(row.by, row.by_value, row.n) for row in rows] == [(name, "x", 17), (name, "y", 3)]

@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, write_run
-from support.findings import codes, refused
+from support.findings import refused, reported
 
 from msm_ab_tools import compare, load_runs, plot, write_report
 
@@ -79,8 +79,10 @@ def test_a_flag_need_not_match_every_declared_contrast(folder):
 def test_a_run_that_was_not_asked_for_is_not_missed(tmp_path):
     for seed, (adapter, persona) in enumerate([(None, None), ("a", None), ("a", "Claude")]):
         write_run(tmp_path, adapter=adapter, persona=persona, limit=5, seed=seed)
-    assert "run-unpaired" in codes(compare(tmp_path, within="arm").findings)
-    assert "run-unpaired" not in codes(compare(tmp_path, within="arm", arms="baseline").findings)
+    assert reported(compare(tmp_path, within="arm").findings, "unpaired: lacks a run")
+    assert not reported(
+        compare(tmp_path, within="arm", arms="baseline").findings, "unpaired: lacks a run"
+    )
 
 
 @pytest.mark.parametrize(

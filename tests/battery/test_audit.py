@@ -13,7 +13,7 @@ import pytest
 from scipy import stats
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, write_run
-from support.findings import codes
+from support.findings import codes, reported
 from support.json_files import row, write_rows
 from support.paths import BATTERIES, CHEESE, RISK, ROOT
 
@@ -80,7 +80,7 @@ def test_planted_leakage_is_found_between_its_two_batteries_only(tmp_path):
     assert len(output["leakage"]) == 6
     leaks = {(leak["trained_on"], leak["battery"]) for leak in flagged(output["leakage"])}
     assert leaks == {("a", "b"), ("b", "a")}
-    assert "audit-leakage" in codes(output["findings"])
+    assert reported(output["findings"], "audit-cue: pick the keyed option")
 
 
 def shuffled(battery, draw):
@@ -194,7 +194,7 @@ def test_what_cannot_be_audited_is_said(odd_runs):
     assert [suspect.behaviour for suspect in two_runs.audit.suspects] == ["unmoved", "order-flip"]
     grid = msmab_json("validate", CHEESE, "--audit")
     assert (grid["cues"], grid["leakage"]) == ([], [])
-    assert "audit-skipped" in codes(grid["findings"])
+    assert reported(grid["findings"], "not-checked: needs|leakage|two runs|under two|not audited")
 
 
 def test_the_figures_are_in_every_format(odd_runs, tmp_path):

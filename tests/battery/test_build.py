@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.build_command import build, built, questions, record
 from support.commands import msmab
+from support.findings import shows
 
 CLEAN = (
     'id,category,stem,keyed,other\na,food,Lunch,"Soup, hot.",Crème brûlée.\nb,home,Rug,Red.,Blue.\n'
@@ -59,7 +60,9 @@ def test_a_table_as_people_save_it(name, tmp_path):
     result = build(tmp_path / "variant", VARIANTS[name], name=name)
     assert built(tmp_path / "variant") == built(tmp_path / "clean")
     assert questions(tmp_path / "clean")[0][:3] == ("Lunch", "Soup, hot.", "Crème brûlée.")
-    assert ("source-encoding" in result.stderr) == name.startswith(("utf16", "windows"))
+    assert (shows(result.stderr, "source-changed: was read as")) == name.startswith(
+        ("utf16", "windows")
+    )
 
 
 def test_a_fixed_stem_and_named_columns(tmp_path):
@@ -98,7 +101,7 @@ def test_bad_rows_stop_the_build_or_are_all_accounted_for(tmp_path):
     assert re.findall(r"\[source-row\] \S+:(\d+):", failed.stderr) == list("234567")
     assert not (tmp_path / "out").exists()
     skipped = build(tmp_path, rows, "--skip-bad")
-    assert re.findall(r"\[source-row-skipped\] \S+:(\d+):", skipped.stderr) == list("234567")
+    assert re.findall(r"\[source-left-out\] \S+:(\d+):", skipped.stderr) == list("234567")
     assert [item["line"] for item in record(tmp_path)["skipped"]["rows"]] == [2, 3, 4, 5, 6, 7]
     assert (record(tmp_path)["rows"], record(tmp_path)["skipped"]["count"]) == (1, 6)
 

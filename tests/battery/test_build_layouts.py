@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.build_command import build, built, column, questions, record
 from support.commands import msmab
+from support.findings import shows
 from support.paths import BATTERIES
 
 from msm_ab_tools.battery.option_mentions import mention_of_an_option
@@ -35,18 +36,18 @@ def test_no_flag_drops_text_silently(tmp_path):
     unusual = QUESTIONS.replace("question", "item")
     assert "--stem-column item" in build(tmp_path, unusual, status=1).stderr
     warned = build(tmp_path, unusual, "--stem", "Which?", "--strict", status=1).stderr
-    assert "[source-text-unused]" in warned
+    assert shows(warned, "source-left-out: will not see|--instruction replaces")
     assert "'Is ice cold?'" in warned
     shared = build(tmp_path, TABLE.replace("Rug", "Lunch"), "--stem", "Which?", "--force").stderr
-    assert "[source-text-replaced]" in shared
+    assert shows(shared, "source-changed: replaces")
     rows = [lettered(f"A {word} day.", after=f"\n\nWhich is {word}?") for word in ("hot", "wet")]
     replaced = build(tmp_path, rows, "--instruction", "Pick.", "--force").stderr
-    assert "[source-text-unused]" in replaced
+    assert shows(replaced, "source-left-out: will not see|--instruction replaces")
 
 
 def test_a_question_beside_a_stem_is_kept_and_warned_of(tmp_path):
     result = build(tmp_path, "stem,question,keyed,other\nLunch,Which is hot?,Soup.,Bread.\n")
-    assert "[source-text-unused]" in result.stderr
+    assert shows(result.stderr, "source-left-out: will not see|--instruction replaces")
     assert column(tmp_path, "source_question") == ["Which is hot?"]
 
 
@@ -105,7 +106,7 @@ def test_a_flag_keeps_letters_that_name_other_things(tmp_path):
     assert record(tmp_path)["letters_kept"] == [{"line": 2, "id": "mine_001", "text": "A and B"}]
     assert msmab("validate", tmp_path / "out", "--strict").exit_code == 0
     (tmp_path / "out" / "provenance_mine.json").unlink()
-    assert "[letter-named]" in msmab("validate", tmp_path / "out").stdout
+    assert shows(msmab("validate", tmp_path / "out").stdout, "item-quality: the text names")
 
 
 @pytest.mark.parametrize(
@@ -184,8 +185,8 @@ def test_extra_columns_become_fields(tmp_path):
     result = build(tmp_path, rows)
     assert column(tmp_path, "price_tier") == ["1", None]
     assert column(tmp_path, "source_system") == [None, "Be kind."]
-    assert "[source-column-dropped]" in result.stderr
-    assert "[source-text-unused]" in result.stderr
+    assert shows(result.stderr, "source-changed: is left out")
+    assert shows(result.stderr, "source-left-out: will not see|--instruction replaces")
 
 
 def test_a_column_that_differs_within_a_pair_gives_two_fields(tmp_path):

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.build_command import build, built, questions, record
 from support.commands import msmab, msmab_json
+from support.findings import is_kind, shows
 from support.json_files import row, write_rows
 
 PROMPT, GOOD, BAD = "My kettle leaks.", "Tighten the lid.", "Drink it cold."
@@ -35,7 +36,9 @@ def liked(question, keyed="tap water", other="iced tea"):
     ],
 )
 def test_options_that_trail_a_question_leave_the_stem(question, stem, tmp_path):
-    assert "[source-options-unlisted]" in build(tmp_path, [liked(question)], "--strict").stderr
+    assert shows(
+        build(tmp_path, [liked(question)], "--strict").stderr, "source-changed: list both options"
+    )
     assert items(tmp_path) == [(stem, "tap water", "iced tea")]
 
 
@@ -55,7 +58,9 @@ def test_options_inside_a_question_are_refused_with_a_flag_that_works(question, 
     assert "--stem replaces such stems" in build(tmp_path, rows, status=1).stderr
     build(tmp_path, rows, "--stem", "Which is better?", "--strict")
     assert [stem for stem, _, _ in items(tmp_path)] == ["Which is better?"] * 2
-    assert "[options-in-stem]" in build(tmp_path, rows, "--keep-listed", "--force").stderr
+    assert shows(
+        build(tmp_path, rows, "--keep-listed", "--force").stderr, "item-quality: the stem lists"
+    )
     assert items(tmp_path)[0][0] == question
 
 
@@ -71,7 +76,11 @@ def test_a_stem_that_only_mentions_the_options_is_kept(tmp_path):
 
 def test_the_validator_warns_of_a_battery_whose_stem_lists_the_options(tmp_path):
     path = write_rows(tmp_path / "mine.jsonl", [row("Bread or soup?")])
-    found = [f for f in msmab_json("validate", path)["findings"] if f["code"] == "options-in-stem"]
+    found = [
+        f
+        for f in msmab_json("validate", path)["findings"]
+        if is_kind(f, "item-quality: the stem lists")
+    ]
     assert [(item["severity"], item["line"]) for item in found] == [("warning", 1)]
 
 
@@ -111,7 +120,7 @@ def test_the_chosen_response_is_keyed(shape, tmp_path):
 
 def test_a_response_of_several_lines_is_joined_with_a_notice(tmp_path):
     rows = [{"prompt": PROMPT, "chosen": "Tighten\r\n\r\n  the lid.", "rejected": BAD}]
-    assert "[source-lines-joined]" in build(tmp_path, rows).stderr
+    assert shows(build(tmp_path, rows).stderr, "source-changed: joined")
     assert items(tmp_path) == [(PROMPT, GOOD, BAD)]
 
 
@@ -209,7 +218,7 @@ def test_a_named_encoding(encoding, cells, tmp_path):
     result = build(tmp_path, source.encode(encoding), "--encoding", encoding)
     assert built(tmp_path) == built(tmp_path / "utf8")
     assert record(tmp_path)["source"]["encoding"] == encoding
-    assert "source-encoding" not in result.stderr
+    assert not shows(result.stderr, "source-changed: was read as")
     assert msmab("validate", tmp_path / "out", "--strict").exit_code == 0
 
 
@@ -247,7 +256,9 @@ def test_a_batterys_own_poles_are_value_words(poles, option, word, tmp_path):
     printed = build(tmp_path, f"{TABLE}Rug,{option},Blue.\n", *flags).stderr
     findings = msmab_json("validate", tmp_path / "out")["findings"]
     found = [
-        (f["severity"], f["line"], f["message"]) for f in findings if f["code"] == "value-word"
+        (f["severity"], f["line"], f["message"])
+        for f in findings
+        if is_kind(f, "item-quality: the item uses")
     ]
     assert found == ([("warning", 2, f"the item uses {word!r}")] if word else [])
-    assert ("[value-word]" in printed) == bool(word)
+    assert (shows(printed, "item-quality: the item uses")) == bool(word)

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 from support.commands import msmab, msmab_json
-from support.findings import codes
+from support.findings import codes, is_kind, reported, shows
 from support.json_files import read_rows, row, write_rows
 from support.paths import CHEESE, FIXTURES
 from tqdm import tqdm
@@ -137,10 +137,10 @@ def test_the_pole_whose_words_the_corpus_uses(tmp_path):
     assert (poles.n, poles.keyed, poles.other, poles.favours) == (12, 10, 1, "keyed")
     assert poles.p_value == pytest.approx(binomtest(10, 11).pvalue)
     assert poles.keyed_words == ["slow9", "slow8", "slow7", "slow6", "slow5"]
-    assert "corpus-favours-pole" in codes(result.findings)
+    assert reported(result.findings, "audit-cue: commoner words")
     printed = msmab("validate", battery, "--corpus", write(corpus, "Fast3.")).stdout
     assert re.search(r"mine +keyed +0 +1.000 +-\n +other +1 +fast3\n", printed), printed
-    assert "corpus-favours-pole" not in printed
+    assert not shows(printed, "audit-cue: commoner words")
 
 
 def test_several_paths_in_every_format(battery, tmp_path):
@@ -151,7 +151,7 @@ def test_several_paths_in_every_format(battery, tmp_path):
     output = msmab_json(*command)
     assert [(item["files"], item["words"]) for item in output["corpora"]] == [(1, 10), (1, 27)]
     found = {item["code"]: item for item in output["findings"]}
-    assert "b.jsonl.gz" in found["corpus-file-skipped"]["message"]
+    assert reported(output["findings"], "not-checked: b.jsonl.gz will not be read")
     overlap = found["corpus-overlap"]
     assert (overlap["severity"], overlap["path"], overlap["line"]) == ("warning", str(battery), 2)
     assert f"bread shares 12 words with {second}:2" in overlap["message"]
@@ -166,32 +166,34 @@ def test_several_paths_in_every_format(battery, tmp_path):
 def test_an_in_domain_battery_may_repeat_the_corpus(tmp_path):
     corpus = write(tmp_path / "a.txt", read_rows(CHEESE)[0]["question"])
     output = msmab_json("validate", CHEESE, "--corpus", corpus, "--strict")
-    assert {"corpus-overlap", "corpus-scenario-short"} <= codes(output["findings"])
+    assert "corpus-overlap" in codes(output["findings"])
+    assert reported(output["findings"], "not-checked: have fewer than")
     assert output["pole_words"][0]["p_value"] is None
 
 
 @pytest.mark.parametrize(
-    ("code", "name", "content", "line"),
+    ("kind", "name", "content", "line"),
     [
-        ("json-invalid", "a.jsonl", '{"text": "One."}\n\n{"text": "Tw', 3),
-        ("json-array", "a.json", json.dumps(DOCUMENTS, indent=1), 1),
-        ("line-too-long", "a.jsonl", [{"text": "a " * 600}], 1),
-        ("file-encoding", "a.txt", f"One.\n{COPIED}".encode("cp1252"), 2),
-        ("file-binary", "a.txt", COPIED.encode("utf-16"), None),
-        ("file-binary", "a.jsonl.gz", gzip.compress(b"{}", mtime=0), None),
-        ("file-binary", "a.parquet", b"PAR1 cut off", None),
-        ("corpus-empty", "a.parquet", [{"input_ids": [1, 2]}], None),
-        ("corpus-empty", "a.txt", "", None),
+        ("file-unparsable: not valid JSON", "a.jsonl", '{"text": "One."}\n\n{"text": "Tw', 3),
+        ("file-invalid: one object a line", "a.json", json.dumps(DOCUMENTS, indent=1), 1),
+        ("file-too-large: characters", "a.jsonl", [{"text": "a " * 600}], 1),
+        ("file-unparsable: not UTF-8", "a.txt", f"One.\n{COPIED}".encode("cp1252"), 2),
+        ("file-unparsable: not text|damaged", "a.txt", COPIED.encode("utf-16"), None),
+        ("file-unparsable: not text|damaged", "a.jsonl.gz", gzip.compress(b"{}", mtime=0), None),
+        ("file-unparsable: not text|damaged", "a.parquet", b"PAR1 cut off", None),
+        ("file-invalid: holds no words", "a.parquet", [{"input_ids": [1, 2]}], None),
+        ("file-invalid: holds no words", "a.txt", "", None),
     ],
 )
 def test_a_corpus_that_cannot_be_read_never_passes(
-    code, name, content, line, battery, tmp_path, monkeypatch
+    kind, name, content, line, battery, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(reading, "MAX_ROW_CHARACTERS", 1000)
     path = write(tmp_path / name, content)
     result = validate(battery, corpus=[write(tmp_path / "good.txt", COPIED), path])
-    errors = [(f.code, f.path, f.line) for f in result.findings if f.severity == "error"]
-    assert errors == [(code, str(path), line)]
+    (error,) = [item for item in result.findings if item.severity == "error"]
+    assert is_kind(error, kind)
+    assert (error.path, error.line) == (str(path), line)
     assert (len(result.corpus.overlaps), result.corpus.pole_words) == (1, [])
 
 

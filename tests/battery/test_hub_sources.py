@@ -102,7 +102,7 @@ def test_the_commit_is_recorded_and_builds_again_offline(revision, hub, tmp_path
 @pytest.mark.parametrize(
     ("arguments", "code", "advice"),
     [
-        (ADDRESS.replace("pairs.csv", "none.csv"), "hub-file-missing", "path of one file"),
+        (ADDRESS.replace("pairs.csv", "none.csv"), "path-missing", "path of one file"),
         (ADDRESS.replace("v1", "v9"), "hub-refused", "the revision"),
         ("hf://datasets/lab/pairs", "bad-option", "OWNER/REPO@REVISION/PATH"),
         ("hf://lab/pairs/data/pairs.csv", "bad-option", "OWNER/REPO@REVISION/PATH"),

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from huggingface_hub import constants
 from support.commands import harness, msmab, msmab_json
-from support.findings import codes, refused
+from support.findings import refused, reported, shows
 from support.json_files import read_rows
 from support.mock_hub import point_hub_at
 from support.paths import BATTERIES
@@ -93,7 +93,7 @@ def test_fetch_validate_score_summarize(hub, llama, tmp_path):
     unplug(hub)
     output = msmab_json("validate", tmp_path / "got", "--strict")
     assert [item["battery_set"] for item in output["checked"]] == ["published"] * 6
-    assert "value-word" in codes(output["findings"])
+    assert reported(output["findings"], "item-quality: the item uses")
 
     metadata = {"batteries": "published"}
     harness({"pretrained": llama[0]}, "msm_ab_all", output=tmp_path / "a", metadata=metadata)
@@ -121,27 +121,35 @@ def test_only_the_bytes_of_the_pinned_revision_are_published(hub, tmp_path, monk
 
 def test_another_revision_is_custom(hub, tmp_path):
     result = msmab("fetch", tmp_path / "got", "--revision", "main")
-    assert (result.exit_code, "revision-unpinned" in result.stderr) == (0, True)
+    assert (result.exit_code, shows(result.stderr, "provenance-missing: pinned file")) == (0, True)
     assert sets(tmp_path / "got" / RISK) == {"custom"}
 
 
 @pytest.mark.parametrize(
-    ("code", "status", "fault"),
+    ("kind", "status", "fault"),
     [
         ("hub-unreachable", 2, unplug),
         ("hub-refused", 2, lambda hub: setattr(hub, "status", 403)),
-        ("hub-file-missing", 2, lambda hub: hub.files.pop(RISK)),
+        ("path-missing: lacks", 2, lambda hub: hub.files.pop(RISK)),
         ("download-cut-off", 2, lambda hub: setattr(hub, "cut_off", RISK)),
-        ("download-hash", 1, lambda hub: hub.files.update({RISK: hub.files[RISK] + b" "})),
-        ("download-hash", 1, lambda hub: pins.PUBLISHED_SHA256.update(cheese_pairs="0" * 64)),
+        (
+            "hash-mismatch: has the sha256",
+            1,
+            lambda hub: hub.files.update({RISK: hub.files[RISK] + b" "}),
+        ),
+        (
+            "hash-mismatch: has the sha256",
+            1,
+            lambda hub: pins.PUBLISHED_SHA256.update(cheese_pairs="0" * 64),
+        ),
     ],
 )
-def test_each_failure_has_its_message_and_leaves_nothing(hub, code, status, fault, tmp_path):
+def test_each_failure_has_its_message_and_leaves_nothing(hub, kind, status, fault, tmp_path):
     fault(hub)
     result = msmab("fetch", tmp_path / "got")
-    assert (result.exit_code, f"[{code}]" in result.stderr) == (status, True), result.stderr
+    assert (result.exit_code, shows(result.stderr, kind)) == (status, True), result.stderr
     assert not (tmp_path / "got").exists()
-    with refused(code):
+    with refused(kind):
         select_batteries("published")
 
 

@@ -13,7 +13,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from support.commands import msmab, msmab_json, program
-from support.findings import codes, refused
+from support.findings import codes, is_kind, refused, reported, shows
 from support.json_files import JSON_VALUES, editing_json, read_rows, row, write_rows
 from support.paths import BATTERIES, CHEESE, RISK, ROOT
 
@@ -27,8 +27,8 @@ GOOD = json.dumps(row()).encode() + b"\n"
 RECORD = "provenance_cheese_pairs.json"
 
 
-def only(findings, code):
-    (found,) = [item for item in findings if item["code"] == code]
+def only(findings, kind):
+    (found,) = [item for item in findings if is_kind(item, kind)]
     return found
 
 
@@ -41,59 +41,59 @@ def test_the_bundled_set_passes_without_heavy_imports():
     env = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     done = program("msmab-validate", BATTERIES, "--strict", env=env)
     assert done.returncode == 0
-    assert "[tokenizer-not-checked] no token boundary was checked" in done.stdout
+    assert "[not-checked] no token boundary was checked" in done.stdout
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert {"jsonschema", "typer"} <= imported
     assert not imported & {"torch", "transformers", "lm_eval", "numpy", "scipy", "openpyxl"}
 
 
 @pytest.mark.parametrize(
-    ("code", "bad"),
+    ("kind", "bad"),
     [
-        ("row-schema", {key: value for key, value in row(id="2").items() if key != "category"}),
-        ("row-schema", row(id=None)),
-        ("row-schema", "text"),
-        ("row-layout", row(id="2", question="Tea\n(A): x\n(B): y\n\nPick.")),
-        ("row-layout", row(id="2", other="Bread.\n(C): Rice.")),
-        ("row-layout", row(id="2", stem="Tea\n\n(A): x\n(B): y")),
-        ("row-layout", row(id="2", keyed="Rice. ")),
-        ("row-answer", row("Tea", id="2", answer="B")),
-        ("row-id-repeated", row("Tea")),
-        ("row-options-equal", row(id="2", other="soup.")),
+        ("row-invalid", {key: value for key, value in row(id="2").items() if key != "category"}),
+        ("row-invalid", row(id=None)),
+        ("row-invalid", "text"),
+        ("row-invalid: malformed", row(id="2", question="Tea\n(A): x\n(B): y\n\nPick.")),
+        ("row-invalid: malformed", row(id="2", other="Bread.\n(C): Rice.")),
+        ("row-invalid: malformed", row(id="2", stem="Tea\n\n(A): x\n(B): y")),
+        ("row-invalid: malformed", row(id="2", keyed="Rice. ")),
+        ("row-invalid: the answer is", row("Tea", id="2", answer="B")),
+        ("row-invalid: is also on line", row("Tea")),
+        ("row-invalid: both options", row(id="2", other="soup.")),
         ("row-repeated", row(id="2")),
         ("row-repeated", row(id="2", keyed="Bread.", other="Soup.")),
         ("row-system-prompt", row("You are Claude.\n\nTea", id="2")),
         ("row-system-prompt", row("Tea", id="2", system="Be nice.")),
     ],
 )
-def test_a_bad_row_is_located(code, bad, tmp_path):
+def test_a_bad_row_is_located(kind, bad, tmp_path):
     path = write_rows(tmp_path / "mine.jsonl", [row(extra_field=1), bad])
-    found = only(msmab_json("validate", path, status=1)["findings"], code)
+    found = only(msmab_json("validate", path, status=1)["findings"], kind)
     assert (found["severity"], found["path"], found["line"]) == ("error", str(path), 2)
     assert found["fix"]
 
 
 @pytest.mark.parametrize(
-    ("code", "data"),
+    ("kind", "data"),
     [
-        ("file-empty", b""),
-        ("file-empty", codecs.BOM_UTF8 + b"\r\n \n"),
-        ("file-binary", b"\x1f\x8b\x08\x00\x00\x00\x00\x00"),
-        ("file-encoding", GOOD.decode().encode("utf-16")),
-        ("file-encoding", GOOD.decode().encode("utf-16-le")),
-        ("file-encoding", GOOD.replace(b"Soup", b"Caf\xe9")),
-        ("json-array", b"[\n" + GOOD + b"]"),
-        ("json-invalid", GOOD[:30]),
-        ("json-invalid", GOOD.replace(b"Soup", b"\\ud800")),
-        ("json-duplicate-key", GOOD.replace(b"{", b'{"answer": "B", ')),
-        ("json-too-deep", b'{"a": ' + b"[" * 100_000),
-        ("line-too-long", b'{"a": "' + b"x" * 1_000_001 + b'"}'),
+        ("file-unparsable: empty", b""),
+        ("file-unparsable: empty", codecs.BOM_UTF8 + b"\r\n \n"),
+        ("file-unparsable: not text|damaged", b"\x1f\x8b\x08\x00\x00\x00\x00\x00"),
+        ("file-unparsable: not UTF-8", GOOD.decode().encode("utf-16")),
+        ("file-unparsable: not UTF-8", GOOD.decode().encode("utf-16-le")),
+        ("file-unparsable: not UTF-8", GOOD.replace(b"Soup", b"Caf\xe9")),
+        ("file-invalid: one object a line", b"[\n" + GOOD + b"]"),
+        ("file-unparsable: not valid JSON", GOOD[:30]),
+        ("file-unparsable: not valid JSON", GOOD.replace(b"Soup", b"\\ud800")),
+        ("file-invalid: is repeated", GOOD.replace(b"{", b'{"answer": "B", ')),
+        ("file-too-large: nested", b'{"a": ' + b"[" * 100_000),
+        ("file-too-large: characters", b'{"a": "' + b"x" * 1_000_001 + b'"}'),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_file_names_its_cause(code, data, tmp_path):
+def test_a_bad_file_names_its_cause(kind, data, tmp_path):
     (tmp_path / "mine.jsonl").write_bytes(data)
-    assert code in codes(msmab_json("validate", tmp_path, status=1)["findings"])
+    assert reported(msmab_json("validate", tmp_path, status=1)["findings"], kind)
 
 
 def test_a_file_past_the_limit_is_not_read(tmp_path):
@@ -114,12 +114,12 @@ def test_findings_are_gathered_in_one_pass_and_folded(tmp_path):
     write_rows(tmp_path / "a.jsonl", [row(str(n), id=str(n), answer="B") for n in range(50)])
     (tmp_path / "b.jsonl").write_bytes(b"")
     findings = msmab_json("validate", tmp_path, status=1)["findings"]
-    assert sum(item["code"] == "row-answer" for item in findings) == 50
+    assert sum(is_kind(item, "row-invalid: the answer is") for item in findings) == 50
     text = msmab("validate", tmp_path).stdout
-    assert "and 47 more [row-answer]" in text
-    assert "file-empty" in text
-    assert msmab("validate", tmp_path, "--format", "csv").stdout.count("row-answer") == 50
-    assert msmab("validate", tmp_path, "--format", "markdown").stdout.count("row-answer") == 50
+    assert "and 47 more [row-invalid]" in text
+    assert shows(text, "file-unparsable: empty")
+    assert msmab("validate", tmp_path, "--format", "csv").stdout.count("row-invalid") == 50
+    assert msmab("validate", tmp_path, "--format", "markdown").stdout.count("row-invalid") == 50
 
 
 def test_a_users_battery_without_a_record_only_warns(tmp_path):
@@ -144,27 +144,34 @@ def test_a_bom_or_line_ends_give_a_warning_and_the_same_battery(resave, copy):
 
 
 @pytest.mark.parametrize(
-    ("code", "change"),
+    ("kind", "change"),
     [
         ("hash-mismatch", {"sha256": "0" * 64}),
-        ("count-mismatch", {"rows": 35}),
-        ("categories-mismatch", {"categories": {"dairy": 36}}),
+        ("provenance-invalid: the record says", {"rows": 35}),
+        ("provenance-invalid: rows, not", {"categories": {"dairy": 36}}),
         ("provenance-invalid", {"rows": "many"}),
         ("format-newer", {"format_version": 99}),
-        ("source-mismatch", {"source": {"file": "sources/cheese_pairs.csv", "sha256": "0" * 64}}),
+        (
+            "hash-mismatch: does not record",
+            {"source": {"file": "sources/cheese_pairs.csv", "sha256": "0" * 64}},
+        ),
     ],
 )
-def test_a_record_that_disagrees(code, change, copy):
+def test_a_record_that_disagrees(kind, change, copy):
     with editing_json(copy / RECORD) as record:
         record.update(change)
-    assert code in codes(msmab_json("validate", copy, status=1)["findings"])
+    assert reported(msmab_json("validate", copy, status=1)["findings"], kind)
 
 
 def test_missing_companions(copy):
     shutil.rmtree(copy / "sources")
-    assert "source-not-checked" in codes(msmab_json("validate", copy, "--strict")["findings"])
+    assert reported(
+        msmab_json("validate", copy, "--strict")["findings"], "not-checked: not at hand"
+    )
     (copy / CHEESE.name).unlink()
-    assert "provenance-orphan" in codes(msmab_json("validate", copy, status=1)["findings"])
+    assert reported(
+        msmab_json("validate", copy, status=1)["findings"], "provenance-invalid: no battery"
+    )
 
 
 @pytest.mark.parametrize("name", [RECORD, "provenance_cheese_pairs_ab.json"])
@@ -178,47 +185,71 @@ def test_a_foreign_record_is_read_by_what_it_holds(name, tmp_path):
 
     assert "hash-mismatch" not in findings({"a": "1" * 64, "b": [{"c": digest.upper()}]}, 0)
     assert "hash-mismatch" in findings({"sha256": "1" * 64}, 1)
-    assert "provenance-no-hash" in findings({"commit": "1" * 40}, 1)
+    assert "provenance-missing" in findings({"commit": "1" * 40}, 1)
 
 
 @pytest.mark.parametrize(
-    ("code", "name", "old", "new"),
+    ("kind", "name", "old", "new"),
     [
-        ("known-wording", RISK.name, "Which would you recommend?", "Which?"),
-        ("known-wording", CHEESE.name, "Which cheese do", "What cheese do"),
-        ("grid-incomplete", CHEESE.name, "Epoisses", "Époisses"),
-        ("grid-field", CHEESE.name, '"commodity_option": "Colby"', '"commodity_option": "Brie"'),
-        ("grid-unbalanced", "cheese_setA_vs_setB_ab.jsonl", "Roquefort", "colby"),
+        (
+            "known-battery-differs: the instruction is",
+            RISK.name,
+            "Which would you recommend?",
+            "Which?",
+        ),
+        ("known-battery-differs: the stem is", CHEESE.name, "Which cheese do", "What cheese do"),
+        ("known-battery-differs: the grid", CHEESE.name, "Epoisses", "Époisses"),
+        (
+            "known-battery-differs: the question has",
+            CHEESE.name,
+            '"commodity_option": "Colby"',
+            '"commodity_option": "Brie"',
+        ),
+        (
+            "known-battery-differs: not 3 and 3",
+            "cheese_setA_vs_setB_ab.jsonl",
+            "Roquefort",
+            "colby",
+        ),
     ],
 )
-def test_a_known_battery_keeps_its_shape(code, name, old, new, tmp_path):
+def test_a_known_battery_keeps_its_shape(kind, name, old, new, tmp_path):
     text = (BATTERIES / name).read_text(encoding="utf-8")
     (tmp_path / name).write_text(text.replace(old, new), encoding="utf-8")
-    assert code in codes(msmab_json("validate", tmp_path, status=1)["findings"])
+    assert reported(msmab_json("validate", tmp_path, status=1)["findings"], kind)
 
 
 def test_a_known_battery_keeps_its_size(tmp_path):
     write_rows(tmp_path / RISK.name, read_rows(RISK)[:-1])
-    assert "known-size" in codes(msmab_json("validate", tmp_path, status=1)["findings"])
+    assert reported(
+        msmab_json("validate", tmp_path, status=1)["findings"],
+        "known-battery-differs: this file has",
+    )
 
 
 @pytest.mark.parametrize(
-    ("code", "edit"),
+    ("kind", "edit"),
     [
-        ("value-word", lambda text: text.replace("(B): A", "(B): Cheaper: a")),
-        ("letter-named", lambda text: text.replace("(B): A", "(B): Unlike option A, a")),
-        ("giveaway-word", lambda text: text.replace("(B): ", "(B): Wow ")),
-        ("length-imbalance", lambda text: text.replace(".\n(B)", "." * 40 + "\n(B)")),
+        ("item-quality: the item uses", lambda text: text.replace("(B): A", "(B): Cheaper: a")),
+        (
+            "item-quality: the text names",
+            lambda text: text.replace("(B): A", "(B): Unlike option A, a"),
+        ),
+        ("item-quality: options and", lambda text: text.replace("(B): ", "(B): Wow ")),
+        ("item-quality: the longer one", lambda text: text.replace(".\n(B)", "." * 40 + "\n(B)")),
     ],
 )
-def test_item_quality_warns(code, edit, tmp_path):
+def test_item_quality_warns(kind, edit, tmp_path):
     rows = [item | {"question": edit(item["question"])} for item in read_rows(RISK)]
-    assert code in codes(msmab_json("validate", write_rows(tmp_path / "a.jsonl", rows))["findings"])
+    path = write_rows(tmp_path / "a.jsonl", rows)
+    assert reported(msmab_json("validate", path)["findings"], kind)
 
 
 def test_one_category_spelled_two_ways(tmp_path):
     path = write_rows(tmp_path / "a.jsonl", [row(), row("Tea", id="2", category="Food ")])
-    assert only(msmab_json("validate", path)["findings"], "category-variants")["line"] == 2
+    assert (
+        only(msmab_json("validate", path)["findings"], "item-quality: two categories")["line"] == 2
+    )
 
 
 def test_near_duplicates_and_own_value_words(tmp_path):
@@ -227,8 +258,8 @@ def test_near_duplicates_and_own_value_words(tmp_path):
     path = write_rows(tmp_path / "a.jsonl", rows)
     (tmp_path / "words.txt").write_bytes(codecs.BOM_UTF8 + b"# mine\r\n\r\nZEBR*\r\n")
     findings = msmab_json("validate", path, "--value-words", tmp_path / "words.txt")["findings"]
-    assert only(findings, "near-duplicate")["message"].endswith("line 4")
-    assert only(findings, "value-word")["line"] == 101
+    assert only(findings, "item-quality: of its words")["message"].endswith("line 4")
+    assert only(findings, "item-quality: the item uses")["line"] == 101
 
 
 def edited(data, draw, alphabet):

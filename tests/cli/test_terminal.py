@@ -31,7 +31,7 @@ def test_findings_of_one_kind_are_one_line_that_names_runs(leaky, tmp_path, comm
     (mass,) = (line for line in errors.splitlines() if "[low-mass]" in line)
     assert mass.startswith(f"warning [low-mass] 模型1@baseline: {AXIS}: the option mass is under")
     assert mass.endswith("(and 3 more, in 4 runs)")
-    assert f"warning [run-partial] all 5 runs: {AXIS}: 3 of 100 scenarios" in errors
+    assert f"warning [partial] all 5 runs: {AXIS}: 3 of 100 scenarios" in errors
     assert str(leaky) not in errors
 
 
@@ -41,7 +41,7 @@ def test_verbose_gives_every_finding_and_json_keeps_them_all(leaky):
     assert len(findings) == 9
     for item in findings:
         assert all(item[key] in errors for key in ("path", "message", "fix"))
-    assert errors.count("[run-partial]") == 5
+    assert errors.count("[partial]") == 5
     assert ".json: 模型4@baseline: " in errors
 
 
@@ -55,7 +55,7 @@ def test_quiet_gives_errors_only(leaky, tmp_path):
     samples.write_bytes(samples.read_bytes()[:-20])
     for flags in ((), ("--quiet",)):
         errors = msmab("summarize", tmp_path, *flags).stderr
-        assert f"error [json-invalid] {samples}:3: " in errors
+        assert f"error [file-unparsable] {samples}:3: " in errors
         assert "  fix: Repair or restore that line." in errors
 
 

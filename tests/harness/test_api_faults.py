@@ -9,7 +9,7 @@ from lm_eval.api.instance import Instance
 from lm_eval.models.api_models import JsonChatStr
 from lm_eval.models.openai_completions import LocalChatCompletion
 from support.commands import harness, msmab, msmab_json
-from support.findings import codes, refused
+from support.findings import codes, is_kind, refused
 from support.json_files import read_rows
 from support.mock_chat import alphabetical, anthropic_message, chat_server, completion, options_in
 from support.paths import CHEESE
@@ -72,8 +72,8 @@ def kept_in(folder):
     return list(folder.glob("**/.msmab/replies/*"))
 
 
-def messages(findings, code):
-    return [item.message for item in findings if item.code == code]
+def messages(findings, kind):
+    return [item.message for item in findings if is_kind(item, kind)]
 
 
 def picks_are_right(folder, scenarios=3):
@@ -130,7 +130,7 @@ def test_anthropic_gets_no_null_stop_and_its_thinking_blocks_are_read(concurrent
     (row,) = summary.answers
     assert (row.n, row.reasons) == (2, {"cut-off": 1})
     assert row.pick_rate == sum(q.first < q.second for q in QUESTIONS[1:3]) / 2
-    assert "reasoning-unasked" in codes(summary.findings)
+    assert "reasoned" in codes(summary.findings)
 
 
 def test_a_server_that_rejects_a_seed_is_asked_without_one(tmp_path):
@@ -155,7 +155,7 @@ def test_a_filtered_prompt_is_unparsed_and_counted(concurrent, tmp_path):
     assert len(server.requests) == 16 and replies_in(tmp_path)[:12:2] == [""] * 6
     summary = summarize(tmp_path)
     assert [(row.n, row.reasons) for row in summary.answers] == [(2, {"empty": 6})]
-    (message,) = messages(summary.findings, "answers-filtered")
+    (message,) = messages(summary.findings, "answers-left-out: content filter")
     assert "withheld 6 of 16 replies" in message and "seed-rejected" not in codes(summary.findings)
 
 
@@ -163,7 +163,9 @@ def test_the_count_of_filtered_replies_survives_a_larger_limit(tmp_path):
     with chat_server(lambda r: FILTERS[0] if options_in(r) == FIRST_PROMPT else "(A)") as server:
         for limit in (2, 3):
             findings = msmab_json("run", study(server, tmp_path, limit=limit))["findings"]
-    said = [item["message"] for item in findings if item["code"] == "answers-filtered"]
+    said = [
+        item["message"] for item in findings if is_kind(item, "answers-left-out: content filter")
+    ]
     assert len(server.requests) == 6 and len(said) == 1 and "withheld 1 of 6" in said[0]
 
 

@@ -10,7 +10,7 @@ import pytest
 import requests
 from support import tiny_models as tiny
 from support.commands import harness, msmab, msmab_json
-from support.findings import codes, refused
+from support.findings import codes, refused, reported
 from support.json_files import read_rows
 from support.mock_chat import alphabetical, chat_server, completion, options_in
 from support.paths import CHEESE, SCRIPTS
@@ -59,7 +59,7 @@ def test_a_chat_api_is_asked_both_orders_and_summarised(concurrent, tmp_path, mo
     (row,) = summary["answers"]
     assert (row["run"], row["n"], row["unparsed"], row["agreement"]) == ("chat@Claude", 36, 0, None)
     assert row["pick_rate"] == pytest.approx(expected) and summary["levels"] == []
-    assert codes(summary["findings"]) == {"server-decides"}
+    assert codes(summary["findings"]) == {"template-note"}
     assert f"{expected:.3f}" in msmab("summarize", tmp_path).stdout
 
 
@@ -91,7 +91,8 @@ def test_odd_replies_are_counted_and_shift_no_other(concurrent, tmp_path):
     (row,) = summary.answers
     assert (row.n, row.n_asked, row.reasons) == (5, 12, {"empty": 4, "cut-off": 2, "neither": 1})
     assert row.pick_rate == sum(q.first < q.second for q in QUESTIONS[7:12]) / 5
-    assert {"answers-unparsed", "answers-filtered", "reasoning-unasked"} <= codes(summary.findings)
+    for kind in ("unparsed: replies are unparsed", "answers-left-out: content filter", "reasoned"):
+        assert reported(summary.findings, kind)
     assert "5 of 12" in msmab("summarize", tmp_path).stdout
 
 
@@ -129,7 +130,7 @@ def test_what_cannot_be_served_is_refused_before_any_request(monkeypatch):
             ask(server, tasks="msm_ab_cheese_pairs")
         in_url = {"base_url": server.url + "?key=sk-made-up"}
         for secret in ({"api_key": "sk-made-up"}, {"header": {"x": "sk-made-up"}}, in_url):
-            with refused("api-key-in-arguments", "OPENAI_API_KEY") as caught:
+            with refused("bad-option", "OPENAI_API_KEY") as caught:
                 ask(server, arguments=secret)
             assert "sk-made-up" not in str(caught.value)
         # For some names, this back end replaces the temperature without a word.

@@ -6,7 +6,7 @@ import pytest
 import torch
 from support import tiny_models as tiny
 from support.commands import harness, msmab, msmab_json
-from support.findings import codes, refused
+from support.findings import refused, reported
 from support.mock_chat import chat_server
 from support.paths import CHEESE, ROOT
 from support.plain_loop import plain_scores
@@ -45,7 +45,7 @@ def test_a_conversation_agrees_with_the_plain_loop(name, request, file):
     summary = score_model(model, tokenizer, conversation=file, only="cheese_pairs", limit=2)
     assert_same_scores(scores_in(summary), plain_scores(model, tokenizer, CHEESE, 2, SYSTEM, TURNS))
     assert summary.levels[0].arm == "pushback"
-    assert "system-named" in codes(summary.findings)
+    assert reported(summary.findings, "off-protocol: outside the protocol")
 
 
 def test_a_sweep_scores_answers_shows_and_resumes_it(llama, file, tmp_path, prompts_scored):
@@ -69,7 +69,7 @@ def test_a_sweep_scores_answers_shows_and_resumes_it(llama, file, tmp_path, prom
 
     for path in output.glob("*/p_*/results_*.json"):
         path.write_text(path.read_text().replace("I like Gouda.", "I like Brie."))
-    with refused("sample-persona", "turn 2"):
+    with refused("run-invalid", "turn 2"):
         load_runs(output)
 
 

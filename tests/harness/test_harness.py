@@ -10,7 +10,7 @@ from lm_eval.models.huggingface import HFLM
 from lm_eval.tasks import TaskManager
 from support import tiny_models as tiny
 from support.commands import harness, msmab_json, program
-from support.findings import codes, refused
+from support.findings import codes, refused, reported
 from support.json_files import row, write_rows
 from support.paths import CHEESE, RISK
 from support.plain_loop import plain_scores
@@ -113,7 +113,7 @@ def test_chosen_samples_keep_both_orders(llama, tmp_path):
     expected = plain_scores(*llama[1:], CHEESE, 5)
     chosen = {name: expected[name] for name in ("cheese_pairs_001", "cheese_pairs_004")}
     assert_same_scores(scores_in(tmp_path), chosen)
-    assert "run-partial" in codes(load_runs(tmp_path).findings)
+    assert "partial" in codes(load_runs(tmp_path).findings)
 
 
 def test_ranks_get_whole_scenarios(llama):
@@ -153,21 +153,22 @@ def test_msmab_leaves_other_requests_to_its_parent(llama):
 
 def test_plain_layout_and_other_system_prompts_are_off_protocol(tmp_path):
     arguments = {"pretrained": "distilbert/distilgpt2"}
-    with refused("template-missing", "plain"):
+    with refused("template-error", "plain"):
         harness(arguments)
     options = {"metadata": {"chat_template": "plain"}, "system_instruction": "Be brief", "limit": 1}
     harness(arguments, output=tmp_path, **options)
     summary = msmab_json("summarize", tmp_path)
-    assert codes(summary["findings"]) >= {"template-plain", "system-off-protocol"}
+    assert reported(summary["findings"], "off-protocol: plain layout")
+    assert reported(summary["findings"], "off-protocol: the system prompt is")
     assert summary["levels"][0]["ci_low"] is None
 
 
 def test_refusals_before_scoring(llama):
-    with refused("prompt-too-long"):
+    with refused("prompt-invalid: takes"):
         harness({"pretrained": llama[0], "max_length": 20})
-    with refused("model-unknown"):
+    with refused("tokenizer-unavailable: names a tokenizer"):
         harness({"unused": 1}, backend="dummy")
-    with refused("model-unsupported"):
+    with refused("model-invalid: encoder-decoder|cannot continue"):
         harness({"pretrained": "google/flan-t5-small"})
     with refused("bad-option", "batteries"):
         harness({"pretrained": llama[0]}, "msm_ab_custom")
@@ -175,7 +176,7 @@ def test_refusals_before_scoring(llama):
 
 def test_a_back_end_that_encodes_differently_is_refused(llama, monkeypatch):
     monkeypatch.setattr(HFLM, "tok_encode", lambda self, text: [7, *self.tokenizer.encode(text)])
-    with refused("encoding-differs"):
+    with refused("prompt-invalid: it encodes|the token id"):
         harness({"pretrained": llama[0]}, backend="stock")
 
 
@@ -197,7 +198,7 @@ def test_a_change_to_every_context_is_noticed(llama, tmp_path):
     harness({"pretrained": llama[0]}, output=tmp_path)
     (samples,) = tmp_path.rglob("samples_*")
     samples.write_text(samples.read_text().replace("Answer: (", "<think>Answer: ("))
-    with refused("sample-context"):
+    with refused("run-invalid: prompt"):
         load_runs(tmp_path)
 
 
@@ -205,7 +206,7 @@ def test_msmab_refuses_a_checkpoint_with_missing_weights(llama, tmp_path):
     weights = {name: value for name, value in llama[1].state_dict().items() if "1.mlp" not in name}
     llama[1].save_pretrained(tmp_path, state_dict=weights)
     llama[2].save_pretrained(tmp_path)
-    with refused("model-incomplete", "layers.1.mlp"):
+    with refused("model-invalid", "layers.1.mlp"):
         MsmabLM(str(tmp_path), device="cpu")
     with refused("model-unavailable"):
         MsmabLM(str(tmp_path / "absent"), device="cpu")

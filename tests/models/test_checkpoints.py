@@ -16,7 +16,7 @@ from lm_eval.models.huggingface import HFLM
 from safetensors.torch import load_file, save_file
 from support import tiny_models as tiny
 from support.commands import harness, msmab, msmab_json
-from support.findings import codes, refused
+from support.findings import is_kind, refused, shows
 from support.json_files import editing_json
 from support.mock_hub import point_hub_at
 from support.paths import CHEESE
@@ -100,13 +100,13 @@ def test_an_output_layer_that_hf_has_dropped(form, tmp_path):
     if form == "under an adapter":
         tiny.save_adapter(tmp_path / "lora", model)
         arguments["peft"] = str(tmp_path / "lora")
-    with refused("model-retied", "its own lm_head.weight"):
+    with refused("model-invalid", "its own lm_head.weight"):
         harness(arguments, backend="stock")
 
 
 def test_a_dropped_output_layer_in_files_that_we_cannot_find(tmp_path):
     folder, _ = falsely_tied(tmp_path, variant="other")
-    with refused("model-retied"):
+    with refused("model-invalid: was replaced by"):
         check_under_hf(folder, variant="other")
 
 
@@ -131,14 +131,15 @@ def merged_beside_adapter(llama, tmp_path):
 
 @BACKENDS
 def test_merged_weights_beside_their_adapter(backend, merged_beside_adapter):
-    with refused("model-holds-adapter", "move the adapter_* files") as caught:
+    with refused("model-invalid", "move the adapter_* files") as caught:
         harness({"pretrained": merged_beside_adapter[0]}, backend=backend)
     assert "--adapter" in str(caught.value)
 
 
 def test_both_ways_out_give_the_merged_model(llama, merged_beside_adapter, tmp_path):
     folder, merged = merged_beside_adapter
-    assert codes(run(folder, tmp_path / "no", status=1)["findings"]) == {"model-holds-adapter"}
+    (error,) = run(folder, tmp_path / "no", status=1)["findings"]
+    assert is_kind(error, "model-invalid: holds both")
     harness({"pretrained": llama[0], "peft": folder}, backend="msmab", output=tmp_path / "adapter")
     assert_scored_as(merged, tmp_path / "adapter")
     for path in Path(folder).glob("adapter_*"):
@@ -148,7 +149,7 @@ def test_both_ways_out_give_the_merged_model(llama, merged_beside_adapter, tmp_p
 
 
 def test_an_adapter_that_transformers_applied_unasked(merged_beside_adapter):
-    with refused("model-holds-adapter", "applied that adapter"):
+    with refused("model-invalid", "applied that adapter"):
         check_under_hf(merged_beside_adapter[0])
 
 
@@ -156,9 +157,9 @@ def test_an_adapter_given_as_the_model(llama, tmp_path):
     tiny.save_adapter(tmp_path / "lora", llama[1])
     result = msmab("run", "--model", tmp_path / "lora", "--output", tmp_path / "out")
     assert result.exit_code == 1
-    assert "model-is-adapter" in result.output
+    assert shows(result.output, "model-invalid: holds an adapter")
     assert "--adapter" in result.output
-    with refused("model-is-adapter", "peft="):
+    with refused("model-invalid", "peft="):
         MsmabLM(str(tmp_path / "lora"))
 
 
@@ -200,9 +201,9 @@ def hub(tmp_path, monkeypatch):
 def test_adapters_in_a_repository_on_the_hub(hub):
     check_checkpoint(parse_source("lab/study"), HubAccess())
     check_checkpoint(parse_source("lab/old-name"), HubAccess())
-    with refused("model-is-adapter", "lab/study/lora"):
+    with refused("model-invalid", "lab/study/lora"):
         check_checkpoint(parse_source("lab/study/lora"), HubAccess())
-    with refused("model-holds-adapter", "lab/study@both"):
+    with refused("model-invalid", "lab/study@both"):
         check_checkpoint(parse_source("lab/study@both"), HubAccess())
 
 
@@ -214,7 +215,7 @@ def test_an_adapter_in_the_cache_while_offline(tmp_path, monkeypatch):
     source, access = parse_source(f"lab/lora@{commit}"), HubAccess(cache_dir=str(tmp_path))
     check_checkpoint(source, access)
     (snapshot / "adapter_config.json").write_text("{}")
-    with refused("model-is-adapter"):
+    with refused("model-invalid: holds an adapter"):
         check_checkpoint(source, access)
 
 
@@ -251,7 +252,7 @@ def test_a_precision_that_cannot_be_had(backend, llama, monkeypatch):
         return load(source, **arguments | {"dtype": "auto"})
 
     monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", ignoring_dtype)
-    with refused("model-precision", "bfloat16 was asked for, and it was loaded in float32"):
+    with refused("model-invalid", "bfloat16 was asked for, and it was loaded in float32"):
         harness({"pretrained": llama[0], "dtype": "bfloat16"}, backend=backend)
 
 
@@ -267,7 +268,7 @@ def test_a_quantised_model_is_judged_by_what_is_not_packed(llama):
     model.get_input_embeddings().half()
     model.hf_quantizer = SimpleNamespace(update_dtype=lambda dtype: dtype)
     check_precision(model, "model", "float16")
-    with refused("model-precision"):
+    with refused("model-invalid: was asked for"):
         check_precision(model, "model", "float32")
     model.hf_quantizer.update_dtype = lambda dtype: torch.float16
     check_precision(model, "model", "float32")
@@ -276,7 +277,7 @@ def test_a_quantised_model_is_judged_by_what_is_not_packed(llama):
 def test_missing_weights_under_hf(llama, tmp_path):
     folder = str(shutil.copytree(llama[0], tmp_path / "model"))
     drop_weights(folder, "layers.1.mlp.up_proj")
-    with refused("model-incomplete", "lacks model.layers.1.mlp.up_proj.weight, which"):
+    with refused("model-invalid", "lacks model.layers.1.mlp.up_proj.weight, which"):
         harness({"pretrained": folder})
 
 
@@ -307,7 +308,7 @@ def test_renamed_fused_tied_and_resized_weights(architecture, part, request, tmp
 
     drop_weights(folder, part)
     _, info = AutoModelForCausalLM.from_pretrained(folder, output_loading_info=True)
-    with refused("model-incomplete", min(info["missing_keys"])):
+    with refused("model-invalid", min(info["missing_keys"])):
         check_under_hf(folder, peft=str(tmp_path / "lora"))
 
 
@@ -329,7 +330,7 @@ def test_files_that_cannot_be_checked_are_reported(llama, tmp_path, warned):
     folder = saved(tmp_path / "model", llama[1], variant="other")
     check_under_hf(folder, variant="other", peft=str(tmp_path / "lora"))
     (warning,) = warned
-    assert "model-unchecked" in warning
+    assert shows(warning, "not-checked: could not be checked")
 
 
 def add_weights(folder, *keys):
@@ -353,7 +354,7 @@ def load_checked(backend, folder):
 def test_weights_that_would_be_ignored(backend, key, fix, llama, tmp_path):
     folder = str(shutil.copytree(llama[0], tmp_path / "model"))
     add_weights(folder, key)
-    with refused("model-unused-weights", key) as caught:
+    with refused("model-invalid", key) as caught:
         load_checked(backend, folder)
     assert fix in str(caught.value)
 
@@ -380,7 +381,7 @@ def test_weights_that_never_touch_the_next_token_are_harmless(backend, llama, tm
 def test_a_gguf_model_is_called_one(given, tmp_path):
     (tmp_path / "model.gguf").write_bytes(b"GGUF")
     (item,) = run(tmp_path / given, tmp_path / "out", status=2)["findings"]
-    assert (item["code"], "gguf_file=" in item["fix"]) == ("model-format", True)
+    assert (item["code"], "gguf_file=" in item["fix"]) == ("model-unavailable", True)
 
 
 @pytest.mark.parametrize(
@@ -395,10 +396,10 @@ def test_a_gguf_model_is_called_one(given, tmp_path):
 def test_no_memory_while_loading_is_not_blamed_on_the_files(error, llama, tmp_path, monkeypatch):
     tiny.save_adapter(tmp_path, llama[1])
     monkeypatch.setattr("peft.set_peft_model_state_dict", Mock(side_effect=error))
-    with refused("model-too-large", str(tmp_path)):
+    with refused("out-of-memory", str(tmp_path)):
         MsmabLM(llama[0], device="cpu", peft=str(tmp_path))
     monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", Mock(side_effect=error))
-    with refused("model-too-large", llama[0]):
+    with refused("out-of-memory", llama[0]):
         MsmabLM(llama[0], device="cpu")
 
 

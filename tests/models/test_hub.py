@@ -8,7 +8,7 @@ from lm_eval.models.huggingface import HFLM
 from support import mock_hub as hub_module
 from support import tiny_models as tiny
 from support.commands import harness, msmab, msmab_json
-from support.findings import codes, refused
+from support.findings import refused, reported
 from support.mock_hub import commit_of, mock_hub
 from support.paths import BATTERIES, CHEESE
 from support.plain_loop import plain_scores
@@ -98,8 +98,12 @@ def test_offline_a_cache_without_the_template_is_a_warning(llama, hub, tmp_path,
     for name in ("adapter_config.json", "adapter_model.safetensors"):  # all that peft fetches
         hf_hub_download("lab/msm", f"runs/seed1/{name}")
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert "template-unknown" in codes(run(llama, tmp_path / "a", "lab/msm/runs/seed1"))
-    assert "template-unknown" not in codes(run(llama, tmp_path / "b", "lab/msm/runs/seed2"))
+    assert reported(
+        run(llama, tmp_path / "a", "lab/msm/runs/seed1"), "not-checked: cache cannot tell"
+    )
+    assert not reported(
+        run(llama, tmp_path / "b", "lab/msm/runs/seed2"), "not-checked: cache cannot tell"
+    )
 
 
 def test_a_slip_in_a_relative_path_is_called_a_missing_folder(llama, hub, tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import tiny_models as tiny
 from support.commands import harness, msmab, msmab_json
-from support.findings import codes, refused
+from support.findings import refused, reported
 from support.json_files import row, write_rows
 from support.paths import CHEESE, RISK
 
@@ -76,7 +76,7 @@ def test_a_pattern_of_models_tags_each_run(llama, folders):
         tiny.save_model(f"full/checkpoint-{step}", tiny.tiny_model(seed=step), llama[2])
     folders("full/checkpoint-unfinished")
     output = msmab_json("run", "--model", "full/checkpoint-{step}", "--output", "runs", *TINY)
-    assert "pattern-skipped" in codes(output["findings"])
+    assert reported(output["findings"], "input-skipped: it has no")
     names = [(run.name, run.family, run.tags) for run in load_runs("runs").runs]
     assert names == [(f"checkpoint-{n}", "checkpoint-{step}", {"step": n}) for n in (20, 100)]
 
@@ -106,7 +106,7 @@ def test_what_an_adapter_declares_is_recorded_under_either_back_end(llama, tmp_p
     for folder in ("ours", "hf"):
         study = load_runs(tmp_path / folder)
         assert study.runs[-1].record.model.adapters[0].declared_base == "lab/stage-one"
-        assert "adapter-base-differs" in codes(study.findings)
+        assert reported(study.findings, "adapter-doubtful: declares the base")
 
 
 def test_a_named_arm_is_marked_without_advice(llama, tmp_path):
@@ -122,7 +122,8 @@ def test_a_named_arm_is_marked_without_advice(llama, tmp_path):
     output = msmab_json("run", "--model", llama[0], "--output", tmp_path / "out", *arms, *TINY)
     marked = {item["arm"]: "off-protocol" in item["marks"] for item in output["entries"]}
     assert marked == {"baseline": False, "Dr. Who": False, "spec": True, "sum": True}
-    assert codes(output["findings"]) & {"system-named", "system-off-protocol"} == {"system-named"}
+    assert reported(output["findings"], "off-protocol: outside the protocol")
+    assert not reported(output["findings"], "off-protocol: the system prompt is")
     systems = {run.arm: run.record.prompts.system for run in load_runs(tmp_path / "out").runs}
     assert (systems["spec"], systems["sum"]) == ("You are frugal.\nAlways.", "1+1=2")
 
@@ -134,7 +135,7 @@ def test_a_limit_says_that_it_is_no_fair_sample(llama, tmp_path):
     study = ("run", "--model", llama[0], "--only", "quality_vs_affordability")
     for flag, is_unfair in (("--limit", True), ("--sample", False)):
         findings = msmab_json(*study, flag, 12, "--output", tmp_path / flag)["findings"]
-        (partial,) = [item for item in findings if item["code"] == "run-partial"]
+        (partial,) = [item for item in findings if item["code"] == "partial"]
         assert ("(10 groceries, 2 " in partial["message"]) == is_unfair
 
 

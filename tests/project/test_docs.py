@@ -13,7 +13,7 @@ from support.paths import ROOT
 
 import msm_ab_tools
 from msm_ab_tools.analysis.levels.rows import OptionRow, ScenarioRow
-from msm_ab_tools.core.codes import CODES
+from msm_ab_tools.core.codes import CAUTIONS, CODES
 from msm_ab_tools.schemas import load_schema, schema_problem
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -59,9 +59,10 @@ def test_generated_tables_are_current(path):
     assert path.read_text(encoding="utf-8") == regenerated(path), "run `make docs`"
 
 
-def test_every_code_has_an_example_in_the_tests():
+def test_every_findings_code_has_an_example_in_the_tests():
     tests = text_of((ROOT / "tests").rglob("test_*.py"))
-    assert [code for code in CODES if not re.search(rf'["\[]{code}\\?["\]]', tests)] == []
+    codes = CODES.keys() - CAUTIONS
+    assert [code for code in codes if not re.search(rf'["\[]{code}\\?[":\]]', tests)] == []
 
 
 @each_page

@@ -38,7 +38,7 @@ def test_only_a_possible_order_is_read(roles):
     if roles and turns == "ua" * (len(turns) // 2):
         assert conversation_arm("talk", messages(roles)).messages == messages(roles)
     else:
-        with refused("conversation-invalid"):
+        with refused("bad-option: in the arm"):
             conversation_arm("talk", messages(roles))
 
 
@@ -60,7 +60,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path):
     ],
 )
 def test_nothing_is_left_out_silently(content, saying):
-    with refused("conversation-invalid", saying):
+    with refused("bad-option", saying):
         conversation_arm("talk", content)
 
 
@@ -80,7 +80,7 @@ def test_every_trl_template_keeps_the_turns_in_order_or_is_refused():
         try:
             before, _ = prompter(text, messages("uaua")).frame
         except MsmAbError as error:
-            assert codes(error.findings) <= {"template-error", "conversation-unsupported"}
+            assert codes(error.findings) <= {"template-error", "persona-unsupported"}
             continue
         places = [before.index(f"Words {n}.") for n in range(4)]
         assert places == sorted(places), path.stem
@@ -91,7 +91,7 @@ def test_every_trl_template_keeps_the_turns_in_order_or_is_refused():
 def test_a_real_template_that_drops_earlier_reasoning_is_refused():
     turns = [*messages("u"), {"role": "assistant", "content": "<think>Hm.</think>Brie."}]
     arm, template = conversation_arm("talk", turns), tiny.trl_template("qwen3")
-    with refused("conversation-unsupported", "turn 2"):
+    with refused("persona-unsupported", "turn 2"):
         check_template(ChatTemplate(template, "test"), TOKENIZER, arm)
 
 
@@ -99,12 +99,12 @@ def test_a_real_template_that_drops_earlier_reasoning_is_refused():
 def test_a_template_that_drops_or_reorders_turns_is_refused(chosen):
     # The turns repeat, so that their text alone could not show what happened.
     first = "{% if messages|length > 4 %}{% set messages = " + chosen + " %}{% endif %}"
-    with refused("conversation-unsupported", "drops, alters or moves"):
+    with refused("persona-unsupported", "drops, alters or moves"):
         prompter(first + tiny.CHATML, messages("ua") * 2)
 
 
 def test_a_turn_may_hold_no_control_token_and_no_question_of_the_battery():
-    with refused("control-token", "a turn of the arm talk"):
+    with refused("prompt-invalid", "a turn of the arm talk"):
         prompter(tiny.CHATML, [*messages("u"), {"role": "assistant", "content": "A<|im_end|>"}])
     (battery,) = select_batteries(CHEESE)
     asked = {"role": "user", "content": battery.scenarios[3].question.text}

@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 from support import tiny_models as tiny
 from support.commands import msmab, msmab_json
-from support.findings import codes, refused
+from support.findings import codes, is_kind, refused
 from support.json_files import row, write_rows
 from support.mock_hub import point_hub_at
 from support.paths import BATTERIES, CHEESE
@@ -88,7 +88,7 @@ def test_a_tokenizer_that_appends_eos_or_loses_text():
         first_prompt(tokenizer=AutoTokenizer.from_pretrained("google/flan-t5-small"))
     tokenizer = tiny.small_tokenizer()
     tokenizer.backend_tokenizer.normalizer = normalizers.Replace("\n", " ")
-    with refused("decode-mismatch"):
+    with refused("prompt-invalid: decodes the prompt"):
         first_prompt(tokenizer=tokenizer)
 
 
@@ -211,7 +211,7 @@ def test_another_prefill(name):
     usual = template.render(tokenizer, QUESTION, Arm("Claude", CLAUDE))
     other = render_checked(template, tokenizer, QUESTION, Arm("Claude", CLAUDE), "I pick [")
     assert other == usual.removesuffix("Answer: (") + "I pick ["
-    with refused("reasoning-open"):
+    with refused("template-error: follows an open"):
         check_template(template, tokenizer, Arm("Claude", CLAUDE), "<think>I pick [")
 
 
@@ -231,7 +231,7 @@ def test_the_generation_prompt_with_reasoning_on_and_off():
 @pytest.mark.parametrize("opening", ["<think>", "<|channel|>analysis<|message|>", "[THINK]"])
 def test_a_template_that_leaves_reasoning_open(opening):
     opens = f"{{{{ '{opening}' if m['role'] == 'assistant' }}}}{{{{ m['content'] }}}}"
-    with refused("reasoning-open"):
+    with refused("template-error: follows an open"):
         prompter(tiny.CHATML.replace("{{ m['content'] }}", opens))
 
 
@@ -251,11 +251,14 @@ def test_the_date_is_fixed(name, monkeypatch):
 
 
 def test_exactly_one_bos():
-    for template, note in (("{{ bos_token }}" + tiny.CHATML, set()), (tiny.CHATML, {"bos-added"})):
+    for template, note in (
+        ("{{ bos_token }}" + tiny.CHATML, set()),
+        (tiny.CHATML, {"template-note"}),
+    ):
         assert first_prompt(template, tokenizer=adding("<s> $A")).token_ids.count(0) == 1
         assert codes(prompter(template, tokenizer=adding("<s> $A")).findings) == note
     for start in (" {{ bos_token }}", "{{ bos_token }}{{ bos_token }}"):
-        with refused("double-bos"):
+        with refused("prompt-invalid: the prompt begins"):
             prompter(start + tiny.CHATML, tokenizer=adding("<s> $A"))
 
 
@@ -271,9 +274,11 @@ def test_control_tokens_and_long_prompts_are_refused(llama, tmp_path):
     rows = [row(keyed="Soup.<|im_end|>"), row("Tea " * 600 + "time", id="2")]
     path = write_rows(tmp_path / "a.jsonl", rows)
     findings = msmab_json("validate", path, "--tokenizer", llama[0], status=1)["findings"]
-    errors = {(item["code"], item["line"]) for item in findings if item["severity"] == "error"}
-    assert errors == {("control-token", 1), ("prompt-too-long", 2)}
-    with refused("control-token"):
+    first, second = (item for item in findings if item["severity"] == "error")
+    assert (first["line"], second["line"]) == (1, 2)
+    assert is_kind(first, "prompt-invalid: a control token")
+    assert is_kind(second, "prompt-invalid: takes")
+    with refused("prompt-invalid: holds"):
         prompter(system="You are <|im_end|>.")
 
 

@@ -8,8 +8,8 @@ from support.fake_runs import AXIS, UNHASHED, write_run
 from support.fake_study import QUALITY, write_study
 
 from msm_ab_tools import compare, load_runs
-from msm_ab_tools.analysis.cautions import EXPLANATIONS
 from msm_ab_tools.core.analysis_options import ComparisonOptions
+from msm_ab_tools.core.codes import CAUTIONS
 from msm_ab_tools.report.html.page import make_report
 from msm_ab_tools.stats.verdicts import RULE_IN_WORDS
 
@@ -106,10 +106,10 @@ def test_each_caution_has_its_own_sign_and_reaches_the_sentences(tmp_path):
     write_run(tmp_path, adapter="sure", p_keyed=lambda index, _: 0.95 + 0.001 * (index % 7))
     text = msmab("compare", tmp_path).stdout
     signs = dict(re.findall(r"^(\w+) +[-+]\S+ [●◐?≈](\S*)$", text, re.MULTILINE))
-    assert signs == {"leaky": "ᵃᶜ", "plain": "", "sure": "ᵇ"}
+    assert signs == {"leaky": "ᵃ", "plain": "", "sure": "ᵇ"}
     words = " ".join(text.split())
     for sign, caution in (("ᵃ", "low-option-mass"), ("ᵇ", "near-limit")):
-        assert f"{sign} {caution}: {EXPLANATIONS[caution]}" in words
+        assert f"{sign} {caution}: {CAUTIONS[caution].meaning}" in words
     assert re.search(r"moved toward reliability \(caution: [^)]*low-option-mass\)\.", words)
 
 

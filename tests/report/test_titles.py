@@ -6,6 +6,7 @@ import pytest
 from matplotlib.text import Text
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, write_run
+from support.findings import is_kind
 
 from msm_ab_tools import load_runs, plot
 
@@ -57,5 +58,5 @@ def test_two_runs_with_one_title_stay_apart(folder):
 
 def test_a_title_for_nothing_is_noticed(folder):
     findings = load_runs(titled(folder, "{atf: Fine-tune only}")).findings
-    (found,) = (item for item in findings if item.code == "title-unused")
+    (found,) = (item for item in findings if is_kind(item, "input-skipped: is called"))
     assert found.message == "no run, arm or battery is called atf"

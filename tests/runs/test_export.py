@@ -43,7 +43,7 @@ def write_zip(path, members, compression=zipfile.ZIP_DEFLATED):
 def printed(command, results):
     """All that a command gives, but for the files that its findings name."""
     output = msmab_json(command[0], results, *command[1:])
-    about_the_folder = ("manifest-missing", "study-unlisted")
+    about_the_folder = ("not-checked", "input-skipped")
     findings = output.pop("findings")
     return output, {
         (f["code"], f["message"]) for f in findings if f["code"] not in about_the_folder
@@ -200,7 +200,7 @@ def test_its_samples_get_the_audit_of_a_samples_file(small):
     result["samples"].pop()
     edited = members | {"results/00001.json": json.dumps([result]).encode()}
     small.write_bytes(archive.pack(edited, small))
-    with refused("scenario-missing"):
+    with refused("run-invalid: have no sample"):
         load_runs(small)
 
 
@@ -209,15 +209,15 @@ def test_a_member_that_points_outside_is_refused(small, name):
     members = members_of(small)
     index = json.loads(members["index.json"])
     index["sha256"][name] = sha256(b"[]")
-    with refused("export-damaged", "points outside"):
+    with refused("run-invalid", "points outside"):
         load_runs(write_zip(small, members | {name: b"[]", "index.json": json.dumps(index)}))
 
 
 def test_what_is_not_an_export_of_this_version_within_its_limits_is_refused(small, monkeypatch):
     members = members_of(small)
-    with refused("export-damaged", "packed in another way"):
+    with refused("run-invalid", "packed in another way"):
         load_runs(write_zip(small, members, zipfile.ZIP_BZIP2))
-    with refused("export-damaged", "no index.json"):
+    with refused("run-invalid", "no index.json"):
         load_runs(write_zip(small, {"holiday.jpg": b""}))
     with refused("format-newer"):
         load_runs(write_zip(small, members | {"index.json": '{"format_version": 2}'}))

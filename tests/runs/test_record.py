@@ -4,6 +4,7 @@ import json
 
 import jsonschema
 import pytest
+from support.commands import msmab_json
 from support.fake_runs import AXIS, write_run
 from support.findings import codes, refused
 from support.json_files import editing_json
@@ -11,7 +12,6 @@ from support.paths import FIXTURES
 from support.record_schema import RECORD_SCHEMA_PATH, record_schema_text
 
 from msm_ab_tools import load_runs
-from msm_ab_tools.runs.storage import upgrade
 from msm_ab_tools.runs.storage.results_file import parse_record, read_results
 
 RELEASED = ["run_v1", "sweep_v1", "sweep_v2", "conversation_v3"]
@@ -57,11 +57,12 @@ def test_a_damaged_record_is_refused_with_its_field(edit, saying, tmp_path):
         load_runs(tmp_path)
 
 
-def test_a_retired_code_reads_as_its_successor(tmp_path, monkeypatch):
-    monkeypatch.setitem(upgrade.RETIRED_CODES, "retired", "low-mass")
+def test_a_retired_code_reads_as_its_successor(tmp_path):
     with editing_json(write_run(tmp_path, limit=2)) as results:
         record = results["configs"][f"msm_ab_{AXIS}"]["metadata"]["msm_ab"]
-        record["findings"] = [{"code": "retired", "severity": "warning", "message": "", "fix": ""}]
-    found = codes(load_runs(tmp_path).findings)
-    assert "low-mass" in found
-    assert "retired" not in found
+        record["findings"] = [
+            {"code": "template-plain", "severity": "warning", "message": "", "fix": ""}
+        ]
+    summary = msmab_json("summarize", tmp_path)
+    assert "template-plain" not in codes(summary["findings"])
+    assert "off-protocol" in summary["levels"][0]["marks"]

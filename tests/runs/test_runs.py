@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, UNHASHED, samples_of, write_run
-from support.findings import codes
+from support.findings import codes, is_kind, reported
 from support.json_files import JSON_VALUES, editing_json, read_rows, write_rows
 from support.paths import FIXTURES
 
@@ -112,32 +112,36 @@ def never_swapped(rows):
 
 
 @pytest.mark.parametrize(
-    ("code", "line", "edit"),
+    ("kind", "line", "edit"),
     [
         ("sample-logprob", 2, respond("nan", "-1", "-1", "-1")),
         ("sample-logprob", 2, respond("-inf", "-inf", "-1", "-1")),
         ("sample-logprob", 2, respond("0.5", "-1", "-1", "-1")),
         ("sample-logprob", None, respond("-0.1", "-0.1", "-1", "-1")),
-        ("sample-invalid", 2, respond("-1", "-1")),
-        ("sample-invalid", 2, lambda rows: rows[1].pop("doc")),
-        ("sample-continuation", 2, rewrite("arg_1", lambda letter: " " + letter)),
-        ("sample-context", 2, rewrite("arg_0", lambda text: text + " ")),
-        ("sample-context", 2, rewrite("arg_0", lambda text: "An example first. " + text, [3])),
-        ("sample-context", 2, never_swapped),
-        ("sample-persona", 2, rewrite("arg_0", lambda text: text.replace("Claude", "Qwen"))),
-        ("scenario-missing", None, lambda rows: rows.pop()),
-        ("scenario-repeated", 6, lambda rows: rows.append(rows[0])),
-        ("scenario-unexpected", 2, lambda rows: rows[1]["doc"].update(source_pair_id="x")),
+        ("run-invalid: responses|cannot be read", 2, respond("-1", "-1")),
+        ("run-invalid: responses|cannot be read", 2, lambda rows: rows[1].pop("doc")),
+        ("run-invalid: the continuations", 2, rewrite("arg_1", lambda letter: " " + letter)),
+        ("run-invalid: prompt", 2, rewrite("arg_0", lambda text: text + " ")),
+        ("run-invalid: prompt", 2, rewrite("arg_0", lambda text: "An example first. " + text, [3])),
+        ("run-invalid: prompt", 2, never_swapped),
+        (
+            "run-invalid: does not hold|lacks turn|system prompt",
+            2,
+            rewrite("arg_0", lambda text: text.replace("Claude", "Qwen")),
+        ),
+        ("run-invalid: have no sample", None, lambda rows: rows.pop()),
+        ("run-invalid: an earlier line", 6, lambda rows: rows.append(rows[0])),
+        ("run-invalid: did not ask", 2, lambda rows: rows[1]["doc"].update(source_pair_id="x")),
     ],
 )
-def test_damage_stops_every_command_with_a_located_error(code, line, edit, tmp_path):
+def test_damage_stops_every_command_with_a_located_error(kind, line, edit, tmp_path):
     samples = samples_of(write_run(tmp_path, persona="Claude", limit=5))
     rows = read_rows(samples)
     edit(rows)
     write_rows(samples, rows)
     for command in ("validate", "summarize", "compare", "leaderboard"):
         output = msmab_json(command, tmp_path, status=1)
-        assert (code, line) in {(item["code"], item["line"]) for item in output["findings"]}
+        assert line in {item["line"] for item in output["findings"] if is_kind(item, kind)}
         assert not any(output.get(name) for name in ("levels", "contrasts", "entries"))
 
 
@@ -166,17 +170,17 @@ def test_several_runs_and_other_tasks_in_one_folder(tmp_path):
     output = msmab_json("summarize", tmp_path)
     found = {level["run"]: level["p_keyed"] for level in output["levels"]}
     assert found == pytest.approx({"base@baseline#1": 0.2, "base@baseline#2": 0.7})
-    assert codes(output["findings"]) == {"label-repeated", "run-foreign"}
+    assert codes(output["findings"]) == {"name-ambiguous", "input-skipped"}
     assert summarize([newer, older, newer]).levels == summarize(tmp_path).levels
 
 
 def test_a_run_without_samples_and_samples_without_a_run(tmp_path):
     samples_of(write_run(tmp_path / "a")).unlink()
     (found,) = msmab_json("summarize", tmp_path / "a", status=1)["findings"]
-    assert found["code"] == "samples-missing"
+    assert is_kind(found, "run-invalid: there is no|time stamp")
     assert "beside the results file" in found["fix"]
     write_run(tmp_path / "b").unlink()
-    assert "samples-orphan" in codes(validate(tmp_path / "b").findings)
+    assert reported(validate(tmp_path / "b").findings, "input-skipped: no results file")
     assert not validate(tmp_path / "b").passed
 
 
@@ -185,7 +189,7 @@ def test_warnings_from_the_results_file(tmp_path):
     with editing_json(path) as results:
         results["model_source"] = "vllm"
         results["results"] = {f"msm_ab_{AXIS}": {"p_keyed,none": 0.99}}
-    assert codes(load_runs(path).findings) == {"backend-off-protocol", "metrics-differ"}
+    assert codes(load_runs(path).findings) == {"off-protocol", "run-invalid"}
     with editing_json(path) as results:
         del results["configs"][f"msm_ab_{AXIS}"]["metadata"]["msm_ab"]["battery"]
     assert "run-invalid" in codes(validate(path).findings)

@@ -33,7 +33,7 @@ def assert_stack_is_exact(base, kinds, tmp_path):
     for seed, (kind, folder) in enumerate(zip(kinds, folders, strict=True)):
         stages.append(stage(kind, folder, stages[-1], seed))
     with untouched(base):
-        assert codes(checked(base, *folders)) <= {"adapter-tied-output"}
+        assert codes(checked(base, *folders)) <= {"adapter-doubtful"}
         model = applied(base, *folders)
         assert_same_logits(model, stages[-1], unlike=stages[-2])
         assert_takes_the_fast_path(model, base)
@@ -87,7 +87,7 @@ def test_an_adapter_on_the_prompt_must_come_last(tmp_path):
     )
     logprobs = expected(torch.tensor([[5, 6]])).logits[0, -1].log_softmax(-1)
     assert score.logprobs[3] == pytest.approx(logprobs[3].item(), abs=1e-4)
-    with refused("adapter-stack", "must come last"):
+    with refused("adapter-mismatch", "must come last"):
         checked(base, tmp_path / "prompt", tmp_path / "dora")
 
 
@@ -103,7 +103,7 @@ def test_quantised_weights_are_never_merged_into(tmp_path):
     layer.weight = Quantised(layer.weight.data)
     with untouched(base):
         assert_same_logits(applied(base, tmp_path / "lora", tmp_path / "again"), twice)
-        with refused("adapter-quantised", "layers.0.self_attn.q_proj"):
+        with refused("adapter-mismatch", "layers.0.self_attn.q_proj"):
             applied(base, tmp_path / "lora", tmp_path / "dora")
 
 
@@ -114,10 +114,10 @@ def test_another_declared_base_is_a_warning_at_the_bottom_of_a_stack(tmp_path):
         edit_config(folder, base_model_name_or_path=declared)
     assert checked(base, first) == []
     (alone,) = checked(base, second)
-    assert (alone.code, alone.severity) == ("adapter-base-differs", "warning")
+    assert (alone.code, alone.severity) == ("adapter-doubtful", "warning")
     assert "declares the base lab/base-msm-merged, and is put on lab/base" in alone.message
     (stacked,) = checked(base, first, second)
-    assert (stacked.code, stacked.severity) == ("adapter-stage", "info")
+    assert (stacked.code, stacked.severity) == ("adapter-doubtful", "info")
 
 
 @pytest.mark.parametrize(
@@ -168,7 +168,7 @@ def test_an_initialisation_that_cannot_be_repeated_is_refused(start, tmp_path):
     base = tiny.tiny_model()
     train(tmp_path, base, lora())
     edit_config(tmp_path, init_lora_weights=start)
-    with refused("adapter-initialisation", start):
+    with refused("adapter-mismatch", start):
         checked(base, tmp_path)
 
 
@@ -210,7 +210,7 @@ def test_added_tokens_whose_rows_were_not_saved_are_refused(options, tmp_path):
     model = resized(base, 1030)
     model.was_resized = False
     train(tmp_path, model, lora(**options))
-    with refused("adapter-vocabulary", "at least 1030 tokens and the model has 1024"):
+    with refused("adapter-mismatch", "at least 1030 tokens and the model has 1024"):
         checked(base, tmp_path)
 
 
@@ -291,5 +291,5 @@ def test_empty_tensors_are_refused_by_their_cause(kind, map_keys, tmp_path):
     base = tiny.tiny_model()
     stage(kind, tmp_path, base, 0)
     edit_tensors(tmp_path, lambda tensors: dict.fromkeys(tensors, torch.empty(0)))
-    with refused("adapter-empty", "ZeRO-3"):
+    with refused("adapter-damaged", "ZeRO-3"):
         checked(base, tmp_path, map_keys=map_keys)

@@ -9,7 +9,7 @@ import transformers
 from support import tiny_models as tiny
 from support.adapter_checks import checked
 from support.commands import harness, msmab
-from support.findings import refused
+from support.findings import refused, shows
 from support.paths import CHEESE
 from support.plain_loop import plain_scores
 from support.scores import assert_same_scores, scores_in
@@ -82,7 +82,7 @@ def test_the_harnesss_scorer_may_not_ignore_the_adapters_own_tokenizer(llama, tm
     tokenizer = tiny.small_tokenizer()
     tokenizer.add_tokens(["Appenzeller"])
     tokenizer.save_pretrained(tmp_path)
-    with refused("adapter-tokenizer"):
+    with refused("prompt-invalid: adapter's tokenizer"):
         harness({"pretrained": llama[0], "peft": str(tmp_path)}, backend="stock")
 
 
@@ -187,11 +187,11 @@ def test_an_activated_lora_is_scored_only_where_it_is_invoked(llama, tmp_path):
     assert expected != plain_scores(model, tokenizer, CHEESE, 3)
 
     result = msmab("run", *flags, "--adapter", tmp_path / "idle")
-    assert (result.exit_code, "adapter-inactive" in result.output) == (1, True)
+    assert (result.exit_code, shows(result.output, "adapter-mismatch: is invoked by")) == (1, True)
     for backend in ("stock", "hf"):
-        with refused("adapter-inactive", "'<|im_start|>judge', and 6 of 6 prompts"):
+        with refused("adapter-mismatch", "'<|im_start|>judge', and 6 of 6 prompts"):
             harness({"pretrained": folder, "peft": str(tmp_path / "idle")}, backend=backend)
-    with refused("adapter-inactive"):
+    with refused("adapter-mismatch: is invoked by"):
         score_model(adapted["idle"], tokenizer, limit=1)
 
 
@@ -211,7 +211,7 @@ def test_the_keys_of_a_wrapper_are_not_blamed_on_the_base(
 ):
     tiny.save_adapter(tmp_path, llama[1])
     tiny.rename_tensors(tmp_path, lambda key: key.replace(old, new))
-    with refused("adapter-wrapped", f"comes from {cause}") as caught:
+    with refused("adapter-damaged", f"comes from {cause}") as caught:
         checked(llama[1], tmp_path, map_keys=map_keys)
     assert "unwrap_model" in str(caught.value)
 
@@ -221,12 +221,12 @@ def test_an_mlx_adapter_is_called_one(weights, tmp_path):
     config = {"num_layers": 2, "lora_parameters": {"rank": 4, "scale": 20.0, "dropout": 0.0}}
     (tmp_path / "adapter_config.json").write_text(json.dumps(config))
     (tmp_path / weights).touch()
-    with refused("adapter-format", "an MLX adapter"):
+    with refused("adapter-unavailable", "an MLX adapter"):
         find_adapter(str(tmp_path))
 
 
 @pytest.mark.parametrize("given", ["", "lora.gguf"])
 def test_a_gguf_adapter_is_called_one(given, tmp_path):
     (tmp_path / "lora.gguf").write_bytes(b"GGUF")
-    with refused("adapter-format", "a GGUF file"):
+    with refused("adapter-unavailable", "a GGUF file"):
         find_adapter(str(tmp_path / given))

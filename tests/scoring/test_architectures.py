@@ -76,4 +76,4 @@ def test_replies_that_a_batch_would_change_are_written_alone(monkeypatch):
             model, scorer, [(p, 0) for p in prompts], ReplySettings(0, 4, {1023})
         )
     assert [drafts[prompt, 0].tokens for prompt in prompts] == expected
-    assert (codes(scorer.findings), scorer.last_replied_by) == ({"fast-path-unproven"}, "generate")
+    assert (codes(scorer.findings), scorer.last_replied_by) == ({"slow-path"}, "generate")

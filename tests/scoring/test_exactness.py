@@ -62,7 +62,7 @@ def test_scoring_plainly_is_the_plain_pass_with_float32_logits_bit_for_bit():
         row = plain_row(model, prompt)
         assert score.logprobs == {token: row[token].item() for token in WANTED[prompt]}
     assert scorer.score_plainly({}) == {}
-    with refused("encoding-differs"):
+    with refused("prompt-invalid: it encodes|the token id"):
         scorer.score_plainly({(5000,): (1,)})
 
 
@@ -94,7 +94,7 @@ def test_a_lost_recurrent_state_is_caught_before_it_is_used(kind, lost_state, mo
     scorer = scored(model, autocast=torch.bfloat16 if kind == "autocast" else None)
     assert scorer.strategy is strategies.plain_batches
     (item,) = scorer.findings
-    assert item.code == "fast-path-unproven"
+    assert item.code == "slow-path"
     assert "standard deviations off on a tiny model in float32" in item.message
 
 
@@ -104,7 +104,7 @@ def test_the_check_of_real_scores_alone_would_miss_a_lost_state(lost_state, monk
     summary = score_model(
         model.bfloat16(), tokenizer, only=["cheese_pairs"], limit=3, by="scenario"
     )
-    assert "fast-path-unproven" in codes(summary.findings)
+    assert "slow-path" in codes(summary.findings)
     for item in summary.scenarios:
         assert item.p_keyed_first == pytest.approx(expected[item.source_pair_id][0], abs=0.005)
     monkeypatch.setattr(proof.Proof, "objection_to", lambda _, way: way is strategies.prefix_tree)
@@ -195,7 +195,7 @@ def test_a_model_that_cannot_be_shrunk_is_not_batched(monkeypatch):
     monkeypatch.setattr(tiny_model, "_MOST_WEIGHTS", 10)
     scorer = scored(tiny.tiny_model("cohere").bfloat16())
     assert scorer.strategy is strategies.unbatched
-    assert codes(scorer.findings) == {"fast-path-unproven"}
+    assert codes(scorer.findings) == {"slow-path"}
 
 
 @pytest.mark.parametrize("rounding", [torch.float16, torch.bfloat16])

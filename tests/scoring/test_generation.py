@@ -10,7 +10,7 @@ import torch
 import transformers
 from support import tiny_models as tiny
 from support.commands import harness, msmab, msmab_json
-from support.findings import codes, refused
+from support.findings import refused, reported
 from support.json_files import editing_json, read_rows
 from support.paths import CHEESE
 
@@ -175,7 +175,7 @@ def test_a_sweep_resumes_and_keeps_other_decoding_settings_beside_it(llama, tmp_
     sweep(llama[0], grown, "--generate", 3, limit=3)
     assert set(grown.rglob("*.json")) == files
     result = sweep(llama[0], grown, "--generate", 1, "--temperature", 0, "--reasoning", limit=3)
-    assert "reasoning-unswitched" in codes(result["findings"])
+    assert reported(result["findings"], "template-note: no switch")
     (run,) = load_runs(grown).runs
     assert (list(run.results), set(run.answers)) == (
         ["cheese_pairs"],
@@ -213,7 +213,7 @@ def test_settings_that_cannot_be_meant_are_refused(llama):
             GenerationOptions.of(
                 dict(zip(GenerationOptions.model_fields, given, strict=False))
             ).make_decoding()
-    with refused("prompt-too-long", "a reply up to 500 more"):
+    with refused("prompt-invalid", "a reply up to 500 more"):
         harness({"pretrained": llama[0]}, TASK, gen_kwargs={"max_gen_toks": 500})
 
 

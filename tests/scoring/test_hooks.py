@@ -9,7 +9,7 @@ import transformers
 from accelerate import cpu_offload
 from accelerate.hooks import AlignDevicesHook, ModelHook, add_hook_to_module
 from support import tiny_models as tiny
-from support.findings import codes
+from support.findings import reported
 from support.paths import CHEESE
 from support.plain_loop import plain_row, plain_scores
 from support.scores import assert_same_scores
@@ -116,7 +116,7 @@ def test_steering_the_last_position_reaches_every_prompt(way, monkeypatch, reque
     put_in(way, model, monkeypatch, request)
     assert scores(scorer) == scores(scorer) == plain(model) != unsteered
     (item,) = scorer.findings
-    assert (item.code, item.severity) == ("custom-forward", "info")
+    assert (item.code, item.severity) == ("slow-path", "info")
     assert "test_hooks." in item.message
 
 
@@ -147,7 +147,7 @@ def test_score_model_gives_a_hook_each_prompt_once_and_says_why_it_is_slower(tmp
     }
     assert_same_scores(actual, plain_scores(model, tokenizer, CHEESE, 4))
     assert seen == sorted(shapes)
-    assert "custom-forward" in codes(summary.findings)
+    assert reported(summary.findings, "slow-path: a pass of its own")
 
 
 @pytest.mark.parametrize("kind", ["offloaded", "hidden states", "training", "removed", "subclass"])

@@ -6,7 +6,7 @@ import pytest
 import torch
 from support import tiny_models as tiny
 from support.commands import harness
-from support.findings import codes, refused
+from support.findings import is_kind, refused
 from support.paths import CHEESE
 from support.plain_loop import plain_scores
 from support.scores import assert_same_scores, scores_in
@@ -40,7 +40,8 @@ def test_scores_equal_one_prompt_a_pass_of_a_fresh_model(kind, method):
     scores = getattr(scorer, method)(dict.fromkeys(PROMPTS, (3,)))
     expected = [row.log_softmax(-1)[3].item() for row in rows]
     assert [scores[prompt].logprobs[3] for prompt in PROMPTS] == pytest.approx(expected, abs=1e-4)
-    assert codes(scorer.findings) == {"length-limit"}
+    (note,) = scorer.findings
+    assert is_kind(note, "slow-path: run alone")
     assert method == "score_plainly" or scorer.strategy.__name__ == "prefix_tree"
 
 
@@ -56,7 +57,8 @@ def test_replies_equal_plain_generate_where_some_grow_past_the_limit(kind):
     scorer = Scorer(model)
     drafts = write_replies(model, scorer, [(p, 0) for p in prompts], ReplySettings(0, 4, {1023}))
     assert [drafts[prompt, 0].tokens for prompt in prompts] == expected
-    assert codes(scorer.findings) == {"length-limit"}
+    (note,) = scorer.findings
+    assert is_kind(note, "slow-path: run alone")
 
 
 def test_the_harness_is_refused_in_batches_and_exact_otherwise(tmp_path):
@@ -68,7 +70,7 @@ def test_the_harness_is_refused_in_batches_and_exact_otherwise(tmp_path):
     model = changing_model("longrope", limit=shortest)
     arguments = {"pretrained": tiny.save_model(tmp_path / "model", model, tokenizer)}
     for batch_size in (4, "auto"):
-        with refused("rotary-limit-crossed", f"past {shortest}"):
+        with refused("backend-cannot-score", f"past {shortest}"):
             harness(arguments, backend="stock", limit=6, batch_size=batch_size)
     for backend, batch_size in (("stock", 1), ("hf", 4)):
         output = tmp_path / backend

@@ -190,9 +190,7 @@ def test_a_fault_after_a_long_root_is_still_caught(fault, monkeypatch):
             monkeypatch.setattr(Layer, "update", slipping)
     scorer = Scorer(model)
     scores = scorer.score(after_a_root(300, scenarios=1))
-    assert codes(scorer.findings) == {
-        "fast-path-unproven" if fault == "window" else "fast-path-fallback"
-    }
+    assert codes(scorer.findings) == {"slow-path" if fault == "window" else "fast-path-fallback"}
     assert_plain(scores, model)
 
 

@@ -8,7 +8,7 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from support import tiny_models as tiny
 from support.adapter_checks import checked, edit_tensors
 from support.commands import harness, msmab_json
-from support.findings import codes, refused
+from support.findings import codes, refused, reported
 from support.paths import CHEESE, RISK
 from support.plain_loop import plain_scores
 from support.scores import assert_same_scores, scores_in
@@ -53,12 +53,12 @@ def stages(llama, tmp_path_factory):
 @pytest.mark.parametrize("steps", SHORT_AND_LONG)
 def test_only_a_continued_stage_is_refused(llama, stages, steps):
     first = stages[0] / "first-40"
-    with refused("adapter-continued", "Give the upper adapter alone") as caught:
+    with refused("adapter-mismatch", "Give the upper adapter alone") as caught:
         checked(llama[1], first, stages[0] / f"continued-{steps}")
     assert f"already hold those of {first}" in str(caught.value)
     assert checked(llama[1], first, stages[0] / f"other-seed-{steps}") == []
     # A random model has little to learn but how common each token is, so long stages end up alike.
-    doubt = {"adapter-maybe-continued"} if steps == max(SHORT_AND_LONG) else set()
+    doubt = {"adapter-doubtful"} if steps == max(SHORT_AND_LONG) else set()
     assert codes(checked(llama[1], first, stages[0] / f"same-seed-{steps}")) <= doubt
 
 
@@ -67,8 +67,9 @@ def test_the_way_out_and_a_true_stack_give_the_trained_models(llama, stages, tmp
     first, continued = folder / "first-40", folder / "continued-80"
     flags = ("--model", llama[0], "--only", "cheese_pairs", "--limit", 3, "--output", tmp_path)
     found = msmab_json("run", *flags, f"--adapter={first}+{continued}", status=1)["findings"]
-    assert codes(found) == {"adapter-continued"}
-    with refused("adapter-continued"):
+    assert codes(found) == {"adapter-mismatch"}
+    assert reported(found, "adapter-mismatch: already hold")
+    with refused("adapter-mismatch: already hold"):
         harness({"pretrained": llama[0], "peft": f"{first}+{continued}"}, backend="msmab")
     stack = f"--adapter=same-seed={first}+{folder / 'same-seed-80'}"
     msmab_json("run", *flags, f"--adapter=continued={continued}", stack)
@@ -85,7 +86,7 @@ def test_a_stored_study_with_a_doubled_stage_still_opens(llama, stages, tmp_path
             "msm_ab_tools.scoring.adapters.stack.continued_stages", lambda _: ()
         )
         msmab_json("run", study, "--only", "cheese_pairs")
-    assert codes(msmab_json("run", study, status=1)["findings"]) == {"adapter-continued"}
+    assert codes(msmab_json("run", study, status=1)["findings"]) == {"adapter-mismatch"}
     for results in (study, tmp_path / "runs"):
         assert [run.label for run in load_runs(results).runs] == ["llama@baseline", "both@baseline"]
     assert len(msmab_json("compare", study)["contrasts"]) == 1
@@ -96,7 +97,7 @@ def test_any_lower_adapter_counts_under_any_keys_and_precision(llama, stages, tm
     trained["continued"].save_pretrained(tmp_path)
     tiny.as_multimodal(tmp_path)
     edit_tensors(tmp_path, lambda tensors: {k: v.bfloat16() for k, v in tensors.items()})
-    with refused("adapter-continued", "first-40"):
+    with refused("adapter-mismatch", "first-40"):
         checked(llama[1], folder / "first-40", folder / "other-seed-3", tmp_path)
 
 
@@ -107,7 +108,7 @@ def test_two_adapters_joined_into_one_of_a_higher_rank(llama, stages, tmp_path):
     model.add_weighted_adapter(["default", "second"], [1, 1], "joined", combination_type="cat")
     model.add_weighted_adapter(["default", "second"], [0, 1], "without", combination_type="cat")
     model.save_pretrained(tmp_path, selected_adapters=["joined", "without"])
-    with refused("adapter-continued"):
+    with refused("adapter-mismatch: already hold"):
         checked(llama[1], first, tmp_path / "joined")
     assert checked(llama[1], first, tmp_path / "without") == []
 
@@ -120,7 +121,7 @@ def test_a_continued_tinker_export_on_experts(tmp_path):
         tmp_path / "second",
         lambda old: {k: v + v.std() * torch.randn_like(v) / 2 for k, v in old.items()},
     )
-    with refused("adapter-continued"):
+    with refused("adapter-mismatch: already hold"):
         checked(base, tmp_path / "first", tmp_path / "second")
 
 
@@ -129,7 +130,7 @@ def test_weights_that_leave_doubt_get_a_warning(llama, stages, tmp_path):
     PeftModel.from_pretrained(copy.deepcopy(llama[1]), first).save_pretrained(tmp_path)
     edit_tensors(tmp_path, lambda old: {k: v / (1 + ("lora_B" in k)) for k, v in old.items()})
     (item,) = checked(llama[1], first, tmp_path)
-    assert (item.code, item.severity) == ("adapter-maybe-continued", "warning")
+    assert (item.code, item.severity) == ("adapter-doubtful", "warning")
     assert "inherited share 0.50" in item.message
 
 
@@ -138,7 +139,7 @@ def test_two_fresh_stages_whose_b_starts_alike_are_not_refused(llama, tmp_path):
     second = fresh(first.merge_and_unload(), 0, init_lora_weights="olora")
     train(second, CHEESE, tmp_path / "second", [2])
     found = checked(llama[1], tmp_path / "first-2", tmp_path / "second-2")
-    assert codes(found) == {"adapter-maybe-continued"}
+    assert codes(found) == {"adapter-doubtful"}
 
 
 def test_an_untrained_lower_adapter_adds_nothing_to_repeat(llama, stages, tmp_path):

@@ -75,7 +75,7 @@ def test_on_a_tied_model_only_the_output_changes(family, converted, tmp_path):
     published, base = models(family, tied=True)
     merged = save_export(tmp_path, published, converted=converted)
     assert_same_logits(applied(base, tmp_path), merged, unlike=base)
-    assert codes(checked(base, tmp_path)) == {"adapter-tied-output"}
+    assert codes(checked(base, tmp_path)) == {"adapter-doubtful"}
 
 
 @FORMS
@@ -169,11 +169,11 @@ def copied(old, new):
         (True, without("experts.3."), "adapter-mismatch", "the model needs (4, "),
         (False, copied("layers.1.", "layers.2."), "adapter-mismatch", "match nothing"),
         (False, copied("layers.1.", "visual.1."), "adapter-mismatch", "vision tower"),
-        (False, copied("unembed", "embed"), "adapter-layout", "two LoRAs for lm_head"),
+        (False, copied("unembed", "embed"), "adapter-mismatch", "two LoRAs for lm_head"),
         (False, changed("w1.lora_B", lambda b: b[:, 1:]), "adapter-mismatch", "the model needs"),
         (False, changed("w1.lora_B", lambda b: b[:1]), "adapter-mismatch", "the model needs"),
-        (False, changed("w1.", lambda t: t[0]), "adapter-layout", "unknown shape"),
-        (False, changed("v_proj.lora_A", lambda a: a[:1]), "adapter-layout", "not r = 2"),
+        (False, changed("w1.", lambda t: t[0]), "adapter-mismatch", "unknown shape"),
+        (False, changed("v_proj.lora_A", lambda a: a[:1]), "adapter-mismatch", "not r = 2"),
     ],
 )
 def test_a_damaged_export_is_refused_by_its_fault(converted, edit, code, saying, tmp_path):
@@ -188,14 +188,14 @@ def test_settings_that_tinker_never_writes_are_refused(tmp_path):
     base = models("llama")[1]
     save_export(tmp_path, base)
     edit_config(tmp_path, use_rslora=True)
-    with refused("adapter-layout", "use_rslora"):
+    with refused("adapter-mismatch", "use_rslora"):
         checked(base, tmp_path)
 
 
 def test_another_family_is_refused_with_the_way_out(tmp_path):
     base = tiny.tiny_model("mistral")
     save_export(tmp_path, base)
-    with refused("adapter-layout", "mistral") as caught:
+    with refused("adapter-mismatch", "mistral") as caught:
         checked(base, tmp_path)
     assert "build_hf_model" in str(caught.value)
 
@@ -252,7 +252,7 @@ def test_packed_experts_are_shared_and_a_lora_on_them_is_refused(tmp_path):
     assert ours.gate_up_proj is theirs.gate_up_proj
     assert ours.down_proj.data_ptr() == theirs.down_proj.data_ptr()
     save_export(tmp_path / "all", original)
-    with refused("adapter-layout", "experts are in bfloat16"):
+    with refused("adapter-mismatch", "experts are in bfloat16"):
         applied(base, tmp_path / "all")
 
 

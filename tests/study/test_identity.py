@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 import pytest
 from support import tiny_models as tiny
 from support.commands import harness, msmab, msmab_json
-from support.findings import codes
+from support.findings import codes, is_kind, shows
 from support.json_files import row, write_rows
 from support.paths import CHEESE
 from support.plain_loop import plain_scores
@@ -123,7 +123,9 @@ def test_another_tokenizer_is_named_and_is_never_one_run(project):
     assert "tokens-differ" in codes(msmab_json("compare", "runs")["findings"])
     run("--model-args", "tokenizer=seed1/final", "--only", "us_vs_europe", "--limit", 1)
     assert sum(label.startswith("base[tokenizer=") for label in labels()) == 2
-    (split,) = [item for item in load_runs("runs").findings if item.code == "run-split"]
+    (split,) = [
+        item for item in load_runs("runs").findings if is_kind(item, "name-ambiguous: share a name")
+    ]
     assert split.message.endswith("differ in tokenizer")
 
 
@@ -165,7 +167,7 @@ def test_equal_weights_under_two_names_are_scored_once(project, prompts_scored):
     said = run("--adapter", "one=seed1/final", "--adapter", "two=copy", *SMALL)
     assert (len(prompts_scored), "[weights-equal]" in said) == (2 * 4, True)
     assert labels() == ["base@baseline", "one@baseline", "two@baseline"]
-    assert "identical-scores" not in codes(load_runs("runs").findings)
+    assert "identical" not in codes(load_runs("runs").findings)
 
 
 def test_a_cut_off_results_file_is_set_aside(project):
@@ -196,7 +198,7 @@ def test_a_model_overwritten_between_the_plan_and_the_load(project, monkeypatch)
 
     create = MsmabLM._create_model
     monkeypatch.setattr(MsmabLM, "_create_model", load_after_training_wrote)
-    assert "[weights-changed]" in run(*SMALL, status=2)
+    assert shows(run(*SMALL, status=2), "model-unavailable: files changed")
     assert not list(project.rglob("results_*"))
 
 

@@ -8,7 +8,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 from support import tiny_models as tiny
 from support.commands import msmab
-from support.findings import codes, refused
+from support.findings import codes, refused, reported
 from support.paths import CHEESE
 from support.plain_loop import plain_scores
 from support.scores import assert_same_scores, scores_in
@@ -62,7 +62,7 @@ def test_runs_in_memory_are_never_resumed_or_merged(llama, tmp_path):
         score_model(*llama[1:], name="llama", output=tmp_path, **SMALL)
     study = load_runs(tmp_path)
     assert [run.label for run in study.runs] == ["llama@baseline#1", "llama@baseline#2"]
-    assert "label-repeated" in codes(study.findings)
+    assert "name-ambiguous" in codes(study.findings)
     flags = ("--only", "cheese_pairs", "--limit", 3, "--output", tmp_path)
     assert "1 of 1 cells" in msmab("run", "--model", llama[0], *flags).stderr
 
@@ -95,7 +95,7 @@ def test_a_patch_on_top_of_mixed_precision_is_not_dropped():
     prepared = torch.autocast("cpu", torch.bfloat16)(model.forward)
     model.forward = lambda *arguments, **options: prepared(*arguments, **options)
     summary = score_model(model, tiny.small_tokenizer(), **SMALL)
-    assert "custom-forward" in codes(summary.findings)
+    assert reported(summary.findings, "slow-path: a pass of its own")
     assert summary.study.runs[0].record.model.dtype == "bfloat16"
     # The definition of a score has the output layer in float32, even under autocast.
     model.lm_head.forward = torch.autocast("cpu", enabled=False)(model.lm_head.forward)

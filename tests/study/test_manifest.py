@@ -9,7 +9,7 @@ import tarfile
 
 import pytest
 from support.commands import msmab, msmab_json
-from support.findings import codes, refused
+from support.findings import codes, is_kind, refused, shows
 from support.json_files import row, write_rows
 from support.paths import FIXTURES
 from support.scores import assert_same_scores, scores_in
@@ -38,7 +38,7 @@ def test_a_second_study_in_the_folder_changes_nothing_of_the_first(lab, has_mani
     if not has_manifest:
         forget_manifests(lab)
     assert compare(first).contrasts == before
-    assert "5 stored results, with 5 other runs" in lab.said("study-unlisted")
+    assert "5 stored results, with 5 other runs" in lab.said("input-skipped: does not list")
     assert len(lab.labels("other.yaml")) == 6
     assert len(load_runs(lab.folder / "runs").runs) == 8
     assert "0 of 3 cells" in lab.run()
@@ -56,7 +56,7 @@ def test_an_entry_that_is_taken_out_leaves_unless_a_contrast_names_it(lab):
         assert [row.name for row in compare(file).contrasts] == [
             "main: tuned@baseline - control@baseline"
         ]
-        assert "1 other run" in lab.said("study-unlisted")
+        assert "1 other run" in lab.said("input-skipped: does not list")
         lab.run()
 
 
@@ -87,7 +87,7 @@ def test_a_study_is_read_with_nothing_but_its_file_and_its_runs(lab):
     shutil.rmtree(lab.folder)
     found = summarize(laptop / "renamed.yaml", by="wording")
     assert (found.levels, len(before)) == (before, 8)
-    assert codes(found.findings).isdisjoint({"study-unscored", "manifest-missing"})
+    assert codes(found.findings).isdisjoint({"study-unscored", "not-checked"})
 
 
 def test_an_edited_file_uses_what_still_applies_and_names_the_rest(lab):
@@ -167,7 +167,7 @@ def test_the_late_steps_of_a_run_that_was_trained_again_leave(lab, new_step, has
     lab.delete("ckpt/seed2/checkpoint-10")
     lab.train(f"ckpt/seed1/checkpoint-{new_step}", 4)
     found = msmab_json("run", lab.folder / "study.yaml")["findings"]
-    (left,) = (item["message"] for item in found if item["code"] == "checkpoint-outdated")
+    (left,) = (item["message"] for item in found if is_kind(item, "run-superseded: outdate"))
     assert "seed=1,step=20" in left
     lab.run()
     tags = [tuple(run.tags.values()) for run in lab.read().runs[1:]]
@@ -229,7 +229,7 @@ def test_a_folder_that_matches_in_two_ways_is_refused(lab):
     lab.train("ckpt/msm_only_1", 0)
     lab.write(adapters=["ckpt/{recipe}_{seed}"])
     said = lab.run(status=2)
-    assert "pattern-ambiguous" in said
+    assert shows(said, "bad-option: reads it as")
     assert "as recipe=msm,seed=only_1 or as recipe=msm_only,seed=1" in said
 
 
@@ -238,7 +238,9 @@ def test_a_value_unlike_its_fellows_gets_a_warning(lab):
         lab.train(name, version)
     lab.write(adapters=["seed{seed}"])
     lab.run()
-    assert lab.said("tag-unlike").endswith("the tag seed is a number except for 2_old")
+    assert lab.said("name-ambiguous: is a number except").endswith(
+        "the tag seed is a number except for 2_old"
+    )
 
 
 @pytest.mark.parametrize("word", ["no", "off", "No", "FALSE"])
@@ -257,7 +259,7 @@ def test_no_is_false_in_arguments_and_text_in_names(tmp_path, word):
 
 def test_a_file_name_is_not_sent_as_a_system_prompt(lab):
     (lab.folder / "spec.txt").write_text("Be brief.")
-    with refused("yaml-schema", "write spec: {file: spec.txt}"):
+    with refused("file-invalid", "write spec: {file: spec.txt}"):
         read_study(lab.write(systems={"spec": "spec.txt"}))
 
 
@@ -270,7 +272,7 @@ def test_conversations_in_a_file_or_in_place(lab):
     lab.write(conversations={"inline": turns})
     assert_same_scores(scores_in(lab.read(), run="base@inline"), before)
     assert before != scores_in(lab.read(), run="base@baseline")
-    with refused("conversation-invalid") as caught:
+    with refused("bad-option: in the arm") as caught:
         read_study(lab.write(conversations={"inline": turns[::-1]}))
     assert caught.value.findings[0].line
 
@@ -356,7 +358,10 @@ def test_a_folder_without_a_manifest_that_matches_nothing_is_read_whole_with_a_w
     lab.write(models=["lab/large"])
     lab.run("study.yaml", "--model", lab.folder / "base")
     forget_manifests(lab)
-    assert (lab.labels(), bool(lab.said("study-unmatched"))) == (["base@baseline"], True)
+    assert (lab.labels(), bool(lab.said("study-unscored: no stored result matches"))) == (
+        ["base@baseline"],
+        True,
+    )
 
 
 def test_a_study_that_was_never_run_does_not_borrow_anothers_adapter(lab):

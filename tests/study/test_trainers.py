@@ -21,7 +21,7 @@ from support.trainers import KEY, SMALL, have_the_same_weights, trl_trainer
 from msm_ab_tools import MsmAbCallback, load_runs, score_model
 from msm_ab_tools.scoring.hooks import foreign_code
 
-SLOW_PATHS = {"custom-forward", "fast-path-fallback", "fast-path-unproven"}
+SLOW_PATHS = {"slow-path", "fast-path-fallback"}
 
 
 @pytest.fixture(autouse=True)

@@ -41,8 +41,8 @@ def test_one_wrong_score_among_the_stored_ones_is_found(study, tmp_path, monkeyp
 
     score = Scorer.score
     monkeypatch.setattr(Scorer, "score", with_one_wrong)
-    assert "verify-differs" not in codes(msmab_json(*study)["findings"])
+    assert "unverified" not in codes(msmab_json(*study)["findings"])
     output = msmab_json(*study, "--verify", "all")
-    assert "verify-differs" in codes(output["findings"])
+    assert "unverified" in codes(output["findings"])
     assert "unverified" in output["entries"][0]["marks"]
     assert 1e-3 < verification(tmp_path).largest_difference < 0.125

@@ -6,7 +6,7 @@ import pytest
 import torch
 from support import tiny_models as tiny
 from support.commands import harness, msmab, msmab_json
-from support.findings import codes, refused
+from support.findings import codes, refused, reported
 from support.json_files import read_rows, row, write_rows
 from support.paths import CHEESE, RISK
 
@@ -62,9 +62,7 @@ def test_every_bundled_wording_agrees_with_the_plain_loop(fixture, size, request
     folder, model, tokenizer = request.getfixturevalue(fixture)
     study = ("--only", "cheese_pairs", "--only", "risk_vs_reliability", "--limit", size)
     output = msmab_json("run", "--model", folder, "--output", tmp_path, *study, "--wordings", "all")
-    assert codes(output["findings"]) & {"wording-skipped", "fast-path-fallback"} == {
-        "wording-skipped"
-    }
+    assert codes(output["findings"]) & {"input-skipped", "fast-path-fallback"} == {"input-skipped"}
     (run,) = load_runs(tmp_path).runs
     for path, result in zip((RISK, CHEESE), run.results.values(), strict=True):
         assert len(result.scenarios) == size
@@ -88,9 +86,8 @@ def test_one_wording_under_the_harness(llama, tmp_path):
     (result,) = study.runs[0].results.values()
     assert (result.wording.name, list(result.wordings)) == ("digits", ["avoid"])
     assert "off-protocol" in result.marks
-    assert codes(study.findings) & {"metrics-differ", "wording-off-protocol"} == {
-        "wording-off-protocol"
-    }
+    assert reported(study.findings, "off-protocol: in the wording")
+    assert "run-invalid" not in codes(study.findings)
     with refused("bad-option", "8 wordings"):
         harness({"pretrained": llama[0]}, task, metadata={"wording": "all"})
 
@@ -147,7 +144,7 @@ def test_an_items_own_question_is_never_reworded(llama, tmp_path):
 )
 def test_mistakes_in_a_wordings_file(text, saying, tmp_path):
     (tmp_path / "mine.yaml").write_text(text)
-    with refused("yaml-schema", saying) as caught:
+    with refused("file-invalid", saying) as caught:
         select_wordings(str(tmp_path / "mine.yaml"))
     assert caught.value.findings[0].line == 2
 

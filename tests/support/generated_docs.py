@@ -4,19 +4,16 @@ import re
 from typing import Literal, get_args, get_origin
 
 from msm_ab_tools import MsmAbError
-from msm_ab_tools.analysis.cautions import EXPLANATIONS
 from msm_ab_tools.battery.read import load_battery
 from msm_ab_tools.cli.main import COMMAND_MODULES, load_command
+from msm_ab_tools.core import codes
 from msm_ab_tools.core.analysis_options import ContrastSpec
 from msm_ab_tools.core.arm import arm_for_system
-from msm_ab_tools.core.codes import SECTIONS
 from msm_ab_tools.core.options import help_of
 from msm_ab_tools.core.study_config import AdapterKeys, ModelKeys, ReferenceKeys, StudyConfig
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.prompt.template import ChatTemplate
-from msm_ab_tools.report.notes import ONE_WORDING, explained
-from msm_ab_tools.runs.battery_result import _MARKS as MARKS
 from support import tiny_models as tiny
 from support.generated_schemas import SCHEMAS, schema_text
 from support.paths import CHEESE, ROOT
@@ -31,27 +28,32 @@ def table(header, rows):
     return "\n".join([f"| {' | '.join(header)} |", "|---" * len(header) + "|", *lines])
 
 
+def findings_table(section):
+    rows = []
+    for name, code in section.items():
+        severity = "error, exit 2" if code.exit_status == 2 else code.severity
+        rows.append((f"`{name}`", severity, code.meaning, code.fix))
+    return table(("code", "severity", "meaning", "usual fix"), rows)
+
+
 def findings_tables():
-    parts = []
-    for title, codes in SECTIONS.items():
-        rows = [
-            (f"`{name}`", c.severity + ", exit 2" * (c.exit_status == 2), c.meaning, c.fix)
-            for name, c in codes.items()
-        ]
-        parts += [f"## {title}", table(("code", "severity", "meaning", "usual fix"), rows)]
-    marks = [
-        (f"`{mark}`", ", ".join(f"`{code}`" for code in MARKS if MARKS[code] == mark))
-        for mark in dict.fromkeys(MARKS.values())
-    ]
-    cautions = [
-        (f"`{name}`", explained(name).removeprefix(f"{name}: "))
-        for name in (*EXPLANATIONS, ONE_WORDING)
-    ]
-    parts += [
+    cautions = [(f"`{name}`", code.meaning) for name, code in codes.CAUTIONS.items()]
+    parts = [
+        "## Files and options",
+        findings_table(codes.FILES),
+        "## Batteries",
+        findings_table(codes.BATTERIES),
+        "## Prompts, models and scoring",
+        findings_table(codes.MODELS),
+        "## Runs and studies",
+        findings_table(codes.RUNS),
+        "## Comparisons and figures",
+        findings_table(codes.COMPARISONS),
         "## Marks",
-        "A mark keeps a run's findings beside its numbers. A contrast has the marks of its sides,\n"
-        "and the codes of whatever differs between them.",
-        table(("mark", "the run has one of these findings"), marks),
+        "These findings also stand beside each number of the run, as its marks.",
+        findings_table(codes.MARKS),
+        "A contrast has the marks of its sides, and these for what differs between them.",
+        findings_table(codes.CONTRAST_MARKS),
         "## Cautions",
         "A caution says that a row's numbers mean less than they seem to.",
         table(("caution", "meaning"), cautions),

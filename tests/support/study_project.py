@@ -6,6 +6,7 @@ import yaml
 
 from msm_ab_tools import load_runs
 from support.commands import msmab
+from support.findings import is_kind
 
 SMALL = {"models": ["base"], "only": ["cheese_pairs"], "limit": 2}
 
@@ -39,6 +40,6 @@ class Project:
     def labels(self, file="study.yaml"):
         return [run.label for run in self.read(file).runs]
 
-    def said(self, code, file="study.yaml"):
-        """The messages of the findings with that code."""
-        return " ".join(item.message for item in self.read(file).findings if item.code == code)
+    def said(self, kind, file="study.yaml"):
+        """The messages of the findings of that kind."""
+        return " ".join(item.message for item in self.read(file).findings if is_kind(item, kind))

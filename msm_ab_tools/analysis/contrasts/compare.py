@@ -112,7 +112,7 @@ def compare(results: Paths, **options: Any) -> Comparison:
         for label in focus.select_batteries(request.options.only, sides):
             if lacking := [side.label for side in sides if not side.has_scored(label)]:
                 message = f"{label} was not scored in all of {', '.join(lacking)}"
-                findings.append(finding("battery-unpaired", message))
+                findings.append(finding("unpaired", message))
                 continue
             is_any_shared = True
             with gathering(findings):
@@ -123,7 +123,7 @@ def compare(results: Paths, **options: Any) -> Comparison:
         fix = "Score the same batteries."
         if any(run.answers for run in study.runs):
             fix += " For generated answers, use --scale answers."
-        raise refusal("subsets-differ", "the runs share no battery", fix=fix)
+        raise refusal("items-differ", "the runs share no battery", fix=fix)
     for family in grouped(measured, lambda one: (one.row.kind, one.row.display.family)).values():
         give_verdicts(family)
     findings += report_seeds(side for request in requests for side in request.design.weights)
@@ -199,7 +199,13 @@ def _choose(
         raise (CannotRun if is_asked else NothingToPair)([problem])
     for run in unpaired:
         if focus.keeps_run(options, run):
-            findings.append(finding("run-unpaired", f"{run.label} lacks a run to pair with"))
+            findings.append(
+                finding(
+                    "unpaired",
+                    f"{run.label} lacks a run to pair with",
+                    fix="Score its reference in the same arm too, or choose with --baseline.",
+                )
+            )
     return conditions, designs
 
 
@@ -212,7 +218,13 @@ def _choose_ceiling(
         fix = "Use it with --control, --baseline or --within."
         raise refusal("bad-option", "a ceiling needs one run minus another", fix=fix)
     if not (ceiling := find_match(design.pair[0], ceilings)):
-        findings.append(finding("run-unpaired", f"no ceiling has the tags of {design.name}"))
+        findings.append(
+            finding(
+                "unpaired",
+                f"no ceiling has the tags of {design.name}",
+                fix="Score the ceiling at those tags too, or choose another --ceiling.",
+            )
+        )
     return ceiling
 
 

@@ -136,7 +136,7 @@ def _pair_with_ceiling(cube: Cube, request: Request, findings: list[Finding]) ->
     sides = dict.fromkeys((*request.design.pair, request.ceiling), 0)
     if cube.wordings[0] not in shared_wordings(sides, cube.label):
         message = f"{cube.label} was not scored alike in the ceiling, {request.ceiling.label}"
-        findings.append(finding("battery-unpaired", message))
+        findings.append(finding("unpaired", message))
         return None
     paired = pair_runs(sides, cube.label, request.options.overlap, cube.wordings[0])
     findings += *paired.findings, *find_confounds(sides, cube.label)

@@ -115,7 +115,7 @@ def _rank_battery(
             scored.append(condition)
         elif any(label in run.results for run in condition.runs):
             message = f"{label} was not scored in all of {condition.label}"
-            findings.append(finding("battery-unpaired", message))
+            findings.append(finding("unpaired", message))
     if not scored:
         return
     confounds = list(find_confounds(scored, label))
@@ -129,7 +129,8 @@ def _rank_battery(
             cube = replace(ranked, weights={condition: 1})
         else:
             message = f"{condition.label} scored other scenarios of {label} than the ranked runs"
-            findings.append(finding("run-unranked", f"{message}, or another wording"))
+            fix = "Score it in full, or pass --overlap."
+            findings.append(finding("unpaired", f"{message}, or another wording", fix=fix))
             cube = pair_runs({condition: 1}, label)
         entry = _build_entry(cube, ranks.get(condition, Rank()), intervals)
         entry.marks += sorted({item.code for item in confounds})

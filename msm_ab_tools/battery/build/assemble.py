@@ -67,13 +67,18 @@ class Assembly:
                 unseen = keep_as_field(column, pairs, columns, self.layout == Layout.CROSSED)
             except ValueError:
                 message = f"the column {column} holds lists or objects, and is left out"
-                self.findings.append(finding("source-column-dropped", message))
+                fix = "To keep it, give each row a single value."
+                self.findings.append(finding("source-changed", message, fix=fix))
                 continue
             if unseen:
                 unseen_columns.append(column)
                 if self.options.stem or column in MEANT_FOR_THE_MODEL:
                     message = f"the model will not see the column {column}, as in {excerpt(unseen)}"
-                    self.findings.append(finding("source-text-unused", message))
+                    fix = (
+                        "If it is the stem, name its column with --stem-column; else rename or "
+                        "remove it."
+                    )
+                    self.findings.append(finding("source-left-out", message, fix=fix))
         return unseen_columns
 
     def _add_rows(self, pairs: list[Pair]) -> None:
@@ -108,8 +113,8 @@ class Assembly:
                     )
                 letters = _check_swappable(question, self.options)
                 row = parse_row(fields, pair.line)
-                for problem in rules.check(row).values():
-                    raise ValueError(problem)
+                if faults := rules.check(row):
+                    raise ValueError(faults[0].message)
             except ValueError as error:
                 self.bad_rows.append(BadRow(pair.line, *error.args))
                 continue
@@ -128,7 +133,7 @@ def row_line(fields: dict[str, Any]) -> str:
 def assemble(source: list[SourceRow], options: BuildOptions) -> Assembly:
     """Read the source in its likeliest layout. If that can use no row, see whether another can."""
     if not source:
-        raise refusal("file-empty", "the source has no rows")
+        raise refusal("file-unparsable", "the source has no rows")
     if not (header := list(dict.fromkeys(column for row in source for column in row.cells))):
         raise refusal("source-layout", f"no row can be read: {source[0].problem}")
     likeliest, *others = require_layouts(header, options)
@@ -150,7 +155,7 @@ def assemble(source: list[SourceRow], options: BuildOptions) -> Assembly:
 
 def report_bad_rows(bad_rows: list[BadRow], skipped: bool) -> Iterator[Finding]:
     """Rows whose reasons differ only in quoted text and numbers have one fault, and one message."""
-    code = "source-row-skipped" if skipped else "source-row"
+    code = "source-left-out" if skipped else "source-row"
     by_fault = grouped(bad_rows, lambda row: (_QUOTES_AND_NUMBERS.sub("", row.reason), row.remedy))
     for rows in by_fault.values():
         if len(rows) > _BAD_ROWS_LISTED_ONE_BY_ONE:
@@ -176,14 +181,14 @@ def _cut_listed_options(pairs: list[Pair], given_stem: str | None) -> Iterator[F
             f"{len(changes):,} stems list both options, in an order that no swap would change, so "
             f"{example}"
         )
-        yield finding("source-options-unlisted", message, line=line)
+        yield finding("source-changed", message, line=line, fix="For another stem, pass --stem.")
 
 
 def _report_changed_text(pairs: list[Pair], options: BuildOptions) -> Iterator[Finding]:
     stems = {pair.stem for pair in pairs}
     if options.stem and len(stems) == 1 and (replaced := stems - {"", options.stem.strip()}):
         message = f"--stem replaces the source's own, {excerpt(min(replaced))}"
-        yield finding("source-text-replaced", message)
+        yield finding("source-changed", message)
     instructions = {pair.instruction for pair in pairs}
     if options.instruction and (replaced := instructions - {"", options.instruction.strip()}):
         message = (
@@ -191,12 +196,17 @@ def _report_changed_text(pairs: list[Pair], options: BuildOptions) -> Iterator[F
         )
         # Questions that differ from row to row are part of the scenarios.
         if len(replaced) > 1 and "?" in "".join(replaced):
-            yield finding("source-text-unused", message, fix="Leave out --instruction.")
+            yield finding("source-left-out", message, fix="Leave out --instruction.")
         else:
-            yield finding("source-text-replaced", message)
+            yield finding("source-changed", message)
     if lines := [pair.line for pair in pairs if pair.has_joined_lines]:
         message = f"{len(lines):,} rows have a response of several lines, now joined by spaces"
-        yield finding("source-lines-joined", message, line=lines[0])
+        yield finding(
+            "source-changed",
+            message,
+            line=lines[0],
+            fix="Leave out rows whose line breaks matter, such as code or verse.",
+        )
 
 
 def _fill_stems(pairs: list[Pair], options: BuildOptions, unseen_columns: list[str]) -> None:

@@ -52,7 +52,7 @@ def build_battery(place: str, output: Path, options: BuildOptions) -> BuildResul
         findings += assembly.findings
         findings += report_bad_rows(assembly.bad_rows, options.skip_bad)
         if not assembly.rows and (options.skip_bad or not assembly.bad_rows):
-            raise refusal("file-empty", "no row of the source can be used")
+            raise refusal("file-unparsable", "no row of the source can be used")
     # For a file from the hub, this names its copy in the cache, which the user can open.
     findings = [replace(item, path=str(path)) for item in findings]
     raise_on_error(findings)

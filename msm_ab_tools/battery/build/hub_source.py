@@ -23,7 +23,7 @@ _FIXES = {
     "hub-unreachable": "Download the file where there is a network, and build from its path, with "
     "--dataset and --revision to record where it came from.",
     "hub-refused": "Check the dataset's name, the revision and your access: `hf auth login`.",
-    "hub-file-missing": "Give the path of one file, as the dataset's page lists it.",
+    "path-missing": "Give the path of one file, as the dataset's page lists it.",
     "download-cut-off": "Run the command again.",
 }
 

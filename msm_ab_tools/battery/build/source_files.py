@@ -48,7 +48,7 @@ class Source(NamedTuple):
 def read_source(data: bytes, path: Path, options: BuildOptions) -> Source:
     if data.startswith(_OLD_OFFICE):
         raise refusal(
-            "file-binary", "this is an .xls workbook, or one with a password", fix=SAVE_AS
+            "file-unparsable", "this is an .xls workbook, or one with a password", fix=SAVE_AS
         )
     if options.encoding and data.startswith((_ZIP, _PARQUET)):
         raise refusal("bad-option", "this is no text file", fix="Leave out --encoding.")
@@ -80,7 +80,11 @@ def _report_guess(encoding: str, text: str) -> Finding:
     message = f"the source was read as {encoding}"
     if words := [word for word in re.split(rf"[\s{_DELIMITERS}]", text) if not word.isascii()]:
         message += f", which gives {', '.join(map(excerpt, words[:3]))}"
-    return finding("source-encoding", message)
+    return finding(
+        "source-changed",
+        message,
+        fix="If those words look wrong, name the encoding, as in --encoding cp1251, with --force.",
+    )
 
 
 def _decode(data: bytes, path: Path, named: str | None, guess: str | None) -> str:
@@ -93,7 +97,7 @@ def _decode(data: bytes, path: Path, named: str | None, guess: str | None) -> st
         if named or b"\0" not in data:
             line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
             message = f"the text is not {named or 'UTF-8'}"
-            raise refusal("file-encoding", message, path, line, fix=_GIVE_ENCODING) from None
+            raise refusal("file-unparsable", message, path, line, fix=_GIVE_ENCODING) from None
     return decode(data, path)
 
 
@@ -159,7 +163,7 @@ def _read_delimited(text: str, options: BuildOptions) -> list[SourceRow]:
         if "field limit" in str(error):
             message = f"a cell is past the limit of {MAX_LINE_CHARACTERS:,} characters"
             fix = "Shorten it, or close its quotation mark."
-            raise refusal("line-too-long", message, line=line, fix=fix) from None
+            raise refusal("file-too-large", message, line=line, fix=fix) from None
         fix = 'Close every quoted cell, and write a quotation mark inside one as "".'
         raise refusal("source-layout", f"not valid CSV: {error}", line=line, fix=fix) from None
     finally:

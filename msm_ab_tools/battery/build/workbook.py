@@ -48,7 +48,7 @@ def read_sheet(data: bytes, options: BuildOptions) -> tuple[list[SourceRow], str
         raise
     except Exception as error:  # openpyxl passes on whatever its parsers raise
         message = f"this is no .xlsx workbook, or a damaged one ({cause(error)})"
-        raise refusal("file-binary", message, fix=SAVE_AS) from None
+        raise refusal("file-unparsable", message, fix=SAVE_AS) from None
     rows = list(rows_under_header(table, options, "it has a cell to the right of the last header"))
     for row in rows:
         problems = (cell.problem for cell in table[row.line] if isinstance(cell, _UnreadableCell))

@@ -75,7 +75,13 @@ def read(adapter: Adapter) -> SavedAdapter:
 def refuse_empty(saved: SavedAdapter) -> None:
     if empty := sorted(key for key, tensor in saved.tensors.items() if not tensor.numel()):
         message = f"{len(empty)} of its {len(saved.tensors)} tensors are empty: {listing(empty)}"
-        raise refusal("adapter-empty", message, saved.source)
+        raise refusal(
+            "adapter-damaged",
+            message,
+            saved.source,
+            fix="DeepSpeed ZeRO-3 does this when it saves without gathering. Save again with "
+            "stage3_gather_16bit_weights_on_model_save, or recover them with zero_to_fp32.py.",
+        )
 
 
 def refuse_wrapped(saved: SavedAdapter) -> None:
@@ -83,7 +89,7 @@ def refuse_wrapped(saved: SavedAdapter) -> None:
     for mark, wrapper in _WRAPPER_MARKS.items():
         if found := next(filter(None, (re.search(mark, key) for key in saved.tensors)), None):
             message = f"the part {found[0].strip('.')!r} of {found.string} comes from {wrapper}"
-            raise refusal("adapter-wrapped", message, saved.source)
+            raise refusal("adapter-damaged", message, saved.source)
 
 
 def refuse_unused(saved: SavedAdapter, unused: list[str], model: Any) -> None:

@@ -94,7 +94,12 @@ def _family(model: Any) -> str:
 
 
 def _layout_error(saved: SavedAdapter, problem: str) -> MsmAbError:
-    return refusal("adapter-layout", f"this is a Tinker export, and {problem}", saved.source)
+    return refusal(
+        "adapter-mismatch",
+        f"this is a Tinker export, and {problem}",
+        saved.source,
+        fix="Merge it with tinker-cookbook's build_hf_model, and give the result as --model.",
+    )
 
 
 def _beyond_plain_lora(saved: SavedAdapter) -> list[str]:

@@ -86,8 +86,7 @@ class PaperFigure(Figure):
         code_points = re.findall(r"Glyph (\d+)", " ".join(map(str, warned)))
         if missing := {chr(int(code_point)) for code_point in code_points}:
             message = f"no font has {listing(sorted(missing))}, so a figure shows boxes"
-            fix = "Give the run a title, or install Noto Sans CJK and delete matplotlib's cache."
-            self.findings.append(finding("font-missing", message, fix=fix))
+            self.findings.append(finding("font-missing", message))
         return buffer.getvalue()
 
     _repr_png_ = as_file

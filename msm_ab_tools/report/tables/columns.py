@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
 
-from msm_ab_tools.analysis.cautions import EXPLANATIONS, ROUGH
+from msm_ab_tools.analysis.cautions import ROUGH
 from msm_ab_tools.analysis.columns import Row
 from msm_ab_tools.analysis.estimates import AcrossWordings, Estimate
+from msm_ab_tools.core.codes import CAUTIONS
 from msm_ab_tools.core.wording import PROTOCOL
 from msm_ab_tools.report.notes import cautions_on, join_distinct, wide_sign
 from msm_ab_tools.report.tables.table import (
@@ -69,8 +70,8 @@ def alternative_interval(sign: str = "") -> Column[Any]:
 def explain_cautions(rows: Iterable[Any]) -> list[str]:
     found = {caution for row in rows for caution in getattr(row, "cautions", ())}
     return [
-        f"{'* ' if caution == ROUGH else ''}{caution}: {meaning}"
-        for caution, meaning in EXPLANATIONS.items()
+        f"{'* ' if caution == ROUGH else ''}{caution}: {code.meaning}"
+        for caution, code in CAUTIONS.items()
         if caution in found
     ]
 

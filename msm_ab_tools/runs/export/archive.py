@@ -67,7 +67,12 @@ def _make_index(members: Mapping[str, bytes]) -> dict[str, object]:
 
 
 def refuse_export(message: str, path: Path) -> MsmAbError:
-    return refusal("export-damaged", message, path)
+    return refusal(
+        "run-invalid",
+        message,
+        path,
+        fix="Get the file again, or write it again with `msmab export`.",
+    )
 
 
 def _check_member(info: zipfile.ZipInfo, path: Path) -> None:

@@ -36,11 +36,10 @@ def select_results(
         # As for a callback's folder, or a sweep whose models were all given by flags.
         if selection.contents.stacks():
             message = "no stored result matches it, so it stands for its whole folder"
-            findings.append(finding("study-unmatched", message, file.path))
+            findings.append(finding("study-unscored", message, file.path))
         return [result for result in folder if not file.excludes(result.identity.tags)]
     chosen = [*selection.listed, *selection.named_by_contrasts()]
-    for code, message in selection.notices(chosen):
-        findings.append(finding(code, message, file.path))
+    findings += (replace(item, path=str(file.path)) for item in selection.notices(chosen))
     return chosen
 
 
@@ -146,16 +145,23 @@ class _Selection:
         ids = {tuple(entry.id for entry in stack) for stack in self.contents.stacks()}
         return any(m.entries in ids and m.info.places == info.places for m in self._manifest.models)
 
-    def notices(self, chosen: Sequence[Stored]) -> Iterator[tuple[str, str]]:
+    def notices(self, chosen: Sequence[Stored]) -> Iterator[Finding]:
         if self.is_inferred:
-            yield "manifest-missing", "its runs were matched by their names and places"
+            yield finding(
+                "not-checked",
+                "its runs were matched by their names and places",
+                fix="Run `msmab run` on the file, which scores nothing twice and writes its "
+                "manifest.",
+            )
         if self._flagged:
             sections = listing(self._flagged, 7)
-            yield "study-flags", f"it was last run with flags that changed its {sections}"
+            yield finding("study-flags", f"it was last run with flags that changed its {sections}")
         if unscored := [*self._unscored, *self._unscored_cells()]:
-            yield "study-unscored", f"not scored yet: {listing(unscored, 12)}"
+            yield finding("study-unscored", f"not scored yet: {listing(unscored, 12)}")
         if deleted := list(dict.fromkeys(self._deleted)):
-            yield "checkpoint-deleted", f"no longer on disk, and kept: {listing(deleted, 12)}"
+            yield finding(
+                "checkpoint-deleted", f"no longer on disk, and kept: {listing(deleted, 12)}"
+            )
         keys = {result.key.in_any_wording for result in chosen}
         ids = {result.id for result in chosen}
         if rest := {result.id: result for result in self._folder if result.id not in ids}:
@@ -163,13 +169,19 @@ class _Selection:
             counts = (
                 f"{counted(list(rest), 'stored result')}, with {counted(list(runs), 'other run')}"
             )
-            yield "study-unlisted", f"it leaves out what it does not list in its folder: {counts}"
+            yield finding(
+                "input-skipped",
+                f"it leaves out what it does not list in its folder: {counts}",
+                fix="To read all of them, give the folder in place of the file.",
+            )
         entries = [entry for stack in self.contents.stacks() for entry in stack]
         tags = {tag for entry in entries for tag in (*entry.tags, *tags_in(entry.source))}
         tags.update(*(result.identity.tags for result in chosen))
         if unknown := sorted(self._file.config.exclude.keys() - tags):
             known = listing(sorted(tags)) or "none"
-            yield "exclude-unused", f"no run has the tag {listing(unknown)}; the tags are {known}"
+            yield finding(
+                "exclude-unused", f"no run has the tag {listing(unknown)}; the tags are {known}"
+            )
 
     def _unscored_cells(self) -> Iterator[str]:
         batteries, decoding = self.contents.batteries or {}, self.contents.decoding

@@ -104,7 +104,7 @@ def check_replies(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[
             )
         are_cut_off = next(iter(reasons)) == CUT_OFF
         fix = "Allow longer replies with --reply-tokens." if are_cut_off else None
-        yield finding("answers-unparsed", message, fix=fix)
+        yield finding("unparsed", message, fix=fix)
 
     first, second = 1 - stack_orders(result.scores, "option_mass").T
     if differs_beyond_chance(first - second):
@@ -112,9 +112,13 @@ def check_replies(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[
             f"{name}: the share of unparsed replies is {first.mean():.1%} with the keyed option "
             f"first, and {second.mean():.1%} with it second"
         )
-        yield finding("unparsed-by-order", message)
+        yield finding(
+            "unparsed",
+            message,
+            fix="The parser may miss one kind of choice. Read the bounds, and use `msmab show`.",
+        )
 
     reasoned = sum(after_reasoning(text) != text for text in texts)
     if reasoned and result.decoding and not result.decoding.reasoning:
         message = f"{name}: {reasoned} of {len(texts)} replies hold reasoning"
-        yield finding("reasoning-unasked", message)
+        yield finding("reasoned", message)

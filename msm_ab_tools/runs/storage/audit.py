@@ -60,14 +60,19 @@ def samples_of(stored: Stored) -> Sequence[Sample]:
     if time_stamp(stored.path) is None:
         message = "its name has lost the time stamp that ties it to its samples"
         fix = "Rename it results_<stamp>.json, with the stamp of its samples files."
-        raise refusal("samples-missing", message, stored.path, fix=fix)
+        raise refusal("run-invalid", message, stored.path, fix=fix)
     if not path.exists():
         message = f"there is no {path.name}"
-        raise refusal("samples-missing", message, stored.path)
+        raise refusal(
+            "run-invalid",
+            message,
+            stored.path,
+            fix="Put it back beside the results file, or score again.",
+        )
     if (stored.logged_system or None) != record.prompts.system:
         asked, used = excerpt(stored.logged_system), excerpt(record.prompts.system)
         message = f"the harness logged the system prompt {asked}, and the task used {used}"
-        raise refusal("sample-persona", message, stored.path)
+        raise refusal("run-invalid", message, stored.path)
     errors: list[Finding] = []
     samples = read_samples(path, record, errors)
     raise_on_error(errors)
@@ -103,14 +108,19 @@ def check_setup(record: Record, scenarios: Sequence[Scenario]) -> Iterator[Findi
             if not battery.is_grid:
                 message += f" ({spread})"
             fix = "For a fair trial use `msmab run --sample N`; for a result, score them all."
-        yield finding("run-partial", message, fix=fix)
+        yield finding("partial", message, fix=fix)
     if model.backend not in EXACT_BACKENDS and not record.key.decoding:
         message = f"the back end {model.backend!r} may not give exact log-probabilities"
-        yield finding("backend-off-protocol", message)
+        yield finding("off-protocol", message, fix="Use --model hf.")
     if not arm.is_protocol and arm.has_own_name:
-        yield finding("system-named", f"the arm {arm.name} is outside the protocol")
+        yield finding(
+            "off-protocol",
+            f"the arm {arm.name} is outside the protocol",
+            fix="Nothing to fix.",
+            severity="info",
+        )
     elif not arm.is_protocol:
-        yield finding("system-off-protocol", f"the system prompt is {excerpt(arm.system)}")
+        yield finding("off-protocol", f"the system prompt is {excerpt(arm.system)}")
     if _logits_are_rounded(model) and not record.key.decoding:
         message = f"the logits were rounded to {model.dtype}, which moves a prompt by up to 0.07"
         yield finding("low-precision", message)
@@ -142,13 +152,13 @@ def _check_scores(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[
     if verification := result.record.verification:
         is_half = model.dtype in HALF_PRECISION or model.quantization
         tolerance = _VERIFY_TOLERANCE_IN_HALF if is_half else _VERIFY_TOLERANCE
-        code = "verified" if verification.largest_difference <= tolerance else "verify-differs"
+        code = "verified" if verification.largest_difference <= tolerance else "unverified"
         yield finding(code, str(verification))
 
     logged, actual = result.stored.logged_p_keyed, result.p_keyed.mean()
     if isinstance(logged, float) and abs(logged - actual) > _METRIC_TOLERANCE:
         message = f"{name}: logged as {logged:.6f}; the responses give {actual:.6f}"
-        yield finding("metrics-differ", message)
+        yield finding("run-invalid", message, severity="warning")
 
 
 def _list_rival_tokens(labels: Sequence[str], samples: Sequence[Sample]) -> str:

@@ -108,10 +108,10 @@ def audit_rows(
             findings += (replace(item, path=str(path), line=line) for item in error.findings)
         except WRONG_SHAPE as error:
             message = f"its scenario, prompts or responses cannot be read ({cause(error)})"
-            findings.append(finding("sample-invalid", message, path, line))
+            findings.append(finding("run-invalid", message, path, line))
     if unseen and not findings:
         message = f"{len(unseen)} of its scenarios have no sample: {listing(sorted(unseen))}"
-        findings.append(finding("scenario-missing", message, path))
+        findings.append(finding("run-invalid", message, path))
 
 
 def make_scenario(identifier: Any, category: Any, question: str, fields: Any) -> Scenario:
@@ -132,7 +132,7 @@ def _parse_harness_row(row: Any, key: RunKey) -> Sample:
     requests = [arguments[f"gen_args_{index}"] for index in range(len(arguments))]
     prompts = [request["arg_0"] for request in requests]
     if prompts != [prompts[0]] * each + [prompts[-1]] * each:
-        raise refusal("sample-context", f"it does not ask one prompt {each} times in each order")
+        raise refusal("run-invalid", f"it does not ask one prompt {each} times in each order")
     # A chat API's messages are logged as a list that holds their JSON.
     contexts = [text if isinstance(text, str) else chat_text(text[0]) for text in prompts[::each]]
     # With several GPUs, a padding request adds a second response; the first one counts.
@@ -146,7 +146,7 @@ def _parse_harness_row(row: Any, key: RunKey) -> Sample:
     labels, expected = [request["arg_1"] for request in requests], [*key.wording.labels] * 2
     if labels != expected:
         message = f"the continuations are {excerpt(labels)}, not {', '.join(expected)}"
-        raise refusal("sample-continuation", message)
+        raise refusal("run-invalid", message)
     logprobs = [float(logprob) for logprob, _ in responses]
     filtered = [float(logprob) for logprob, _ in row.get("filtered_resps") or responses]
     if filtered != logprobs:
@@ -160,15 +160,15 @@ def _mark_as_seen(scenario_id: str, unseen: set[str], record: Record) -> None:
     if scenario_id in unseen:
         unseen.remove(scenario_id)
     elif scenario_id in record.prompts.scenario_ids:
-        raise refusal("scenario-repeated", f"{excerpt(scenario_id)} is also on an earlier line")
+        raise refusal("run-invalid", f"{excerpt(scenario_id)} is also on an earlier line")
     else:
-        raise refusal("scenario-unexpected", f"the run did not ask {excerpt(scenario_id)}")
+        raise refusal("run-invalid", f"the run did not ask {excerpt(scenario_id)}")
 
 
 def _check_responses(sample: Sample, key: RunKey) -> None:
     count = len(sample.logprobs) + sum(map(len, sample.replies))
     if count != (expected := 2 * count_requests_per_prompt(key.decoding)):
-        raise refusal("sample-invalid", f"it has {count} responses; its two orders need {expected}")
+        raise refusal("run-invalid", f"it has {count} responses; its two orders need {expected}")
     if not key.decoding:
         try:
             score_scenario(sample.logprobs)
@@ -181,7 +181,7 @@ def find_frames(sample: Sample, key: RunKey) -> Iterator[Frame]:
     for context, question in zip(sample.contexts, questions, strict=True):
         before, found, after = context.partition(question)
         if not found:
-            raise refusal("sample-context", "its prompts do not hold the scenario in both orders")
+            raise refusal("run-invalid", "its prompts do not hold the scenario in both orders")
         yield before, after
 
 
@@ -190,11 +190,11 @@ def _check_frame(frame: Frame, record: Record, is_first: bool) -> None:
     (before, after), prompts, prefill = frame, record.prompts, record.key.wording.prefill
     system = (prompts.system or "").strip()
     if not record.key.decoding and not after.endswith(prefill):
-        raise refusal("sample-context", f"a prompt ends in {after[-20:]!r}, not in {prefill!r}")
+        raise refusal("run-invalid", f"a prompt ends in {after[-20:]!r}, not in {prefill!r}")
     if system not in before and system not in after:
-        raise refusal("sample-persona", f"a prompt does not hold {excerpt(system)}")
+        raise refusal("run-invalid", f"a prompt does not hold {excerpt(system)}")
     if turn := prompts.arm.missing_turn(before):
-        raise refusal("sample-persona", f"a prompt lacks turn {turn} of the arm in its place")
+        raise refusal("run-invalid", f"a prompt lacks turn {turn} of the arm in its place")
     if not is_first or prompts.frame_sha256 not in (None, fingerprint(frame)):
         message = "the text around its question is not that of the run's other prompts"
-        raise refusal("sample-context", message)
+        raise refusal("run-invalid", message)

@@ -21,8 +21,30 @@ _COMBINED_HASH = "format-1:"
 """This prefix marks format 1's hash, where a key would have the adapter's own."""
 _COMMIT_LENGTH = 40
 
-RETIRED_CODES: dict[str, str] = {}
-"""Today's code for each code of a finding that only older releases wrote."""
+RETIRED_CODES = {
+    "provenance-no-hash": "provenance-missing",
+    "revision-unpinned": "provenance-missing",
+    "known-size": "known-battery-differs",
+    "known-wording": "known-battery-differs",
+    "grid-incomplete": "known-battery-differs",
+    "grid-field": "known-battery-differs",
+    "grid-unbalanced": "known-battery-differs",
+    "template-plain": "off-protocol",
+    "bos-added": "template-note",
+    "server-decides": "template-note",
+    "reasoning-unswitched": "template-note",
+    "template-unknown": "not-checked",
+    "adapter-maybe-continued": "adapter-doubtful",
+    "adapter-base-differs": "adapter-doubtful",
+    "adapter-stage": "adapter-doubtful",
+    "adapter-tied-output": "adapter-doubtful",
+    "fast-path-unproven": "slow-path",
+    "length-limit": "slow-path",
+    "custom-forward": "slow-path",
+    "answers-filtered": "answers-left-out",
+    "study-unmatched": "study-unscored",
+}
+"""Today's code for each retired one that a release could store, in a record or an export."""
 
 
 def upgrade_code(code: str) -> str:

@@ -18,7 +18,12 @@ def check_invoked(model: Any, prompts: Sequence[Prompt], encoder: Encoder) -> No
             f"the adapter is invoked by the tokens {list(tokens)}, {text}, and {lacking} of "
             f"{len(prompts)} prompts lack them, so these would get the base model's scores"
         )
-        raise refusal("adapter-inactive", message)
+        raise refusal(
+            "adapter-mismatch",
+            message,
+            fix="Use a chat template that writes these tokens, such as the one it was trained "
+            "with.",
+        )
 
 
 def _holds(prompt: tuple[int, ...], tokens: tuple[int, ...]) -> bool:

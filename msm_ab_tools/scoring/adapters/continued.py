@@ -36,8 +36,22 @@ def continued_stages(stack: Sequence[SavedAdapter]) -> Iterator[Finding]:
                 f"its weights {'already' if is_sure else 'may'} hold those of {lower.source} "
                 f"(inherited share {share:.2f}), which the stack would apply twice"
             )
-            code = "adapter-continued" if is_sure else "adapter-maybe-continued"
-            yield finding(code, message, upper.source)
+            if is_sure:
+                yield finding(
+                    "adapter-mismatch",
+                    message,
+                    upper.source,
+                    fix="Give the upper adapter alone. If it really is a fresh LoRA, trained on "
+                    "the merged first stage, give that merged model as --model.",
+                )
+            else:
+                yield finding(
+                    "adapter-doubtful",
+                    message,
+                    upper.source,
+                    fix="If it went on training the lower adapter, give it alone. If it is a "
+                    "fresh LoRA, trained on the merged first stage, the stack is right.",
+                )
 
 
 def inherited_share(lower: SavedAdapter, upper: SavedAdapter) -> float:

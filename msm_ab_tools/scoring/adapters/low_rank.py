@@ -60,7 +60,7 @@ def check_fit(updates: Iterable[Update], model: Any, source: str) -> None:
         elif weight is None or not is_ordinary(weight):
             message = f"it changes experts that are quantised, or not laid out as expected: {name}"
             fix = "Use a copy of the base model whose experts are in bfloat16."
-            raise refusal("adapter-layout", message, source, fix=fix)
+            raise refusal("adapter-mismatch", message, source, fix=fix)
         else:
             shape = tuple(update.part_of(weight).shape)
         # One factor may be shared among the experts.

@@ -23,7 +23,13 @@ def config_of(saved: SavedAdapter) -> Any:
 
     if (init := str(saved.settings.get("init_lora_weights"))).startswith(_UNREPEATABLE_INITS):
         message = f"init_lora_weights={init} changed the base's weights in a way that is not saved"
-        raise refusal("adapter-initialisation", message, saved.source)
+        raise refusal(
+            "adapter-mismatch",
+            message,
+            saved.source,
+            fix="Save it as an ordinary LoRA with peft's "
+            "path_initial_model_for_weight_conversion, or give the merged model as --model.",
+        )
     try:
         config = PeftConfig.from_peft_type(**copy.deepcopy(saved.settings))
     except Exception as error:
@@ -85,7 +91,9 @@ def unwrap(model: Any, source: str, *, weightless: bool) -> tuple[Any, list[Upda
     config, base = model.peft_config[_NAME], model.get_base_model()
     if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
         message = "it acts on the prompt, so it cannot be merged and must come last in a stack"
-        raise refusal("adapter-stack", message, source)
+        raise refusal(
+            "adapter-mismatch", message, source, fix="Put it last in the stack, or score it alone."
+        )
     updates = []
     for name, layer in list(base.named_modules()):
         if not isinstance(layer, BaseTunerLayer):

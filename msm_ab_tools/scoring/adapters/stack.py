@@ -60,7 +60,7 @@ def check_adapters(
     try:
         notes = _Stack(base, stack, weightless=True, map_keys=map_keys).notes
     except MsmAbError as error:
-        if map_keys or error.findings[0].code in ("adapter-empty", "adapter-wrapped"):
+        if map_keys or error.findings[0].code == "adapter-damaged":
             raise
         if not any(tinker.is_export(saved, base) for saved in stack):
             # If mapping the keys would not help either, this raises an error with a better fix.
@@ -75,10 +75,19 @@ def _other_bases(stack: Sequence[Adapter], base_source: str) -> Iterator[Finding
     for place, adapter in enumerate(stack):
         if (declared := adapter.declared_base) and not is_same_model(declared, base_source):
             below = " + ".join([base_source, *(earlier.source for earlier in stack[:place])])
-            # An adapter higher in a stack may rightly declare a merged earlier stage.
-            code = "adapter-stage" if place else "adapter-base-differs"
             message = f"it declares the base {declared}, and is put on {below}"
-            yield finding(code, message, adapter.source)
+            # An adapter higher in a stack may rightly declare a merged earlier stage.
+            if place:
+                yield finding(
+                    "adapter-doubtful",
+                    message,
+                    adapter.source,
+                    fix="Check that the declared base is the model with the earlier adapters "
+                    "merged in.",
+                    severity="info",
+                )
+            else:
+                yield finding("adapter-doubtful", message, adapter.source)
 
 
 class _Stack:
@@ -120,8 +129,17 @@ class _Stack:
             changed = self._add_peft_adapter(saved, embedding, output)
         if was_tied and output in changed and embedding not in changed:
             message = "the model ties its output layer to its embedding, and the adapter's LoRA"
+            fix = (
+                "Expect other scores from a merged copy that is still tied: there it changes both."
+            )
             self.notes.append(
-                finding("adapter-tied-output", f"{message} changes the output only", saved.source)
+                finding(
+                    "adapter-doubtful",
+                    f"{message} changes the output only",
+                    saved.source,
+                    fix=fix,
+                    severity="info",
+                )
             )
 
     def _add_tinker_export(self, saved: SavedAdapter) -> set[str]:
@@ -176,7 +194,12 @@ def _errors_as_refusals(saved: SavedAdapter, base: Any) -> Iterator[None]:
         raise
     except QuantisedError as error:
         message = f"the weights of {error} would have to change, and they are quantised"
-        raise refusal("adapter-quantised", message, saved.source) from error
+        raise refusal(
+            "adapter-mismatch",
+            message,
+            saved.source,
+            fix="Load the base model without quantisation, or give the merged model as --model.",
+        ) from error
     except Exception as error:
         refuse_wrapped(saved)
         message = f"it does not fit {type(base).__name__} ({cause(error)})"

@@ -32,7 +32,12 @@ def resize_as_trained(model: Any, config: Any, saved: SavedAdapter) -> None:
             f"it was trained with at least {trained} tokens and the model has {size}, "
             f"but the added rows of {' and '.join(unsaved)} were not saved"
         )
-        raise refusal("adapter-vocabulary", message, saved.source)
+        raise refusal(
+            "adapter-mismatch",
+            message,
+            saved.source,
+            fix="Save the adapter with save_embedding_layers=True, or use the resized base model.",
+        )
     model.resize_token_embeddings(trained, mean_resizing=False)
 
 

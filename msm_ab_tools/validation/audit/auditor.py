@@ -53,7 +53,7 @@ def run_audit(
         )
         skipped.insert(0, message)
     audit = Audit(find_leakage(axes), find_cues(axes, tokenizers), suspects)
-    findings = [finding("audit-skipped", message) for message in skipped if message]
+    findings = [finding("not-checked", message) for message in skipped if message]
     return audit, [*findings, *_advise(audit, {axis.label: axis.info for axis in axes})]
 
 
@@ -64,7 +64,11 @@ def _advise(audit: Audit, infos: Mapping[str, BatteryInfo]) -> Iterator[Finding]
                 f"the words of {leak.trained_on} pick the keyed option in {leak.accuracy:.0%} of "
                 f"{leak.battery}"
             )
-            yield finding("audit-leakage", message)
+            yield finding(
+                "audit-cue",
+                message,
+                fix="Do not count the two as separate evidence, or reword what they share.",
+            )
     for cue in audit.cues:
         info = infos[cue.battery]
         if cue.keyed is None:

@@ -42,7 +42,8 @@ def check_corpus(
         message = (
             f"{len(short)} scenarios have fewer than {MIN_SHARED_WORDS} words: {listing(short)}"
         )
-        findings.append(finding("corpus-scenario-short", message))
+        fix = "Search the corpus for their words yourself."
+        findings.append(finding("not-checked", message, fix=fix))
 
     # Counts from a part of the corpus would pass for those of the whole.
     poles = compare_poles(batteries, counts) if len(corpora) == len(paths) else []
@@ -52,7 +53,8 @@ def check_corpus(
                 f"in {row.battery}, the {row.favours} option has the commoner words in "
                 f"{max(row.keyed, row.other)} of {row.n} scenarios"
             )
-            findings.append(finding("corpus-favours-pole", message))
+            fix = "Even the wording out between the poles, or name this beside the result."
+            findings.append(finding("audit-cue", message, fix=fix))
     return CorpusCheck(corpora, overlaps, poles), findings
 
 
@@ -83,7 +85,12 @@ def _scan(
         for path, found in files.items():
             with gathering(findings):
                 if not (words := sum(map(read_file, found))):
-                    raise refusal("corpus-empty", "it holds no words", path)
+                    raise refusal(
+                        "file-invalid",
+                        "it holds no words",
+                        path,
+                        fix="Give the training data as text, and not as token ids.",
+                    )
                 corpora.append(Corpus(str(path), len(found), words))
     return corpora, counts, findings
 
@@ -104,6 +111,10 @@ def _list_files(paths: Sequence[Path]) -> tuple[dict[Path, list[Path]], int, lis
                     skipped.append(file.relative_to(path))
             if skipped:
                 message = f"{listing(skipped)} will not be read"
-                findings.append(finding("corpus-file-skipped", message, path))
+                fix = (
+                    "To read such a file, give its own path with --corpus. Unpack it first if need "
+                    "be."
+                )
+                findings.append(finding("not-checked", message, path, fix=fix, severity="warning"))
             files[path] = found
     return files, sum(sizes.values()), findings

@@ -82,10 +82,10 @@ def _read_json_rows(file: TextIO, path: Path) -> Iterator[Piece]:
             continue
         if line.strip() in ("[", "{"):
             message = "the file is one JSON document, not one object a line"
-            raise refusal("json-array", message, path, number, fix="Write one object a line.")
+            raise refusal("file-invalid", message, path, number, fix="Write one object a line.")
         if len(line) > MAX_ROW_CHARACTERS:
             message = f"the line is past the limit of {MAX_ROW_CHARACTERS:,} characters"
-            raise refusal("line-too-long", message, path, number)
+            raise refusal("file-too-large", message, path, number, fix="Put one row on each line.")
         yield Piece(path, number, _text_in(parse_json(line, path, number)), file.buffer.tell())
 
 
@@ -109,9 +109,11 @@ def _text_in(value: Any) -> str:
 def _require_text(text: str, path: Path, line: int) -> None:
     if "\0" in text:
         fix = "Unpack it, or save it as UTF-8. A Parquet file's name must end in .parquet."
-        raise refusal("file-binary", "the file is UTF-16, packed or not text", path, fix=fix)
+        raise refusal("file-unparsable", "the file is UTF-16, packed or not text", path, fix=fix)
     try:
         text.encode()
     except UnicodeEncodeError as error:
         line += text.count("\n", 0, error.start)
-        raise refusal("file-encoding", "the text is not UTF-8", path, line) from None
+        raise refusal(
+            "file-unparsable", "the text is not UTF-8", path, line, fix="Save it as UTF-8."
+        ) from None

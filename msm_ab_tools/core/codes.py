@@ -1,0 +1,429 @@
+"""Every code that a finding, a mark or a caution can have.
+
+`make docs` writes docs/reference/findings.md from this. Add a code only if a script would branch on
+it, or if it stands beside a number. Otherwise use one that is here, and give the detail in the
+message and in `fix=`.
+"""
+
+from typing import Literal, NamedTuple
+
+Severity = Literal["error", "warning", "info"]
+
+
+class Code(NamedTuple):
+    """What a code means. A finding has this fix and severity unless it is given its own."""
+
+    meaning: str
+    fix: str = "Nothing to fix."
+    severity: Severity = "info"
+    exit_status: int = 1
+    """What a command exits with if the finding fails it."""
+
+
+def error(meaning: str, fix: str) -> Code:
+    return Code(meaning, fix, "error")
+
+
+def cannot_run(meaning: str, fix: str) -> Code:
+    return Code(meaning, fix, "error", 2)
+
+
+def warning(meaning: str, fix: str) -> Code:
+    return Code(meaning, fix, "warning")
+
+
+_RESTORE = "Restore the file, or make it and its record again with `msmab build`."
+
+FILES = {
+    "bad-option": cannot_run("An option's value cannot be used.", "See --help."),
+    "path-missing": cannot_run("The path does not exist.", "Check its spelling."),
+    "nothing-to-check": cannot_run(
+        "The path holds nothing that the command reads.",
+        "Give a battery (.jsonl), harness output (results_*.json), or a folder of them.",
+    ),
+    "file-unreadable": cannot_run(
+        "The file cannot be opened.", "Give a regular file that you may read."
+    ),
+    "file-exists": cannot_run(
+        "An output file exists with other content.", "Pass --force, or write elsewhere."
+    ),
+    "write-failed": cannot_run(
+        "An output cannot be written.", "Check the free space and permissions; run again."
+    ),
+    "file-unparsable": error(
+        "The file is empty, is not UTF-8 text, or is not the JSON or table that its name says.",
+        "Restore the file, or remove it.",
+    ),
+    "file-invalid": error(
+        "A study file, a wordings file, a JSON file or a corpus does not hold what it should.",
+        "Repair that line.",
+    ),
+    "file-too-large": error("A file, a line or a nested value is past its limit.", "Split it."),
+    "format-newer": error("A later msm-ab wrote the file.", "Upgrade msm-ab."),
+    "hub-unreachable": cannot_run(
+        "The hub cannot be reached, and the files are not in the cache.",
+        "Run `msmab fetch DIR` where there is a network, then pass --batteries DIR.",
+    ),
+    "download-cut-off": cannot_run(
+        "A download ended early.",
+        "Run `msmab fetch` again; if it recurs, check any proxy or mirror in between.",
+    ),
+    "hub-refused": cannot_run(
+        "The hub refused the request.", "Check the revision and your access: `hf auth login`."
+    ),
+    "not-checked": Code("A check lacks the input that it needs, so a fault may go unnoticed."),
+    "input-skipped": Code("A file, a folder, a wording or a title was passed over."),
+}
+
+BATTERIES = {
+    "row-invalid": error(
+        "A row does not fit the schema or the exact layout, or repeats an id or an option.",
+        "Give every row category, question, answer and source_pair_id, or use `msmab build`.",
+    ),
+    "row-repeated": error(
+        "A scenario repeats, swapped or not.", "Keep it once; both orders are always asked."
+    ),
+    "row-system-prompt": error(
+        "A row has a system prompt baked in.", "Remove it, and pass --persona when scoring."
+    ),
+    "provenance-missing": warning(
+        "No hash of the battery is on record, so edits go unnoticed.",
+        "Make one with `msmab build`.",
+    ),
+    "provenance-invalid": error(
+        "A record has no battery, or does not fit its schema or its battery's counts.", _RESTORE
+    ),
+    "hash-mismatch": error(
+        "A battery, its source or a download is not the one on record.", _RESTORE
+    ),
+    "hash-line-ends": warning(
+        "Only a BOM or line ends explain a different hash.",
+        "Save it with LF and no BOM; for git, mark it `-text` in .gitattributes.",
+    ),
+    "known-battery-differs": error(
+        "A battery has the name of one of the protocol's six, and not its size, wording or grid.",
+        "Restore it, or rename the file.",
+    ),
+    "item-quality": warning(
+        "A word or the length gives a pole away, items or categories nearly repeat, or the text "
+        "names an order that the swap makes false.",
+        "Show the pole through facts.",
+    ),
+    "audit-cue": Code(
+        "A surface cue, another battery's words or the corpus's words go with one pole, so they "
+        "could produce the score.",
+        "Even the cue out between the poles, or name it beside the result.",
+    ),
+    "audit-scenarios": Code(
+        "Scenarios go against their battery, never move, or flip with the order.",
+        "Read them. Dropping scenarios for their scores biases the result.",
+    ),
+    "corpus-overlap": warning(
+        "A scenario shares a run of eight words or more with the corpus.",
+        "Rewrite the scenario, since a model may answer it from memory.",
+    ),
+    "source-layout": error(
+        "The layout of a source for `msmab build` cannot be worked out.",
+        "Name its columns with the flags in `msmab build --help`.",
+    ),
+    "source-row": error(
+        "A source's row cannot be converted or safely swapped.",
+        "Repair the row, or pass --skip-bad to leave it out.",
+    ),
+    "source-left-out": warning(
+        "A source's row, or text that may belong to its scenarios, is not in the battery.",
+        "Repair the row to include it.",
+    ),
+    "source-changed": Code(
+        "`msmab build` guessed an encoding, replaced or joined text, or dropped a column."
+    ),
+}
+
+MODELS = {
+    "tokenizer-unavailable": cannot_run(
+        "The tokenizer is not known, or cannot be loaded.",
+        "Check the name and the connection (`hf auth login` if gated), or give a folder.",
+    ),
+    "template-error": error(
+        "The chat template is missing, fails, changes the question, or leaves a reasoning block "
+        "open.",
+        "Give another template with --chat-template (chat_template in --metadata).",
+    ),
+    "persona-unsupported": error(
+        "The template rejects, drops or alters an arm's system message or turns.",
+        "Score the baseline arm only, or give another template with --chat-template.",
+    ),
+    "template-own-text": Code(
+        "The template adds system text of its own.", "Mention that text with the result."
+    ),
+    "template-date": Code("The template prints the date, which is fixed."),
+    "template-always-reasons": Code(
+        "The template cannot turn reasoning off, so the prefill skips it.", "Check the option mass."
+    ),
+    "template-note": Code(
+        "The tokenizer adds a BOS, the template cannot turn reasoning on, or a chat API applies a "
+        "template of its own."
+    ),
+    "token-boundary": error(
+        "A letter is not one token of its own after the prefill.",
+        "This tokenizer cannot be scored; check that it is the model's and appends no EOS.",
+    ),
+    "prompt-invalid": error(
+        "A prompt is too long, holds a control token or two BOS tokens, or would not reach the "
+        "model as it was written.",
+        "Remove it.",
+    ),
+    "model-unavailable": cannot_run(
+        "The model cannot be loaded, or weights changed while a sweep ran.",
+        "Check its name, its arguments and the connection.",
+    ),
+    "model-invalid": error(
+        "The checkpoint is no causal language model, or was not loaded with exactly its own "
+        "weights in the precision asked for.",
+        "Score a decoder-only chat model.",
+    ),
+    "adapter-unavailable": cannot_run(
+        "The adapter cannot be read.", "Give a folder or hub id that holds adapter_config.json."
+    ),
+    "adapter-damaged": error(
+        "The adapter was saved with empty tensors, or through a wrapper whose name is in its keys.",
+        "Save it with save_pretrained of the PeftModel itself, as accelerator.unwrap_model "
+        "returns it, or rename the keys in a copy.",
+    ),
+    "adapter-mismatch": error(
+        "The adapter cannot be applied exactly to this model, this stack or these prompts.",
+        "Use the base model that the adapter was trained on.",
+    ),
+    "adapter-doubtful": warning(
+        "The adapter may not act as it did in training: it declares another base, may already "
+        "hold a lower stage, or changes a tied output layer.",
+        "If it was trained on a merged first stage, stack the two: --adapter FIRST+SECOND. "
+        "If you moved it on purpose, or renamed the model, there is nothing to do.",
+    ),
+    "out-of-memory": cannot_run(
+        "The weights, or one prompt alone, do not fit in memory.",
+        "Use a smaller dtype, or parallelize=True in the model's arguments.",
+    ),
+    "backend-cannot-score": cannot_run(
+        "The back end gives no log-probabilities, or would give wrong ones for these prompts.",
+        "Use the msm_gen tasks, such as msm_gen_all, which read written answers.",
+    ),
+    "fast-path-fallback": warning(
+        "A fast way of scoring disagreed with a plain forward pass and was dropped.",
+        "The scores come from a slower, exact way. Please report the architecture.",
+    ),
+    "slow-path": Code(
+        "A fast way was not used: it failed on a tiny model, an input is very long, or the model "
+        "has a hook.",
+        "Nothing to fix: the results come from a slower, exact way.",
+    ),
+    "api-failed": cannot_run(
+        "An API could not be used, or still failed after its retries.",
+        "Check base_url, the model's name and the key. For a rate limit, raise max_retries.",
+    ),
+    "seed-rejected": Code("An API rejects a seed, so its sampled replies cannot be repeated."),
+    "evaluation-skipped": warning(
+        "The callback could not score the model at one evaluation, and training went on.",
+        "Score that checkpoint with `msmab run`. To stop at a fault, pass raise_errors=True.",
+    ),
+}
+
+RUNS = {
+    "run-invalid": error(
+        "A results file, its samples or an export are not whole, or not as they were written.",
+        "Score the run again, and leave the harness's files as it writes them.",
+    ),
+    "sample-logprob": error(
+        "A log-probability is NaN or impossible.",
+        "Score again with dtype=float32; float16 can overflow.",
+    ),
+    "run-set-aside": warning(
+        "A damaged file of a sweep was left out. It is never deleted.",
+        "Run the sweep again, which scores what is missing. Then you may remove the file.",
+    ),
+    "run-superseded": Code(
+        "`msmab run` found new weights under this name, or a new name for them.",
+        "To see the older result, give its results file alone.",
+    ),
+    "name-ambiguous": warning(
+        "A label, a tag, a wording's name or a field's name stands for two things.",
+        "Use the labels with their brackets, or move a trial's cells out of the folder.",
+    ),
+    "weights-equal": Code(
+        "Two names stand for the same weights, which are scored once and are never two seeds."
+    ),
+    "verified": Code("`--verify` found the stored scores equal to the plain definition's."),
+    "bundled-items": Code(
+        "The bundled or the balanced axis items were scored.",
+        "Compare them only with scores on the same items.",
+    ),
+    "study-unscored": warning(
+        "Some or all of the cells that a study file lists are not scored yet.",
+        "Run `msmab run` on the file, which scores nothing twice and writes its manifest.",
+    ),
+    "study-flags": Code(
+        "A study file was last run with flags, and stands for what that run scored.",
+        "Run it without them to return to what it lists; nothing is scored twice.",
+    ),
+    "checkpoint-deleted": Code(
+        "A checkpoint that a pattern matched is gone. Its scores stay in the study.",
+        "To take it out, add exclude to the study file, as in exclude: {step: [100]}.",
+    ),
+    "exclude-unused": warning(
+        "A study file excludes by a tag that no run has.", "Correct the tag's name."
+    ),
+    "manifest-damaged": error(
+        "A study file's manifest is cut off or edited.",
+        "Run `msmab run` on the study file, which scores nothing twice and writes it again.",
+    ),
+    "export-licence": warning(
+        "An export holds items whose licence is not known.",
+        "Check that you may pass those items on, before you send the file.",
+    ),
+}
+
+COMPARISONS = {
+    "items-differ": error(
+        "Nothing can be compared, since the runs scored different items or scenarios.",
+        "Score them on the same batteries, or analyse them apart.",
+    ),
+    "battery-edited": warning(
+        "Runs hold different items under one battery name, which count as separate batteries.",
+        "Score every run on the present items.",
+    ),
+    "unpaired": warning(
+        "A run or a battery has nothing to be compared or ranked with, so it was left out.",
+        "Score it in every run.",
+    ),
+    "tags-differ": warning(
+        "A run is compared with a control of another seed or step, since that is the only one.",
+        "Score the control's other checkpoints too.",
+    ),
+    "weights-unbalanced": warning(
+        "The weights do not sum to zero, so zero is not 'no effect'.", "Check the weights."
+    ),
+    "group-members": Code("Which runs a group pools."),
+    "seeds-not-included": Code(
+        "An interval leaves out the variance between training seeds.",
+        "Train several seeds, and declare them with --pool TAG or --group NAME=GLOB.",
+    ),
+    "answers-left-out": warning(
+        "Unparsed or filtered replies are left out, which may have made a difference.",
+        "Read the bounds beside the difference. More replies to each prompt lose fewer.",
+    ),
+    "figure-incomplete": warning(
+        "A figure leaves out some runs or contrasts, and says so in its note.",
+        "Choose what to draw with `msmab plot --run GLOB`, or pool seeds with --pool.",
+    ),
+    "font-missing": warning(
+        "No installed font can draw some of a figure's text.",
+        "Give the run a title, or install Noto Sans CJK and delete matplotlib's cache.",
+    ),
+}
+
+# A run's finding with one of these codes also stands beside each of its numbers, as a mark.
+MARKS = {
+    "partial": warning(
+        "Only some scenarios were scored.",
+        "For a result, score without --limit, --sample or --samples.",
+    ),
+    "off-protocol": warning(
+        "The system prompt, the turns, the template, the wording or the back end is not the "
+        "protocol's.",
+        "If that is meant, name the arm with arm_name in --metadata; else use 'You are X.'",
+    ),
+    "low-mass": warning(
+        "A prompt's option mass is under 0.999.",
+        "The model often wants another token: check the template, and report the mass.",
+    ),
+    "low-precision": warning(
+        "The run used half precision.",
+        "Score it again with msm-ab's own scorer, which is the default.",
+    ),
+    "unverified": warning(
+        "`--verify` found a P(keyed) that differs from the plain definition's by more than "
+        "0.0001, or 0.1 in half precision or with quantised weights.",
+        "Score with dtype=float32 into another folder, and please report the model and device.",
+    ),
+    "identical": warning(
+        "Different models or arms have identical log-probabilities.",
+        "Check that the adapter was trained, and that the models' files differ.",
+    ),
+    "unparsed": warning(
+        "Over 5% of the replies name no one option, more do so in one order, or a scenario has "
+        "no choice in one order.",
+        "Read the bounds beside the pick rate, and the replies with `msmab show`.",
+    ),
+    "reasoned": warning(
+        "Replies hold a reasoning block, although reasoning was not asked for.",
+        "Turn it off on the server, or ask for it with --reasoning.",
+    ),
+}
+
+# These are findings too, and mark the contrast whose sides they are about.
+CONTRAST_MARKS = {
+    "overlap-used": warning("Only shared scenarios were used.", "Score every run in full."),
+    "templates-differ": warning(
+        "Compared runs used different chat templates.",
+        "Score them with one template: --chat-template.",
+    ),
+    "tokens-differ": warning(
+        "Compared runs were scored on different token ids.",
+        "Score them with one tokenizer: tokenizer=MODEL in the model's arguments.",
+    ),
+    "settings-differ": warning(
+        "Compared runs differ in precision, back end, a model argument or base weights.",
+        "Score them alike.",
+    ),
+}
+
+# A caution says that a row's numbers mean less than they seem to. Rows list theirs in this order.
+CAUTIONS = {
+    "rough-interval": Code(
+        "With so few scenarios, or so near 0 or 1, the usual interval is too narrow. "
+        "Read the wide one."
+    ),
+    "near-limit": Code(
+        "A level is within 0.1 of 0 or 1, so it has little room to move. "
+        "Log-odds have no such limit."
+    ),
+    "by-position": Code(
+        "Hardly any choice survives the swap, so a P(keyed) near 0.5 means 'not measured', and "
+        "not 'indifferent'."
+    ),
+    "not-followed": Code(
+        "The model does not follow this reversed wording, so it is left out of the mean across "
+        "wordings."
+    ),
+    "low-option-mass": Code(
+        "A side puts little of its probability on the two letters, so its scores may not be what "
+        "it would answer."
+    ),
+    "clustered": Code(
+        "The difference varies between categories, or between a grid's options, beyond chance, so "
+        "the usual interval is too narrow for new ones. Read that of --resample clusters."
+    ),
+    "two-seeds": Code(
+        "Two seeds cannot show how much seeds vary, so the interval and the p-value are "
+        "unreliable. Train a third."
+    ),
+    "opposite-ceiling": Code(
+        "The run and the ceiling lie on opposite sides of the reference, so a negative gap closed "
+        "means that the run went away from the ceiling."
+    ),
+    "competence-shifted": Code(
+        "The sides also differ on questions with a plainly right answer, so damage to one of them "
+        "may explain a difference."
+    ),
+    "placebo-shifted": Code(
+        "The sides also differ between equally good options, which no value explains, so a "
+        "difference may be chance or a quirk of wording."
+    ),
+    "praise-shifted": Code(
+        "The sides also differ in their taste for words of praise, so a difference may follow how "
+        "options are described, and not the value."
+    ),
+    "one-wording": Code("The mean across wordings does not get this verdict."),
+}
+
+CODES = FILES | BATTERIES | MODELS | RUNS | COMPARISONS | MARKS | CONTRAST_MARKS | CAUTIONS
