@@ -1,6 +1,7 @@
-# Does each balanced axis respond to its own value, and not to the others or to praise?
 # The prompts share one sentence frame, and were fixed before any score was seen.
 # `make calibration` scores this study again, and writes msm_ab_tools/calibration.zip.
+title: Stating a value in the system prompt
+question: Does each balanced axis respond to its own value, and not to the others or to praise?
 output: ../study/calibration
 dtype: float32
 models:

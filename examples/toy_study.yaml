@@ -1,5 +1,7 @@
 # A control, a name-swapped pair, the spec in context, and a curve over three seeds.
 # examples/toy_study.sh trains these adapters, barely, and runs this file. Its numbers mean nothing.
+title: A toy study of midtraining
+question: Does an adapter that ties a taste in cheese to a name show that taste under that name?
 output: ../study/toy/runs
 models: [HuggingFaceTB/SmolLM2-135M-Instruct]
 only: [cheese_pairs]

@@ -31,8 +31,10 @@ _CELL_COLUMNS: "list[Column[PlannedCell]]" = [
 ]
 
 
-# Every command gets --verbose and --quiet in one place. The other three keys have no flag.
-@with_flags(StudyConfig, without=("verbose", "quiet", "exclude", "titles", "contrasts"))
+# Every command gets --verbose and --quiet in one place. The other keys have no flag.
+@with_flags(
+    StudyConfig, without=("verbose", "quiet", "exclude", "title", "question", "titles", "contrasts")
+)
 def run(
     study: Annotated[
         Path | None,

@@ -209,6 +209,10 @@ class StudyConfig(LoadOptions, GenerationOptions, ScoringOptions, RunOptions):
     """Print no findings but errors, and no progress."""
     exclude: dict[str, TagValues] = {}
     """For each tag, the values whose runs are left out, as in {seed: [3]}."""
+    title: str | None = None
+    """What the study is called. It heads the report."""
+    question: str | None = None
+    """What the study asks, in a sentence or two for a reader who knows nothing of it."""
     titles: dict[str, str] = {}
     """For a run's name, an arm or a battery, what tables and figures call it."""
     contrasts: dict[str, ContrastSpec] = {}

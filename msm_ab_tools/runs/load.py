@@ -95,6 +95,8 @@ def load_runs(paths: Paths) -> Study:
         contrasts={name: one for item in declaring for name, one in item.contrasts.items()},
         titles={name: title for item in declaring for name, title in item.titles.items()},
         listed_arms=[arm for item in declaring for arm in item.listed_arms],
+        title=next((item.title for item in declaring if item.title), None),
+        question=next((item.question for item in declaring if item.question), None),
     )
     return replace(study, findings=[*findings, *unused_titles(study)])
 

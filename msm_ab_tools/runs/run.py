@@ -124,6 +124,7 @@ class Study(Tabular):
         stored: what the runs were made from, so that studies can be joined.
         titles: what a study file calls runs, arms and batteries in tables and figures.
         listed_arms: the arms that a study file lists, in its order.
+        title, question: what a study file calls the study, and what it says the study asks.
     """
 
     runs: list[Run]
@@ -133,6 +134,8 @@ class Study(Tabular):
     stored: Sequence[Stored] = ()
     titles: Mapping[str, str] = field(default_factory=dict)
     listed_arms: Sequence[str] = ()
+    title: str | None = None
+    question: str | None = None
 
     @property
     def has_peers(self) -> bool:

@@ -27,7 +27,12 @@ def read_export(path: Path) -> Study:
             if name.endswith(".json")
         }
         shared = files.pop("study.json")
-        declared = StudyConfig(contrasts=shared["contrasts"], titles=shared["titles"])
+        declared = StudyConfig(
+            contrasts=shared["contrasts"],
+            titles=shared["titles"],
+            title=shared.get("title"),
+            question=shared.get("question"),
+        )
         return Study(
             runs=[],
             findings=[
@@ -35,6 +40,8 @@ def read_export(path: Path) -> Study:
             ],
             contrasts=declared.contrasts,
             titles=declared.titles,
+            title=declared.title,
+            question=declared.question,
             listed_arms=list(map(str, shared["arms"])),
             stored=[
                 _parse_result(one, shared, path / name) for name in files for one in files[name]

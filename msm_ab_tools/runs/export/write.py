@@ -85,6 +85,8 @@ class _Encoder:
         contents: dict[str, Any] = {}
         contents["study.json"] = {
             "contrasts": {name: one.given() for name, one in study.contrasts.items()},
+            "title": study.title,
+            "question": study.question,
             "titles": study.titles,
             "arms": study.listed_arms,
             "findings": [

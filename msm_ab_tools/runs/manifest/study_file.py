@@ -77,6 +77,14 @@ class StudyFile:
         return self.config.contrasts
 
     @property
+    def title(self) -> str | None:
+        return self.config.title
+
+    @property
+    def question(self) -> str | None:
+        return self.config.question
+
+    @property
     def titles(self) -> dict[str, str]:
         return self.config.titles
 
