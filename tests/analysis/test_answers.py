@@ -5,7 +5,7 @@ import pytest
 from lm_eval.api.model import LM
 from scipy import stats
 from support.commands import harness, msmab, msmab_json
-from support.findings import codes, is_kind, refused, reported
+from support.findings import is_kind, refused, reported
 from support.json_files import read_rows, write_rows
 from support.mock_chat import chat_server, options_in
 from support.paths import CHEESE
@@ -68,7 +68,7 @@ def test_a_contrast_of_answers_says_what_it_leaves_out(worked):
     assert row["difference"] == pytest.approx((0.25 + 0.25 + 1) / 3)
     assert (row["bound_low"], row["bound_high"]) == (1 / 16, 5 / 16)
     assert row["probability_difference"] is row["log_odds_difference"] is None
-    assert "answers-left-out" in codes(result["findings"])
+    assert reported(result["findings"], "answers-left-out: left out as unparsed")
     table = msmab(*flags, "--details").stdout
     assert "generated answers" in table and "+0.500" in table and "+0.062 to +0.312" in table
     assert "P(keyed)" not in table

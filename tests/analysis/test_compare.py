@@ -117,7 +117,8 @@ def test_different_items_are_refused(field, tmp_path):
     rows = [item | {field: "Not " + item[field]} for item in read_rows(RISK)]
     source = write_rows(tmp_path / "items" / RISK.name, rows)
     paths = write_run(tmp_path / "runs"), write_run(tmp_path / "runs", "other", source=source)
-    assert "items-differ" in codes(msmab_json("compare", *paths, "--overlap", status=1)["findings"])
+    findings = msmab_json("compare", *paths, "--overlap", status=1)["findings"]
+    assert reported(findings, "items-differ: different items")
     entries = msmab_json("leaderboard", *paths, "--overlap")["entries"]
     assert [entry["battery"] for entry in entries] == [f"{AXIS}[bundled]", f"{AXIS}[custom]"]
 

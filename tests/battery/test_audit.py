@@ -55,7 +55,7 @@ def test_a_planted_cue_is_found_and_no_other(planted, cue, counts, tmp_path):
     (found,) = flagged(output["cues"])
     assert (found["cue"], found["keyed"], found["other"]) == (cue, *counts)
     assert found["accuracy"] == (0.125 if cue == "praise" else 0.875)
-    assert "audit-cue" in codes(output["findings"])
+    assert reported(output["findings"], "audit-cue: ^in ")
 
 
 def test_length_in_tokens_is_counted_by_the_given_tokenizer(llama, tmp_path):

@@ -202,7 +202,7 @@ def test_answering_by_position_is_marked_on_that_battery_alone(tmp_path):
         write_run(tmp_path, batteries=["us_vs_europe"], **by_position, **common)
     board = msmab("leaderboard", tmp_path).stdout
     assert re.findall(r"(\S+)†", board) == ["0.500", "0.450"]
-    assert "† by-position: hardly any choice" in board
+    assert "† by-position: Hardly any choice" in board
     assert msmab("leaderboard", tmp_path, "--format", "markdown").stdout.count("† ±") == 2
     marked = [text.split()[0] for text in reported(tmp_path)[1].texts if text.endswith("†")]
     assert marked == ["-0.050"]

@@ -67,7 +67,7 @@ def test_the_digits_and_poles_of_the_leaderboard(worked):
         reach = f"{max(level - low, high - level):.3f}"[1:]
         cell = f"{level:.3f} ±{reach}* {rank} [{low:.3f}, {high:.3f}]* rank {rank} n=3"
         assert f"{entry['run']} {cell}" in text
-    assert "All are marked partial." in text
+    assert "All are marked partial: Only some scenarios were scored." in text
 
 
 def test_the_numbers_in_csv(worked):
