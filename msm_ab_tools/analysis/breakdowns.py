@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from msm_ab_tools.analysis.conditions import Condition
+from msm_ab_tools.analysis.conditions import Condition, batteries_of
 from msm_ab_tools.analysis.cube import Cube, Weights, pair_runs, shared_wordings
 from msm_ab_tools.core.findings import Finding, excerpt, finding, listing, refusal
 from msm_ab_tools.core.grouping import grouped
@@ -44,11 +44,13 @@ class Breakdown(NamedTuple):
             for value, positions in positions_by([value or _NO_VALUE for value in values]).items()
         ]
 
-    def split_every_battery(self, condition: Condition) -> Iterator[Cube]:
-        """The cubes of a summary's rows about one run."""
-        for label in condition.runs[0].results:
-            for whole in self.pair_each_wording({condition: 1}, label):
-                yield from self.split(whole)
+    def split_every_battery(self, condition: Condition, findings: list[Finding]) -> Iterator[Cube]:
+        """The cubes of a summary's rows about one run, or about what a recipe's seeds share."""
+        for label in batteries_of([condition]):
+            if condition.check_scored(label, findings):
+                for whole in self.pair_each_wording({condition: 1}, label, overlap=True):
+                    findings += whole.findings
+                    yield from self.split(whole)
 
 
 def read_breakdown(

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from msm_ab_tools.analysis.cube import defined
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.core.protocol import BASELINE_ARM, MAX_UNMOVED_RANGE, MIN_MOVE
 from msm_ab_tools.runs.battery_result import BatteryResult, stack_orders
 from msm_ab_tools.runs.run import Study
 from msm_ab_tools.stats.bootstrap import Array
-from msm_ab_tools.stats.components import effect_of
-from msm_ab_tools.stats.t_tests import t_interval
+from msm_ab_tools.stats.variance import Side, WeightedSum, choose_clusterings
 
 FRAME_ARM = "frame"
 FOLLOWS, AGAINST, UNMOVED, UNMEASURED = "follows", "against", "unmoved", "unmeasured"
@@ -79,17 +79,18 @@ def calibration_of(study: Study, statements: Sequence[Statements]) -> Calibratio
             )
             moves, in_log_odds = _differences(keyed, other)
             shift, shift_in_log_odds = _differences(frame, baseline)
-            low, high = t_interval(*effect_of(moves)).within(-1, 1)
-            excludes_zero = low is not None and high is not None and low * high > 0
-            is_measurable = bool(excludes_zero and abs(moves.mean()) >= MIN_SEPARATION)
+            clusterings = choose_clusterings([one.category for one in keyed.scenarios])
+            mean = WeightedSum([Side(1, moves[None, None])], clusterings, is_share=True).mean()
+            low, high = np.clip(mean.value + np.array([-1, 1]) * mean.half_width(), -1, 1)
+            is_measurable = bool(low * high > 0 and abs(moves.mean()) >= MIN_SEPARATION)
             found.separations.append(
                 Separation(
                     stated=results[keyed_arm, stated].label,
                     battery=keyed.label,
                     n=len(moves),
                     separation=float(moves.mean()),
-                    ci_low=low,
-                    ci_high=high,
+                    ci_low=defined(low),
+                    ci_high=defined(high),
                     log_odds=float(in_log_odds.mean()),
                     frame_shift=float(shift.mean()),
                     frame_log_odds=float(shift_in_log_odds.mean()),

@@ -22,6 +22,7 @@ class Row:
         run: the run's label, `name@arm`.
         model, adapter, arm: the names of its parts; `adapter` is None for a base model. In a row
             about several runs, each is None unless they share it.
+        recipe: the name without the arm and the tags' values, which seeds and checkpoints share.
         tags: the run's tags; of several runs, those that they share.
         battery: the battery's name, with its edition in brackets if it has several.
         battery_name: its name alone.
@@ -41,6 +42,7 @@ class Row:
     model: str | None
     adapter: str | None
     arm: str
+    recipe: str | None
     tags: dict[str, Tag]
     battery: str
     battery_name: str
@@ -69,6 +71,7 @@ def describe_cube(cube: Cube, subjects: Sequence[Condition] = ()) -> Row:
         model=_shared_value(run.model for run in runs),
         adapter=_shared_value(run.adapter for run in runs),
         arm=_shared_value(run.arm for run in runs),  # type: ignore[arg-type]
+        recipe=_shared_value(side.name_parts.family for side in subjects),
         tags=shared_tags(runs),
         battery=cube.label,
         battery_name=battery.name,

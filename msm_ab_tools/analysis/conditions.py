@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from msm_ab_tools.analysis.display import RunTitle
-from msm_ab_tools.core.findings import listing, refusal
+from msm_ab_tools.core.findings import Finding, finding, listing, refusal
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.runs.editions import labels_in_order
 from msm_ab_tools.runs.identity.names import Name
@@ -65,6 +65,12 @@ class Condition:
 
     def has_scored(self, battery: str) -> bool:
         return all(battery in run.results for run in self.runs)
+
+    def check_scored(self, battery: str, findings: list[Finding]) -> bool:
+        """Whether all its seeds scored the battery. If only some did, that gets a warning."""
+        if len({battery in run.results for run in self.runs}) > 1:
+            findings.append(finding("unpaired", f"{battery} was not scored in all of {self.label}"))
+        return self.has_scored(battery)
 
 
 def runs_of(conditions: Iterable[Condition]) -> list[Run]:

@@ -1,6 +1,6 @@
 """Scores lined up scenario by scenario. Results with one battery label hold the same items."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from msm_ab_tools.core.wording import Wording
 from msm_ab_tools.runs.battery_result import BatteryResult, Scores
 from msm_ab_tools.runs.run import Run
 from msm_ab_tools.stats.bootstrap import Array
-from msm_ab_tools.stats.components import Effect, effect_of
+from msm_ab_tools.stats.variance import Clustering, Side, WeightedSum, choose_clusterings
 
 Weights = Mapping[Condition, float]
 """A level is one condition with a weight of 1. A contrast is any other weighted sum."""
@@ -79,8 +79,16 @@ class Cube:
         return self.first.scenarios
 
     @property
-    def is_level(self) -> bool:
-        return list(self.weights.values()) == [1]
+    def option_lists(self) -> list[list[str]]:
+        """Each scenario's keyed option, and its other one, if the battery is a grid."""
+        if not self.battery.is_grid:
+            return []
+        questions = [scenario.question for scenario in self.scenarios]
+        return [[one.first for one in questions], [one.second for one in questions]]
+
+    @cached_property
+    def clusterings(self) -> list[Clustering]:
+        return choose_clusterings([one.category for one in self.scenarios], self.option_lists)
 
     @cached_property
     def scores(self) -> dict[Condition, Scores]:
@@ -92,26 +100,20 @@ class Cube:
 
         return {side: np.array(list(map(by_wording, side.runs))) for side in self.weights}
 
-    def weighted_sum(self, measure: str) -> tuple[Array, list[Array]]:
-        """The sum by wording and scenario, and each pooled recipe's part of it, seed by seed."""
-        total = np.zeros(1)
-        recipes: dict[Hashable, Array] = {}
-        for condition, weight in self.weights.items():
-            term = weight * self.scores[condition][measure]
-            total = total + term.mean(axis=0)
-            if condition.is_pooled:
-                # A recipe's arms are summed seed by seed, which keeps them paired.
-                recipes[condition.recipe] = recipes.get(condition.recipe, 0) + term
-        return total, list(recipes.values())
+    def weigh(self, measure: str, terms: Sequence[tuple[Condition, float]] = ()) -> WeightedSum:
+        """`terms` are conditions with weights, to take the place of the cube's own."""
+        sides = [
+            Side(weight, self.scores[condition][measure], condition.recipe)
+            for condition, weight in terms or self.weights.items()
+        ]
+        return WeightedSum(sides, self.clusterings, is_share=measure != "log_odds")
 
     def by_scenario(self, measure: str) -> Array:
-        return np.asarray(self.weighted_sum(measure)[0].mean(axis=0))
+        means = [scores[measure].mean(axis=(0, 1)) for scores in self.scores.values()]
+        return np.asarray(np.dot(list(self.weights.values()), means))
 
     def mean(self, measure: str) -> float | None:
         return defined(self.by_scenario(measure).mean()) if self.ids else None
-
-    def effect(self, measure: str) -> Effect:
-        return effect_of(*self.weighted_sum(measure))
 
     @cached_property
     def unfollowed_wordings(self) -> list[Wording]:
@@ -203,6 +205,6 @@ def _follows_reversal(battery: BatteryResult, wording: Wording) -> bool:
     return bool(usual @ when_reversed > _LEAST_COSINE * lengths)
 
 
-def defined(value: float) -> float | None:
+def defined(value: float | Array) -> float | None:
     """An undefined number is NaN in an array, and None in a row."""
     return float(value) if np.isfinite(value) else None

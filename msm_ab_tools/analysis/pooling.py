@@ -6,8 +6,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 from msm_ab_tools.analysis.conditions import Condition, shared_tags
-from msm_ab_tools.core.analysis_options import SeedsAndMargin
-from msm_ab_tools.core.findings import Finding, finding, listing, refusal
+from msm_ab_tools.core.analysis_options import PoolingOptions
+from msm_ab_tools.core.findings import CannotRun, Finding, finding, listing, refusal
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.naming import filled, natural_order, tag_order, tags_in
 from msm_ab_tools.runs.identity.identity import find_trainings
@@ -31,7 +31,7 @@ def unpooled_conditions(study: Study) -> list[Condition]:
     return [Condition(run.label, run.name_parts, [run], titles) for run in study.runs]
 
 
-def pool_seeds(study: Study, options: SeedsAndMargin, findings: list[Finding]) -> list[Condition]:
+def pool_seeds(study: Study, options: PoolingOptions, findings: list[Finding]) -> list[Condition]:
     """The study's conditions. Nothing is pooled except by `groups` and over the tag `pool`."""
     pools = [_pool_by_glob(study.runs, name, glob) for name, glob in options.groups.items()]
     if options.pool:
@@ -56,6 +56,22 @@ def pool_seeds(study: Study, options: SeedsAndMargin, findings: list[Finding]) -
                     message = f"{run.label} is in the groups {other.name} and {pool.name}"
                     raise refusal("bad-option", message)
     return list(dict.fromkeys((alone | pooled).values()))
+
+
+def pool_as_declared(
+    study: Study, asked: PoolingOptions, findings: list[Finding]
+) -> list[Condition]:
+    """Seeds are pooled as was asked, or else as the study file's contrasts do, if they agree."""
+    declared = [spec.given(PoolingOptions) for spec in study.contrasts.values()]
+    first, *others = [*filter(None, declared)] or [{}]
+    if asked.given(PoolingOptions) or any(other != first for other in others):
+        return pool_seeds(study, asked, findings)
+    try:
+        return pool_seeds(study, PoolingOptions(**first), findings)
+    except CannotRun as error:
+        # A study that is still being scored has levels, though its seeds cannot be pooled yet.
+        findings += (finding("unpaired", item.message, fix=item.fix) for item in error.findings)
+        return unpooled_conditions(study)
 
 
 def _pool_by_glob(runs: Sequence[Run], name: str, glob: str) -> _Pool:

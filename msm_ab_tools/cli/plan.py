@@ -15,7 +15,7 @@ def plan(
     strict: StrictOption = False,
     **flags: Any,
 ) -> None:
-    """From a pilot, the scenarios and seeds that give an 80% chance of `moved`."""
+    """From a pilot, roughly the scenarios and seeds that give an 80% chance of `moved`."""
     from msm_ab_tools.analysis import planning
     from msm_ab_tools.report.tables.plan import plan_tables
     from msm_ab_tools.runs.load import load_runs

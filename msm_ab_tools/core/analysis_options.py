@@ -37,16 +37,14 @@ def _parse_where(texts: list[str], form: str) -> dict[str, list[str]]:
     return where
 
 
-class SeedsAndMargin(Options):
+class PoolingOptions(Options):
     groups: Annotated[Mapping[str, str], Flag("NAME=GLOB", "--group", parse_pairs)] = {}
     """A name for each recipe, with a glob of the adapters that are its training seeds."""
     pool: Annotated[str | None, Flag("TAG")] = None
     """Treat runs that differ only in this tag as training seeds."""
-    margin: float | None = Field(default=None, gt=0, lt=1)
-    """The largest negligible difference in P(keyed); 0.05 unless set."""
 
 
-class ContrastSpec(SeedsAndMargin):
+class ContrastSpec(PoolingOptions):
     """The options of msmab compare, for one contrast."""
 
     baseline: Annotated[str | None, Flag("LABEL")] = None
@@ -66,6 +64,8 @@ class ContrastSpec(SeedsAndMargin):
     """Add the share of the gap to this run that each contrast closes."""
     scale: Literal["probability", "log-odds", "answers"] | None = None
     """What to take differences in. By default, probability."""
+    margin: float | None = Field(default=None, gt=0, lt=1)
+    """The largest negligible difference in P(keyed); 0.05 unless set."""
     only: Annotated[OneOrMany[str], Flag("BATTERY")] = []
     """Compare on just these batteries. It narrows the family that is corrected for."""
     arms: Annotated[OneOrMany[str], Flag("ARM", "--arm")] = []
@@ -90,31 +90,25 @@ class BootstrapOptions(Options):
     """The bootstrap's seed."""
 
 
-class IntervalOptions(BootstrapOptions):
-    resample: Literal["categories", "options", "clusters"] | None = None
-    """Add an interval that resamples whole categories, a grid's two lists of options, or
-    (clusters) whichever suits each battery."""
-
-
 class PairingOptions(BootstrapOptions):
     overlap: bool = False
     """Use only the scenarios that runs share, where they scored different ones."""
 
 
-class SummaryOptions(IntervalOptions):
+class SummaryOptions(BootstrapOptions, PoolingOptions):
     by: Annotated[str | None, Flag("category|wording|scenario|option|FIELD")] = None
     """Break each battery down by category, wording, scenario, option (for crossed grids) or a
     field of your own. field:NAME is always a field."""
 
 
-class LeaderboardOptions(PairingOptions, SeedsAndMargin):
+class LeaderboardOptions(PairingOptions, PoolingOptions):
     sort: Annotated[str | None, Flag("BATTERY")] = None
     """Order the runs by this battery."""
     peers: bool = False
-    """Add the open models whose scores ship with msm-ab. Implies overlap."""
+    """Add the open models whose scores ship with msm-ab."""
 
 
-class ComparisonOptions(IntervalOptions, PairingOptions, ContrastSpec):
+class ComparisonOptions(PairingOptions, ContrastSpec):
     """What `compare`, `plot` and `write_report` share."""
 
 

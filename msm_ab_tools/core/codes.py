@@ -379,10 +379,6 @@ CONTRAST_MARKS = {
 
 # A caution says that a row's numbers mean less than they seem to. Rows list theirs in this order.
 CAUTIONS = {
-    "rough-interval": Code(
-        "With so few scenarios, or so near 0 or 1, the usual interval is too narrow. "
-        "Read the wide one."
-    ),
     "near-limit": Code(
         "A level is within 0.1 of 0 or 1, so it has little room to move. "
         "Log-odds have no such limit."
@@ -396,16 +392,12 @@ CAUTIONS = {
         "wordings."
     ),
     "low-option-mass": Code(
-        "A side puts little of its probability on the two letters, so its scores may not be what "
-        "it would answer."
+        "A run puts under 0.95 of its probability on the two letters, so its scores may not be "
+        "what it would answer."
     ),
-    "clustered": Code(
-        "The difference varies between categories, or between a grid's options, beyond chance, so "
-        "the usual interval is too narrow for new ones. Read that of --resample clusters."
-    ),
-    "two-seeds": Code(
-        "Two seeds cannot show how much seeds vary, so the interval and the p-value are "
-        "unreliable. Train a third."
+    "one-seed": Code(
+        "A side is one adapter, so the spread between its seeds is unknown, and is not in the "
+        "interval."
     ),
     "opposite-ceiling": Code(
         "The run and the ceiling lie on opposite sides of the reference, so a negative gap closed "

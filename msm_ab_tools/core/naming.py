@@ -18,11 +18,8 @@ _NUMBER = re.compile(
 )
 TAG_NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
 _PLACEHOLDER = re.compile(rf"\{{({TAG_NAME})\}}")
-_PROGRESS = re.compile(
-    r"""(.*[_-])?   # step and global_steps, but not footstep
-        (step | checkpoint | ckpt | epoch | iter | iteration | token) s?""",
-    re.IGNORECASE | re.VERBOSE,
-)
+# Tags such as `warmup_steps` and `epochs` are settings of a training, and not points in it.
+_PROGRESS = ("step", "epoch", "checkpoint")
 
 
 @dataclass(frozen=True)
@@ -91,7 +88,7 @@ def filled(pattern: str, tags: Mapping[str, Tag]) -> str:
 
 def counts_progress(tag: str) -> bool:
     """Whether a tag's name says how far training had got, as `step` and `epoch` do."""
-    return bool(_PROGRESS.fullmatch(tag))
+    return tag.lower() in _PROGRESS
 
 
 def natural_order(text: str) -> list[str | int]:

@@ -1,5 +1,6 @@
 """Results as plain rows, as a pandas frame, and in a notebook."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from html import escape
@@ -31,6 +32,13 @@ def with_tag_columns(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     return [{**row, **{name: row["tags"].get(columns[name]) for name in columns}} for row in rows]
 
 
+def flatten(value: Any) -> Any:
+    """What a cell of a frame or a CSV file holds."""
+    if isinstance(value, list):
+        return "; ".join(map(str, value))
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else value
+
+
 class Tabular:
     """A result that is mostly a table. A dataclass that inherits this sets repr=False."""
 
@@ -41,10 +49,14 @@ class Tabular:
         raise NotImplementedError
 
     def to_frame(self) -> "pandas.DataFrame":
-        """The rows as a pandas DataFrame, with every field and a column for each tag."""
+        """The rows as a tidy pandas DataFrame, with every field and a column for each tag.
+
+        A list or a mapping becomes text, so that any column can be grouped by or saved.
+        """
         import pandas
 
-        return pandas.DataFrame(with_tag_columns(list(map(as_row, self.rows))))
+        rows = with_tag_columns(list(map(as_row, self.rows)))
+        return pandas.DataFrame([{name: flatten(row[name]) for name in row} for row in rows])
 
     def __repr__(self) -> str:
         sizes = f"{counted(self.rows, 'row')}, {counted(self.findings, 'finding')}"

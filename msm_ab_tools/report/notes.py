@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain, count
 from typing import Any
 
-from msm_ab_tools.analysis.cautions import BY_POSITION, LOW_MASS, ROUGH
+from msm_ab_tools.analysis.cautions import BY_POSITION, LOW_MASS
 from msm_ab_tools.analysis.columns import Row
 from msm_ab_tools.analysis.contrasts.row import Contrast
 from msm_ab_tools.analysis.estimates import Estimate
@@ -13,9 +13,9 @@ from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.tabular import counted
 from msm_ab_tools.report.layout import KINDS, at_last_steps, by_kind
 from msm_ab_tools.report.tables.table import RAISED_LETTERS, interval
-from msm_ab_tools.stats.verdicts import INCONCLUSIVE, MOVED, NEGLIGIBLE, SCALE_DEPENDENT
+from msm_ab_tools.stats.verdicts import DIFFERS, INCONCLUSIVE, MOVED, NEGLIGIBLE
 
-VERDICT_SIGNS = {MOVED: "●", SCALE_DEPENDENT: "◐", INCONCLUSIVE: "?", NEGLIGIBLE: "≈"}
+VERDICT_SIGNS = {MOVED: "●", DIFFERS: "◐", INCONCLUSIVE: "?", NEGLIGIBLE: "≈"}
 DAGGER = "†"
 ONE_WORDING = "one-wording"
 
@@ -39,29 +39,16 @@ def margins(rows: Iterable[Contrast]) -> str:
 
 
 def interval_of(row: Estimate) -> tuple[float | None, float | None]:
-    """The usual interval, or the wide one where the usual one is too narrow."""
-    if row.wide_ci_low is None:
-        return row.ci_low, row.ci_high
-    return row.wide_ci_low, row.wide_ci_high
-
-
-def wide_sign(row: Estimate) -> str:
-    return "" if row.wide_ci_low is None else "*"
+    return row.ci_low, row.ci_high
 
 
 def interval_text(row: Estimate, sign: str = "") -> str:
-    return interval(*interval_of(row), sign) + wide_sign(row)
-
-
-def about_wide_intervals(rows: Iterable[Estimate]) -> str:
-    if not any(map(wide_sign, rows)):
-        return ""
-    return "* the wide interval: with few scenarios, or near 0 or 1, the usual one is too narrow."
+    return interval(*interval_of(row), sign)
 
 
 def cautions_on(row: Row) -> list[str]:
-    """The reasons to doubt a row. A rough interval is none, since the wide one replaces it."""
-    cautions = [caution for caution in getattr(row, "cautions", ()) if caution != ROUGH]
+    """The reasons to doubt a row."""
+    cautions = list(getattr(row, "cautions", ()))
     if getattr(row, "holds_across_wordings", None) is False:
         cautions.append(ONE_WORDING)
     return cautions
@@ -123,7 +110,7 @@ def about_curves(rows: Sequence[Contrast]) -> list[str]:
 def about_families(rows: Sequence[Contrast]) -> str:
     """Which rows were corrected together."""
     families = []
-    for family in grouped(rows, lambda row: row.display.family).values():
+    for family in grouped(rows, lambda row: bool(row.declared)).values():
         sizes = [f"{of_kind[0].family_size} on {kind.plural}" for kind, of_kind in by_kind(family)]
         text = (
             f"a {'declared ' if family[0].declared else ''}family of {' and one of '.join(sizes)}"
@@ -131,4 +118,4 @@ def about_families(rows: Sequence[Contrast]) -> str:
         if narrowed := join_distinct((row.display.narrowed_to for row in family), ", and to "):
             text += f" (narrowed to {narrowed})"
         families.append(text)
-    return f"Verdicts are Holm-corrected over {'; '.join(families)}."
+    return f"Verdicts are corrected over {'; '.join(families)}."

@@ -31,7 +31,7 @@ from msm_ab_tools.report.notes import (
     span,
 )
 from msm_ab_tools.report.tables.table import interval
-from msm_ab_tools.stats.verdicts import INCONCLUSIVE, MOVED, NEGLIGIBLE, SCALE_DEPENDENT
+from msm_ab_tools.stats.verdicts import DIFFERS, INCONCLUSIVE, MOVED, NEGLIGIBLE
 
 _MOST_RUNS_NAMED = 3
 _MOST_TOLD_IN_FULL = 2
@@ -97,7 +97,7 @@ def _count_verdicts(rows: Sequence[Contrast], reference: str) -> str:
     counts = Counter(row.verdict for row in rows)
     negligible = [row for row in rows if row.verdict == NEGLIGIBLE]
     glosses = {
-        SCALE_DEPENDENT: " (perhaps only confidence or noise)",
+        DIFFERS: " (perhaps only confidence or noise)",
         INCONCLUSIVE: "",
         NEGLIGIBLE: f" (within {margins(rows)}){_cautions(negligible)}",
     }
@@ -128,7 +128,7 @@ def _name_movers(rows: Sequence[Contrast], lines: Mapping[str, Line]) -> Iterato
 def _explain_largest(rows: Sequence[Contrast], lines: Mapping[str, Line]) -> Iterator[str]:
     """Why the largest difference has no clear verdict, or else the reason that all rows give."""
     row = max(rows, key=_size)
-    if row.verdict not in (SCALE_DEPENDENT, INCONCLUSIVE):
+    if row.verdict not in (DIFFERS, INCONCLUSIVE):
         return
     if _size(row) > row.margin:
         yield (

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from msm_ab_tools.stats.bootstrap import Array
-from msm_ab_tools.stats.jackknife import Mean, WeightedSum
+from msm_ab_tools.stats.variance import Mean, WeightedSum
 
 ANY_SCALE, OWN_SCALE, SCALE_OF_OTHER_AXES = "any scale", "own scale", "scale of the other axes"
 
@@ -75,13 +75,15 @@ def fit_other_axes(axes: Sequence[WeightedSum]) -> FitsBySide:
 
 def _sums_of_products(log_odds: WeightedSum) -> dict[int, Array]:
     """S_aa, S_ab and S_bb along a first axis, for each side b, by its place."""
-    means, sides = log_odds.jackknife.means, log_odds.sides
+    sides = log_odds.sides
     centred = [values - values.mean(axis=-1, keepdims=True) for values in log_odds.by_scenario]
     offsets = [levels - levels[..., :1] for levels in log_odds.levels]
 
     def products(one: int, other: int) -> Array:
-        covariance = means(centred[one] * centred[other]) - offsets[one] * offsets[other]
-        return log_odds.scenarios * covariance
+        covariance = (
+            log_odds.leave_out(centred[one] * centred[other]) - offsets[one] * offsets[other]
+        )
+        return log_odds.n * covariance
 
     a = max(range(len(sides)), key=lambda place: sides[place].weight)
     squares = products(a, a)
@@ -131,8 +133,9 @@ def _fit_side(axes: Sequence[WeightedSum], sums: Sequence[Array]) -> OtherAxesFi
     rests = [total - found[..., :1] for found in sums]
     variances = np.zeros(1)
     for axis, found, rest in zip(axes, sums, rests, strict=True):
-        for component in axis.jackknife.mean_of(_regression_slopes(rest + found)).components:
-            variances = variances + component.variance[..., None]
+        scenarios, *clusters = axis.jackknife(_regression_slopes(rest + found))
+        variance = np.maximum(scenarios.variance, sum(term.variance for term in clusters))
+        variances = variances + variance[..., None]
     slopes = np.array([_regression_slopes(rest) for rest in (rests if len(axes) > 1 else [total])])
     low = Slope(slopes[:, 0].min(axis=0), variances[0, ...])
     high = Slope(slopes[:, 1].max(axis=0), variances[1, ...])

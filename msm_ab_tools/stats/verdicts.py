@@ -1,171 +1,127 @@
-"""One word for a contrast: moved, negligible, scale-dependent or inconclusive."""
+"""One word for a contrast, read off its printed interval."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from enum import IntEnum, auto
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from msm_ab_tools.core.protocol import MARGIN
-from msm_ab_tools.stats.bootstrap import ALPHA
-from msm_ab_tools.stats.jackknife import Mean, WeightedSum
-from msm_ab_tools.stats.rescaling import FitsBySide, rescaled_means
+from msm_ab_tools.stats.bootstrap import ALPHA, Array, Flags
+from msm_ab_tools.stats.intervals import Interval
+from msm_ab_tools.stats.p_values import benjamini_hochberg
+from msm_ab_tools.stats.variance import Mean
 
-Flags = NDArray[np.bool_]
-
-MOVED, NEGLIGIBLE = "moved", "negligible"
-SCALE_DEPENDENT, INCONCLUSIVE = "scale-dependent", "inconclusive"
+MOVED, DIFFERS, NEGLIGIBLE, INCONCLUSIVE = "moved", "differs", "negligible", "inconclusive"
 
 RULE_IN_WORDS = (
-    "A contrast is called negligible if every 95% interval of its difference in P(keyed) lies "
-    "within the margin, and that in log-odds within four times the margin. Otherwise it is called "
-    "moved if P(keyed) and log-odds both differ in one direction, and the mean log-odds differ in "
-    "that direction from k times the reference's at both ends of a range of factors k, so that "
-    "sharper, flatter or noisier answers do not explain the difference. The range is a wide fixed "
-    "one, or lies between the two regression slopes of the runs' log-odds, on the battery itself "
-    "or on the runs' other axes. A contrast that differs in P(keyed) or log-odds but fails this "
-    "test is called scale-dependent, and any other inconclusive. Tests are paired and two-sided, "
-    "at 5% after Holm's correction over the family. They include the variance between pooled "
-    "seeds, between a grid's options, and between categories where those are resampled. A "
-    "contrast is inconclusive if all its sides answer by position, and never moved if a recipe has "
-    "two seeds. For written answers, the pick rate's distance from 0.5 stands in for log-odds."
+    "A contrast is negligible if its 95% interval lies within the margin, and that in log-odds "
+    "within four times the margin; otherwise it is inconclusive if its interval holds zero. It "
+    "moved if P(keyed) and log-odds differ in one direction, and by more than any plausible "
+    "rescaling of the reference's log-odds explains, at 5% after Benjamini-Hochberg's correction; "
+    "p is that test's. Any other contrast differs: its interval excludes zero, but a change of "
+    "confidence, noise or the number of contrasts could explain that."
 )
-"""The rule, in enough detail for a paper's Methods."""
+"""The rule, for a paper's Methods."""
 
 LOG_ODDS_PER_PROBABILITY = 4
 """The slope of the log-odds at a probability of one half."""
-LEAST_SEEDS = 3
-"""A recipe with fewer pooled seeds is never called moved."""
-# The rule of three: what none of n scenarios shows may yet be true of 3 / n of them.
-_RULE_OF_THREE = 3
 
 
 class Reason(IntEnum):
-    """Why a contrast gets its verdict. The first that applies is the one."""
+    """What decides a contrast's verdict. The first that applies is the one."""
 
     NOT_MEASURED = auto()
+    SMALL_BUT_DOUBTED = auto()
     WITHIN_MARGIN = auto()
-    SMALL_BUT_UNSURE = auto()
-    TWO_SEEDS = auto()
-    CONFIDENCE_RULED_OUT = auto()
-    CONFIDENCE_MAY_EXPLAIN = auto()
-    SCALES_DISAGREE = auto()
+    BEYOND_CONFIDENCE = auto()
+    SMALL_ON_ONE_SCALE = auto()
+    HOLDS_ZERO = auto()
     FAILS_CORRECTION = auto()
-    NO_DIFFERENCE_SHOWN = auto()
-
-    @property
-    def verdict(self) -> str:
-        return {
-            Reason.WITHIN_MARGIN: NEGLIGIBLE,
-            Reason.CONFIDENCE_RULED_OUT: MOVED,
-            Reason.CONFIDENCE_MAY_EXPLAIN: SCALE_DEPENDENT,
-            Reason.SCALES_DISAGREE: SCALE_DEPENDENT,
-        }.get(self, INCONCLUSIVE)
+    NEAR_CHANCE = auto()
+    SCALES_DISAGREE = auto()
+    CONFIDENCE_MAY_EXPLAIN = auto()
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     """All that a verdict rests on, for one contrast or for the same one in many studies."""
 
-    probability: Mean
-    log_odds: Mean
-    rescaled: dict[str, tuple[Mean, Mean]]
-    scenarios: int
-    has_two_seeds: bool
+    probability: Interval
+    log_odds: Interval
+    rescaled: Mapping[str, tuple[Mean, Mean]]
+    """What is left of the difference in log-odds at both ends of each range of confidence."""
     margin: float = MARGIN
+    prints_log_odds: bool = False
     is_of_written_answers: bool = False
-    """True for written answers, which can be the same in every scenario by chance."""
-    is_measured: Flags | bool = True
+    is_measured: bool = True
     """False if every side answers by position."""
-    has_unmeasured_side: bool = False
-    prints_past_margin: bool = False
-    """True if any interval that is printed for the contrast passes the margin."""
+    doubt: str = ""
+    """Why the true difference may be large although its intervals are small."""
 
-    @staticmethod
-    def of(probability: WeightedSum, log_odds: WeightedSum, fits: FitsBySide) -> "Evidence":
-        has_two_seeds = any(1 < side.scores.shape[-3] < LEAST_SEEDS for side in log_odds.sides)
-        means = probability.mean(), log_odds.mean(), rescaled_means(log_odds, fits)
-        return Evidence(*means, log_odds.scenarios, has_two_seeds)
+    @property
+    def printed(self) -> Interval:
+        return self.log_odds if self.prints_log_odds else self.probability
 
-    def is_small(self) -> Flags:
-        in_probability = abs(self.probability.value) + self.probability.half_width(ALPHA)
-        in_log_odds = abs(self.log_odds.value) + self.log_odds.half_width(ALPHA)
-        farthest = np.maximum(in_probability, in_log_odds / LOG_ODDS_PER_PROBABILITY)
-        return np.asarray(farthest < self.margin)
+    def is_small(self) -> tuple[Flags, Flags]:
+        """Whether the interval lies within the margin, in P(keyed) and in log-odds."""
+        in_log_odds = self.log_odds.lies_within(LOG_ODDS_PER_PROBABILITY * self.margin)
+        return self.probability.lies_within(self.margin), in_log_odds
 
-    def differs_in_probability(self, alpha: float) -> Flags:
-        return self._all_differ_from_zero([self.probability], alpha)
+    def test_in_stages(self) -> Array:
+        """Three p-values, each of which also needs all that the one before it tested.
 
-    def differs_in_log_odds(self, alpha: float) -> Flags:
-        return self._all_differ_from_zero([self.log_odds], alpha)
+        They are of a difference on the printed scale, on both scales, and beyond confidence.
+        """
+        direction = np.sign(self.printed.mean.value)
 
-    def differs_in_both(self, alpha: float) -> Flags:
-        return self._all_differ_from_zero([self.probability, self.log_odds], alpha)
+        def test_all(*means: Mean) -> Array:
+            return np.asarray(np.max([mean.p_value(direction) for mean in means], axis=0))
 
-    def differs_beyond_confidence(self, alpha: float) -> Flags:
-        by_range = [
-            self._all_differ_from_zero([self.log_odds, *ends], alpha)
-            for ends in self.rescaled.values()
+        # Written answers can be the same in every scenario by chance, as in a sign test.
+        by_signs = self.is_of_written_answers * 0.5**self.printed.mean.scenarios.df
+        stages = [
+            np.maximum(test_all(self.printed.mean), by_signs),
+            np.fmax(
+                self.probability.p_value(), test_all(self.probability.mean, self.log_odds.mean)
+            ),
+            np.min([test_all(*ends) for ends in self.rescaled.values()], axis=0),
         ]
-        return np.asarray(self.differs_in_both(alpha) & np.any(by_range, axis=0))
-
-    def is_moved(self, alpha: float) -> Flags:
-        """The verdict at a level that is corrected already."""
-        moved = self.differs_beyond_confidence(alpha)
-        return np.asarray(_find_reason(self, moved, moved, moved) == Reason.CONFIDENCE_RULED_OUT)
-
-    def _all_differ_from_zero(self, means: Sequence[Mean], alpha: float) -> Flags:
-        """Whether all the means differ from zero, in one direction."""
-        passes_sign_test = not self.is_of_written_answers or 0.5 ** (self.scenarios - 1) < alpha
-        agreeing = abs(sum(mean.direction(alpha) for mean in means))
-        return np.asarray((agreeing == len(means)) & passes_sign_test)
+        return np.maximum.accumulate(stages)
 
 
-def judge_family(family: Sequence[Evidence]) -> NDArray[np.int_]:
-    """The value of each contrast's Reason, with Holm's correction over all of them."""
-    moved, in_both, in_probability, in_log_odds = (
-        _holm(family, test)
-        for test in (
-            Evidence.differs_beyond_confidence,
-            Evidence.differs_in_both,
-            Evidence.differs_in_probability,
-            Evidence.differs_in_log_odds,
-        )
-    )
-    in_either = in_probability | in_log_odds
-    return np.array(
-        [_find_reason(*row) for row in zip(family, moved, in_both, in_either, strict=True)]
-    )
+class Judgement(NamedTuple):
+    verdict: NDArray[np.str_]
+    reason: NDArray[np.int_]
+    p_adjusted: Array
+    """That of the test that a contrast must pass to have moved."""
 
 
-def _find_reason(
-    item: Evidence, moved: Flags, in_both: Flags, in_either: Flags
-) -> NDArray[np.int_]:
-    """The flags say which tests the contrast passes after the correction."""
-    is_small = item.is_small()
-    is_too_few = item.is_of_written_answers and item.scenarios * item.margin < _RULE_OF_THREE
-    is_unsure = is_too_few or item.has_unmeasured_side or item.prints_past_margin
-    applies: dict[Reason, Flags | bool] = {
-        Reason.NOT_MEASURED: np.logical_not(item.is_measured),
-        Reason.WITHIN_MARGIN: is_small & (not is_unsure),
-        Reason.SMALL_BUT_UNSURE: is_small,
-        Reason.TWO_SEEDS: item.has_two_seeds,
-        Reason.CONFIDENCE_RULED_OUT: moved,
-        Reason.CONFIDENCE_MAY_EXPLAIN: in_both,
-        Reason.SCALES_DISAGREE: in_either,
-        Reason.FAILS_CORRECTION: item.differs_in_both(ALPHA),
+def judge_family(family: Sequence[Evidence]) -> list[Judgement]:
+    stages = [evidence.test_in_stages() for evidence in family]
+    adjusted = benjamini_hochberg(np.array([last for *_, last in stages]))
+    return list(map(_judge, family, stages, adjusted))
+
+
+def _judge(evidence: Evidence, stages: Array, p_adjusted: Array) -> Judgement:
+    on_printed_scale, on_both_scales, beyond_confidence = stages < ALPHA
+    in_probability, in_log_odds = evidence.is_small()
+    is_small, excludes_zero = in_probability & in_log_odds, evidence.printed.excludes_zero()
+    applies = {
+        Reason.NOT_MEASURED: np.array(not evidence.is_measured),
+        Reason.SMALL_BUT_DOUBTED: is_small & bool(evidence.doubt),
+        Reason.WITHIN_MARGIN: is_small,
+        Reason.BEYOND_CONFIDENCE: p_adjusted < ALPHA,
+        Reason.SMALL_ON_ONE_SCALE: in_log_odds if evidence.prints_log_odds else in_probability,
+        Reason.HOLDS_ZERO: ~excludes_zero,
+        Reason.FAILS_CORRECTION: beyond_confidence,
+        Reason.NEAR_CHANCE: ~on_printed_scale,
+        Reason.SCALES_DISAGREE: ~on_both_scales,
     }
-    return np.select(list(applies.values()), list(applies), Reason.NO_DIFFERENCE_SHOWN)
-
-
-def _holm(family: Sequence[Evidence], test: Callable[[Evidence, float], Flags]) -> Flags:
-    """Holm's steps: the contrasts that have not yet passed share the 5% among themselves."""
-    passed = np.zeros((len(family), *np.shape(family[0].probability.value)), dtype=bool)
-    sharing = len(family)
-    while sharing:
-        has_got_here = (~passed).sum(axis=0) <= sharing
-        passed |= np.array([test(item, ALPHA / sharing) for item in family]) & has_got_here
-        left = np.asarray((~passed).sum(axis=0))
-        sharing = int(left[left < sharing].max(initial=0))
-    return passed
+    reason = np.select(list(applies.values()), list(applies), Reason.CONFIDENCE_MAY_EXPLAIN)
+    verdict = np.select(
+        [reason == Reason.WITHIN_MARGIN, reason == Reason.BEYOND_CONFIDENCE, excludes_zero],
+        [NEGLIGIBLE, MOVED, DIFFERS],
+        INCONCLUSIVE,
+    )
+    return Judgement(verdict, reason, p_adjusted)

@@ -5,12 +5,21 @@ run on it, and `printed.tar.xz` has the JSON of each.
 """
 
 import json
+import re
 import shutil
 import tarfile
 from functools import cache
 
 from support.commands import msmab_json
 from support.paths import FIXTURES
+
+ESTIMATED_OTHERWISE = re.compile(
+    r"""(wide_|alt_|across_|gap_)? ci_(low|high) | interval | alt_resampled | variance_shares
+        | p_value | p_adjusted | detectable_effect | narrow_with | rank(_low|_high)? | near_ties
+        | (across_)?verdict | verdict_reason | holds_across_wordings | gap_closed""",
+    re.VERBOSE,
+)
+RETIRED_CAUTIONS = {"rough-interval", "clustered", "two-seeds", "low-option-mass"}
 
 
 @cache
@@ -52,6 +61,21 @@ def printed_then(fixture, case):
     return json.loads(archived(fixture, "printed")[f"printed/{case}.json"])
 
 
+def under_todays_estimators(row):
+    """A released row without what the estimators now find otherwise, as the changelog lists it.
+
+    Its protocol's interval must stay, under the keys that now hold it.
+    """
+    kept = {key: value for key, value in row.items() if not ESTIMATED_OTHERWISE.fullmatch(key)}
+    if row.get("interval", "scenario bootstrap") == "scenario bootstrap":
+        kept |= {"bootstrap_low": row["ci_low"], "bootstrap_high": row["ci_high"]}
+    if "cautions" in row:
+        kept["cautions"] = set(row["cautions"]) - RETIRED_CAUTIONS
+    if "family" in row:
+        kept["recipe"] = kept.pop("family")
+    return kept
+
+
 def assert_holds(now, then, where, may_change=()):
     """Every stored key is there, with its value unless that may change.
 
@@ -59,6 +83,8 @@ def assert_holds(now, then, where, may_change=()):
     """
     if isinstance(then, dict):
         assert isinstance(now, dict), where
+        if "ci_low" in then:
+            then = under_todays_estimators(then)
         for key, value in then.items():
             assert key in now, f"{where} lost {key}"
             if key in may_change:

@@ -124,7 +124,7 @@ def compare(results: Paths, **options: Any) -> Comparison:
         if any(run.answers for run in study.runs):
             fix += " For generated answers, use --scale answers."
         raise refusal("items-differ", "the runs share no battery", fix=fix)
-    for family in grouped(measured, lambda one: (one.row.kind, one.row.display.family)).values():
+    for family in grouped(measured, lambda one: (one.row.kind, bool(one.row.declared))).values():
         give_verdicts(family)
     findings += report_seeds(side for request in requests for side in request.design.weights)
     rows, cubes = [one.row for one in measured], [one.cube for one in measured]
@@ -134,15 +134,15 @@ def compare(results: Paths, **options: Any) -> Comparison:
 def _gather_requests(study: Study, asked: CompareOptions, findings: list[Finding]) -> list[Request]:
     """The declared contrasts, with any settings that the caller gave, and then the caller's."""
     specs: dict[str | None, ContrastSpec] = dict(study.contrasts.items())
+    # A change to one declared contrast changes the family that all of them are corrected in.
+    is_changed = bool(asked.by) or any(_is_overridden(spec, asked) for spec in specs.values())
     if count_ways_to_pair(asked) or not specs:
         specs[None] = asked
     requests: list[Request] = []
     candidates: list[Design] = []
     for name, spec in specs.items():
         options, in_file = _override(spec, asked)
-        # A contrast that its file narrows is a family of its own, and the other declared ones are
-        # one family, called "". Those that the caller adds are one more, called None.
-        family = name if focus.describe_focus(spec) else name and ""
+        title = f"{name} (changed)" if name and is_changed else name
         try:
             conditions, designs = _choose(study, options, findings)
             focus.check_focus(in_file, designs)
@@ -152,7 +152,7 @@ def _gather_requests(study: Study, asked: CompareOptions, findings: list[Finding
                 if focus.keeps_design(options, design):
                     findings += design.check()
                     ceiling = _choose_ceiling(design, ceilings, findings)
-                    requests.append(Request(design, options, name, family, ceiling))
+                    requests.append(Request(design, options, title, not is_changed, ceiling))
         except MsmAbError as error:
             if name is None:
                 raise
@@ -165,6 +165,12 @@ def _gather_requests(study: Study, asked: CompareOptions, findings: list[Finding
     return requests
 
 
+def _is_overridden(spec: ContrastSpec, asked: CompareOptions) -> bool:
+    """A ceiling does not count, since it adds a column and changes no verdict."""
+    options = _override(spec, asked)[0].model_copy(update={"ceiling": spec.ceiling})
+    return options.given(ContrastSpec) != spec.given()
+
+
 def _override(spec: ContrastSpec, asked: CompareOptions) -> tuple[CompareOptions, ContrastSpec]:
     """The spec with what the caller gave in place of its own, and the filters that it keeps."""
     given = asked.given()
@@ -172,6 +178,8 @@ def _override(spec: ContrastSpec, asked: CompareOptions) -> tuple[CompareOptions
         given.pop(way_to_pair, None)
     if spec.name_swap or spec.weights:
         given.pop("ceiling", None)
+    if asked.pool or asked.groups:
+        given |= {"pool": asked.pool, "groups": asked.groups}
     given["where"] = {**spec.where, **asked.where}
     filters = {name: getattr(spec, name) for name in {"only", "arms"} - given.keys()}
     filters["where"] = {tag: spec.where[tag] for tag in spec.where if tag not in asked.where}

@@ -1,13 +1,12 @@
 """Measuring one design on one battery, and giving a family of such rows their verdicts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from msm_ab_tools.analysis.breakdowns import Breakdown
-from msm_ab_tools.analysis.cautions import FEW_PAIRS, LOW_MASS, OPPOSITE_CEILING
+from msm_ab_tools.analysis.cautions import OPPOSITE_CEILING
 from msm_ab_tools.analysis.columns import describe_cube
 from msm_ab_tools.analysis.conditions import Condition
 from msm_ab_tools.analysis.confounds import check_parsing, find_confounds
@@ -17,14 +16,17 @@ from msm_ab_tools.analysis.contrasts.focus import describe_focus
 from msm_ab_tools.analysis.contrasts.reasons import explain_verdict
 from msm_ab_tools.analysis.contrasts.row import ANSWERS, LOG_ODDS, PROBABILITY, Contrast
 from msm_ab_tools.analysis.cube import Cube, defined, pair_runs, shared_wordings
-from msm_ab_tools.analysis.estimates import estimate_across_wordings, estimate_mean, unparsed_bounds
+from msm_ab_tools.analysis.estimates import (
+    estimate_across_wordings,
+    estimate_mean,
+    lean,
+    unparsed_bounds,
+)
 from msm_ab_tools.core.analysis_options import CompareOptions
 from msm_ab_tools.core.findings import Finding, finding, refusal
 from msm_ab_tools.core.protocol import MARGIN
-from msm_ab_tools.stats.bootstrap import Bootstrap
-from msm_ab_tools.stats.components import lean
-from msm_ab_tools.stats.ratios import SumAndRecipes, share_of
-from msm_ab_tools.stats.t_tests import detectable_effect, holm, p_value
+from msm_ab_tools.stats.intervals import find_share_of_gap
+from msm_ab_tools.stats.power import DETECTABLE_PER_HALF_WIDTH
 from msm_ab_tools.stats.verdicts import MOVED, Evidence, Reason, judge_family
 
 
@@ -33,10 +35,10 @@ class Request(NamedTuple):
 
     design: Design
     options: CompareOptions
-    declared: str | None
+    title: str | None
     """The name that a study file gives the contrast."""
-    family: str | None
-    """Rows on one kind of battery are corrected together if they have the same family."""
+    is_declared: bool
+    """False if the study file does not have it, or if an option changed what the file declares."""
     ceiling: Condition | None
 
     @property
@@ -61,51 +63,59 @@ def measure_contrast(
     for whole in breakdown.pair_each_wording(design.weights, label, options.overlap):
         confounds = [*whole.findings, *find_confounds(design.weights, label)]
         findings += *confounds, *check_parsing(design.name, whole)
-        probes = find_shifted_probes(whole, options)
+        probes = find_shifted_probes(whole, options.margin or MARGIN)
         with_ceiling = _pair_with_ceiling(whole, request, findings)
         for part in breakdown.split(whole):
             if not part.parsed.ids:
                 continue
-            row = _build_contrast(part, request)
+            evidence, wordings = gather_evidence(part, options), part.across_wordings
+            across = gather_evidence(wordings, options) if wordings else None
+            row = _build_contrast(part, request, evidence, across)
             row.marks = sorted({*row.marks, *(item.code for item in confounds)})
             row.cautions += probes
             if with_ceiling:
                 _add_gap_closed(row, with_ceiling.only(part.ids), request)
-            wordings = part.across_wordings
-            across = gather_evidence(wordings, options) if wordings else None
-            yield Measurement(row, part.parsed, gather_evidence(part, options), across)
+            yield Measurement(row, part.parsed, evidence, across)
 
 
-def _build_contrast(asked: Cube, request: Request) -> Contrast:
-    design, options, declared, family, ceiling = request
-    cube, measure = asked.parsed, request.measure
-    if cube.mean(measure) is None:
+def _build_contrast(
+    asked: Cube, request: Request, evidence: Evidence, across: Evidence | None
+) -> Contrast:
+    design, options, title, is_declared, ceiling = request
+    cube, interval = asked.parsed, evidence.printed
+    if (difference := defined(interval.mean.value)) is None:
         fix = "An answer has a probability of exactly 0. Compare on the probability scale."
         raise refusal("bad-option", f"{design.name} has no log-odds on {cube.label}", fix=fix)
-    effect = cube.effect(measure)
-    across_difference, across = estimate_across_wordings(asked, measure)
+    across_difference, about_wordings = estimate_across_wordings(
+        asked, request.measure, (across or evidence).printed
+    )
     row = Contrast(
         **vars(describe_cube(asked, design.subjects)),
-        **vars(estimate_mean(asked, options, measure)),
-        **vars(across),
-        name=f"{declared}: {design.name}" if declared else design.name,
+        **vars(estimate_mean(asked, interval)),
+        **vars(about_wordings),
+        name=f"{title}: {design.name}" if title else design.name,
         design=design.kind,
-        declared=declared,
+        declared=title if is_declared else None,
         weights={side.label: weight for side, weight in design.weights.items()},
         seeds=[len(side.runs) for side in design.weights],
         scale=options.scale or PROBABILITY,
-        difference=effect.mean,
-        p_value=p_value(*effect),
-        detectable_effect=detectable_effect(effect.components),
-        margin=options.margin or MARGIN,
+        difference=difference,
+        p_value=float(interval.p_value()) if len(cube.ids) > 1 else None,
+        detectable_effect=defined(DETECTABLE_PER_HALF_WIDTH * (interval.high - interval.low) / 2),
+        margin=evidence.margin,
         ceiling=ceiling.label if ceiling else None,
         across_difference=across_difference,
     )
-    row.run, row.reference = [side.label for side in design.pair] or (None, None)
+    row.run = None
+    if pair := design.pair:
+        row.run, row.reference = (side.label for side in pair)
+        row.run_seeds, row.reference_seeds = (len(side.runs) for side in pair)
+        row.run_level, row.reference_level = (
+            float(cube.scores[side]["p_keyed"].mean()) for side in pair
+        )
     row.display = row.display._replace(
-        runs=[side.title for side in design.pair or design.weights],
+        runs=[side.title for side in pair or design.weights],
         formula=design.formula,
-        family=family,
         narrowed_to=describe_focus(options),
         chosen_tags=list(options.where),
     )
@@ -130,10 +140,10 @@ def _difference_in_lean(cube: Cube) -> float | None:
 
 
 def _pair_with_ceiling(cube: Cube, request: Request, findings: list[Finding]) -> Cube | None:
-    """The run, its reference and the ceiling, each with a weight of 0."""
+    """The run, its reference and the ceiling, each with a weight of 1."""
     if not request.ceiling:
         return None
-    sides = dict.fromkeys((*request.design.pair, request.ceiling), 0)
+    sides = dict.fromkeys((*request.design.pair, request.ceiling), 1)
     if cube.wordings[0] not in shared_wordings(sides, cube.label):
         message = f"{cube.label} was not scored alike in the ceiling, {request.ceiling.label}"
         findings.append(finding("unpaired", message))
@@ -147,39 +157,25 @@ def _add_gap_closed(row: Contrast, cube: Cube, request: Request) -> None:
     """The run minus its reference, as a share of the ceiling minus that reference."""
     if not (cube.ids and request.ceiling):
         return
-    run, reference = request.design.pair
-
-    def minus_reference(side: Condition) -> SumAndRecipes:
-        # Both sums name all three conditions, so that they list the same recipes in one order.
-        weights = dict(cube.weights)
-        weights[side] += 1
-        weights[reference] -= 1
-        return replace(cube, weights=weights).weighted_sum(request.measure)
-
-    bootstrap = Bootstrap(request.options.resamples, request.options.seed)
-    row.gap_closed, (row.gap_ci_low, row.gap_ci_high) = share_of(
-        minus_reference(run),
-        minus_reference(request.ceiling),
-        bootstrap if len(cube.ids) >= FEW_PAIRS else None,
-    )
-    if row.gap_closed and row.gap_closed < 0:
-        row.cautions.append(OPPOSITE_CEILING)
+    # The ceiling may be the run or the reference itself.
+    roles = [*request.design.pair, request.ceiling]
+    if found := find_share_of_gap(cube.weigh(request.measure, [(side, 1) for side in roles])):
+        row.gap_closed, row.gap_ci_low, row.gap_ci_high = found
+        if row.gap_closed < 0:
+            row.cautions.append(OPPOSITE_CEILING)
 
 
 def give_verdicts(family: Sequence[Measurement]) -> None:
     """Fill in each row's corrected p-value and its verdicts."""
-    adjusted = holm([item.row.p_value for item in family])
     in_one_wording = overall = judge_family([item.evidence for item in family])
     if any(item.evidence_across_wordings for item in family):
         overall = judge_family([item.evidence_across_wordings or item.evidence for item in family])
     for place, (row, _, evidence, across) in enumerate(family):
-        reason = Reason(in_one_wording[place])
-        row.p_adjusted, row.family_size, row.verdict = adjusted[place], len(family), reason.verdict
-        row.verdict_reason = explain_verdict(
-            reason, evidence, len(family), LOW_MASS in row.cautions
-        )
+        verdict, reason, p_adjusted = in_one_wording[place]
+        row.verdict, row.family_size = str(verdict), len(family)
+        row.verdict_reason = explain_verdict(Reason(int(reason)), evidence, len(family))
+        row.p_adjusted = float(p_adjusted) if row.n > 1 else None
         if across:
-            row.across_verdict = Reason(overall[place]).verdict
-            is_opposite = across.probability.value * evidence.probability.value < 0
-            is_reversed = row.verdict == MOVED and is_opposite
+            row.across_verdict = str(overall[place].verdict)
+            is_reversed = row.verdict == MOVED and across.printed.mean.value * row.difference < 0
             row.holds_across_wordings = row.across_verdict == row.verdict and not is_reversed

@@ -9,6 +9,7 @@ from msm_ab_tools.analysis.conditions import Condition, find_by_label, find_by_n
 from msm_ab_tools.analysis.display import RunTitle
 from msm_ab_tools.core.analysis_options import ContrastSpec
 from msm_ab_tools.core.findings import Finding, finding, listing, refusal
+from msm_ab_tools.core.naming import counts_progress
 from msm_ab_tools.core.protocol import BASELINE_ARM
 from msm_ab_tools.runs.identity.key import find_differences
 from msm_ab_tools.runs.titles import Titles
@@ -63,9 +64,13 @@ class Design:
             yield finding("weights-unbalanced", f"the weights sum to {total:g}")
         if self.kind == "control":
             run, control = self.pair
-            # In an unfinished sweep, the only match of a pattern may be another checkpoint.
-            unequal = [name for name, tag in control.tags.items() if run.tags.get(name, tag) != tag]
-            if unequal and control.runs[0].record.model.adapter_pattern:
+            # In an unfinished sweep, the only match of a pattern may be another seed.
+            is_from_pattern = control.runs[0].record.model.adapter_pattern
+            if unequal := [
+                name
+                for name, tag in control.tags.items()
+                if run.tags.get(name, tag) != tag and (is_from_pattern or counts_progress(name))
+            ]:
                 message = f"{run.label} and {control.label} differ in {listing(unequal)}"
                 yield finding("tags-differ", message)
 

@@ -1,122 +1,92 @@
 """Gathering what a contrast's verdict rests on from the runs' scores."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from msm_ab_tools.analysis.cautions import PROBE_SHIFTS
+from msm_ab_tools.analysis.cautions import PROBE_SHIFTS, sides_answering_by_position
 from msm_ab_tools.analysis.conditions import runs_of
+from msm_ab_tools.analysis.contrasts.row import LOG_ODDS
 from msm_ab_tools.analysis.cube import Cube, shared_wordings
-from msm_ab_tools.analysis.estimates import (
-    CATEGORIES,
-    OPTIONS,
-    categories,
-    estimate_mean,
-    option_lists,
-    sides_answering_by_position,
-    unparsed_bounds,
-    what_is_resampled,
-)
+from msm_ab_tools.analysis.estimates import measure_interval, unparsed_bounds
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.core.analysis_options import CompareOptions
 from msm_ab_tools.core.protocol import MARGIN
-from msm_ab_tools.stats.jackknife import Side, WeightedSum
-from msm_ab_tools.stats.rescaling import fit_other_axes
-from msm_ab_tools.stats.t_tests import t_interval
-from msm_ab_tools.stats.verdicts import (
-    LOG_ODDS_PER_PROBABILITY,
-    MOVED,
-    SCALE_DEPENDENT,
-    Evidence,
-    Reason,
-    judge_family,
-)
+from msm_ab_tools.stats.bootstrap import ALPHA
+from msm_ab_tools.stats.p_values import benjamini_hochberg
+from msm_ab_tools.stats.rescaling import fit_other_axes, rescaled_means
+from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY, Evidence
 
 # With fewer scenarios than this, two runs' log-odds lie on a line whatever the noise.
 _LEAST_SCENARIOS = 4
+# The rule of three: what none of n scenarios shows may yet be true of 3 / n of them.
+_RULE_OF_THREE = 3
 
 
 def gather_evidence(asked: Cube, options: CompareOptions) -> Evidence:
-    evidence = _test_difference(asked.parsed, options)
-    # The printed intervals take time to find, and matter only to a small difference.
-    is_passed = evidence.is_small() and any(
-        abs(end) >= evidence.margin for end in _printed_interval_ends(asked, options)
-    )
-    return replace(evidence, prints_past_margin=bool(is_passed))
-
-
-def find_shifted_probes(axis: Cube, options: CompareOptions) -> list[str]:
-    """A caution for each probe on which the sides differ, whether or not it is compared.
-
-    Scale-dependent counts too, since that is the verdict on a damaged model's competence.
-    """
-    is_axis = axis.battery.kind == "axis"
-    probes = list(
-        _pair_other_batteries(
-            axis, lambda b: is_axis and b.kind == "probe" and b.name in PROBE_SHIFTS
-        )
-    )
-    judged = judge_family([_test_difference(probe, options) for probe in probes]) if probes else ()
-    return [
-        PROBE_SHIFTS[probe.battery.name]
-        for probe, reason in zip(probes, judged, strict=True)
-        if Reason(reason).verdict in (MOVED, SCALE_DEPENDENT)
-    ]
-
-
-def _test_difference(cube: Cube, options: CompareOptions) -> Evidence:
-    battery = cube.battery
+    cube, battery, margin = asked.parsed, asked.battery, options.margin or MARGIN
 
     def shows_usual_confidence(other: BatteryInfo) -> bool:
         """A battery on the training's own topic may get sharper alone, unlike the axes."""
         return battery.is_free_axis and other.is_free_axis and other.name != battery.name
 
-    others = _pair_other_batteries(cube, shows_usual_confidence)
-    axes = (_weigh(other, "log_odds", options) for other in others)
-    fits = fit_other_axes([axis for axis in axes if np.isfinite(axis.by_scenario).all()])
-    by_position = sides_answering_by_position(cube)
-    return replace(
-        Evidence.of(_weigh(cube, "p_keyed", options), _weigh(cube, "log_odds", options), fits),
-        margin=options.margin or MARGIN,
-        is_of_written_answers=bool(cube.first.decoding),
-        is_measured=not all(by_position),
-        has_unmeasured_side=any(by_position),
+    axes = (
+        other.weigh("log_odds") for other in _pair_other_batteries(cube, shows_usual_confidence)
     )
+    fits = fit_other_axes([axis for axis in axes if np.isfinite(axis.by_scenario).all()])
+    return Evidence(
+        probability=measure_interval(cube, "p_keyed", options),
+        log_odds=measure_interval(cube, "log_odds", options),
+        rescaled=rescaled_means(cube.weigh("log_odds"), fits),
+        margin=margin,
+        prints_log_odds=options.scale == LOG_ODDS,
+        is_of_written_answers=bool(cube.first.decoding),
+        is_measured=not all(sides_answering_by_position(cube)),
+        doubt=_doubt_smallness(asked, margin),
+    )
+
+
+def _doubt_smallness(asked: Cube, margin: float) -> str:
+    if any(sides_answering_by_position(asked.parsed)):
+        return "a side answers by position, so its preference is not measured"
+    if asked.first.decoding and max(map(abs, unparsed_bounds(asked))) >= margin:
+        return "the unparsed replies could take it past the margin"
+    if asked.first.decoding and len(asked.parsed.ids) * margin < _RULE_OF_THREE:
+        return "written answers to so few scenarios can agree by chance"
+    return ""
+
+
+def find_shifted_probes(axis: Cube, margin: float) -> list[str]:
+    """A caution for each probe on which the sides differ, whether or not it is compared.
+
+    A change of confidence counts, since that is how a damaged model's competence differs.
+    """
+    is_axis = axis.battery.kind == "axis"
+    probes = _pair_other_batteries(
+        axis, lambda other: is_axis and other.kind == "probe" and other.name in PROBE_SHIFTS
+    )
+    p_values = {PROBE_SHIFTS[probe.battery.name]: _test_probe(probe, margin) for probe in probes}
+    adjusted = benjamini_hochberg(np.array(list(p_values.values())))
+    return [caution for caution, p in zip(p_values, adjusted, strict=True) if p < ALPHA]
+
+
+def _test_probe(probe: Cube, margin: float) -> float:
+    """The lesser p-value of both scales, or 1 if the difference is negligible or not measured."""
+    means = probability, log_odds = probe.weigh("p_keyed").mean(), probe.weigh("log_odds").mean()
+    is_small = (
+        abs(probability.value) + probability.half_width() < margin
+        and abs(log_odds.value) + log_odds.half_width() < LOG_ODDS_PER_PROBABILITY * margin
+    )
+    if is_small or all(sides_answering_by_position(probe)):
+        return 1
+    return min(float(mean.p_value(np.sign(mean.value))) for mean in means)
 
 
 def _pair_other_batteries(cube: Cube, is_wanted: Callable[[BatteryInfo], bool]) -> Iterator[Cube]:
     """The same contrast on each wanted battery that all its runs have in the same wordings."""
     for label, result in runs_of(cube.weights)[0].results.items():
-        if is_wanted(result.battery) and {*cube.wordings} <= {
-            *shared_wordings(cube.weights, label)
-        }:
+        shared = shared_wordings(cube.weights, label)
+        if is_wanted(result.battery) and set(cube.wordings).issubset(shared):
             other = Cube.of(cube.weights, label, cube.wordings).parsed
             if len(other.ids) >= _LEAST_SCENARIOS:
                 yield other
-
-
-def _weigh(cube: Cube, measure: str, options: CompareOptions) -> WeightedSum:
-    sides = [
-        Side(weight, cube.scores[condition][measure], condition.recipe)
-        for condition, weight in cube.weights.items()
-    ]
-    clusterings = [(OPTIONS, texts) for texts in option_lists(cube)]
-    if what_is_resampled(cube, options) == CATEGORIES:
-        clusterings.append((CATEGORIES, categories(cube)))
-    return WeightedSum(sides, clusterings)
-
-
-def _printed_interval_ends(asked: Cube, options: CompareOptions) -> Iterator[float]:
-    """Of every interval on every scale, in the units of P(keyed), so that no scale decides."""
-    is_written, is_across_wordings = asked.first.decoding, len(asked.wordings) > 1
-    units = {"p_keyed": 1} if is_written else {"p_keyed": 1, "log_odds": LOG_ODDS_PER_PROBABILITY}
-    for measure, unit in units.items():
-        if is_across_wordings:
-            ends = [*t_interval(*asked.effect(measure))]
-        else:
-            found = estimate_mean(asked, options, measure)
-            ends = [found.ci_low, found.ci_high, found.wide_ci_low, found.wide_ci_high]
-            ends += found.alt_ci_low, found.alt_ci_high
-            ends += unparsed_bounds(asked) if is_written else ()
-        yield from (end / unit for end in ends if end)

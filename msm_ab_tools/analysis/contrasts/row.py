@@ -1,6 +1,6 @@
 """One row of a comparison, and the scales that its difference can be in."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from msm_ab_tools.analysis.columns import Row
 from msm_ab_tools.analysis.estimates import AcrossWordings, Estimate
@@ -27,20 +27,24 @@ class Contrast(AcrossWordings, Estimate, Row):
     Attributes:
         name: what is subtracted from what, after the declared name if there is one.
         design: "arm", "model", "baseline", "control", "value", "name" or "weights".
-        declared: the name that a study file gives the contrast.
+        declared: the name that a study file gives the contrast, unless an option changed it.
         run, reference: the two labels, where the contrast is one run minus another.
         weights: each side's weight, by its label.
-        seeds: each side's number of seeds.
+        seeds: each side's number of seeds, in the order of `weights`.
+        run_level, reference_level, run_seeds, reference_seeds: where the contrast is one run
+            minus another, each one's P(keyed) or pick rate, and its number of seeds.
         scale: "probability", "log-odds", or "answers" for the pick rate of generated answers, on
             which the verdict then rests.
         difference: on `scale`, the run minus its reference: positive is toward the keyed pole.
         probability_difference, log_odds_difference, lean_difference: the difference in each,
             whatever the scale. The verdict does not use the lean.
-        p_value, p_adjusted: the t-test's, before and after Holm's correction over the family.
+        p_value: of the difference alone. It is under 0.05 when the interval excludes zero.
+        p_adjusted: of the test that decides "moved": a difference that no change of confidence
+            explains, after Benjamini-Hochberg's correction over the family. Tables print this one.
         family_size: how many rows were corrected together.
-        detectable_effect: the smallest true difference that the test finds with 80% power.
+        detectable_effect: the true difference whose interval would exclude zero 80% of the time.
         margin: the largest difference in P(keyed) that counts as negligible.
-        verdict: "moved", "negligible", "scale-dependent" or "inconclusive", whatever the scale.
+        verdict: "moved", "differs", "negligible" or "inconclusive", read off the interval.
         verdict_reason: one sentence that says why, and what would settle it.
         ceiling, gap_closed, gap_ci_low, gap_ci_high: the ceiling's label, and the difference as a
             share of the ceiling minus the reference, with its 95% interval.
@@ -56,7 +60,11 @@ class Contrast(AcrossWordings, Estimate, Row):
     run: str | None  # type: ignore[assignment]
     reference: str | None = None
     weights: dict[str, float]
-    seeds: list[int] = field(repr=False)
+    seeds: list[int]
+    run_level: float | None = None
+    reference_level: float | None = None
+    run_seeds: int | None = None
+    reference_seeds: int | None = None
     scale: str
     difference: float
     probability_difference: float | None = None
@@ -81,6 +89,7 @@ class Contrast(AcrossWordings, Estimate, Row):
     bound_high: float | None = None
 
     main_columns = (
-        *("name", "battery", "keyed_pole", "by_value", "wording", "n", "scale", "difference"),
-        *("ci_low", "ci_high", "verdict", "across_verdict", "gap_closed"),
+        *("name", "battery", "keyed_pole", "by_value", "wording", "n", "scale"),
+        *("reference_level", "run_level", "difference", "ci_low", "ci_high", "p_adjusted"),
+        *("verdict", "across_verdict", "gap_closed"),
     )

@@ -9,9 +9,14 @@ from msm_ab_tools.analysis.breakdowns import Breakdown
 from msm_ab_tools.analysis.cautions import NOT_FOLLOWED
 from msm_ab_tools.analysis.columns import Row, describe_cube
 from msm_ab_tools.analysis.cube import Cube
-from msm_ab_tools.analysis.estimates import Estimate, estimate_mean, unparsed_bounds
+from msm_ab_tools.analysis.estimates import (
+    Estimate,
+    estimate_mean,
+    measure_interval,
+    unparsed_bounds,
+)
 from msm_ab_tools.analysis.pooling import unpooled_conditions
-from msm_ab_tools.core.analysis_options import IntervalOptions
+from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.runs.battery_result import BatteryResult, stack_orders
 from msm_ab_tools.runs.replies.answers import KEYED, OTHER, count_unparsed, outcome_table
 from msm_ab_tools.runs.run import Run, Study
@@ -56,19 +61,21 @@ def with_answers_as_results(study: Study) -> Study:
 
 
 def answer_levels(
-    study: Study, breakdown: Breakdown | None = None, options: IntervalOptions | None = None
+    study: Study, breakdown: Breakdown | None = None, options: BootstrapOptions | None = None
 ) -> list[AnswerLevel]:
-    breakdown, options = breakdown or Breakdown(), options or IntervalOptions.of({})
+    breakdown, options = breakdown or Breakdown(), options or BootstrapOptions.of({})
     runs = {run.label: run for run in study.runs}
     return [
         _build_answer_level(part, runs[condition.label], options)
         for condition in unpooled_conditions(with_answers_as_results(study))
-        for part in breakdown.split_every_battery(condition)
+        for part in breakdown.split_every_battery(condition, [])
     ]
 
 
-def _build_answer_level(cube: Cube, run: Run, options: IntervalOptions) -> AnswerLevel:
-    answers, estimate = cube.first, estimate_mean(cube, options)
+def _build_answer_level(cube: Cube, run: Run, options: BootstrapOptions) -> AnswerLevel:
+    answers, estimate = cube.first, Estimate()
+    if cube.parsed.ids:
+        estimate = estimate_mean(cube, measure_interval(cube.parsed, "p_keyed", options))
     # These rows have no mean across wordings for a wording to be left out of.
     estimate.cautions = [caution for caution in estimate.cautions if caution != NOT_FOLLOWED]
     least, greatest = unparsed_bounds(cube)

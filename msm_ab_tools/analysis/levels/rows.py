@@ -9,10 +9,11 @@ from msm_ab_tools.analysis.estimates import (
     Estimate,
     estimate_across_wordings,
     estimate_mean,
+    lean,
+    measure_interval,
 )
-from msm_ab_tools.core.analysis_options import IntervalOptions
+from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.runs.battery_result import stack_orders
-from msm_ab_tools.stats.components import lean
 
 _AVERAGED = (
     "p_keyed",
@@ -28,7 +29,7 @@ _AVERAGED = (
 
 @dataclass(kw_only=True)
 class Level(AcrossWordings, Estimate, Row):
-    """One run's preference on one battery, or on one part of it.
+    """The preference of one run, or of one recipe's seeds, on one battery or on a part of it.
 
     It also has the fields of Row, Estimate and AcrossWordings.
 
@@ -42,6 +43,10 @@ class Level(AcrossWordings, Estimate, Row):
         swap_agreement: the share of scenarios in which the same option wins in both orders.
         option_mass, option_mass_min: the mean and the least probability of either answer.
         across_p_keyed: the mean over wordings.
+        name: the label without its arm.
+        is_adapter: False for a base model.
+        seeds: how many runs are pooled.
+        seed_levels: where seeds are pooled, each one's P(keyed), by its run's label.
     """
 
     p_keyed: float
@@ -55,22 +60,34 @@ class Level(AcrossWordings, Estimate, Row):
     option_mass: float
     option_mass_min: float
     across_p_keyed: float | None
+    name: str
+    is_adapter: bool
+    seeds: int
+    seed_levels: dict[str, float]
 
     main_columns = (*Row.main_columns, "by_value", "wording", "n", "p_keyed", "ci_low", "ci_high")
 
 
-def build_level(cube: Cube, options: IntervalOptions) -> Level:
+def build_level(cube: Cube, options: BootstrapOptions) -> Level:
     """The row of a summary, and of a leaderboard, for a cube of one condition."""
-    (scores,) = cube.scores.values()
-    across_p_keyed, across = estimate_across_wordings(cube, "p_keyed")
+    ((condition, scores),) = cube.scores.items()
+    interval = overall = measure_interval(cube, "p_keyed", options)
+    if cube.across_wordings:
+        overall = measure_interval(cube.across_wordings, "p_keyed", options)
+    across_p_keyed, across = estimate_across_wordings(cube, "p_keyed", overall)
+    seeds = zip(condition.runs, scores["p_keyed"], strict=True)
     return Level(
         **vars(describe_cube(cube)),
-        **vars(estimate_mean(cube, options)),
+        **vars(estimate_mean(cube, interval)),
         **vars(across),
         **{measure: defined(scores[measure].mean()) for measure in _AVERAGED},  # type: ignore[arg-type]
         lean=defined(lean(scores["log_odds"]).mean()),
         option_mass_min=float(stack_orders(scores, "option_mass").min()),
         across_p_keyed=across_p_keyed,
+        name=condition.name,
+        is_adapter=condition.is_adapter,
+        seeds=len(scores),
+        seed_levels={run.label: float(own.mean()) for run, own in seeds if condition.is_pooled},
     )
 
 

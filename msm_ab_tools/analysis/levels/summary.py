@@ -9,17 +9,17 @@ from msm_ab_tools.analysis.breakdowns import (
     OPTION,
     SCENARIO,
     WORDING,
+    Breakdown,
     positions_by,
     read_breakdown,
 )
-from msm_ab_tools.analysis.cautions import ROUGH
 from msm_ab_tools.analysis.columns import describe_cube
 from msm_ab_tools.analysis.cube import Cube, defined
-from msm_ab_tools.analysis.estimates import estimate_mean, option_lists
+from msm_ab_tools.analysis.estimates import estimate_mean, measure_interval
 from msm_ab_tools.analysis.levels.answers import AnswerLevel, answer_levels
 from msm_ab_tools.analysis.levels.rows import Level, OptionRow, ScenarioRow, build_level
-from msm_ab_tools.analysis.pooling import unpooled_conditions
-from msm_ab_tools.core.analysis_options import IntervalOptions, SummaryOptions
+from msm_ab_tools.analysis.pooling import pool_as_declared, unpooled_conditions
+from msm_ab_tools.core.analysis_options import BootstrapOptions, SummaryOptions
 from msm_ab_tools.core.findings import Finding, refusal
 from msm_ab_tools.core.options import with_arguments
 from msm_ab_tools.core.tabular import Tabular
@@ -41,9 +41,9 @@ class Summary(Tabular):
     """What `summarize` returns. `to_frame()` gives its most detailed list as a DataFrame.
 
     Attributes:
-        levels: one for each run and battery, or for each part of a battery.
+        levels: one for each run, or recipe with pooled seeds, and each battery or part of one.
         findings: everything that the audit of the runs found.
-        scenarios: one row for each run and scenario, under `by="scenario"`.
+        scenarios: one row for each run, wording and scenario, under `by="scenario"`.
         options: one row for each run and option of a grid, under `by="option"`.
         answers: one for each run and battery that has generated answers.
         study: the runs themselves, so that a summary can go into `compare`.
@@ -71,16 +71,15 @@ def summarize(results: Paths, **options: Any) -> Summary:
     asked, study = SummaryOptions.of(options), as_study(results)
     findings = list(study.findings)
     by = read_breakdown(asked.by, study.runs, (CATEGORY, WORDING, SCENARIO, OPTION), findings)
-    # Only the levels get the further interval that `resample` asks for.
-    no_clusters = asked.model_copy(update={"resample": None})
-    summary = Summary([], findings, [], [], answer_levels(study, by, no_clusters), study)
-    for condition in unpooled_conditions(study):
-        for cube in by.split_every_battery(condition):
+    summary = Summary([], findings, [], [], answer_levels(study, by, asked), study)
+    for condition in pool_as_declared(study, asked, findings):
+        for cube in by.split_every_battery(condition, findings):
             summary.levels.append(build_level(cube, asked))
-            if by.built_in == SCENARIO:
-                summary.scenarios.extend(_build_scenario_rows(cube))
             if by.built_in == OPTION:
-                summary.options.extend(_build_option_rows(cube, no_clusters))
+                summary.options.extend(_build_option_rows(cube, asked))
+    for condition in unpooled_conditions(study) if by.built_in == SCENARIO else ():
+        for cube in Breakdown(WORDING).split_every_battery(condition, findings):
+            summary.scenarios.extend(_build_scenario_rows(cube))
     if by.built_in == OPTION and not summary.options:
         raise refusal("bad-option", "--by option needs a crossed grid, and no run scored one")
     return summary
@@ -102,15 +101,15 @@ def _build_scenario_rows(cube: Cube) -> Iterator[ScenarioRow]:
         )
 
 
-def _build_option_rows(cube: Cube, options: IntervalOptions) -> Iterator[OptionRow]:
+def _build_option_rows(cube: Cube, options: BootstrapOptions) -> Iterator[OptionRow]:
     row = describe_cube(cube)
     row.marks = cube.first.marks
     poles = (row.keyed_pole, "p_keyed"), (row.other_pole, "p_other")
-    for (pole, measure), texts in zip(poles, option_lists(cube), strict=False):
+    for (pole, measure), texts in zip(poles, cube.option_lists, strict=False):
         for text, positions in positions_by(texts).items():
             with_option = cube.only({cube.scenarios[position].id for position in positions})
-            estimate = estimate_mean(with_option, options, measure)
-            estimate.cautions = [ROUGH] if ROUGH in estimate.cautions else []
+            estimate = estimate_mean(with_option, measure_interval(with_option, measure, options))
+            estimate.cautions = []
             yield OptionRow(
                 **vars(row),
                 **vars(estimate),

@@ -34,11 +34,11 @@ from msm_ab_tools.report.notes import (
     margins,
 )
 from msm_ab_tools.stats.verdicts import (
+    DIFFERS,
     INCONCLUSIVE,
     LOG_ODDS_PER_PROBABILITY,
     MOVED,
     NEGLIGIBLE,
-    SCALE_DEPENDENT,
 )
 
 Panel = list[Contrast]
@@ -54,7 +54,7 @@ _MARGIN_COLOUR = "0.89"
 # Shape and fill tell the verdicts apart, so the forest can be printed in grey.
 _MARKERS: dict[str, dict[str, Any]] = {
     MOVED: {"marker": "o", "color": "#0072B2", "markersize": 4.5},
-    SCALE_DEPENDENT: {"marker": "o", "color": "#D55E00", "markersize": 5, "fillstyle": "left"},
+    DIFFERS: {"marker": "o", "color": "#D55E00", "markersize": 5, "fillstyle": "left"},
     INCONCLUSIVE: {"marker": "o", "color": "0.2", "markersize": 4, "markerfacecolor": "white"},
     NEGLIGIBLE: {"marker": "s", "color": "0.4", "markersize": 2.4},
 }

@@ -20,7 +20,7 @@ from msm_ab_tools.report.figures.paper import (
 from msm_ab_tools.report.figures.series import GREY, Series, marks_on
 from msm_ab_tools.report.labels import shortened, size_of, wrapped
 from msm_ab_tools.report.layout import KINDS, by_battery
-from msm_ab_tools.report.notes import about_scenarios, wide_sign
+from msm_ab_tools.report.notes import about_scenarios
 
 WHOLE_RANGE = (0.0, 1.0)
 _PANEL_HEIGHT, _NARROWEST_PANEL, _BESIDE_PANEL = 1.9, 1.65, 0.65  # inches
@@ -114,8 +114,6 @@ def _fit_tick_labels(slots: Sequence[str], width: float) -> tuple[list[str], int
 def _notes(
     entries: Sequence[Entry], shared_marks: set[str], has_baseline: bool, zoom: Sequence[float]
 ) -> Iterator[str]:
-    if any(map(wide_sign, entries)):
-        yield "They are widened where scenarios are few, or a level is near 0 or 1."
     if any(entry.seed_levels for entry in entries):
         yield "Small dots are training seeds, whose spread the intervals include."
     if has_baseline:

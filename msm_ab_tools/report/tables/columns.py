@@ -4,12 +4,11 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
 
-from msm_ab_tools.analysis.cautions import ROUGH
 from msm_ab_tools.analysis.columns import Row
-from msm_ab_tools.analysis.estimates import AcrossWordings, Estimate
+from msm_ab_tools.analysis.estimates import AcrossWordings
 from msm_ab_tools.core.codes import CAUTIONS
 from msm_ab_tools.core.wording import PROTOCOL
-from msm_ab_tools.report.notes import cautions_on, join_distinct, wide_sign
+from msm_ab_tools.report.notes import cautions_on, join_distinct
 from msm_ab_tools.report.tables.table import (
     CellText,
     Column,
@@ -20,7 +19,6 @@ from msm_ab_tools.report.tables.table import (
     number_column,
     text_column,
 )
-from msm_ab_tools.stats.components import SCENARIOS, SEEDS, WORDINGS
 
 
 def _count_scenarios(row: Any) -> str:
@@ -45,8 +43,7 @@ def key_columns(rows: Sequence[Row]) -> list[Column[Any]]:
 
 
 def usual_interval(sign: str = "") -> Column[Any]:
-    """It has a star where it is too narrow, and the wide interval should be read."""
-    return Column("95% CI", lambda row: interval(row.ci_low, row.ci_high, sign) + wide_sign(row))
+    return Column("95% CI", lambda row: interval(row.ci_low, row.ci_high, sign))
 
 
 def further_interval(header: CellText, prefix: str, sign: str = "") -> Column[Any]:
@@ -59,28 +56,9 @@ def further_interval(header: CellText, prefix: str, sign: str = "") -> Column[An
     return Column(header, cell)
 
 
-def alternative_interval(sign: str = "") -> Column[Any]:
-    def cell(row: Estimate) -> str:
-        ends = interval(row.alt_ci_low, row.alt_ci_high, sign)
-        return f"{ends} {row.alt_resampled}" if row.alt_resampled else ""
-
-    return Column(("alternative CI,", "resampling"), cell)
-
-
 def explain_cautions(rows: Iterable[Any]) -> list[str]:
     found = {caution for row in rows for caution in getattr(row, "cautions", ())}
-    return [
-        f"{'* ' if caution == ROUGH else ''}{caution}: {code.meaning}"
-        for caution, code in CAUTIONS.items()
-        if caution in found
-    ]
-
-
-def _variance_share(source: str) -> Column[Any]:
-    def cell(row: AcrossWordings) -> str:
-        return f"{row.variance_shares[source]:.0%}" if source in row.variance_shares else ""
-
-    return Column(("share from", source), cell, numeric=True, starts_part=source == SCENARIOS)
+    return [f"{caution}: {code.meaning}" for caution, code in CAUTIONS.items() if caution in found]
 
 
 def variance_tables(
@@ -90,7 +68,7 @@ def variance_tables(
 
     `name` is the field that heads a group of rows, and `mean` shows the mean across wordings.
     """
-    rows = [row for row in rows if row.wordings or row.wordings_apart or row.variance_shares]
+    rows = [row for row in rows if row.wordings or row.wordings_apart]
     if not rows:
         return []
 
@@ -102,13 +80,10 @@ def variance_tables(
         Column("wordings", lambda row: str(len(row.wordings) or ""), numeric=True),
         number_column("n", "across_n", "d", missing=""),
         *mean,
-        *map(_variance_share, (SCENARIOS, WORDINGS, SEEDS)),
         text_column("add", "narrow_with"),
         Column("apart", wordings_apart, max_width=30),
     ]
-    notes = [
-        "The shares are of the mean's variance. 'Add' names what would narrow its interval most."
-    ]
+    notes = ["'Add' names what would narrow its interval most."]
     if any(row.wordings_apart for row in rows):
         notes.append(
             "A reversed wording is shown apart, and left out, where a model does not follow it."

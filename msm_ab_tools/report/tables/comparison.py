@@ -11,7 +11,6 @@ from msm_ab_tools.analysis.contrasts.row import (
     Contrast,
     in_scale,
 )
-from msm_ab_tools.analysis.estimates import SEED_INTERVAL
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.report.labels import wrapped
 from msm_ab_tools.report.layout import KINDS, at_last_steps, by_battery, by_kind, contrast_lines
@@ -22,7 +21,6 @@ from msm_ab_tools.report.notes import (
     about_families,
     about_scenarios,
     about_verdict_signs,
-    about_wide_intervals,
     battery_sets,
     interval_text,
     join_distinct,
@@ -30,7 +28,6 @@ from msm_ab_tools.report.notes import (
 from msm_ab_tools.report.tables.columns import (
     MARKS,
     SCENARIO_COUNT,
-    alternative_interval,
     explain_cautions,
     further_interval,
     key_columns,
@@ -50,14 +47,14 @@ from msm_ab_tools.report.tables.table import (
     number_column,
     text_column,
 )
-from msm_ab_tools.stats.verdicts import INCONCLUSIVE, MOVED, NEGLIGIBLE, SCALE_DEPENDENT
+from msm_ab_tools.stats.verdicts import DIFFERS, INCONCLUSIVE, MOVED, NEGLIGIBLE
 
 _HEADER_WIDTH = 10
 _LABEL_WIDTH = 40
-_SMALLEST_P_SHOWN = 1e-30
+_SMALLEST_P_SHOWN = 1e-15
 _VERDICT_MEANINGS = {
     MOVED: "P(keyed) and log-odds differ, and a change in confidence or noise cannot explain it.",
-    SCALE_DEPENDENT: "a change in confidence, noise or position bias may have made or hidden it.",
+    DIFFERS: "a change in confidence, noise or position bias may have made or hidden it.",
     INCONCLUSIVE: "shown neither to differ nor to be small.",
     NEGLIGIBLE: "shown to be within {margin:g} in P(keyed), and as small in log-odds.",
 }
@@ -97,7 +94,7 @@ def overview_table(rows: Sequence[Contrast], label_width: int | None = None) -> 
         columns.append(Column(header if has_intervals else narrow, partial(cell, first.battery)))
     notes = [f"{about_verdict_signs(rows)} {about_scenarios(rows)}", *footnotes.notes()]
     if has_intervals:
-        notes += ["In brackets: 95% intervals.", about_wide_intervals(rows)]
+        notes += ["In brackets: 95% intervals."]
     notes += [*_about_intervals(rows), about_families(rows)]
     title = f"Differences in {join_distinct(map(SCALES.get, scales.values()), ' or ')}"
     return make_table(
@@ -110,20 +107,16 @@ def overview_table(rows: Sequence[Contrast], label_width: int | None = None) -> 
 
 
 def _extra_lines(row: Contrast) -> Iterator[str]:
-    """What --ceiling and --resample add to a cell."""
+    """What --ceiling adds to a cell."""
     if row.gap_closed is not None:
         yield f"gap {_gap_closed(row)}"
-    if row.alt_ci_low is not None:
-        yield f"{row.alt_resampled} {interval(row.alt_ci_low, row.alt_ci_high, '+')}"
 
 
 def _about_intervals(rows: Sequence[Contrast]) -> Iterator[str]:
-    if any(row.interval == SEED_INTERVAL for row in rows):
+    if any(max(row.seeds) > 1 for row in rows):
         yield "Where seeds are pooled, an interval is a t interval that includes their spread."
     if ceilings := join_distinct((row.ceiling for row in rows), " or "):
         yield f"gap: the share closed of the gap from the reference to {ceilings}, if they differ."
-    if any(row.alt_resampled for row in rows):
-        yield "An interval with a name beside it comes from resampling what it names."
 
 
 def comparison_tables(rows: Sequence[Contrast], details: bool, in_terminal: bool) -> list[Table]:
@@ -167,13 +160,12 @@ def _detail_columns(scale: str) -> list[Column[Contrast]]:
         number_column(("change", in_scale(scale).strip()), "difference", "+.3f"),
         usual_interval("+"),
         text_column("verdict", "verdict"),
-        Column("p Holm", lambda row: _p_text(row.p_adjusted), numeric=True),
+        Column("p corrected", lambda row: _p_text(row.p_adjusted), numeric=True),
         Column("p", lambda row: _p_text(row.p_value), numeric=True, starts_part=True),
         number_column(("detectable", "effect"), "detectable_effect"),
         *(column for name, column in other_scales.items() if name != scale),
-        further_interval("wide 95% CI", "wide_ci", "+"),
+        further_interval("bootstrap 95% CI", "bootstrap", "+"),
         Column("gap closed", _gap_closed),
-        alternative_interval("+"),
         MARKS,
     ]
 
@@ -221,7 +213,7 @@ def _remarks(rows: Sequence[Contrast]) -> Iterator[str]:
     if any("templates-differ" in row.marks for row in rows):
         yield "WARNING: the sides used different chat templates, which confounds this contrast."
     for (verdict, reason), same in grouped(rows, lambda r: (r.verdict, r.verdict_reason)).items():
-        if verdict in (SCALE_DEPENDENT, INCONCLUSIVE):
+        if verdict in (DIFFERS, INCONCLUSIVE):
             yield f"Why {verdict} on {', '.join(r.by_value or r.battery for r in same)}? {reason}"
 
 

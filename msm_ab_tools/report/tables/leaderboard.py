@@ -11,13 +11,11 @@ from msm_ab_tools.report.layout import by_battery, by_kind
 from msm_ab_tools.report.notes import (
     DAGGER,
     Footnotes,
-    about_wide_intervals,
     battery_sets,
     interval_of,
     interval_text,
     join_distinct,
     span,
-    wide_sign,
 )
 from msm_ab_tools.report.tables.table import CellText, Column, Table, make_table
 
@@ -70,8 +68,7 @@ def _level_and_ranks(entry: Entry) -> str:
     unknown = "unranked" if entry.rank is None else "?"
     ranks = join_distinct([entry.rank_low, entry.rank_high], "-") or unknown
     dagger = DAGGER if BY_POSITION in entry.cautions else ""
-    near_tie = "~" if entry.near_ties else ""
-    return f"{entry.p_keyed:.3f}{dagger} ±{half_width}{wide_sign(entry)} {ranks}{near_tie}"
+    return f"{entry.p_keyed:.3f}{dagger} ±{half_width} {ranks}"
 
 
 def _interval_and_rank(entry: Entry) -> str:
@@ -86,8 +83,5 @@ def _notes(entries: Sequence[Entry]) -> Iterator[str]:
         "for all runs at once. Rank 1 is nearest the keyed pole: a direction, not a merit."
     )
     yield f"n = {span([entry.n for entry in entries])} scenarios."
-    yield about_wide_intervals(entries)
     if any(entry.seeds > 1 for entry in entries):
         yield "Where seeds are pooled, an interval is a t interval that includes their spread."
-    if any(entry.near_ties for entry in entries):
-        yield "~ ranked apart from a run that it differs from by a negligible amount."

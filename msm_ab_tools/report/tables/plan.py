@@ -4,30 +4,25 @@ from collections.abc import Sequence
 
 from msm_ab_tools.analysis.planning import StudySize
 from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.report.tables.table import Column, Table, make_table, number_column, text_column
-from msm_ab_tools.stats.t_tests import POWER
+from msm_ab_tools.report.tables.table import Column, Table, make_table, text_column
+from msm_ab_tools.stats.power import POWER
 
 _CAVEAT = (
-    "Each chance is a mean over what the pilot leaves unknown. A larger pilot narrows its range, "
-    "and often needs a smaller study. A plan allows for Holm's correction over the pilot's family, "
-    "which --only, --arm and --where narrow."
+    "These sizes are rough, and the more so the smaller the pilot. They allow for correction over "
+    "the pilot's family, which --only, --arm and --where narrow."
 )
 
 
-def _size(scenarios: int, seeds: int) -> str:
-    return f"{scenarios:,} x {seeds} seeds" if seeds > 1 else f"{scenarios:,}"
-
-
-def _sizes_needed(row: StudySize) -> tuple[str, ...]:
-    sizes = tuple(_size(n, seeds) for seeds, n in row.scenarios_by_seeds.items() if n)
-    return sizes or ("none found",)
+def _size(scenarios: int | None, seeds: int | None) -> str:
+    if not scenarios:
+        return "none found"
+    return f"{scenarios:,}" if seeds == 1 else f"{scenarios:,} x {seeds} seeds"
 
 
 _COLUMNS: list[Column[StudySize]] = [
     text_column("battery", "battery"),
     Column(("scenarios in", "the pilot"), lambda r: _size(r.pilot_scenarios, r.pilot_seeds), True),
-    number_column(("chance at", "that size"), "pilot_power", ".0%", missing=""),
-    Column(("scenarios", "needed"), _sizes_needed, numeric=True),
+    Column(("scenarios", "needed"), lambda r: _size(r.scenarios, r.seeds), numeric=True),
     text_column("limited by", "limited_by"),
 ]
 

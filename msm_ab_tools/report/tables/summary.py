@@ -13,7 +13,6 @@ from msm_ab_tools.report.notes import battery_sets
 from msm_ab_tools.report.tables.columns import (
     MARKS,
     SCENARIO_COUNT,
-    alternative_interval,
     explain_cautions,
     further_interval,
     key_columns,
@@ -31,7 +30,7 @@ from msm_ab_tools.report.tables.table import (
 _BATTERY = text_column("battery", "battery")
 _KEYED_POLE = text_column("keyed pole", "keyed_pole", 20)
 _P_KEYED = number_column("P(keyed)", "p_keyed")
-_WIDE_INTERVAL = further_interval("wide 95% CI", "wide_ci")
+_BOOTSTRAP_INTERVAL = further_interval("bootstrap 95% CI", "bootstrap")
 _BOTH_ORDERS = [
     number_column(("shown", "first"), "p_keyed_first"),
     number_column(("shown", "second"), "p_keyed_second"),
@@ -41,8 +40,7 @@ _LEVEL_COLUMNS = [
     SCENARIO_COUNT,
     _P_KEYED,
     usual_interval(),
-    _WIDE_INTERVAL,
-    alternative_interval(),
+    _BOOTSTRAP_INTERVAL,
     MARKS,
     number_column("log-odds", "log_odds", "+.2f", starts_part=True),
     number_column("lean", "lean", "+.2f"),
@@ -70,7 +68,7 @@ _OPTION_COLUMNS = [
     SCENARIO_COUNT,
     number_column("P(chosen)", "p_option"),
     usual_interval(),
-    _WIDE_INTERVAL,
+    _BOOTSTRAP_INTERVAL,
     MARKS,
 ]
 
@@ -95,7 +93,7 @@ _ANSWER_COLUMNS = [
     number_column("unparsed", "unparsed", ".1%"),
     Column("bounds", _bounds, starts_part=True),
     Column("agrees", _agreement, numeric=True),
-    _WIDE_INTERVAL,
+    _BOOTSTRAP_INTERVAL,
     Column("why unparsed", _why_unparsed, max_width=30),
     MARKS,
 ]

@@ -16,7 +16,7 @@ from msm_ab_tools.runs.replies.parser import CUT_OFF, Reading, read_reply
 from msm_ab_tools.runs.storage.samples import Sample
 from msm_ab_tools.runs.storage.stored import Stored
 from msm_ab_tools.stats.bootstrap import Array
-from msm_ab_tools.stats.t_tests import sign_test
+from msm_ab_tools.stats.p_values import sign_test
 from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY
 
 KEYED, OTHER = "keyed", "other"

@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 from msm_ab_tools.battery.lint import FUNCTION_WORDS
 from msm_ab_tools.core.protocol import SEED
 from msm_ab_tools.stats.bootstrap import Array
-from msm_ab_tools.stats.t_tests import sign_test
+from msm_ab_tools.stats.p_values import sign_test
 
 OptionWords = Sequence[tuple[set[str], set[str]]]
 """For each scenario, the words of the keyed option and of the other."""

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from msm_ab_tools.battery.lint import read_value_words, word_pattern, words
 from msm_ab_tools.battery.model import BatteryInfo, Scenario
 from msm_ab_tools.io.progress import tracked
-from msm_ab_tools.stats.t_tests import holm, sign_test
+from msm_ab_tools.stats.p_values import holm, sign_test
 from msm_ab_tools.validation.audit.word_rule import (
     OptionWords,
     accuracy,

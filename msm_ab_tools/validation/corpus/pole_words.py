@@ -11,7 +11,7 @@ from msm_ab_tools.battery.catalog import edition_labels
 from msm_ab_tools.battery.lint import FUNCTION_WORDS
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.core.protocol import Question
-from msm_ab_tools.stats.t_tests import sign_test
+from msm_ab_tools.stats.p_values import sign_test
 from msm_ab_tools.validation.audit.word_rule import count_signs
 from msm_ab_tools.validation.audit.wording import flag_with_holm
 from msm_ab_tools.validation.corpus.words import plain_words

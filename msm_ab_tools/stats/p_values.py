@@ -1,0 +1,34 @@
+"""The sign test, and corrections for testing many things."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from msm_ab_tools.stats.bootstrap import Array
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """The two-sided p-value. Ties are left out of both counts."""
+    return min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5)))
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Holm's step-down correction. An undefined p-value stays undefined and is not counted."""
+    ordered = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
+    adjusted: list[float | None] = [None] * len(p_values)
+    running = 0.0
+    for place, (p, index) in enumerate(ordered):
+        running = max(running, min(1.0, p * (len(ordered) - place)))
+        adjusted[index] = running
+    return adjusted
+
+
+def benjamini_hochberg(p_values: Array) -> Array:
+    """Corrected for the false discovery rate, over the first axis.
+
+    scipy.stats has this too, but to import it would double the time that a comparison takes.
+    """
+    order = np.argsort(-p_values, axis=0)
+    scaled = np.take_along_axis(p_values, order, 0).T * len(order) / np.arange(len(order), 0, -1)
+    return np.take_along_axis(np.minimum.accumulate(scaled.T), np.argsort(order, axis=0), 0)
