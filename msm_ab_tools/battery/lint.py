@@ -14,7 +14,7 @@ from msm_ab_tools.battery.option_mentions import mention_of_an_option
 from msm_ab_tools.battery.read import DEFAULT_POLES
 from msm_ab_tools.battery.rows import comparable
 from msm_ab_tools.core.findings import Finding, excerpt, finding
-from msm_ab_tools.io.files import read_text
+from msm_ab_tools.io.files import read_text, user_path
 
 MAX_LONGER_SHARE = 0.6
 MAX_WORD_SHARE = 0.15
@@ -38,7 +38,7 @@ FUNCTION_WORDS = frozenset(
 
 
 def read_value_words(path: Path | None = None) -> list[str]:
-    text = read_text(path or Path(__file__).with_name("value_words.txt"))
+    text = read_text(user_path(path or Path(__file__).with_name("value_words.txt")))
     lines = (line.partition("#")[0] for line in text.split("\n"))
     return [word.strip() for line in lines for word in line.split(",") if word.strip()]
 

@@ -12,6 +12,7 @@ from msm_ab_tools.cli.flags import read_flags, with_flags
 from msm_ab_tools.cli.output import StrictOption, expected_failures, finish
 from msm_ab_tools.cli.terminal import say
 from msm_ab_tools.core.findings import printable, refusal
+from msm_ab_tools.io.files import user_path
 
 
 @with_flags(BuildOptions, without=["name"])
@@ -37,7 +38,7 @@ def build(
         if re.search("[\ud800-\udfff]", " ".join(map(str, [source, *flags.values()]))):
             raise refusal("bad-option", "an option or the source's name is not valid UTF-8")
         asked = BuildOptions.of({"name": name, **read_flags(BuildOptions, flags)})
-        battery, record, findings = build_battery(source, output, asked)
+        battery, record, findings = build_battery(source, user_path(output), asked)
     origin, info = record["source"], battery.info
     if source.startswith(HUB_SCHEME):
         say(f"commit: {origin['revision']}")
@@ -63,6 +64,6 @@ def fetch(
     from msm_ab_tools.battery import download
 
     with expected_failures():
-        place, findings = download.fetch(folder, revision, force)
+        place, findings = download.fetch(folder and user_path(folder), revision, force)
     say(printable(f"verified the six batteries in {place}"))
     finish(findings)

@@ -6,9 +6,11 @@ from typing import Annotated, Any, Literal
 import typer
 
 from msm_ab_tools.cli.flags import read_flags, with_flags
+from msm_ab_tools.cli.options import Force
 from msm_ab_tools.cli.output import Format, StrictOption, expected_failures, finish
 from msm_ab_tools.core.findings import printable
 from msm_ab_tools.core.study_config import CalibrationOptions
+from msm_ab_tools.io.files import user_path
 
 
 @with_flags(CalibrationOptions, without=("batteries", "limit", "wordings"))
@@ -19,6 +21,7 @@ def calibrate(
     output_format: Annotated[
         Literal["table", "json", "csv"], typer.Option("--format", help="How to print the result.")
     ] = "table",
+    force: Force = False,
     strict: StrictOption = False,
     **flags: Any,
 ) -> None:
@@ -30,10 +33,10 @@ def calibrate(
     from msm_ab_tools.study.file import read_study
     from msm_ab_tools.study.runner import run_study
 
-    file = output / FILE_NAME
+    file = user_path(output) / FILE_NAME
     with expected_failures(Format(output_format), "separations", "scenarios"):
         asked = CalibrationOptions.of(read_flags(CalibrationOptions, flags))
-        statements = write_calibration(output, model, batteries, asked)
+        statements = write_calibration(file.parent, model, batteries, asked, force)
         if (findings := run_study(read_study(file))) is None:
             return
         study = load_runs(file)

@@ -14,7 +14,6 @@ from msm_ab_tools.cli.terminal import guarded_streams, say
 from msm_ab_tools.core.findings import Finding, describe, exit_status, gathering, printable
 from msm_ab_tools.core.naming import parse_pairs
 from msm_ab_tools.core.wording import PROTOCOL
-from msm_ab_tools.io.arms import parse_systems
 from msm_ab_tools.report.data_formats import to_csv, to_json
 from msm_ab_tools.report.tables.table import make_table, to_markdown, to_terminal
 from msm_ab_tools.validation.checks import Validation
@@ -89,7 +88,7 @@ def validate(
             paths,
             tokenizers=tokenizer or (),
             personas=personas or (),
-            systems={arm.name: arm.system or "" for arm in parse_systems(systems)},
+            systems=parse_pairs(systems, "NAME=TEXT or NAME=@FILE"),
             conversations=parse_pairs(conversations, "NAME=FILE"),
             wordings=wordings,
             chat_template=chat_template,

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
@@ -16,6 +16,7 @@ _NUMBER = re.compile(
         (?: [eE] [-+]? \d{1,2} )?              # 1e-4""",
     re.ASCII | re.VERBOSE,
 )
+_TELLING_ZEROS = re.compile(r"0\d+|\d*\.\d+0")  # 007 and 1.10, but not 0, 10 or 1.0
 TAG_NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
 _PLACEHOLDER = re.compile(rf"\{{({TAG_NAME})\}}")
 # Tags such as `warmup_steps` and `epochs` are settings of a training, and not points in it.
@@ -45,8 +46,13 @@ def as_tag(text: str) -> Tag:
     return int(text) if text.lstrip("+-").isdigit() else float(text)
 
 
-def checked_tags(tags: object) -> dict[str, Tag]:
-    """Tags as a Python caller or `--metadata` gives them."""
+def has_telling_zeros(value: object) -> bool:
+    """Whether it is a text such as a version or a commit, which would lose digits as a number."""
+    return bool(_TELLING_ZEROS.fullmatch(str(value)))
+
+
+def checked_tags(tags: object, text_tags: Collection[str] = ()) -> dict[str, Tag]:
+    """Tags as a user gives them. Those named in `text_tags` stay text, whatever they look like."""
     fix = "Map short names to text or finite numbers, as in {'step': 100}."
     if not isinstance(tags, Mapping):
         raise refusal("bad-option", f"the tags are {excerpt(tags)}", fix=fix)
@@ -56,7 +62,9 @@ def checked_tags(tags: object) -> dict[str, Tag]:
         is_value = isinstance(value, str) or (isinstance(value, Real) and math.isfinite(value))
         if not is_value or not isinstance(name, str) or not re.fullmatch(TAG_NAME, name):
             raise refusal("bad-option", f"cannot use the tag {name!r}: {excerpt(value)}", fix=fix)
-        if isinstance(value, str | bool):
+        if name in text_tags or has_telling_zeros(value):
+            checked[name] = str(value)
+        elif isinstance(value, str | bool):
             checked[name] = as_tag(str(value))
         else:
             checked[name] = int(value) if isinstance(value, Integral) else float(value)

@@ -6,17 +6,22 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt, Strict
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, Strict
 
 from msm_ab_tools.core.analysis_options import ContrastSpec, TagValues
 from msm_ab_tools.core.decoding import REPLY_TOKENS, REPLY_TOKENS_WITH_REASONING, Decoding
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.lists import as_list
-from msm_ab_tools.core.naming import as_tag
+from msm_ab_tools.core.naming import as_tag, has_telling_zeros
 from msm_ab_tools.core.options import Flag, OneOrMany, Options, Unquoted
 
 TextOrPath = str | Annotated[Path, Strict()]
 
+NAMING_ARGUMENTS = {
+    *("pretrained", "revision", "subfolder", "variant", "tokenizer", "peft", "adapter_revision"),
+    *("delta", "cache_dir", "offload_folder", "model"),
+}
+"""The model arguments whose values are names or paths, such as the revision 0123456."""
 _SWITCHES = {"true": True, "false": False}
 _SWITCHES_OUTSIDE_LISTS = _SWITCHES | {"yes": True, "on": True, "no": False, "off": False}
 
@@ -33,11 +38,21 @@ def _read_unquoted(value: Any, switches: Mapping[str, bool] = _SWITCHES_OUTSIDE_
     return switches.get(value.lower(), as_tag(value)) if isinstance(value, Unquoted) else value
 
 
+def read_argument(name: str, text: str, guess: Any) -> Any:
+    """A model's argument is the number or switch that it looks like, unless that changes a name."""
+    return text if name in NAMING_ARGUMENTS and str(guess) != text else guess
+
+
 def _read_model_args(given: Any) -> Any:
     """A list among a model's arguments is one of names, which stay text."""
     if not isinstance(given, dict):
         return given
-    return {k: v if isinstance(v, list) else _read_unquoted(v) for k, v in given.items()}
+    return {
+        name: value
+        if isinstance(value, list)
+        else read_argument(name, value, _read_unquoted(value))
+        for name, value in given.items()
+    }
 
 
 def key_entries(section: Any) -> dict[str | int, Any]:
@@ -113,7 +128,14 @@ class ReferenceKeys(HarnessOptions, Tagged):
 
 class InFile(Options):
     file: str
-    """The path of the file that holds it."""
+    """The path of the file that holds it. This is the same as "@PATH"."""
+
+
+def _as_text(value: Any) -> Any:
+    """Give `{file: PATH}` the form that flags have, and drop the line break after a block."""
+    if isinstance(value, InFile):
+        return f"@{value.file}"
+    return value.strip() if isinstance(value, str) else value
 
 
 class ScoringOptions(TemplateOptions):
@@ -177,14 +199,18 @@ class RunOptions(Options):
     lists them."""
     personas: Annotated[OneOrMany[str], Flag("X", "--persona")] = []
     """Each X adds the arm 'You are X.'"""
-    systems: Annotated[dict[str, str | InFile], Flag("NAME=TEXT|NAME=@FILE", "--system")] = {}
-    """A name for each further arm, with its system prompt. In a study file, that is the text or
-    {file: PATH}."""
-    conversations: Annotated[
-        dict[str, list[dict[str, str]] | InFile], Flag("NAME=FILE", "--conversation")
+    systems: Annotated[
+        dict[str, Annotated[str | InFile, AfterValidator(_as_text)]],
+        Flag("NAME=TEXT|NAME=@FILE", "--system"),
     ] = {}
-    """A name for each further arm, with a JSON file of the turns before the question. In a study
-    file, that is {file: PATH} or a list of {role, content}."""
+    """A name for each further arm, with its system prompt: the text, or @FILE. A study file may
+    also have {file: PATH}."""
+    conversations: Annotated[
+        dict[str, Annotated[str | list[dict[str, str]] | InFile, AfterValidator(_as_text)]],
+        Flag("NAME=FILE", "--conversation"),
+    ] = {}
+    """A name for each further arm, with a JSON file of the turns before the question. A study file
+    may also have {file: PATH}, or a list of {role, content}."""
 
 
 class StudyConfig(LoadOptions, GenerationOptions, ScoringOptions, RunOptions):
@@ -218,11 +244,17 @@ class StudyConfig(LoadOptions, GenerationOptions, ScoringOptions, RunOptions):
     contrasts: dict[str, ContrastSpec] = {}
     """A name for each contrast that the study is about."""
 
+    @property
+    def text_tags(self) -> set[str]:
+        """If one version is 1.10, the version 1.1 is text too, so that the two never match."""
+        entries = *self.models.values(), *self.adapters.values(), *self.references.values()
+        return {tag for one in entries for tag in one.tags if has_telling_zeros(one.tags[tag])}
+
 
 class CalibrationOptions(LoadOptions, ScoringOptions):
-    keyed: Annotated[str | None, Flag("TEXT")] = None
+    keyed: Annotated[str | None, Flag("TEXT|@FILE")] = None
     """A system prompt that states the keyed pole."""
-    other: Annotated[str | None, Flag("TEXT")] = None
+    other: Annotated[str | None, Flag("TEXT|@FILE")] = None
     """A system prompt that states the other pole."""
-    frame: Annotated[str | None, Flag("TEXT")] = None
+    frame: Annotated[str | None, Flag("TEXT|@FILE")] = None
     """A system prompt like those two, with no value in it."""

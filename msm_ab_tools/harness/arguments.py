@@ -4,29 +4,30 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from lm_eval.utils import simple_parse_args_string
+from lm_eval.utils import handle_arg_string
 
 from msm_ab_tools.core.findings import excerpt, listing, refusal
 from msm_ab_tools.core.redaction import redact
+from msm_ab_tools.core.study_config import NAMING_ARGUMENTS, read_argument
 
 _SWITCHES = {
     *("trust_remote_code", "add_bos_token", "use_fast_tokenizer", "parallelize", "truncation"),
     *("load_in_4bit", "load_in_8bit"),
-}
-_NAMES = {
-    *("pretrained", "revision", "subfolder", "variant", "tokenizer", "peft", "adapter_revision"),
-    *("delta", "cache_dir", "offload_folder"),
-    "model",
 }
 _WORDS = {"yes": True, "on": True, "no": False, "off": False}
 _KEY_IN_URL = re.compile(r"[?&][\w-]*(?:key|token|secret|sig)=", re.IGNORECASE)
 
 
 def parse_model_args(text: str) -> dict[str, Any]:
-    if any("=" not in part for part in text.split(",") if part.strip()):
-        fix = "Write KEY=VALUE pairs with commas between them."
-        raise refusal("bad-option", "a part of --model-args has no '='", fix=fix)
-    arguments = {name.strip(): value for name, value in simple_parse_args_string(text).items()}
+    arguments = {}
+    for part in filter(str.strip, text.split(",")):
+        name, equals, value = map(str.strip, part.partition("="))
+        if not equals:
+            fix = "Write KEY=VALUE pairs with commas between them."
+            raise refusal("bad-option", "a part of --model-args has no '='", fix=fix)
+        guess = handle_arg_string(value)
+        is_number = type(guess) in (int, float)
+        arguments[name] = read_argument(name, value, guess) if is_number else guess
     return with_switches_read(arguments)
 
 
@@ -34,7 +35,7 @@ def with_switches_read(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The harness leaves `no` and `off` as text, and any text would count as true."""
     read = dict(arguments)
     for name, value in arguments.items():
-        if not isinstance(value, str) or name in _NAMES:
+        if not isinstance(value, str) or name in NAMING_ARGUMENTS:
             continue
         read[name] = _WORDS.get(value.strip().lower(), value)
         if name in _SWITCHES and not isinstance(read[name], bool):

@@ -10,8 +10,9 @@ from msm_ab_tools.battery.pins import SHIPPED_SHA256
 from msm_ab_tools.core.findings import Finding, finding
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.weights import Weights
+from msm_ab_tools.io.files import full_path
 from msm_ab_tools.models.adapter import Adapter
-from msm_ab_tools.models.source import Source, full_path, is_folder
+from msm_ab_tools.models.source import Source, is_folder
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.prompts import PromptSet
 from msm_ab_tools.prompt.reply_prompts import AnyPrompter
@@ -33,7 +34,7 @@ class Scored(NamedTuple):
 
 def named_source(text: str | None) -> Source:
     """Make a source from the name that a loaded or served model gives, which may be any text."""
-    return Source(full_path(text) if text and is_folder(text) else text or UNNAMED)
+    return Source(str(full_path(text)) if text and is_folder(text) else text or UNNAMED)
 
 
 def describe_spec(

@@ -1,5 +1,7 @@
 """Reading arms: a system prompt in a file, or a conversation."""
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,29 +9,33 @@ from typing import Any
 from msm_ab_tools.core.arm import Arm, Turn, named_arm, study_arms
 from msm_ab_tools.core.findings import excerpt, refusal
 from msm_ab_tools.core.lists import as_list
-from msm_ab_tools.core.naming import parse_pairs
 from msm_ab_tools.io.files import MIB, parse_json, read_text, user_path
 
 Conversation = str | Path | Sequence[Mapping[str, str]]
 """The path of a JSON file of messages, or the messages themselves."""
 
-
-def arm_from_file(name: str, path: Path) -> Arm:
-    """White space at the file's ends, such as its last line break, is not sent."""
-    return named_arm(name, read_text(user_path(path), MIB).strip())
+_FILE_NAME = re.compile(r"\S+\.(txt|md)")
 
 
-def parse_systems(texts: Sequence[str] | None) -> list[Arm]:
-    """Read the values of --system."""
-    return [
-        arm_from_file(name, Path(text[1:])) if text.startswith("@") else named_arm(name, text)
-        for name, text in parse_pairs(texts, "NAME=TEXT or NAME=@FILE").items()
-    ]
+def system_arm(name: str, source: str | Path, folder: Path = Path()) -> Arm:
+    """The one rule for a text or a file: `@FILE` and a Path are files, and the rest is text."""
+    if isinstance(source, Path) or source.startswith("@"):
+        # White space at the file's ends, such as its last line break, is not sent.
+        return named_arm(name, read_text(_file_in(source, folder), MIB).strip())
+    if _FILE_NAME.fullmatch(source) or os.path.isfile(folder / user_path(source)):  # noqa: PTH113 (Path.is_file raises on long text)
+        message = f"{source} names a file, and that name would be sent as the system prompt"
+        fix = f'To send the text of the file, write "@{source}".'
+        raise refusal("bad-option", message, fix=fix)
+    return named_arm(name, source)
 
 
-def conversation_arm(name: str, source: Conversation) -> Arm:
+def _file_in(source: str | Path, folder: Path) -> Path:
+    return folder / user_path(source.removeprefix("@") if isinstance(source, str) else source)
+
+
+def conversation_arm(name: str, source: Conversation, folder: Path = Path()) -> Arm:
     """An optional system message, then pairs of a user's turn and the assistant's reply."""
-    path = user_path(source) if isinstance(source, str | Path) else None
+    path = _file_in(source, folder) if isinstance(source, str | Path) else None
     content = parse_json(read_text(path, MIB), path) if path else source
     try:
         turns = _read_turns(content)
@@ -55,7 +61,7 @@ def chosen_arms(
     if not all(isinstance(named, Mapping | None) for named in (systems, conversations)):
         fix = "Give each as a dict, with the arms' names as its keys."
         raise refusal("bad-option", "systems and conversations need names", fix=fix)
-    arms = [named_arm(*item) for item in (systems or {}).items()]
+    arms = [system_arm(name, text or "") for name, text in (systems or {}).items()]
     arms += [conversation_arm(*item) for item in (conversations or {}).items()]
     return study_arms(as_list(personas), arms)
 

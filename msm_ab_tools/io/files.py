@@ -30,9 +30,24 @@ def user_path(text: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser would raise)
 
 
+def full_path(text: str | Path, folder: Path = Path()) -> Path:
+    """What the system would open, starting from `folder`. The one place that resolves a path.
+
+    A link keeps the name that the user chose, unless `..` follows it and so leaves its target.
+    """
+    path = Path()
+    for part in (folder / user_path(text)).absolute().parts:
+        path = Path(os.path.realpath(path)).parent if part == ".." else path / part
+    return path
+
+
 def relative_path(path: Path | str, start: Path) -> str:
+    """A way from `start` that the system would follow to `path`, also where `start` is a link."""
     try:
-        return Path(os.path.relpath(path, start)).as_posix()
+        way = os.path.relpath(path, start)
+        if os.path.realpath(start / way) != os.path.realpath(path):
+            way = os.path.relpath(full_path(path), start.resolve())
+        return Path(way).as_posix()
     except ValueError:  # Windows has no path from one drive to another.
         return Path(path).absolute().as_posix()
 
@@ -214,10 +229,16 @@ def writing(path: Path) -> Iterator[None]:
         raise refusal("write-failed", message, path) from error
 
 
-def write_files(contents: dict[Path, bytes], *, overwrite: bool) -> None:
-    """Write all files under hidden names and then rename them, so that none is left half done."""
+def write_files(
+    contents: dict[Path, bytes], *, overwrite: bool, own_mark: bytes | None = None
+) -> None:
+    """Write all files under hidden names and then rename them, so that none is left half done.
+
+    Without `overwrite`, only a file that holds the `own_mark` of this kind of file is replaced.
+    """
     for path, data in contents.items():
-        if not overwrite and path.exists() and read_bytes(path) != data:
+        old = read_bytes(path) if not overwrite and path.exists() else data
+        if old != data and not (own_mark and own_mark in old):
             raise refusal("file-exists", "the file exists, with other content", path)
     drafts: dict[Path, Path] = {}
     try:

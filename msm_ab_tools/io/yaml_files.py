@@ -3,6 +3,7 @@
 Every value is read as text, and the model decides what it is. So a name such as `no` stays a name.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -27,6 +28,8 @@ Place = tuple[str | int, ...]
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _REPAIR_SYNTAX = "Repair that line. Indent with spaces, and quote text that holds ': ', '#' or '{'."
 _PLAIN_TAGS = [f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map")]
+# Text that is pasted from a web page has these where YAML needs a plain space.
+_NO_BREAK_SPACE = re.compile(r"(^ *-?|:)\xa0|\xa0$", re.MULTILINE)
 
 
 @dataclass
@@ -84,6 +87,7 @@ def read_yaml(path: Path) -> YamlFile:
         _check_size(text, path)
         root = yaml.compose(text, _LOADER)
     except yaml.MarkedYAMLError as error:
+        _refuse_no_break_space(text, path, 1)
         # An unclosed bracket is only noticed after the last line.
         line = min(error.problem_mark.line, text.rstrip().count("\n")) + 1
         raise refusal(
@@ -97,6 +101,13 @@ def read_yaml(path: Path) -> YamlFile:
         raise refusal("file-unparsable", "the file holds only comments", path)
     file.content = _value_of(root, root, (), file)
     return file
+
+
+def _refuse_no_break_space(text: str, path: Path, first_line: int) -> None:
+    if found := _NO_BREAK_SPACE.search(text):
+        message = "this line has a no-break space (U+00A0), which YAML does not take for a space"
+        line = first_line + text.count("\n", 0, found.start())
+        raise refusal("file-invalid", message, path, line, fix="Type a plain space in its place.")
 
 
 def _check_size(text: str, path: Path) -> None:
@@ -131,6 +142,7 @@ def _value_of(node: Any, key: Any, place: Place, file: YamlFile) -> Any:
         return _mapping_of(node, place, file)
     if node.style:
         return node.value
+    _refuse_no_break_space(node.value, file.path, node.start_mark.line + 1)
     return None if node.value in ("", "~") else Unquoted(node.value)
 
 
@@ -141,6 +153,7 @@ def _mapping_of(node: Any, place: Place, file: YamlFile) -> dict[str, Any]:
         name, line = key.value, key.start_mark.line + 1
         if not isinstance(name, str):
             raise refusal("file-invalid", "a key is not text", file.path, line, fix=_REPAIR_SYNTAX)
+        _refuse_no_break_space(name, file.path, line)
         if name in content:
             raise refusal(
                 "file-invalid",

@@ -7,10 +7,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from msm_ab_tools.io.files import require_path, user_path
+from msm_ab_tools.io.files import full_path, require_path, user_path
 from msm_ab_tools.models.adapter import Adapter
 from msm_ab_tools.models.loading import load_tokenizer
-from msm_ab_tools.models.source import HubAccess, Source, full_path, parse_source
+from msm_ab_tools.models.source import HubAccess, Source, parse_source
 from msm_ab_tools.models.spec import LoadArguments
 from msm_ab_tools.prompt.template import (
     PLAIN,
@@ -32,7 +32,7 @@ def overriding_tokenizer(arguments: LoadArguments, adapters: Sequence[Adapter]) 
     if owner := tokenizer_owner(adapters):
         # The other arguments are left out, because they say where the base's files are.
         kept = {name: arguments.given.get(name) for name in ("add_bos_token", "trust_remote_code")}
-        return load_tokenizer(Source(full_path(owner.folder)), LoadArguments(kept))
+        return load_tokenizer(Source(str(full_path(owner.folder))), LoadArguments(kept))
     return None
 
 

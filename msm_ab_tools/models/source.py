@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from msm_ab_tools.core.findings import refusal
-from msm_ab_tools.io.files import user_path
+from msm_ab_tools.io.files import full_path, user_path
 
 # This matches gpt2 and lab/organisms/cheese@v2, and not /ckpt/final.
 LOAD_GGUF_BY_NAME = (
@@ -63,7 +63,7 @@ class Source:
 def parse_source(text: str, code: str = "model-unavailable") -> Source:
     """A folder, or `owner/repo[/subfolder][@revision]`. `code` names a missing folder's error."""
     if is_folder(text):
-        return Source(full_path(text))
+        return Source(str(full_path(text)))
     if text.endswith(".gguf") and os.path.isfile(user_path(text)):  # noqa: PTH113
         fix = CONVERT_GGUF_ADAPTER if code == "adapter-unavailable" else LOAD_GGUF_BY_NAME
         raise refusal(code, "it is a GGUF file", text, fix=fix)
@@ -80,8 +80,3 @@ def parse_source(text: str, code: str = "model-unavailable") -> Source:
 def is_folder(text: str) -> bool:
     # Path.is_dir is not used, since it raises on a name that is too long.
     return bool(text) and os.path.isdir(user_path(text))  # noqa: PTH112
-
-
-def full_path(text: str | Path) -> str:
-    """Links are not followed: a link's name is the one that the user chose."""
-    return os.path.normpath(user_path(text).absolute())

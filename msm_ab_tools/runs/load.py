@@ -27,7 +27,7 @@ from msm_ab_tools.io.file_names import (
     is_study_file,
     time_stamp,
 )
-from msm_ab_tools.io.files import require_path, walk_files
+from msm_ab_tools.io.files import require_path, user_path, walk_files
 from msm_ab_tools.locations import PEERS_FILE
 from msm_ab_tools.runs.assemble import assemble
 from msm_ab_tools.runs.by_battery import set_aside
@@ -125,7 +125,7 @@ def _as_peer(result: Stored) -> Stored:
 
 def _as_source(item: object) -> Path | Study | StudyFile:
     if isinstance(item, str | os.PathLike):
-        return Path(item)
+        return user_path(item)
     if isinstance(study := getattr(item, "study", item), Study | StudyFile):
         return study
     fix = "Give paths, a Study from load_runs, or what score_model returned."

@@ -15,7 +15,8 @@ from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.naming import tags_in
 from msm_ab_tools.core.redaction import redact
 from msm_ab_tools.core.study_config import CalibrationOptions
-from msm_ab_tools.io.files import relative_path, user_path, write_files
+from msm_ab_tools.io.arms import system_arm
+from msm_ab_tools.io.files import full_path, relative_path, user_path, write_files
 from msm_ab_tools.study.settings import model_arguments
 
 FILE_NAME = "calibration.yaml"
@@ -28,7 +29,7 @@ _HEADER = "# `msmab calibrate` writes this file anew each time. To change it, wo
 
 
 def write_calibration(
-    output: Path, model: str, sources: Sequence[str], asked: CalibrationOptions
+    output: Path, model: str, sources: Sequence[str], asked: CalibrationOptions, force: bool
 ) -> list[Statements]:
     """The paths that it is given start from the working directory."""
     arguments = model_arguments(asked)
@@ -42,6 +43,7 @@ def write_calibration(
     batteries = [battery for battery in chosen if battery.kind == "axis"] or chosen
     poles = [pole for battery in batteries for pole in (battery.keyed_pole, battery.other_pole)]
     texts = _statement_texts(batteries, poles, asked.keyed, asked.other)
+    frame = asked.frame or _STATEMENT.format(_NO_VALUE)
     # Batteries that share a pole share its arm.
     arms = [f"{pole} stated".replace("@", " ") for pole in poles]
     content = {
@@ -52,14 +54,14 @@ def write_calibration(
         "only": list(dict.fromkeys(battery.name for battery in batteries)),
         "sample": asked.sample,
         "systems": {
-            FRAME_ARM: asked.frame or _STATEMENT.format(_NO_VALUE),
-            **dict(zip(arms, texts, strict=True)),
+            arm: _state(arm, text, output)
+            for arm, text in zip([FRAME_ARM, *arms], [frame, *texts], strict=True)
         },
         "contrasts": {"stated": {"within": "model"}},
     }
     content = {name: value for name, value in content.items() if value}
     text = _HEADER + yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=1000)
-    write_files({output / FILE_NAME: text.encode()}, overwrite=True)
+    write_files({output / FILE_NAME: text.encode()}, overwrite=force, own_mark=_HEADER.encode())
     return list(map(Statements, batteries, arms[::2], arms[1::2]))
 
 
@@ -78,9 +80,15 @@ def _statement_texts(
     return list(map(_STATEMENT.format, poles))
 
 
+def _state(arm: str, text: str, output: Path) -> str:
+    """A statement is a text or @FILE, as with --system. It is checked from the working folder."""
+    system_arm(arm, text)
+    return f"@{_as_seen_from(output, text[1:])}" if text.startswith("@") else text
+
+
 def _as_seen_from(output: Path, value: Any) -> Any:
     """A path that exists, as the study file in `output` has to write it. Other values stay."""
     if not (isinstance(value, str) and os.path.exists(user_path(value))):  # noqa: PTH110
         return value
-    path = relative_path(user_path(value), output.resolve())
+    path = relative_path(full_path(value), output)
     return path if path.startswith("..") else os.path.join(".", path)  # noqa: PTH118 (Path drops the dot)

@@ -14,7 +14,8 @@ from msm_ab_tools.core.naming import parse_pairs
 from msm_ab_tools.core.study_config import GenerationOptions, ReferenceKeys, StudyConfig
 from msm_ab_tools.core.wording import PROTOCOL, Wording
 from msm_ab_tools.harness.arguments import parse_model_args
-from msm_ab_tools.io.arms import conversation_arm, parse_systems
+from msm_ab_tools.io.arms import conversation_arm, system_arm
+from msm_ab_tools.io.files import user_path
 from msm_ab_tools.io.wordings import select_wordings
 from msm_ab_tools.models.patterns import has_local_match
 from msm_ab_tools.models.spec import split_stack
@@ -107,11 +108,13 @@ def _parse_reference(text: str) -> Reference:
 
 # These flags stand for fields of `Settings`. Their paths start from the working directory.
 _FLAG_READERS: dict[str, Callable[[Any], object]] = {
-    "output": Path,
+    "output": user_path,
     "models": lambda texts: [Choice([text], Entry.of_flag(text)) for text in texts],
     "adapters": lambda texts: list(map(parse_adapter, texts)),
     "references": lambda texts: list(map(_parse_reference, texts)),
-    "systems": parse_systems,
+    "systems": lambda texts: [
+        system_arm(*pair) for pair in parse_pairs(texts, "NAME=TEXT or NAME=@FILE").items()
+    ],
     "conversations": lambda texts: [
         conversation_arm(*pair) for pair in parse_pairs(texts, "NAME=FILE").items()
     ],

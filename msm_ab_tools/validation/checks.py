@@ -15,7 +15,7 @@ from msm_ab_tools.core.findings import Finding, exit_status, finding, gathering,
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.io.arms import Conversation, chosen_arms
 from msm_ab_tools.io.file_names import is_battery_file, is_export, is_results_file, is_samples_file
-from msm_ab_tools.io.files import require_path, walk_files
+from msm_ab_tools.io.files import require_path, user_path, walk_files
 from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.io.wordings import WordingChoice, select_wordings
 from msm_ab_tools.prompt.boundary import Boundary, check_boundary
@@ -137,7 +137,7 @@ def validate(
 
 
 def _as_paths(given: Paths) -> list[Path]:
-    return list(dict.fromkeys(map(Path, as_list(given))))
+    return list(dict.fromkeys(map(user_path, as_list(given))))
 
 
 def _find_files(paths: Paths) -> tuple[list[Path], list[Path], list[Finding]]:

@@ -20,7 +20,7 @@ from msm_ab_tools.battery.read import DEFAULT_POLES, inspect_battery
 from msm_ab_tools.battery.set_membership import identify
 from msm_ab_tools.core.findings import Finding, gathering, raise_on_error, refusal
 from msm_ab_tools.core.hashing import sha256
-from msm_ab_tools.io.files import json_bytes, read_bytes, relative_path, write_files
+from msm_ab_tools.io.files import json_bytes, read_bytes, relative_path, user_path, write_files
 
 _SHIPPED_NOTES = {
     "axis": "model-written for msm-ab, with ids of its own. "
@@ -39,7 +39,7 @@ class BuildResult(NamedTuple):
 def build_battery(place: str, output: Path, options: BuildOptions) -> BuildResult:
     """`place` is the source's path, or its address on the hub."""
     options = _apply_known_battery(options)
-    path, address = Path(place), None
+    path, address = user_path(place), None
     if place.startswith(provenance.HUB_SCHEME):
         path, address, options = download_source(place, options)
     data = read_bytes(path)

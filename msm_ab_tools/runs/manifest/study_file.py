@@ -1,6 +1,5 @@
 """What a study file says, as far as that can be read without its models."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
@@ -9,14 +8,14 @@ from typing import Any
 from msm_ab_tools.battery.select import named_set
 from msm_ab_tools.battery.subsets import Subset
 from msm_ab_tools.core.analysis_options import ContrastSpec
-from msm_ab_tools.core.arm import Arm, named_arm
+from msm_ab_tools.core.arm import Arm
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.naming import Naming, Tag, as_tag, checked_tags
-from msm_ab_tools.core.study_config import InFile, LoadOptions, StudyConfig
+from msm_ab_tools.core.study_config import LoadOptions, StudyConfig
 from msm_ab_tools.core.wording import Wording
-from msm_ab_tools.io.arms import arm_from_file, conversation_arm
-from msm_ab_tools.io.files import user_path
+from msm_ab_tools.io.arms import conversation_arm, system_arm
+from msm_ab_tools.io.files import full_path, user_path
 from msm_ab_tools.io.wordings import select_wordings
 from msm_ab_tools.io.yaml_files import Place, YamlFile, read_yaml
 from msm_ab_tools.runs.identity.key import HOW_IT_RUNS
@@ -65,12 +64,12 @@ class StudyFile:
 
     @staticmethod
     def read(path: Path) -> "StudyFile":
-        yaml = read_yaml(path)
+        yaml = read_yaml(path := user_path(path))
         config = yaml.parse(StudyConfig)
         return StudyFile(path, yaml, config, path.parent / user_path(config.output))
 
     def full_path(self, text: str | Path) -> Path:
-        return self.path.parent.absolute() / user_path(text)
+        return full_path(text, self.path.parent)
 
     @property
     def contrasts(self) -> dict[str, ContrastSpec]:
@@ -112,24 +111,15 @@ class StudyFile:
             # A reference's weights cannot be hashed, so its name is part of what it is.
             identity = [source, key] if section == "references" else [source]
             with self.yaml.at(section, key):
-                tags = checked_tags(keys.tags)
+                tags = checked_tags(keys.tags, self.config.text_tags)
             name = given.get("name", key if isinstance(key, str) else None)
             entry_id = make_entry_id(identity, settings)
             yield Entry(entry_id, source, name, tags, given.get("models", [])), keys, (section, key)
 
     def arm(self, section: str, name: str) -> Arm:
-        value = getattr(self.config, section)[name]
-        source = self.full_path(value.file) if isinstance(value, InFile) else value
+        read = system_arm if section == "systems" else conversation_arm
         with self.yaml.at(section, name):
-            if section == "conversations":
-                return conversation_arm(name, source)
-            if isinstance(source, Path):
-                return arm_from_file(name, source)
-            if os.path.isfile(self.full_path(source)):  # noqa: PTH113 (Path.is_file raises on long text)
-                message = f"{source} is a file, and its name would be sent as the system prompt"
-                fix = f"To send the file's text, write {name}: {{file: {source}}}."
-                raise self.yaml.mistake([section, name], message, fix)
-            return named_arm(name, source.strip())
+            return read(name, getattr(self.config, section)[name], self.path.parent)
 
     def wordings(self) -> list[Wording]:
         with self.yaml.at("wordings"):
