@@ -74,7 +74,7 @@ def pool_as_declared(
         return unpooled_conditions(study)
 
 
-def _pool_by_glob(runs: Sequence[Run], name: str, glob: str) -> _Pool:
+def _pool_by_glob(runs: Sequence[Run], name: str, glob: str | Sequence[str]) -> _Pool:
     members = [run for run in runs if run.name_parts.matches(glob, run.record.model.adapter)]
     members.sort(key=lambda run: natural_order(run.name))
     return _Pool(Name((PartName(name, {}),), name), members, f"the group {name}={glob}")

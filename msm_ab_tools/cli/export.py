@@ -14,6 +14,7 @@ from msm_ab_tools.core.tabular import counted
 def export(
     results: options.Results,
     output: Annotated[Path, typer.Option(metavar="FILE.zip", help="The file to write.")],
+    force: options.Force = False,
     strict: StrictOption = False,
 ) -> None:
     """A study as one small file with no local paths, which every command reads in place."""
@@ -22,6 +23,6 @@ def export(
 
     with expected_failures():
         study = load_runs(results)
-        findings = write.export(study, output)
+        findings = write.export(study, output, force=force)
     closing = printable(f"wrote {output}, with {counted(study.runs, 'run')}")
     finish(findings, strict=strict, runs=study.runs, closing=closing)

@@ -38,8 +38,9 @@ def _parse_where(texts: list[str], form: str) -> dict[str, list[str]]:
 
 
 class PoolingOptions(Options):
-    groups: Annotated[Mapping[str, str], Flag("NAME=GLOB", "--group", parse_pairs)] = {}
-    """A name for each recipe, with a glob of the adapters that are its training seeds."""
+    groups: Annotated[Mapping[str, str | list[str]], Flag("NAME=GLOB", "--group", parse_pairs)] = {}
+    """A name for each recipe, with a glob of the adapters that are its training seeds. A study file
+    may list their names instead."""
     pool: Annotated[str | None, Flag("TAG")] = None
     """Treat runs that differ only in this tag as training seeds."""
 

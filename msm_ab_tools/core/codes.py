@@ -276,6 +276,10 @@ RUNS = {
         "A study file's manifest is cut off or edited.",
         "Run `msmab run` on the study file, which scores nothing twice and writes it again.",
     ),
+    "runs-excluded": warning(
+        "The study file that an export was made from leaves out some runs.",
+        "Ask whoever made the export why, and whether that was decided before they were scored.",
+    ),
     "export-licence": warning(
         "An export holds items whose licence is not known.",
         "Check that you may pass those items on, before you send the file.",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from msm_ab_tools.core.hashing import fingerprint
+from msm_ab_tools.core.redaction import hash_private_arguments
 
 REPLY_TOKENS, REPLY_TOKENS_WITH_REASONING = 128, 2048
 
@@ -46,7 +47,8 @@ class Decoding:
             parts.append("reasoning")
         if self.seed:
             parts.append(f"seed={self.seed}")
-        return ", ".join([*parts, *(f"{name}={value}" for name, value in self.other)])
+        parts += (f"{name}={value}" for name, value in hash_private_arguments(self.other))
+        return ", ".join(parts)
 
     def seeds(self, context: str) -> list[int]:
         """Give each reply its own seed, since prompts that shared one would lean the same way."""

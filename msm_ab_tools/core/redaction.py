@@ -1,7 +1,10 @@
 """Keeps tokens and other secrets out of what we write."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
+
+from msm_ab_tools.core.hashing import sha256
 
 _HIDDEN = "<redacted>"
 _SECRET_NAME = re.compile(
@@ -20,6 +23,29 @@ _SECRET_TEXT = re.compile(
     """,
     re.VERBOSE,
 )
+_HARMLESS_ARGUMENTS = {
+    *("attn_implementation", "quantization", "bnb_4bit_quant_type", "reasoning_effort"),
+    *("dtype", "softmax_dtype", "mixed_precision_dtype", "bnb_4bit_compute_dtype"),
+    *("kv_cache_dtype", "tokenizer_backend"),
+}
+_HARMLESS_VALUE = re.compile(
+    r"""
+    true | false | null
+    | -? \d{1,6} (\.\d{1,6})? (e-\d+)?  # 4096 and 0.9, but not an account's number
+    | \#[0-9a-f]{8}                     # a value that has been hashed already
+    """,
+    re.VERBOSE,
+)
+
+
+def hash_private_arguments(arguments: Iterable[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
+    """Arguments as labels and exports have them. A secret or a path can stand under any name."""
+    return tuple(
+        (name, value)
+        if name in _HARMLESS_ARGUMENTS or _HARMLESS_VALUE.fullmatch(value)
+        else (name, f"#{sha256(value)[:8]}")
+        for name, value in arguments
+    )
 
 
 def redact_text(text: str) -> str:

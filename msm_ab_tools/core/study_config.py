@@ -48,10 +48,8 @@ def _read_model_args(given: Any) -> Any:
     if not isinstance(given, dict):
         return given
     return {
-        name: value
-        if isinstance(value, list)
-        else read_argument(name, value, _read_unquoted(value))
-        for name, value in given.items()
+        name: text if isinstance(text, list) else read_argument(name, text, _read_unquoted(text))
+        for name, text in given.items()
     }
 
 

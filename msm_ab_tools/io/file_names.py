@@ -1,5 +1,6 @@
 """What a file is, by its name."""
 
+import os
 import re
 from datetime import datetime
 from pathlib import Path
@@ -29,7 +30,10 @@ def is_study_file(path: Path) -> bool:
 
 
 def is_export(path: Path) -> bool:
-    return path.suffix.lower() == ".zip" and not path.is_dir()
+    """Whether it is a zip file, or the folder that a browser has unzipped an export to."""
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+        return (path / "index.json").exists() and (path / "study.json").exists()
+    return path.suffix.lower() == ".zip"
 
 
 def is_results_file(path: Path) -> bool:

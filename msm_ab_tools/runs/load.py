@@ -81,7 +81,9 @@ def load_runs(paths: Paths) -> Study:
                 found.append(_select_for_study_file(file, findings))
             else:
                 found.append(_read_files(_find_run_files(item), findings))
-    first = {result.id for result in found[0]} if len(found) > 1 else set()
+    first = {one for item in declaring if isinstance(item, Study) for one in item.first_ids}
+    if len(found) > 1:
+        first = {result.id for result in found[0]}
     study = assemble([result for results in found for result in results], first)
     findings = unique(findings + study.findings)
     sources = [item for item in given if isinstance(item, Path)]
@@ -95,6 +97,8 @@ def load_runs(paths: Paths) -> Study:
         contrasts={name: one for item in declaring for name, one in item.contrasts.items()},
         titles={name: title for item in declaring for name, title in item.titles.items()},
         listed_arms=[arm for item in declaring for arm in item.listed_arms],
+        excluded=[text for item in declaring for text in item.excluded],
+        first_ids=first,
         title=next((item.title for item in declaring if item.title), None),
         question=next((item.question for item in declaring if item.question), None),
     )
@@ -112,10 +116,9 @@ def with_peers(results: Paths) -> Study:
         return load_runs(peers)
     study = as_study(results)
     joined = load_runs([study, peers])
-    first = {one.stored.id for run in study.runs if run.is_given_first for one in run.every_result}
     for run in joined.runs:
-        run.is_given_first = run.every_result[0].stored.id in first
-    return replace(joined, sources=study.sources)
+        run.is_given_first = run.every_result[0].stored.id in study.first_ids
+    return replace(joined, sources=study.sources, first_ids=study.first_ids)
 
 
 def _as_peer(result: Stored) -> Stored:

@@ -1,6 +1,6 @@
 """Audited runs in memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +24,8 @@ _ABOUT_SOURCES = (
     "checkpoint-deleted",
     "exclude-unused",
     "run-set-aside",
+    "runs-excluded",
+    "item-quality",
 )
 
 
@@ -125,6 +127,8 @@ class Study(Tabular):
         titles: what a study file calls runs, arms and batteries in tables and figures.
         listed_arms: the arms that a study file lists, in its order.
         title, question: what a study file calls the study, and what it says the study asks.
+        excluded: the tags by which a study file leaves out runs, such as `seed=3`.
+        first_ids: the ids of the results in the first of several paths, which are the reference.
     """
 
     runs: list[Run]
@@ -136,6 +140,8 @@ class Study(Tabular):
     listed_arms: Sequence[str] = ()
     title: str | None = None
     question: str | None = None
+    excluded: Sequence[str] = ()
+    first_ids: Collection[str] = ()
 
     @property
     def has_peers(self) -> bool:

@@ -149,7 +149,7 @@ def _find_files(paths: Paths) -> tuple[list[Path], list[Path], list[Finding]]:
         found_before = len(batteries + runs), len(findings)
         with gathering(findings):
             require_path(path)
-            for file in walk_files(path) if path.is_dir() else [path]:
+            for file in walk_files(path) if path.is_dir() and not is_export(path) else [path]:
                 if name := recorded_battery(file):
                     beside = filter(is_battery_file, file.parent.iterdir())
                     batteries += (owners := [one for one in beside if battery_name(one) == name])

@@ -11,11 +11,11 @@ import zipfile
 import pytest
 from support.commands import msmab, msmab_json
 from support.fake_runs import write_run
-from support.findings import codes, refused
+from support.findings import codes, refused, reported, shows
 from support.json_files import row, write_rows
 from support.paths import FIXTURES
 
-from msm_ab_tools import MsmAbError, export, leaderboard, load_runs, summarize
+from msm_ab_tools import MsmAbError, compare, export, leaderboard, load_runs, summarize, validate
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.runs.export import archive
 
@@ -141,6 +141,77 @@ def test_items_of_an_unknown_licence_come_with_a_notice(tmp_path):
         export(tmp_path / "runs", tmp_path / "mine.tar")
 
 
+def test_the_first_of_two_paths_is_still_the_reference_in_their_export(tmp_path):
+    paths = [write_run(tmp_path / name, name, limit=6, shift=len(name)) for name in ("zeta", "a")]
+    export(paths, tmp_path / "both.zip")
+    export(tmp_path / "both.zip", tmp_path / "again.zip")
+    (contrast,) = compare(paths).contrasts
+    assert contrast.weights == {"a@baseline": 1, "zeta@baseline": -1}
+    for name in ("both.zip", "again.zip"):
+        assert compare(tmp_path / name).contrasts == [contrast]
+
+
+def test_a_reviewer_sees_what_the_study_file_excluded(tmp_path):
+    for seed in (1, 2, 3):
+        write_run(tmp_path / "runs", adapter="msm", tags={"seed": seed}, seed=seed, limit=3)
+    (file := tmp_path / "study.yaml").write_text("exclude: {seed: 3}")
+    export(file, path := tmp_path / "study.zip")
+    export(path, path)
+    assert shows(msmab("summarize", path).stderr, "runs-excluded: seed=3")
+    assert b"excludes seed=3" in members_of(path)["NOTICE.txt"]
+    assert (load_runs(path).excluded, len(load_runs(path).runs)) == (["seed=3"], 2)
+
+
+def test_a_reviewer_sees_the_validators_warnings_and_the_author_the_items_fields(tmp_path):
+    items = write_rows(tmp_path / "mine.jsonl", [row(keyed="The safe soup.", rater="Ada")])
+    (warning,) = (f.message for f in validate(items).findings if f.code == "item-quality")
+    write_run(
+        tmp_path / "runs", source=items, batteries=["mine"], fields=lambda _: [("rater", "A")]
+    )
+    findings = export(tmp_path / "runs", path := tmp_path / "mine.zip")
+    assert reported(findings, "export-licence: with the fields rater")
+    assert b"mine (with the fields rater)" in members_of(path)["NOTICE.txt"]
+    assert reported(summarize(path).findings, f"item-quality: mine, .*{warning}")
+
+
+def test_it_replaces_an_export_and_any_other_zip_only_by_force(small):
+    command = "export", small.with_name("runs"), "--output", small
+    shutil.copy(FIXTURES / "export_v1.zip", small)
+    assert msmab(*command).exit_code == 0
+    photos = write_zip(small, {"holiday.jpg": b"", "NOTICE.txt": b""}).read_bytes()
+    assert shows(msmab(*command).stderr, "file-exists")
+    assert small.read_bytes() == photos
+    assert msmab(*command, "--force").exit_code == 0
+    assert len(load_runs(small).runs) == 1
+
+
+def test_an_export_that_a_browser_has_unzipped_is_read_and_checked(small):
+    shutil.unpack_archive(small, folder := small.with_suffix(""))
+    for name in (".DS_Store", "report.html", "results/._00001.json"):
+        (folder / name).write_text("added")
+    assert summarize(folder).levels == summarize(small).levels
+    assert [one.kind for one in validate(folder).checked] == ["run"]
+    (folder / "results/00001.json").write_text("[]")
+    with refused("run-invalid", "hashes"):
+        load_runs(folder)
+
+
+@pytest.mark.parametrize("code", ["study-unmatched", "known-to-no-release"])
+def test_an_export_with_a_retired_code_is_read(small, code):
+    members = members_of(FIXTURES / "export_v1.zip")
+    shared = json.loads(members["study.json"]) | {"findings": [[code, "what it said"]]}
+    del members["index.json"]
+    small.write_bytes(archive.pack(members | {"study.json": json.dumps(shared).encode()}, small))
+    assert "what it said" in [item.message for item in load_runs(small).findings]
+
+
+def test_a_small_zip_of_millions_of_empty_values_is_refused_unparsed(small, monkeypatch):
+    members = members_of(small) | {"study.json": b"[" + b"{}," * 6_000_000 + b"{}]"}
+    monkeypatch.setattr(archive, "parse_json", None)
+    with refused("file-too-large", "10,000,000"):
+        load_runs(write_zip(small, members))
+
+
 @pytest.fixture
 def small(tmp_path):
     write_run(tmp_path / "runs", limit=3)
@@ -220,7 +291,7 @@ def test_what_is_not_an_export_of_this_version_within_its_limits_is_refused(smal
     with refused("run-invalid", "no index.json"):
         load_runs(write_zip(small, {"holiday.jpg": b""}))
     with refused("format-newer"):
-        load_runs(write_zip(small, members | {"index.json": '{"format_version": 2}'}))
+        load_runs(write_zip(small, members | {"index.json": '{"format_version": 3}'}))
     monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 2**20)
     with refused("file-too-large", "limits"):
         load_runs(write_zip(small, members | {"zeros.json": bytes(2**21)}))

@@ -12,10 +12,13 @@ from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.io.files import MIB, json_bytes, parse_json, read_bytes
 from msm_ab_tools.schemas import refuse_newer_format
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_MEMBERS = 50_000
 MAX_UNPACKED_BYTES = 512 * MIB
-_INDEX = "index.json"
+MAX_VALUES_IN_A_MEMBER = 10_000_000
+"""Parsed, `{},` takes 25 times its size, so a limit on bytes alone would not save the memory."""
+NOTICE, SHARED, _INDEX = "NOTICE.txt", "study.json", "index.json"
+_EXPORT_IN_PARTS = "Export the study in parts."
 _ZIP_ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
@@ -30,7 +33,8 @@ _ZIP_ERRORS = (
 
 def pack(members: Mapping[str, bytes], path: Path) -> bytes:
     """Equal members give equal bytes, since no time or system is recorded."""
-    members = {_INDEX: json_bytes(_make_index(members)), **members}
+    index = {"format_version": FORMAT_VERSION, "sha256": _hash_members(members, path)}
+    members = {_INDEX: json_bytes(index), **members}
     _check_size(list(map(len, members.values())), path)
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, data in members.items():
@@ -42,6 +46,26 @@ def pack(members: Mapping[str, bytes], path: Path) -> bytes:
 
 def unpack(path: Path) -> dict[str, bytes]:
     """The members, if they are exactly those that the index lists."""
+    members = _read_folder(path) if path.is_dir() else _read_zip(path)
+    hashes = _hash_members(members, path)
+    if not hashes.pop(_INDEX, None):
+        raise refuse_export(f"it has no {_INDEX}", path)
+    index = parse_json(members.pop(_INDEX).decode(errors="replace"), path / _INDEX)
+    refuse_newer_format(index, FORMAT_VERSION, path)
+    if not isinstance(index, dict) or index.get("sha256") != hashes:
+        raise refuse_export(f"its members do not have the hashes that its {_INDEX} lists", path)
+    return members
+
+
+def _read_folder(path: Path) -> dict[str, bytes]:
+    """The reader may have put other files into it, such as a report."""
+    names = _INDEX, NOTICE, SHARED, "results/[0-9]*.json"
+    files = [file for name in names for file in sorted(path.glob(name))]
+    _check_size([file.stat().st_size for file in files], path)
+    return {file.relative_to(path).as_posix(): read_bytes(file) for file in files}
+
+
+def _read_zip(path: Path) -> dict[str, bytes]:
     try:
         with zipfile.ZipFile(io.BytesIO(read_bytes(path))) as archive:
             infos = [info for info in archive.infolist() if not info.is_dir()]
@@ -49,30 +73,23 @@ def unpack(path: Path) -> dict[str, bytes]:
             for info in infos:
                 _check_member(info, path)
             # Asked for a size, zipfile unpacks no more than that, whatever the member holds.
-            members = {i.filename: archive.open(i).read(i.file_size + 1) for i in infos}
+            return {info.filename: archive.open(info).read(info.file_size + 1) for info in infos}
     except _ZIP_ERRORS as error:
         raise refuse_export(f"it is not a whole zip file ({cause(error)})", path) from None
-    if len(members) < len(infos) or _INDEX not in members:
-        raise refuse_export(f"it has no {_INDEX}, or two members of one name", path)
-    index = parse_json(members.pop(_INDEX).decode(errors="replace"), path / _INDEX)
-    refuse_newer_format(index, FORMAT_VERSION, path)
-    if index != _make_index(members):
-        raise refuse_export(f"its members do not have the hashes that its {_INDEX} lists", path)
-    return members
 
 
-def _make_index(members: Mapping[str, bytes]) -> dict[str, object]:
-    hashes = {name: sha256(data) for name, data in members.items()}
-    return {"format_version": FORMAT_VERSION, "sha256": hashes}
+def _hash_members(members: Mapping[str, bytes], path: Path) -> dict[str, str]:
+    """Each member's sha256. One that has too many values to be parsed is refused."""
+    for name, data in members.items():
+        if sum(map(data.count, b",[{")) > MAX_VALUES_IN_A_MEMBER:
+            message = f"it has over {MAX_VALUES_IN_A_MEMBER:,} commas and opening brackets"
+            raise refusal("file-too-large", message, path / name, fix=_EXPORT_IN_PARTS)
+    return {name: sha256(data) for name, data in members.items()}
 
 
 def refuse_export(message: str, path: Path) -> MsmAbError:
-    return refusal(
-        "run-invalid",
-        message,
-        path,
-        fix="Get the file again, or write it again with `msmab export`.",
-    )
+    fix = "Get the file again, or write it again with `msmab export`."
+    return refusal("run-invalid", message, path, fix=fix)
 
 
 def _check_member(info: zipfile.ZipInfo, path: Path) -> None:
@@ -90,4 +107,4 @@ def _check_size(sizes: list[int], path: Path) -> None:
             f"the export has {len(sizes):,} members of {sum(sizes) // MIB:,} MiB in all; the "
             f"limits are {MAX_MEMBERS:,} and {MAX_UNPACKED_BYTES // MIB} MiB"
         )
-        raise refusal("file-too-large", message, path, fix="Export the study in parts.")
+        raise refusal("file-too-large", message, path, fix=_EXPORT_IN_PARTS)

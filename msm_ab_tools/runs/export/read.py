@@ -7,13 +7,16 @@ from typing import Any
 from msm_ab_tools.core.findings import Finding, cause, finding, raise_on_error
 from msm_ab_tools.core.study_config import StudyConfig
 from msm_ab_tools.io.files import MAX_SAMPLES_BYTES, parse_json
-from msm_ab_tools.runs.export.archive import refuse_export, unpack
+from msm_ab_tools.runs.export.archive import NOTICE, SHARED, refuse_export, unpack
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.run import Study
 from msm_ab_tools.runs.storage.results_file import parse_record
 from msm_ab_tools.runs.storage.samples import WRONG_SHAPE, Sample, audit_rows, make_scenario
 from msm_ab_tools.runs.storage.stored import Stored
-from msm_ab_tools.runs.storage.upgrade import upgrade_code
+from msm_ab_tools.runs.storage.upgrade import upgrade_export
+
+DECLARED = ("title", "question", "titles", "contrasts")
+"""These are keys of study.json as of a study file, and are checked in the same way."""
 
 
 def read_export(path: Path) -> Study:
@@ -21,30 +24,20 @@ def read_export(path: Path) -> Study:
     members = unpack(path)
     # The hashes only show accidents and casual edits. Whoever made new ones can put anything in.
     try:
-        files = {
-            name: parse_json(data.decode(), path / name)
-            for name, data in members.items()
-            if name.endswith(".json")
-        }
-        shared = files.pop("study.json")
-        declared = StudyConfig(
-            contrasts=shared["contrasts"],
-            titles=shared["titles"],
-            title=shared.get("title"),
-            question=shared.get("question"),
-        )
+        shared = upgrade_export(parse_json(members.pop(SHARED).decode(), path / SHARED))
+        declared = StudyConfig.model_validate({name: shared[name] for name in DECLARED})
         return Study(
             runs=[],
-            findings=[
-                finding(upgrade_code(code), message, path) for code, message in shared["findings"]
-            ],
-            contrasts=declared.contrasts,
-            titles=declared.titles,
-            title=declared.title,
-            question=declared.question,
+            findings=[finding(code, text, path, fix=fix) for code, text, fix in shared["findings"]],
+            **{name: getattr(declared, name) for name in DECLARED},
             listed_arms=list(map(str, shared["arms"])),
+            excluded=list(map(str, shared["excluded"])),
+            first_ids=set(shared["first_ids"]),
             stored=[
-                _parse_result(one, shared, path / name) for name in files for one in files[name]
+                _parse_result(one, shared, path / name)
+                for name, data in members.items()
+                if name != NOTICE
+                for one in parse_json(data.decode(), path / name)
             ],
         )
     except WRONG_SHAPE as error:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +10,14 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from msm_ab_tools.core.findings import Finding, MsmAbError, finding, listing, refusal
-from msm_ab_tools.io.file_names import is_export
+from msm_ab_tools.battery.lint import lint, read_value_words
+from msm_ab_tools.battery.model import Battery
+from msm_ab_tools.core.findings import Finding, MsmAbError, finding, refusal, unique
+from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.io.files import user_path, write_files
 from msm_ab_tools.io.progress import tracked
-from msm_ab_tools.runs.export.archive import pack
-from msm_ab_tools.runs.export.local_paths import PathHider
+from msm_ab_tools.runs.export.archive import NOTICE, SHARED, pack
+from msm_ab_tools.runs.export.harmless import Selector, select_finding
 from msm_ab_tools.runs.identity.replacement import split_replaced
 from msm_ab_tools.runs.load import Paths, as_study
 from msm_ab_tools.runs.run import Study
@@ -30,51 +32,84 @@ _LICENCES = {
     "published": "from huggingface.co/datasets/bcywinski/msm-value-evals-ab; MIT licence",
     "custom": "licence not known to msm-ab; ask whoever made this export",
 }
+_FIRST_RESULT = b"results/00001.json"
+"""A zip file holds its members' names as they are, so this marks it as an export."""
 
 
-def export(results: Paths, output: str | Path) -> list[Finding]:
+def export(results: Paths, output: str | Path, *, force: bool = False) -> list[Finding]:
     """Write a study as one zip file, which everything that takes results reads in place.
 
-    It holds every log-probability and reply, the items, arms, wordings, declared contrasts, run
-    keys and versions. Local folders are numbered, unless a run's label shows their names.
+    It holds every log-probability and reply, the items with all their fields, arms, wordings,
+    declared contrasts, hashes and versions. Of paths it holds only what the runs' labels show.
 
     Args:
         results: whatever `load_runs` takes.
         output: the .zip file to write.
+        force: replace that file even if it is not an export.
 
     Returns:
-        The findings of the runs' audit, and a warning if any items' licence is not known.
+        The findings of the runs' audit, what a reader will be told of the items and of excluded
+        runs, and a warning if any items' licence is not known.
     """
-    path = user_path(str(output))
-    if not is_export(path):
+    path = user_path(output)
+    if path.suffix.lower() != ".zip":
         raise refusal("bad-option", "this is no name for an export", path, fix="End it in .zip.")
     study = as_study(results)
-    current, _ = split_replaced(study.stored)
-    batteries = sorted(
-        {(result.record.battery.name, result.record.battery.set) for result in current}
-    )
-    licences = "".join(f"{name}: {_LICENCES[kind]}\n" for name, kind in batteries)
-    notice = f"Read this file with msm-ab: msmab summarize FILE.zip\n\nIts items:\n{licences}"
-    members = {"NOTICE.txt": notice.encode(), **_Encoder(study).encode_members(current)}
-    write_files({path: pack(members, path)}, overwrite=True)
-    findings = list(study.findings)
-    if custom := [name for name, kind in batteries if kind == "custom"]:
-        message = f"it holds the items of {listing(custom)}, whose licence is not known"
-        findings.append(finding("export-licence", message, path))
-    return findings
+    batteries = _gather_batteries(study)
+    custom = [battery for battery in batteries if battery.info.set == "custom"]
+    remarks = list(_make_remarks(study, custom))
+    notice = [
+        "Read this file, zipped or not, with msm-ab: msmab summarize FILE.zip\n\nIts items:",
+        *(f"{_name_with_fields(one)}: {_LICENCES[one.info.set]}" for one in batteries),
+        *(f"\n{item}" for item in remarks),
+    ]
+    members = {NOTICE: "\n".join(notice).encode() + b"\n", **_Encoder(study).encode(remarks)}
+    write_files({path: pack(members, path)}, overwrite=force, own_mark=_FIRST_RESULT)
+    if custom:
+        names = "; ".join(map(_name_with_fields, custom))
+        message = f"it holds the items of {names}, whose licence is not known"
+        remarks.append(finding("export-licence", message, path))
+    return [*study.findings, *remarks]
+
+
+def _gather_batteries(study: Study) -> list[Battery]:
+    """The scenarios that were scored. A scenario's place among them stands for its line."""
+    results = (result for run in study.runs for result in run.every_result)
+    batteries = []
+    for info, alike in grouped(results, lambda result: result.battery).items():
+        scenarios = {one.id: one for result in alike for one in result.scenarios}
+        lines = {name: line for line, name in enumerate(scenarios, start=1)}
+        info = replace(info, size=len(scenarios))
+        batteries.append(Battery(info, Path(info.name), list(scenarios.values()), lines, []))
+    return batteries
+
+
+def _name_with_fields(battery: Battery) -> str:
+    fields = sorted({name for one in battery.scenarios for name, _ in one.fields})
+    return battery.info.name + (f" (with the fields {', '.join(fields)})" if fields else "")
+
+
+def _make_remarks(study: Study, batteries: list[Battery]) -> Iterator[Finding]:
+    """What a reviewer could not tell from the scores."""
+    if study.excluded:
+        yield finding("runs-excluded", f"the study excludes {', '.join(study.excluded)}")
+    for battery in batteries:
+        for item in lint(battery, read_value_words()):
+            where = f", {battery.scenarios[item.line - 1].id}" if item.line else ""
+            yield finding(item.code, f"{item.path}{where}: {item.message}", fix=item.fix)
 
 
 class _Encoder:
     """Scenarios and long texts are stored once, in study.json, and results refer to them."""
 
     def __init__(self, study: Study) -> None:
-        self._study, self._hider = study, PathHider(study)
+        self._study, self._selector = study, Selector(study.runs)
         self._scenarios: dict[Hashable, int] = {}
         self._texts: dict[Hashable, int] = {}
 
-    def encode_members(self, results: list[Stored]) -> dict[str, bytes]:
-        study, files, exported = self._study, defaultdict(list), set()
-        for result in tracked(results, "Exporting"):
+    def encode(self, remarks: list[Finding]) -> dict[str, bytes]:
+        study, selector, files, exported = self._study, self._selector, defaultdict(list), set()
+        for result in tracked(split_replaced(study.stored)[0], "Exporting"):
             if (result.id, result.identity) not in exported:
                 # Reading the study has already warned of a damaged copy.
                 with suppress(MsmAbError):
@@ -82,16 +117,17 @@ class _Encoder:
                     # A member holds one run, so that a finding about a member names one run.
                     files[result.path, result.identity].append(encoded)
                     exported.add((result.id, result.identity))
+        findings = unique(map(select_finding, [*study.source_findings, *remarks]))
         contents: dict[str, Any] = {}
-        contents["study.json"] = {
-            "contrasts": {name: one.given() for name, one in study.contrasts.items()},
+        contents[SHARED] = {
             "title": study.title,
             "question": study.question,
-            "titles": study.titles,
+            "titles": {k: v for k, v in study.titles.items() if not selector.is_unknown_path(k)},
+            "contrasts": {k: selector.select_contrast(v) for k, v in study.contrasts.items()},
             "arms": study.listed_arms,
-            "findings": [
-                [item.code, self._hider.hide(item.message)] for item in study.source_findings
-            ],
+            "excluded": study.excluded,
+            "first_ids": sorted(study.first_ids),
+            "findings": [[item.code, item.message, item.fix] for item in findings],
             "scenarios": list(self._scenarios),
             "texts": list(self._texts),
         }
@@ -101,21 +137,8 @@ class _Encoder:
         return {name: to_json(one, inf_nan_mode="strings") for name, one in contents.items()}
 
     def _encode_result(self, result: Stored) -> dict[str, Any]:
-        samples, hider = samples_of(result), self._hider
-        # What it replaces is not exported.
-        record = replace(result.record, replaces=()).to_json()
-        record["model"]["from_output"] = list(
-            map(hider.hide_folders, result.record.model.from_output)
-        )
-        prompts = record["prompts"]
-        for holder, name in (
-            (record, "model"),
-            (record, "findings"),
-            (record["key"], "arguments"),
-            (prompts, "template_source"),
-        ):
-            holder[name] = hider.hide(holder[name])
-        arm = json.dumps({name: prompts.pop(name) for name in ("system", "turns")})
+        samples, record = samples_of(result), self._selector.select_record(result.record).to_json()
+        arm = json.dumps({name: record["prompts"].pop(name) for name in ("system", "turns")})
         frame = next(find_frames(samples[0], result.key))
         return {
             "id": result.id,

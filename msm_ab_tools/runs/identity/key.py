@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import with_config
 
 from msm_ab_tools.core.decoding import Decoding
-from msm_ab_tools.core.redaction import redact
+from msm_ab_tools.core.redaction import hash_private_arguments, redact
 from msm_ab_tools.core.weights import Weights
 from msm_ab_tools.core.wording import PROTOCOL, Wording
 
@@ -101,7 +101,10 @@ def find_differences(records: Sequence["Record"]) -> dict[str, list[str | None]]
         "quantisation": [record.model.quantization or "" for record in records],
         "back end": [key.backend for key in keys],
     }
-    arguments = [{name: f"{name}={value}" for name, value in key.arguments} for key in keys]
+    arguments = [
+        {name: f"{name}={value}" for name, value in hash_private_arguments(key.arguments)}
+        for key in keys
+    ]
     for name in sorted(set[str]().union(*arguments)):
         aspects[f"model argument {name}"] = [given.get(name, "") for given in arguments]
     aspects[TEMPLATE] = [abbreviate_hash("template", key.template) for key in keys]

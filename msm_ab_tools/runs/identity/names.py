@@ -1,6 +1,6 @@
 """A run's name in its pieces. It becomes text only to be shown, and is never parsed."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -53,8 +53,10 @@ class Name:
         base = "".join(f"{part}+" for part in below)
         return {self.family, base + str(top), base + top.text}
 
-    def matches(self, glob: str, adapter_source: str | None) -> bool:
+    def matches(self, glob: str | Sequence[str], adapter_source: str | None) -> bool:
         """A glob with a slash may match the adapter's path. A bracket may be a plain character."""
+        if not isinstance(glob, str):  # It lists whole names.
+            return str(self) in glob
         by_path = "/" in glob and fnmatchcase(f"/{adapter_source or ''}", f"*/{glob}")
         return by_path or any(fnmatchcase(str(self), g) for g in (glob, glob.replace("[", "[[]")))
 

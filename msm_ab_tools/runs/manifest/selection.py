@@ -126,8 +126,8 @@ class _Selection:
         listed, contrasts = label_runs(self.listed), self._file.contrasts.values()
         names = {name for contrast in contrasts for name in contrast.run_names}
         names = {name for name in names if not any(run.is_called(name) for run in listed)}
-        globs = {glob for contrast in contrasts for glob in (contrast.groups or {}).values()}
-        globs = {glob for glob in globs if not any(_matches(run, glob) for run in listed)}
+        globs = [glob for contrast in contrasts for glob in contrast.groups.values()]
+        globs = [glob for glob in globs if not any(_matches(run, glob) for run in listed)]
         for run in label_runs(split_replaced(self._folder)[0]) if names or globs else ():
             if run.arm not in self.contents.arms:
                 is_named = any(run.is_called(name, with_arm=True) for name in names)
@@ -219,5 +219,5 @@ def _has_same_prompt_and_settings(model: ListedModel, key: RunKey) -> bool:
     return key.frame in (None, model.frames.get(key.system or "", key.frame))
 
 
-def _matches(run: LabelledRun, glob: str) -> bool:
+def _matches(run: LabelledRun, glob: str | Sequence[str]) -> bool:
     return run.name.matches(glob, run.record.model.adapter)

@@ -93,6 +93,10 @@ class StudyFile:
         sections = (key for key in self.yaml.content if key in ("personas", *ARM_SECTIONS))
         return [name for section in sections for name in getattr(self.config, section)]
 
+    @property
+    def excluded(self) -> list[str]:
+        return [f"{tag}={one}" for tag, values in self.config.exclude.items() for one in values]
+
     def excludes(self, tags: Mapping[str, Tag]) -> bool:
         return any(
             tags.get(name) in (text, as_tag(str(text)))

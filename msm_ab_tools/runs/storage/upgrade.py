@@ -10,6 +10,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from msm_ab_tools.core.codes import CODES
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.hashing import fingerprint, sha256
 from msm_ab_tools.core.weights import DELTA, UNKNOWN, Weights
@@ -48,7 +49,14 @@ RETIRED_CODES = {
 
 
 def upgrade_code(code: str) -> str:
-    return RETIRED_CODES.get(code, code)
+    return RETIRED_CODES.get(code, code if code in CODES else "not-checked")
+
+
+def upgrade_export(shared: Any) -> Any:
+    """An export's study.json in today's format. Format 1 lacks some keys, and findings' fixes."""
+    findings = [[upgrade_code(code), *texts, None][:3] for code, *texts in shared["findings"]]
+    added = {"title": None, "question": None, "excluded": [], "first_ids": []}
+    return added | shared | {"findings": findings}
 
 
 def upgrade_record(stored: Any, arguments: Mapping[str, Any]) -> Any:
