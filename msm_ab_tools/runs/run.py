@@ -160,8 +160,11 @@ class Study(Tabular):
 
     @property
     def source_findings(self) -> list[Finding]:
-        """The findings about its files and folders, which its results would not give again."""
-        return [item for item in self.findings if item.code in _ABOUT_SOURCES]
+        """The findings about its files and folders, which its results would not give again.
+
+        An export that has just been read has no runs yet, and only such findings.
+        """
+        return [item for item in self.findings if item.code in _ABOUT_SOURCES or not self.runs]
 
     @property
     def rows(self) -> list[RunRow]:
