@@ -101,7 +101,8 @@ def test_fetch_validate_score_summarize(hub, llama, tmp_path):
         flags = ("--batteries", source, "--limit", 3, "--output", tmp_path / name)
         assert msmab("run", "--model", llama[0], *flags).exit_code == 0
     levels = msmab_json("summarize", tmp_path / "a", tmp_path / "b")["levels"]
-    assert [level["battery_set"] for level in levels] == ["published"] * 12
+    # Both commands did the same work, so they give one run.
+    assert [level["battery_set"] for level in levels] == ["published"] * 6
     output = msmab_json("compare", tmp_path / "bundled", tmp_path / "b", status=1)
     assert sum(item["code"] == "items-differ" for item in output["findings"]) == 6
 
