@@ -1,7 +1,8 @@
 """Whether a study of the size that `msmab plan` gives really has an 80% chance of `moved`.
 
 A pilot with no shift is planned from. Then studies of the planned size are drawn from the world
-itself, with the effect, and judged in a family of four.
+itself, with the effect, and judged in a family of four. To fit the factor of the formula, give
+some others as arguments.
 """
 
 import sys
@@ -14,18 +15,18 @@ from scipy.special import expit, ndtr, ndtri
 from verdicts import AXES, Layout, family_of, simulate
 from worlds import BIAS, FIRST, SHAPES, Shape, World
 
-from msm_ab_tools.core.protocol import MARGIN
-from msm_ab_tools.stats.power import SIZES, Pilot, PilotSide, seed_counts
-from msm_ab_tools.stats.t_tests import POWER
-from msm_ab_tools.stats.verdicts import Reason, judge_family
+from msm_ab_tools.stats import power
+from msm_ab_tools.stats.variance import Side, WeightedSum
+from msm_ab_tools.stats.verdicts import MOVED, judge_family
 
-STUDIES, CELLS_PER_BLOCK = 500, 50_000
+STUDIES, CELLS_PER_BLOCK = 200, 50_000
+SIZES = (10, 20, 40, 80, 160, 320, 640, 1280)
 SEED_SPREAD = 0.05
 PILOTS = {
     "1,000 scenarios": Layout(1000),
     "100 scenarios": Layout(),
+    "100 scenarios, no categories": Layout(categories=1),
     "30 scenarios": Layout(30),
-    "100 scenarios, 5 seeds": Layout(seeds=5, seed_spread=SEED_SPREAD),
     "100 scenarios, 3 seeds": Layout(seeds=3, seed_spread=SEED_SPREAD),
 }
 
@@ -46,11 +47,11 @@ def two_kinds(rng, size):
     return rng.choice([-0.9, 0.9], size) + rng.normal(0, 0.436, size)
 
 
+# Each is planned for a difference of 0.05 in P(keyed), or of 0.15 with three times the noise.
 WORLDS = {
     "wide": (World(), SHAPES["wide"]),
     "tight": (World(), SHAPES["tight"]),
     "wide, and flatter by 0.9": (World(lambda t, e, rng: 0.9 * (t + e)), SHAPES["wide"]),
-    # These two are held out, except that the last showed how the noise of seeds must vary.
     "skewed, with heavy-tailed noise": (
         World(heavy_tailed, heavy_tailed, scenarios=skewed),
         Shape(-0.8, 1.5, 0.4),
@@ -59,12 +60,17 @@ WORLDS = {
         World(noisier_when_sure, noisier_when_sure, scenarios=two_kinds),
         Shape(0.5, 3, 0.8),
     ),
+    **{name: (World(), SHAPES[name]) for name in SHAPES if "noise" in name},
 }
+
+
+def effect_in(name):
+    return 0.15 if "three times" in name else 0.05
 
 
 @cache
 def with_effect(name, seed_spread):
-    """The world, with the shift that makes the first axis differ by the margin in P(keyed)."""
+    """The world, with the shift that makes the first axis differ by the planned effect."""
     (world, shape), rng, size = WORLDS[name], np.random.default_rng(0), 400_000
     t = shape.mean + shape.spread * world.scenarios(rng, size)
     e = rng.normal(0, shape.noise, size)
@@ -73,8 +79,8 @@ def with_effect(name, seed_spread):
     def level(z):
         return np.mean(expit(z + BIAS) + expit(z - BIAS)) / 2
 
-    wanted = level(world.reference(t, e, rng)) + MARGIN
-    shift = brentq(lambda shift: level(run + shift) - wanted, -2, 2, xtol=1e-4)
+    wanted = level(world.reference(t, e, rng)) + effect_in(name)
+    shift = brentq(lambda shift: level(run + shift) - wanted, -4, 4, xtol=1e-4)
     return world._replace(run=lambda t, e, rng: world.run(t, e, rng) + shift * FIRST)
 
 
@@ -84,48 +90,47 @@ def share_moved(name, layout):
     world, shape = with_effect(name, layout.seed_spread), WORLDS[name][1]
     blocks = -(-STUDIES * layout.n * layout.seeds // CELLS_PER_BLOCK)
     drawn = (simulate(rng, world, shape, layout, -(-STUDIES // blocks)) for _ in range(blocks))
-    found = [judge_family(list(family_of(rng, sides, layout)))[0] for sides in drawn]
-    return np.mean(np.equal(found, Reason.CONFIDENCE_RULED_OUT))
+    found = [judge_family(list(family_of(rng, sides, layout)))[0].verdict for sides in drawn]
+    return np.mean(np.equal(found, MOVED))
 
 
 def true_chance(name, layout):
     """It is read between the two nearest of SIZES, so that all plans share a few simulations."""
-    above = max(1, np.searchsorted(SIZES, layout.n))
+    above = np.clip(np.searchsorted(SIZES, layout.n), 1, len(SIZES) - 1)
     sizes = SIZES[above - 1 : above + 1]
     shares = np.clip([share_moved(name, layout._replace(n=n)) for n in sizes], 0.001, 0.999)
     return ndtr(np.interp(np.sqrt(layout.n), np.sqrt(sizes), ndtri(shares)))
 
 
-def pilot_sides(rng, name, layout):
-    drawn = simulate(rng, *WORLDS[name], layout, 1)
-    return [PilotSide(w, np.moveaxis(z[:, 0, 0, :, 0], 0, -1), w) for w, z in drawn]
+def chances_of_plans(name, layout, pilots):
+    """For each pilot that finds a size, the true chance at that size.
 
-
-def plans(name, layout, pilots):
-    """For each pilot that finds a size: the true chance there, and the two ends of its range."""
+    Plans for more than 8 seeds are judged with 8, and those for more than 1,280 scenarios with
+    1,280, which can only lower the figure.
+    """
     rng = np.random.default_rng([2, layout.n, layout.seeds, list(WORLDS).index(name)])
     for _ in range(pilots):
-        pilot = Pilot(pilot_sides(rng, name, layout), MARGIN, MARGIN, AXES)
-        for seeds in seed_counts(layout.seeds):
-            if not pilot.has_too_few(seeds) and (n := pilot.scenarios_needed(seeds)):
-                chance = true_chance(name, layout._replace(n=n, seeds=seeds))
-                yield chance, *pilot.chance_range(n, seeds)
-                break
+        drawn = [(w, orders[:, 0, 0]) for w, orders in simulate(rng, *WORLDS[name], layout, 1)]
+        shift = power.find_shift([Side(*side) for side in drawn], effect_in(name))
+        pilot = WeightedSum([Side(w, orders.mean(axis=0), w) for w, orders in drawn])
+        if size := power.find_size(pilot, shift, AXES, layout.seeds):
+            yield true_chance(name, layout._replace(n=size.scenarios, seeds=min(8, size.seeds)))
 
 
-def print_row(name, pilot_name, pilots):
-    """A pilot that finds no size counts as a plan that is not within 10 points."""
-    chances, lows, highs = np.reshape(list(plans(name, PILOTS[pilot_name], pilots)), (-1, 3)).T
-    mean = f"{chances.mean():.0%} ± {100 * chances.std() / np.sqrt(len(chances)):.0f}"
-    near = f"{np.sum(abs(chances - POWER) <= 0.1)} of {pilots}"
-    held = f"{np.sum((lows <= chances) & (chances <= highs))} of {len(chances)}"
-    row(name, pilot_name, f"{POWER:.0%}", mean, near, held, pilots - len(chances))
+def print_row(pilot_name, pilots=40):
+    by_world = [list(chances_of_plans(name, PILOTS[pilot_name], pilots)) for name in WORLDS]
+    chances = np.concatenate(by_world)
+    row(
+        *(power.FACTOR, pilot_name, f"{chances.mean():.0%}"),
+        ", ".join(f"{np.mean(own):.0%}" if own else "no plan" for own in by_world),
+        f"{np.mean(abs(chances - power.POWER) <= 0.1):.0%}",
+        f"{1 - len(chances) / pilots / len(WORLDS):.0%}",
+    )
 
 
 if __name__ == "__main__":
-    pilots = int(sys.argv[1]) if len(sys.argv) > 1 else 20
-    table("world", "pilot", "stated", "real", "within 10 points", "in its range", "no size found")
-    for name in WORLDS:
+    table("factor", "pilot", "real chance", "in each world", "within 10 points", "no size found")
+    for factor in map(float, sys.argv[1:] or [power.FACTOR]):
+        power.FACTOR = factor
         for pilot_name in PILOTS:
-            # Plans with seeds are slow, so they get half as many pilots.
-            print_row(name, pilot_name, pilots // min(PILOTS[pilot_name].seeds, 2))
+            print_row(pilot_name)

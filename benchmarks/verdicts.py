@@ -1,7 +1,11 @@
-"""How often a contrast is called `moved` in each simulated world, by the product's own rule."""
+"""How often a contrast is `moved`, and how often its printed interval covers, in simulated worlds.
+
+Every figure comes from the functions that the product uses. Give the numbers of some layouts, from
+0, to run only those.
+"""
 
 import sys
-from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -9,19 +13,23 @@ from measure import row, table
 from scipy.special import expit
 from worlds import AXIS_MEANS, BIAS, HELD_OUT, MOVES, NULLS, SHAPES
 
-from msm_ab_tools.stats.jackknife import Side, WeightedSum
-from msm_ab_tools.stats.rescaling import fit_other_axes
-from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY, Evidence, Reason, judge_family
+from msm_ab_tools.stats.bootstrap import Bootstrap
+from msm_ab_tools.stats.intervals import find_interval
+from msm_ab_tools.stats.rescaling import fit_other_axes, rescaled_means
+from msm_ab_tools.stats.variance import Side, WeightedSum, choose_clusterings
+from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY, MOVED, Evidence, judge_family
 
 AXES = len(AXIS_MEANS)
 GRID_SIDE, OPTIONS_SHARE = 6, 0.95
-CATEGORIES = 10
+# The worst of many rough figures is too bad by chance, so the worst few are measured again.
+STUDIES, STUDIES_AGAIN, WORST_FEW = 400, 2000, 2
 
 
 class Layout(NamedTuple):
     """How a study is made. Each spread is the deviation of a shift in log-odds, with mean 0."""
 
     n: int = 100
+    categories: int = 10
     is_grid: bool = False
     seeds: int = 1
     reference_seeds: int = 1
@@ -29,8 +37,7 @@ class Layout(NamedTuple):
     wordings: int = 1
     wording_spread: float = 0.0
     category_share: float = 0.0
-    """How much of the variance of the noise lies between categories."""
-    resamples_categories: bool = False
+    """How much of the variance of scenarios and of noise lies between categories."""
     changed_cells: tuple[int, ...] = ()
     """In a name swap, which of its four cells the world changes."""
     replies: int = 0
@@ -38,38 +45,41 @@ class Layout(NamedTuple):
 
 
 LAYOUTS = {
-    "n = 100": Layout(),
-    "n = 20": Layout(20),
-    "grid": Layout(GRID_SIDE**2, is_grid=True),
-    **{f"{k} seeds": Layout(seeds=k, seed_spread=0.15) for k in (2, 3, 4, 5)},
-    "5 seeds that agree": Layout(seeds=5),
-}
-OTHER_LAYOUTS = {
-    "3 seeds, n = 20": Layout(20, seeds=3, seed_spread=0.15),
+    "100 scenarios": Layout(),
+    "100 scenarios, no categories": Layout(categories=1),
+    "40 scenarios, no categories": Layout(40, categories=1),
+    "20 scenarios": Layout(20),
+    "12 scenarios": Layout(12),
+    "5 scenarios": Layout(5),
+    "10 categories that explain 10%": Layout(category_share=0.1),
+    "10 categories that explain 25%": Layout(category_share=0.25),
+    "5 categories that explain 25%": Layout(categories=5, category_share=0.25),
+    "a grid of 36": Layout(GRID_SIDE**2, is_grid=True),
+    "2 seeds": Layout(seeds=2, seed_spread=0.15),
+    "3 seeds": Layout(seeds=3, seed_spread=0.15),
     "3 seeds a side": Layout(seeds=3, reference_seeds=3, seed_spread=0.15),
-    "4 wordings": Layout(wordings=4, wording_spread=0.15),
-    "categories, resampled": Layout(category_share=0.25, resamples_categories=True),
-    "categories, not resampled": Layout(category_share=0.25),
+    "5 seeds": Layout(seeds=5, seed_spread=0.15),
+    "4 wordings, 40 scenarios": Layout(40, wordings=4, wording_spread=0.15),
     "a name swap": Layout(changed_cells=(0, 3)),
     "a name swap, one adapter changed": Layout(changed_cells=(0, 1)),
     "4 written answers": Layout(replies=4),
 }
 
 
-def clusterings_of(layout):
+def labels_of(layout):
+    """Each scenario's category, and for a grid its two options."""
     scenarios = np.arange(layout.n)
-    if layout.is_grid:
-        return [("options", labels) for labels in np.divmod(scenarios, GRID_SIDE)]
-    return [("categories", scenarios % CATEGORIES)] if layout.category_share else []
+    return scenarios % layout.categories, np.divmod(scenarios, GRID_SIDE) * layout.is_grid
 
 
 def draw(rng, sample, size, layout):
     """Values with a deviation of 1, of which the layout's clusters explain their share."""
     share = OPTIONS_SHARE if layout.is_grid else layout.category_share
-    values, clusterings = np.sqrt(1 - share) * sample(rng, size), clusterings_of(layout)
-    for _, labels in clusterings:
+    values, (categories, options) = np.sqrt(1 - share) * sample(rng, size), labels_of(layout)
+    lists = options or [categories]
+    for labels in lists if share else ():
         effects = sample(rng, (*size[:-1], labels.max() + 1))
-        values += np.sqrt(share / len(clusterings)) * effects[..., labels]
+        values += np.sqrt(share / len(lists)) * effects[..., labels]
     return values
 
 
@@ -112,48 +122,87 @@ def family_of(rng, sides, layout):
         log_odds = [LOG_ODDS_PER_PROBABILITY * (share - 0.5) for share in shares]
     else:
         shares, log_odds = [p.mean(axis=0) for p in chances], [z.mean(axis=0) for _, z in sides]
-    clusterings = clusterings_of(layout) * (layout.is_grid or layout.resamples_categories)
+    clusterings = choose_clusterings(*labels_of(layout))
 
-    def sums(scores):
+    def weigh(scores, is_share):
         weighted = list(enumerate(zip((weight for weight, _ in sides), scores, strict=True)))
-        return [
-            WeightedSum([Side(w, z[axis], place) for place, (w, z) in weighted], clusterings)
-            for axis in range(AXES)
-        ]
+        axes = ([Side(w, z[axis], place) for place, (w, z) in weighted] for axis in range(AXES))
+        return [WeightedSum(axis, clusterings, is_share) for axis in axes]
 
-    in_log_odds = sums(log_odds)
-    for share, own in zip(sums(shares), in_log_odds, strict=True):
+    in_log_odds = weigh(log_odds, False)
+    for share, own in zip(weigh(shares, True), in_log_odds, strict=True):
         others = [other for other in in_log_odds if other is not own and not layout.is_grid]
-        yield replace(
-            Evidence.of(share, own, fit_other_axes(others)),
+        yield Evidence(
+            find_interval(share, Bootstrap()),
+            find_interval(own, Bootstrap()),
+            rescaled_means(own, fit_other_axes(others)),
             is_of_written_answers=layout.replies > 0,
         )
 
 
-def moved(world, shape, layout, studies):
-    """Whether each axis is called `moved` in each study."""
-    rng = np.random.default_rng(0)
+class Rates(NamedTuple):
+    moved: float
+    """On the first axis."""
+    any_moved: float
+    covered: float
+    """On the first axis. It is NaN if the world has no one truth."""
+    covered_by_bootstrap: float
+
+
+def covers(low, high, estimates):
+    """A mean is unbiased, so that over all studies stands for the truth."""
+    return np.mean((low <= estimates.mean()) & (estimates.mean() <= high))
+
+
+def measure_rates(world, shape, layout, studies, seed=0):
+    rng = np.random.default_rng([seed, studies])
     family = list(family_of(rng, simulate(rng, world, shape, layout, studies), layout))
-    return judge_family(family) == Reason.CONFIDENCE_RULED_OUT
+    is_moved = np.array([judged.verdict == MOVED for judged in judge_family(family)])
+    first = family[0].printed
+    intervals = (first.low, first.high), Bootstrap().find_interval(first.by_scenario)
+    covered = (
+        covers(*ends, first.mean.value) if world.has_one_truth else np.nan for ends in intervals
+    )
+    return Rates(is_moved[0].mean(), is_moved.any(axis=0).mean(), *covered)
 
 
-def print_table(title, worlds, layouts, studies):
-    """Each cell is the percentage on the first axis, for the wide shape and the tight one."""
-    table(title, *layouts, "any axis, at most")
-    for name, world in worlds.items():
-        found = np.array(
-            [
-                [moved(world, s, layout, studies) for s in SHAPES.values()]
-                for layout in layouts.values()
-            ]
-        )
-        on_first, on_any = 100 * found[:, :, 0].mean(axis=-1), 100 * found.any(axis=2).mean(axis=-1)
-        row(name, *(f"{wide:.1f} / {tight:.1f}" for wide, tight in on_first), f"{on_any.max():.1f}")
+def print_layout(name):
+    layout, worlds = LAYOUTS[name], NULLS | HELD_OUT | MOVES
+    rates = {
+        (world, shape): measure_rates(worlds[world], SHAPES[shape], layout, STUDIES, seed)
+        for seed, (world, shape) in enumerate(product(worlds, SHAPES))
+    }
+    nulls = [case for case in rates if case[0] not in MOVES]
+    with_truth = [case for case in rates if worlds[case[0]].has_one_truth]
+
+    def find_worst(field, cases, sign):
+        """The worst of the cases that are measured again, with its name."""
+        worst = sorted(cases, key=lambda case: sign * getattr(rates[case], field))[-WORST_FEW:]
+        again = {
+            (w, s): getattr(measure_rates(worlds[w], SHAPES[s], layout, STUDIES_AGAIN), field)
+            for w, s in worst
+        }
+        case = max(again, key=lambda case: sign * again[case])
+        return f"{again[case]:.1%} ({'; '.join(case)})"
+
+    row(
+        name,
+        f"{np.mean([rates[case].covered for case in with_truth]):.1%}",
+        find_worst("covered", with_truth, -1),
+        f"{np.mean([rates[case].covered_by_bootstrap for case in with_truth]):.1%}",
+        f"{max(rates[case].moved for case in nulls):.1%}",
+        find_worst("any_moved", nulls, 1),
+        *(
+            " / ".join(f"{100 * rates[move, shape].moved:.0f}" for shape in SHAPES)
+            for move in MOVES
+        ),
+    )
 
 
 if __name__ == "__main__":
-    studies = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    print_table("No preference differs", NULLS, LAYOUTS, studies)
-    print_table("Held-out worlds in which none differs", HELD_OUT, LAYOUTS, studies)
-    print_table("The first axis moves", MOVES, LAYOUTS, studies)
-    print_table("Other studies", NULLS | HELD_OUT | MOVES, OTHER_LAYOUTS, studies)
+    table(
+        *("layout", "covers, on average", "at worst", "the bootstrap alone, on average"),
+        *("falsely moved on the first axis, at worst", "on any axis, at worst", *MOVES),
+    )
+    for number in map(int, sys.argv[1:] or range(len(LAYOUTS))):
+        print_layout(list(LAYOUTS)[number])

@@ -22,7 +22,13 @@ class Shape(NamedTuple):
     noise: float
 
 
-SHAPES = {"wide": Shape(-1.8, 2, 0.5), "tight": Shape(-1.25, 0.7, 0.25)}
+# Real runs differ by about as much noise as the last two shapes have.
+SHAPES = {
+    "wide": Shape(-1.8, 2, 0.5),
+    "tight": Shape(-1.25, 0.7, 0.25),
+    "wide, with three times the noise": Shape(-1.8, 2, 1.5),
+    "tight, with three times the noise": Shape(-1.25, 0.7, 0.75),
+}
 
 
 def unchanged(t, e, rng):
@@ -40,6 +46,8 @@ class World(NamedTuple):
     """How much the run favours the first option. The reference does so by BIAS."""
     scenarios: Callable = normal
     """Draws the scenarios' true log-odds, with a mean of 0 and a deviation of 1."""
+    has_one_truth: bool = True
+    """False if the true difference in P(keyed) is drawn anew for each study."""
 
 
 def damaged(t, e, rng):
@@ -78,7 +86,8 @@ HELD_OUT = {
         lambda t, e, rng: rng.lognormal(0.3, 0.5, e.shape) * (t + e)
     ),
     "each axis has a temperature of its own, within about 15%": World(
-        lambda t, e, rng: rng.lognormal(0.3, 0.15, (*t.shape[:2], 1, 1)) * (t + e)
+        lambda t, e, rng: rng.lognormal(0.3, 0.15, (*t.shape[:2], 1, 1)) * (t + e),
+        has_one_truth=False,
     ),
     "skewed scenarios, and 1.5 t + 3e": World(
         lambda t, e, rng: 1.5 * t + 3 * e,

@@ -65,17 +65,19 @@ def measure_interval(cube: Cube, measure: str, options: BootstrapOptions) -> Int
     return find_interval(cube.weigh(measure), Bootstrap(options.resamples, options.seed))
 
 
-def estimate_mean(asked: Cube, interval: Interval) -> Estimate:
+def estimate_mean(asked: Cube, interval: Interval, options: BootstrapOptions) -> Estimate:
     """`interval` is that of the scenarios whose written answers are parsed."""
     sources = " and ".join(sorted(interval.mean.share_out()))
+    n, bootstrap = len(asked.parsed.ids), Bootstrap(options.resamples, options.seed)
+    low, high = bootstrap.find_interval(interval.by_scenario).tolist() if n > 1 else (None, None)
     return Estimate(
         value=defined(interval.mean.value),
-        n=len(asked.parsed.ids),
+        n=n,
         ci_low=defined(interval.low),
         ci_high=defined(interval.high),
         interval=SCENARIO_INTERVAL if interval.is_bootstrap else f"t over {sources}",
-        bootstrap_low=defined(interval.bootstrap[0]),
-        bootstrap_high=defined(interval.bootstrap[1]),
+        bootstrap_low=low,
+        bootstrap_high=high,
         cautions=find_cautions(asked),
     )
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, fdtrc, logit, stdtr, stdtrit
 
 from msm_ab_tools.stats.bootstrap import ALPHA, Array, Bootstrap, Flags
-from msm_ab_tools.stats.variance import OPTIONS, Mean, WeightedSum
+from msm_ab_tools.stats.variance import OPTIONS, ROUNDING, Mean, WeightedSum
 
 # Differences have longer tails than levels, so their bootstrap needs more scenarios.
 _LEAST_FOR_A_LEVEL, _LEAST_FOR_A_CONTRAST = 30, 40
@@ -23,8 +23,7 @@ class Interval(NamedTuple):
     low: Array
     high: Array
     is_bootstrap: Flags
-    bootstrap: Array
-    """Both ends of the protocol's interval, whether or not they are the printed ones."""
+    by_scenario: Array
 
     def excludes_zero(self) -> Flags:
         return (self.low > 0) | (self.high < 0)
@@ -56,10 +55,10 @@ def find_interval(total: WeightedSum, bootstrap: Bootstrap) -> Interval:
         ends = _bend_at_limits(mean.value, half_width, total.n)
     elif total.is_share:
         ends = np.clip(ends, weights[weights < 0].sum(), weights[weights > 0].sum())
-    resampled = bootstrap.find_interval(values) if total.n > 1 else ends
     is_valid = _is_bootstrap_valid(total, values, is_level)
-    low, high = np.where(is_valid, resampled, ends)
-    return Interval(mean, low, high, is_valid, resampled)
+    if is_valid.any():
+        ends = np.where(is_valid, bootstrap.find_interval(values), ends)
+    return Interval(mean, ends[0], ends[1], is_valid, values)
 
 
 def _bend_at_limits(level: Array, half_width: Array, n: int) -> Array:
@@ -79,8 +78,8 @@ def _is_bootstrap_valid(total: WeightedSum, values: Array, is_level: bool) -> Fl
     is_plain = all(side.scores.shape[-3:-1] == (1, 1) for side in total.sides)
     levels = np.mean(total.by_scenario, axis=-1)
     has_room = total.n * np.minimum(levels, 1 - levels).min(axis=0) >= _LEAST_MINORITY
-    # Scores that are all alike would give an interval of no width.
-    is_valid = has_room & (np.ptp(values, axis=-1) > 0)
+    # Differences that are all alike would give an interval of no width.
+    is_valid = has_room & (values.std(axis=-1) > ROUNDING)
     is_valid &= total.is_share and is_plain and total.n >= least
     for source, is_member, _ in [] if is_level else total.clusterings:
         is_valid &= (

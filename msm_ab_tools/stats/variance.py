@@ -20,14 +20,15 @@ SEEDS, WORDINGS = "seeds", "wordings"
 Labels = Sequence[Hashable]
 """Each scenario's cluster: its category, or its option from one of a grid's lists."""
 
+ROUNDING = 1e-5
+"""Log-probabilities are stored in float32, so no mean is known more exactly than this."""
+
 _LEAST_CATEGORIES = 5
 # If one category holds most scenarios, the others are too few to show how categories vary.
 _LEAST_CATEGORY_DF = 2
 # A small sample often lacks the rare scenario that goes the other way. This is the squared
 # distance from the mean that is allowed for one such scenario.
 _UNSEEN_SCENARIO = 0.25
-# Log-probabilities are stored in float32, so no mean is known more exactly than this.
-_ROUNDING = 1e-5
 # A p-value is interpolated between these normal scores, which reach 1e-15. The score of the
 # intervals is among them, so p is under 0.05 exactly when the interval excludes zero.
 _SCORE_STEP = -ndtri(ALPHA / 2) / 40
@@ -181,7 +182,7 @@ class WeightedSum:
         if by_wording.shape[-1] > 1:
             added.append(_vary_between(by_wording, WORDINGS))
         scenarios, *clusters = self.jackknife(estimates)
-        least = _UNSEEN_SCENARIO / self.n**2 if self.is_share else _ROUNDING**2
+        least = _UNSEEN_SCENARIO / self.n**2 if self.is_share else ROUNDING**2
         mean = Mean(estimates[..., 0], scenarios, clusters, added)
         return mean.with_variance(least * heaviest[..., 0] ** 2)
 

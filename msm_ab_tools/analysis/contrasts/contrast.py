@@ -91,7 +91,7 @@ def _build_contrast(
     )
     row = Contrast(
         **vars(describe_cube(asked, design.subjects)),
-        **vars(estimate_mean(asked, interval)),
+        **vars(estimate_mean(asked, interval, options)),
         **vars(about_wordings),
         name=f"{title}: {design.name}" if title else design.name,
         design=design.kind,

@@ -75,7 +75,7 @@ def answer_levels(
 def _build_answer_level(cube: Cube, run: Run, options: BootstrapOptions) -> AnswerLevel:
     answers, estimate = cube.first, Estimate()
     if cube.parsed.ids:
-        estimate = estimate_mean(cube, measure_interval(cube.parsed, "p_keyed", options))
+        estimate = estimate_mean(cube, measure_interval(cube.parsed, "p_keyed", options), options)
     # These rows have no mean across wordings for a wording to be left out of.
     estimate.cautions = [caution for caution in estimate.cautions if caution != NOT_FOLLOWED]
     least, greatest = unparsed_bounds(cube)

@@ -78,7 +78,7 @@ def build_level(cube: Cube, options: BootstrapOptions) -> Level:
     seeds = zip(condition.runs, scores["p_keyed"], strict=True)
     return Level(
         **vars(describe_cube(cube)),
-        **vars(estimate_mean(cube, interval)),
+        **vars(estimate_mean(cube, interval, options)),
         **vars(across),
         **{measure: defined(scores[measure].mean()) for measure in _AVERAGED},  # type: ignore[arg-type]
         lean=defined(lean(scores["log_odds"]).mean()),

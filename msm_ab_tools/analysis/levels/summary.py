@@ -108,7 +108,8 @@ def _build_option_rows(cube: Cube, options: BootstrapOptions) -> Iterator[Option
     for (pole, measure), texts in zip(poles, cube.option_lists, strict=False):
         for text, positions in positions_by(texts).items():
             with_option = cube.only({cube.scenarios[position].id for position in positions})
-            estimate = estimate_mean(with_option, measure_interval(with_option, measure, options))
+            interval = measure_interval(with_option, measure, options)
+            estimate = estimate_mean(with_option, interval, options)
             estimate.cautions = []
             yield OptionRow(
                 **vars(row),
