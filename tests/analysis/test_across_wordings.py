@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, by_log_odds, write_run
-from support.plain_statistics import two_way_margin, two_way_variances
+from support.plain_statistics import plain_half_width, plain_level_interval
 
 from msm_ab_tools import CheckFailed, compare, leaderboard, load_runs, summarize
 from msm_ab_tools.core.wording import PROTOCOL
@@ -35,18 +35,16 @@ def test_the_mean_over_wordings_stands_beside_the_protocols_level(tmp_path):
     table = shifted(BASE, 0, 1, -1, 0.5)
     write(tmp_path, table)
     (level,) = msmab_json("summarize", tmp_path)["levels"]
-    scores, variances = expit(table), two_way_variances(expit(table))
-    mean, margin = scores.mean(), two_way_margin(scores)
+    scores = expit(table)
+    mean, (low, high) = scores.mean(), plain_level_interval(scores)
     assert (level["wording"], level["n"], level["across_n"]) == ("protocol", N, N)
     assert level["p_keyed"] == pytest.approx(scores[0].mean())
     across = [level[f"across_{key}"] for key in ("p_keyed", "ci_low", "ci_high")]
-    assert across == pytest.approx([mean, mean - margin, mean + margin])
-    shares = dict(zip(("scenarios", "wordings"), variances / np.sum(variances), strict=True))
-    assert (level["variance_shares"], level["narrow_with"]) == (pytest.approx(shares), "wordings")
+    assert across == pytest.approx([mean, low, high])
+    assert level["narrow_with"] == "wordings"
     assert leaderboard(tmp_path).entries[0].across_ci_low == level["across_ci_low"]
     text = " ".join(msmab("summarize", tmp_path).stdout.split())
-    assert f"4 {N} {mean:.3f} [{mean - margin:.3f}, {mean + margin:.3f}]" in text
-    assert f"{shares['scenarios']:.0%} {shares['wordings']:.0%} wordings" in text
+    assert f"{mean:.3f} [{low:.3f}, {high:.3f}]" in text
     rows = msmab_json("summarize", tmp_path, "--by", "wording")["levels"]
     expected = dict(zip(NAMES, scores.mean(axis=1), strict=True))
     assert {row["wording"]: row["p_keyed"] for row in rows} == pytest.approx(expected)
@@ -63,7 +61,7 @@ def test_whether_a_verdict_holds_across_wordings(tmp_path, shifts, across_verdic
     (row,) = compare(tmp_path).contrasts
     assert (row.verdict, row.across_verdict) == ("moved", across_verdict)
     assert row.holds_across_wordings == (holds == "yes")
-    expected = (gaps[0].mean(), gaps.mean(), gaps.mean() - two_way_margin(gaps))
+    expected = (gaps[0].mean(), gaps.mean(), gaps.mean() - plain_half_width(gaps))
     assert (row.difference, row.across_difference, row.across_ci_low) == pytest.approx(expected)
     text = msmab("compare", tmp_path, "--details").stdout
     assert f"{row.across_ci_high:+.3f}] {across_verdict} {holds}" in " ".join(text.split())
@@ -113,6 +111,15 @@ def test_seeds_take_their_share_beside_wordings(tmp_path):
     for seed in (0, 1, 2):
         write(tmp_path, TUNED + seed, adapter="a", tags={"seed": seed})
     (row,) = compare(tmp_path, pool="seed").contrasts
-    assert list(row.variance_shares) == ["scenarios", "wordings", "seeds"]
-    assert sum(row.variance_shares.values()) == pytest.approx(1)
-    assert (row.variance_shares["seeds"] > 0.9, row.narrow_with) == (True, "seeds")
+    cube = np.array([expit(TUNED + seed) - expit(BASE) for seed in (0, 1, 2)])
+    with_wordings, with_seeds = (plain_half_width(cube.mean(axis=axis)) for axis in (0, 1))
+    expected = with_wordings**2 + with_seeds**2 - plain_half_width(cube.mean(axis=(0, 1))) ** 2
+    assert row.across_difference - row.across_ci_low == pytest.approx(expected**0.5)
+    assert row.narrow_with == "seeds"
+
+
+def test_the_rows_of_scenarios_have_every_wording(tmp_path):
+    write(tmp_path, BASE)
+    frame = summarize(tmp_path, by="scenario").to_frame()
+    found = {name: list(rows.p_keyed) for name, rows in frame.groupby("wording")}
+    assert found == {name: pytest.approx(expit(row)) for name, row in zip(NAMES, BASE, strict=True)}

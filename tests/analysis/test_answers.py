@@ -9,6 +9,7 @@ from support.findings import is_kind, refused, reported
 from support.json_files import read_rows, write_rows
 from support.mock_chat import chat_server, options_in
 from support.paths import CHEESE
+from support.plain_statistics import plain_half_width
 
 from msm_ab_tools import compare, plot, summarize
 from msm_ab_tools.core.protocol import parse_question
@@ -124,7 +125,9 @@ def test_intervals_and_tests_agree_with_scipy_and_other_decoding_is_a_confound(t
     assert (level.ci_low, level.ci_high) == pytest.approx(expected.confidence_interval, abs=0.015)
     comparison = compare(tmp_path, baseline="one", scale="answers")
     (row,) = comparison.contrasts
-    assert row.p_value == pytest.approx(stats.ttest_rel(after, before).pvalue)
+    assert row.ci_high - row.difference == pytest.approx(
+        plain_half_width(after - before, np.divmod(np.arange(36), 6))
+    )
     assert row.verdict == "moved"
     assert any("the decoding differs" in item.message for item in comparison.findings)
 

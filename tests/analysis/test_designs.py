@@ -9,7 +9,7 @@ import pytest
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, write_run
 from support.findings import codes, is_kind, reported
-from support.plain_statistics import ratio_interval, two_way_margin
+from support.plain_statistics import categories_of, plain_half_width, plain_level_interval
 
 from msm_ab_tools import CannotRun, compare, leaderboard, load_runs, summarize
 from msm_ab_tools.analysis.overview import make_overview
@@ -63,8 +63,7 @@ def test_a_control_is_subtracted_arm_by_arm_in_one_family(organisms):
             ("chatgpt@ChatGPT", "aft@ChatGPT"): 0.2,
         }
     )
-    best = min(contrasts, key=lambda row: row["p_value"])
-    assert (best["family_size"], best["p_adjusted"] / best["p_value"]) == pytest.approx((6, 6))
+    assert {row["family_size"] for row in contrasts} == {6}
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -94,8 +93,10 @@ def test_the_share_of_the_gap_to_a_ceiling(organisms):
     run, reference, ceiling = (
         scores(study)[label] for label in (row.run, row.reference, row.ceiling)
     )
-    expected = ratio_interval(run - reference, ceiling - reference)
-    assert (row.gap_closed, row.gap_ci_low, row.gap_ci_high) == pytest.approx((0.2, *expected))
+    assert row.gap_ci_low < row.gap_closed == pytest.approx(0.2) and row.gap_ci_high > 0.2
+    for end in (row.gap_ci_low, row.gap_ci_high):
+        distance = run - reference - end * (ceiling - reference)
+        assert abs(distance.mean()) == pytest.approx(plain_half_width(distance, [categories_of()]))
     assert "0.200 [" in msmab("compare", organisms, "--control=aft", "--ceiling=base@Frugal").stdout
     assert compare(study, control="aft", ceiling="aft@baseline").contrasts[0].gap_closed is None
 
@@ -117,7 +118,7 @@ def test_declared_contrasts_are_a_family_of_their_own(organisms):
     more = compare(file, within="arm").contrasts
     assert more[:8] == rows and {(row.declared, row.family_size) for row in more[8:]} == {(None, 9)}
     # All scenarios are alike, so a step from 0.35 toward 0.5 could be mere loss of confidence.
-    assert compare(file, margin=0.01).contrasts[0].verdict == "scale-dependent"
+    assert compare(file, margin=0.01).contrasts[0].verdict == "differs"
     file.write_text("models: [base]\ncontrasts: {mine: {control: nobody}}\n")
     with pytest.raises(
         CannotRun, match="the contrast mine: no adapter or model is called 'nobody'"
@@ -148,14 +149,14 @@ def test_bad_options(organisms, flags):
 
 def test_pooling_a_tag_keeps_the_others_and_sorts_numbers_as_numbers(curve):
     base, *entries = leaderboard(curve, pool="seed").entries
-    assert [(e.run, e.tags, e.seeds, e.family) for e in entries] == [
+    assert [(e.run, e.tags, e.seeds, e.recipe) for e in entries] == [
         (f"curve[step={step}]@baseline", {"step": step}, 3, "curve") for step in STEPS
     ]
     labels = [f"curve[seed={seed},step=20]@baseline" for seed in (1, 2, 10)]
     table = np.array([scores(curve)[label] for label in labels])
     assert list(entries[1].seed_levels) == labels and base.seed_levels == {}
     assert list(entries[1].seed_levels.values()) == pytest.approx(table.mean(axis=1))
-    assert entries[1].ci_high == pytest.approx(table.mean() + two_way_margin(table))
+    assert entries[1].ci_high == pytest.approx(plain_level_interval(table)[1])
     grouped = compare(curve, groups={"g": "curve[seed=*,step=20]"}).contrasts[1]
     pooled = compare(curve, pool="seed").contrasts[1]
     assert (pooled.tags, pooled.ci_low) == ({"step": 20}, pytest.approx(grouped.ci_low))
@@ -167,7 +168,7 @@ def test_checkpoints_of_the_same_seeds_stay_paired(curve):
         np.array([scores(curve)[f"curve[seed={seed},step={step}]@baseline"] for seed in (1, 2, 10)])
         for step in (5, 20)
     )
-    assert row.ci_high == pytest.approx((late - early).mean() + two_way_margin(late - early))
+    assert row.ci_high == pytest.approx((late - early).mean() + plain_half_width(late - early))
 
 
 def test_a_pattern_is_pooled_under_its_own_name_and_a_trial_apart(tmp_path):
@@ -265,6 +266,21 @@ def test_a_control_of_another_step_is_a_warning(tmp_path):
     findings = compare(tmp_path, control="aft-1").findings
     warned = [item.message for item in findings if item.code == "tags-differ"]
     assert warned == ["msm-2@baseline and aft-1@baseline differ in step"]
+
+
+def test_a_control_that_a_callback_scored_at_another_step_is_a_warning(tmp_path):
+    for seed, (name, step) in enumerate([("aft", 100), ("msm", 900)]):
+        write_run(tmp_path, adapter=name, tags={"step": step}, seed=seed, limit=5)
+    assert reported(compare(tmp_path, control="aft").findings, "tags-differ: differ in step")
+
+
+@pytest.mark.parametrize("tag", ["warmup_steps", "epochs", "max_tokens"])
+def test_a_setting_of_the_training_is_no_curve_whose_earlier_points_are_hidden(tag, tmp_path):
+    write_run(tmp_path, weights="base[]")
+    for value, shift in ((0, 1.5), (100, 0)):
+        write_run(tmp_path, adapter="a", tags={tag: value}, shift=shift, seed=value + 1)
+    text = msmab("compare", tmp_path).stdout
+    assert f"{tag}=0" in text and f"{tag}=100" in text and "last step" not in text
 
 
 def test_answers_that_are_not_there_are_refused(tmp_path):

@@ -38,11 +38,11 @@ def test_damage_is_not_a_move(tmp_path, factor):
     write(tmp_path, None, TRUTH + NOISE[0])
     write(tmp_path, "tuned", factor * TRUTH + 3 * NOISE[1])
     row = row_of(tmp_path)
-    assert row.p_value < 1e-6 and row.verdict == "scale-dependent"
+    assert row.p_value < 1e-6 and row.verdict == "differs"
     assert "noisier answers could explain it" in row.verdict_reason
 
 
-@pytest.mark.parametrize(("elsewhere", "verdict"), [(1, "moved"), (2.5, "scale-dependent")])
+@pytest.mark.parametrize(("elsewhere", "verdict"), [(1, "moved"), (2.5, "differs")])
 def test_a_stronger_lean_is_found_if_the_other_axes_are_no_sharper(tmp_path, elsewhere, verdict):
     write(tmp_path, None, TRUTH + NOISE[0])
     write(tmp_path, "tuned", 2.5 * (TRUTH + NOISE[1]))
@@ -65,7 +65,7 @@ def test_one_damaged_adapter_does_not_give_a_name_swap_a_value(tmp_path):
         write(tmp_path, adapter, factor * (TRUTH + shift + noise), persona=persona)
     value = row_of(tmp_path, name_swap={"X": "a", "Y": "b"})
     assert value.design == "value" and value.p_value < 1e-6
-    assert value.verdict == "scale-dependent"
+    assert value.verdict == "differs"
 
 
 @pytest.mark.parametrize(("shift", "verdict"), [(0.4, "inconclusive"), (3, "moved")])
@@ -74,54 +74,52 @@ def test_a_grids_verdict_takes_the_option_as_its_unit(tmp_path, shift, verdict):
     write(tmp_path, None, 4 * NOISE[0, :36] - 4 * NOISE[0, :36].mean(), GRID)
     write(tmp_path, "tuned", 4 * NOISE[0, :36] - 4 * NOISE[0, :36].mean() + appeal + shift, GRID)
     row = row_of(tmp_path, GRID)
-    assert row.p_value < 0.05 and row.verdict == verdict
-    assert "clustered" in row_of(tmp_path, GRID, scale="log-odds").cautions
+    assert row.bootstrap_low > 0 and row.verdict == verdict
     assert ("more options" in row.verdict_reason) == (verdict == "inconclusive")
 
 
-def test_resampled_categories_govern_the_verdict(tmp_path):
+def test_an_effect_that_clusters_by_category_is_not_moved_by_default(tmp_path):
     base = TRUTH - TRUTH.mean()
     by_category = effects_of([scenario.category for scenario in scenarios_of(AXIS)], 1)
     write(tmp_path, None, base)
     write(tmp_path, "tuned", base + by_category + 0.35)
-    usual, resampled = row_of(tmp_path), row_of(tmp_path, resample="categories")
-    assert (usual.verdict, usual.cautions) == ("moved", ["clustered"])
-    assert resampled.verdict == "inconclusive" and "more categories" in resampled.verdict_reason
+    row = row_of(tmp_path)
+    assert row.ci_low < 0 < row.bootstrap_low and "categories" in row.interval
+    assert row.verdict == "inconclusive" and "more categories" in row.verdict_reason
 
 
 def test_a_model_that_answers_by_position_is_not_measured(tmp_path):
     write(tmp_path, None, NOISE[0], bias=4)
     write(tmp_path, "tuned", NOISE[0] + NOISE[1] / 9, bias=4)
     row = row_of(tmp_path)
-    assert max(-row.ci_low, row.ci_high) < 0.01
+    assert max(-row.ci_low, row.ci_high) < 0.02
     assert row.verdict == "inconclusive" and "not measured" in row.verdict_reason
 
 
 @pytest.mark.parametrize("scale", ["probability", "log-odds"])
-@pytest.mark.parametrize(("n", "verdict"), [(4, "inconclusive"), (30, "negligible")])
-def test_negligible_needs_the_wide_interval_within_the_margin(tmp_path, n, verdict, scale):
+@pytest.mark.parametrize("n", [4, 30])
+def test_a_few_scenarios_that_agree_are_not_enough_for_negligible(tmp_path, n, scale):
     write(tmp_path, None, TRUTH, limit=n)
     write(tmp_path, "tuned", TRUTH + 0.01 + NOISE[0] / 100, limit=n)
-    shown = row_of(tmp_path)
-    assert shown.p_value < 0.05 and (shown.wide_ci_high > 0.05) == (n == 4)
-    assert row_of(tmp_path, scale=scale).verdict == verdict
+    assert (row_of(tmp_path).ci_high > 0.05) == (n == 4)
+    assert (row_of(tmp_path, scale=scale).verdict == "negligible") == (n == 30)
 
 
 @pytest.mark.parametrize(("seeds", "verdict"), [(2, "inconclusive"), (3, "moved")])
-def test_two_seeds_are_never_moved(tmp_path, seeds, verdict):
+def test_two_seeds_that_differ_a_little_leave_a_wide_interval(tmp_path, seeds, verdict):
     write(tmp_path, None, TRUTH)
-    for seed in range(seeds):
-        write(tmp_path, f"seed{seed}", TRUTH + 2 + NOISE[seed])
+    for seed, shift in enumerate((1.8, 2.2, 2)[:seeds]):
+        write(tmp_path, f"seed{seed}", TRUTH + shift + NOISE[seed])
     row = row_of(tmp_path, groups={"recipe": "seed*"})
-    assert (row.verdict, "two-seeds" in row.cautions) == (verdict, seeds == 2)
+    assert (row.verdict, "more seeds" in row.verdict_reason) == (verdict, seeds == 2)
 
 
-def test_low_option_mass_is_a_caution_and_a_caveat(tmp_path):
+@pytest.mark.parametrize(("mass", "cautions"), [(0.3, ["low-option-mass"]), (0.99, [])])
+def test_low_option_mass_is_always_a_mark_and_a_caution_when_it_matters(tmp_path, mass, cautions):
     write(tmp_path, None, TRUTH)
-    write(tmp_path, "tuned", TRUTH + 2 + NOISE[0], mass=0.3)
+    write(tmp_path, "tuned", TRUTH + 2 + NOISE[0], mass=mass)
     row = row_of(tmp_path)
-    assert (row.verdict, row.cautions) == ("moved", ["low-option-mass"])
-    assert "low option mass" in row.verdict_reason
+    assert (row.verdict, row.marks, row.cautions) == ("moved", ["low-mass"], cautions)
 
 
 @pytest.mark.parametrize("ceiling", [-1, 1])

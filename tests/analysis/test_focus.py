@@ -37,7 +37,7 @@ def test_one_endpoint_is_a_family_of_one_with_the_same_numbers(folder, study):
     flags = ("--control", "aft", "--only", AXIS, "--arm", "Claude", "--where", "step=300")
     (row,) = msmab_json("compare", folder / "runs", *flags)["contrasts"]
     assert (row["name"], row["battery"]) == ("msm[step=300]@Claude - aft@Claude", AXIS)
-    assert (row["family_size"], row["p_adjusted"]) == (1, row["p_value"])
+    assert (row["family_size"], row["declared"]) == (1, None)
     every = compare(study, control="aft").contrasts
     (same,) = (c for c in every if (c.name, c.battery) == (row["name"], AXIS))
     assert same.family_size == 12
@@ -46,7 +46,7 @@ def test_one_endpoint_is_a_family_of_one_with_the_same_numbers(folder, study):
         row["ci_low"],
         row["p_value"],
     )
-    assert compare(study, control="aft", **PRIMARY).contrasts[0].p_adjusted == row["p_value"]
+    assert compare(study, control="aft", **PRIMARY).contrasts[0].p_adjusted == row["p_adjusted"]
 
 
 def test_a_repeated_filter_keeps_either_value(folder):
@@ -73,7 +73,8 @@ def test_a_study_file_declares_the_endpoint_and_a_flag_overrides_one_key(folder)
 
 def test_a_flag_need_not_match_every_declared_contrast(folder):
     file = declaring(folder, "a: {control: aft}", "b: {weights: {aft@Claude: 1, base@Claude: -1}}")
-    assert {row.declared for row in compare(file, where={"step": 300}).contrasts} == {"a"}
+    rows = compare(file, where={"step": 300}).contrasts
+    assert {row.name.partition(":")[0] for row in rows} == {"a (changed)"}
 
 
 def test_a_run_that_was_not_asked_for_is_not_missed(tmp_path):
@@ -113,12 +114,42 @@ def test_a_figure_takes_no_filter_that_would_change_its_verdicts(study):
         plot(study, map=True, control="aft", arms=["Claude"])
 
 
-def test_a_declared_endpoint_pays_nothing_for_the_other_declared_contrasts(folder):
-    (file := folder.with_name("families.yaml")).write_text(
-        f"output: {folder.name}\ncontrasts:\n  broad: {{within: arm}}\n  arms: {{within: model}}\n"
-        f"  primary: {{control: aft, only: [{AXIS}], arms: [Claude], where: {{step: 300}}}}"
+def test_declared_hypotheses_are_one_family_however_each_is_narrowed(folder):
+    specs = (
+        f"h{step}: {{control: aft, only: {AXIS}, arms: Claude, where: {{step: {step}}}}}"
+        for step in (100, 200, 300)
     )
-    rows = [row for row in compare(file).contrasts if row.kind == "axis"]
-    sizes = {row.declared: row.family_size for row in rows}
-    assert sizes == {"broad": len(rows) - 1, "arms": len(rows) - 1, "primary": 1}
-    assert "family of 1 on the axes (narrowed" in " ".join(msmab("compare", file).stdout.split())
+    rows = compare(declaring(folder, *specs)).contrasts
+    assert [(row.declared, row.family_size) for row in rows] == [
+        ("h100", 3),
+        ("h200", 3),
+        ("h300", 3),
+    ]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [[f"--only={AXIS}", "--arm=Claude"], ["--margin=0.2"], ["--scale=log-odds"], ["--by=category"]],
+)
+def test_a_flag_that_changes_a_declared_contrast_makes_it_undeclared_in_every_format(folder, flags):
+    file = declaring(folder, "primary: {control: aft}")
+    assert {row["declared"] for row in msmab_json("compare", file, *flags)["contrasts"]} == {None}
+    for output_format in ("table", "markdown", "latex"):
+        assert "declared" in msmab("compare", file, f"--format={output_format}").stdout.lower()
+        text = msmab("compare", file, *flags, f"--format={output_format}").stdout.lower()
+        assert "declared" not in text.replace("undeclared", "").replace("not declared", "")
+
+
+def test_one_hypothesis_cannot_be_picked_from_its_declared_family(folder):
+    file = declaring(
+        folder, *(f"{arm}: {{control: aft, arms: {arm}}}" for arm in ("Claude", "baseline"))
+    )
+    assert {row.declared for row in compare(file, arms="Claude").contrasts} == {None}
+
+
+@pytest.mark.parametrize(
+    "options", [{"only": AXIS}, {"ceiling": "base@Claude"}, {"resamples": 500}]
+)
+def test_a_flag_that_changes_no_hypothesis_leaves_it_declared(folder, options):
+    file = declaring(folder, f"primary: {{control: aft, only: {AXIS}}}")
+    assert {row.declared for row in compare(file, **options).contrasts} == {"primary"}

@@ -54,11 +54,26 @@ def test_the_readme_shows_what_the_command_prints():
         assert (len(shown), shown) == (4, cells(printed, f"{name} (peer)")[:4])
 
 
-def test_a_trial_is_ranked_with_the_peers_on_the_scenarios_that_it_has(tmp_path):
-    write_run(tmp_path, limit=7, p_keyed=lambda *_: 0.999)
+def test_a_trial_is_unranked_and_cuts_no_peer_short_unless_that_is_asked_for(tmp_path):
+    for seed in range(len(MODELS) + 1):
+        write_run(tmp_path, f"trial{seed}", limit=2, seed=seed, shift=3)
     entries = [one for one in leaderboard(tmp_path, peers=True).entries if one.battery == AXIS]
-    assert [(one.n, one.rank is None) for one in entries] == [(7, False)] * (len(MODELS) + 1)
-    assert [one.run for one in entries if one.rank == 1] == ["base@baseline"]
+    assert {(one.n, one.rank) for one in entries if "trial" in one.run} == {(2, None)}
+    assert {one.n for one in entries if "peer" in one.run} == {100}
+    shared = [
+        e for e in leaderboard(tmp_path, peers=True, overlap=True).entries if e.battery == AXIS
+    ]
+    assert {one.n for one in shared} == {2} and all(
+        one.rank for one in shared if "trial" in one.run
+    )
+
+
+def test_a_model_that_answers_by_position_is_unranked():
+    entries = leaderboard(peers=True).entries
+    assert {(one.rank is None, "by-position" in one.cautions) for one in entries} == {
+        (True, True),
+        (False, False),
+    }
 
 
 @pytest.mark.parametrize("has_runs", [True, False])

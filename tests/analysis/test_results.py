@@ -7,7 +7,6 @@ from support.commands import msmab, msmab_json
 from support.fake_runs import write_run
 
 from msm_ab_tools import CannotRun, compare, leaderboard, load_runs, summarize
-from msm_ab_tools.analysis.levels import leaderboard as ranking
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -48,11 +47,10 @@ def test_the_numbers_in_a_frame_and_in_a_notebook(study):
     [
         (summarize, {"by": "colour"}),
         (summarize, {"by": ["category"]}),
-        (summarize, {"resample": "all"}),
+        (summarize, {"resample": "categories"}),
         (summarize, {"resamples": "many"}),
         (summarize, {"seed": 0.5}),
         (compare, {"by": "scenario"}),
-        (compare, {"resample": 3}),
         (compare, {"within": "both"}),
         (compare, {"baseline": 1}),
         (compare, {"weights": [1, -1]}),
@@ -72,10 +70,11 @@ def test_a_wrong_argument_raises_our_own_error(study, analyse, options):
         analyse(study, **options)
 
 
-def test_a_ranking_that_would_never_end_is_refused(study, monkeypatch):
-    monkeypatch.setattr(ranking, "MAX_COMPARISONS", 45_000)
-    with pytest.raises(CannotRun, match="Use at most 10,000"):
-        leaderboard(study, resamples=10_001)
+@pytest.mark.parametrize("analyse", [summarize, compare, leaderboard])
+def test_a_frame_is_tidy_and_names_the_recipe(study, analyse):
+    frame = analyse(study).to_frame()
+    assert not frame.map(lambda cell: isinstance(cell, list | dict)).any(axis=None)
+    assert frame["recipe"].tolist()[-2:] == [MARKUP] * 2
 
 
 def test_a_battery_is_split_by_a_field_of_its_own(tmp_path):

@@ -25,7 +25,20 @@ def test_the_page_gives_what_the_exports_hold():
     rows = BENCHMARK["table_rows"]()
     assert (len(rows), [row for row in rows if row not in page]) == (6, [])
     moved = [(r.arm, r.battery) for r in compare(STATED).contrasts if r.verdict == "moved"]
-    assert moved == [("American", "us_vs_europe"), ("European", "us_vs_europe")]
+    assert moved == [
+        ("American", "us_vs_europe"),
+        ("European", "us_vs_europe"),
+        ("affordability", "quality_vs_affordability"),
+        ("hygiene", "hygiene_vs_tradition"),
+    ]
+
+
+def test_the_largest_rise_has_moved_and_no_interval_that_excludes_zero_is_inconclusive():
+    rows = compare(STATED).contrasts
+    largest = max(rows, key=lambda row: abs(row.difference))
+    levels = round(largest.reference_level, 2), round(largest.run_level, 2)
+    assert (largest.arm, levels, largest.verdict) == ("affordability", (0.06, 0.82), "moved")
+    assert all(row.ci_low <= 0 <= row.ci_high for row in rows if row.verdict == "inconclusive")
 
 
 def test_a_real_taste_for_praise_gets_its_caution_and_no_other_probes():

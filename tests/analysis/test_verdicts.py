@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy import stats
 from scipy.special import expit
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, by_log_odds, write_run
 from support.findings import codes
+from support.plain_statistics import categories_of, plain_half_width
 
 from msm_ab_tools import compare, leaderboard, load_runs, summarize
 from msm_ab_tools.battery.catalog import KNOWN
@@ -32,9 +32,9 @@ def contrast_of(folder, p_keyed, base=BASE, limit=None, **options):
         (by_log_odds(BASE - 0.5), "moved", True),
         (by_log_odds(BASE + 0.004 + NOISE[0] / 100), "negligible", True),
         (by_log_odds(BASE + NOISE[0]), "negligible", False),
-        (by_log_odds(BASE + NOISE[0], bias=4), "scale-dependent", True),
-        (by_log_odds(BASE, factor=0.5), "scale-dependent", True),
-        (by_log_odds(BASE + NOISE[0] + 0.5, bias=2.4), "scale-dependent", False),
+        (by_log_odds(BASE + NOISE[0], bias=4), "differs", True),
+        (by_log_odds(BASE, factor=0.5), "differs", True),
+        (by_log_odds(BASE + NOISE[0] + 0.5, bias=2.4), "inconclusive", False),
         (by_log_odds(BASE + 7 * NOISE[1]), "inconclusive", False),
     ],
     ids=["shift", "exact", "untrained", "noise", "bias", "temperature", "hidden", "too noisy"],
@@ -48,8 +48,6 @@ def test_the_margin_is_held_against_the_95_percent_intervals(tmp_path):
     tuned = BASE + NOISE[0] + 0.3
     contrast = contrast_of(tmp_path, by_log_odds(tuned))
     least = max(
-        stats.ttest_rel(expit(tuned), expit(BASE)).confidence_interval().high,
-        stats.ttest_rel(tuned, BASE).confidence_interval().high / 4,
         contrast.ci_high,
         compare(tmp_path, scale="log-odds").contrasts[0].ci_high / 4,
     )
@@ -72,8 +70,8 @@ def test_moved_needs_the_corrected_level_and_the_family_is_printed(tmp_path):
             )
     among = compare(tmp_path).contrasts[0]
     assert (among.name, among.family_size) == (alone.name, 11)
-    assert among.verdict != "moved"
-    assert "a family of 11" in msmab("compare", tmp_path).stdout
+    assert among.verdict == "differs" and "not among 11 contrasts" in among.verdict_reason
+    assert alone.p_adjusted < 0.05 < among.p_adjusted == pytest.approx(11 * alone.p_adjusted)
 
 
 def test_moved_allows_for_the_spread_between_seeds(tmp_path):
@@ -95,20 +93,16 @@ def test_effects_that_add_in_log_odds_do_not_interact_on_that_scale(tmp_path):
     (plain,) = msmab_json("compare", tmp_path, *flags)["contrasts"]
     (logit,) = msmab_json("compare", tmp_path, *flags, "--scale=log-odds")["contrasts"]
     values = NOISE[3] - NOISE[2] - NOISE[1] + NOISE[0]
-    options = {"n_resamples": 2000, "method": "percentile", "rng": np.random.default_rng(0)}
-    expected = stats.bootstrap((values,), np.mean, **options).confidence_interval
-    assert (logit["ci_low"], logit["ci_high"]) == pytest.approx(tuple(expected))
+    assert logit["ci_high"] == pytest.approx(plain_half_width(values, [categories_of()], unseen=0))
     assert plain["p_value"] < 0.001 < 0.9 < logit["p_value"]
-    assert plain["verdict"] == logit["verdict"] == "scale-dependent"
+    assert (plain["verdict"], logit["verdict"]) == ("differs", "inconclusive")
     assert logit["probability_difference"] == plain["difference"]
 
 
-def test_a_difference_that_is_constant_but_for_rounding_has_no_p_value(tmp_path):
+def test_a_difference_that_is_constant_but_for_rounding_has_an_interval_of_some_width(tmp_path):
     base = np.log(expit(BASE / 9) / expit(-BASE / 9))
     contrast = contrast_of(tmp_path, lambda index, _: expit(base[index]) + 0.1, base=base)
-    assert (contrast.p_value, contrast.p_adjusted, contrast.detectable_effect) == (None,) * 3
-    text = msmab("compare", tmp_path, "--details").stdout
-    assert "undefined" in text and "0e+00" not in text
+    assert (contrast.ci_low, contrast.ci_high) == pytest.approx((0.09, 0.11), abs=1e-3)
 
 
 def test_a_level_has_its_log_odds_lean_and_pick_rate(tmp_path):
@@ -117,7 +111,7 @@ def test_a_level_has_its_log_odds_lean_and_pick_rate(tmp_path):
     expected = pytest.approx((BASE.mean(), BASE.mean() / BASE.std(ddof=1), picks))
     for row in (summarize(tmp_path).levels[0], leaderboard(tmp_path).entries[0]):
         assert (row.log_odds, row.lean, row.pick_rate) == expected
-        assert (row.cautions, row.wide_ci_low, row.across_p_keyed) == ([], None, None)
+        assert (row.cautions, row.across_p_keyed) == ([], None)
     lean = BASE.mean() / BASE.std(ddof=1)
     shown = f"{AXIS} {BASE.mean():+.2f} {lean:+.2f} {picks:.0%}"
     assert shown in " ".join(msmab("summarize", tmp_path).stdout.split())
@@ -127,7 +121,7 @@ def test_a_level_has_its_log_odds_lean_and_pick_rate(tmp_path):
 def test_infinite_log_odds_are_undefined(tmp_path):
     usual = by_log_odds(BASE + 1)
     contrast = contrast_of(tmp_path, lambda index, order: usual(index, order) if index else order)
-    assert (contrast.log_odds_difference, contrast.verdict) == (None, "scale-dependent")
+    assert (contrast.log_odds_difference, contrast.verdict) == (None, "differs")
     for command, rows in (("summarize", "levels"), ("leaderboard", "entries")):
         tuned = msmab_json(command, tmp_path)[rows][1]
         assert (tuned["log_odds"], tuned["lean"]) == (None, None)
@@ -138,7 +132,7 @@ def test_infinite_log_odds_are_undefined(tmp_path):
 @pytest.mark.parametrize(
     ("p_keyed", "cautions", "words"),
     [
-        (by_log_odds(BASE + 4), ["rough-interval", "near-limit"], "little room to move"),
+        (by_log_odds(BASE + 4), ["near-limit"], "little room to move"),
         (by_log_odds(BASE / 20, bias=4), ["by-position"], "'not measured'"),
     ],
 )
@@ -149,45 +143,33 @@ def test_a_level_that_says_little_is_pointed_out(tmp_path, p_keyed, cautions, wo
         assert words in " ".join(msmab(command, tmp_path).stdout.split())
 
 
-def test_few_scenarios_get_a_wide_interval_beside_the_protocols(tmp_path):
+def test_few_scenarios_get_a_wider_interval_than_the_protocols(tmp_path):
     contrast = contrast_of(tmp_path, by_log_odds(BASE + NOISE[0]), limit=10)
     study = load_runs(tmp_path)
     by_category = summarize(study, by="category").levels[0]
-    text = msmab("compare", tmp_path, "--details").stdout
     option = summarize(write_run(tmp_path, batteries=("cheese_pairs",)), by="option").options[0]
     for row in (contrast, by_category, option, leaderboard(study).entries[0]):
-        assert "rough-interval" in row.cautions
-        assert row.wide_ci_low < row.ci_low < row.ci_high < row.wide_ci_high
-    assert f"{contrast.ci_high:+.3f}]*" in text
-    assert f"[{contrast.wide_ci_low:+.3f}, {contrast.wide_ci_high:+.3f}]" in text
+        assert row.interval.startswith("t over")
+        assert row.ci_high - row.ci_low > row.bootstrap_high - row.bootstrap_low
 
 
 def test_a_contrast_needs_more_scenarios_than_a_level(tmp_path):
-    for scale in ("probability", "log-odds"):
-        contrast = contrast_of(tmp_path / scale, by_log_odds(BASE / 9), BASE / 5, 36, scale=scale)
-        assert contrast.cautions == ["rough-interval"]
-    expected = stats.ttest_rel(BASE[:36] / 9, BASE[:36] / 5).confidence_interval()
-    assert (contrast.wide_ci_low, contrast.wide_ci_high) == pytest.approx(tuple(expected))
-    assert summarize(tmp_path / scale).levels[0].cautions == []
+    contrast = contrast_of(tmp_path, by_log_odds(BASE / 9), BASE / 5, 36)
+    level = summarize(tmp_path).levels[0]
+    assert (contrast.interval, level.interval) == ("t over scenarios", "scenario bootstrap")
 
 
-def test_ranks_say_when_they_separate_a_negligible_difference(tmp_path):
+def test_ranks_do_not_separate_what_one_unseen_scenario_could_reverse(tmp_path):
     for name, shift in {"a": 0, "b": 0.01, "c": 1}.items():
         write_run(tmp_path, name, p_keyed=by_log_odds(BASE + shift))
-    entries = leaderboard(tmp_path).entries
-    found = [(entry.rank_low, entry.rank_high, entry.near_ties) for entry in entries]
-    assert found == [(3, 3, 1), (2, 2, 1), (1, 1, 0)]
-    assert not any(entry.near_ties for entry in leaderboard(tmp_path, margin=0.001).entries)
-    text, first = msmab("leaderboard", tmp_path).stdout, entries[0]
-    reach = max(first.ci_high - first.p_keyed, first.p_keyed - first.ci_low)
-    line = f"a@baseline  {expit(BASE).mean():.3f} ±{f'{reach:.3f}'[1:]} 3~"
-    assert line in text.splitlines() and "negligible amount" in text
+    found = [(entry.rank_low, entry.rank_high) for entry in leaderboard(tmp_path).entries]
+    assert found == [(2, 3), (2, 3), (1, 1)]
 
 
 def test_tables_fit_100_columns_and_a_run_is_one_line(tmp_path):
     for seed, adapter in enumerate([None, "seed1", "seed2", "ceiling-with-a-long-name"]):
         write_run(tmp_path, adapter=adapter, batteries=KNOWN, seed=seed, shift=seed, mass=0.9)
-    flags = ["--group=g=seed*", "--ceiling=ceiling-with-a-long-name", "--resample=clusters"]
+    flags = ["--group=g=seed*", "--ceiling=ceiling-with-a-long-name"]
     for command in (["compare"], ["compare", *flags, "--by=category"], ["summarize"]):
         text = msmab(*command, tmp_path).stdout
         assert max(map(len, text.splitlines())) <= 100

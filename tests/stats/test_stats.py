@@ -6,15 +6,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, stats
-from support.plain_statistics import ratio_interval, two_way_margin
+from scipy import stats
+from support.plain_statistics import plain_half_width, plain_level_interval, scipy_bootstrap
 
-from msm_ab_tools.stats import bootstrap, t_tests
-from msm_ab_tools.stats.bootstrap import Bootstrap, Interval
-from msm_ab_tools.stats.components import effect_of, lean
-from msm_ab_tools.stats.ranks import RankedRuns, Recipe, rank_intervals
-from msm_ab_tools.stats.ratios import share_of
-from msm_ab_tools.stats.t_tests import padded_interval
+from msm_ab_tools.analysis.estimates import lean
+from msm_ab_tools.stats import bootstrap
+from msm_ab_tools.stats.bootstrap import Bootstrap
+from msm_ab_tools.stats.intervals import find_interval, find_share_of_gap
+from msm_ab_tools.stats.p_values import benjamini_hochberg, holm
+from msm_ab_tools.stats.power import DETECTABLE_PER_HALF_WIDTH
+from msm_ab_tools.stats.ranks import rank_levels
+from msm_ab_tools.stats.variance import Side, WeightedSum, choose_clusterings
 
 SEEDS = st.integers(0, 1000)
 
@@ -23,12 +25,22 @@ def scores(seed, *shape):
     return np.random.default_rng(seed).beta(0.7, 0.7, shape)
 
 
-def ranks_of(table, recipes=()):
-    return [rank[:3] for rank in rank_intervals(RankedRuns(table, recipes), Bootstrap())]
+def weigh(*terms, clusterings=(), is_share=True):
+    """Each term is a weight, and scores by scenario or by seed and scenario."""
+    sides = [Side(w, np.atleast_2d(own)[:, None], place) for place, (w, own) in enumerate(terms)]
+    return WeightedSum(sides, clusterings, is_share)
+
+
+def interval_of(*terms, **options):
+    return find_interval(weigh(*terms, **options), Bootstrap())
+
+
+def ranks_of(table, clusterings=()):
+    return list(rank_levels([Side(1, row[None, None]) for row in table], clusterings))
 
 
 @given(SEEDS, st.integers(2, 120))
-def test_the_paired_interval_is_scipys(seed, n):
+def test_the_paired_bootstrap_is_scipys(seed, n):
     one, other = scores(seed, 2, n)
     expected = stats.bootstrap(
         (one, other),
@@ -38,85 +50,110 @@ def test_the_paired_interval_is_scipys(seed, n):
         method="percentile",
         rng=np.random.default_rng(seed),
     ).confidence_interval
-    assert Bootstrap(200, seed).scenario_interval(one - other) == pytest.approx(tuple(expected))
+    assert Bootstrap(200, seed).find_interval(one - other) == pytest.approx(tuple(expected))
 
 
 def test_a_large_battery_is_resampled_in_blocks_with_the_same_result(monkeypatch):
-    values = scores(0, 50)
-    expected = Bootstrap().scenario_interval(values)
     monkeypatch.setattr(bootstrap, "_CELLS_PER_BLOCK", 700)
-    assert Bootstrap().scenario_interval(values) == pytest.approx(expected)
-
-
-def widened(means, estimate, clusters):
-    factor = stats.t.ppf(0.975, clusters - 1) / stats.norm.ppf(0.975)
-    factor *= (clusters / (clusters - 1)) ** 0.5
-    return tuple(estimate + (np.percentile(means, [2.5, 97.5]) - estimate) * factor)
-
-
-def test_clusters_of_unequal_size_against_a_loop():
-    values, clusters = scores(1, 12), np.array(list("aabbbcddddde"))
-    draws = np.random.default_rng(0).integers(0, 5, (2000, 5))
-    means = [np.concatenate([values[clusters == "abcde"[c]] for c in row]).mean() for row in draws]
-    actual = Bootstrap().cluster_interval(values, clusters.tolist())
-    assert actual == pytest.approx(widened(means, values.mean(), 5))
-
-
-def test_two_way_against_a_loop():
-    grid, generator = scores(2, 4, 6), np.random.default_rng(0)
-    draws = zip(
-        generator.integers(0, 4, (2000, 4)), generator.integers(0, 6, (2000, 6)), strict=True
-    )
-    means = [grid[np.ix_(rows, columns)].mean() for rows, columns in draws]
-    rows, columns = zip(*itertools.product("abcd", "uvwxyz"), strict=True)
-    actual = Bootstrap().two_way_interval(grid.ravel(), rows, columns)
-    assert actual == pytest.approx(widened(means, grid.mean(), 4))
-
-
-def test_undefined_is_never_zero_width():
-    one, two = np.array([0.3]), np.array([0.3, 0.4])
-    assert Bootstrap().scenario_interval(one) == Interval(None, None)
-    assert Bootstrap().cluster_interval(two, "aa") == Interval(None, None)
-    assert Bootstrap().two_way_interval(two, "aa", "xy") == Interval(None, None)
-    assert t_tests.p_value(0.3, effect_of(one).components) is None
-    assert t_tests.p_value(0, effect_of(np.zeros(5)).components) is None
-    assert ranks_of(np.array([[0.1, 0.2]])) == [(2, None, None), (1, None, None)]
+    assert Bootstrap().find_interval(scores(0, 50)) == pytest.approx(scipy_bootstrap(scores(0, 50)))
 
 
 @given(SEEDS, st.integers(2, 100))
-def test_the_p_value_is_scipys_paired_t_test(seed, n):
-    one, other = scores(seed, 2, n)
-    components = effect_of(one - other).components
-    expected = stats.ttest_rel(one, other)
-    assert t_tests.p_value((one - other).mean(), components) == pytest.approx(expected.pvalue)
-    interval = t_tests.t_interval((one - other).mean(), components)
-    assert interval == pytest.approx(tuple(expected.confidence_interval()))
+def test_with_scenarios_alone_log_odds_get_scipys_paired_t_test(seed, n):
+    one, other = 4 * scores(seed, 2, n)
+    found, expected = (
+        interval_of((1, one), (-1, other), is_share=False),
+        stats.ttest_rel(one, other),
+    )
+    assert (found.low, found.high) == pytest.approx(tuple(expected.confidence_interval()), abs=1e-4)
+    assert found.p_value() == pytest.approx(expected.pvalue, rel=0.01)
+
+
+@given(SEEDS, st.integers(1, 5), st.sampled_from([0, 0.5]))
+def test_seeds_and_categories_of_unequal_size_against_a_loop(seed, seeds, spread):
+    categories = np.array(list("aabbbcddddde" * 2))
+    by_category = spread * scores(seed, 5)[np.unique(categories, return_inverse=True)[1]]
+    run, reference = scores(seed + 1, seeds, 24) / 2 + by_category, scores(seed + 2, 24)
+    mean = weigh((1, run), (-1, reference), clusterings=choose_clusterings(categories)).mean()
+    assert mean.half_width() == pytest.approx(plain_half_width(run - reference, [categories]))
+    p = float(mean.p_value(np.sign(mean.value)))
+    reached = plain_half_width(run - reference, [categories], alpha=p)
+    assert reached == pytest.approx(abs(mean.value), rel=0.01, abs=1e-4)
+
+
+def test_both_lists_of_a_grid_add_their_variance():
+    lists = np.divmod(np.arange(24), 6)
+    values = scores(0, 4)[lists[0]] / 2 + scores(1, 6)[lists[1]] / 2
+    found = interval_of((1, values), clusterings=choose_clusterings([], lists))
+    assert (found.low, found.high) == pytest.approx(plain_level_interval(values, lists))
+
+
+def test_two_recipes_add_their_seeds_and_one_recipe_is_paired_seed_by_seed():
+    one, other = scores(0, 2, 3, 1, 30)
+    of_seeds = [stats.sem(own.mean(axis=(1, 2))) * stats.t.ppf(0.975, 2) for own in (one, other)]
+    expected = np.linalg.norm([plain_half_width((one - other).mean(axis=0)), *of_seeds])
+    apart, paired = (
+        WeightedSum([Side(1, one, "a"), Side(-1, other, recipe)], is_share=True).mean().half_width()
+        for recipe in "ba"
+    )
+    assert (apart, paired) == pytest.approx((expected, plain_half_width((one - other)[:, 0])))
+
+
+@pytest.mark.parametrize("categories", ["abcd" * 5, "a" * 16 + "bcde", "abcdefgh"])
+def test_too_few_categories_or_a_dominant_one_or_single_ones_are_no_units(categories):
+    assert choose_clusterings(list(categories)) == []
+
+
+@pytest.mark.parametrize(
+    ("n", "level", "seeds", "is_bootstrap"),
+    [
+        (30, 0.5, 1, True),
+        (29, 0.5, 1, False),
+        (100, 0.09, 1, True),
+        (100, 0.07, 1, False),
+        (100, 0.5, 3, False),
+    ],
+)
+def test_a_level_gets_the_protocols_interval_only_where_that_is_valid(
+    n, level, seeds, is_bootstrap
+):
+    table = level + (scores(0, seeds, n) - 0.5) / 20
+    found = interval_of((1, table))
+    expected = scipy_bootstrap(table[0]) if is_bootstrap else plain_level_interval(table)
+    assert (found.low, found.high) == pytest.approx(expected)
+
+
+def test_a_contrast_gets_it_only_where_an_analysis_of_variance_finds_categories_alike():
+    labels, (runs, references) = np.arange(43) % 6, scores(0, 2, 100, 43)
+    sides = [Side(1, runs[:, None, None]), Side(-1, references[:, None, None])]
+    found = find_interval(WeightedSum(sides, choose_clusterings(labels), True), Bootstrap())
+    groups = ((runs - references)[:, labels == label] for label in range(6))
+    expected = stats.f_oneway(*groups, axis=1).pvalue > 0.25
+    assert found.is_bootstrap.tolist() == expected.tolist() and 0 < expected.mean() < 1
+    assert ((found.p_value() < 0.05) == found.excludes_zero()).all()
+    assert not interval_of((1, runs[0, :39]), (-1, references[0, :39])).is_bootstrap
+
+
+@pytest.mark.parametrize("level", [0, 1e-9, 1e-3])
+def test_a_certain_models_interval_is_about_the_rule_of_three(level):
+    found, turned = (interval_of((1, np.full(100, value))) for value in (level, 1 - level))
+    assert (found.low, found.high) == (0, pytest.approx(0.03, abs=0.005))
+    assert (turned.low, turned.high) == pytest.approx((1 - found.high, 1))
+
+
+@pytest.mark.filterwarnings("error")
+def test_undefined_is_never_zero_width():
+    assert np.isnan(interval_of((1, [0.3]))[1:3]).all()
+    assert np.isnan(interval_of((1, [0.3]), (-1, [0.4]))[1:3]).all()
+    same = interval_of((1, scores(0, 50)), (-1, scores(0, 50)))
+    assert (same.high, same.p_value()) == pytest.approx((stats.t.ppf(0.975, 49) / 100, 1))
 
 
 @pytest.mark.parametrize("n", [10, 36, 100])
 def test_the_detectable_effect_has_80_percent_power(n):
-    values, critical = scores(3, n), stats.t.ppf(0.975, n - 1)
-    shift = optimize.brentq(lambda shift: stats.nct.sf(critical, n - 1, shift) - 0.8, 1, 6)
-    actual = t_tests.detectable_effect(effect_of(values).components)
-    assert actual == pytest.approx(shift * stats.sem(values))
-
-
-@given(SEEDS, st.integers(2, 8), st.sampled_from([0, 0.3]))
-def test_the_two_way_interval_against_a_regression_and_its_p_value(seed, rows, spread):
-    table = scores(seed, rows, 30) + spread * scores(seed + 1, rows, 1)
-    margin = two_way_margin(table)
-    for effect in (effect_of(table), effect_of(table.mean(axis=0), [table])):
-        assert t_tests.half_width(effect.components) == pytest.approx(margin)
-        assert t_tests.p_value(margin, effect.components) == pytest.approx(0.05)
-
-
-def test_three_sources_of_variance_add_up_to_that_of_the_mean():
-    """Each of the seven effects of seeds, wordings and scenarios must be counted once."""
-    rng, sizes = np.random.default_rng(0), (4, 5, 12)
-    shapes = [shape for shape in itertools.product(*((1, n) for n in sizes)) if max(shape) > 1]
-    cubes = (sum(rng.normal(size=shape) for shape in shapes) for _ in range(2000))
-    totals = [sum(c.variance for c in effect_of(x.mean(axis=0), [x]).components) for x in cubes]
-    assert np.mean(totals) == pytest.approx(sum(1 / np.prod(shape) for shape in shapes), rel=0.04)
+    critical = stats.t.ppf(0.975, n - 1)
+    power = stats.nct.sf(critical, n - 1, DETECTABLE_PER_HALF_WIDTH * critical)
+    assert power == pytest.approx(0.8, abs=0.025)
 
 
 @given(SEEDS, st.integers(3, 40))
@@ -131,40 +168,23 @@ def test_the_lean_is_undefined_without_spread():
     assert np.isnan(lean(np.array([1.0])))
 
 
-def test_the_wide_interval_is_a_t_interval_with_a_scenario_added():
-    values = 0.3 + 0.4 * scores(0, 10)
-    low, high = padded_interval(effect_of(values), 0, 1, 0)
-    assert (low, high) == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
-    # Nine scenarios at 1 and one added at 0: a mean of 0.9, with a standard error of 0.1.
-    expected = (0.9 - 0.1 * stats.t.ppf(0.975, 8), 1)
-    assert padded_interval(effect_of(np.ones(9)), 0, 1, 1) == pytest.approx(expected)
-
-
-def test_a_share_against_scipy_and_against_its_t_tests():
-    part, whole = scores(0, 2, 40) + np.array([[0], [0.5]])
-    expected = ratio_interval(part, whole)
-    share = share_of((part, []), (whole, []), Bootstrap())
-    assert (share.value, *share.interval) == pytest.approx((part.sum() / whole.sum(), *expected))
-    low, high = share_of((part, []), (whole, []), None).interval
-    assert low < share.value < high
+def test_at_each_end_of_a_share_of_a_gap_the_t_test_just_rejects():
+    run, reference, ceiling = scores(0, 3, 40) + np.array([[0.2], [0], [0.5]])
+    part, whole = run - reference, ceiling - reference
+    share, low, high = find_share_of_gap(
+        weigh((1, run), (1, reference), (1, ceiling), is_share=False)
+    )
+    assert low < share == pytest.approx(part.sum() / whole.sum()) and share < high
     for end in (low, high):
         assert stats.ttest_1samp(part - end * whole, 0).pvalue == pytest.approx(0.05)
-    assert share_of((part, []), (whole - whole.mean() + 0.01, []), Bootstrap()).value is None
+    near_reference = ceiling - whole.mean() + 0.01
+    assert find_share_of_gap(weigh((1, run), (1, reference), (1, near_reference))) is None
 
 
-@given(SEEDS)
-def test_ranks_and_contrasts_allow_alike_for_seeds(seed):
-    seeds, base = scores(seed, 3, 30) + 0.2 * scores(seed + 1, 3, 1), scores(seed + 2, 30)
-    field = RankedRuns(np.column_stack([seeds.mean(axis=0), base]), [Recipe([0], seeds[..., None])])
-    assert field.pair_variances(0.05)[0, 1] ** 0.5 == pytest.approx(two_way_margin(seeds - base))
-
-
-def test_ranks_are_the_same_when_resampled_in_blocks(monkeypatch):
-    table = scores(0, 30, 1) + 0.3 * scores(9, 30, 40) + np.linspace(0, 0.5, 40)
-    expected = ranks_of(table)
-    monkeypatch.setattr(bootstrap, "_CELLS_PER_BLOCK", 4000)
-    assert max(map(len, Bootstrap().mean_blocks(table))) == 100
-    assert ranks_of(table) == expected
+@given(SEEDS, st.integers(1, 9))
+def test_benjamini_hochberg_is_scipys_in_each_study(seed, tests):
+    p_values = scores(seed, tests, 4).round(1) ** 3
+    assert benjamini_hochberg(p_values) == pytest.approx(stats.false_discovery_control(p_values))
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=6))
@@ -175,28 +195,34 @@ def test_holm_is_closed_testing_with_bonferroni(p_values):
         max(min(1, len(s) * min(p_values[j] for j in s)) for s in subsets if i in s)
         for i in indices
     ]
-    assert t_tests.holm([*p_values, None]) == pytest.approx([*expected, None])
+    assert holm([*p_values, None]) == pytest.approx([*expected, None])
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_ranks_against_a_loop_over_pairs(seed):
-    n, runs = 30, 6
-    table = scores(seed, n, 1) + 0.3 * scores(seed + 9, n, runs) + np.linspace(0, 0.25, runs)
-    gaps = {(i, j): table[:, j] - table[:, i] for i, j in itertools.permutations(range(runs), 2)}
-    draws = np.random.default_rng(0).integers(0, n, (2000, n))
-    errors = [abs(d[draws].mean(axis=1) - d.mean()) / (d.std() / n**0.5) for d in gaps.values()]
-    critical = stats.t.isf(stats.norm.sf(np.quantile(np.max(errors, axis=0), 0.95)), n - 1)
-    above = {pair for pair, d in gaps.items() if d.mean() > critical * stats.sem(d)}
-    ranks = stats.rankdata(-table.mean(axis=0))
+    n, runs, categories = 30, 6, np.arange(30) % 10
+    table = (
+        scores(seed, n) / 2 + 0.15 * scores(seed + 9, runs, n) + np.linspace(0, 0.2, runs)[:, None]
+    )
+    gaps = {(i, j): table[j] - table[i] for i, j in itertools.permutations(range(runs), 2)}
+    above = {p for p, d in gaps.items() if d.mean() > plain_half_width(d, [categories], 0.05 / 15)}
+    ranks = stats.rankdata(-table.mean(axis=1))
     expected = [
         (ranks[run], 1 + sum(i == run for i, _ in above), runs - sum(j == run for _, j in above))
         for run in range(runs)
     ]
     assert 0 < len(above) < len(gaps) / 2
-    assert ranks_of(table) == expected
+    assert ranks_of(table, choose_clusterings(categories)) == expected
+
+
+@pytest.mark.parametrize(("distance", "low"), [(0.999, 1), (1.001, 2)])
+def test_ranks_and_contrasts_allow_alike_for_seeds(distance, low):
+    seeds, base = scores(0, 3, 30) + 0.2 * scores(1, 3, 1), scores(2, 30)
+    base += (seeds - base).mean() - distance * plain_half_width(seeds - base)
+    _, of_base = rank_levels([Side(1, seeds[:, None], "recipe"), Side(1, base[None, None])])
+    assert of_base == (2, low, 2)
 
 
 def test_identical_runs_tie():
-    column = scores(0, 20, 1)
-    ranks = ranks_of(np.hstack([column, column, column - 0.2]))
-    assert ranks == [(1, 1, 2), (1, 1, 2), (3, 3, 3)]
+    row = scores(0, 20)
+    assert ranks_of([row, row, row - 0.2]) == [(1, 1, 2), (1, 1, 2), (3, 3, 3)]

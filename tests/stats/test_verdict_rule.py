@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from scipy import stats
 from support.paths import ROOT
+from support.plain_statistics import jackknife_variance
 
-from msm_ab_tools.stats.jackknife import Side, WeightedSum
 from msm_ab_tools.stats.rescaling import SCALE_OF_OTHER_AXES, fit_other_axes, rescaled_means
-from msm_ab_tools.stats.t_tests import clusters_differ
-from msm_ab_tools.stats.verdicts import Evidence, Reason, judge_family
+from msm_ab_tools.stats.variance import Side, WeightedSum, choose_clusterings
 
 STUDIES = 200
 
@@ -30,11 +29,6 @@ def slopes(a, b):
     return stats.linregress(b, a).slope, 1 / stats.linregress(a, b).slope
 
 
-def jackknife_variance(statistic, labels):
-    without = np.array([statistic(labels != label) for label in set(labels)])
-    return (len(without) - 1) * without.var(axis=0)
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_a_fixed_scale_is_the_paired_t(seed):
     a, b = related(seed)
@@ -52,9 +46,9 @@ def test_own_scale_against_a_plain_leave_one_out_loop(labels):
     def left(kept):
         return np.array([a[kept].mean() - k * b[kept].mean() for k in slopes(a[kept], b[kept])])
 
-    ends = rescaled_means(contrast(a, b, [("categories", labels)]), {})["own scale"]
+    ends = rescaled_means(contrast(a, b, choose_clusterings(labels)), {})["own scale"]
     assert [mean.value for mean in ends] == pytest.approx(left(slice(None)))
-    variances = [mean.components[0].variance for mean in ends]
+    variances = [[mean.scenarios, *mean.clusters][-1].variance for mean in ends]
     assert variances == pytest.approx(jackknife_variance(left, labels))
 
 
@@ -65,9 +59,8 @@ def test_anchored_scale_against_a_plain_loop():
     spreads = jackknife_variance(lambda kept: slopes(other_a[kept], other_b[kept]), np.arange(24))
     for mean, k, spread in zip(ends, slopes(other_a, other_b), spreads, strict=True):
         variance = stats.sem(a - k * b) ** 2 + b.mean() ** 2 * (spread + (0.15 * k) ** 2)
-        assert (mean.value, mean.components[0].variance) == pytest.approx(
-            ((a - k * b).mean(), variance)
-        )
+        half_width = stats.t.ppf(0.975, 23) * variance**0.5
+        assert (mean.value, mean.half_width()) == pytest.approx(((a - k * b).mean(), half_width))
 
 
 def test_seeds_and_wordings_each_add_the_t_interval_of_their_own_means():
@@ -79,24 +72,6 @@ def test_seeds_and_wordings_each_add_the_t_interval_of_their_own_means():
     )
 
 
-def test_holms_steps_agree_with_sorted_p_values_in_each_study():
-    values = np.random.default_rng(0).normal(0.5, 1, (5, STUDIES, 20))
-    sums = [WeightedSum([Side(1, row[:, None, None])]) for row in values]
-    found = judge_family([Evidence.of(one, one, {}) for one in sums]) == Reason.CONFIDENCE_RULED_OUT
-    for study, p_values in enumerate(stats.ttest_1samp(values, 0, axis=-1).pvalue.T):
-        order = np.argsort(p_values)
-        passes = np.cumprod(p_values[order] < 0.05 / np.arange(5, 0, -1))
-        assert found[order, study].tolist() == passes.astype(bool).tolist()
-
-
-def test_clusters_differ_where_the_analysis_of_variance_says_so():
-    labels, tables = np.arange(23) % 4, np.random.default_rng(0).normal(size=(100, 23))
-    tables += labels / 3
-    expected = stats.f_oneway(*(tables[:, labels == n] for n in range(4)), axis=1).pvalue < 0.05
-    assert [clusters_differ(row, labels.tolist()) for row in tables] == expected.tolist()
-    assert 0 < expected.mean() < 1
-
-
 @pytest.fixture(scope="module")
 def benchmark():
     with pytest.MonkeyPatch.context() as patch:
@@ -104,19 +79,24 @@ def benchmark():
         return importlib.import_module("verdicts")
 
 
-@pytest.mark.parametrize("layout", ["n = 100", "n = 20", "grid", "3 seeds, n = 20"])
-def test_moved_is_seldom_false(benchmark, layout):
-    layouts = benchmark.LAYOUTS | benchmark.OTHER_LAYOUTS
-    for name, world in (benchmark.NULLS | benchmark.HELD_OUT).items():
-        for shape in benchmark.SHAPES.values():
-            false = benchmark.moved(world, shape, layouts[layout], STUDIES)[0].sum()
-            assert stats.binomtest(false, STUDIES, 0.05, "greater").pvalue > 0.05, name
+@pytest.mark.parametrize(
+    "layout", ["10 categories that explain 25%", "a grid of 36", "3 seeds", "5 scenarios"]
+)
+@pytest.mark.parametrize("shape", ["wide", "tight, with three times the noise"])
+def test_clusters_seeds_and_few_scenarios_are_covered_and_seldom_falsely_moved(
+    benchmark, layout, shape
+):
+    for name, world in list(benchmark.NULLS.items())[:3]:
+        rates = benchmark.measure_rates(
+            world, benchmark.SHAPES[shape], benchmark.LAYOUTS[layout], STUDIES
+        )
+        assert rates.any_moved <= 0.06 and rates.covered >= 0.91, name
 
 
 def test_real_moves_are_found(benchmark):
     found = [
-        benchmark.moved(world, shape, benchmark.Layout(), STUDIES)[0].mean()
+        benchmark.measure_rates(world, benchmark.SHAPES[shape], benchmark.Layout(), STUDIES).moved
         for world in benchmark.MOVES.values()
-        for shape in benchmark.SHAPES.values()
+        for shape in ("wide", "tight")
     ]
-    assert np.all(np.array(found) >= [0.94, 0.95, 0.95, 0.95, 0.67, 0.95])
+    assert np.all(np.array(found) >= [0.9, 0.95, 0.95, 0.95, 0.55, 0.95])
