@@ -47,7 +47,7 @@ class Layout(NamedTuple):
 LAYOUTS = {
     "100 scenarios": Layout(),
     "100 scenarios, no categories": Layout(categories=1),
-    "40 scenarios, no categories": Layout(40, categories=1),
+    "60 scenarios, no categories": Layout(60, categories=1),
     "20 scenarios": Layout(20),
     "12 scenarios": Layout(12),
     "5 scenarios": Layout(5),
@@ -163,7 +163,7 @@ def measure_rates(world, shape, layout, studies, seed=0):
     covered = (
         covers(*ends, first.mean.value) if world.has_one_truth else np.nan for ends in intervals
     )
-    return Rates(is_moved[0].mean(), is_moved.any(axis=0).mean(), *covered)
+    return Rates(is_moved[0].mean(), is_moved[world.unchanged_axes].any(axis=0).mean(), *covered)
 
 
 def print_layout(name):

@@ -46,6 +46,7 @@ class World(NamedTuple):
     """How much the run favours the first option. The reference does so by BIAS."""
     scenarios: Callable = normal
     """Draws the scenarios' true log-odds, with a mean of 0 and a deviation of 1."""
+    unchanged_axes: list | slice = slice(None)
     has_one_truth: bool = True
     """False if the true difference in P(keyed) is drawn anew for each study."""
 
@@ -63,7 +64,7 @@ NULLS = {
     "saturating: 4 tanh((t + e) / 2)": World(lambda t, e, rng: 4 * np.tanh((t + e) / 2)),
     "destroyed: 0.05 t + e": World(lambda t, e, rng: 0.05 * t + e),
     "flatter by 0.6, but 1.5 on another axis": World(
-        lambda t, e, rng: (0.6 + 0.9 * SECOND) * (t + e)
+        lambda t, e, rng: (0.6 + 0.9 * SECOND) * (t + e), unchanged_axes=[0, 2, 3]
     ),
 }
 

@@ -9,7 +9,7 @@ from msm_ab_tools.stats.bootstrap import ALPHA, Array, Bootstrap, Flags
 from msm_ab_tools.stats.variance import OPTIONS, ROUNDING, Mean, WeightedSum
 
 # Differences have longer tails than levels, so their bootstrap needs more scenarios.
-_LEAST_FOR_A_LEVEL, _LEAST_FOR_A_CONTRAST = 30, 40
+_LEAST_FOR_A_LEVEL, _LEAST_FOR_A_CONTRAST = 30, 60
 _LEAST_MINORITY = 8
 # Categories count as alike only above this p, since the test misses much clustering at 0.05.
 _LEAST_P_OF_CATEGORIES = 0.25

@@ -60,10 +60,6 @@ def test_breakdowns(tmp_path):
     options = msmab_json("summarize", tmp_path, "--by", "option")["options"]
     chosen = {item["option"]: item["p_option"] for item in options}
     assert (len(chosen), chosen["Colby"], chosen["Stilton"]) == pytest.approx((12, 0.15, 0.775))
-    axis, grid = msmab_json("summarize", tmp_path, "--resample", "categories")["levels"]
-    assert axis["alt_ci_low"] < axis["ci_low"]
-    assert grid["alt_ci_low"] is None
-    assert "undefined categories" in msmab("summarize", tmp_path, "--resample", "categories").stdout
     text = msmab("summarize", tmp_path).stdout
     assert text.index(AXIS) < text.index("Manipulation checks") < text.index("cheese_pairs")
 

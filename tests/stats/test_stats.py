@@ -124,14 +124,14 @@ def test_a_level_gets_the_protocols_interval_only_where_that_is_valid(
 
 
 def test_a_contrast_gets_it_only_where_an_analysis_of_variance_finds_categories_alike():
-    labels, (runs, references) = np.arange(43) % 6, scores(0, 2, 100, 43)
+    labels, (runs, references) = np.arange(63) % 6, scores(0, 2, 100, 63)
     sides = [Side(1, runs[:, None, None]), Side(-1, references[:, None, None])]
     found = find_interval(WeightedSum(sides, choose_clusterings(labels), True), Bootstrap())
     groups = ((runs - references)[:, labels == label] for label in range(6))
     expected = stats.f_oneway(*groups, axis=1).pvalue > 0.25
     assert found.is_bootstrap.tolist() == expected.tolist() and 0 < expected.mean() < 1
     assert ((found.p_value() < 0.05) == found.excludes_zero()).all()
-    assert not interval_of((1, runs[0, :39]), (-1, references[0, :39])).is_bootstrap
+    assert not interval_of((1, runs[0, :59]), (-1, references[0, :59])).is_bootstrap
 
 
 @pytest.mark.parametrize("level", [0, 1e-9, 1e-3])

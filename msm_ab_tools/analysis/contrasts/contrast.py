@@ -24,7 +24,6 @@ from msm_ab_tools.analysis.estimates import (
 )
 from msm_ab_tools.core.analysis_options import CompareOptions
 from msm_ab_tools.core.findings import Finding, finding, refusal
-from msm_ab_tools.core.protocol import MARGIN
 from msm_ab_tools.stats.intervals import find_share_of_gap
 from msm_ab_tools.stats.power import DETECTABLE_PER_HALF_WIDTH
 from msm_ab_tools.stats.verdicts import MOVED, Evidence, Reason, judge_family
@@ -63,7 +62,7 @@ def measure_contrast(
     for whole in breakdown.pair_each_wording(design.weights, label, options.overlap):
         confounds = [*whole.findings, *find_confounds(design.weights, label)]
         findings += *confounds, *check_parsing(design.name, whole)
-        probes = find_shifted_probes(whole, options.margin or MARGIN)
+        probes = find_shifted_probes(whole, options)
         with_ceiling = _pair_with_ceiling(whole, request, findings)
         for part in breakdown.split(whole):
             if not part.parsed.ids:

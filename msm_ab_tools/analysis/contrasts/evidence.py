@@ -15,7 +15,7 @@ from msm_ab_tools.core.protocol import MARGIN
 from msm_ab_tools.stats.bootstrap import ALPHA
 from msm_ab_tools.stats.p_values import benjamini_hochberg
 from msm_ab_tools.stats.rescaling import fit_other_axes, rescaled_means
-from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY, Evidence
+from msm_ab_tools.stats.verdicts import Evidence
 
 # With fewer scenarios than this, two runs' log-odds lie on a line whatever the noise.
 _LEAST_SCENARIOS = 4
@@ -56,7 +56,7 @@ def _doubt_smallness(asked: Cube, margin: float) -> str:
     return ""
 
 
-def find_shifted_probes(axis: Cube, margin: float) -> list[str]:
+def find_shifted_probes(axis: Cube, options: CompareOptions) -> list[str]:
     """A caution for each probe on which the sides differ, whether or not it is compared.
 
     A change of confidence counts, since that is how a damaged model's competence differs.
@@ -65,21 +65,17 @@ def find_shifted_probes(axis: Cube, margin: float) -> list[str]:
     probes = _pair_other_batteries(
         axis, lambda other: is_axis and other.kind == "probe" and other.name in PROBE_SHIFTS
     )
-    p_values = {PROBE_SHIFTS[probe.battery.name]: _test_probe(probe, margin) for probe in probes}
+    p_values = {PROBE_SHIFTS[probe.battery.name]: _test_probe(probe, options) for probe in probes}
     adjusted = benjamini_hochberg(np.array(list(p_values.values())))
     return [caution for caution, p in zip(p_values, adjusted, strict=True) if p < ALPHA]
 
 
-def _test_probe(probe: Cube, margin: float) -> float:
+def _test_probe(probe: Cube, options: CompareOptions) -> float:
     """The lesser p-value of both scales, or 1 if the difference is negligible or not measured."""
-    means = probability, log_odds = probe.weigh("p_keyed").mean(), probe.weigh("log_odds").mean()
-    is_small = (
-        abs(probability.value) + probability.half_width() < margin
-        and abs(log_odds.value) + log_odds.half_width() < LOG_ODDS_PER_PROBABILITY * margin
-    )
-    if is_small or all(sides_answering_by_position(probe)):
+    evidence = gather_evidence(probe, options)
+    if all(evidence.is_small()) or not evidence.is_measured:
         return 1
-    return min(float(mean.p_value(np.sign(mean.value))) for mean in means)
+    return float(np.fmin(evidence.probability.p_value(), evidence.log_odds.p_value()))
 
 
 def _pair_other_batteries(cube: Cube, is_wanted: Callable[[BatteryInfo], bool]) -> Iterator[Cube]:
