@@ -2,6 +2,7 @@
 
 from msm_ab_tools.analysis.cube import Cube
 from msm_ab_tools.battery.catalog import PROBE_POLES
+from msm_ab_tools.stats.bootstrap import Array
 
 NEAR_LIMIT, BY_POSITION, NOT_FOLLOWED = "near-limit", "by-position", "not-followed"
 LOW_MASS = "low-option-mass"
@@ -32,5 +33,9 @@ def find_cautions(asked: Cube) -> list[str]:
     return [caution for caution in applies if applies[caution]]
 
 
+def answers_by_position(survives_swap: Array) -> bool:
+    return bool(survives_swap.mean() <= _HARDLY_ANY)
+
+
 def sides_answering_by_position(cube: Cube) -> list[bool]:
-    return [scores["swap_agreement"].mean() <= _HARDLY_ANY for scores in cube.scores.values()]
+    return [answers_by_position(scores["swap_agreement"]) for scores in cube.scores.values()]
