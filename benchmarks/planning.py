@@ -12,11 +12,11 @@ import numpy as np
 from measure import row, table
 from scipy.optimize import brentq
 from scipy.special import expit, ndtr, ndtri
-from verdicts import AXES, Layout, family_of, simulate
+from verdicts import AXES, Layout, family_of, labels_of, simulate
 from worlds import BIAS, FIRST, SHAPES, Shape, World
 
 from msm_ab_tools.stats import power
-from msm_ab_tools.stats.variance import Side, WeightedSum
+from msm_ab_tools.stats.variance import Side, WeightedSum, choose_clusterings
 from msm_ab_tools.stats.verdicts import MOVED, judge_family
 
 STUDIES, CELLS_PER_BLOCK = 200, 50_000
@@ -112,7 +112,8 @@ def chances_of_plans(name, layout, pilots):
     for _ in range(pilots):
         drawn = [(w, orders[:, 0, 0]) for w, orders in simulate(rng, *WORLDS[name], layout, 1)]
         shift = power.find_shift([Side(*side) for side in drawn], effect_in(name))
-        pilot = WeightedSum([Side(w, orders.mean(axis=0), w) for w, orders in drawn])
+        sides = [Side(w, orders.mean(axis=0), w) for w, orders in drawn]
+        pilot = WeightedSum(sides, choose_clusterings(*labels_of(layout)))
         if size := power.find_size(pilot, shift, AXES, layout.seeds):
             yield true_chance(name, layout._replace(n=size.scenarios, seeds=min(8, size.seeds)))
 

@@ -16,7 +16,7 @@ DETECTABLE_PER_HALF_WIDTH = 1 - ndtri(POWER) / ndtri(ALPHA / 2)
 """A true difference of so many half-widths has an interval that excludes zero 80% of the time."""
 
 # The verdict asks for more than one z test does. benchmarks/planning.py fits this factor.
-FACTOR = 1.3
+FACTOR = 1.4
 _GREATEST_SHIFT = 50
 
 
@@ -60,13 +60,21 @@ def find_size(pilot: WeightedSum, shift: float, family_size: int, seeds: int) ->
         return None
     # The rest of the family may have no effect, and then the correction is Bonferroni's.
     tail = ALPHA / 2 / family_size
-    noise = np.var(both[0] - both[1], ddof=1) * (1 + mean**2 / variance)
-    needed = FACTOR * (ndtri(POWER) - ndtri(tail)) ** 2 * noise
+    # Categories are the test's units, however many scenarios each has.
+    unit_df = min((clustering.df for clustering in pilot.clusterings), default=np.inf)
+    leverage = FACTOR * (1 + mean**2 / variance)
+    of_scenarios = _square_distance(unit_df, tail) * np.var(both[0] - both[1], ddof=1)
+    # A seed's mean varies as a whole, and also by its noise in single scenarios.
     between_seeds = sum(t.variance * (t.df + 1) for t in pilot.mean().added if t.source == SEEDS)
+    within_seeds = sum(w**2 * z.var(axis=0, ddof=1).mean() for w, z, _ in pilot.sides if len(z) > 1)
     for count in range(seeds, MOST_SEEDS + 1):
-        df = max(1, count - 1)
-        of_seeds = (stdtrit(df, POWER) - stdtrit(df, tail)) ** 2 * between_seeds / count
+        per_seed = _square_distance(max(1, count - 1), tail) / count
         # If seeds took up more than half of the room, very many scenarios would be needed.
-        if of_seeds < room**2 / 2:
-            return Size(ceil(needed / (room**2 - of_seeds)), count)
+        if (left := room**2 - per_seed * between_seeds) > room**2 / 2:
+            return Size(ceil((leverage * of_scenarios + per_seed * within_seeds) / left), count)
     return None
+
+
+def _square_distance(df: float, tail: float) -> float:
+    """Of the standard errors by which a true effect must exceed zero, to be found often enough."""
+    return float(stdtrit(df, POWER) - stdtrit(df, tail)) ** 2

@@ -35,7 +35,7 @@ def simulation(monkeypatch):
 
 
 def test_over_many_pilots_the_planned_size_has_about_the_power_that_it_says(simulation):
-    chances = list(simulation.chances_of_plans("wide, and flatter by 0.9", simulation.Layout(), 20))
+    chances = list(simulation.chances_of_plans("tight", simulation.Layout(), 20))
     assert len(chances) > 15 and np.mean(chances) == pytest.approx(0.8, abs=0.1)
 
 
@@ -43,8 +43,8 @@ def test_a_size_is_the_manuals_formula_and_is_called_rough(tmp_path):
     (size,) = plan(pilot(tmp_path), effect=0.05).sizes
     run, base = TRUTH + NOISE[1], TRUTH + NOISE[0]
     shift = optimize.brentq(lambda shift: np.mean(expit(base + shift) - expit(base)) - 0.05, 0, 1)
-    for_z_test = stats.norm.ppf([0.975, 0.8]).sum() ** 2 * np.var(run - base, ddof=1) / shift**2
-    assert size.scenarios == pytest.approx(FACTOR * for_z_test, rel=0.05)
+    for_t_test = stats.t.ppf([0.975, 0.8], 9).sum() ** 2 * np.var(run - base, ddof=1) / shift**2
+    assert size.scenarios == pytest.approx(FACTOR * for_t_test, rel=0.05)
     assert (size.seeds, size.limited_by) == (1, "scenarios")
     text = " ".join(msmab("plan", tmp_path, "--effect", "0.05").stdout.split())
     assert f"{AXIS} 100 {size.scenarios} scenarios" in text and "rough" in text

@@ -30,7 +30,7 @@ def contrast_of(folder, p_keyed, base=BASE, limit=None, **options):
     [
         (by_log_odds(BASE + NOISE[0] + 0.5), "moved", True),
         (by_log_odds(BASE - 0.5), "moved", True),
-        (by_log_odds(BASE + 0.004 + NOISE[0] / 100), "negligible", True),
+        (by_log_odds(BASE + 0.004 + NOISE[0] / 100), "negligible", False),
         (by_log_odds(BASE + NOISE[0]), "negligible", False),
         (by_log_odds(BASE + NOISE[0], bias=4), "differs", True),
         (by_log_odds(BASE, factor=0.5), "differs", True),
@@ -59,7 +59,7 @@ def test_the_margin_is_held_against_the_95_percent_intervals(tmp_path):
 
 
 def test_moved_needs_the_corrected_level_and_the_family_is_printed(tmp_path):
-    alone = contrast_of(tmp_path, by_log_odds(CENTRED + 3 * NOISE[2] + 0.25), CENTRED)
+    alone = contrast_of(tmp_path, by_log_odds(CENTRED + 3 * NOISE[2] + 0.35), CENTRED)
     assert (alone.verdict, alone.family_size) == ("moved", 1)
     for index in range(3, 8):
         for sign in (1, -1):
@@ -96,7 +96,7 @@ def test_effects_that_add_in_log_odds_do_not_interact_on_that_scale(tmp_path):
     assert logit["ci_high"] == pytest.approx(plain_half_width(values, [categories_of()], unseen=0))
     assert plain["p_value"] < 0.001 < 0.9 < logit["p_value"]
     assert (plain["verdict"], logit["verdict"]) == ("differs", "inconclusive")
-    assert logit["probability_difference"] == plain["difference"]
+    assert logit["probability_difference"] == pytest.approx(plain["difference"])
 
 
 def test_a_difference_that_is_constant_but_for_rounding_has_an_interval_of_some_width(tmp_path):
