@@ -16,6 +16,7 @@ from msm_ab_tools.analysis.contrasts.contrast import (
     measure_contrast,
 )
 from msm_ab_tools.analysis.contrasts.designs import (
+    WAYS_TO_PAIR,
     Design,
     choose_designs,
     count_ways_to_pair,
@@ -141,12 +142,12 @@ def _gather_requests(study: Study, asked: CompareOptions, findings: list[Finding
     requests: list[Request] = []
     candidates: list[Design] = []
     for name, spec in specs.items():
-        options, in_file = _override(spec, asked)
+        options = _override(spec, asked)
         title = f"{name} (changed)" if name and is_changed else name
         try:
             conditions, designs = _choose(study, options, findings)
-            focus.check_focus(in_file, designs)
-            candidates += (design for design in designs if focus.keeps_design(in_file, design))
+            focus.check_focus(spec, designs)
+            candidates += designs
             ceilings = find_by_label(conditions, options.ceiling) if options.ceiling else []
             for design in designs:
                 if focus.keeps_design(options, design):
@@ -162,28 +163,27 @@ def _gather_requests(study: Study, asked: CompareOptions, findings: list[Finding
             ) from None
     # The caller's filters need not match every declared contrast, but must match one.
     focus.check_focus(asked, candidates)
+    if not requests:
+        message = f"no declared contrast has {focus.describe_focus(asked)} beside its own filters"
+        raise refusal("bad-option", message, fix="Compare the study's output folder instead.")
     return requests
 
 
 def _is_overridden(spec: ContrastSpec, asked: CompareOptions) -> bool:
     """A ceiling does not count, since it adds a column and changes no verdict."""
-    options = _override(spec, asked)[0].model_copy(update={"ceiling": spec.ceiling})
+    options = _override(spec, asked).model_copy(update={"ceiling": spec.ceiling})
     return options.given(ContrastSpec) != spec.given()
 
 
-def _override(spec: ContrastSpec, asked: CompareOptions) -> tuple[CompareOptions, ContrastSpec]:
-    """The spec with what the caller gave in place of its own, and the filters that it keeps."""
-    given = asked.given()
-    for way_to_pair in ("baseline", "within", "control", "name_swap", "weights"):
-        given.pop(way_to_pair, None)
+def _override(spec: ContrastSpec, asked: CompareOptions) -> CompareOptions:
+    """The spec, with what the caller gave in place of its own settings."""
+    given = {name: value for name, value in asked.given().items() if name not in WAYS_TO_PAIR}
     if spec.name_swap or spec.weights:
         given.pop("ceiling", None)
     if asked.pool or asked.groups:
         given |= {"pool": asked.pool, "groups": asked.groups}
     given["where"] = {**spec.where, **asked.where}
-    filters = {name: getattr(spec, name) for name in {"only", "arms"} - given.keys()}
-    filters["where"] = {tag: spec.where[tag] for tag in spec.where if tag not in asked.where}
-    return CompareOptions(**spec.given() | given), ContrastSpec(**filters)
+    return CompareOptions(**spec.given() | given)
 
 
 def _choose(

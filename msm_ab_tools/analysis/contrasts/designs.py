@@ -14,6 +14,8 @@ from msm_ab_tools.core.protocol import BASELINE_ARM
 from msm_ab_tools.runs.identity.key import find_differences
 from msm_ab_tools.runs.titles import Titles
 
+WAYS_TO_PAIR = {"baseline", "within", "weights", "control", "name_swap"}
+
 # These weigh an adapter under the first name and the second, and then its twin under each.
 _SWAP_WEIGHTS = {"value": (0.5, -0.5, -0.5, 0.5), "name": (0.5, -0.5, 0.5, -0.5)}
 
@@ -82,8 +84,7 @@ class Chosen(NamedTuple):
 
 
 def count_ways_to_pair(asked: ContrastSpec) -> int:
-    ways = asked.baseline, asked.within, asked.weights, asked.control, asked.name_swap
-    return sum(map(bool, ways))
+    return len(WAYS_TO_PAIR & asked.given().keys())
 
 
 def choose_designs(conditions: Sequence[Condition], asked: ContrastSpec) -> Chosen:

@@ -6,7 +6,7 @@ from msm_ab_tools.analysis.conditions import Condition, batteries_of, runs_of
 from msm_ab_tools.analysis.contrasts.designs import Design
 from msm_ab_tools.battery.catalog import battery_name
 from msm_ab_tools.core.analysis_options import ContrastSpec
-from msm_ab_tools.core.findings import MsmAbError, listing, refusal
+from msm_ab_tools.core.findings import listing, refusal
 from msm_ab_tools.core.naming import Tag, as_tag, tag_order
 from msm_ab_tools.runs.editions import labels_in_order
 
@@ -20,7 +20,8 @@ def describe_focus(spec: ContrastSpec) -> str:
 
 def keeps_run(spec: ContrastSpec, run: Condition) -> bool:
     return (not spec.arms or run.arm in spec.arms) and all(
-        any(_has_tag(run, tag, value) for value in values) for tag, values in spec.where.items()
+        run.tags.get(tag) in [*values, *(as_tag(str(value)) for value in values)]
+        for tag, values in spec.where.items()
     )
 
 
@@ -41,35 +42,23 @@ def select_batteries(only: Collection[str], sides: Iterable[Condition]) -> list[
 def check_focus(spec: ContrastSpec, designs: Sequence[Design]) -> None:
     """Refuse a value that matches nothing: a slip would otherwise shrink the family unseen."""
     runs = [run for design in designs for run in design.subjects]
-    sides = {side for design in designs for side in design.weights}
+
+    def require(part: ContrastSpec, existing: Iterable[Tag], advice: str = "Use one of") -> None:
+        if not any(keeps_design(part, design) for design in designs):
+            fix = f"{advice} {listing(list(dict.fromkeys(existing)), 30) or 'none'}."
+            raise refusal("bad-option", f"no contrast has {describe_focus(part)}", fix=fix)
+
     for battery in spec.only:
-        if not select_batteries([battery], sides):
-            raise _unmatched(f"is on the battery {battery!r}", batteries_of(sides))
-    arms = [run.arm for run in runs]
+        sides = (side for design in designs for side in design.weights)
+        require(ContrastSpec(only=[battery]), batteries_of(sides))
     for arm in spec.arms:
-        if arm not in arms:
-            raise _unmatched(f"is of a run in the arm {arm!r}", arms)
+        require(ContrastSpec(arms=[arm]), (run.arm for run in runs))
     for tag, values in spec.where.items():
-        _check_tag(tag, values, runs)
-    if not any(keeps_design(spec, design) for design in designs):
-        labels = (run.label for run in runs)
-        raise _unmatched(f"has all of {describe_focus(spec)}", labels, "The runs are")
-
-
-def _check_tag(tag: str, values: Sequence[Tag], runs: Sequence[Condition]) -> None:
-    if not (found := {run.tags[tag] for run in runs if tag in run.tags}):
-        tags = listing(sorted({name for run in runs for name in run.tags})) or "none"
-        fix = f"Their tags are {tags}. To leave out a pooled seed, use `exclude:`."
-        raise refusal("bad-option", f"no contrast has the tag {tag!r}", fix=fix)
-    for value in values:
-        if not any(_has_tag(run, tag, value) for run in runs):
-            raise _unmatched(f"has {tag}={value}", sorted(found, key=tag_order))
-
-
-def _has_tag(run: Condition, tag: str, value: Tag) -> bool:
-    return run.tags.get(tag) in (value, as_tag(str(value)))
-
-
-def _unmatched(what: str, existing: Iterable[Tag], advice: str = "Use one of") -> MsmAbError:
-    fix = f"{advice} {listing(list(dict.fromkeys(existing)), 30)}."
-    return refusal("bad-option", f"no contrast {what}", fix=fix)
+        found = sorted((run.tags[tag] for run in runs if tag in run.tags), key=tag_order)
+        for value in values:
+            part = ContrastSpec(where={tag: [value]})
+            if not found:
+                advice = "To leave out a pooled seed, use `exclude:`. Their tags are"
+                require(part, (name for run in runs for name in run.tags), advice)
+            require(part, found)
+    require(spec, (run.label for run in runs), "The runs are")
