@@ -15,7 +15,7 @@ from worlds import AXIS_MEANS, BIAS, HELD_OUT, MOVES, NULLS, SHAPES
 
 from msm_ab_tools.stats.bootstrap import Bootstrap
 from msm_ab_tools.stats.intervals import find_interval
-from msm_ab_tools.stats.rescaling import fit_other_axes, rescaled_means
+from msm_ab_tools.stats.rescaling import rescaled_means
 from msm_ab_tools.stats.variance import Side, WeightedSum, choose_clusterings
 from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY, MOVED, Evidence, judge_family
 
@@ -135,7 +135,7 @@ def family_of(rng, sides, layout):
         yield Evidence(
             find_interval(share, Bootstrap()),
             find_interval(own, Bootstrap()),
-            rescaled_means(own, fit_other_axes(others)),
+            rescaled_means(own, others),
             is_of_written_answers=layout.replies > 0,
         )
 

@@ -7,6 +7,7 @@ range of k. In a contrast of more than two sides, a is the side with the greates
 of the others has its own k.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -26,50 +27,36 @@ _ERROR_BETWEEN_AXES = 0.15
 _LEAST_VARIANCE = 1e-8
 
 
-class Slope(NamedTuple):
-    """One end of a range of k. Both arrays have a last axis for the jackknife."""
+class Range(NamedTuple):
+    """Both ends of a range of k, each with a last axis for the jackknife."""
 
-    value: Array
-    variance: Array = np.zeros(1)
-    """Its variance from sources other than the battery's own scenarios."""
-
-
-class OtherAxesFit(NamedTuple):
-    """What the other axes of the same runs say about one side's k."""
-
-    low: Slope
-    high: Slope
-    median_ratio: Array
-    """The median of sd(a) / sd(b) over those axes."""
-
-    def with_error_between_axes(self) -> tuple[Slope, Slope]:
-        low, high = (Slope(k, v + (_ERROR_BETWEEN_AXES * k) ** 2) for k, v in (self.low, self.high))
-        return low, high
+    low: Array
+    high: Array
+    variances: Array = np.zeros((2, 1))
+    """Each end's variance from sources other than the battery's own scenarios."""
 
 
-FitsBySide = Mapping[int, OtherAxesFit]
-"""One for each side but a, by the side's place. There are none without other axes."""
-
-
-def rescaled_means(log_odds: WeightedSum, fits: FitsBySide) -> dict[str, tuple[Mean, Mean]]:
+def rescaled_means(
+    log_odds: WeightedSum, other_axes: Sequence[WeightedSum] = ()
+) -> dict[str, list[Mean]]:
     """For each way to find a range of k, the contrast at its least and its greatest."""
-    sums = _sums_of_products(log_odds)
-    ranges = {
-        ANY_SCALE: {b: _widest_range(found) for b, found in sums.items()},
-        OWN_SCALE: {b: _range_from_own_battery(found, fits.get(b)) for b, found in sums.items()},
-    }
-    if fits:
-        ranges[SCALE_OF_OTHER_AXES] = {b: fit.with_error_between_axes() for b, fit in fits.items()}
+    ranges: dict[str, dict[int, Range]] = defaultdict(dict)
+    of_other_axes = list(map(_sums_of_products, other_axes))
+    for b, sums in _sums_of_products(log_odds).items():
+        # It starts at 0, since a run that has lost all its preferences is damaged, and not moved.
+        ranges[ANY_SCALE][b] = Range(np.zeros(1), _greatest_plausible_slope(sums[..., :1]))
+        low, high = _regression_slopes(sums)
+        if others := [found[b] for found in of_other_axes]:
+            ranges[SCALE_OF_OTHER_AXES][b] = _fit_other_axes(other_axes, others)
+            # Where confidence saturates, a lopsided battery has a low slope, which would pass for
+            # a shift. So its range is stretched to hold what is typical of the other axes.
+            typical = np.median([_deviation_ratio(found[..., :1]) for found in others], axis=0)
+            low = low + np.minimum(typical - low[..., :1], 0)
+            high = high + np.maximum(typical - high[..., :1], 0)
+        ranges[OWN_SCALE][b] = Range(low, high)
     return {
-        name: (_contrast_at_extreme(log_odds, found, -1), _contrast_at_extreme(log_odds, found, 1))
+        name: [_contrast_at_extreme(log_odds, found, direction) for direction in (-1, 1)]
         for name, found in ranges.items()
-    }
-
-
-def fit_other_axes(axes: Sequence[WeightedSum]) -> FitsBySide:
-    by_axis = [_sums_of_products(axis) for axis in axes]
-    return {
-        b: _fit_side(axes, [found[b] for found in by_axis]) for b in (by_axis[0] if axes else ())
     }
 
 
@@ -110,24 +97,7 @@ def _regression_slopes(sums: Array) -> Array:
     )
 
 
-def _widest_range(sums: Array) -> tuple[Slope, Slope]:
-    """It starts at 0, since a run that has lost all its preferences is damaged, and not moved."""
-    return Slope(np.zeros(1)), Slope(_greatest_plausible_slope(sums[..., :1]))
-
-
-def _range_from_own_battery(sums: Array, fit: OtherAxesFit | None) -> tuple[Slope, Slope]:
-    """It is stretched to hold what is typical of the other axes.
-
-    Where confidence saturates, a lopsided battery has a low slope, and that would pass for a shift.
-    """
-    low, high = _regression_slopes(sums)
-    if fit:
-        low = low + np.minimum(fit.median_ratio - low[..., :1], 0)
-        high = high + np.maximum(fit.median_ratio - high[..., :1], 0)
-    return Slope(low), Slope(high)
-
-
-def _fit_side(axes: Sequence[WeightedSum], sums: Sequence[Array]) -> OtherAxesFit:
+def _fit_other_axes(axes: Sequence[WeightedSum], sums: Sequence[Array]) -> Range:
     """Its range holds without any one of the axes, since the training may have moved that one."""
     total = np.sum([found[..., :1] for found in sums], axis=0)
     rests = [total - found[..., :1] for found in sums]
@@ -137,22 +107,18 @@ def _fit_side(axes: Sequence[WeightedSum], sums: Sequence[Array]) -> OtherAxesFi
         variance = np.maximum(scenarios.variance, sum(term.variance for term in clusters))
         variances = variances + variance[..., None]
     slopes = np.array([_regression_slopes(rest) for rest in (rests if len(axes) > 1 else [total])])
-    low = Slope(slopes[:, 0].min(axis=0), variances[0, ...])
-    high = Slope(slopes[:, 1].max(axis=0), variances[1, ...])
-    ratios = [_deviation_ratio(found[..., :1]) for found in sums]
-    return OtherAxesFit(low, high, np.median(ratios, axis=0))
+    low, high = ends = np.array([slopes[:, 0].min(axis=0), slopes[:, 1].max(axis=0)])
+    return Range(low, high, variances + (_ERROR_BETWEEN_AXES * ends) ** 2)
 
 
 def _contrast_at_extreme(
-    log_odds: WeightedSum, ranges: Mapping[int, tuple[Slope, Slope]], direction: int
+    log_odds: WeightedSum, ranges: Mapping[int, Range], direction: int
 ) -> Mean:
     """The contrast with each k at the end that takes it farthest in `direction`."""
     factors, added_variance = {}, np.zeros(1)
-    for place, (low, high) in ranges.items():
+    for place, (low, high, (of_low, of_high)) in ranges.items():
         term = log_odds.sides[place].weight * log_odds.levels[place][..., :1]
         takes_high = direction * term > 0
-        factors[place] = np.where(takes_high, high.value, low.value)
-        added_variance = added_variance + term**2 * np.where(
-            takes_high, high.variance, low.variance
-        )
+        factors[place] = np.where(takes_high, high, low)
+        added_variance = added_variance + term**2 * np.where(takes_high, of_high, of_low)
     return log_odds.mean(factors).with_variance(added_variance[..., 0])

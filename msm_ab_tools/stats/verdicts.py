@@ -49,7 +49,7 @@ class Evidence(NamedTuple):
 
     probability: Interval
     log_odds: Interval
-    rescaled: Mapping[str, tuple[Mean, Mean]]
+    rescaled: Mapping[str, Sequence[Mean]]
     """What is left of the difference in log-odds at both ends of each range of confidence."""
     margin: float = MARGIN
     prints_log_odds: bool = False

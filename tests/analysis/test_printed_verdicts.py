@@ -73,8 +73,8 @@ def test_no_verdict_disagrees_with_its_printed_interval(tmp_path, seed, n, batte
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     texts.append("\n".join(re.findall(r"<tr.*?</tr>", page.replace("\n", ""))))
     for text in texts:
-        plain = re.sub(r"<[^>]*>|[$\\{}]", " ", text.replace("\N{MINUS SIGN}", "-"))
-        printed = LINE.findall(re.sub(r"(?<=[\[+-]) +| +(?=[\],])", "", re.sub(" +", " ", plain)))
+        # LaTeX sets a minus sign as "--".
+        printed = LINE.findall(text.replace("--", "-").replace("\N{MINUS SIGN}", "-"))
         assert len(printed) >= len(rows)
         for low, high, verdict in printed:
             low, high = float(low), float(high)

@@ -14,7 +14,7 @@ from msm_ab_tools.core.analysis_options import CompareOptions
 from msm_ab_tools.core.protocol import MARGIN
 from msm_ab_tools.stats.bootstrap import ALPHA
 from msm_ab_tools.stats.p_values import benjamini_hochberg
-from msm_ab_tools.stats.rescaling import fit_other_axes, rescaled_means
+from msm_ab_tools.stats.rescaling import rescaled_means
 from msm_ab_tools.stats.verdicts import Evidence
 
 # With fewer scenarios than this, two runs' log-odds lie on a line whatever the noise.
@@ -33,11 +33,11 @@ def gather_evidence(asked: Cube, options: CompareOptions) -> Evidence:
     axes = (
         other.weigh("log_odds") for other in _pair_other_batteries(cube, shows_usual_confidence)
     )
-    fits = fit_other_axes([axis for axis in axes if np.isfinite(axis.by_scenario).all()])
+    other_axes = [axis for axis in axes if np.isfinite(axis.by_scenario).all()]
     return Evidence(
         probability=measure_interval(cube, "p_keyed", options),
         log_odds=measure_interval(cube, "log_odds", options),
-        rescaled=rescaled_means(cube.weigh("log_odds"), fits),
+        rescaled=rescaled_means(cube.weigh("log_odds"), other_axes),
         margin=margin,
         prints_log_odds=options.scale == LOG_ODDS,
         is_of_written_answers=bool(cube.first.decoding),
