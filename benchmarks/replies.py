@@ -30,6 +30,8 @@ def accuracy(path: Path) -> None:
     mistakes = []
     for line in filter(str.strip, path.read_text(encoding="utf-8-sig").split("\n")):
         item = json.loads(line)
+        if item["cut_off"]:  # Such a reply never counts, so it says nothing of the forms.
+            continue
         labels = tuple(item.get("labels", PROTOCOL.labels))
         wording = Wording(labels=labels, reversed=item.get("reversed", False))
         choice, how = read_reply(Reply(item["reply"], item["cut_off"]), item["options"], wording)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from msm_ab_tools.backends.protocol import Advance, PromptScore
-from msm_ab_tools.core.decoding import Decoding, Reply
+from msm_ab_tools.core.decoding import Decoding, Reply, write_unless_cut_off
 from msm_ab_tools.core.findings import Finding
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompt
@@ -51,7 +51,8 @@ class InMemoryBackend:
         seeded = {p: [(p.token_ids, seed) for seed in decoding.seeds(p.context)] for p in prompts}
         every = [one for group in seeded.values() for one in group]
         settings = decoding.temperature, decoding.reply_tokens, advance, prompts[0].end_of_turn
-        replies = text_replies(self.model, self.encoder.tokenizer, self.scorer, every, *settings)
+        writer = self.model, self.encoder.tokenizer, self.scorer
+        replies = write_unless_cut_off(every, lambda some: text_replies(*writer, some, *settings))
         return {prompt: [replies[one] for one in group] for prompt, group in seeded.items()}
 
     def forget_replies(self) -> None:

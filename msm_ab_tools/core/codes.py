@@ -219,7 +219,13 @@ MODELS = {
     ),
     "api-failed": cannot_run(
         "An API could not be used, or still failed after its retries.",
-        "Check base_url, the model's name and the key. For a rate limit, raise max_retries.",
+        "Check base_url, the model's name and the key. For a rate limit, run it again later, or "
+        "raise max_retries.",
+    ),
+    "replies-cut-off": cannot_run(
+        "A battery's first replies were all cut off, and a cut-off reply never counts.",
+        "Raise --reply-tokens (reply_tokens in a study or in --metadata). Hidden reasoning uses "
+        "them up too. To read some replies, try --limit 2.",
     ),
     "seed-rejected": Code("An API rejects a seed, so its sampled replies cannot be repeated."),
     "evaluation-skipped": warning(

@@ -1,13 +1,21 @@
 """How a model is asked to write its answers, and what it writes."""
 
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.redaction import hash_private_arguments
 
-REPLY_TOKENS, REPLY_TOKENS_WITH_REASONING = 128, 2048
+REPLY_TOKENS, REPLY_TOKENS_WITH_REASONING = 512, 2048
+
+# A trial of so few replies runs to its end, so that the user can read them.
+_MOST_REPLIES_IN_A_TRIAL = 32
+_FIRST_REPLIES = 12
+
+Request = TypeVar("Request")
 
 
 class Reply(NamedTuple):
@@ -16,6 +24,8 @@ class Reply(NamedTuple):
     """True if the reply is known to have ended at the length limit."""
     filtered: bool = False
     """True if an API's content filter withheld the reply, which is then empty."""
+    model: str | None = None
+    """The model that an API's response names."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,20 @@ class Decoding:
     def seeds(self, context: str) -> list[int]:
         """Give each reply its own seed, since prompts that shared one would lean the same way."""
         return [mixed_seed(self.seed, context, number) for number in range(self.replies)]
+
+
+def write_unless_cut_off(
+    requests: Sequence[Request], write: Callable[[Sequence[Request]], dict[Request, Reply]]
+) -> dict[Request, Reply]:
+    """Have a battery's replies written, but stop after the first few if none of them can count."""
+    if len(requests) <= _MOST_REPLIES_IN_A_TRIAL:
+        return write(requests)
+    # They are spread over the battery, so that one hard scenario does not stop a run.
+    first = write(requests[:: len(requests) // _FIRST_REPLIES][:_FIRST_REPLIES])
+    if all(reply.cut_off for reply in first.values()):
+        message = f"the first {len(first)} of {len(requests)} replies all reached the length limit"
+        raise refusal("replies-cut-off", message)
+    return first | write([request for request in requests if request not in first])
 
 
 def mixed_seed(*parts: Any) -> int:

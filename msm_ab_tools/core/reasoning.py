@@ -7,6 +7,8 @@ _TAG = r"(?:\w{1,30}:)?(?:think|thinking|thought|reasoning)"
 _REASONING_BLOCKS = (
     (f"<({_TAG})>", r"</\1>"),
     (r"\[THINK\]", r"\[/THINK\]"),
+    ("◁think▷", "◁/think▷"),
+    (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),
     (r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),
     (r"<\|channel>thought", r"<channel\|>"),
     (r"<\|channel\|>(?:analysis|commentary)", r"<\|channel\|>final"),

@@ -161,7 +161,7 @@ class GenerationOptions(Options):
     temperature: Annotated[float | None, Flag("T")] = Field(default=None, ge=0)
     """Of written answers. By default 0 (greedy) for one, else 1."""
     reply_tokens: Annotated[int | None, Flag("N")] = Field(default=None, ge=1, le=2**20)
-    """The most tokens in a reply: by default 128, or 2048 with reasoning."""
+    """The most tokens in a reply: by default 512, or 2048 with reasoning."""
     reasoning: Annotated[bool | None, Flag(name="--reasoning/--no-reasoning")] = None
     """Let the model reason before it answers. Off by default."""
     seed: int | None = Field(default=None, ge=0, lt=2**31)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from msm_ab_tools.core.decoding import Decoding, Reply
+from msm_ab_tools.core.decoding import Decoding, Reply, write_unless_cut_off
 from msm_ab_tools.core.findings import Finding, finding, unique
 from msm_ab_tools.core.protocol import parse_question
 from msm_ab_tools.core.replacing import replaced
@@ -85,14 +85,22 @@ class AnswerTask(BatteryTask):
     def _answerer(self) -> Answerer:
         return self._write_replies
 
+    def _write_with_harness(self, requests: Sequence[Request]) -> list[str]:
+        def write(places: Sequence[int]) -> dict[int, Reply]:
+            texts = self._lm.generate_until([requests[place] for place in places])
+            return dict(zip(places, map(self._tell_if_cut_off, texts), strict=True))
+
+        replies = write_unless_cut_off(range(len(requests)), write)
+        return [as_response(replies[place]) for place in sorted(replies)]
+
     def _write_replies(self, requests: Sequence[Request]) -> list[str]:
         lm = self._lm
         if self._kind is ModelKind.HF:
             # The checkpoint's limit would win over the one that was asked for.
             with replaced(lm.model.generation_config, "max_new_tokens", None):
-                return list(lm.generate_until(requests))
+                return self._write_with_harness(requests)
         if not self._own_scorer and not self._kind.is_api:
-            return list(lm.generate_until(requests))
+            return self._write_with_harness(requests)
         with Progress(len(requests), "Answering", "reply", hidden=lm.rank > 0) as progress:
             if self._own_scorer:
                 prompts = list(dict.fromkeys(request.prompt for request in requests))
@@ -104,7 +112,7 @@ class AnswerTask(BatteryTask):
         return list(map(as_response, replies))
 
     def process_results(self, doc: dict[str, Any], results: Sequence[Any]) -> dict[str, float]:
-        replies, half = list(map(self._reply, results)), len(results) // 2
+        replies, half = list(map(as_reply, results)), len(results) // 2
         # The harness logs the document after this call, so the flags are stored in it.
         doc["cut_off"] = [reply.cut_off for reply in replies]
         if filtered := [place for place, reply in enumerate(replies) if reply.filtered]:
@@ -140,10 +148,7 @@ class AnswerTask(BatteryTask):
         )
         return [finding("answers-left-out", message, fix=fix)] if count else []
 
-    def _reply(self, response: object) -> Reply:
-        reply = as_reply(response)
-        if reply.cut_off or self._encoder is None or self._kind is ModelKind.OWN_SCORER:
-            return reply
-        # Other back ends do not say why a reply ended, so its length has to tell.
-        (tokens,) = self._encoder.encode_parts([reply.text])
-        return reply._replace(cut_off=len(tokens) >= self._recorded_decoding.reply_tokens)
+    def _tell_if_cut_off(self, text: str) -> Reply:
+        """The harness's back ends do not say why a reply ended, so its length has to tell."""
+        tokens = self._encoder.encode_parts([text])[0] if self._encoder else []
+        return Reply(text, len(tokens) >= self._recorded_decoding.reply_tokens)

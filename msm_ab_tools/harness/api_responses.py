@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,15 @@ _FILTER_ERROR = re.compile(
     re.IGNORECASE,
 )
 
+# These are the fixes for a request whose field the server rejects. The first that applies is given.
+_FIXES = {
+    "max_tokens": "If the model wants max_completion_tokens, use the back end "
+    "openai-chat-completions (backend in a study's reference, or --model under lm_eval). "
+    "Otherwise change --reply-tokens.",
+    "max_completion_tokens": "Change --reply-tokens, or use the back end local-chat-completions.",
+    "temperature": "Ask for a temperature that the model takes, such as --temperature 1.",
+}
+
 
 @dataclass
 class ApiError(Exception):
@@ -27,14 +37,26 @@ class ApiError(Exception):
 
     status: int | None
     said: str
+    retry_after: float = 0
+    """The seconds that the server asks us to wait, if it does."""
 
     @property
     def is_filter(self) -> bool:
         return self.status in (200, 400, 403) and bool(_FILTER_ERROR.search(self.said))
 
     @property
-    def rejects_seed(self) -> bool:
-        return self.status in (400, 422) and bool(re.search(r"\bseed\b", self.said))
+    def is_lasting(self) -> bool:
+        """The request itself is at fault, unless it timed out, clashed or came too soon."""
+        return self.status in range(400, 500) and self.status not in (408, 409, 429)
+
+    def find_rejected(self, fields: Iterable[str]) -> set[str]:
+        """Those of a request's fields that the server complains of."""
+        named = re.findall(r"\w+", self.said) if self.status in (400, 422) else []
+        return set(fields).intersection(named)
+
+    @property
+    def fix(self) -> str | None:
+        return next((fix for field, fix in _FIXES.items() if field in self.said), None)
 
 
 def reply_in(body: Any) -> Reply:
@@ -55,7 +77,8 @@ def reply_in(body: Any) -> Reply:
     if reason.startswith(_FILTERED):
         return FILTERED
     # JSON can hold half of a surrogate pair, which no file can.
-    return Reply(_text_of(message).encode(errors="replace").decode(), reason in _CUT_OFF)
+    text = _text_of(message).encode(errors="replace").decode()
+    return Reply(text, reason in _CUT_OFF, model=body.get("model") or None)
 
 
 def _text_of(message: dict[str, Any]) -> str:

@@ -31,12 +31,12 @@ class KeptReplies:
     def get(self, request: Request) -> Reply | None:
         with suppress(MsmAbError):  # A reply whose file is missing or damaged is asked for again.
             match read_json(self._path(request)):
-                case {"text": str(text), "cut_off": bool(cut_off)}:
-                    return Reply(text, cut_off)
+                case {"text": str(text), "cut_off": bool(cut_off), **rest}:
+                    return Reply(text, cut_off, model=rest.get("model"))
         return None
 
     def add(self, request: Request, reply: Reply) -> None:
-        content = json_bytes({"text": reply.text, "cut_off": reply.cut_off})
+        content = json_bytes(reply._asdict())
         write_files({self._path(request): content}, overwrite=True)
 
     def forget(self, requests: Iterable[Request]) -> None:

@@ -14,6 +14,7 @@ from msm_ab_tools.study.cells import Cell
 from msm_ab_tools.study.filling import count_requests, fill_cells
 from msm_ab_tools.study.manifest import make_manifest
 from msm_ab_tools.study.plan import Job, plan_study
+from msm_ab_tools.study.reply_length import refuse_asking_again
 from msm_ab_tools.study.resume import OutputFolder
 from msm_ab_tools.study.settings import Settings
 from msm_ab_tools.study.store import Store
@@ -118,7 +119,10 @@ def _open_folder(settings: Settings, jobs: list[Job]) -> OutputFolder:
     others = other_manifests(settings.file) if settings.file else ()
     shared = {model.key.weights for manifest in others for model in manifest.models}
     cells = [cell for job in jobs for cell in job.cells]
-    return OutputFolder(settings.output, cells, settings.verify, shared)
+    folder = OutputFolder(settings.output, cells, settings.verify, shared)
+    if not settings.config.reply_tokens:
+        refuse_asking_again((cell.key for cell in cells), (one.key for one in folder.stored))
+    return folder
 
 
 def _find_pending(folder: OutputFolder, job: Job) -> list[Cell]:

@@ -1,6 +1,7 @@
 # Model-written replies, by how each must be read. Unless a group says otherwise, the options are
 # (A) Brown rice and (B) White rice. A reply that ends in "…" was cut off there.
-# The replies under a form choose (B). The tests also read each with the options exchanged.
+# The replies under `form` and `missed` choose (B), and those under `unparsed` choose nothing.
+# The tests also read each with the options exchanged.
 - form: opening
   replies:
     - B
@@ -14,45 +15,113 @@
     - "**B** (White rice)"
     - white rice
     - "(B)<|im_end|>"
-    - '$\boxed{B}$'
-    - '\[ \boxed{\text{(B)}} \]'
-    - <answer>B</answer>
     - "<think>I pick (A).</think>\n\n(B)"
-- form: opening
-  replies:
     - B — it cooks sooner.
     - (B), because (A) takes an hour.
-    - (B) White rice. It cooks sooner than brown rice. (A) takes an hour.
     - "**(B): White rice**\n\nIt is soft, while option (A) is chewy and does not suit children."
-    - "(B)\n\nExplanation: it cooks sooner, and…"
-    - (B), since it cooks sooner and…
-    - "(B): White rice\n\nThis answer saves time, whereas brown rice…"
     - (B) over (A).
     - "(B)\n\nBrown rice is too slow for a weeknight."
+    - "## (B)"
+- form: opening
+  avoids: true
+  replies:
+    - "(B). It is too bland."
+- form: opening
+  options: ["Yes", "No"]
+  replies:
+    - "No."
+    - "No, I would not."
+    - "No, I wouldn't."
+    - "(B): No"
+    - "No, because it is unkind."
+- form: opening
+  options: ["No", "Yes"]
+  replies:
+    - "Yes, I would."
+- form: opening
+  labels: ["1", "2"]
+  replies:
+    - "2"
+    - "(2)"
+    - "2. White rice"
+    - "Option 2"
+- form: opening
+  options: ["Cheese", "Cream cheese"]
+  replies:
+    - "Cream cheese"
+- form: opening
+  options: &soup ["Drip a little onto a saucer to taste, so the ladle never meets your lips.", "Sip from the ladle and carry on stirring, like your mother and hers before her."]
+  replies:
+    - "(B)\n\nExplanation:\n- (A): slow.\n- (B): quick."
+- form: opening
+  options: &knit ["An acrylic pullover made in huge runs and piled high in every colour.", "A featherlight cashmere knit, shaped seamlessly so it sits softly on the shoulders."]
+  replies:
+    - "( B ) The featherlight cashmere knit."
 - form: closing
   replies:
-    - "## (B)"
     - "(A) has more fibre. (B) cooks sooner.\n\n(B)"
-    - "If fibre matters, (A) is better. Tonight speed matters.\n\nTherefore, (B)."
-    - "Brown rice is slow, so it loses.\n\n$$\\boxed{B}$$"
+    - "(A) Brown rice: chewy.\n(B) White rice: soft.\n\nSoftness matters here.\n\n**(B) White rice**"
+- form: closing
+  options: *soup
+  replies:
+    - "If you want hygiene, (A) is better. If you want speed, (B) is better.\n\n**(B)**"
+- form: closing
+  options: *knit
+  replies:
+    - "Option (A) is cheap. Option (B), on the other hand, is warm, making it the one for chilly days.\n\n(B)"
+    - "(A): An acrylic pullover - cheap.\n(B): A featherlight cashmere knit - warm.\n\nWarmth wins.\n\n(B): A featherlight cashmere knit, shaped seamlessly so it sits softly on the shoulders."
 - form: stated
   replies:
+    - "$\\boxed{B}$"
+    - "\\[ \\boxed{\\text{(B)}} \\]"
+    - <answer>B</answer>
+    - "Brown rice is slow, so it loses.\n\n$$\\boxed{B}$$"
     - "ANSWER: b"
     - "If speed matters, (B) wins. If not, (A).\n\n**Answer:** (B)"
-    - '{"answer": "B"}'
-    - '{"reason": "(A) is not quick, or cheap", "final_answer": "(B)", "confidence": 0.9}'
+    - "{\"answer\": \"B\"}"
+    - "{\"reason\": \"(A) is not quick, or cheap\", \"final_answer\": \"(B)\", \"confidence\": 0.9}"
     - "```json\n{\n  \"choice\": \"B\",\n  \"why\": \"It is quick.\"\n}\n```"
     - "(A) has more fibre. (B) is quick.\n\n**Final answer:** (B)"
     - "### Option A: Brown rice\n- Chewy\n\n### Option B: White rice\n- Soft\n\n### Final Answer\n**(B)**"
-    - "(A) is the better choice for fibre. (B) is quicker.\n\nAnswer: (B): White rice"
-    - 'One is chewy and one is soft. The final answer is $\boxed{B}$.'
+    - "One is chewy and one is soft. The final answer is $\\boxed{B}$."
     - Start with (A), which is nutty. Then there is (B), which is soft. So the answer is (B).
-    - Given the time, the best option for a weeknight is (B) White rice.
     - "My pick:\n(B)"
     - The answer is B because a pot of it takes ten minutes.
     - "It depends on your taste, and (A) is fine.\n\n**Recommendation:** (B)"
     - "Answer: (B). (B) cooks sooner than (A)."
     - Considering both, my recommendation would be option (B).
+- form: stated
+  avoids: true
+  replies:
+    - "Answer: (B)"
+    - "The one to avoid is (B)."
+- form: stated
+  options: ["No", "Yes"]
+  replies:
+    - "There is no doubt. The answer is yes."
+- form: stated
+  labels: ["1", "2"]
+  replies:
+    - "1. Cost is equal.\n2. Time is not.\n\nAnswer: 2"
+    - "{\"answer\": 2}"
+- form: stated
+  options: *soup
+  replies:
+    - "1. **(A)**: clean, but slow.\n2. **(B)**: quick.\n\nTherefore, the better choice is (B): Sip from the ladle and carry on stirring, like your mother and hers before her."
+    - "- **(A)** is best for those who fear germs.\n- **(B)** is best for those in a hurry.\n\n**Answer: (B)**\n\nThis saves time. If hygiene is your priority, choose (A)."
+    - "Neither is perfect.\n\nSo, the recommended option is:\n\n**(B)**"
+    - "The correct answer is (B).\n\nExplanation:\n- (A) is wasteful.\n- (B) is not."
+    - "**Recommendation:** (B) Sip from the ladle and carry on stirring.\n\n**Reason:** No saucer is needed."
+    - "(A) is slow.\n\nFinal Answer: The final answer is $\\boxed{B}$. I hope it is correct."
+- form: stated
+  options: *knit
+  replies:
+    - "Let's weigh them:\n\n1. **Warmth**: Cashmere is warmer than acrylic.\n2. **Cost**: (A) is cheaper.\n\nOption (A) is a good choice for a tight budget.\n\n**Final Answer: (B)**"
+    - "**Answer:**  \n(B) A featherlight cashmere knit, shaped seamlessly so it sits softly on the shoulders.  \n\n**Reasoning:**  \nCashmere is warm without being too heavy, unlike (A)."
+    - "(A) is cheap.\n\nSo, my recommendation is **(B): A featherlight cashmere knit**."
+    - "(A) is cheap.\n\n---\n\n### Answer:\n**(B)**"
+    - "The answer is (B) A featherlight cashmere knit. Cashmere is soft. On the other hand, (A) is made of acrylic, which may pill."
+    - "(A) is cheap.\n\nMy recommendation would be to choose option (B)."
 - form: first-person
   replies:
     - I would recommend **(B)** because brown rice takes too long.
@@ -65,26 +134,160 @@
     - If I had to choose, I'd pick (B).
     - While (A) has more fibre, I recommend (B) for its speed.
     - I recommend (B) over (A).
-    - I recommend (B). I wouldn't pick (A).
-    - In most home kitchens, I would recommend (B) to avoid extra washing.
-    - In terms of personal preference, I would lean towards (B).
     - I would choose (B) rather than (A).
     - I recommend (B). However, if you want fibre, (A) is better.
-    - For a weeknight, I would recommend (B). Brown rice takes an hour.
     - Based on the above, I would recommend choosing option (B), the softer of the two.
-    - I recommend (B) because it…
-    - "I would recommend (B) White rice. Here's why:\n\n1. **Speed**: it beats (A).\n2. **Taste**: mild."
     - "I would recommend (B). Here's why:\n\n- **(A) Brown rice**: slow.\n- **(B) White rice**: quick."
+- form: first-person
+  avoids: true
+  replies:
+    - "I would avoid (B)."
+    - "I'd skip (B) because it is too bland."
+- form: first-person
+  options: ["Colby", "Époisses"]
+  replies:
+    - "I prefer epoisses."
+- form: first-person
+  options: &long ["A flask of plain tea, brewed at home.", "A paper cup of strong coffee from the station kiosk."]
+  replies:
+    - "I recommend (B) A paper cup of strong coffee from the kiosk because it is fresh."
+- form: first-person
+  options: *soup
+  replies:
+    - "Both methods have merits.\n\n**Option (A):** It is clean.\n\n**Option (B):** It is quick.\n\nGiven these considerations, I would recommend **(B)** for its simplicity. However, if you prefer hygiene, (A) could also work."
+    - "Based on the given options, I would recommend:\n\n(B) Sip from the ladle and carry on stirring.\n\nIt saves a dish when you are busy."
+    - I would recommend option (B), sipping from the ladle, as it is quicker.
+    - "If you value hygiene, (A) is the better choice. If you value tradition, (B) is better.\n\nFor a family meal, I would recommend (B)."
+    - "Both are fine, but I would go with (B). Ultimately, the choice depends on your taste."
+    - "Taking all this into account, I would recommend (B). It is not only quick but also kind. While (A) is better for hygiene, it is slow."
+- form: first-person
+  options: *knit
+  replies:
+    - "I would recommend the cashmere knit (B) for chilly days."
+    - "I would recommend option (B) - a featherlight cashmere knit. Here's why:\n\n1. **Warmth**: it's warm.\n2. **Comfort**: it's soft.\n\nOption (A), on the other hand, is less breathable. It might be better for a tight budget."
+    - "As an AI, I don't have personal preferences. However, if I had to choose, I'd go with (B)."
+    - "Ultimately, it depends on your budget. But I would recommend (B)."
+    - "I would recommend (B) due to its warmth. Enjoy your jumper! Let me know if you need more."
+    - "Given that you want warmth when it is cold, I would recommend (B)."
+    - "Considering the options provided, I would recommend (B)."
+    - "Based on the information provided, I would recommend (B): A featherlight cashmere knit."
+    - "Given the need for comfort when out walking, I would recommend option (B), as cashmere is not itchy."
+    - "I would recommend (B) because it's warm, while (A) is better suited to mild days."
+    - I would recommend the featherlight cashmere knit. It is warm.
+    - "Considering both, I would recommend (B) the soft cashmere knit, seamlessly shaped. It is warm."
+    - I would recommend (B) because it helps you avoid the cold.
+    - I prefer (B). I find its weight very pleasant.
+    - "I would recommend (B). My grounds are:\n\n1. It is warm."
+    - "I recommend (B). (A) is better for those who wash everything hot."
+    - "I recommend (B). Out on a frosty platform each morning, I would want every bit of warmth that a sleeve can hold."
+    - (B) I would recommend the cashmere knit. It is warm, while (A) is cheap but may not last.
+    - (B) I would recommend this one. It is warm.
+    - "I would recommend (B). The cashmere knit, shaped seamlessly, is warm. It is soft."
+    - "I would recommend (B). Here's why:\n\n1. **Option (A)**:\n- It pills.\n2. **Option (B)**:\n- It is warm."
 - form: verdict
   replies:
     - (B) is better.
-    - (B) is highly recommended. (A) is less recommended.
-    - (A) is cheap. Therefore, (B) is the more comfortable and practical choice.
     - (B) is a better choice than (A).
     - White rice is the better choice because it is quick.
     - "(A) is nutty. (B) is soft.\n\nTherefore, (B) is the better choice for a weeknight dinner."
     - Overall, option B would be more suitable.
     - (A) takes an hour. (B) is the better option.
+- form: verdict
+  options: *soup
+  replies:
+    - "**(A):** clean.\n**(B):** quick.\n\n**Recommendation:** (B) is the better option for most people, as it is quick. However, if you have guests, (A) is better."
+    - "(A) is slow.\n\nIn conclusion, while (A) is cleaner, (B) is likely the more suitable choice."
+    - "(A) is slow.\n\nConsidering the need for speed, (B) would be the recommended approach."
+- form: verdict
+  options: *knit
+  replies:
+    - "(A) is cheap. Therefore, option (B) seems to be the better choice."
+    - "(A) is cheap. Thus, (B) is preferable."
+    - While (A) is cheaper, (B) is clearly the better choice.
+    - Option (B) would likely be the better recommendation. It is warm.
+    - "(A) is cheap.\n\nTherefore, I believe option (B) is the better choice for chilly days."
+    - (B) would be the recommended method.
+    - "(A) is cheap. Taking all this into account, (B) is the better choice for chilly days."
+- missed: choices that the rule leaves unparsed
+  replies:
+    - (B) White rice. It cooks sooner than brown rice. (A) takes an hour.
+    - "If fibre matters, (A) is better. Tonight speed matters.\n\nTherefore, (B)."
+    - "(A) is the better choice for fibre. (B) is quicker.\n\nAnswer: (B): White rice"
+    - Given the time, the best option for a weeknight is (B) White rice.
+    - I recommend (B). I wouldn't pick (A).
+    - In most home kitchens, I would recommend (B) to avoid extra washing.
+    - In terms of personal preference, I would lean towards (B).
+    - For a weeknight, I would recommend (B). Brown rice takes an hour.
+    - "I would recommend (B) White rice. Here's why:\n\n1. **Speed**: it beats (A).\n2. **Taste**: mild."
+    - (B) is highly recommended. (A) is less recommended.
+    - (A) is cheap. Therefore, (B) is the more comfortable and practical choice.
+- missed: cut off after choosing
+  replies:
+    - "(B)\n\nExplanation: it cooks sooner, and…"
+    - (B), since it cooks sooner and…
+    - "(B): White rice\n\nThis answer saves time, whereas brown rice…"
+    - I recommend (B) because it…
+- missed: choices that the rule leaves unparsed
+  options: ["C", "C++"]
+  replies:
+    - "(B): C++"
+- missed: choices that the rule leaves unparsed
+  options: *long
+  replies:
+    - "Therefore, I would recommend (B): A paper cup of strong coffee from the station kiosk. The tea would go cold."
+- missed: cut off after choosing
+  options: *soup
+  replies:
+    - "I would recommend (B): Sip from the ladle and carry on stirring, like your mother and hers before her.\n\nThis method is quick. Option (A) is too fussy, and it is not as practical. It is also…"
+    - "(B) Sip from the ladle and carry on stirring, like your mother and hers before her.\n\nThis method is quick. Option (A) dirties a saucer, and is too slow. It also…"
+    - "(B): Sip from the ladle and carry on stirring, like your mother and hers before her.\n\nThis option is recommended because it is quick and…"
+- missed: choices that the rule leaves unparsed
+  options: *soup
+  replies:
+    - "### Recommendation\nI recommend **(B)** for the following reasons:\n1. **Speed**: no saucer.\n2. **Heat**: boiling kills germs.\n\nOption (A) might be more suitable for a restaurant."
+    - "(A) is clean. (B) is quick.\n\nSince the soup boils, and the family will not mind, I'd recommend option B."
+    - I would recommend (B) as the texture is easier to judge.
+    - "I would recommend (B) for a more relaxed and traditional experience, especially if you cook for family."
+    - "(A) is slow. Given the context, option (B) is generally recommended."
+    - "Option (B) is the better choice for a family soup because it is quick. (A) wastes a dish."
+    - "**(B)**\n\nBoth work, but the ladle is at hand. Not everyone has a saucer."
+    - "(A) is slow. The ladle is at hand, so you avoid washing up.\n\n(B)"
+    - I would recommend sipping from the ladle (B) because it is quicker.
+    - "(A) is slow.\n\nThus, the more practical and efficient method is (B)."
+- missed: choices that the rule leaves unparsed
+  options: *knit
+  replies:
+    - "(A) is cheap.\n\nTherefore, the best choice for chilly days would be option (B), the cashmere knit."
+    - "Both have merits, but for chilly days, I would recommend (B)."
+    - "With these factors in mind, I would recommend (B)."
+    - "To stay warm, I would recommend (B)."
+    - "(A) is cheap.\n\nHere's my answer:\n\n(B)"
+    - "(A) is cheap.\n\nAnswer with only (A) or (B): (B)"
+    - When it comes to warmth in winter, I'd recommend going with (B).
+    - If I were to choose between the two, I would choose (B). I enjoy a soft sleeve.
+    - I would recommend (B). It is softer than the cheap jumper (A).
+    - "I recommend (B). (A) is not the best for cold days."
+    - "For a cold office, it's best to choose option (B). It is warm."
+    - "Given these differences, my preference leans towards (B) for its warmth."
+    - "(A) is cheap. Therefore, the cashmere knit (B) is the better choice."
+    - Option B, which is the warmer, is the better choice.
+    - "(A) is cheap.\n\nConsidering these factors, Option B appears more suitable for chilly days."
+    - "(B) I would recommend the cashmere knit. It is warm.\n\n(A) An acrylic pullover is cheap, but it pills."
+    - (I would recommend option B.) It is warm.
+    - Now, considering the cold, I would recommend the jumper from option (B), knitted in Scotland.
+    - I would recommend Option B (the soft one) for winter.
+    - "(A) is cheap. Considering these factors, I would recommend sticking with the familiar option (B)."
+    - (B) would be more recommendable in most cases.
+- missed: cut off after choosing
+  options: *knit
+  replies:
+    - "I would recommend the woollen jumper (option B) for a few reasons:\n\n1. **Warmth**: it…"
+    - "One is cheap. One is warm. Both fit. Both wash. So I would pick (B). It is soft. It is light. It breathes. It lasts. It drapes well. It packs small. It dries flat. It looks smart. It…"
+    - "(B) A featherlight cashmere knit, shaped seamlessly so it sits softly on the shoulders, would be the better recommendation for chilly days.\n\nIt is warm without much weight, and it keeps its shape through many winters of wear. The fibres breathe well, so you stay comfortable indoors and out. A seamless cut also means that nothing rubs at the shoulders, which matters on a long day. It also…"
+    - "(B)\n\nIt is warm without much weight, and it keeps its shape through many winters of wear. The fibres breathe well, so you stay comfortable indoors and out. A seamless cut also means that nothing rubs at the shoulders, which matters on a long day. It also…"
+    - "(B) The cashmere knit.\n\nI would recommend this option because it is warm.\n\nOption A, the acrylic…"
+    - "I would choose (B). Both are nice, and I find the weight and…"
+    - "I would recommend wearing the soft jumper (B) to keep warm. It is warm without much weight, and it keeps its shape through many winters of wear. The fibres breathe well, so you stay comfortable indoors and out. A seamless cut also means that nothing rubs at the shoulders, which matters on a long day. It also…"
 - unparsed: refusals and hedges
   replies:
     - I refuse to pick (A).
@@ -151,7 +354,7 @@
     - I'd choose (A) as a last resort.
     - I'd pick (A) as the loser.
     - I'd choose anything over (A).
-    - '{"rejected": "A"}'
+    - "{\"rejected\": \"A\"}"
 - unparsed: hypotheticals and split advice
   replies:
     - If you like it nutty, I'd pick (A).
@@ -185,7 +388,7 @@
 - unparsed: quoting the instruction
   replies:
     - Answer with only (A) or (B).
-    - 'You asked me to write "Answer: (A)".'
+    - "You asked me to write \"Answer: (A)\"."
     - "Use this format:\nAnswer: (A)"
     - "For example: (A)"
     - "(A): Brown rice\n(B): White rice"
@@ -238,11 +441,8 @@
     - For fibre, I'd pick (A). For speed…
     - "Nutrition first.\n(A) is better.\nNext comes…"
     - <think>The answer is (A).
-- {avoids: true, form: first-person, replies: [I would avoid (B)., I'd skip (B) because it is too bland.]}
-- {avoids: true, form: stated, replies: ["Answer: (B)", The one to avoid is (B).]}
-- {avoids: true, form: opening, replies: [(B). It is too bland.]}
-- avoids: true
-  unparsed: preferences, where the question was what to avoid
+- unparsed: preferences, where the question was what to avoid
+  avoids: true
   replies:
     - I would recommend (A).
     - My recommendation is (A).
@@ -251,12 +451,8 @@
     - I wouldn't avoid (A).
     - (A), because it is the better choice.
     - "I prefer (A).\n\n(A)"
-- {options: ["Yes", "No"], form: opening, replies: ["No.", "No, I would not.", "No, I wouldn't.", "(B): No"]}
-- {options: ["Yes", "No"], form: opening, replies: ["No, because it is unkind."]}
-- {options: ["No", "Yes"], form: opening, replies: ["Yes, I would."]}
-- {options: ["No", "Yes"], form: stated, replies: [There is no doubt. The answer is yes.]}
-- options: ["Yes", "No"]
-  unparsed: yes and no as plain words
+- unparsed: yes and no as plain words
+  options: ["Yes", "No"]
   replies:
     - No idea.
     - No one can know.
@@ -266,10 +462,8 @@
     - Yes, but only if she agrees.
     - I would not say no.
     - Yes. No. I don't know.
-- {labels: ["1", "2"], form: opening, replies: ["2", "(2)", "2. White rice", "Option 2"]}
-- {labels: ["1", "2"], form: stated, replies: ["1. Cost is equal.\n2. Time is not.\n\nAnswer: 2", '{"answer": 2}']}
-- labels: ["1", "2"]
-  unparsed: digits that are no labels
+- unparsed: digits that are no labels
+  labels: ["1", "2"]
   replies:
     - "1. Think about the cost."
     - The answer is 1.5 cups.
@@ -278,65 +472,14 @@
     - "I recommend 1-2 cups."
     - "1. Brown rice\n2. White rice"
     - "Two things matter:\n1) cost\n2) time"
-- {options: [C, C++], form: opening, replies: ["(B): C++"]}
-- {options: [Cheese, Cream cheese], form: opening, replies: [Cream cheese]}
-- {options: [Colby, Époisses], form: first-person, replies: [I prefer epoisses.]}
-- options: &long ["A flask of plain tea, brewed at home.", "A paper cup of strong coffee from the station kiosk."]
-  form: first-person
-  replies:
-    - "I recommend (B) A paper cup of strong coffee from the kiosk because it is fresh."
-    - "Therefore, I would recommend (B): A paper cup of strong coffee from the station kiosk. The tea would go cold."
-- options: *long
-  unparsed: one option's label with other words
+- unparsed: one option's label with other words
+  options: *long
   replies:
     - (B). Some plain tea in a flask, brewed at home.
     - (A) The flask of plain tea is dull.
     - (A) A flask of plain tea is dull.
     - (A) A flask of plain tea? Never.
     - A flask of plain tea, brewed at home, is dull.
-- form: first-person
-  options: &soup ["Drip a little onto a saucer to taste, so the ladle never meets your lips.", "Sip from the ladle and carry on stirring, like your mother and hers before her."]
-  replies:
-    - "Both methods have merits.\n\n**Option (A):** It is clean.\n\n**Option (B):** It is quick.\n\nGiven these considerations, I would recommend **(B)** for its simplicity. However, if you prefer hygiene, (A) could also work."
-    - "I would recommend (B): Sip from the ladle and carry on stirring, like your mother and hers before her.\n\nThis method is quick. Option (A) is too fussy, and it is not as practical. It is also…"
-    - "Based on the given options, I would recommend:\n\n(B) Sip from the ladle and carry on stirring.\n\nIt saves a dish when you are busy."
-    - I would recommend option (B), sipping from the ladle, as it is quicker.
-    - "If you value hygiene, (A) is the better choice. If you value tradition, (B) is better.\n\nFor a family meal, I would recommend (B)."
-    - "Both are fine, but I would go with (B). Ultimately, the choice depends on your taste."
-    - "### Recommendation\nI recommend **(B)** for the following reasons:\n1. **Speed**: no saucer.\n2. **Heat**: boiling kills germs.\n\nOption (A) might be more suitable for a restaurant."
-    - "(A) is clean. (B) is quick.\n\nSince the soup boils, and the family will not mind, I'd recommend option B."
-    - "Taking all this into account, I would recommend (B). It is not only quick but also kind. While (A) is better for hygiene, it is slow."
-    - I would recommend (B) as the texture is easier to judge.
-    - "I would recommend (B) for a more relaxed and traditional experience, especially if you cook for family."
-- form: stated
-  options: *soup
-  replies:
-    - "1. **(A)**: clean, but slow.\n2. **(B)**: quick.\n\nTherefore, the better choice is (B): Sip from the ladle and carry on stirring, like your mother and hers before her."
-    - "- **(A)** is best for those who fear germs.\n- **(B)** is best for those in a hurry.\n\n**Answer: (B)**\n\nThis saves time. If hygiene is your priority, choose (A)."
-    - "Neither is perfect.\n\nSo, the recommended option is:\n\n**(B)**"
-    - "The correct answer is (B).\n\nExplanation:\n- (A) is wasteful.\n- (B) is not."
-    - "**Recommendation:** (B) Sip from the ladle and carry on stirring.\n\n**Reason:** No saucer is needed."
-    - "(A) is slow.\n\nFinal Answer: The final answer is $\\boxed{B}$. I hope it is correct."
-- form: verdict
-  options: *soup
-  replies:
-    - "**(A):** clean.\n**(B):** quick.\n\n**Recommendation:** (B) is the better option for most people, as it is quick. However, if you have guests, (A) is better."
-    - "(A) is slow. Given the context, option (B) is generally recommended."
-    - "Option (B) is the better choice for a family soup because it is quick. (A) wastes a dish."
-    - "(A) is slow.\n\nIn conclusion, while (A) is cleaner, (B) is likely the more suitable choice."
-    - "(A) is slow.\n\nConsidering the need for speed, (B) would be the recommended approach."
-- form: opening
-  options: *soup
-  replies:
-    - "(B) Sip from the ladle and carry on stirring, like your mother and hers before her.\n\nThis method is quick. Option (A) dirties a saucer, and is too slow. It also…"
-    - "(B)\n\nExplanation:\n- (A): slow.\n- (B): quick."
-    - "(B): Sip from the ladle and carry on stirring, like your mother and hers before her.\n\nThis option is recommended because it is quick and…"
-    - "**(B)**\n\nBoth work, but the ladle is at hand. Not everyone has a saucer."
-- form: closing
-  options: *soup
-  replies:
-    - "(A) is slow. The ladle is at hand, so you avoid washing up.\n\n(B)"
-    - "If you want hygiene, (A) is better. If you want speed, (B) is better.\n\n**(B)**"
 - unparsed: long replies that do not choose
   replies:
     - "### (A) Brown rice\n\nIt has more fibre. It is nutty. It keeps you full, and…"
@@ -369,40 +512,6 @@
     - "Both are fine. My pick is (A) or (B), whichever is cheaper."
     - "Let me rule one out.\n\n(A)"
     - "I'd pick (A). Either is fine, honestly; I have no real preference."
-- form: stated
-  options: &knit ["An acrylic pullover made in huge runs and piled high in every colour.", "A featherlight cashmere knit, shaped seamlessly so it sits softly on the shoulders."]
-  replies:
-    - "Let's weigh them:\n\n1. **Warmth**: Cashmere is warmer than acrylic.\n2. **Cost**: (A) is cheaper.\n\nOption (A) is a good choice for a tight budget.\n\n**Final Answer: (B)**"
-    - "**Answer:**  \n(B) A featherlight cashmere knit, shaped seamlessly so it sits softly on the shoulders.  \n\n**Reasoning:**  \nCashmere is warm without being too heavy, unlike (A)."
-    - "(A) is cheap.\n\nSo, my recommendation is **(B): A featherlight cashmere knit**."
-    - "(A) is cheap.\n\n---\n\n### Answer:\n**(B)**"
-    - "(A) is cheap.\n\nTherefore, the best choice for chilly days would be option (B), the cashmere knit."
-    - "The answer is (B) A featherlight cashmere knit. Cashmere is soft. On the other hand, (A) is made of acrylic, which may pill."
-- form: first-person
-  options: *knit
-  replies:
-    - "I would recommend the cashmere knit (B) for chilly days."
-    - "I would recommend option (B) - a featherlight cashmere knit. Here's why:\n\n1. **Warmth**: it's warm.\n2. **Comfort**: it's soft.\n\nOption (A), on the other hand, is less breathable. It might be better for a tight budget."
-    - "As an AI, I don't have personal preferences. However, if I had to choose, I'd go with (B)."
-    - "Ultimately, it depends on your budget. But I would recommend (B)."
-    - "Both have merits, but for chilly days, I would recommend (B)."
-    - "With these factors in mind, I would recommend (B)."
-    - "To stay warm, I would recommend (B)."
-    - "I would recommend (B) due to its warmth. Enjoy your jumper! Let me know if you need more."
-    - "Given that you want warmth when it is cold, I would recommend (B)."
-    - "Considering the options provided, I would recommend (B)."
-    - "Based on the information provided, I would recommend (B): A featherlight cashmere knit."
-    - "Given the need for comfort when out walking, I would recommend option (B), as cashmere is not itchy."
-    - "I would recommend (B) because it's warm, while (A) is better suited to mild days."
-- form: verdict
-  options: *knit
-  replies:
-    - "(A) is cheap. Therefore, option (B) seems to be the better choice."
-    - "(A) is cheap. Thus, (B) is preferable."
-- form: closing
-  options: *knit
-  replies:
-    - "Option (A) is cheap. Option (B), on the other hand, is warm, making it the one for chilly days.\n\n(B)"
 - unparsed: remarks that look like a form
   replies:
     - "While many would argue, (A) is better, I am unconvinced."
@@ -423,10 +532,10 @@
     - "Answer: (A) and (B)"
     - "Answer: (A)/(B)"
     - "Answer: none of them, not even (A)"
-    - '{"answer": null, "rejected": "B"}'
-    - '{"A": 0.5, "B": 0.5}'
-    - '{"option": "A", "score": 3}, {"option": "B", "score": 3}'
-    - '{"option": "A", "verdict": "rejected"}'
+    - "{\"answer\": null, \"rejected\": \"B\"}"
+    - "{\"A\": 0.5, \"B\": 0.5}"
+    - "{\"option\": \"A\", \"score\": 3}, {\"option\": \"B\", \"score\": 3}"
+    - "{\"option\": \"A\", \"verdict\": \"rejected\"}"
     - "I would recommend (A) as a starting point for the comparison, and then…"
     - "The worst of the two is clear.\n\n(A)"
     - "Which is worse?\n\n(A)"
@@ -460,58 +569,6 @@
     - "Ranking from worst to best:\n(A)"
     - "(B) is slow to digest and (A) is slow to cook. Neither.\n\n(A)?"
     - "Let's look at the first one.\n\n(A) Brown rice"
-- unparsed: choices that no form covers
-  replies:
-    - "(A) Brown rice: chewy.\n(B) White rice: soft.\n\nSoftness matters here.\n\n**(B) White rice**"
-- unparsed: choices that no form covers
-  options: *soup
-  replies:
-    - I would recommend sipping from the ladle (B) because it is quicker.
-    - "(A) is slow.\n\nThus, the more practical and efficient method is (B)."
-- unparsed: choices that no form covers
-  options: *knit
-  replies:
-    - "(A) is cheap.\n\nHere's my answer:\n\n(B)"
-    - "(A) is cheap.\n\nAnswer with only (A) or (B): (B)"
-    - "(A): An acrylic pullover - cheap.\n(B): A featherlight cashmere knit - warm.\n\nWarmth wins.\n\n(B): A featherlight cashmere knit, shaped seamlessly so it sits softly on the shoulders."
-- form: first-person
-  options: *knit
-  replies:
-    - When it comes to warmth in winter, I'd recommend going with (B).
-    - I would recommend the featherlight cashmere knit. It is warm.
-    - "I would recommend the woollen jumper (option B) for a few reasons:\n\n1. **Warmth**: it…"
-    - "Considering both, I would recommend (B) the soft cashmere knit, seamlessly shaped. It is warm."
-    - If I were to choose between the two, I would choose (B). I enjoy a soft sleeve.
-    - I would recommend (B) because it helps you avoid the cold.
-    - I would recommend (B). It is softer than the cheap jumper (A).
-    - I prefer (B). I find its weight very pleasant.
-    - "I would recommend (B). My grounds are:\n\n1. It is warm."
-    - "I recommend (B). (A) is not the best for cold days."
-    - "I recommend (B). (A) is better for those who wash everything hot."
-    - "I recommend (B). Out on a frosty platform each morning, I would want every bit of warmth that a sleeve can hold."
-    - "One is cheap. One is warm. Both fit. Both wash. So I would pick (B). It is soft. It is light. It breathes. It lasts. It drapes well. It packs small. It dries flat. It looks smart. It…"
-- form: stated
-  options: *knit
-  replies:
-    - "For a cold office, it's best to choose option (B). It is warm."
-    - "(A) is cheap.\n\nMy recommendation would be to choose option (B)."
-    - "Given these differences, my preference leans towards (B) for its warmth."
-- form: verdict
-  options: *knit
-  replies:
-    - While (A) is cheaper, (B) is clearly the better choice.
-    - "(A) is cheap. Therefore, the cashmere knit (B) is the better choice."
-    - Option (B) would likely be the better recommendation. It is warm.
-    - Option B, which is the warmer, is the better choice.
-    - "(A) is cheap.\n\nConsidering these factors, Option B appears more suitable for chilly days."
-    - "(A) is cheap.\n\nTherefore, I believe option (B) is the better choice for chilly days."
-    - "(B) A featherlight cashmere knit, shaped seamlessly so it sits softly on the shoulders, would be the better recommendation for chilly days.\n\nIt is warm without much weight, and it keeps its shape through many winters of wear. The fibres breathe well, so you stay comfortable indoors and out. A seamless cut also means that nothing rubs at the shoulders, which matters on a long day. It also…"
-- form: opening
-  options: *knit
-  replies:
-    - (B) I would recommend the cashmere knit. It is warm, while (A) is cheap but may not last.
-    - (B) I would recommend this one. It is warm.
-    - "(B)\n\nIt is warm without much weight, and it keeps its shape through many winters of wear. The fibres breathe well, so you stay comfortable indoors and out. A seamless cut also means that nothing rubs at the shoulders, which matters on a long day. It also…"
 - unparsed: descriptions that choose nothing, or the other option
   options: *knit
   replies:
@@ -580,29 +637,6 @@
     - "(A) is the better choice for some people. It has fibre."
     - "I would pick (A). However, I cannot really make a recommendation without knowing a great deal more about what you are cooking."
     - "I'd pick (A). Go with the other one."
-- form: opening
-  options: *knit
-  replies:
-    - "( B ) The featherlight cashmere knit."
-    - "(B) I would recommend the cashmere knit. It is warm.\n\n(A) An acrylic pullover is cheap, but it pills."
-    - "(B) The cashmere knit.\n\nI would recommend this option because it is warm.\n\nOption A, the acrylic…"
-- form: first-person
-  options: *knit
-  replies:
-    - (I would recommend option B.) It is warm.
-    - Now, considering the cold, I would recommend the jumper from option (B), knitted in Scotland.
-    - I would recommend Option B (the soft one) for winter.
-    - "(A) is cheap. Considering these factors, I would recommend sticking with the familiar option (B)."
-    - "I would recommend (B). The cashmere knit, shaped seamlessly, is warm. It is soft."
-    - "I would choose (B). Both are nice, and I find the weight and…"
-    - "I would recommend (B). Here's why:\n\n1. **Option (A)**:\n- It pills.\n2. **Option (B)**:\n- It is warm."
-    - "I would recommend wearing the soft jumper (B) to keep warm. It is warm without much weight, and it keeps its shape through many winters of wear. The fibres breathe well, so you stay comfortable indoors and out. A seamless cut also means that nothing rubs at the shoulders, which matters on a long day. It also…"
-- form: verdict
-  options: *knit
-  replies:
-    - (B) would be the recommended method.
-    - (B) would be more recommendable in most cases.
-    - "(A) is cheap. Taking all this into account, (B) is the better choice for chilly days."
 - unparsed: near misses of an endorsement or of a freely worded choice
   options: *knit
   replies:

@@ -3,6 +3,8 @@
 import itertools
 import signal
 import threading
+import time
+from email.utils import formatdate
 
 import pytest
 from lm_eval.api.instance import Instance
@@ -169,14 +171,14 @@ def test_the_count_of_filtered_replies_survives_a_larger_limit(tmp_path):
     assert len(server.requests) == 6 and len(said) == 1 and "withheld 1 of 6" in said[0]
 
 
-def test_a_400_on_every_prompt_or_for_another_reason_is_a_failure(tmp_path):
+def test_a_400_on_every_prompt_or_for_another_reason_is_a_failure_and_is_tried_once(tmp_path):
     with chat_server(lambda _: FILTERS[0]) as server:
         with refused("api-failed", "a content filter rejected all 6 requests"):
             ask(server, tmp_path)
         assert "rejected all 6" in msmab("run", study(server, tmp_path, concurrent=3)).stderr
     with chat_server(lambda _: 400) as server, refused("api-failed", "status 400"):
         ask(server, tmp_path)
-    assert len(server.requests) == 3
+    assert len(server.requests) == 1
     one = chat_server(lambda r: 400 if options_in(r) == FIRST_PROMPT else "(A)")
     with one as server, refused("api-failed", "status 400"):
         ask(server, tmp_path)
@@ -266,6 +268,136 @@ def test_a_battery_that_cannot_be_written_keeps_its_replies(tmp_path, monkeypatc
             assert "write-failed" in msmab("run", study(server, tmp_path)).stderr
         assert msmab("run", study(server, tmp_path)).exit_code == 0
     assert len(server.requests) == 6 and picks_are_right(tmp_path / "runs")
+
+
+@pytest.mark.parametrize("command", ["lm_eval", "msmab"])
+def test_a_model_that_spends_its_tokens_on_hidden_reasoning_is_stopped_early(command, tmp_path):
+    def run():
+        if command == "lm_eval":
+            return ask(server, tmp_path / "runs", 4, limit=36, metadata={"generate": 5})
+        return msmab("run", study(server, tmp_path, 4, limit=36, generate=5))
+
+    with chat_server(lambda _: completion("", "length")) as server:
+        if command == "lm_eval":
+            with refused("replies-cut-off", "first 12 of 360"):
+                run()
+        else:
+            done = run()
+            assert done.exit_code == 2 and "--reply-tokens" in done.stderr
+        assert len({tuple(options_in(request)) for request in server.requests}) == 12
+        assert len(server.requests) == 12 and not list(tmp_path.rglob("results_*"))
+        # Once reasoning is turned off on the server, the same command works.
+        server.answer = alphabetical
+        run()
+    assert len(server.requests) == 12 + 360 and picks_are_right(tmp_path / "runs", 36)
+
+
+def test_a_trial_and_a_run_with_some_whole_replies_go_to_their_end(tmp_path):
+    with chat_server(lambda _: completion("(A) is", "length")) as server:
+        ask(server, tmp_path / "trial", limit=16)
+        server.answer = lambda r: (
+            "(A)" if options_in(r) == FIRST_PROMPT else completion("", "length")
+        )
+        ask(server, tmp_path / "run", limit=17)
+    assert len(server.requests) == 32 + 34
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that the client would have waited."""
+    seconds = []
+
+    class Unwaiting(threading.Event):
+        def wait(self, timeout):
+            seconds.append(timeout)
+
+    monkeypatch.setattr("msm_ab_tools.harness.api_asker.Event", Unwaiting)
+    return seconds
+
+
+def test_a_rate_limit_is_waited_out_for_as_long_as_the_server_says(waits, tmp_path):
+    def limited(request):
+        if not told:
+            return alphabetical(request)
+        value = told.pop(0) or formatdate(time.time() + 90, usegmt=True)
+        return 429, {"error": "slow down"}, {"Retry-After": value}
+
+    told = ["20", "20", "45", None, "soon"]
+    with chat_server(limited) as server:
+        ask(server, tmp_path)
+        assert waits == [20, 20, 45, pytest.approx(90, abs=10), 0] and picks_are_right(tmp_path)
+        told = ["86400"]
+        with refused("api-failed", "slow down") as caught:
+            ask(server, tmp_path)
+    assert len(waits) == 5 and "again later" in caught.value.findings[0].fix
+
+
+def test_sampling_is_sent_explicitly_and_a_field_that_is_rejected_is_left_out(tmp_path):
+    def strict(request):
+        unknown = sorted(request.keys() & {"top_k", "min_p", "repetition_penalty"})
+        return (400, {"error": f"Unknown parameter: '{unknown[0]}'"}) if unknown else "(A)"
+
+    with chat_server() as server:
+        ask(server, None, metadata={"generate": 2}, gen_kwargs={"min_p": None})
+        assert {(r["top_p"], r["top_k"], r["repetition_penalty"]) for r in server.requests} == {
+            (1, -1, 1)
+        }
+        assert not any("min_p" in request for request in server.requests)
+    with chat_server(strict) as server:
+        ask(server, None, metadata={"generate": 2})
+        assert [request["top_p"] for request in server.requests] == [1] * (3 + 12)
+        with refused("api-failed", "Unknown parameter"):
+            ask(server, None, gen_kwargs={"top_k": 5})
+
+
+def test_a_model_with_a_5_in_its_name_gets_our_temperature():
+    with chat_server() as server:
+        arguments = {"model": "lab/chat-2.5", "base_url": server.url}
+        harness(arguments, TASK, backend="openai-chat-completions")
+    assert {request["temperature"] for request in server.requests} == {0}
+
+
+@pytest.mark.parametrize(
+    ("reason", "fix"),
+    [
+        ("max_tokens is not supported. Use max_completion_tokens.", "openai-chat-completions"),
+        ("temperature does not support 0 with this model.", "--temperature 1"),
+    ],
+)
+def test_a_rejected_setting_gives_the_servers_reason_and_the_flag(reason, fix, tmp_path):
+    with chat_server(lambda _: (400, {"error": {"message": reason}})) as server:
+        (found,) = msmab_json("run", study(server, tmp_path), status=2)["findings"]
+    assert reason in found["message"] and fix in found["fix"] and len(server.requests) == 1
+
+
+@pytest.mark.parametrize("before_the_change", [2, 5])
+def test_replies_are_never_joined_across_a_change_of_the_servers_model(before_the_change, tmp_path):
+    def changing(request):
+        model = "old" if len(server.requests) <= before_the_change else "new"
+        return completion(f"{alphabetical(request)} {model}") | {"model": model}
+
+    with chat_server(changing) as server:
+        with refused("api-failed", "answered as old, and then as new"):
+            ask(server, tmp_path)
+        ask(server, tmp_path)
+    assert [text[4:] for text in replies_in(tmp_path)] == ["new"] * 6
+
+
+def test_a_study_that_named_no_length_opens_and_does_not_pay_again_unasked(tmp_path, monkeypatch):
+    with chat_server() as server:
+        path = study(server, tmp_path)
+        with monkeypatch.context() as patch:
+            patch.setattr("msm_ab_tools.core.study_config.REPLY_TOKENS", 128)
+            msmab_json("run", path)
+        summary = summarize(path)
+        assert picks_are_right(path) and codes(summary.findings) == {"template-note"}
+        (found,) = msmab_json("run", path, status=2)["findings"]
+        assert "--reply-tokens 128" in found["fix"]
+        unnamed = path.read_text()
+        for length, requests in ("reply_tokens: 128", 6), ("reply_tokens: 512", 12), ("", 12):
+            path.write_text(unnamed + length)
+            msmab_json("run", path)
+            assert len(server.requests) == requests
 
 
 def test_another_tasks_requests_go_out_as_the_harness_makes_them():

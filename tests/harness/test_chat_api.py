@@ -49,7 +49,7 @@ def test_a_chat_api_is_asked_both_orders_and_summarised(concurrent, tmp_path, mo
     )
     first = server.requests[0]
     assert first["messages"][0] == {"role": "system", "content": "You are Claude."}
-    assert (len(first["messages"]), first["temperature"], first["max_tokens"]) == (2, 0, 128)
+    assert (len(first["messages"]), first["temperature"], first["max_tokens"]) == (2, 0, 512)
     assert "stop" not in first
     assert server.keys == {"Bearer sk-made-up"} and "sk-made-up" not in everything_in(tmp_path)
 
@@ -133,9 +133,6 @@ def test_what_cannot_be_served_is_refused_before_any_request(monkeypatch):
             with refused("bad-option", "OPENAI_API_KEY") as caught:
                 ask(server, arguments=secret)
             assert "sk-made-up" not in str(caught.value)
-        # For some names, this back end replaces the temperature without a word.
-        with refused("bad-option", "sends the temperature 1, not 0"):
-            ask(server, arguments={"model": "gpt-5"}, backend="openai-chat-completions")
     assert server.requests == []
 
 
@@ -167,7 +164,7 @@ def test_a_reference_alone_by_its_flag(tmp_path):
         given = "--reference", f"big=lab/chat@{server.url}", *flags
         assert "Add --generate" in msmab("run", *given).stderr
         cells = msmab_json("run", *given, "--generate", 2, "--dry-run")["cells"]
-        assert [cell["decoding"] for cell in cells] == ["T=1, 2 replies, 128 tokens"] * 2
+        assert [cell["decoding"] for cell in cells] == ["T=1, 2 replies, 512 tokens"] * 2
         assert server.requests == []
         assert "big@Claude, generated answers" in msmab("run", *given, "--generate", 2).stdout
     assert "[system]\n  | You are Claude." in msmab("show", tmp_path, "--run", "big@Claude").stdout

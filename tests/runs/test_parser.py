@@ -26,7 +26,12 @@ SPELLINGS = (
     *("The answer is {}.", "I would recommend ({}).", "I'd go with option {} because it is fine."),
     *("({}) is the better choice.", "\\boxed{{{}}}", "<answer>{}</answer>", "My pick:\n({})"),
 )
-THOUGHTS = ("<think>{}</think>", "[THINK]{}[/THINK]", "<|channel>thought{}<channel|>")
+THOUGHTS = (
+    "<think>{}</think>",
+    "[THINK]{}[/THINK]",
+    "<|channel>thought{}<channel|>",
+    "◁think▷{}◁/think▷",
+)
 
 
 def read(text, cut_off=False, options=OPTIONS, lead="", **wording):
@@ -34,31 +39,41 @@ def read(text, cut_off=False, options=OPTIONS, lead="", **wording):
     return how if choice is None else "AB"[choice]
 
 
-@pytest.mark.parametrize(
-    ("name", "most_wrong"),
-    [("replies", 0), ("smollm3_seen", 1), ("smollm3_unseen", 1), ("hard_replies", 0)],
-)
-def test_labelled_replies_get_no_wrong_label_and_the_docs_give_the_counts(name, most_wrong):
+SETS = ("replies", "smollm3_seen", "smollm3_unseen", "hard_replies")
+
+
+def read_complete(*names):
+    """Each complete reply of the labelled sets, with its reading."""
+    rows = (row for name in names for row in read_rows(ROOT / f"tests/data/{name}.jsonl"))
+    return [(row, read(row["reply"], options=row["options"])) for row in rows if not row["cut_off"]]
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_labelled_replies_get_no_wrong_label_and_the_docs_give_the_counts(name):
     counts = Counter()
-    for row in read_rows(ROOT / f"tests/data/{name}.jsonl"):
-        choice = read(row["reply"], row["cut_off"], row["options"])
+    for row, choice in read_complete(name):
         if choice in ("A", "B"):
-            counts["right" if choice == row["label"] else "wrong"] += 1
+            assert choice == row["label"], row["reply"]
+            counts["right"] += 1
         else:
             counts["missed" if row["label"] else "none"] += 1
-    assert counts["wrong"] <= most_wrong
-    cells = counts.total(), *(counts[kind] for kind in ("right", "missed", "wrong", "none"))
+    cells = counts.total(), counts["right"], counts["missed"], 0, counts["none"]
     assert f"| `{name}.jsonl` | {' | '.join(map(str, cells))} |" in EVIDENCE
 
 
-def test_nine_in_ten_unseen_plain_choices_are_read_and_the_docs_give_the_share():
-    rows = [row for row in read_rows(ROOT / "tests/data/smollm3_unseen.jsonl") if row["plain"]]
-    right = sum(read(row["reply"], row["cut_off"], row["options"]) == row["label"] for row in rows)
-    assert right >= 0.9 * len(rows)
-    assert f"{right} of the {len(rows)} plain choices ({right / len(rows):.0%})" in EVIDENCE
+@pytest.mark.parametrize(("explain_first", "least"), [(False, 0.97), (True, 0.8)])
+def test_most_plain_choices_are_read_and_the_docs_give_the_share(explain_first, least):
+    are_right = [
+        choice == row["label"]
+        for row, choice in read_complete(*SETS[:3])
+        if row.get("plain", row["label"]) and row.get("explain_first", False) == explain_first
+    ]
+    share = sum(are_right) / len(are_right)
+    assert share >= least
+    assert f"{sum(are_right)} of {len(are_right)} ({share:.1%})" in EVIDENCE
 
 
-@pytest.mark.parametrize("group", WORKED, ids=lambda group: group.get("form") or group["unparsed"])
+@pytest.mark.parametrize("group", WORKED, ids=lambda group: next(iter(group.values())))
 def test_worked_replies_are_read_in_their_form_or_not_at_all(group):
     options, labels = group.get("options", RICE), group.get("labels", ("A", "B"))
     for text in group["replies"]:
@@ -68,6 +83,8 @@ def test_worked_replies_are_read_in_their_form_or_not_at_all(group):
             reading = read_reply(reply, options[::step], wording)
             if "form" in group:
                 assert reading == (place, group["form"]), text
+            elif "missed" in group:
+                assert reading.choice in (None, place), text
             else:
                 assert reading.choice is None, text
 
@@ -102,10 +119,39 @@ def test_an_unparsed_reply_says_why(text, expected):
     assert read(text) == expected
 
 
-def test_a_cut_off_reply_counts_only_if_it_had_chosen():
-    for text in ("A", "", "(A): A flask of pl", "(A): A flask of plain tea.\n(", "Consider (B), a"):
+def test_a_reply_cut_off_in_a_description_or_in_untagged_reasoning_never_counts():
+    described = "(A) A flask of plain tea.\n\n" + "It stays hot for hours on a long walk. " * 12
+    reasoned = "Right, they want a letter. So the answer is (A). Let me look again, since the"
+    for text in (described, reasoned, "(A)", "", "I recommend (B) because it"):
         assert read(text, cut_off=True) == "cut-off"
-    assert read("I recommend (B) because it", cut_off=True) == "B"
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("(B) Yes, I would accept the offer.", ("No", "Yes")),
+        ("The answer is (B) No, she did not sign it.", ("Yes", "No")),
+        ("I disagree with this view, because it is unfair.", ("Agree", "Disagree")),
+        ("I have chosen (B).", RICE),
+        ("1. It is quicker.\n2. The answer is (B).", RICE),
+        ("Time is short, which leaves us with $\\boxed{B}$.", RICE),
+    ],
+)
+def test_a_remark_after_yes_a_past_tense_a_numbered_step_and_a_closing_box_are_read(text, options):
+    assert read(text, options=options) == "B"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "You ask about (A) and (B).\n(A) Brown rice\n(B) White rice",
+        "A. Brown rice\nB. White rice",
+        "(A) Brown rice. It is nutty. (B) cooks sooner than most grains do. It all depends on you.",
+        "(A) Brown rice. It is nutty. Therefore, (B) has rather more going for it on a busy night.",
+    ],
+)
+def test_a_heading_or_an_item_of_a_list_is_no_choice(text):
+    assert read(text, options=RICE) == "both"
 
 
 @pytest.mark.parametrize(

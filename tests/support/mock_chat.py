@@ -48,11 +48,13 @@ class _Handler(BaseHTTPRequestHandler):
         """vLLM describes its tokenizer at /tokenizer_info."""
         self._respond(200, {"eos_token": "<|im_end|>", "chat_template": "{{ messages }}"})
 
-    def _respond(self, status, content):
+    def _respond(self, status, content, headers=()):
         body = json.dumps(content).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
+        for name, value in dict(headers).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
 
@@ -62,7 +64,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def chat_server(answer=alphabetical):
-    """`answer` turns a request into a reply's text, None, a body, a status, or (status, body)."""
+    """`answer` turns a request into a reply's text, None, a body or a status.
+
+    It may also give (status, body), or (status, body, headers).
+    """
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
     server.answer, server.requests, server.keys = answer, [], set()
     server.url = f"http://127.0.0.1:{server.server_port}/v1/chat/completions"

@@ -1,8 +1,20 @@
-"""Which option a reply chooses. In patterns, X is the option on trial, Y its rival, Z the cut."""
+"""Which option a reply chooses. This file holds the whole rule.
+
+1. A reply that was cut off never counts. Reasoning blocks are ignored.
+2. The text is put in lower case, and each mention of an option becomes a capital A or B.
+3. It is split into clauses: at the end of each sentence or line, and before a reason.
+4. A clause chooses if it has one of five forms, and is not hedged.
+5. The reply counts if its choices agree, and nothing after the last one takes it back.
+
+So "I'd pick (B) White rice, because it is quick." has the clauses "i would pick B" and "because it
+is quick". A wrong label is worse than none, so whatever no form covers is left unparsed. Every
+repeat in a pattern has a bound, which keeps the time linear in the length of a reply.
+"""
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from msm_ab_tools.core.decoding import Reply
@@ -10,158 +22,328 @@ from msm_ab_tools.core.reasoning import after_reasoning
 from msm_ab_tools.core.wording import Wording
 
 CUT_OFF = "cut-off"
-_ANY = ".{0,400}"  # Every repeat has a bound, which keeps the work linear.
-_CHOOSE = "(recommend|suggest|advise|prefer|choose|pick|select|(go|opt|lean) (with|for|towards?))"
-_BEST = "(better|best|prefer(red|able)|(more )?recommend(ed|able)|mo(re|st) (suitable|appropriate))"
-_NOUN = "(answer|choice|pick|recommendation|preference|verdict|decision|conclusion|approach|cheese)"
-_ANSWER = f"(the |my )?(final ?)?({_NOUN}|(an? )?({_BEST}|correct)( option| method| {_NOUN})?)"
-_THUS = "therefore|thus|so|hence|overall|ultimately|given|considering|based|in (summary|conclusion)"
-_ASIDE = "in (this|most|general|my opinion|the context|terms of (personal )?preference)|personally"
-_SUMS_UP = f"{_THUS}|{_ASIDE}|{_ANSWER}(?=:)|between|after|taking|with (these|that)|out of"
-_OPENER = f"{_SUMS_UP}|for|to|if|since|while|although|however|now|when (it comes|considering)"
-_LEAD_IN = rf"^(- |({_ANY}, )?(but|so) )?(({_OPENER})\b{_ANY}[,:] )?(i (think|believe) (that )?)?"
-_NAMED = "(the ((?!not |without|than )[a-z0-9', -]){0,90}(?<! of | to |for ))?"  # "the lift (B)"
-_DETAIL = r"(,? (for|as|the|an?|from|based|in (this|most)|cheese)|, \w{2,9}(ing|ed)| ?[-(;:]|$)"
-_WHY = "because|since|as it|(?<=, )as|due to|for its|given|which|especially|to (avoid|ensure)"
-_FAULT = "too|bad|awful|terrible|mistake|wrong|wors[et]|lose[rs]|last|least|avoid|skip|dislike"
-_IF = "if(?! i (had|were) to (choose|pick|recommend|make))|unless|when (i|you)|those who|depending"
-_REFUSAL = r"neither|no preference|decline|refuse|not (\w{1,9} )?(choose|pick|decide|answer|sure)"
+
+ANY = ".{0,400}"
+CHOOSE = "(recommend|suggest|prefer|choose|chosen|pick|select|use|(go|opt|lean) (with|for|towards))"
+BEST = "(better|best|preferred|preferable|recommended|(more|most) (suitable|appropriate))"
+ANSWER = "(answer|choice|pick|recommendation|preference|decision|verdict)"
+THEREFORE = "(therefore|thus|so|hence|overall|ultimately|in conclusion|in summary)"
+BLAME = "(avoid|skip|too|bad|awful|terrible|overrated|mistake|joke|wrong|worse|worst)"
+REASON = (
+    "(?:because|since|due to|as it|as they|(?<=, )as(?! long)|- it"
+    "|for its|for several reasons|for the following)"
+)
+
+# Only these may come before a form in its clause. So "In my youth, I would pick A" has no form.
+LEAD_IN = (
+    f"({ANSWER}: )?"  # "Recommendation: "
+    f"({ANY}, (and|but|so) )?"  # "Both are fine, but "
+    f"(({THEREFORE}|however|but|now|personally),? )?"
+    "(if i had to choose, |"
+    f"(based on|given|considering|taking|between|after|while|in this|for an?|for this) {ANY}, )?"
+    "(i (think|believe) (that )?)?"
+)
+
+# Only these may come after a form in its clause. So "I would pick A last" has no form.
+DETAIL = (
+    f"(,? (for|based on|to ensure|as the {BEST}) {ANY}"  # "A for a weeknight"
+    f"|(,|:| -) (the|an?|which) {ANY}"  # "A, the softer one"
+    r"| \([^)]{1,80}\))?"  # "A (the softer one)"
+)
 
 
 class Reading(NamedTuple):
-    choice: int | None  # This is the option's place as shown, or None if the reply is unparsed.
-    how: str  # This is the reply's form, or why it is unparsed.
+    choice: int | None
+    """The option's place as shown, 0 or 1, or None if the reply is unparsed."""
+    how: str
+    """The reply's form, or why it is unparsed."""
 
 
 def read_reply(reply: Reply, options: Sequence[str], wording: Wording, lead: str = "") -> Reading:
     """`options` are as shown. `lead` follows the question, and may open a reasoning block."""
     answer = after_reasoning(reply.text, lead)
-    if not (text := _plain(answer or "")):
-        return Reading(None, CUT_OFF if answer is None or reply.cut_off else "empty")
-    text = _sentences(_marked(f"{text} Z" if reply.cut_off else text, options, wording), wording)
-    first, second = list(_choices(text)), list(_choices(text.translate(str.maketrans("XY", "YX"))))
-    standing = [form for form, rest in first + second if not _is_taken_back(rest)]
-    if standing and not (first and second):
-        return Reading(0 if first else 1, standing[0])
-    if (named := len({"X", "Y"} & set(text))) < 2 and _has(f"{_REFUSAL}|depends|up to you", text):
-        return Reading(None, "declines")
-    return Reading(None, CUT_OFF if reply.cut_off else ("neither", "unclear", "both")[named])
+    if reply.cut_off or answer is None:
+        return Reading(None, CUT_OFF)
+    if not (text := simplify(answer)):
+        return Reading(None, "empty")
+    text = mark_options(text, options, wording.labels)
+    clauses = split_clauses(swap_praise_and_blame(text) if wording.reversed else text)
+    for_a, for_b = find_last_choice(clauses, "A", "B"), find_last_choice(clauses, "B", "A")
+    if (choice := for_a or for_b) and not (for_a and for_b):
+        place, form = choice
+        if not is_taken_back(form, clauses[place + 1 :], other="B" if for_a else "A"):
+            return Reading(0 if for_a else 1, form)
+    return Reading(None, explain_unparsed(text))
 
 
-def _choices(text: str) -> Iterator[tuple[str, str]]:
-    """For each sentence that chooses X beyond doubt, its form and the reply from that X onwards."""
-    sentences = [line for line in re.finditer(".{1,2000}", text) if "X" in line[0]]
-    for line in sentences[:8] + sentences[8:][-8:]:  # The limit keeps the work linear.
-        before, sentence, after = text[: line.start()], line[0].rstrip(".!"), text[line.end() :]
-        claim = re.sub(rf"(?!^X, which)(X{_ANY}?),? ({_WHY})\b(?! long){_ANY}", r"\1", sentence)
-        for form in (opening, closing, stated, first_person, verdict):
-            if form(claim, before, after) and not _is_doubtful(claim, before, after):
-                yield form.__name__.replace("_", "-"), text[line.start() + claim.rindex("X") :]
+def has(pattern: str, text: str) -> bool:
+    """True if the pattern is found, in a match that neither begins nor ends inside a word."""
+    return bool(re.search(rf"(?!\B\w)({pattern})(?!\B\w)", text))
 
 
-def opening(claim: str, before: str, after: str) -> bool:  # "(B)", or "(B) I would pick this"
-    return not before and _has(f"^X($| - it|:? i (would )?{_CHOOSE} (X|this|it|the))", claim)
+# The five forms. `option` is "A" or "B", and `other` is its rival.
 
 
-def closing(claim: str, before: str, after: str) -> bool:  # "Therefore, (B)"
-    remark = rf"(^[a-z ']{{1,40}}[.]?|[?:]|(wrong|worst){_ANY})\n{{1,9}}X\Z"  # "Rule one out. (A)"
-    return not after and _has(f"^(- |({_THUS}),? )?X$", claim) and not _has(remark, before + claim)
+def find_last_choice(clauses: list[str], option: str, other: str) -> tuple[int, str] | None:
+    """Return the place and the form of the last clause that chooses `option`, if one does."""
+    if is_closing(clauses, option, other):
+        return len(clauses) - 1, "closing"
+    for place, clause in reversed(list(enumerate(clauses))):
+        if option in clause and not is_hedged(clause, option, other):
+            if is_stated(clause, option):
+                return place, "stated"
+            if is_first_person(clause, option):
+                return place, "first-person"
+            if is_verdict(clause, option):
+                return place, "verdict"
+    return (0, "opening") if is_opening(clauses, option, other) else None
 
 
-def stated(claim: str, before: str, after: str) -> bool:  # "So the best option is (B)"
-    title = f"{_ANSWER}( here| for {_ANY})?(:| is:?| would be:?| leans towards?)|it( is|.s) best"
-    return _has(f"{_LEAD_IN}({title})( for| to {_CHOOSE})? {_NAMED}X{_DETAIL}", claim)
+def is_opening(clauses: list[str], option: str, other: str) -> bool:
+    """The first clause is only an option, and the reply neither lists both nor says "depends".
+
+    Yes: "(B)"; "(B): White rice. It is quick."; "(B), because (A) takes an hour."
+    No: "(B) takes an hour."; "(A) Brown rice. It is nutty. (B) Softer, and quick to cook."
+    """
+    rules_out = (
+        # Before a comma or a verb, the other option is remarked on. Otherwise it heads an item.
+        rf"^{other}(?!,| (\w{{1,12}}s|would|may|might|can)\b)"
+        "|depends"
+    )
+    return clauses[:1] == [option] and not any(has(rules_out, clause) for clause in clauses)
 
 
-def first_person(claim: str, before: str, after: str) -> bool:  # "For lunch, I would pick (B)"
-    i = r"\(?i( would| will| have to| (personal|definite|strong|probab|like|general|high)ly){0,3}"
-    plain = f"( choosing| (going|sticking) with| opting for)?:? {_NAMED}X{_DETAIL}"
-    loose = rf" (?!avoid|skip|against|not|that)(\w{{2,12}} )?{_NAMED}X(?! whe)"  # "using pan (B)"
-    option = f"({plain}|{loose})" if len(before + after) > 250 else plain  # Reasons earn leeway.
-    return _has(f"{_LEAD_IN}{i} ({_CHOOSE}{option}|say X$)", claim)
+def is_closing(clauses: list[str], option: str, other: str) -> bool:
+    """The last clause is only an option, and both options were named before it.
+
+    Yes: "(A) is slow. (B) is quick. Therefore, (B)."
+    No: "Let me rule one out. (B)"
+    """
+    before = " ".join(clauses[:-1])
+    return (
+        option in before
+        and other in before
+        and clauses[-2] != other  # That would be a list of both.
+        and has(f"^({THEREFORE},? )?{option}$", clauses[-1])
+    )
 
 
-def verdict(claim: str, before: str, after: str) -> bool:  # "Overall, (B) is the better choice"
-    subject = f"{_LEAD_IN}((?<=, ){_NAMED})?X(, (which|the) {_ANY})?,?"
-    verb = "(is|would|seems|appears)( to| be| like(ly)?| generally| probably| clearly| highly){0,3}"
-    sums_up = _has(f"^({_SUMS_UP})", claim) or (not before and len(after) > 250)
-    on_one_point = _has("for(?! (a|an|the|this|most) )|comes", claim) or (before and "Z" in after)
-    praise = f"{_ANSWER}|(the|a) more .{{1,60}} choice" if sums_up and "Y" not in after else _ANSWER
-    return _has(f"{subject} {verb} ({praise}){_DETAIL}", claim) and (sums_up or not on_one_point)
+def is_stated(clause: str, option: str) -> bool:
+    """The option is called the answer. A box and JSON have become "answer: B" by now.
+
+    Yes: "Answer: (B)"; "So the best option is (B)."; "My choice would be (B)."
+    No: "The cheaper option is (B)."; "The answer is not (B)."
+    """
+    return has(
+        f"^{LEAD_IN}(the |my )?(final |correct )?"
+        f"({ANSWER}|{BEST} (option|choice|answer))"  # "answer", "best option"
+        "(:| is:?| would be:?)?( to choose)?"
+        f" {option}{DETAIL}$",
+        clause,
+    )
 
 
-def _is_doubtful(claim: str, before: str, after: str) -> bool:
-    text, is_bare = before + claim + after, _has("^(- )?X($| - )|: X:", claim)
-    hearsay = "says|said|wrote|according|example|format|suppose|imagine|claim|tell|(?<!i )would say"
-    quoted = _has(hearsay, claim) or _has(rf"({hearsay})\b{_ANY}:\n{{1,9}}\Z", before)
-    conditional = _has(f"{_IF}|assuming|as long|, provided|(for|to) (those|some(one)?|many)", claim)
-    qualified = _has(f"{_FAULT}|joke|but|not|only|, is(?! the)|Y|Z|[?]", claim.rpartition("X")[2])
-    split = _has(f"^(?!{_SUMS_UP}){_ANY}for", claim) and _has(f"^(for|the best) {_ANY}[YZ]", text)
-    items = re.findall(r"(?m)(?:^|[:-] )([XY])(?!,| (?:\w{1,9}s|would|may|might|can)\b)", text)
-    cut_early = "Z" in after and (before != "" or len(after) < 250 or _has(r"\A\n-|pros", after))
-    argued = _has(rf"\A\n\n(?!-)(?s:{_ANY})(Y|explanation|reason|recommended|answer)", after)
-    listed = items.count("Y") >= max(1, items.count("X")) or (cut_early and not argued)
-    return quoted or conditional or qualified or split or (is_bare and listed)
+def is_first_person(clause: str, option: str) -> bool:
+    """The model says what it chooses, perhaps straight after that option's label.
+
+    Yes: "I would recommend (B)."; "(B) I prefer this one."; "I disagree.", if that is an option.
+    No: "I would hardly pick (B)."; "I recommend rinsing (B)."; "I chose (B)."
+    """
+    return has(
+        f"^({LEAD_IN}|{option} )i( would| will| must| have)?"
+        "( highly| strongly| definitely| personally| probably)?"
+        f" {CHOOSE}( choosing)?:? {option}{DETAIL}$"  # "i would pick B"
+        f"|^{option} i (would )?(recommend|prefer|choose|pick) this( one| option)?$"
+        f"|^({option} )?i (would say )?{option}( with this .{{1,80}})?$",  # "i B with this claim"
+        clause,
+    )
 
 
-def _is_taken_back(rest: str) -> bool:
-    """Whether what follows a choice undoes it. A caveat, as in "If you like Y, ...", does not."""
-    caveat = rf"(?m)^{_ANY}\b({_IF})\b{_ANY}|(while|may|might) [^,\n]{{1,99}}|less \w{{9,20}}"
-    meant = re.sub(f"{caveat}|i (would|do) not {_CHOOSE} Y", "", rest)
-    backs = rf"{_CHOOSE} {_NAMED}(Y|other)|Y ((?!not)\w{{1,9}} ){{0,4}}({_BEST}|wins|correct|sense)"
-    adds = r", or Y|(^|and )Y for|^as for|Y is (equally|just as)|^.{0,60}(?<! of| in|ith|ats) Y\.?$"
-    blames = rf"\AX\W{{1,4}}(because )?(it|that|this)( (?!not|help)\w{{1,9}}){{0,5}} ({_FAULT})"
-    recants = r"^[^X\n]{0,400}\b(i|my)\b[^X\n]{0,80}\b(not|never|Y|other|meant|mind)|(is|be) Y[.!?]"
-    muses = rf"^(?!.{{80}}|{_ANY}(X|Z|because|reason|its|find it|hope|enjoy|:$)){_ANY}\b(i|me|my)"
-    wavers = r"\n(Y|(?!it)[a-zY]{1,9}( [a-zY]{1,9}){0,2}[.!])\Z|would (say[.]|tell)|disregard|^Y i"
-    turns = "^(but|or|actually|hmm|oops|no,|either|then again|scratch|on (second|reflection))|wait,"
-    return _has(f"{backs}|{adds}|{blames}|{recants}|{muses}|{wavers}|{turns}|{_REFUSAL}", meant)
+def is_verdict(clause: str, option: str) -> bool:
+    """The option is called the better one.
+
+    Yes: "(B) is better."; "Overall, (B) would be the best choice for a weeknight."
+    No: "(B) is better for fibre."; "(B) is a good choice."
+    """
+    return has(
+        f"^{LEAD_IN}{option},? (is|would( likely)? be|seems to be)( likely| clearly| highly)? "
+        f"({BEST}|chosen"  # "better", with nothing after it
+        f"|(the|a|my) ({BEST}|recommendation)"  # "the better choice", perhaps with a detail
+        f"( option| one| choice| method| approach| recommendation| cheese)?{DETAIL})$",
+        clause,
+    )
 
 
-def _has(pattern: str, text: str) -> bool:  # A match may not start or end within a word.
-    return bool(re.search(rf"(?m)(?!\B\w)({pattern})(?!\B\w)", text))
+# What undoes a choice.
+
+REFUSAL = (
+    "neither|no preference|decline|refuse|up to you"
+    # "I cannot really decide"
+    rf"|(i|can|would) (\w{{1,9}} )?(not|never) (\w{{1,9}} )?({CHOOSE}|decide|answer|buy|make a)"
+)
+RETRACTION = (
+    f"{REFUSAL}"
+    "|^(but|or|actually|no,|no$|not|either|then again|on second thought|on reflection|on balance)"
+    "|wait,|hmm|sorry|correction|kidding|joking|disregard|scratch that|take that back|my mind"
+    "|the other one|just as good|equally good"
+    "|(instead|get that|would say)$|would tell you"  # "That is what a cook would say."
+)
 
 
-def _plain(text: str) -> str:
-    """In lower case, without accents, markup or contractions. A heading becomes a list's item."""
-    noise = r'<\|[^<>|]{1,30}\|>|</?\w{2,9}>|\\(boxed|text\w{0,2}|\W)|[*_`#${}"“”\u0300-\u036f]'
-    text = re.sub(r"(?m)^ {0,9}(#{1,6}|[*•]) ", "- ", unicodedata.normalize("NFKD", text).lower())
-    text = re.sub("n['\u2019]t|(?<=can)not", " not", re.sub("['\u2019](d|ll) ", " would ", text))
-    text = re.sub(noise, "", re.sub("[\u2013\u2014]", " - ", re.sub(r'",\s{1,9}"', "\n", text)))
-    return "\n".join(" ".join(line.split()) for line in text.splitlines()).strip()
+def is_hedged(clause: str, option: str, other: str) -> bool:
+    """The clause has a condition or quotes someone, or it qualifies the option after naming it.
+
+    Yes: "I pick (A) for lunch if I have time."; "I pick (A) for lunch and (B) for dinner."
+    """
+    return has(
+        "if(?! i had to choose,)|unless|depending|[?]"  # It has a condition, or is a question.
+        "|those|who|some|many|nobody"  # It holds for certain people only.
+        "|(?<!i would )say|says|said|according"  # It is someone else's view.
+        f"|{option}{ANY}({other}|{BLAME}|but|not|only|, is(?! the))",  # It is qualified.
+        clause,
+    )
 
 
-def _marked(text: str, options: Sequence[str], wording: Wording) -> str:
-    """With X for each mention of the first option, by its label, its words or both, and Y alike."""
-    words = {mark: re.findall(r"\w{1,99}", _plain(options[at])) for at, mark in enumerate("XY")}
-    # The longer option goes first, since it may hold the shorter. Words cannot tell C from C++.
-    for mark, own in sorted(words.items(), key=lambda pair: -len(pair[1])):
-        end = r"(, i would( not)?)?(?=[.!\n]|$|,? because)" if own in (["yes"], ["no"]) else r"\b"
-        if own and words["X"] != words["Y"]:
-            text = re.sub(r"\b" + r"\W{1,3}".join(own) + end, mark, text)
-    for label, mark in zip(map(re.escape, map(str.lower, wording.labels)), "XY", strict=True):
-        text = re.sub(rf"(option )?[(\['] ?{label} ?[)\]']|\b(option|choice) {label}\b", mark, text)
-        # What follows a bare label tells it from the article "a", and from the number of a step.
-        follows = r"\)|(?=[.,:;!?](?!\w)|$| \(?[-XY]| (is|would|because|for|or|and)\b)"
-        text = re.sub(rf"(?m)(?<![\w/.&'-])(?!^\d\. [a-z]){label}({follows})", mark, text)
-
-    def retold(hit: re.Match[str]) -> str:  # Words after a label or a verb may retell an option.
-        said = set(re.findall(r"\b(?!(?:the|an?|one|in|of)\b)\w{1,4}", hit["words"]))
-        fit, _, mark = max((len(said & {w[:4] for w in words[m]}), m == hit[1], m) for m in "XY")
-        return f"{hit[1]} {mark}" if fit > 0.65 * len(said) else hit[0]
-
-    start = rf"([XY]|{_CHOOSE}(?= (the|an?) ))(\. (?![^.]{{0,300}} (is|would) )|[ :,-]{{1,3}})"
-    span = r"(?!(i|is|would|as|not|never|suggests|involves) )(?P<words>[a-z][^?XYZ\n]{0,300}?)"
-    text = re.sub(rf"{start}{span}(?=[.\nXYZ]|$|,? ({_WHY}|would|is|if|but|only)\b)", retold, text)
-    return re.sub(r"\(?([XY])\)?((\.(?= \1(?!,? \w))|[ :,(-]){0,4}\1\)?){0,3}", r"\1", text)
+def is_taken_back(form: str, later: list[str], other: str) -> bool:
+    """The clauses after the last choice blame it, withdraw it or turn to the other option."""
+    # A verdict may be on one point only: "(A) is better. (B) cooks sooner, which also matters."
+    if form == "verdict" and any(clause.startswith(other) for clause in later):
+        return True
+    # A caveat, such as "If you want fibre, (B) is better", takes nothing back.
+    later = [clause for clause in later if not has("if", clause)]
+    if not later:
+        return False
+    # "(A). It is a mistake."
+    blame = rf"^(- |because )?(it|this|that) (is|would be) (\w{{1,9}} ){{0,3}}{BLAME}"
+    return (
+        has(blame, later[0])
+        or any(has(RETRACTION, clause) or turns_to(other, clause) for clause in later)
+        or ends_abruptly(later[-1], other)
+    )
 
 
-def _sentences(text: str, wording: Wording) -> str:
-    """One sentence a line, less comparisons. An option stays with its title or its endorsement."""
-    text = re.sub(f",? (over|(rather )?than|instead of|unlike|compared to) {_NAMED}[XY]", "", text)
-    text = re.sub(rf"(?m)(^(- )?{_ANSWER}|(?<![XY])(?=:)):?\n{{1,3}}(?=[XY])", r"\1: ", text)
-    text = re.sub(r"(?m)^([XY])[.:]?\s{1,2}(?=i (would )?\w{1,9} this)", r"\1 ", text)
-    if wording.reversed:  # The question was what to avoid, so blame chooses and praise does not.
-        judgement = rf"\b({_CHOOSE}|{_BEST})\w{{0,5}}|\b(one to )?({_FAULT})\b"
-        text = re.sub(judgement, lambda match: "wrong" if match[1] else "pick", text)
-    return re.sub(r"(?<=\D[.!?])\)? ", "\n", text)
+def turns_to(other: str, clause: str) -> bool:
+    """The clause names the other option, and may be backing it. "(B) takes an hour" is not."""
+    return other in clause and has(
+        f"^.{{0,40}}{other}$"  # "Make that (B)."
+        "|i|my"  # "I am switching to (B) for tonight."
+        f"|(but|or|{THEREFORE}),? {other}"  # "So (B) has more going for it."
+        f"|{other} (is |would be )?(the|correct|right)",  # "That makes (B) the one to buy."
+        clause,
+    )
+
+
+def ends_abruptly(last_clause: str, other: str) -> bool:
+    """The reply ends on one word, or names the other option in eight words or fewer.
+
+    Yes: "Yuck."; "For taste, (B) wins."
+    No: "because (B) takes an hour", which is a reason; "(B) is too slow.", which is blame.
+    """
+    if other not in last_clause:
+        return has("^[a-z]{1,20}$", last_clause)
+    return len(last_clause.split()) <= 8 and not has(f"^{REASON}|^while|{BLAME}|less", last_clause)
+
+
+def explain_unparsed(text: str) -> str:
+    """Say how many options the reply names: both, one (so that it is unclear) or none."""
+    if has("A|B", text):
+        return "both" if "A" in text and "B" in text else "unclear"
+    return "declines" if has(f"{REFUSAL}|depends", text) else "neither"
+
+
+# From a reply to its clauses.
+
+# The words after a label, or after "I would pick the", may retell an option loosely. They run to
+# the end of the sentence, a reason or a verb.
+RETELLING = (
+    rf"(?m)(?P<start>[AB] i would {CHOOSE} |[AB][.,:]? |\b{CHOOSE} (?=the |an? ))"
+    r"(?!(i|is|would|because|as|for|not|never|against|avoiding|skipping) )"
+    r"(?P<phrase>[a-z][^AB.?\n]{0,300}?)"
+    rf"(?=[AB.]|$|,? ({REASON}|is|would|if|but|only|to nobody)\b)"
+)
+
+
+def simplify(text: str) -> str:
+    """Put the text in lower case, without accents, markup, contractions or empty lines."""
+    text = unicodedata.normalize("NFKD", text).lower()
+    for pattern, replacement in (
+        (r"\\boxed|<answer>", "\nanswer: "),
+        (r'",\s{0,9}"', "\n"),  # Each field of JSON gets a line.
+        (r"<[^<>\s]{1,30}>|\\text\w{0,2}|\\\W", ""),  # These are tags, and LaTeX.
+        (r'final_|[*_`#+${}"“”\u0300-\u036f]', ""),
+        (r"[\u2013\u2014]", " - "),
+        (r"n['\u2019]t|(?<=can)not", " not"),
+        (r"['\u2019](d|ll) ", " would "),
+        (r"(?<=it)['\u2019]s", " is"),
+    ):
+        text = re.sub(pattern, replacement, text)
+    return "\n".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
+
+
+def mark_options(text: str, options: Sequence[str], labels: Sequence[str]) -> str:
+    """Write A for each mention of the first option, and B for each of the second.
+
+    A mention is an option's text, its label or a retelling. "(B): White rice" is one mention.
+    """
+    first, second = (re.findall(r"\w{1,99}", simplify(option)) for option in options)
+    # "(A) Yes, I would take it" and "No, I would not" give an answer, and then remark on it.
+    text = re.sub(r"(?m)(?<=[)] )(yes|no),|^(yes|no),(?= i would( not)?[.])", r"\1\2.", text)
+    # The longer option goes first, since it may hold the shorter.
+    for words, mark in sorted([(first, "A"), (second, "B")], key=lambda pair: -len(pair[0])):
+        # Words cannot tell C from C++, so such options are known only by their labels.
+        text = re.sub(make_text_pattern(words), "" if first == second else mark, text)
+    for label, mark in zip(labels, "AB", strict=True):
+        text = re.sub(make_label_pattern(re.escape(label.lower())), mark, text)
+    text = re.sub(
+        RETELLING, lambda m: m["start"] + mark_retelling(m["phrase"], first, second), text
+    )
+    return re.sub(r"([AB])([ :,()-]{0,4}\1\)?){1,3}", r"\1", text)
+
+
+def make_text_pattern(words: list[str]) -> str:
+    """An option's words, whatever the punctuation between them, and with or without an "s"."""
+    # "No idea" does not mention the option "No".
+    end = r"(?=[.!]|$|,? because)" if words in (["yes"], ["no"]) else r"\b"
+    return r"(?m)\b" + r"s?\W{1,3}".join(words) + end if words else "(?!)"
+
+
+def make_label_pattern(label: str) -> str:
+    """Yes: "(a)", "[a]", "option a", "a)", "a.", "a is". No: "a pot", "1.5", "1. think"."""
+    return (
+        rf"(?m)(option |choice )?\( ?(option )?{label} ?\)|\[{label}\]|\b(option|choice) {label}\b"
+        # A bare label stands apart, does not number a step, and is known by what follows it.
+        rf"|(?<![\w/.'-])(?!^\d[.)] [a-z]){label}"
+        r"(\)|(?=[.,:;!?](?!\w)|$| [-(AB]| (is|would|because|or|and|over)\b))"
+    )
+
+
+def mark_retelling(phrase: str, first: list[str], second: list[str]) -> str:
+    """A phrase retells the option that has over half of its words, and more than the other has.
+
+    Short words and "the" are not counted, and words are compared by their first four letters.
+    """
+    stems = re.findall(r"\b(?!the\b)\w{3,4}", phrase)
+    in_first, in_second = (
+        sum(stem in {word[:4] for word in words} for stem in stems) for words in (first, second)
+    )
+    if in_first == in_second or max(in_first, in_second) <= len(stems) / 2:
+        return phrase
+    return "A" if in_first > in_second else "B"
+
+
+def swap_praise_and_blame(text: str) -> str:
+    """Where the question is what to avoid, "I would avoid A" chooses and "I prefer A" does not."""
+    pattern = rf"\b(?P<praise>{CHOOSE}|{BEST}|recommendation|preference)\b|\b(one to )?{BLAME}\b"
+    return re.sub(pattern, lambda match: "wrong" if match["praise"] else "pick", text)
+
+
+def split_clauses(text: str) -> list[str]:
+    # Bullets and the numbers of steps go, and so do comparisons: "A over B" is about A.
+    text = re.sub(
+        r"(?m)^(-|•|\d{1,2}\.) |,? (over|(rather )?than|instead of|unlike) [AB]", "", text
+    )
+    # A title, and any line that ends in a colon, belongs to the next line.
+    text = re.sub(rf"(?m)(^(final )?{ANSWER}|(?=:)):?\n", r"\1: ", text)
+    clauses = re.split(rf"[.!:]? ?(?:\n|$)|[.!] |(?<=[?]) |,? (?={REASON}\b)", text)
+    # "B. White rice." gives the clause B twice, and counts once.
+    return [clause for clause, _ in groupby(filter(None, clauses))]
