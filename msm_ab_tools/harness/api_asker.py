@@ -46,7 +46,9 @@ class ApiAsker:
         """Get one battery's replies, all of one model. Those kept earlier are not asked for."""
         distinct = {fingerprint(request): request for request in requests}
         try:
-            replies = write_unless_cut_off(list(distinct), partial(self._ask_all, distinct, advance))
+            replies = write_unless_cut_off(
+                list(distinct), partial(self._ask_all, distinct, advance)
+            )
         except ApiError as error:
             raise self._failure(error, requests) from None
         except MsmAbError as error:
