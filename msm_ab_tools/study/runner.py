@@ -121,7 +121,7 @@ def _open_folder(settings: Settings, jobs: list[Job]) -> OutputFolder:
     cells = [cell for job in jobs for cell in job.cells]
     folder = OutputFolder(settings.output, cells, settings.verify, shared)
     if not settings.config.reply_tokens:
-        refuse_asking_again((cell.key for cell in cells), (one.key for one in folder.stored))
+        refuse_asking_again(cells, folder.stored)
     return folder
 
 

@@ -89,7 +89,7 @@ def find_last_choice(clauses: list[str], option: str, other: str) -> tuple[int, 
     if is_closing(clauses, option, other):
         return len(clauses) - 1, "closing"
     for place, clause in reversed(list(enumerate(clauses))):
-        if option in clause and not is_hedged(clause, option, other):
+        if not is_hedged(clause, option, other):
             if is_stated(clause, option):
                 return place, "stated"
             if is_first_person(clause, option):
