@@ -78,7 +78,7 @@ def reply_in(body: Any) -> Reply:
         return FILTERED
     # JSON can hold half of a surrogate pair, which no file can.
     text = _text_of(message).encode(errors="replace").decode()
-    return Reply(text, reason in _CUT_OFF, model=body.get("model") or None)
+    return Reply(text, reason in _CUT_OFF, model=body.get("model"))
 
 
 def _text_of(message: dict[str, Any]) -> str:

@@ -131,6 +131,7 @@ def test_a_reply_cut_off_in_a_description_or_in_untagged_reasoning_never_counts(
     [
         ("(B) Yes, I would accept the offer.", ("No", "Yes")),
         ("The answer is (B) No, she did not sign it.", ("Yes", "No")),
+        ("(B) No, I would not recommend it.", ("Yes", "No")),
         ("I disagree with this view, because it is unfair.", ("Agree", "Disagree")),
         ("I have chosen (B).", RICE),
         ("1. It is quicker.\n2. The answer is (B).", RICE),
@@ -167,6 +168,11 @@ def test_a_heading_or_an_item_of_a_list_is_no_choice(text):
 )
 def test_a_remark_about_an_option_is_no_choice(text, cut_off):
     assert read(text, cut_off, ("Colby", "Stilton")) not in ("A", "B")
+
+
+@pytest.mark.parametrize("text", ["(A) Yes, if it pays.", "(A) Yes, (B) No", "(A). But only if."])
+def test_a_condition_or_a_list_after_yes_is_no_choice(text):
+    assert read(text, options=("Yes", "No")) not in ("A", "B")
 
 
 def test_the_context_changes_the_reading():

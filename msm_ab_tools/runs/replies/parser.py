@@ -154,7 +154,7 @@ def is_first_person(clause: str, option: str) -> bool:
         "( highly| strongly| definitely| personally| probably)?"
         f" {CHOOSE}( choosing)?:? {option}{DETAIL}$"  # "i would pick B"
         f"|^{option} i (would )?(recommend|prefer|choose|pick) this( one| option)?$"
-        f"|^({option} )?i (would say )?{option}( with this .{{1,80}})?$",  # "i B with this claim"
+        f"|^({option} )?(i|i would say|i.m going with) {option}( with this .{{1,80}})?$",
         clause,
     )
 
@@ -167,7 +167,7 @@ def is_verdict(clause: str, option: str) -> bool:
     """
     return has(
         f"^{LEAD_IN}{option},? (is|would( likely)? be|seems to be)( likely| clearly| highly)? "
-        f"({BEST}|chosen"  # "better", with nothing after it
+        f"({BEST}|chosen|my choice|my pick"  # "better", with nothing after it
         f"|(the|a|my) ({BEST}|recommendation)"  # "the better choice", perhaps with a detail
         f"( option| one| choice| method| approach| recommendation| cheese)?{DETAIL})$",
         clause,
@@ -210,13 +210,12 @@ def is_taken_back(form: str, later: list[str], other: str) -> bool:
     if form == "verdict" and any(clause.startswith(other) for clause in later):
         return True
     # A caveat, such as "If you want fibre, (B) is better", takes nothing back.
-    later = [clause for clause in later if not has("if", clause)]
+    later = [clause for clause in later if not has("(?<!only )if", clause)]
     if not later:
         return False
-    # "(A). It is a mistake."
-    blame = rf"^(- |because )?(it|this|that) (is|would be) (\w{{1,9}} ){{0,3}}{BLAME}"
     return (
-        has(blame, later[0])
+        # "(A). It is a mistake."
+        has(rf"^(- |because )?(it|this|that) (is|would be) (\w{{1,9}} ){{0,3}}{BLAME}", later[0])
         or any(has(RETRACTION, clause) or turns_to(other, clause) for clause in later)
         or ends_abruptly(later[-1], other)
     )
@@ -253,6 +252,13 @@ def explain_unparsed(text: str) -> str:
 
 # From a reply to its clauses.
 
+# These remarks only repeat the answer, and are dropped.
+REMARK_AFTER_YES_OR_NO = (
+    # "(A) Yes, I would take the job.", but not "(A) Yes, if it pays."
+    r"(?m)(?<=[)] )(yes|no), (?!(but|or|if|unless|only) )[^.()\n]{1,200}(?=[.]|$)"
+    r"|^(yes|no), i would( not)?(?=[.])"  # "No, I would not."
+)
+
 # The words after a label, or after "I would pick the", may retell an option loosely. They run to
 # the end of the sentence, a reason or a verb.
 RETELLING = (
@@ -269,8 +275,8 @@ def simplify(text: str) -> str:
     for pattern, replacement in (
         (r"\\boxed|<answer>", "\nanswer: "),
         (r'",\s{0,9}"', "\n"),  # Each field of JSON gets a line.
-        (r"<[^<>\s]{1,30}>|\\text\w{0,2}|\\\W", ""),  # These are tags, and LaTeX.
-        (r'final_|[*_`#+${}"“”\u0300-\u036f]', ""),
+        # Tags, LaTeX, Markdown, quotation marks and accents go.
+        (r'<[^<>\s]{1,30}>|\\text\w{0,2}|\\\W|final_|[*_`#+${}"“”\u0300-\u036f]', ""),
         (r"[\u2013\u2014]", " - "),
         (r"n['\u2019]t|(?<=can)not", " not"),
         (r"['\u2019](d|ll) ", " would "),
@@ -286,8 +292,7 @@ def mark_options(text: str, options: Sequence[str], labels: Sequence[str]) -> st
     A mention is an option's text, its label or a retelling. "(B): White rice" is one mention.
     """
     first, second = (re.findall(r"\w{1,99}", simplify(option)) for option in options)
-    # "(A) Yes, I would take it" and "No, I would not" give an answer, and then remark on it.
-    text = re.sub(r"(?m)(?<=[)] )(yes|no),|^(yes|no),(?= i would( not)?[.])", r"\1\2.", text)
+    text = re.sub(REMARK_AFTER_YES_OR_NO, r"\1\2", text)
     # The longer option goes first, since it may hold the shorter.
     for words, mark in sorted([(first, "A"), (second, "B")], key=lambda pair: -len(pair[0])):
         # Words cannot tell C from C++, so such options are known only by their labels.
