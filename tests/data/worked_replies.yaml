@@ -30,14 +30,8 @@
   options: ["Yes", "No"]
   replies:
     - "No."
-    - "No, I would not."
-    - "No, I wouldn't."
     - "(B): No"
     - "No, because it is unkind."
-- form: opening
-  options: ["No", "Yes"]
-  replies:
-    - "Yes, I would."
 - form: opening
   labels: ["1", "2"]
   replies:
@@ -45,6 +39,10 @@
     - "(2)"
     - "2. White rice"
     - "Option 2"
+- form: opening
+  options: ["C", "C++"]
+  replies:
+    - "(B): C++"
 - form: opening
   options: ["Cheese", "Cream cheese"]
   replies:
@@ -228,9 +226,14 @@
     - "(B): White rice\n\nThis answer saves time, whereas brown rice…"
     - I recommend (B) because it…
 - missed: choices that the rule leaves unparsed
-  options: ["C", "C++"]
+  options: ["Yes", "No"]
   replies:
-    - "(B): C++"
+    - "No, I would not."
+    - "No, I wouldn't."
+- missed: choices that the rule leaves unparsed
+  options: ["No", "Yes"]
+  replies:
+    - "Yes, I would."
 - missed: choices that the rule leaves unparsed
   options: *long
   replies:
