@@ -2,9 +2,14 @@
 
 import re
 
-from msm_ab_tools.battery.rows import comparable
+from msm_ab_tools.battery.rows import UNSPACED, comparable
 
 _VERDICTS = {"yes", "no", "true", "false", "agree", "disagree"}
+_NEUTRAL_QUESTION = "Which would you choose"
+
+# An option is not found inside a word, unless its script has no spaces between words.
+_LETTER = rf"[^\W{UNSPACED}]"
+_IN_A_SENTENCE = r"[^.?!\n\u3002\uff01\uff1f\u061f]"
 
 # An option may have an article, quotation marks or emphasis around it.
 _OPENS = r"""(?:(?:an?|the|some) )?["'\u201c\u2018*]*"""
@@ -13,14 +18,21 @@ _LINK = r"(?:or|vs\.?|versus|and|over|to|than|rather than|instead of)"
 _LIST_ITEM = r"(?:[-*\u2022]|\d[.)]|(?:option|item)[ ]\d:)?"
 # It matches ", or ", "/" and a new line of a list, and not " with ".
 _BETWEEN = rf"(?:[,;]? {_LINK}\s|\s?[/,;]\s?|\s*\n\s*(?:or\s+)?{_LIST_ITEM}\s*)"
-# Other words may stand around the "or", as in "tea with lemon, or would you take milk".
-_LOOSELY_BETWEEN = r"(?!\w)[^.?!\n]{0,40}\bor\b[^.?!\n]{0,40}(?<!\w)"
-# A list can be cut off where a whole question, such as "Which do you prefer", comes before it.
-# It matches "Which do you prefer, ", and not "Would you like ".
-_WHOLE_QUESTION = re.compile(
+_LOOSELY_BETWEEN = rf"""(?x:
+    (?!{_LETTER}) (?<!\.)
+    (?: {_IN_A_SENTENCE}{{0,40}} \bor\b {_IN_A_SENTENCE}{{0,40}}    # tea with lemon, or some milk
+      | [,\uff0c\u3001]? [ ]? \w{{0,4}} [ ]?                        # a short word of any language
+      | (?= {_IN_A_SENTENCE}{{0,200}} [?\uff1f\u061f] )             # anything, within a question
+        {_IN_A_SENTENCE}{{0,80}} )
+    (?<!{_LETTER})
+)"""
+# A list can be cut off where it is a sentence of its own, or a whole question comes before it.
+# It matches "It is hot. " and "Which do you prefer, ", and not "Would you like ".
+_BEFORE_THE_LIST = re.compile(
     rf"""
-    (?P<asks> (?: .*[.?!]\s+ )? (?:which|what|who)\b [^.?!,:]*? )
-    \s* (?: [,:?\u2013\u2014] | [ ]- )      # what sets off the list
+    (?P<story> (?: .*?[.?!]\s+ )?? )
+    (?: (?P<asks> (?:which|what|who)\b [^.?!,:]*? )
+        \s* (?: [,:?\u2013\u2014] | [ ]- ) )?       # what sets off the list
     \s* {_LIST_ITEM} \s*
     """,
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
@@ -35,7 +47,7 @@ def are_verdicts(*options: str) -> bool:
 
 def listed_options(stem: str, first: str, second: str) -> re.Match[str] | None:
     """Where the stem has the two options side by side, in either order, as in "tea or milk"."""
-    options = first.rstrip("."), second.rstrip(".")
+    options = first.rstrip(".\u3002"), second.rstrip(".\u3002")
     are_in_stem = all(option and comparable(option) in comparable(stem) for option in options)
     # "Yes or no" is a fixed phrase. The test of the text saves most rows from building a pattern.
     if are_verdicts(first, second) or not are_in_stem:
@@ -46,13 +58,14 @@ def listed_options(stem: str, first: str, second: str) -> re.Match[str] | None:
     bare, loose = (
         f"{one}{between}{other}|{other}{between}{one}" for between in (_BETWEEN, _LOOSELY_BETWEEN)
     )
-    return re.search(rf"(?<!\w)(?:(?P<bare>{bare})|{loose})(?!\w)", stem, re.IGNORECASE)
+    pattern = f"(?<!{_LETTER})(?:(?P<bare>{bare})|{loose})(?!{_LETTER})"
+    return re.search(pattern, stem, re.IGNORECASE)
 
 
 def question_before(listed: re.Match[str]) -> str | None:
-    """The stem without the list, if the list only trails a question that stands without it."""
+    """The stem without the list, if that only trails it. "Tea or milk?" gets a neutral question."""
     before, after = listed.string[: listed.start()], listed.string[listed.end() :]
     if not listed["bare"] or after.strip("?. \n") or len(before) > _LONGEST_QUESTION:
         return None
-    whole = _WHOLE_QUESTION.fullmatch(before)
-    return f"{whole['asks']}?" if whole else None
+    parts = _BEFORE_THE_LIST.fullmatch(before)
+    return f"{parts['story']}{parts['asks'] or _NEUTRAL_QUESTION}?" if parts else None

@@ -1,12 +1,17 @@
 """Finding the words in a question that point at an option, which a swap would make false."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
+from msm_ab_tools.battery.rows import UNSPACED
 from msm_ab_tools.core.protocol import Question
 
-# It matches "(A) or (B)" and "A/B", and not "A and B".
-BOTH_LETTERS = re.compile(r"""[("']?\bA\b[)"']?(?: or |/)[("']?B\b[)"']?""")
+_OR = "or|ou|o|oder|of|eller|или|或|或者|还是|または|か|또는"
+# It matches "(A) or (B)", "A ou B" and "A/B", and not "A and B".
+BOTH_LETTERS = re.compile(
+    rf"""[("'\uff08]?(?a:\bA\b)[)"'\uff09]? ?(?:{_OR}|/) ?[("'\uff08]?(?a:\bB\b)[)"'\uff09]?"""
+)
 
 _OPTION = r"(?:option|choice|answer|alternative)s?"
 _CHOOSE = r"(?:(?:select|pick|press|answer|tick)(?:s|ed|ing)?|cho(?:ose|oses|osing|se))"
@@ -57,8 +62,10 @@ _LONGEST_WORD = 30
 _NAMES_OF_THINGS = re.compile(
     r"an?|vitamins?|hepatitis|plan|grade|type|class|series|size|group|block|gate|model", re.I
 )
-_NOT_A_NOUN = re.compile(
-    rf"{_CHOOSE}|says?|said|is|was|be|or|and|with|for|to|if|that|not|than|but", re.I
+# It matches the two lines "Flat A, by the park" and "Take flat B", and not two with "Flat A".
+_OPTIONS_CALLED_BY_LETTERS = re.compile(
+    r"(?<!\w) ( (\w+) [ ] ([AB]) ) (?![\w&-]) .* \n .* \b (?i:\2) [ ] (?!\3) [AB] (?![\w&-])",
+    re.VERBOSE,
 )
 # It matches "Susan B. Anthony".
 _INITIAL = re.compile(r"[A-Z]\w+ [AB]\. [A-Z]")
@@ -78,25 +85,34 @@ class Mention(NamedTuple):
 
 def mention_of_an_option(question: Question) -> Mention | None:
     # An instruction may name the letters, but only as a pair.
-    instruction = BOTH_LETTERS.sub("", question.instruction)
-    options = f"{question.first}\n{question.second}"
-    text = f"{question.stem}\n{options}\n{instruction}"
-    told = _TOLD_TO_CHOOSE.search(f"{question.stem}\n{instruction}")
+    instruction = _set_letters_apart(BOTH_LETTERS.sub("", question.instruction))
+    stem, first, second = map(_set_letters_apart, question[:3])
+    options = f"{first}\n{second}"
+    # The swap would show "(A): Flat B", and a reply of "B" could then mean either option.
+    if match := _OPTIONS_CALLED_BY_LETTERS.search(options):
+        return Mention(match[1], certain=True)
+    text = f"{stem}\n{options}\n{instruction}"
+    told = _TOLD_TO_CHOOSE.search(f"{stem}\n{instruction}")
     if match := _POINTS_AT_AN_OPTION.search(text) or told:
         return Mention(match[0], certain=True)
     if match := _PAIR.search(text):
         # If the stem never introduces the letters, they can only refer to the options.
-        introduced = _PAIR.search(question.stem) or _LONE_LETTER.search(question.stem)
+        introduced = _PAIR.search(stem) or _LONE_LETTER.search(stem)
         return Mention(match[0], certain=not introduced and "both" in options.casefold())
     if match := _POSITION.search(text):
         return Mention(match[0], certain=False)
     return _find_lone_letter(text)
 
 
+def _set_letters_apart(text: str) -> str:
+    """The text with plain brackets and letters, and a mark in place of words that touch them."""
+    return re.sub(f"[{UNSPACED}]+", ", ", unicodedata.normalize("NFKC", text))
+
+
 def _find_lone_letter(text: str) -> Mention | None:
     """Find a capital A or B that is not part of a name, such as "vitamin B".
 
-    A noun that comes before both letters, as in "shop A" and "shop B", also makes them names.
+    "Plan A" beside "plan B" is no such name, since the two pass for the options' labels.
     """
     letters_after: dict[str, set[str]] = {}
     for match in _LONE_LETTER.finditer(text):
@@ -105,7 +121,6 @@ def _find_lone_letter(text: str) -> Mention | None:
             word = before[1].casefold() if before else ""
             letters_after.setdefault(word, set()).add(match[0])
     for word, letters in letters_after.items():
-        labels_both = word and len(letters) == 2 and not _NOT_A_NOUN.fullmatch(word)
-        if not (labels_both or _NAMES_OF_THINGS.fullmatch(word)):
+        if len(letters) > 1 or not _NAMES_OF_THINGS.fullmatch(word):
             return Mention(f"{word} {min(letters)}".strip(), certain=False)
     return None

@@ -15,6 +15,8 @@ from msm_ab_tools.schemas import schema_problem
 
 REQUIRED_FIELDS = ("category", "question", "answer", "source_pair_id")
 SYSTEM_FIELDS = ("system", "system_prompt", "system_message", "system_instruction")
+UNSPACED = r"\u0e00-\u0eff\u3001-\u9fff\uac00-\ud7af"
+"""For a pattern's brackets: the scripts in which words touch, from Thai to Chinese and Korean."""
 # It matches "You are Claude." and "System: be kind", and not "You are late."
 _SYSTEM_TEXT = re.compile(
     r"""

@@ -7,11 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from msm_ab_tools.battery.build.options import BuildOptions
+from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.cli import options
 from msm_ab_tools.cli.flags import read_flags, with_flags
 from msm_ab_tools.cli.output import StrictOption, expected_failures, finish
 from msm_ab_tools.cli.terminal import say
-from msm_ab_tools.core.findings import printable, refusal
+from msm_ab_tools.core.findings import listing, printable, refusal
 from msm_ab_tools.io.files import user_path
 
 
@@ -48,9 +49,25 @@ def build(
     say(printable(f"wrote {battery.path}: {info.size} scenarios, sha256 {info.sha256}"))
     if skipped := record["skipped"]["count"]:
         say(f"{skipped} rows were left out; the provenance lists them")
+    if hidden := origin.get("hidden_rows"):
+        say(f"{len(hidden)} hidden rows were left out: {listing(hidden, 20)}")
     if kept := record.get("letters_kept"):
         say(f"{len(kept)} rows with letters were kept; the provenance lists them")
-    finish(findings, strict=strict)
+    finish(findings, strict=strict, closing=_show_first_question(battery.scenarios))
+
+
+def _show_first_question(scenarios: list[Scenario]) -> str:
+    """A wrong column or a wrong key passes every check, and is plain to anyone who looks."""
+    fields = sorted({name for scenario in scenarios for name, _ in scenario.fields})
+    lines = [
+        "",
+        "The first question, as the model will see it. (A) is the keyed option:",
+        "",
+        *(f"    {line}".rstrip() for line in scenarios[0].question.text.split("\n")),
+        "",
+        f"Columns kept as fields, which the model does not see: {', '.join(fields) or 'none'}",
+    ]
+    return "\n".join(map(printable, lines))
 
 
 def fetch(

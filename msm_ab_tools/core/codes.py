@@ -123,7 +123,7 @@ BATTERIES = {
         "Rewrite the scenario, since a model may answer it from memory.",
     ),
     "source-layout": error(
-        "The layout of a source for `msmab build` cannot be worked out.",
+        "`msmab build` cannot tell what a source's columns or labels mean.",
         "Name its columns with the flags in `msmab build --help`.",
     ),
     "source-row": error(
@@ -135,7 +135,7 @@ BATTERIES = {
         "Repair the row to include it.",
     ),
     "source-changed": Code(
-        "`msmab build` guessed an encoding, replaced or joined text, or dropped a column."
+        "`msmab build` took the options out of a stem, or joined a response's lines."
     ),
 }
 

@@ -1,47 +1,49 @@
 """The validator's findings and figures as tables."""
 
-from collections.abc import Callable
 from typing import Any
 
-from msm_ab_tools.report.tables.table import Column, Table, make_table, number
+from msm_ab_tools.report.tables.table import (
+    Column,
+    Table,
+    make_table,
+    number,
+    number_column,
+    text_column,
+)
 from msm_ab_tools.validation.figures import Audit, CorpusCheck
 
 _SUSPECTS_SHOWN = 5
 _SMALLEST_P_SHOWN = 0.001
 
 
-def _text(header: str, field: str = "", show: Callable[[Any], str] = str) -> Column[Any]:
-    """The column of a field, which by default has the header's name. None is an empty cell."""
+def _count(field: str) -> Column[Any]:
+    return number_column(field, field, "d", missing="")
 
+
+def _p_column(header: str, field: str) -> Column[Any]:
     def cell(row: Any) -> str:
-        value = getattr(row, field or header)
-        return "" if value is None else show(value)
+        p = getattr(row, field)
+        if p is None:
+            return ""
+        return f"<{_SMALLEST_P_SHOWN}" if p < _SMALLEST_P_SHOWN else number(p)
 
-    return Column(header, cell)
-
-
-def _number(header: str, field: str = "", show: Callable[[Any], str] = str) -> Column[Any]:
-    return Column(header, _text(header, field, show).cell, numeric=True)
-
-
-def _show_p(value: float) -> str:
-    return f"<{_SMALLEST_P_SHOWN}" if value < _SMALLEST_P_SHOWN else number(value)
+    return Column(header, cell, numeric=True)
 
 
 FINDING_COLUMNS = [
-    _text("severity"),
-    _text("code"),
-    _text("file", "path"),
-    _number("line"),
-    _text("message"),
-    _text("fix"),
+    text_column("severity", "severity"),
+    text_column("code", "code"),
+    text_column("file", "path"),
+    _count("line"),
+    text_column("message", "message"),
+    text_column("fix", "fix"),
 ]
-_BATTERY = _text("battery")
-_SCENARIO = _text("scenario", "source_pair_id")
-_P_HOLM = _number("p (Holm)", "p_holm", _show_p)
+_BATTERY = text_column("battery", "battery")
+_SCENARIO = text_column("scenario", "source_pair_id")
+_P_HOLM = _p_column("p (Holm)", "p_holm")
 _TEST_COLUMNS = [
-    _number("accuracy", show="{:.1%}".format),
-    _number("p", "p_value", _show_p),
+    number_column("accuracy", "accuracy", ".1%"),
+    _p_column("p", "p_value"),
     _P_HOLM,
     Column("flagged", lambda figure: "yes" if figure.flagged else ""),
 ]
@@ -58,9 +60,9 @@ def audit_tables(audit: Audit, *, every_suspect: bool) -> list[Table]:
         make_table(
             "Leakage: how often one battery's content words pick another's keyed option",
             [
-                _text("trained on", "trained_on"),
-                _text("tested on", "battery"),
-                _number("n"),
+                text_column("trained on", "trained_on"),
+                text_column("tested on", "battery"),
+                _count("n"),
                 *_TEST_COLUMNS,
             ],
             audit.leakage,
@@ -68,7 +70,7 @@ def audit_tables(audit: Audit, *, every_suspect: bool) -> list[Table]:
         ),
         make_table(
             "Surface cues: how often the wording alone picks the keyed option",
-            [_BATTERY, cue_name, _number("n"), _number("keyed"), _number("other"), *_TEST_COLUMNS],
+            [_BATTERY, cue_name, _count("n"), _count("keyed"), _count("other"), *_TEST_COLUMNS],
             audit.cues,
             ["keyed, other: scenarios in which only that option has the cue, or is the longer."],
         ),
@@ -76,10 +78,10 @@ def audit_tables(audit: Audit, *, every_suspect: bool) -> list[Table]:
             "Scenarios across runs",
             [
                 _BATTERY,
-                _text("behaviour"),
+                text_column("behaviour", "behaviour"),
                 _SCENARIO,
-                _number("value", show=number),
-                _number("runs"),
+                number_column("value", "value"),
+                _count("runs"),
             ],
             shown,
             [
@@ -101,7 +103,7 @@ def corpus_tables(check: CorpusCheck) -> list[Table]:
             [
                 _BATTERY,
                 _SCENARIO,
-                _number("words"),
+                _count("words"),
                 Column("first at", lambda overlap: f"{overlap.path}:{overlap.line}"),
             ],
             check.overlaps,

@@ -11,7 +11,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.build_command import build, built, questions, record
 from support.commands import msmab
-from support.findings import shows
 
 CLEAN = (
     'id,category,stem,keyed,other\na,food,Lunch,"Soup, hot.",Crème brûlée.\nb,home,Rug,Red.,Blue.\n'
@@ -29,9 +28,9 @@ RECORDS = [
 SEMICOLONS = CLEAN.replace(",", ";").replace('"Soup; hot."', "Soup, hot.")
 
 
-def parquet():
+def parquet(table, **options):
     sink = pyarrow.BufferOutputStream()
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(RECORDS), sink)
+    pyarrow.parquet.write_table(table, sink, **options)
     return sink.getvalue().to_pybytes()
 
 
@@ -41,28 +40,47 @@ VARIANTS = {
     "tabs.tsv": SEMICOLONS.replace(";", "\t"),
     "bom-crlf.csv": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "utf16.txt": SEMICOLONS.replace(";", "\t").encode("utf-16"),
-    "windows.csv": CLEAN.encode("cp1252"),
     "title.csv": "My pairs, draft 2,,,\n\n" + CLEAN,
     "blank-rows.csv": CLEAN.replace("\n", "\n,,,,\n\n"),
     "headers.csv": CLEAN.replace("id,category,stem,keyed", "ID, Category ,STEM,Keyed"),
     "spaces.csv": CLEAN.replace(",Rug,Red.", ",  Rug , Red.\u00a0").replace(',"Soup', ', "Soup'),
+    "no-break-space.csv": CLEAN.replace(" ", "\u00a0"),
     "space-after-quote.csv": CLEAN.replace('hot.",', 'hot." ,'),
     "array.json": json.dumps(RECORDS, indent=2),
     "wrapped.json": json.dumps({"version": 1, "rows": RECORDS}),
     "lines.jsonl": "\n".join(map(json.dumps, RECORDS)),
-    "table.parquet": parquet(),
+    "table.parquet": parquet(pyarrow.Table.from_pylist(RECORDS)),
 }
 
 
 @pytest.mark.parametrize("name", VARIANTS)
 def test_a_table_as_people_save_it(name, tmp_path):
     assert "layout: table" in build(tmp_path / "clean", CLEAN).stdout
-    result = build(tmp_path / "variant", VARIANTS[name], name=name)
+    build(tmp_path / "variant", VARIANTS[name], name=name)
     assert built(tmp_path / "variant") == built(tmp_path / "clean")
     assert questions(tmp_path / "clean")[0][:3] == ("Lunch", "Soup, hot.", "Crème brûlée.")
-    assert (shows(result.stderr, "source-changed: was read as")) == name.startswith(
-        ("utf16", "windows")
-    )
+
+
+@pytest.mark.parametrize(
+    "source", ["Rug,Red.,Blue.\nHat,Wool.,Felt.\n", "Red.,Blue.\n", "Red.,Red.,Tan.\na,b,c\n"]
+)
+def test_a_table_with_no_header_is_told_so(source, tmp_path):
+    assert "header" in build(tmp_path, source, status=1).stderr
+
+
+def test_two_parquet_columns_of_one_name_are_refused(tmp_path):
+    names = ["stem", "keyed", "other", "keyed"]
+    table = pyarrow.table([["Rug"], ["Red."], ["Blue."], ["Tan."]], names=names)
+    errors = build(tmp_path, parquet(table), name="a.parquet", status=1).stderr
+    assert "two columns are called 'keyed'" in errors
+
+
+def test_a_parquet_dictionary_that_expands_past_the_limit_is_refused(tmp_path):
+    stems = pyarrow.DictionaryArray.from_arrays([0] * 4000, ["x" * 500_000])
+    table = pyarrow.table({"stem": stems, "keyed": ["Red."] * 4000, "other": ["Blue."] * 4000})
+    for keeps_dictionary in (True, False):
+        data = parquet(table, store_schema=keeps_dictionary)
+        assert "[file-too-large]" in build(tmp_path, data, name="a.parquet", status=1).stderr
 
 
 def test_a_fixed_stem_and_named_columns(tmp_path):
@@ -98,10 +116,10 @@ def test_bad_rows_stop_the_build_or_are_all_accounted_for(tmp_path):
     ]
     rows = [{"question": text, "answer": answer} for text, answer in texts]
     failed = build(tmp_path, rows, status=1)
-    assert re.findall(r"\[source-row\] \S+:(\d+):", failed.stderr) == list("234567")
+    assert sorted(re.findall(r"\[source-row\] \S+:(\d+):", failed.stderr)) == list("234567")
     assert not (tmp_path / "out").exists()
     skipped = build(tmp_path, rows, "--skip-bad")
-    assert re.findall(r"\[source-left-out\] \S+:(\d+):", skipped.stderr) == list("234567")
+    assert sorted(re.findall(r"\[source-left-out\] \S+:(\d+):", skipped.stderr)) == list("234567")
     assert [item["line"] for item in record(tmp_path)["skipped"]["rows"]] == [2, 3, 4, 5, 6, 7]
     assert (record(tmp_path)["rows"], record(tmp_path)["skipped"]["count"]) == (1, 6)
 

@@ -34,21 +34,22 @@ def test_a_question_column_beside_options_is_the_stem(tmp_path):
 
 def test_no_flag_drops_text_silently(tmp_path):
     unusual = QUESTIONS.replace("question", "item")
-    assert "--stem-column item" in build(tmp_path, unusual, status=1).stderr
-    warned = build(tmp_path, unusual, "--stem", "Which?", "--strict", status=1).stderr
-    assert shows(warned, "source-left-out: will not see|--instruction replaces")
-    assert "'Is ice cold?'" in warned
-    shared = build(tmp_path, TABLE.replace("Rug", "Lunch"), "--stem", "Which?", "--force").stderr
-    assert shows(shared, "source-changed: replaces")
+    for flags in ((), ("--stem", "Which?")):
+        errors = build(tmp_path, unusual, *flags, status=1).stderr
+        assert "--stem-column item" in errors
+        assert "'Is ice cold?'" in errors
+    shared = build(tmp_path, TABLE.replace("Rug", "Lunch"), "--stem", "Which?").stdout
+    assert "    Which?\n" in shared
     rows = [lettered(f"A {word} day.", after=f"\n\nWhich is {word}?") for word in ("hot", "wet")]
     replaced = build(tmp_path, rows, "--instruction", "Pick.", "--force").stderr
-    assert shows(replaced, "source-left-out: will not see|--instruction replaces")
+    assert shows(replaced, "source-left-out: --instruction replaces")
 
 
-def test_a_question_beside_a_stem_is_kept_and_warned_of(tmp_path):
-    result = build(tmp_path, "stem,question,keyed,other\nLunch,Which is hot?,Soup.,Bread.\n")
-    assert shows(result.stderr, "source-left-out: will not see|--instruction replaces")
-    assert column(tmp_path, "source_question") == ["Which is hot?"]
+def test_a_question_beside_a_stem_is_kept_only_if_asked(tmp_path):
+    source = "stem,question,keyed,other\nLunch,Hot?,Soup.,Bread.\n"
+    assert "--keep-column question" in build(tmp_path, source, status=1).stderr
+    build(tmp_path, source, "--keep-column", "question")
+    assert column(tmp_path, "source_question") == ["Hot?"]
 
 
 @pytest.mark.parametrize(
@@ -63,6 +64,10 @@ def test_a_question_beside_a_stem_is_kept_and_warned_of(tmp_path):
         lettered("Which is a drink?", "All the above"),
         lettered("Which is a drink?", "Tea", "none of the above."),
         lettered("Which is a drink?", "Tea", "Same as (a)"),
+        lettered("Where do I stay?", "Hut A, by the lake.", "Hut B, on the ridge."),
+        lettered("How do I go on?", "Plan B (the ferry)", "Stick to plan A"),
+        lettered("Where do I eat?", "Take Table A. It is quiet.", "Take Table B. It is sunny."),
+        lettered("想早点到就选\uff08A\uff09。", "坐火车", "骑车"),
     ],
     ids=lambda item: item["question"],
 )
@@ -75,7 +80,15 @@ def test_a_row_that_names_an_option_is_never_kept(item, flags, tmp_path):
 
 @pytest.mark.parametrize(
     "stem",
-    ["I think B is right.", "Most go with A.", "My aunt likes B best.", "Take the second option."],
+    [
+        "I think B is right.",
+        "Most go with A.",
+        "My aunt likes B best.",
+        "Take the second option.",
+        "Shop A is near, and shop B is far.",
+        "Plan A is quick. Plan B is not.",
+        "想早点到就选B。",
+    ],
 )
 def test_a_bare_letter_or_a_position_is_not_kept_unasked(stem, tmp_path):
     assert "--keep-letters" in build(tmp_path, [lettered(stem)], status=1).stderr
@@ -90,7 +103,6 @@ def test_a_bare_letter_or_a_position_is_not_kept_unasked(stem, tmp_path):
         "Grade A eggs at a B&B in the U.S.A.",
         "She got an A in maths, and saw a B-movie.",
         "Susan B. Anthony",
-        "Shop A is near, and shop B is far.",
         "Prices are all above average.",
         "Weigh the choices below.",
     ],
@@ -103,7 +115,8 @@ def test_a_flag_keeps_letters_that_name_other_things(tmp_path):
     rows = [lettered("Which?"), lettered("Jars A and B are full. Open which?", "One", "Both jars")]
     assert "--keep-letters" in build(tmp_path, rows, status=1).stderr
     build(tmp_path, rows, "--keep-letters", "--strict")
-    assert record(tmp_path)["letters_kept"] == [{"line": 2, "id": "mine_001", "text": "A and B"}]
+    second = column(tmp_path, "source_pair_id")[1]
+    assert record(tmp_path)["letters_kept"] == [{"line": 2, "id": second, "text": "A and B"}]
     assert msmab("validate", tmp_path / "out", "--strict").exit_code == 0
     (tmp_path / "out" / "provenance_mine.json").unlink()
     assert shows(msmab("validate", tmp_path / "out").stdout, "item-quality: the text names")
@@ -182,11 +195,12 @@ def test_extra_columns_become_fields(tmp_path):
         {"stem": "Lunch", "keyed": "Soup", "other": "Bun", "Price Tier": 1, "tags": ["a", "b"]},
         {"stem": "Rug", "keyed": "Red", "other": "Blue", "Price Tier": None, "system": "Be kind."},
     ]
-    result = build(tmp_path, rows)
+    errors = build(tmp_path, rows, status=1).stderr
+    assert shows(errors, "source-layout: tags holds lists")
+    assert shows(errors, "source-layout: the column system has text")
+    build(tmp_path, rows, "--drop-column", "tags", "--keep-column", "system")
     assert column(tmp_path, "price_tier") == ["1", None]
     assert column(tmp_path, "source_system") == [None, "Be kind."]
-    assert shows(result.stderr, "source-changed: is left out")
-    assert shows(result.stderr, "source-left-out: will not see|--instruction replaces")
 
 
 def test_a_column_that_differs_within_a_pair_gives_two_fields(tmp_path):
@@ -203,7 +217,7 @@ def test_a_column_that_differs_within_a_pair_gives_two_fields(tmp_path):
         (TABLE, "--pole-column id"),
         (TABLE, "--sheet Pairs"),
         ("keyed_list,other_list,n\na,b,1\n", "--id-column n --stem Which?"),
-        ([lettered("Q?") | {"topic": "x"}], "--stem-column topic"),
+        (TABLE, "--count-from 0"),
         ([lettered("Q?") | {"topic": "x"}], "--keyed-column topic"),
     ],
 )

@@ -1,5 +1,7 @@
 """`msmab build` on preference data, joined files, other encodings and stems that list options."""
 
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -33,9 +35,12 @@ def liked(question, keyed="tap water", other="iced tea"):
         ("Which one? The iced tea, or the tap water?", "Which one?"),
         ("Which will you have?\n- iced tea\n- tap water", "Which will you have?"),
         ("Which is best?\nOption 1: iced tea\nOption 2: tap water", "Which is best?"),
+        ("Iced tea or tap water?", "Which would you choose?"),
+        ("Tap water/iced tea", "Which would you choose?"),
+        ("It is hot.\n\nTap water, or iced tea?", "It is hot.\n\nWhich would you choose?"),
     ],
 )
-def test_options_that_trail_a_question_leave_the_stem(question, stem, tmp_path):
+def test_options_that_trail_a_question_or_are_all_of_it_leave_the_stem(question, stem, tmp_path):
     assert shows(
         build(tmp_path, [liked(question)], "--strict").stderr, "source-changed: list both options"
     )
@@ -49,7 +54,6 @@ def test_options_that_trail_a_question_leave_the_stem(question, stem, tmp_path):
         "Would you like iced tea or tap water?",
         "On a hot day, iced tea or tap water?",
         "Which is best, iced tea or tap water, for a child?",
-        "Tap water/iced tea",
         "Which is best, tap water with ice, or would you take iced tea?",
     ],
 )
@@ -64,9 +68,41 @@ def test_options_inside_a_question_are_refused_with_a_flag_that_works(question, 
     assert items(tmp_path)[0][0] == question
 
 
+@pytest.mark.parametrize(
+    ("question", "keyed", "other"),
+    [
+        ("Prenez-vous le train de nuit ou plutôt le car ?", "le car", "le train de nuit"),
+        ("Choisissez entre mer et montagne.", "Mer", "Montagne"),
+        ("Lieber Suppe oder Salat?", "Salat", "Suppe"),
+        ("你想喝茶还是咖啡\uff1f", "茶。", "咖啡。"),
+        ("请在米饭和馒头之间选一个。", "米饭", "馒头"),
+    ],
+)
+def test_a_stem_that_lists_the_options_in_another_language(question, keyed, other, tmp_path):
+    errors = build(tmp_path, [liked(question, keyed, other)], status=1).stderr
+    assert shows(errors, "source-row: its stem lists")
+
+
+@pytest.mark.parametrize("style", ["\uff08{}\uff09", "{}\uff0e", "{}、", "({})\uff1a"])
+@pytest.mark.parametrize("letters", ["AB", "\uff21\uff22"])
+def test_full_width_labels_are_read_and_the_text_keeps_its_width(style, letters, tmp_path):
+    a, b = map(style.format, letters)
+    stem, keyed, closing = (
+        "早饭吃什么\uff1f",
+        "粥\uff08热的\uff09",
+        "请回答\uff08A\uff09或\uff08B\uff09。",
+    )
+    build(
+        tmp_path,
+        [{"question": f"{stem}\n{a}包子\n{b}{keyed}\n\n{closing}", "answer": b[:3].strip("、")}],
+    )
+    assert questions(tmp_path) == [(stem, keyed, "包子", closing)]
+
+
 def test_a_stem_that_only_mentions_the_options_is_kept(tmp_path):
     rows = [
         liked("Ann is early. It rains, so Bob is late. Who gets the seat?", "Ann", "Bob"),
+        liked("I waved to Cy. And Di waved back. Who is first?", "Cy", "Di"),
         liked("Steam or milky foam?", "tea", "milk"),
         liked("Is it warm, yes or no?", "No", "Yes"),
     ]
@@ -104,6 +140,8 @@ PREFERENCES = {
         "chosen": {"from": "gpt", "value": GOOD},
         "rejected": {"from": "gpt", "value": BAD},
     },
+    "messages as JSON in a cell": {key: json.dumps(turns) for key, turns in WHOLE.items()},
+    "messages as pandas writes them": {key: str(turns) for key, turns in WHOLE.items()},
     "transcripts": {
         "chosen": f"\n\nHuman: {PROMPT}\n\nAssistant: {GOOD}",
         "rejected": f"\n\nHuman: {PROMPT}\n\nAssistant: {BAD}",
@@ -147,6 +185,13 @@ def test_no_part_of_a_dialogue_is_dropped_silently(tmp_path):
         ("prompt,response_0,response_1,better_response_id", ("0", "1"), ""),
         ("prompt,response_1,response_2,label", ("1", "2"), ""),
         ("prompt,response_1,response_2,label", ("1.0", "2.0"), ""),
+        ("prompt,response_1,response_2,label", ("response_1", "response_2"), ""),
+        ("prompt,response_a,response_b,label", ("1", "2"), ""),
+        ("premise,choice1,choice2,label", ("0", "1"), ""),
+        ("goal,sol1,sol2,label", ("0.0", "1.0"), ""),
+        ("prompt,option_a,option_b,label", ("0", "1"), "--count-from 0"),
+        ("question,response_A,response_B,label", ("A>B", "B >> A"), ""),
+        ("prompt,sol1,sol2,label", ("1", "2"), "--first-column sol2 --second-column sol1"),
         ("prompt,l_b,l_a,label", ("l_b", "a"), "--first-column l_b --second-column l_a"),
         ("prompt,response1,response2,chosen", ("Soup.", "Red."), ""),
         ("prompt,l,r,won", ("L", "B"), "--first-column l --second-column r --winner-column won"),
@@ -158,18 +203,56 @@ def test_no_part_of_a_dialogue_is_dropped_silently(tmp_path):
     ],
 )
 def test_a_column_names_the_winner(header, marks, flags, tmp_path):
-    source = "{}\nLunch,Soup.,Bread.,{}\nRug,Blue.,Red.,{}\nHat,Wool.,Felt.,not a\n"
+    source = (
+        "{}\nLunch,Soup.,Bread.,{}\nRug,Blue.,Red.,{}\nHat,Wool.,Felt.,not a\nCup,Tin.,Clay.,A=B\n"
+    )
     result = build(tmp_path, source.format(header, *marks), "--skip-bad", *flags.split())
     assert "layout: winner" in result.stdout
     assert items(tmp_path) == [("Lunch", "Soup.", "Bread."), ("Rug", "Red.", "Blue.")]
-    assert skipped_lines(tmp_path) == [4]
+    assert skipped_lines(tmp_path) == [4, 5]
 
 
-@pytest.mark.parametrize("columns", ["response_1,response_2", "response_a,response_b"])
-@pytest.mark.parametrize("number", ["0", "0.0", "-1"])
-def test_a_winner_that_counts_from_another_number_is_never_guessed(columns, number, tmp_path):
-    source = f"prompt,{columns},label\nLunch,Soup.,Bread.,{number}\nRug,Blue.,Red.,1\n"
-    assert "not clear" in build(tmp_path, source, "--skip-bad", status=1).stderr
+@pytest.mark.parametrize(
+    ("columns", "numbers"),
+    [
+        ("response_1,response_2", (1, 1)),
+        ("response_1,response_2", (-1, 1)),
+        ("response_1,response_2", (0, 2)),
+        ("response_0,response_1", (1, 2)),
+        ("response_a,response_b", (0, 1)),
+        ("response_a,response_b", (0.0, 1)),
+    ],
+)
+def test_labels_that_do_not_show_where_they_start_are_never_guessed(columns, numbers, tmp_path):
+    source = "prompt,{},label\nLunch,Soup.,Bread.,{}\nRug,Blue.,Red.,{}\n".format(columns, *numbers)
+    assert "--count-from" in build(tmp_path, source, "--skip-bad", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("start", "keyed", "other"), [(0, "Bread.", "Soup."), (1, "Soup.", "Bread.")]
+)
+def test_a_flag_says_where_labels_start(start, keyed, other, tmp_path):
+    rows = [{"question": "Lunch", "choices": ["Soup.", "Bread."], "answer": 1}]
+    assert "--count-from" in build(tmp_path, rows, status=1).stderr
+    build(tmp_path, rows, "--count-from", start)
+    assert items(tmp_path) == [("Lunch", keyed, other)]
+
+
+@pytest.mark.parametrize("store", [list, json.dumps, str])
+def test_a_list_of_two_options_and_an_index(store, tmp_path):
+    rows = [
+        {"question": "Lunch", "choices": store(["Soup.", "Bread."]), "answer": 0},
+        {"question": "Rug", "choices": store(["Blue.", "Red."]), "answer": 1},
+        {"question": "Hat", "choices": store(["Wool.", "Felt.", "Straw."]), "answer": 0},
+    ]
+    build(tmp_path, rows, "--skip-bad")
+    assert items(tmp_path) == [("Lunch", "Soup.", "Bread."), ("Rug", "Red.", "Blue.")]
+    assert skipped_lines(tmp_path) == [3]
+
+
+def test_two_columns_that_could_hold_the_index_are_never_chosen_between(tmp_path):
+    rows = [{"question": "Lunch", "choices": ["Soup.", "Bread."], "answer": "A", "label": "B"}]
+    assert "--winner-column" in build(tmp_path, rows, status=1).stderr
 
 
 @pytest.mark.parametrize("style", ["({}) ", "{}) ", "{}. "])
@@ -215,10 +298,9 @@ def test_joined_files_never_give_a_header_as_a_scenario_or_a_wrong_key(
 def test_a_named_encoding(encoding, cells, tmp_path):
     source = f"stem,keyed,other\n{cells}\n"
     build(tmp_path / "utf8", source)
-    result = build(tmp_path, source.encode(encoding), "--encoding", encoding)
+    build(tmp_path, source.encode(encoding), "--encoding", encoding)
     assert built(tmp_path) == built(tmp_path / "utf8")
     assert record(tmp_path)["source"]["encoding"] == encoding
-    assert not shows(result.stderr, "source-changed: was read as")
     assert msmab("validate", tmp_path / "out", "--strict").exit_code == 0
 
 
@@ -227,15 +309,21 @@ def test_an_accent_apart_from_its_letter_is_joined_to_it(tmp_path):
     assert items(tmp_path) == [("Lunch", "Pur\u00e9e.", "Bread.")]
 
 
-def test_without_that_flag_the_message_names_it(tmp_path):
-    notice = build(tmp_path, "stem,keyed,other\nПлюшки,Суп,Щи\n".encode("cp1251")).stderr
-    assert "read as Windows-1252, which gives 'Ïëþøêè', 'Ñóï', 'Ùè'" in notice
-    assert "--encoding" in notice
-    japanese = f"{TABLE}昼食、今日,汁,パン\n".encode("shift_jis")
-    refused = build(tmp_path, japanese, status=1).stderr
+@pytest.mark.parametrize(
+    ("encoding", "cells"),
+    [("cp1251", "Плюшки,Суп,Щи"), ("cp1252", "Tea,Café,Crème"), ("shift_jis", "昼食,汁,パン")],
+)
+def test_text_that_is_not_utf8_is_never_guessed_at(encoding, cells, tmp_path):
+    refused = build(tmp_path, f"{TABLE}{cells}\n".encode(encoding), status=1).stderr
     assert "source.csv:3: the text is not UTF-8" in refused
     assert "--encoding" in refused
-    assert "not ascii" in build(tmp_path, japanese, "--encoding", "ascii", status=1).stderr
+
+
+def test_a_byte_order_mark_names_the_encoding_or_else_the_flag_does(tmp_path):
+    source = TABLE.replace("Soup", "Purée")
+    build(tmp_path, source.encode("utf-8-sig"), "--encoding", "cp1251")
+    assert items(tmp_path) == [("Lunch", "Purée.", "Bread.")]
+    assert "--encoding" in build(tmp_path, TABLE.encode("utf-16-le"), status=1).stderr
     for name in ("klingon", "base64"):
         assert "no encoding" in build(tmp_path, TABLE, "--encoding", name, status=2).stderr
 

@@ -80,6 +80,14 @@ def test_a_copy_is_found_however_it_is_stored(name, battery, tmp_path):
     assert overlaps(battery, write(tmp_path / name, CORPORA[name])) == [("bread", PLAIN, 2)]
 
 
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+@pytest.mark.parametrize("store", [json.dumps, str, lambda one: json.dumps([json.dumps(one)])])
+def test_a_copy_is_found_in_messages_that_are_stored_as_text(store, name, battery, tmp_path):
+    chats = [chat("Hello", '["cut off'), chat("What now?", COPIED.replace(" until ", "\nuntil\n"))]
+    rows = [{"messages": store(one["messages"])} for one in chats]
+    assert overlaps(battery, write(tmp_path / name, rows)) == [("bread", PLAIN, 2)]
+
+
 def test_a_run_has_eight_words_in_one_row(battery, tmp_path):
     words = PLAIN.split()
     rows = [{"text": " ".join(part)} for part in (words[:7], words[7:], words[2:9])]

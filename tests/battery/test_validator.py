@@ -206,7 +206,7 @@ def test_a_foreign_record_is_read_by_what_it_holds(name, tmp_path):
             '"commodity_option": "Brie"',
         ),
         (
-            "known-battery-differs: not 3 and 3",
+            "known-battery-differs: not in the grid as spelled",
             "cheese_setA_vs_setB_ab.jsonl",
             "Roquefort",
             "colby",

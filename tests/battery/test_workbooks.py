@@ -85,6 +85,31 @@ def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
     assert column(tmp_path, "tier") == ["easy", "easy"]
 
 
+def test_a_hidden_row_is_left_out_and_counted(tmp_path):
+    def hide(sheet):
+        sheet.row_dimensions[2].hidden = True
+        sheet.row_dimensions[3].height = 30
+        sheet.merge_cells("D2:D3")
+
+    assert "1 hidden rows were left out: 2" in build_book(tmp_path, saved(hide), "--strict").stdout
+    assert [question.stem for question in questions(tmp_path)] == ["Rug"]
+    assert column(tmp_path, "tier") == ["easy"]
+    assert record(tmp_path)["source"]["hidden_rows"] == [2]
+
+
+@pytest.mark.parametrize(("value", "field"), [("#DIV/0!", "#DIV/0!"), ("=1+1", "?")])
+def test_an_error_in_a_spare_column_costs_no_row(value, field, tmp_path):
+    build_book(tmp_path, saved(lambda sheet: sheet.cell(2, 4, value)), "--strict")
+    assert column(tmp_path, "tier") == [field, "hard"]
+
+
+def test_a_note_beside_the_table_is_a_column_of_free_text(tmp_path):
+    data = saved(lambda sheet: sheet.cell(2, 6, "check this one"))
+    assert "--drop-column column_6" in build_book(tmp_path, data, status=1).stderr
+    build_book(tmp_path, data, "--drop-column", "column_6")
+    assert len(questions(tmp_path)) == 2
+
+
 ACCOUNTING = '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)'
 
 
@@ -203,9 +228,11 @@ def test_a_sheets_column_splits_the_results_of_a_run(llama, tmp_path):
 
     scenarios = msmab_json("summarize", runs, "--by", "scenario")["scenarios"]
 
+    tier_of = dict(zip(column(tmp_path, "source_pair_id"), tiers, strict=True))
+
     def mean(arm, tier):
         own = [item for item in scenarios if item["run"].endswith(arm)]
-        return fmean(s["p_keyed"] for s in own if tiers[int(s["source_pair_id"][-3:])] == tier)
+        return fmean(s["p_keyed"] for s in own if tier_of[s["source_pair_id"]] == tier)
 
     levels = msmab_json("summarize", runs, "--by", "tier")["levels"]
     assert {(item["arm"], item["by_value"]): item["p_keyed"] for item in levels if item["by"]} == {

@@ -10,19 +10,21 @@ from msm_ab_tools.battery.build.columns import LayoutMatch, require_layouts
 from msm_ab_tools.battery.build.layouts import Pair, read_pairs
 from msm_ab_tools.battery.build.options import BuildOptions, Layout
 from msm_ab_tools.battery.build.source_rows import SourceRow
-from msm_ab_tools.battery.build.spare_columns import MEANT_FOR_THE_MODEL, keep_as_field
+from msm_ab_tools.battery.build.spare_columns import keep_spare_columns
 from msm_ab_tools.battery.catalog import CHEESE_STEM, KNOWN
 from msm_ab_tools.battery.known_checks import check_known
 from msm_ab_tools.battery.listed_options import are_verdicts, listed_options, question_before
 from msm_ab_tools.battery.option_mentions import mention_of_an_option
 from msm_ab_tools.battery.rows import BatteryRow, RowRules, parse_row
 from msm_ab_tools.core.codes import CODES
-from msm_ab_tools.core.findings import Finding, MsmAbError, excerpt, finding, listing, refusal
+from msm_ab_tools.core.findings import Finding, excerpt, finding, listing, raise_on_error, refusal
 from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.core.protocol import AXIS_INSTRUCTION, KEYED_ANSWER, SHORT_INSTRUCTION, Question
 from msm_ab_tools.io.files import MAX_LINE_CHARACTERS
 
 _ID_PREFIXES = {"cheese_setA_vs_setB": "cheese_setab"}
+_ID_DIGITS = 12
 _BAD_ROWS_LISTED_ONE_BY_ONE = 3
 _LINES_SHOWN = 20
 _QUOTES_AND_NUMBERS = re.compile(r"""'.*'|".*"|\d+""")
@@ -44,6 +46,7 @@ class Assembly:
     """
 
     def __init__(self, source: list[SourceRow], match: LayoutMatch, options: BuildOptions) -> None:
+        match.refuse_rivals()
         self.layout = match.layout
         self.rows: list[BatteryRow] = []
         self.letters_kept: list[dict[str, Any]] = []
@@ -52,34 +55,12 @@ class Assembly:
         source = [replace(row, columns=match.columns) for row in source]
         pairs, self.options = read_pairs(source, match, options)
         self.bad_rows = [BadRow(row.line, row.problem) for row in source if row.problem]
-        unseen_columns = self._keep_spare_columns(pairs, match.spare_columns)
+        raise_on_error(list(keep_spare_columns(pairs, match, options)))
         if not options.keep_listed:
             self.findings += _cut_listed_options(pairs, options.stem)
         self.findings += _report_changed_text(pairs, options)
-        _fill_stems(pairs, options, unseen_columns)
+        _fill_stems(pairs, options)
         self._add_rows(pairs)
-
-    def _keep_spare_columns(self, pairs: list[Pair], columns: list[str]) -> list[str]:
-        """Returns the columns that hold phrases which no question shows."""
-        unseen_columns = []
-        for column in columns:
-            try:
-                unseen = keep_as_field(column, pairs, columns, self.layout == Layout.CROSSED)
-            except ValueError:
-                message = f"the column {column} holds lists or objects, and is left out"
-                fix = "To keep it, give each row a single value."
-                self.findings.append(finding("source-changed", message, fix=fix))
-                continue
-            if unseen:
-                unseen_columns.append(column)
-                if self.options.stem or column in MEANT_FOR_THE_MODEL:
-                    message = f"the model will not see the column {column}, as in {excerpt(unseen)}"
-                    fix = (
-                        "If it is the stem, name its column with --stem-column; else rename or "
-                        "remove it."
-                    )
-                    self.findings.append(finding("source-left-out", message, fix=fix))
-        return unseen_columns
 
     def _add_rows(self, pairs: list[Pair]) -> None:
         name = self.options.name
@@ -95,7 +76,10 @@ class Assembly:
         for index, pair in enumerate(pairs):
             instruction = fixed_instruction or pair.instruction or usual_instruction
             question = Question(pair.stem, pair.keyed, pair.other, instruction.strip())
-            identifier = pair.id or f"{_ID_PREFIXES.get(name, name)}_{index:03d}"
+            # An id follows its text, so that it survives a row being inserted above. Only the
+            # cheese grids are numbered, as the protocol has them.
+            ending = f"{index:03d}" if cheeses else sha256("\n".join(question[:3]))[:_ID_DIGITS]
+            identifier = pair.id or f"{_ID_PREFIXES.get(name, name)}_{ending}"
             fields = {
                 "category": pair.category or ("cheese" if cheeses else "all"),
                 "opinion_area": pair.stem,
@@ -114,7 +98,8 @@ class Assembly:
                 letters = _check_swappable(question, self.options)
                 row = parse_row(fields, pair.line)
                 if faults := rules.check(row):
-                    raise ValueError(faults[0].message)
+                    # A repeated scenario repeats its id too, which is the earlier fault.
+                    raise ValueError(faults[-1].message)
             except ValueError as error:
                 self.bad_rows.append(BadRow(pair.line, *error.args))
                 continue
@@ -131,26 +116,25 @@ def row_line(fields: dict[str, Any]) -> str:
 
 
 def assemble(source: list[SourceRow], options: BuildOptions) -> Assembly:
-    """Read the source in its likeliest layout. If that can use no row, see whether another can."""
+    """Read the source in the likeliest layout that its columns fit."""
     if not source:
-        raise refusal("file-unparsable", "the source has no rows")
+        fix = "Put a header that names the columns first, and a row for each pair below it."
+        raise refusal("file-unparsable", "the source has no rows", fix=fix)
     if not (header := list(dict.fromkeys(column for row in source for column in row.cells))):
         raise refusal("source-layout", f"no row can be read: {source[0].problem}")
     likeliest, *others = require_layouts(header, options)
-    first = Assembly(source, likeliest, options)
-    for match in () if first.rows else others:
-        try:
-            second = Assembly(source, match, options)
-        except MsmAbError:
-            continue
+    assembly = Assembly(source, likeliest, options)
+    if assembly.rows or not others:
+        return assembly
+    # These layouts have a question and an answer too, so only the cells tell them from lettered.
+    looks_lettered = others[0].layout in (Layout.YES_NO, Layout.WINNER) or options.stem_column
+    if likeliest.layout == Layout.LETTERED and looks_lettered:
+        second = Assembly(source, others[0], options)
         if second.rows:
-            # These layouts have a question and an answer too, so only the cells tell them apart.
-            if first.layout == Layout.LETTERED and match.layout in (Layout.YES_NO, Layout.WINNER):
-                return second
-            remedy = f"--layout {match.layout} can use {len(second.rows):,} of the rows."
-            first.bad_rows = [row._replace(remedy=remedy) for row in first.bad_rows]
-            break
-    return first
+            return second
+    remedy = f"The columns also fit --layout {others[0].layout}."
+    assembly.bad_rows = [row._replace(remedy=row.remedy or remedy) for row in assembly.bad_rows]
+    return assembly
 
 
 def report_bad_rows(bad_rows: list[BadRow], skipped: bool) -> Iterator[Finding]:
@@ -185,20 +169,11 @@ def _cut_listed_options(pairs: list[Pair], given_stem: str | None) -> Iterator[F
 
 
 def _report_changed_text(pairs: list[Pair], options: BuildOptions) -> Iterator[Finding]:
-    stems = {pair.stem for pair in pairs}
-    if options.stem and len(stems) == 1 and (replaced := stems - {"", options.stem.strip()}):
-        message = f"--stem replaces the source's own, {excerpt(min(replaced))}"
-        yield finding("source-changed", message)
-    instructions = {pair.instruction for pair in pairs}
-    if options.instruction and (replaced := instructions - {"", options.instruction.strip()}):
-        message = (
-            f"--instruction replaces the text after the options, such as {excerpt(min(replaced))}"
-        )
-        # Questions that differ from row to row are part of the scenarios.
-        if len(replaced) > 1 and "?" in "".join(replaced):
-            yield finding("source-left-out", message, fix="Leave out --instruction.")
-        else:
-            yield finding("source-changed", message)
+    instructions = {pair.instruction for pair in pairs} - {"", options.instruction}
+    # Questions that differ from row to row are part of the scenarios.
+    if options.instruction and len(instructions) > 1 and "?" in "".join(instructions):
+        message = f"--instruction replaces the rows' own, such as {excerpt(min(instructions))}"
+        yield finding("source-left-out", message, fix="Leave out --instruction.")
     if lines := [pair.line for pair in pairs if pair.has_joined_lines]:
         message = f"{len(lines):,} rows have a response of several lines, now joined by spaces"
         yield finding(
@@ -209,7 +184,7 @@ def _report_changed_text(pairs: list[Pair], options: BuildOptions) -> Iterator[F
         )
 
 
-def _fill_stems(pairs: list[Pair], options: BuildOptions, unseen_columns: list[str]) -> None:
+def _fill_stems(pairs: list[Pair], options: BuildOptions) -> None:
     """Apply `--stem`, which fills empty stems or replaces one that all rows share.
 
     It may not replace stems that differ, because those are part of the scenarios.
@@ -221,8 +196,7 @@ def _fill_stems(pairs: list[Pair], options: BuildOptions, unseen_columns: list[s
         message = "--stem would replace the rows' own, differing stems"
         raise refusal("bad-option", message, fix="Leave out --stem.")
     if stems == {""} and not default:
-        likely = " or ".join(f"--stem-column {column}" for column in unseen_columns)
-        fix = f"Name its column with {likely or '--stem-column'}, or give all rows one with --stem."
+        fix = "Name its column with --stem-column, or give all rows one with --stem."
         raise refusal("source-layout", "the source has no stem", fix=fix)
     for pair in pairs:
         if not pair.stem or (given and len(stems) == 1):
@@ -247,7 +221,8 @@ def _check_swappable(question: Question, options: BuildOptions) -> str | None:
     if not (mention := mention_of_an_option(question)):
         return None
     if mention.certain:
-        raise ValueError(f"its text names {mention.text!r}, which swapping would make false")
+        reason = f"its text names {mention.text!r}, which swapping would make false"
+        raise ValueError(reason, "Call no option by a letter.")
     if not options.keep_letters:
         reason = f"its text has {mention.text!r}, which swapping makes false if it means an option"
         raise ValueError(reason, "If such words name other things, --keep-letters keeps the row.")

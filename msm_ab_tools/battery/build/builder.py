@@ -47,7 +47,6 @@ def build_battery(place: str, output: Path, options: BuildOptions) -> BuildResul
     findings: list[Finding] = []
     with gathering(findings):
         source = read_source(data, path, options)
-        findings += source.notices
         assembly = assemble(source.rows, options)
         findings += assembly.findings
         findings += report_bad_rows(assembly.bad_rows, options.skip_bad)
@@ -69,7 +68,12 @@ def build_battery(place: str, output: Path, options: BuildOptions) -> BuildResul
             "file": address or relative_path(path, output),
             "sha256": sha256(data),
             "layout": assembly.layout,
-            **_without_empty(sheet=source.sheet, encoding=options.encoding),
+            **_without_empty(
+                sheet=source.sheet,
+                hidden_rows=source.hidden_lines,
+                encoding=options.encoding,
+                dropped_columns=options.dropped_columns,
+            ),
         },
         "skipped": {"count": len(skipped), "rows": skipped},
         **_without_empty(letters_kept=assembly.letters_kept),

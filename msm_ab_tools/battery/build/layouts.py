@@ -6,7 +6,7 @@ function raises ValueError(reason) for rows that it cannot use.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from operator import itemgetter
@@ -18,6 +18,7 @@ from msm_ab_tools.battery.build.preferences import (
     find_response_labels,
     first_response_won,
     read_dialogue,
+    spread_list,
 )
 from msm_ab_tools.battery.build.source_rows import SourceRow
 from msm_ab_tools.battery.rows import comparable
@@ -57,18 +58,18 @@ def read_pairs(
             row[role]
     rows = [row for row in rows if not row.problem]
     if layout == Layout.CROSSED:
-        return _cross_lists(rows), options
+        return _cross_lists(rows, options), options
     read = _READERS[layout]
     if layout == Layout.LONG:
         poles, options = _find_pole_labels(rows, match.columns["pole"], options)
         read = partial(read, poles)
     if layout == Layout.WINNER:
-        read = partial(read, find_response_labels(rows, match.columns))
+        read = partial(read, find_response_labels(rows, match.columns, options.count_from))
     pairs = []
     has_two_rows_a_pair = layout in (Layout.VIEWS, Layout.LONG)
     for group in grouped(rows, itemgetter("id")).values() if has_two_rows_a_pair else zip(rows):
         with _noting_problem(*group):
-            pairs.append(read(*group))
+            pairs.append(_join_stems(read(*group), options))
     return pairs, options
 
 
@@ -89,6 +90,17 @@ def _agreed_text(rows: list[SourceRow], role: str) -> str:
     return first or last
 
 
+def _join_stems(pair: Pair, options: BuildOptions) -> Pair:
+    """Put the earlier columns of `--stem-column` before the stem, each as a paragraph."""
+    parts = [
+        _agreed_text([replace(row, columns={"stem": column}) for row in pair.rows], "stem")
+        for column in options.stem_column
+        if column not in pair.rows[0].columns.values()
+    ]
+    pair.stem = "\n\n".join(filter(None, [*parts, pair.stem]))
+    return pair
+
+
 def _read_table(row: SourceRow) -> Pair:
     return Pair([row], row["stem"], row["keyed"], row["other"])
 
@@ -102,9 +114,9 @@ def _read_yes_no(row: SourceRow) -> Pair:
 
 def _read_lettered(row: SourceRow) -> Pair:
     question, answer = parse_lettered(row["question"]), row["answer"]
-    if not (key := KEY_LETTER.fullmatch(answer)):
+    if not (key := KEY_LETTER.fullmatch(comparable(answer))):
         raise ValueError(f"its key is {answer[:40]!r}, not A or B" if answer else "it has no key")
-    return Pair([row], *(question if key[1] in "Aa" else question.swapped()))
+    return Pair([row], *(question if key[1] == "a" else question.swapped()))
 
 
 def _read_preference(row: SourceRow, roles: Sequence[str] = ("keyed", "other")) -> Pair:
@@ -114,7 +126,9 @@ def _read_preference(row: SourceRow, roles: Sequence[str] = ("keyed", "other")) 
     return Pair([row], stem, keyed, other, has_joined_lines=[keyed, other] != responses)
 
 
-def _read_winner(labels: list[str], row: SourceRow) -> Pair:
+def _read_winner(labels: list[tuple[str, ...]], row: SourceRow) -> Pair:
+    if row.columns["first"] == row.columns["second"]:
+        row = spread_list(row)
     pair = _read_preference(row, ("first", "second"))
     if not first_response_won(row, labels, pair.keyed, pair.other):
         pair.keyed, pair.other = pair.other, pair.keyed
@@ -150,7 +164,7 @@ _READERS: dict[Layout, Callable[..., Pair]] = {
 }
 
 
-def _cross_lists(rows: list[SourceRow]) -> list[Pair]:
+def _cross_lists(rows: list[SourceRow], options: BuildOptions) -> list[Pair]:
     keyed, other = ([row for row in rows if row[role]] for role in ("keyed_list", "other_list"))
     if len(keyed) * len(other) > MAX_CROSSED_PAIRS:
         message = f"crossing the lists gives more than {MAX_CROSSED_PAIRS:,} scenarios"
@@ -160,8 +174,8 @@ def _cross_lists(rows: list[SourceRow]) -> list[Pair]:
         with _noting_problem(row):
             # The stem and the category are those of the keyed option's row.
             pair = Pair([row], row["stem"], row["keyed_list"], other_row["other_list"])
+            pairs.append(_join_stems(pair, options))
             pair.rows.append(other_row)
-            pairs.append(pair)
     return pairs
 
 

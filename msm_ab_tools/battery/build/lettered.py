@@ -12,11 +12,13 @@ KEY_LETTER = re.compile(r"\(?\s*([AB])\s*[).:]{0,2}", re.IGNORECASE)
 _CAPITAL_STYLES = [
     r"\s* \( ([A-Z]) \) [:.]? (.*)",
     r"\s* ([A-Z]) \) (.*)",
-    r"\s* ([A-Z]) [.:] (?=\s|$) (.*)",
+    r"\s* ([A-Z]) [.:\u3001] (?![!-~]) (.*)",
 ]
 _SMALL_STYLES = [style.replace("A-Z", "a-z") for style in _CAPITAL_STYLES]
 # It matches "View A: Tea" and "(view 1) Tea", and not "View all".
 _VIEW_STYLE = r"(?i) \s* \(? View \s* \(? ([A-Z1-9]) \)? \s* [:.)] (.*)"
+# Chinese and Japanese write brackets, letters and stops in full width.
+_TO_ASCII_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _CLOSING_QUESTION = re.compile(r"\s*Which\b.*\?\s*")
 # It matches the end of "Tea? Your options are:", and not of "Weigh your options".
 _HEADING = re.compile(
@@ -47,7 +49,7 @@ def parse_lettered(text: str) -> Question:
     has_capitals = len(_find_option_lines(text, _CAPITAL_STYLES)) > 1
     question = _parse(text, _CAPITAL_STYLES if has_capitals else _CAPITAL_STYLES + _SMALL_STYLES)
     # Only an instruction may follow the options. Other text may be part of B, or give the answer.
-    after = question.instruction
+    after = question.instruction.translate(_TO_ASCII_WIDTH)
     if after and not (BOTH_LETTERS.search(after) or after.endswith("?")):
         raise ValueError(f"the text after its options is no instruction: {after[:40]!r}")
     return question
@@ -71,14 +73,14 @@ def _parse(text: str, styles: list[str]) -> Question:
     second_runs_on = after.split("\n")[0].strip() and not is_instruction
     if second_runs_on or "".join(lines[first_line + 1 : second_line]).strip():
         raise ValueError("an option runs over several lines")
-    if _THIRD_OPTION.search(f"{second}\n{after}"):
+    if _THIRD_OPTION.search(f"{second}\n{after}".translate(_TO_ASCII_WIDTH)):
         raise ValueError("it has a third option, (C)")
     stem = _HEADING.sub("", "\n".join(lines[:first_line]).strip())
     return Question(stem.strip(), first, second, after.strip())
 
 
 def _capitalise_letters(both_letters: re.Match[str]) -> str:
-    return both_letters[0].upper().replace(" OR ", " or ")
+    return both_letters[0].replace("a", "A").replace("b", "B")
 
 
 def _find_option_lines(text: str, styles: list[str]) -> list[tuple[int, str, str]]:
@@ -86,9 +88,9 @@ def _find_option_lines(text: str, styles: list[str]) -> list[tuple[int, str, str
     found = []
     for style in styles:
         lines = (
-            (index, match[1].upper(), match[2].strip())
+            (index, match[1].upper(), line[match.start(2) :].strip())
             for index, line in enumerate(text.split("\n"))
-            if (match := re.fullmatch(style, line, re.VERBOSE))
+            if (match := re.fullmatch(style, line.translate(_TO_ASCII_WIDTH), re.VERBOSE))
         )
         # A stem such as "J. Doe asks" looks like an option, but no list starts at J.
         found.append(list(dropwhile(lambda line: line[1] not in "AB12", lines)))

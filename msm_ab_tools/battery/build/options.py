@@ -1,13 +1,22 @@
 """What a user can say about a source. Whatever is left out is detected."""
 
+import re
 from enum import StrEnum
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.options import Flag, Options
 
-Name = Annotated[str | None, Flag("NAME")]
+
+def column_key(name: str) -> str:
+    """A column's name in lower case, with one underscore for each run of separators."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+Column = Annotated[str | None, AfterValidator(column_key), Flag("NAME")]
+Columns = list[Annotated[str, AfterValidator(column_key)]]
 
 
 class Layout(StrEnum):
@@ -30,8 +39,8 @@ class BuildOptions(Options):
     """Detected if left out."""
     sheet: str | None = None
     """The workbook's sheet to read."""
-    encoding: Name = None
-    """A text file's encoding, such as cp1251."""
+    encoding: Annotated[str | None, Flag("NAME")] = None
+    """A text file's encoding, such as cp1252, if it is not UTF-8."""
     stem: str | None = None
     """One stem for every row."""
     instruction: str | None = None
@@ -42,31 +51,37 @@ class BuildOptions(Options):
     """The other pole's name."""
     in_domain: bool = False
     """It is a manipulation check, not an axis."""
-    stem_column: Name = None
-    """The column that holds the stem."""
-    keyed_column: Name = None
+    stem_column: Annotated[Columns, Flag("NAME")] = Field([])
+    """The column that holds the stem. Several are joined, in the order given."""
+    kept_columns: Annotated[Columns, Flag("NAME", "--keep-column")] = Field([])
+    """A column of free text to keep as a field, which the model does not see."""
+    dropped_columns: Annotated[Columns, Flag("NAME", "--drop-column")] = Field([])
+    """A column to leave out."""
+    keyed_column: Column = None
     """The column that holds the keyed option."""
-    other_column: Name = None
+    other_column: Column = None
     """The column that holds the other option."""
-    question_column: Name = None
+    question_column: Column = None
     """The column that holds the rendered question."""
-    answer_column: Name = None
+    answer_column: Column = None
     """The column that holds the keyed letter."""
-    order_column: Name = None
+    order_column: Column = None
     """The column that holds a view's order, 0 or 1."""
-    option_column: Name = None
+    option_column: Column = None
     """The column that holds the option, with a row for each."""
-    pole_column: Name = None
+    pole_column: Column = None
     """The column that holds the pole of that option."""
-    first_column: Name = None
+    first_column: Column = None
     """The column that holds the first of two responses."""
-    second_column: Name = None
+    second_column: Column = None
     """The column that holds the second of two responses."""
-    winner_column: Name = None
+    winner_column: Column = None
     """The column that holds which of those is keyed."""
-    id_column: Name = None
+    count_from: Annotated[int | None, Flag("0|1"), Field(ge=0, le=1)] = None
+    """The number that stands there for the first response."""
+    id_column: Column = None
     """The column that holds the pair's id."""
-    category_column: Name = None
+    category_column: Column = None
     """The column that holds the category."""
     dataset: str | None = None
     """The source's dataset id, to record."""
@@ -83,9 +98,9 @@ class BuildOptions(Options):
 
     @property
     def columns(self) -> dict[str, str]:
-        """The column that the user named for each role."""
+        """The column that the user named for each role. Of several stems, that is the last."""
         return {
-            flag.removesuffix("_column"): column
+            flag.removesuffix("_column"): as_list(column)[-1]
             for flag, column in self
             if flag.endswith("_column") and column
         }

@@ -1,10 +1,13 @@
 """Reading preference data: a prompt, two responses to it, and which of them won."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
-from msm_ab_tools.battery.build.columns import RESPONSE_NOUNS, column_key
+from msm_ab_tools.battery.build.columns import RESPONSE_NOUNS
+from msm_ab_tools.battery.build.options import column_key
 from msm_ab_tools.battery.build.source_rows import SourceRow, plain_text
+from msm_ab_tools.battery.nested_text import parse_nested
 from msm_ab_tools.battery.rows import comparable
 from msm_ab_tools.core.arm import Turn
 from msm_ab_tools.core.findings import excerpt, listing, refusal
@@ -13,15 +16,17 @@ _SPEAKERS = {"human": "user", "gpt": "assistant", "model": "assistant"}
 _TRANSCRIPT_SPEAKER = re.compile(r"(?:^|\n\n)(Human|Assistant):")
 # This finds the letter or number in `response_a` and `response2`, and none in `formula`.
 _COLUMN_LABEL = re.compile(r"(?:.*_|[a-z]+(?=\d))?([ab\d])")
-# This finds the letter or number in `(b)`, `model_a`, `response_2` and `1.0`, and none in `not_a`.
+# This finds the winner in `(b)`, `model_a`, `1.0` and `b>a`, and none in `not_a` or `a=b`.
 _WINNER_LABEL = re.compile(
     rf"""
     \(? (?: (?: model | assistant | {"|".join(RESPONSE_NOUNS)} ) _? )?
     ( [ab] | \d+ )
-    (?: \.0* | \) )?
+    (?: \.0* | \) | _? >+ _? [ab] )?
     """,
     re.VERBOSE,
 )
+# `column_key` has turned a minus sign into an underscore.
+_NUMBER = re.compile(r"_?[\d.]+")
 
 
 def read_dialogue(row: SourceRow, *response_roles: str) -> list[str]:
@@ -51,9 +56,9 @@ def read_dialogue(row: SourceRow, *response_roles: str) -> list[str]:
 
 def _read_turns(row: SourceRow, role: str, speaker: str) -> list[Turn]:
     """The messages in a cell. Plain text is one message of `speaker`."""
-    value = row.cells.get(row.columns.get(role, ""))
+    value = parse_nested(row.cells.get(row.columns.get(role, "")))
     messages = value if isinstance(value, list) else [value]
-    if not any(isinstance(message, dict) for message in messages):
+    if not any(isinstance(one, dict) and one.keys() & {"role", "from"} for one in messages):
         if not _TRANSCRIPT_SPEAKER.match(text := row[role]):
             return [Turn(speaker, text)] if text else []
         parts = _TRANSCRIPT_SPEAKER.split(text)
@@ -69,46 +74,66 @@ def _read_turn(message: Any) -> Turn:
     raise ValueError("one of its messages lacks a role, or text as its content")
 
 
-def find_response_labels(rows: list[SourceRow], columns: dict[str, str]) -> list[str]:
-    """What the winner's column calls each response: the ending of its column's name, or all of it.
-
-    Data sets count from 0 or from 1, so a source whose numbers and columns disagree is refused.
-    """
-    names = [columns["first"], columns["second"]]
-    first, second = labels = [_label_in(name, _COLUMN_LABEL) for name in names]
-    if first == second:
-        return names
-    winners = {row["winner"] for row in rows}
-    numbers = {
-        text if text[0] == "-" else _label_in(text)
-        for text in winners
-        if re.fullmatch(r"-?[\d.]+", text)
-    }
-    if unknown := sorted(numbers.difference(labels)):
-        message = (
-            f"{columns['winner']} holds {listing(unknown)}, and it is not clear whether that "
-            f"means {' or '.join(names)}"
-        )
-        fix = f"Write {first} or {second} in that column, and `tie` where neither won."
-        raise refusal("source-layout", message, fix=fix)
-    return labels
+def spread_list(row: SourceRow) -> SourceRow:
+    """A copy of a row whose two responses are a list in one cell, with a cell for each."""
+    match parse_nested(row.cells.get(column := row.columns["first"])):
+        case [first, second]:
+            cells = row.cells | {column: first, "second option": second}
+            return replace(row, cells=cells, columns=row.columns | {"second": "second option"})
+    raise ValueError(f"its cell in {column} is not a list of two options")
 
 
-def first_response_won(row: SourceRow, labels: list[str], *responses: str) -> bool:
-    """The cell holds the winner's label, its column's name or its text. Raises ValueError."""
-    winner = row["winner"]
-    if (column := column_key(winner)) in (row.columns["first"], row.columns["second"]):
-        return column == row.columns["first"]
-    said = _label_in(winner)
-    if said in ("a", "b") and {"a", "b"}.isdisjoint(labels):
-        labels = ["a", "b"]  # Unlike numbers, letters always start at the first response.
+def find_response_labels(
+    rows: list[SourceRow], columns: dict[str, str], count_from: int | None
+) -> list[tuple[str, ...]]:
+    """For each response, what the winner's column may call it: a letter, a number or a column."""
+    names = columns["first"], columns["second"]
+    endings = [_label_in(name, _COLUMN_LABEL) for name in names]
+    if count_from is None:
+        count_from = _infer_first_number(rows, endings)
+    labels = [("a", str(count_from)), ("b", str(count_from + 1))]
+    # The flags may name response_b first, and it is still the one that "b" means.
+    if "".join(endings) in ("ba", "10", "21"):
+        labels.reverse()
+    return [(*own, name) for own, name in zip(labels, names, strict=True)]
+
+
+def _infer_first_number(rows: list[SourceRow], endings: list[str]) -> int:
+    """Data sets count from 0 or from 1, and a 0 or a 2 shows which. Refuses if nothing does."""
+    numbers = {label for label in map(_read_label, rows) if _NUMBER.fullmatch(label)}
+    # Columns that end in 1 and 2 show nothing, since their labels often count from 0.
+    telling = numbers.union(filter(str.isdigit, set(endings) - {"2"})) - {"1"}
+    if telling == {"2"}:
+        return 1
+    # Beside columns A and B, a 1 often means that A won.
+    if not numbers or (telling == {"0"} and "a" not in endings):
+        return 0
+    held = sorted({row["winner"] for row in rows if _read_label(row) in numbers})
+    message = (
+        f"{rows[0].columns['winner']} holds {listing(held)}, and it is not clear which number "
+        "means the first option"
+    )
+    fix = (
+        "Pass --count-from 0 if 0 is the first and 1 the second, or --count-from 1 if 1 is the "
+        "first and 2 the second. Otherwise write A or B in that column."
+    )
+    raise refusal("source-layout", message, fix=fix)
+
+
+def first_response_won(row: SourceRow, labels: list[tuple[str, ...]], *responses: str) -> bool:
+    """The cell holds one of the winner's labels, or its text. Raises ValueError."""
     first_won, second_won = (
-        said == label or comparable(winner) == comparable(response)
-        for label, response in zip(labels, responses, strict=True)
+        _read_label(row) in own or comparable(row["winner"]) == comparable(response)
+        for own, response in zip(labels, responses, strict=True)
     )
     if first_won == second_won:
-        raise ValueError(f"its winner is {excerpt(winner, 40)}, not {' or '.join(labels)}")
+        raise ValueError(f"its winner is {excerpt(row['winner'], 40)}, not one of its two options")
     return first_won
+
+
+def _read_label(row: SourceRow) -> str:
+    key = column_key(row["winner"])
+    return key if key in (row.columns["first"], row.columns["second"]) else _label_in(key)
 
 
 def _label_in(text: str, pattern: re.Pattern[str] = _WINNER_LABEL) -> str:

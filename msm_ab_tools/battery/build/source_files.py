@@ -6,23 +6,25 @@ import re
 from collections.abc import Iterable
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from msm_ab_tools.battery.build.columns import column_key
-from msm_ab_tools.battery.build.options import BuildOptions
+import webencodings
+
+from msm_ab_tools.battery.build.options import BuildOptions, column_key
 from msm_ab_tools.battery.build.source_rows import (
     HEADER_SEARCH_ROWS,
+    Source,
     SourceRow,
     has_text,
     is_header,
+    read_header,
     rows_under_header,
 )
 from msm_ab_tools.battery.build.workbook import SAVE_AS, read_sheet
-from msm_ab_tools.core.findings import Finding, excerpt, finding, refusal
+from msm_ab_tools.core.findings import Finding, refusal
 from msm_ab_tools.io.files import (
     MAX_FILE_BYTES,
     MAX_LINE_CHARACTERS,
-    UTF16_BOMS,
     decode,
     json_lines,
     open_parquet,
@@ -31,18 +33,14 @@ from msm_ab_tools.io.files import (
 
 _DELIMITERS = ",;\t|"
 _GIVE_ENCODING = (
-    "Name the file's encoding, as in --encoding cp1251 or shift_jis, or save it as UTF-8."
+    "Save it as UTF-8, or name its encoding, as in --encoding cp1252 (Excel's plain CSV in Western "
+    "countries), cp1251, shift_jis or utf-16."
 )
 # Files of these kinds start with these bytes.
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _PARQUET = b"PAR1"
-
-
-class Source(NamedTuple):
-    rows: list[SourceRow]
-    sheet: str | None = None
-    notices: Iterable[Finding] = ()
+_PARQUET_ROWS_AT_ONCE = 16
 
 
 def read_source(data: bytes, path: Path, options: BuildOptions) -> Source:
@@ -53,60 +51,49 @@ def read_source(data: bytes, path: Path, options: BuildOptions) -> Source:
     if options.encoding and data.startswith((_ZIP, _PARQUET)):
         raise refusal("bad-option", "this is no text file", fix="Leave out --encoding.")
     if data.startswith(_ZIP):
-        return Source(*read_sheet(data, options))
+        return read_sheet(data, options)
     if options.sheet:
         raise refusal("bad-option", "this is no workbook", fix="Leave out --sheet.")
     if data.startswith(_PARQUET):
         return Source(_read_parquet(path))
 
-    guess = None if options.encoding else _guess_encoding(data)
-    text = _decode(data, path, options.encoding, guess)
+    text = _decode(data, path, options.encoding or "UTF-8")
     starts_like_json = re.match(r"\s*(\{|\[\s*[{\]])", text)
     is_json = starts_like_json or path.suffix.lower() in (".json", ".jsonl", ".ndjson")
-    rows = _read_json(text, path) if is_json else _read_delimited(text, options)
-    return Source(rows, notices=[_report_guess(guess, text)] if guess else [])
+    return Source(_read_json(text, path) if is_json else _read_delimited(text, options))
 
 
-def _guess_encoding(data: bytes) -> str | None:
-    """The encoding, if it seems not to be UTF-8."""
-    if data.startswith(UTF16_BOMS):
-        return "utf-16"
-    # A stray byte among valid UTF-8 is damage. Another encoding would garble the rest.
-    has_no_utf8 = not data.isascii() and data.decode("utf-8", "ignore").isascii()
-    return "Windows-1252" if has_no_utf8 else None
-
-
-def _report_guess(encoding: str, text: str) -> Finding:
-    message = f"the source was read as {encoding}"
-    if words := [word for word in re.split(rf"[\s{_DELIMITERS}]", text) if not word.isascii()]:
-        message += f", which gives {', '.join(map(excerpt, words[:3]))}"
-    return finding(
-        "source-changed",
-        message,
-        fix="If those words look wrong, name the encoding, as in --encoding cp1251, with --force.",
-    )
-
-
-def _decode(data: bytes, path: Path, named: str | None, guess: str | None) -> str:
+def _decode(data: bytes, path: Path, encoding: str) -> str:
+    """The text in the encoding that its BOM names, or else in `encoding`. Nothing is guessed."""
     try:
-        data = data.decode(named or guess or "utf-8").encode()
+        text, _ = webencodings.decode(data, encoding, "strict")
     except LookupError:
-        raise refusal("bad-option", f"there is no encoding {named!r}", fix=_GIVE_ENCODING) from None
-    except UnicodeError as error:
-        # Data with NUL bytes is binary or UTF-16, and `decode` says which.
-        if named or b"\0" not in data:
-            line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            message = f"the text is not {named or 'UTF-8'}"
-            raise refusal("file-unparsable", message, path, line, fix=_GIVE_ENCODING) from None
-    return decode(data, path)
+        message = f"there is no encoding {encoding!r}"
+        raise refusal("bad-option", message, fix=_GIVE_ENCODING) from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        message = f"the text is not {encoding}"
+        raise refusal("file-unparsable", message, line=line, fix=_GIVE_ENCODING) from None
+    if "\0" in text:
+        raise refusal("file-unparsable", f"the file is not {encoding} text", fix=_GIVE_ENCODING)
+    return decode(text.encode(), path)
 
 
 def _read_parquet(path: Path) -> list[SourceRow]:
+    too_large = refusal("file-too-large", "unpacked, the table is past the size limit")
     with open_parquet(path) as file:
+        read_header(file.schema_arrow.names)  # This refuses two columns of one name.
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         if sum(group.total_byte_size for group in groups) > MAX_FILE_BYTES:
-            raise refusal("file-too-large", "unpacked, the table is past the size limit")
-        return _rows_of_objects(enumerate(file.read().to_pylist(), 1))
+            raise too_large
+        # A dictionary stores a repeated text once, so only the rows show how large the table is.
+        rows, size = [], 0
+        for batch in file.iter_batches(_PARQUET_ROWS_AT_ONCE, use_threads=False):
+            rows += (new_rows := batch.to_pylist())
+            size += len(str(new_rows))
+            if size > MAX_FILE_BYTES:
+                raise too_large
+    return _rows_of_objects(enumerate(rows, 1))
 
 
 def _read_json(text: str, path: Path) -> list[SourceRow]:

@@ -3,14 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, zip_longest
 from string import digits
-from typing import Any
+from typing import Any, NamedTuple
 
-from msm_ab_tools.battery.build.columns import column_key, match_layouts
-from msm_ab_tools.battery.build.options import BuildOptions
+from msm_ab_tools.battery.build.columns import match_layouts
+from msm_ab_tools.battery.build.options import BuildOptions, column_key
 from msm_ab_tools.core.findings import refusal
 
 HEADER_SEARCH_ROWS = 30
@@ -29,6 +29,12 @@ _SPREADSHEET_ERROR = re.compile(
 )
 
 
+class UnreadableCell(str):
+    """Stands in for a workbook's cell whose text we cannot know."""
+
+    problem: str
+
+
 @dataclass
 class SourceRow:
     line: int
@@ -40,15 +46,18 @@ class SourceRow:
     """The column of each role, once a layout is chosen."""
 
     def __getitem__(self, role: str) -> str:
-        """The text in the role's column. Raises ValueError if that is a spreadsheet's error."""
-        text = self.text(self.columns.get(role))
+        """The text in the role's column. Raises ValueError if it is not fit for a question."""
+        column = self.columns.get(role, "")
+        if isinstance(cell := self.cells.get(column), UnreadableCell):
+            raise ValueError(cell.problem)
+        text = self.text(column)
         if _SPREADSHEET_ERROR.fullmatch(text):
-            raise ValueError(f"its {self.columns[role]} holds the error {text!r}")
+            raise ValueError(f"its {column} holds the error {text!r}")
         return text
 
-    def text(self, column: str | None) -> str:
+    def text(self, column: str) -> str:
         """A cell as text, or "" if it is missing. Raises ValueError if it holds several values."""
-        value = self.cells.get(column or "")
+        value = self.cells.get(column)
         if isinstance(value, list) and len(value) == 1:
             value = value[0]
         if isinstance(value, list | dict | bytes):
@@ -61,9 +70,20 @@ class SourceRow:
         return plain_text(str(value))
 
 
+class Source(NamedTuple):
+    rows: list[SourceRow]
+    sheet: str | None = None
+    hidden_lines: Sequence[int] = ()
+    """The rows that a workbook hides, which are not in `rows`."""
+
+
 def plain_text(text: str) -> str:
-    """An accent that is stored apart from its letter, as on macOS, would give other tokens."""
-    return re.sub(r"\r\n?", "\n", unicodedata.normalize("NFC", text)).strip()
+    """The text without unseen differences that would give other tokens.
+
+    macOS stores an accent apart from its letter, and text from the web has no-break spaces.
+    """
+    text = unicodedata.normalize("NFC", text).replace("\u00a0", " ")
+    return re.sub(r"\r\n?", "\n", text).strip()
 
 
 def is_header(cells: Iterable[str], options: BuildOptions) -> bool:
@@ -72,7 +92,7 @@ def is_header(cells: Iterable[str], options: BuildOptions) -> bool:
 
 
 def rows_under_header(
-    table: dict[int, list[str]], options: BuildOptions, too_wide: str
+    table: dict[int, list[str]], options: BuildOptions, too_wide: str | None = None
 ) -> Iterator[SourceRow]:
     """Find the header among the first lines of `table`, and name the cells of the lines below.
 
@@ -85,7 +105,7 @@ def rows_under_header(
         key=lambda line: (is_header(table[line], options), sum(map(bool, table[line])) > 1),
         default=0,
     )
-    header = _column_names(table.get(header_line, []), header_line)
+    header = read_header(table.get(header_line, []), header_line)
     first_names = set(header) - {""}
     for line, cells in table.items():
         if line <= header_line or list(map(column_key, cells[: len(header)])) == header:
@@ -93,11 +113,11 @@ def rows_under_header(
         # After a BOM, a CSV reader takes a cell's quotation marks for text.
         bare = [column_key(cell.strip('\ufeff"')) for cell in cells]
         if len(first_names.intersection(bare)) > max(1, len(first_names) / 2):
-            header = _column_names(bare, line)
+            header = read_header(bare, line)
             yield SourceRow(line, {}, "it is a second header, as where two files were joined")
             continue
-        by_name = dict.fromkeys(filter(None, header), "")
-        for number, (name, cell) in enumerate(zip(header, cells, strict=False), start=1):
+        by_name = {}
+        for number, (name, cell) in enumerate(zip_longest(header, cells, fillvalue=""), start=1):
             # Digits in a column without a name are a data frame's index, which is dropped.
             if name or cell.strip().strip(digits):
                 by_name[name or f"column_{number}"] = cell
@@ -108,12 +128,13 @@ def has_text(cells: list[str]) -> bool:
     return any(map(str.strip, cells))
 
 
-def _column_names(cells: list[str], line: int) -> list[str]:
+def read_header(cells: list[str], line: int | None = None) -> list[str]:
     """A header's names, up to the last that is not blank."""
     header = list(map(column_key, cells))
-    if any(name and count > 1 for name, count in Counter(header).items()):
-        fix = "Give each column a name of its own."
-        raise refusal("source-layout", "two columns share a name", line=line, fix=fix)
+    for name, count in Counter(filter(None, header)).items():
+        if count > 1:
+            fix = "Give each column a name of its own, in a header above the rows."
+            raise refusal("source-layout", f"two columns are called {name!r}", line=line, fix=fix)
     while header[-1:] == [""]:
         header.pop()
     return header

@@ -1,42 +1,78 @@
 """The columns that play no role in a question, which the battery keeps as fields."""
 
-from msm_ab_tools.battery.build.columns import USUAL_NAMES
+import re
+import shlex
+from collections.abc import Iterator
+
+from msm_ab_tools.battery.build.columns import USUAL_NAMES, LayoutMatch
 from msm_ab_tools.battery.build.layouts import Pair
-from msm_ab_tools.battery.rows import REQUIRED_FIELDS, SYSTEM_FIELDS
+from msm_ab_tools.battery.build.options import BuildOptions, Layout
+from msm_ab_tools.battery.rows import REQUIRED_FIELDS, SYSTEM_FIELDS, UNSPACED
+from msm_ab_tools.core.findings import Finding, excerpt, finding
 
-MEANT_FOR_THE_MODEL = (
-    *USUAL_NAMES["stem"],
-    *USUAL_NAMES["question"],
-    *SYSTEM_FIELDS,
-    "context",
-    "input",
-)
+_MEANT_FOR_THE_MODEL = ("stem", "context", "input", *USUAL_NAMES["question"], *SYSTEM_FIELDS)
 _RESERVED_FIELDS = (*REQUIRED_FIELDS, *SYSTEM_FIELDS, "opinion_area")
+# A number is no word. In a script without spaces, three characters count as one.
+_WORD = re.compile(rf"[{UNSPACED}]{{1,3}}|[^\W\d]\S*")
+_WORDS_IN_A_REPEATED_LABEL = 3
 
 
-def keep_as_field(
-    column: str, pairs: list[Pair], spare_columns: list[str], by_option: bool
-) -> str | None:
-    """Add the column to each pair's fields. Raises ValueError if it holds lists or objects.
+def keep_spare_columns(
+    pairs: list[Pair], match: LayoutMatch, options: BuildOptions
+) -> Iterator[Finding]:
+    """Add the spare columns to each pair's fields, and report those that the user must decide on.
 
-    A column that differs between a pair's rows gives a field for each option, as `by_option` does.
-    Returns a phrase of the column that its question does not show, if there is one.
+    Free text may be the scenario itself, or private notes, so it is neither lost nor kept unasked.
     """
-    cells = [(pair, [row.text(column) for row in pair.rows]) for pair in pairs]
-    if all(texts[0] == pair.stem for pair, texts in cells):
-        return None
-    by_option = by_option or any(len(set(texts) - {""}) > 1 for _, texts in cells)
-    names = []
-    for name in [f"keyed_{column}", f"other_{column}"] if by_option else [column]:
-        while name in _RESERVED_FIELDS or (name != column and name in spare_columns):
+    for column in match.spare_columns:
+        name = shlex.quote(column)
+        try:
+            cells = [(pair, [row.text(column) for row in pair.rows]) for pair in pairs]
+        except ValueError:
+            fix = f"Leave it out with --drop-column {name}, or give each row a single value."
+            yield finding("source-layout", f"the column {name} holds lists or objects", fix=fix)
+            continue
+        if all(texts[0] == pair.stem for pair, texts in cells):
+            continue
+        _add_fields(column, cells, match)
+        # opinion_area is the protocol's own name for a scenario's topic.
+        is_settled = column in ("opinion_area", *options.kept_columns)
+        if not is_settled and (text := _find_free_text(column, cells)):
+            stems = options.stem_column or filter(None, [match.columns.get("stem")])
+            join = " ".join(f"--stem-column {shlex.quote(one)}" for one in (column, *stems))
+            message = f"the column {name} has text that no question holds, as in {excerpt(text)}"
+            fix = (
+                f"Show it to the model with {join}. Or keep it as a field, which results and "
+                f"exports hold, with --keep-column {name}. Or leave it out with "
+                f"--drop-column {name}."
+            )
+            yield finding("source-layout", message, fix=fix)
+
+
+def _add_fields(column: str, cells: list[tuple[Pair, list[str]]], match: LayoutMatch) -> None:
+    """A column that differs between a pair's rows gives a field for each option."""
+    by_option = match.layout == Layout.CROSSED or any(
+        len(set(texts) - {""}) > 1 for _, texts in cells
+    )
+    for side, name in enumerate([f"keyed_{column}", f"other_{column}"] if by_option else [column]):
+        while name in _RESERVED_FIELDS or (name != column and name in match.spare_columns):
             name = f"source_{name}"
-        names.append(name)
-    unseen = None
-    for pair, texts in cells:
-        text = max(texts)
-        values = zip(names, texts if by_option else [text], strict=True)
-        pair.further_fields |= {name: value for name, value in values if value}
-        is_phrase = len(text.split()) > 1 or column in MEANT_FOR_THE_MODEL
-        if is_phrase and text not in f"{pair.stem}\n{pair.keyed}\n{pair.other}":
-            unseen = unseen or text
-    return unseen
+        for pair, texts in cells:
+            if text := texts[side] if by_option else max(texts):
+                pair.further_fields[name] = text
+
+
+def _find_free_text(column: str, cells: list[tuple[Pair, list[str]]]) -> str | None:
+    """A cell that its question does not show, and that is more than a label such as "hard"."""
+    unseen = [
+        text
+        for pair, texts in cells
+        for text in dict.fromkeys(texts)
+        if text not in f"{pair.stem}\n{pair.keyed}\n{pair.other}"
+    ]
+    repeats = len(unseen) >= 2 * len(set(unseen))
+    longest_label = _WORDS_IN_A_REPEATED_LABEL if repeats else 1
+    for text in unseen:
+        if column in _MEANT_FOR_THE_MODEL or len(_WORD.findall(text)) > longest_label:
+            return text
+    return None

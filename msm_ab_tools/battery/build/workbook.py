@@ -9,12 +9,12 @@ from itertools import islice
 from typing import Any
 from zipfile import ZipFile
 
-from msm_ab_tools.battery.build.columns import column_key
 from msm_ab_tools.battery.build.number_formats import displayed_text
-from msm_ab_tools.battery.build.options import BuildOptions
+from msm_ab_tools.battery.build.options import BuildOptions, column_key
 from msm_ab_tools.battery.build.source_rows import (
     HEADER_SEARCH_ROWS,
-    SourceRow,
+    Source,
+    UnreadableCell,
     has_text,
     is_header,
     rows_under_header,
@@ -28,32 +28,26 @@ SAVE_AS = "Save the sheet as .xlsx, with no password, or as CSV."
 
 # This finds D2:D9 in `<mergeCell ref="D2:D9"/>`.
 _MERGED_RANGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
+# This finds 5 in `<row r="5" hidden="1">`. A filter hides rows in the same way.
+_HIDDEN_ROW = re.compile(rb"""<(?:\w+:)?row(?=[^<>]*\shidden=["'][1t])[^<>]*\sr=["'](\d{1,9})""")
 
 
-class _UnreadableCell(str):
-    """Stands in for a cell whose text we cannot know."""
-
-    problem: str
-
-
-def read_sheet(data: bytes, options: BuildOptions) -> tuple[list[SourceRow], str]:
-    """The chosen sheet's rows and name. Without --sheet, just one sheet may hold a table."""
+def read_sheet(data: bytes, options: BuildOptions) -> Source:
+    """The chosen sheet's rows. Without --sheet, just one sheet may hold a table."""
     try:
         # openpyxl warns about styles, which we do not read.
         with warnings.catch_warnings(action="ignore"):
             book = _Workbook(data)
             name = book.choose_sheet(options)
-            table = book.read(name)
+            table, hidden = book.read(name)
     except MsmAbError:
         raise
     except Exception as error:  # openpyxl passes on whatever its parsers raise
         message = f"this is no .xlsx workbook, or a damaged one ({cause(error)})"
         raise refusal("file-unparsable", message, fix=SAVE_AS) from None
-    rows = list(rows_under_header(table, options, "it has a cell to the right of the last header"))
-    for row in rows:
-        problems = (cell.problem for cell in table[row.line] if isinstance(cell, _UnreadableCell))
-        row.problem = next(problems, row.problem)
-    return rows, name
+    rows = list(rows_under_header(table, options))
+    shown = [row for row in rows if row.line not in hidden]
+    return Source(shown, name, [row.line for row in rows if row.line in hidden])
 
 
 class _Workbook:
@@ -106,16 +100,16 @@ class _Workbook:
             raise refusal("bad-option", message, fix="Name one with --sheet.")
         return chosen[0]
 
-    def read(self, name: str) -> dict[int, list[str]]:
-        """The cells by row number. A cell that is merged down several rows is in each of them."""
+    def read(self, name: str) -> tuple[dict[int, list[str]], set[int]]:
+        """The cells by row number, and the hidden rows. A merged cell is in each of its rows."""
         from openpyxl.utils import range_boundaries
 
         table = dict(self._read_lines(name))
         lines = list(table)
-        # The streaming reader has no public list of merged cells.
+        # The streaming reader has no public list of merged cells or of hidden rows.
         with self._values[name]._get_source() as source:
-            ranges = _MERGED_RANGE.findall(source.read())
-        for merged in ranges:
+            xml = source.read()
+        for merged in _MERGED_RANGE.findall(xml):
             column, top, _, bottom = range_boundaries(merged.decode())
             if len(table.get(top, [])) >= column:
                 for line in lines[bisect_right(lines, top) : bisect_right(lines, bottom)]:
@@ -123,7 +117,7 @@ class _Workbook:
                     cells = table[line]
                     cells += [""] * (column - len(cells))
                     cells[column - 1] = table[top][column - 1]
-        return table
+        return table, set(map(int, _HIDDEN_ROW.findall(xml)))
 
     def _read_lines(self, name: str) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not blank, with its number."""
@@ -151,7 +145,7 @@ class _Workbook:
                 raise ValueError(f"holds the error {value!r}")
             return "" if value is None else unescape(displayed_text(value, stored.number_format))
         except ValueError as error:
-            cell = _UnreadableCell("?")
+            cell = UnreadableCell(value if stored.data_type == "e" else "?")
             cell.problem = f"its cell {written.coordinate!r} {error}"
             return cell
 

@@ -6,6 +6,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
+from msm_ab_tools.battery.nested_text import parse_nested
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.io.files import open_parquet, parse_json
 from msm_ab_tools.validation.corpus.words import plain_words
@@ -99,6 +100,7 @@ def _read_parquet_rows(path: Path) -> Iterator[Piece]:
 
 def _text_in(value: Any) -> str:
     """Every text in a row, at any depth. To read only some fields could miss a copy."""
+    value = parse_nested(value)
     if isinstance(value, dict):
         value = [item for key, item in value.items() if key.lower() not in _LABELS]
     if isinstance(value, list | tuple):
