@@ -44,10 +44,11 @@ def run(
 ) -> None:
     """Score each model, and each adapter on it, in every arm. Run again, it resumes."""
     with expected_failures(Format(flags["format"] or "table"), "entries"):
-        settings = _read_settings(study, read_flags(StudyConfig, flags))
+        given = read_flags(StudyConfig, flags)
+        settings = _read_settings(study, given)
     config = settings.config
     choose_verbosity(config.verbose, config.quiet)
-    (_list_cells if config.dry_run else _score)(settings, Format(config.format))
+    (_list_cells if config.dry_run else _score)(settings, list(given), Format(config.format))
 
 
 def _read_settings(study: Path | None, flags: dict[str, Any]) -> "Settings":
@@ -64,11 +65,11 @@ def _read_settings(study: Path | None, flags: dict[str, Any]) -> "Settings":
     return settings
 
 
-def _list_cells(settings: "Settings", output_format: Format) -> None:
+def _list_cells(settings: "Settings", flags: list[str], output_format: Format) -> None:
     from msm_ab_tools.study.runner import list_cells
 
     with expected_failures(output_format, "cells"):
-        cells, findings = list_cells(settings)
+        cells, findings = list_cells(settings, flags)
     title = f"{sum(not cell.done for cell in cells)} of {len(cells)} cells to score"
     finish(
         findings,
@@ -80,11 +81,11 @@ def _list_cells(settings: "Settings", output_format: Format) -> None:
     )
 
 
-def _score(settings: "Settings", output_format: Format) -> None:
+def _score(settings: "Settings", flags: list[str], output_format: Format) -> None:
     from msm_ab_tools.study.runner import run_study
 
     with expected_failures(output_format, "entries"):
-        findings = run_study(settings)
+        findings = run_study(settings, flags)
         if findings is None:
             return
         from msm_ab_tools.analysis.levels.answers import answer_levels

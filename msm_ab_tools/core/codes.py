@@ -248,8 +248,16 @@ RUNS = {
         "Run the sweep again, which scores what is missing. Then you may remove the file.",
     ),
     "run-superseded": Code(
-        "`msmab run` found new weights under this name, or a new name for them.",
+        "Other weights, or a later run of the study file, have replaced a result in the folder.",
         "To see the older result, give its results file alone.",
+    ),
+    "run-dropped": warning(
+        "With this `msmab run`, runs left the study or the folder. Their results are not deleted.",
+        "If a deleted checkpoint among them should stay, run again with --keep-deleted.",
+    ),
+    "run-stale": warning(
+        "The study file, or a file that decides a score, has changed since it was run.",
+        "Give the same `msmab run` again, which scores only what the change affects.",
     ),
     "name-ambiguous": warning(
         "A label, a tag, a wording's name or a field's name stands for two things.",
@@ -265,7 +273,7 @@ RUNS = {
     ),
     "study-unscored": warning(
         "Some or all of the cells that a study file lists are not scored yet.",
-        "Run `msmab run` on the file, which scores nothing twice and writes its manifest.",
+        "Run `msmab run` on the file, which scores nothing twice.",
     ),
     "study-flags": Code(
         "A study file was last run with flags, and stands for what that run scored.",
@@ -277,10 +285,6 @@ RUNS = {
     ),
     "exclude-unused": warning(
         "A study file excludes by a tag that no run has.", "Correct the tag's name."
-    ),
-    "manifest-damaged": error(
-        "A study file's manifest is cut off or edited.",
-        "Run `msmab run` on the study file, which scores nothing twice and writes it again.",
     ),
     "runs-excluded": warning(
         "The study file that an export was made from leaves out some runs.",

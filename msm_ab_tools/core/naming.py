@@ -29,8 +29,6 @@ class Naming:
     tags: Mapping[str, Tag] = field(default_factory=dict)
     pattern: str | None = field(default=None, compare=False)
     """The end of the source that it matched, such as seed{seed}/checkpoint-{step}."""
-    entry: str = field(default="", compare=False)
-    """While a study is planned, the id of the entry in its file that this came from."""
 
     def __hash__(self) -> int:
         return hash((self.name, frozenset(self.tags.items())))

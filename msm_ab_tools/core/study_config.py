@@ -221,6 +221,8 @@ class StudyConfig(LoadOptions, GenerationOptions, ScoringOptions, RunOptions):
         Flag("N|all", parse=lambda text, _: as_tag(text), type=str),
     ] = None
     """Score N prompts of each cell again by the plain definition, or all."""
+    keep_deleted: bool = False
+    """Keep every scored checkpoint that its pattern no longer matches, or bring it back."""
     dry_run: bool = False
     """List the cells and which are done, and load no weights."""
     format: Literal["table", "json", "csv", "markdown", "latex"] = "table"

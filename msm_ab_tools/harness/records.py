@@ -1,16 +1,19 @@
 """Making the record that is stored with a battery's scores, whoever scores it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.battery.pins import SHIPPED_SHA256
-from msm_ab_tools.core.findings import Finding, finding
+from msm_ab_tools.core.findings import Finding, MsmAbError, finding
 from msm_ab_tools.core.hashing import fingerprint
+from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.weights import Weights
-from msm_ab_tools.io.files import full_path
+from msm_ab_tools.io.files import full_path, read_json
 from msm_ab_tools.models.adapter import Adapter
 from msm_ab_tools.models.source import Source, is_folder
 from msm_ab_tools.models.spec import ModelSpec
@@ -63,7 +66,7 @@ def describe_spec(
 
 def make_key(
     weights: Weights,
-    backend: str,
+    model: ModelInfo,
     precision: str | None,
     arguments: Mapping[str, Any],
     prompter: AnyPrompter,
@@ -71,7 +74,7 @@ def make_key(
     template, tokenizer, frame = prompter.key_hashes
     return RunKey(
         weights,
-        backend,
+        model.backend,
         precision,
         select_key_arguments(arguments),
         template,
@@ -80,7 +83,19 @@ def make_key(
         frame,
         prompter.wording,
         prompter.decoding,
+        read_end_tokens(model) if prompter.decoding else None,
     )
+
+
+def read_end_tokens(model: ModelInfo) -> tuple[int, ...]:
+    """Those of a local generation_config.json, which the hash of the weights does not cover."""
+    # transformers also passes over a file that it cannot read.
+    with suppress(MsmAbError, AttributeError):
+        settings = read_json(Path(model.source, "generation_config.json"))
+        return tuple(
+            filter(lambda one: isinstance(one, int), as_list(settings.get("eos_token_id")))
+        )
+    return ()
 
 
 def make_record(

@@ -183,7 +183,7 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         model.check_encoding(prompts, call.lm)
         model.check_rotary_limit(prompts, call.lm, decoding)
         self._encoder, self._own_scorer, info = model.encoder, model.own_scorer, model.info
-        key = make_key(model.weights, info.backend, info.dtype, model.arguments, prompter)
+        key = make_key(model.weights, info, info.dtype, model.arguments, prompter)
         subset = FIRST if scenarios == self.battery.scenarios[: len(scenarios)] else None
         record = make_record(self.battery, info, key, prompter, prompts, subset, model.findings)
         self._announce([*record.findings, *check_setup(record, scenarios)])

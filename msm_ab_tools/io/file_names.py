@@ -13,6 +13,7 @@ _STAMP = r"(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)"
 # With `--output_path x.json` the harness writes x_<stamp>.json instead of results_<stamp>.json.
 _RESULTS = re.compile(rf".*_{_STAMP}\.json|results.*\.json")
 _SAMPLES = re.compile(rf"samples_(.+)_{_STAMP}\.jsonl")
+_LISTING = re.compile(r"listing-\d+-[0-9a-f]{16}\.json")
 _CELL = re.compile(r".+_\d{8}T\d{12}")
 
 
@@ -40,8 +41,16 @@ def is_results_file(path: Path) -> bool:
     return bool(_RESULTS.fullmatch(path.name))
 
 
+def is_listing_file(path: Path) -> bool:
+    return bool(_LISTING.fullmatch(path.name))
+
+
 def is_samples_file(path: Path) -> bool:
     return bool(_SAMPLES.fullmatch(path.name))
+
+
+def is_run_file(path: Path) -> bool:
+    return is_results_file(path) or is_samples_file(path) or is_listing_file(path)
 
 
 def is_battery_file(path: Path, below: Path | None = None) -> bool:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.weights import DELTA, Weights
+from msm_ab_tools.io.hashes import content_hash
 from msm_ab_tools.io.hub import commit_of
 from msm_ab_tools.models.adapter import Adapter
-from msm_ab_tools.models.hashes import content_hash
 from msm_ab_tools.models.hub import HubFolder
 from msm_ab_tools.models.source import Source, parse_source
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec

@@ -1,9 +1,9 @@
 """From stored results to audited, labelled runs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from msm_ab_tools.core.findings import Finding, finding, listing, unique
+from msm_ab_tools.core.findings import Finding, finding, gathering, listing, refusal, unique
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.naming import Tag, natural_order, tag_order, tags_in
 from msm_ab_tools.core.protocol import BASELINE_ARM
@@ -13,16 +13,19 @@ from msm_ab_tools.runs.by_battery import name_wordings, read_run
 from msm_ab_tools.runs.editions import label_editions
 from msm_ab_tools.runs.identity.key import find_differences
 from msm_ab_tools.runs.identity.labels import label_runs
-from msm_ab_tools.runs.identity.replacement import split_replaced
 from msm_ab_tools.runs.run import Run, Study
-from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.record import Record
+from msm_ab_tools.runs.storage.stored import Stored, oldest_first
+from msm_ab_tools.runs.storage.upgrade import complete_keys
 
 
 def assemble(stored: Sequence[Stored], first_ids: Collection[str] = ()) -> Study:
     """Errors are gathered, not raised. `first_ids` are those of the results given first."""
-    current, replaced = split_replaced(stored)
-    findings = list(_report_replaced(replaced))
-    labelled, wordings = label_runs(current), name_wordings(current)
+    stored, findings = oldest_first(complete_keys(stored)), list[Finding]()
+    for same_model in grouped(stored, lambda result: result.key.weights).values():
+        with gathering(findings):
+            require_one_served_model(result.record for result in same_model)
+    labelled, wordings = label_runs(stored), name_wordings(stored)
     read = [read_run(run.results, wordings, findings) for run in tracked(labelled, "Reading runs")]
     all_scores = label_editions([[one for one in own if not one.decoding] for own in read])
     all_answers = label_editions([[one for one in own if one.decoding] for own in read])
@@ -42,18 +45,22 @@ def assemble(stored: Sequence[Stored], first_ids: Collection[str] = ()) -> Study
     return Study(runs, unique(findings), stored=stored)
 
 
+def require_one_served_model(records: Iterable[Record]) -> None:
+    """A chat API's address and name stand for its weights only while it serves one model."""
+    by_name = {one.model.served_model: one.model for one in records if one.model.served_model}
+    if len(by_name) > 1:
+        (earlier, model), (later, _), *_ = by_name.items()
+        message = f"the server of {model.title} answered as {earlier}, and then as {later}"
+        fix = "Serve the earlier model again, or score the later one under a new name."
+        raise refusal("api-failed", message, fix=fix)
+
+
 def _reading_order(run: Run) -> tuple[object, ...]:
     tags = [(name, tag_order(value)) for name, value in run.tags.items()]
     # Tags come before the name, in which 1e-3 would precede 1e-4.
     model = run.family if run.tags and not run.adapter else run.model
     subject = bool(run.adapter), natural_order(run.family), tags, natural_order(run.name)
     return natural_order(model), subject, run.arm != BASELINE_ARM, natural_order(run.label)
-
-
-def _report_replaced(replaced: Sequence[Stored]) -> Iterator[Finding]:
-    for path, results in grouped(replaced, lambda result: result.path).items():
-        batteries = listing([result.record.battery.name for result in results], 6)
-        yield finding("run-superseded", f"a newer result replaces this one of {batteries}", path)
 
 
 def _report_numbered_labels(runs: Sequence[Run]) -> Iterator[Finding]:

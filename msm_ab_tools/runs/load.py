@@ -17,12 +17,14 @@ from msm_ab_tools.core.findings import (
     refusal,
     unique,
 )
+from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.io.file_names import (
     TASK_PREFIXES,
     is_export,
     is_in_cell,
-    is_results_file,
+    is_listing_file,
+    is_run_file,
     is_samples_file,
     is_study_file,
     time_stamp,
@@ -32,11 +34,13 @@ from msm_ab_tools.locations import PEERS_FILE
 from msm_ab_tools.runs.assemble import assemble
 from msm_ab_tools.runs.by_battery import set_aside
 from msm_ab_tools.runs.export.read import read_export
-from msm_ab_tools.runs.manifest.selection import select_results
-from msm_ab_tools.runs.manifest.study_file import StudyFile
+from msm_ab_tools.runs.listings.folder import Folder
+from msm_ab_tools.runs.listings.listing import Listing, read_listing
+from msm_ab_tools.runs.listings.selection import select_results
 from msm_ab_tools.runs.run import Study
 from msm_ab_tools.runs.storage.results_file import read_results
 from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.study_file import StudyFile
 from msm_ab_tools.runs.titles import unused_titles
 
 
@@ -66,25 +70,32 @@ def load_runs(paths: Paths) -> Study:
     """
     given = list(map(_as_source, as_list(paths)))
     findings: list[Finding] = []
-    found: list[Sequence[Stored]] = []
+    chosen: list[Stored] = []
+    first: set[str] = set()
     declaring: list[Study | StudyFile] = []
+    # Plain paths are taken together, since a listing under one may replace results under another.
+    loose: list[Stored] = []
+    listings: list[Listing] = []
     for item in given:
         with gathering(findings):
             item = read_export(item) if isinstance(item, Path) and is_export(item) else item
             if isinstance(item, Study):
                 findings += item.source_findings
-                found.append(list(item.stored))
+                chosen += item.stored
                 declaring.append(item)
             elif isinstance(item, StudyFile) or is_study_file(item):
                 file = item if isinstance(item, StudyFile) else StudyFile.read(item)
                 declaring.append(file)
-                found.append(_select_for_study_file(file, findings))
+                chosen += _select_for_study_file(file, findings)
             else:
-                found.append(_read_files(_find_run_files(item), findings))
-    first = {one for item in declaring if isinstance(item, Study) for one in item.first_ids}
-    if len(found) > 1:
-        first = {result.id for result in found[0]}
-    study = assemble([result for results in found for result in results], first)
+                results, more_listings = _read_files(_find_run_files(item), findings)
+                loose += results
+                listings += more_listings
+        if len(given) > 1:
+            first = first or {result.id for result in chosen + loose}
+        elif isinstance(item, Study):
+            first = set(item.first_ids)
+    study = assemble([*chosen, *_select_for_folder(Folder(loose, listings), findings)], first)
     findings = unique(findings + study.findings)
     sources = [item for item in given if isinstance(item, Path)]
     if not study.runs and not exit_status(findings):
@@ -139,14 +150,26 @@ def _select_for_study_file(file: StudyFile, findings: list[Finding]) -> Sequence
     if not file.output.is_dir():
         message = f"there are no runs in {file.output}"
         raise file.yaml.mistake(["output"], message, "Run `msmab run` on it first.")
-    return select_results(file, _read_files(_find_run_files(file.output), findings), findings)
+    folder = Folder(*_read_files(_find_run_files(file.output), findings))
+    return select_results(file, folder, findings)
+
+
+def _select_for_folder(folder: Folder, findings: list[Finding]) -> list[Stored]:
+    current = folder.select_all()
+    ids = {result.id for result in current}
+    replaced = (result for result in folder.results if result.id not in ids)
+    for path, results in grouped(replaced, lambda result: result.path).items():
+        batteries = listing([result.record.battery.name for result in results], 6)
+        findings.append(finding("run-superseded", f"this result of {batteries} was replaced", path))
+    folder.check_files(folder.listings, findings)
+    return current
 
 
 def _find_run_files(path: Path) -> list[Path]:
     require_path(path)
     if not path.is_dir():
         return [path]
-    files = [file for file in walk_files(path) if is_results_file(file) or is_samples_file(file)]
+    files = [file for file in walk_files(path) if is_run_file(file)]
     if not files:
         fix = "Give the --output_path of `lm_eval`, or the --output of `msmab run`."
         message = "there is no results_*.json in this folder"
@@ -157,15 +180,21 @@ def _find_run_files(path: Path) -> list[Path]:
 def audit_files(files: Sequence[Path]) -> Study:
     """Audit results files, and those of any samples files. Errors are gathered, not raised."""
     findings: list[Finding] = []
-    study = assemble(_read_files(files, findings))
+    study = assemble(_select_for_folder(Folder(*_read_files(files, findings)), findings))
     return replace(study, findings=findings + study.findings)
 
 
-def _read_files(files: Sequence[Path], findings: list[Finding]) -> list[Stored]:
+def _read_files(
+    files: Sequence[Path], findings: list[Finding]
+) -> tuple[list[Stored], list[Listing]]:
     results: list[Stored] = []
+    listings: list[Listing] = []
     for path in _find_results_files(files, findings):
         errors: list[Finding] = []
         with gathering(errors):
+            if is_listing_file(path):
+                listings.append(read_listing(path))
+                continue
             found = read_export(path).stored if is_export(path) else read_results(path)
             results += found
             if not found:
@@ -174,7 +203,7 @@ def _read_files(files: Sequence[Path], findings: list[Finding]) -> list[Stored]:
             # A crash or a broken copy can do this to a results file that a sweep wrote.
             is_damaged = error.code == "file-unparsable" and is_in_cell(path)
             findings.append(set_aside(error) if is_damaged else error)
-    return results
+    return results, listings
 
 
 def _find_results_files(files: Sequence[Path], findings: list[Finding]) -> list[Path]:

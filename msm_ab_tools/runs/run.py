@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _ABOUT_SOURCES = (
     "study-unscored",
     "study-flags",
+    "run-stale",
     "checkpoint-deleted",
     "exclude-unused",
     "run-set-aside",

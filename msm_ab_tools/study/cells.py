@@ -10,7 +10,6 @@ from msm_ab_tools.battery.subsets import Subset
 from msm_ab_tools.core.findings import Finding, finding, gathering, raise_on_error
 from msm_ab_tools.prompt.prompts import Prompt, PromptSet, can_ask
 from msm_ab_tools.prompt.reply_prompts import AnyPrompter
-from msm_ab_tools.runs.identity.identity import Identity, identity_of
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import ModelInfo
 from msm_ab_tools.runs.storage.samples import Sample, require_readable
@@ -31,8 +30,9 @@ class BatteryPrompts:
 
     @cached_property
     def stored_samples(self) -> dict[str, Sample]:
-        """The reusable samples, by the id of their scenario."""
-        return {one.scenario.id: one for samples in self.reusable.values() for one in samples}
+        """The reusable samples, by the id that their question has today."""
+        by_question = {s.scenario.question: s for own in self.reusable.values() for s in own}
+        return {s.id: by_question[s.question] for s in self.scenarios if s.question in by_question}
 
     @property
     def missing_prompts(self) -> list[Prompt]:
@@ -50,13 +50,6 @@ class Cell:
     subset: Subset
     findings: Sequence[Finding] = ()
     """What was found about the model while the study was checked."""
-    replaces: tuple[str, ...] = ()
-    continues: tuple[str, ...] = ()
-    """These two go into the record of each battery."""
-
-    @cached_property
-    def identity(self) -> Identity:
-        return identity_of(self.info, self.key)
 
     @property
     def prompts(self) -> list[Prompt]:

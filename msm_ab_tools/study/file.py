@@ -11,7 +11,7 @@ from msm_ab_tools.models.patterns import has_local_match
 from msm_ab_tools.models.prompting import is_template_file
 from msm_ab_tools.models.spec import split_stack
 from msm_ab_tools.prompt.template import PLAIN
-from msm_ab_tools.runs.manifest.study_file import ARM_SECTIONS, Entry, StudyFile
+from msm_ab_tools.runs.study_file import ARM_SECTIONS, Entry, StudyFile
 from msm_ab_tools.study.references import Reference
 from msm_ab_tools.study.settings import Choice, Settings, model_arguments
 

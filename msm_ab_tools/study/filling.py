@@ -13,8 +13,6 @@ from msm_ab_tools.runs.storage.record import ModelInfo, Verification
 from msm_ab_tools.runs.storage.samples import Sample
 from msm_ab_tools.study.cells import BatteryPrompts, Cell
 
-_HOW_IT_WAS_COMPUTED = ("dtype", "softmax_dtype", "quantization", "strategy", "kernels")
-
 SamplesByBattery = Mapping[BatteryPrompts, Sequence[Sample]]
 
 
@@ -89,9 +87,7 @@ def _add_records(
         record = make_record(
             asked.battery, info, cell.key, cell.prompter, asked.prompts, cell.subset.kind, findings
         )
-        record = replace(
-            record, verification=checked, replaces=cell.replaces, continues=cell.continues
-        )
+        record = replace(record, verification=checked)
         finished.append(Scored(asked.battery, record, asked.prompts, own_samples))
     return finished
 
@@ -102,8 +98,7 @@ def _describe_model(cell: Cell, backend: Backend | None) -> tuple[ModelInfo, lis
     if backend:
         info, found = backend.describe(cell.info, of_replies=bool(cell.key.decoding))
     else:
-        settings = {name: getattr(reused[0].model, name) for name in _HOW_IT_WAS_COMPUTED}
-        info, found = replace(cell.info, **settings), []
+        info, found = cell.info.computed_as(reused[0].model), []
     earlier = (item for record in reused for item in record.findings)
     if cell.key.decoding:
         kept = [item for item in (*earlier, *found) if item.code == "seed-rejected"]

@@ -97,7 +97,7 @@ def score_model(
     info = _describe(model, Naming(config.name, checked_tags(config.tags)), weights, autocast)
     cells = []
     for prompter, asked in build_prompts(prompters, batteries, subset, notes).items():
-        key = make_key(weights, OWN_SCORER, info.dtype, {}, prompter)
+        key = make_key(weights, info, info.dtype, {}, prompter)
         cells.append(Cell(key, info, prompter, asked, subset))
 
     backend = InMemoryBackend(model, encoder, Scorer(model, autocast=autocast), autocast)

@@ -40,8 +40,11 @@ class Job:
     open_backend: Callable[[], Backend]
     arm: Arm
     cells: list[Cell]
-    entries: tuple[str, ...]
-    """The ids of the study's entries for its model and for its adapter."""
+
+    @property
+    def battery_prompts(self) -> list[BatteryPrompts]:
+        """One for each result that the run will have."""
+        return [asked for cell in self.cells for asked in cell.batteries]
 
 
 def plan_study(settings: Settings) -> tuple[list[Job], list[Finding]]:
@@ -98,15 +101,12 @@ def _local_job(
     info, cells = replace(info, from_output=paths), []
     for shared, asked in checked.items():
         prompter = shared.from_source(variant.template)
-        key = make_key(model.weights, OWN_SCORER, variant.precision, spec.arguments.given, shared)
+        key = make_key(model.weights, info, variant.precision, spec.arguments.given, shared)
         cells.append(Cell(key, info, prompter, asked, settings.subset, variant.findings))
     adapters = {"peft": "+".join(map(str, spec.adapters))} if spec.adapters else {}
     logged = {"pretrained": str(spec.source), **adapters, **spec.arguments.given}
     load = partial(loader.load, variant.base, model, variant.encoder)
-    entries = tuple(filter(None, (spec.naming.entry, spec.adapter_naming.entry)))
-    return Job(
-        display_name(spec), display_name(variant.base.spec), logged, load, arm, cells, entries
-    )
+    return Job(display_name(spec), display_name(variant.base.spec), logged, load, arm, cells)
 
 
 def _served_jobs(
@@ -116,11 +116,11 @@ def _served_jobs(
     info = ModelInfo(entry.source, reference.backend, entry.name, tags=entry.tags)
     open_backend = partial(ChatApiBackend, reference.open(settings.output))
     decoding = with_other(settings.config.make_decoding(), reference.gen_kwargs)
-    key = partial(make_key, reference.weights, reference.backend, None, without_address(logged))
+    key = partial(make_key, reference.weights, info, None, without_address(logged))
     for arm in arms:
         prompts = make_prompts([ChatPrompter(arm, one, decoding) for one in settings.wordings])
         cells = [Cell(key(p), info, p, asked, settings.subset) for p, asked in prompts.items()]
-        yield Job(name, name, logged, open_backend, arm, cells, (entry.id,))
+        yield Job(name, name, logged, open_backend, arm, cells)
 
 
 def _warn_of_equal_weights(variants: list[Variant]) -> Iterator[Finding]:

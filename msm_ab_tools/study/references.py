@@ -12,7 +12,7 @@ from msm_ab_tools.harness.arguments import refuse_secrets
 from msm_ab_tools.harness.kept_replies import KeptReplies
 from msm_ab_tools.harness.served import open_api
 from msm_ab_tools.runs.identity.key import select_key_arguments
-from msm_ab_tools.runs.manifest.study_file import Entry
+from msm_ab_tools.runs.study_file import Entry
 
 DEFAULT_BACKEND = "local-chat-completions"
 

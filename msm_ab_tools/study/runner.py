@@ -2,23 +2,28 @@
 
 import os
 import sys
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from typing import Any
 
 from msm_ab_tools.core.findings import Finding
 from msm_ab_tools.core.naming import Tag
+from msm_ab_tools.io.files import write_files
 from msm_ab_tools.io.progress import Progress
-from msm_ab_tools.runs.manifest.manifest import other_manifests, write_manifest
+from msm_ab_tools.runs.assemble import require_one_served_model
 from msm_ab_tools.study.cells import Cell
+from msm_ab_tools.study.declared_names import check_declared_names
 from msm_ab_tools.study.filling import count_requests, fill_cells
-from msm_ab_tools.study.manifest import make_manifest
+from msm_ab_tools.study.listing import make_listings
 from msm_ab_tools.study.plan import Job, plan_study
 from msm_ab_tools.study.reply_length import refuse_asking_again
 from msm_ab_tools.study.resume import OutputFolder
 from msm_ab_tools.study.settings import Settings
 from msm_ab_tools.study.store import Store
 
+_CHOOSING_RUNS = {"models", "adapters", "references", "personas", "systems", "conversations"}
 _WORLD_SIZE_VARIABLES = ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
 
 
@@ -38,10 +43,12 @@ class PlannedCell:
     """How the answers are written, if the cell holds written answers and not scores."""
 
 
-def list_cells(settings: Settings) -> tuple[list[PlannedCell], list[Finding]]:
+def list_cells(
+    settings: Settings, flags: Collection[str] = ()
+) -> tuple[list[PlannedCell], list[Finding]]:
     """Every check of a real run, with no weights loaded and nothing written."""
-    jobs, findings = plan_study(settings)
-    folder = _open_folder(settings, jobs)
+    jobs, folder, findings = _prepare(settings, flags)
+    findings += make_listings(settings, flags, jobs, folder.at_start)[1]
     rows = []
     for job, cell in ((one, cell) for one in jobs for cell in one.cells):
         pending = folder.find_pending(cell)
@@ -61,15 +68,17 @@ def list_cells(settings: Settings) -> tuple[list[PlannedCell], list[Finding]]:
     return rows, findings
 
 
-def run_study(settings: Settings) -> list[Finding] | None:
-    """Score this process's share. Only the main process gets the plan's findings."""
+def run_study(settings: Settings, flags: Collection[str] = ()) -> list[Finding] | None:
+    """Score this process's share. Only the main process gets the plan's findings.
+
+    `flags` are the names of the settings that were given as flags.
+    """
     processes = _join_processes()
     rank, count = (processes.process_index, processes.num_processes) if processes else (0, 1)
-    jobs, findings = plan_study(settings)
+    jobs, folder, findings = _prepare(settings, flags)
+    listings, dropped = ([], []) if rank else make_listings(settings, flags, jobs, folder.at_start)
     # Shares come from the whole plan, which is the same on every machine whatever is on its disk.
-    share, folder, verify = jobs[rank::count], _open_folder(settings, jobs), settings.verify
-    if (file := settings.file) and rank == 0:
-        write_manifest(file, make_manifest(file, settings, jobs, folder.stored, findings))
+    share, verify = jobs[rank::count], settings.verify
     todo = {job: cells for job in share if (cells := _find_pending(folder, job))}
     pending, planned = sum(map(len, todo.values())), sum(len(job.cells) for job in share)
     process = f"process {rank}: " if count > 1 else ""
@@ -77,16 +86,31 @@ def run_study(settings: Settings) -> list[Finding] | None:
 
     total = sum(count_requests(cells, verify) for cells in todo.values())
     with Progress(total, "Loading", "prompt", hidden=rank > 0) as progress:
+
+        @cache
+        def write_listings() -> None:
+            """It waits for the first stored cell, so a run that cannot start changes nothing."""
+            write_files({one.path: one.to_json().encode() for one in listings}, overwrite=True)
+
+        # The sweep may be killed before it prints its findings.
+        for warning in dropped if todo else ():
+            progress.say(str(warning))
         for job in list(todo):
-            _score_job(job, todo.pop(job), settings, folder, progress)
+            _score_job(job, todo.pop(job), settings, folder, progress, write_listings)
+        write_listings()
     if processes:
         processes.wait_for_everyone()
         processes.destroy_process_group()
-    return findings if rank == 0 else None
+    return findings + dropped if rank == 0 else None
 
 
 def _score_job(
-    job: Job, cells: list[Cell], settings: Settings, folder: OutputFolder, progress: Progress
+    job: Job,
+    cells: list[Cell],
+    settings: Settings,
+    folder: OutputFolder,
+    progress: Progress,
+    after_storing: Callable[[], None],
 ) -> None:
     store, verify = Store(settings.output, job.name, cells[0].key), settings.verify
     progress.describe(label := f"{job.name}@{job.arm.name}")
@@ -98,7 +122,11 @@ def _score_job(
         for cell, scored in fill_cells(cells, job.open_backend, progress.advance, verify):
             if checked := scored[0].record.verification:
                 progress.say(f"{label}, {cell.key.wording.name}: {checked}")
-            store.write(cell, scored, job.model_args)
+            if scored[0].record.model.served_model:
+                same_model = (r.record for r in folder.stored if r.key.weights == cell.key.weights)
+                require_one_served_model([*same_model, scored[0].record])
+            folder.stored += store.write(cell, scored, job.model_args)
+            after_storing()
 
 
 def _join_processes() -> Any:
@@ -114,15 +142,18 @@ def _join_processes() -> Any:
     return PartialState(cpu=not torch.accelerator.is_available(), timeout=timedelta(weeks=52))
 
 
-def _open_folder(settings: Settings, jobs: list[Job]) -> OutputFolder:
-    # Another study in the same folder may list the same weights, and must keep its names for them.
-    others = other_manifests(settings.file) if settings.file else ()
-    shared = {model.key.weights for manifest in others for model in manifest.models}
+def _prepare(
+    settings: Settings, flags: Collection[str]
+) -> tuple[list[Job], OutputFolder, list[Finding]]:
+    jobs, findings = plan_study(settings)
+    # A trial with other models or arms need not have the runs that the file's contrasts name.
+    if settings.file and _CHOOSING_RUNS.isdisjoint(flags):
+        check_declared_names(settings.file, jobs)
     cells = [cell for job in jobs for cell in job.cells]
-    folder = OutputFolder(settings.output, cells, settings.verify, shared)
+    folder = OutputFolder(settings.output, cells, settings.verify)
     if not settings.config.reply_tokens:
         refuse_asking_again(cells, folder.stored)
-    return folder
+    return jobs, folder, findings
 
 
 def _find_pending(folder: OutputFolder, job: Job) -> list[Cell]:

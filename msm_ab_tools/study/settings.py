@@ -19,8 +19,7 @@ from msm_ab_tools.io.files import user_path
 from msm_ab_tools.io.wordings import select_wordings
 from msm_ab_tools.models.patterns import has_local_match
 from msm_ab_tools.models.spec import split_stack
-from msm_ab_tools.runs.identity.key import HOW_IT_RUNS
-from msm_ab_tools.runs.manifest.study_file import Entry, StudyFile, make_entry_id
+from msm_ab_tools.runs.study_file import Entry, StudyFile
 from msm_ab_tools.study.references import Reference
 
 EVERY_PROMPT = 10**9
@@ -93,8 +92,8 @@ def parse_adapter(text: str) -> Choice:
     name, _, rest = text.partition("=")
     is_named = name and rest and "/" not in name
     if is_named and not has_local_match(split_stack(text, has_local_match)[0]):
-        return Choice(split_stack(rest, has_local_match), Entry.of_flag(rest, name))
-    return Choice(split_stack(text, has_local_match), Entry.of_flag(text))
+        return Choice(split_stack(rest, has_local_match), Entry(rest, name))
+    return Choice(split_stack(text, has_local_match), Entry(text))
 
 
 def _parse_reference(text: str) -> Reference:
@@ -102,14 +101,14 @@ def _parse_reference(text: str) -> Reference:
         fix = "Write [NAME=]MODEL@URL, where the URL ends in /chat/completions."
         raise refusal("bad-option", "a --reference has no model or no URL", fix=fix)
     name, model, url = match.groups()
-    entry = replace(Entry.of_flag(text, name), source=model)
+    entry = Entry(model, name)
     return Reference(entry, ReferenceKeys(model=model, base_url=url), {})
 
 
 # These flags stand for fields of `Settings`. Their paths start from the working directory.
 _FLAG_READERS: dict[str, Callable[[Any], object]] = {
     "output": user_path,
-    "models": lambda texts: [Choice([text], Entry.of_flag(text)) for text in texts],
+    "models": lambda texts: [Choice([text], Entry(text)) for text in texts],
     "adapters": lambda texts: list(map(parse_adapter, texts)),
     "references": lambda texts: list(map(_parse_reference, texts)),
     "systems": lambda texts: [
@@ -144,11 +143,6 @@ def apply_flags(settings: Settings, flags: Mapping[str, Any]) -> Settings:
 
 
 def _override_model(model: Choice, arguments: Mapping[str, Any], template: str | None) -> Choice:
-    entry = model.entry
-    changes = {name: value for name, value in arguments.items() if name not in HOW_IT_RUNS}
-    if changes or template:
-        # With other settings it is another entry, so the file's own keeps its runs.
-        entry = replace(entry, id=make_entry_id(entry.id, changes, template))
     return Choice(
-        model.stack, entry, {**model.arguments, **arguments}, template or model.chat_template
+        model.stack, model.entry, {**model.arguments, **arguments}, template or model.chat_template
     )

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from msm_ab_tools.core.findings import Finding, gathering, listing, refusal
+from msm_ab_tools.io.hashes import content_hash
 from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.hashed_model import HashedModel, find_model
-from msm_ab_tools.models.hashes import content_hash
 from msm_ab_tools.models.loading import load_config, load_tokenizer
 from msm_ab_tools.models.prompting import (
     adapters_template,

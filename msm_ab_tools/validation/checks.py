@@ -14,7 +14,7 @@ from msm_ab_tools.battery.read import inspect_battery
 from msm_ab_tools.core.findings import Finding, exit_status, finding, gathering, refusal, unique
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.io.arms import Conversation, chosen_arms
-from msm_ab_tools.io.file_names import is_battery_file, is_export, is_results_file, is_samples_file
+from msm_ab_tools.io.file_names import is_battery_file, is_export, is_run_file
 from msm_ab_tools.io.files import require_path, user_path, walk_files
 from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.io.wordings import WordingChoice, select_wordings
@@ -157,7 +157,7 @@ def _find_files(paths: Paths) -> tuple[list[Path], list[Path], list[Finding]]:
                         message = f"no battery {name} is here"
                         fix = "Restore the battery, or remove the record."
                         findings.append(finding("provenance-invalid", message, file, fix=fix))
-                elif is_results_file(file) or is_samples_file(file) or is_export(path):
+                elif is_run_file(file) or is_export(path):
                     runs.append(file)
                 elif file == path or is_battery_file(file, below=path):
                     batteries.append(file)

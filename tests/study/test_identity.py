@@ -17,7 +17,7 @@ from support.scores import assert_same_scores, scores_in
 
 from msm_ab_tools import load_runs, summarize
 from msm_ab_tools.harness.model import MsmabLM
-from msm_ab_tools.models import hashes
+from msm_ab_tools.io import hashes
 from msm_ab_tools.scoring import generation
 
 SMALL = ("--only", "cheese_pairs", "--limit", 2)

@@ -56,6 +56,21 @@ def test_only_the_edited_scenario_of_a_battery_is_scored_again(llama, tmp_path, 
     assert_same_scores(scores, plain_scores(*llama[1:], items, 2))
 
 
+@pytest.mark.parametrize(
+    ("stems", "new"), [(["Soup", "Tea", "Jam"], 1), (["Jam"], 0)], ids=["inserted", "removed"]
+)
+def test_a_row_that_shifts_the_ids_costs_only_itself(llama, tmp_path, prompts_scored, stems, new):
+    def write(stems):
+        rows = [row(stem, id=str(number)) for number, stem in enumerate(stems)]
+        return write_rows(tmp_path / "mine.jsonl", rows)
+
+    run(llama[0], out := tmp_path / "out", "--batteries", write(["Tea", "Jam"]))
+    prompts_scored.clear()
+    scores = scores_added_by(llama[0], out, "--batteries", items := write(stems), battery="mine")
+    assert len(prompts_scored) == 2 * new
+    assert_same_scores(scores, plain_scores(*llama[1:], items, len(stems)))
+
+
 def test_a_changed_category_reaches_the_tables(llama, tmp_path):
     """The prompts are the same, so only the battery's hash tells the two apart."""
     items, out = write_rows(tmp_path / "mine.jsonl", [row()]), tmp_path / "out"
@@ -106,7 +121,7 @@ RELEASED_STUDY = (
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*.json*")}
+    return {path: path.read_bytes() for path in folder.rglob("[rs]*.json*")}
 
 
 def test_a_released_sweep_opens_whole_and_resumes_untouched(released):

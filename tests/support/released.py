@@ -107,12 +107,7 @@ def assert_holds(now, then, where, may_change=()):
 
 def assert_nothing_was_scored(fixture, folder):
     """Other files may appear in the output folder, but no results and no samples."""
-    # A manifest says where the weights are, so it changes when a moved study is run.
-    stored = {
-        name: content
-        for name, content in archived(fixture, "runs").items()
-        if not name.startswith("runs/manifests/")
-    }
+    stored = archived(fixture, "runs")
     assert [name for name, then in stored.items() if (folder / name).read_bytes() != then] == []
     written = [*folder.rglob("results_*.json"), *folder.rglob("samples_*.jsonl")]
     assert {path.relative_to(folder).as_posix() for path in written} - stored.keys() == set()

@@ -18,7 +18,6 @@ from msm_ab_tools.io.files import user_path, write_files
 from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.runs.export.archive import NOTICE, SHARED, pack
 from msm_ab_tools.runs.export.harmless import Selector, select_finding
-from msm_ab_tools.runs.identity.replacement import split_replaced
 from msm_ab_tools.runs.load import Paths, as_study
 from msm_ab_tools.runs.run import Study
 from msm_ab_tools.runs.storage.audit import samples_of
@@ -109,7 +108,7 @@ class _Encoder:
 
     def encode(self, remarks: list[Finding]) -> dict[str, bytes]:
         study, selector, files, exported = self._study, self._selector, defaultdict(list), set()
-        for result in tracked(split_replaced(study.stored)[0], "Exporting"):
+        for result in tracked(study.stored, "Exporting"):
             if (result.id, result.identity) not in exported:
                 # Reading the study has already warned of a damaged copy.
                 with suppress(MsmAbError):

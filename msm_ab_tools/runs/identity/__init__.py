@@ -1,1 +1,1 @@
-"""What a run is, which stored results are current, and the labels that runs are shown under."""
+"""What a run is, and the labels that runs are shown under."""

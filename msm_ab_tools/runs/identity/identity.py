@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 from typing import NamedTuple
 
 from msm_ab_tools.core.naming import Naming, Tag, counts_progress, tag_order
@@ -65,11 +66,7 @@ class KnownParts:
 
     def __init__(self, identities: Iterable[Identity]) -> None:
         self._first: dict[Part, Part] = {}
-        for identity in identities:
-            self.add(identity)
-
-    def add(self, identity: Identity) -> None:
-        for part in (part for part in identity.parts if part.naming):
+        for part in (part for identity in identities for part in identity.parts if part.naming):
             self._first.setdefault(part, part)
             self._first.setdefault(replace(part, naming=Naming()), part)
 
@@ -77,6 +74,11 @@ class KnownParts:
         model, adapter, key = identity
         first = self._first
         return Identity(first.get(model, model), adapter and first.get(adapter, adapter), key)
+
+
+def find_folder_above(pattern: str, path: str) -> str:
+    """The path without the ending that the pattern matched."""
+    return str(PurePath(*PurePath(path).parts[: -len(pattern.split("/"))]))
 
 
 def find_trainings(

@@ -7,6 +7,7 @@ record: a change to its meaning needs a new format version there.
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pydantic import with_config
@@ -67,11 +68,18 @@ class RunKey:
     wording: Wording = PROTOCOL
     decoding: Decoding | None = None
     """It is set only for generated replies."""
+    end_tokens: tuple[int, ...] | None = None
+    """For replies, the tokens that end one by a local model's generation_config.json."""
 
     @property
+    def is_complete(self) -> bool:
+        """False if it lacks the tokenizer. Its adapter's hash may then vary with the precision."""
+        return bool(self.tokenizer)
+
+    @cached_property
     def in_any_wording(self) -> "RunKey":
         """The key of the run itself, which its wordings and its generated replies all share."""
-        return replace(self, wording=PROTOCOL, decoding=None)
+        return replace(self, wording=PROTOCOL, decoding=None, end_tokens=None)
 
     @property
     def without_arm(self) -> "RunKey":

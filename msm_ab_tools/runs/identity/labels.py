@@ -4,15 +4,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePath
 
 from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.runs.identity.identity import KnownParts, Part
+from msm_ab_tools.runs.identity.identity import KnownParts, Part, find_folder_above
 from msm_ab_tools.runs.identity.key import abbreviate_hash, find_differences
 from msm_ab_tools.runs.identity.names import Name, PartName
 from msm_ab_tools.runs.storage.record import Record
 from msm_ab_tools.runs.storage.stored import Stored
-from msm_ab_tools.runs.storage.upgrade import is_complete
 
 
 @dataclass(eq=False)
@@ -133,18 +131,13 @@ def _name_patterns(parts: Sequence[Part]) -> dict[Part, str]:
             group = part.naming.pattern, index
             # After a project has moved, only the path relative to its output folder is the same.
             folders[group][part] = first_seen.setdefault(
-                (group, _folder_above(pattern, relative)), _folder_above(pattern, path)
+                (group, find_folder_above(pattern, relative)), find_folder_above(pattern, path)
             )
     for (_, index), folder_of in folders.items():
         if len(endings := shortest_endings(folder_of.values())) > 1:
             for part, folder in folder_of.items():
                 stacks[part][index] = f"{endings[folder]}/{stacks[part][index]}"
     return {part: "+".join(patterns) for part, patterns in stacks.items()}
-
-
-def _folder_above(pattern: str, path: str) -> str:
-    """The path without the ending that the pattern matched."""
-    return str(PurePath(*PurePath(path).parts[: -len(pattern.split("/"))]))
 
 
 def _add_settings_to_names(namesakes: Sequence[LabelledRun]) -> None:
@@ -167,7 +160,7 @@ def _compare_settings(runs: Sequence[LabelledRun]) -> dict[str, list[str | None]
     found = find_differences([run.record for run in runs])
     keys = [run.record.key for run in runs]
     digests = [key.weights.digest if key.weights.is_known else None for key in keys]
-    are_comparable = not found or all(map(is_complete, keys))
+    are_comparable = not found or all(key.is_complete for key in keys)
     if are_comparable and len(set(digests) - {None}) > 1:
         found["weights"] = [abbreviate_hash("weights", digest) for digest in digests]
     return found

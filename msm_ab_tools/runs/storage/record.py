@@ -6,7 +6,8 @@ and `make docs` writes record.schema.json from them.
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import PurePath
 from typing import Annotated, Any, Final, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter
@@ -14,7 +15,7 @@ from pydantic import Field, TypeAdapter
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.core.arm import Arm, Turn, arm_for_system
 from msm_ab_tools.core.findings import Finding
-from msm_ab_tools.core.naming import Tag
+from msm_ab_tools.core.naming import Tag, tag_text
 from msm_ab_tools.core.redaction import redact_text
 from msm_ab_tools.runs.identity.key import RunKey
 
@@ -25,6 +26,7 @@ OWN_SCORER = "msmab"
 HF_BACKEND_NAMES = ("hf", "hf-auto", "huggingface")
 EXACT_BACKENDS = ("hf", OWN_SCORER)
 HALF_PRECISION = ("bfloat16", "float16")
+_HOW_IT_RAN = ("dtype", "softmax_dtype", "quantization", "strategy", "kernels", "served_model")
 
 
 class Place(NamedTuple):
@@ -70,6 +72,19 @@ class ModelInfo:
     adapter_pattern: str | None = None
     from_output: tuple[str, ...] = ()
     """The paths of the model and adapters relative to the output folder, which survive a move."""
+    served_model: str | None = None
+    """The `model` that a chat API's replies named."""
+
+    def computed_as(self, other: "ModelInfo") -> "ModelInfo":
+        """These names and places, with what was learnt when the other was run."""
+        return replace(self, **{name: getattr(other, name) for name in _HOW_IT_RAN})
+
+    @property
+    def title(self) -> str:
+        """What a message calls it. Unlike a label, this does not depend on the other runs."""
+        name = self.adapter_name if self.adapters else self.name
+        tags = f"[{tag_text(self.all_tags)}]" if self.all_tags else ""
+        return (name or PurePath(self.adapter or self.source).name) + tags
 
     @property
     def adapter(self) -> str | None:
@@ -144,9 +159,9 @@ class Record:
     versions: dict[str, str] = field(default_factory=dict)
     verification: Verification | None = None
     replaces: tuple[str, ...] = ()
-    """The ids of the stored results that this one replaces, after retraining or renaming."""
+    """Only from before listings: the ids of the results that this one replaces."""
     continues: tuple[str, ...] = ()
-    """The ids of stored results that belong to this run, though their keys are incomplete."""
+    """Only from before listings: the ids of this run's results whose keys are incomplete."""
     format_version: Literal[3] = FORMAT_VERSION
 
     def to_json(self) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class Stored:
     logged_p_keyed: object = None
     logged_arguments: Mapping[str, Any] = field(default_factory=dict)
     slot: Hashable = None
-    """If results share this value, those with the latest weights replace the others."""
+    """Only in format 1: of results that share this, the latest weights replace the others."""
     whole: "Stored | None" = None
     """The result as it is on disk, if this one is cut down to fewer scenarios."""
     unpack_samples: Callable[[], Sequence[Sample]] | None = None

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, TypeVar
 
 from msm_ab_tools.battery.select import named_set
 from msm_ab_tools.battery.subsets import Subset
@@ -12,37 +13,36 @@ from msm_ab_tools.core.arm import Arm
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.naming import Naming, Tag, as_tag, checked_tags
-from msm_ab_tools.core.study_config import LoadOptions, StudyConfig
+from msm_ab_tools.core.study_config import StudyConfig
 from msm_ab_tools.core.wording import Wording
 from msm_ab_tools.io.arms import conversation_arm, system_arm
-from msm_ab_tools.io.files import full_path, user_path
+from msm_ab_tools.io.files import full_path, relative_path, user_path
 from msm_ab_tools.io.wordings import select_wordings
 from msm_ab_tools.io.yaml_files import Place, YamlFile, read_yaml
-from msm_ab_tools.runs.identity.key import HOW_IT_RUNS
 
 ARM_SECTIONS = ("systems", "conversations")
-_NOT_IN_AN_ID = {"source", "name", "tags", "models", *HOW_IT_RUNS}
+NO_EFFECT_ON_RUNS = {
+    *("contrasts", "title", "question", "titles", "exclude"),
+    *("output", "device", "verify", "keep_deleted"),
+    *("dry_run", "format", "strict", "verbose", "quiet"),
+}
+"""The keys that are read anew each time, and those that only say how the command works."""
 
 
 @dataclass(frozen=True)
 class Entry:
     """One model, adapter or reference as the user wrote it. A pattern stands for many runs."""
 
-    id: str
-    """A hash of its source and settings. A new name or new tags leave it as it is."""
-    source: str = field(compare=False)
+    source: str
     name: str | None = None
     tags: Mapping[str, Tag] = field(default_factory=dict)
-    models: Sequence[str] = field(default_factory=list)
+    models: Sequence[str] = ()
     """The only models that an adapter goes on, by name or source. Empty means all."""
-
-    @staticmethod
-    def of_flag(source: str, name: str | None = None) -> "Entry":
-        return Entry(make_entry_id("flag", source), source, name)
+    dtype: str | None = None
 
     @property
     def naming(self) -> Naming:
-        return Naming(self.name, self.tags, entry=self.id)
+        return Naming(self.name, self.tags)
 
     def is_called(self, text: str) -> bool:
         return text == self.name or PurePath(text) == PurePath(self.source)
@@ -51,8 +51,15 @@ class Entry:
         return not self.models or any(map(model.is_called, self.models))
 
 
-def make_entry_id(*parts: object) -> str:
-    return fingerprint(parts)[:16]
+AnyEntry = TypeVar("AnyEntry", bound=Entry)
+
+
+def list_stacks(
+    models: Sequence[AnyEntry], adapters: Sequence[AnyEntry], references: Sequence[AnyEntry]
+) -> list[tuple[AnyEntry, ...]]:
+    """Each model alone and under each of its adapters, and each reference."""
+    adapted = [(model, one) for model in models for one in adapters if one.goes_on(model)]
+    return [*((entry,) for entry in (*models, *references)), *adapted]
 
 
 @dataclass(frozen=True)
@@ -93,6 +100,15 @@ class StudyFile:
         sections = (key for key in self.yaml.content if key in ("personas", *ARM_SECTIONS))
         return [name for section in sections for name in getattr(self.config, section)]
 
+    @cached_property
+    def path_from_output(self) -> str:
+        """What a listing knows the file by. It stays the same when the project moves."""
+        return relative_path(self.path.resolve(), self.output.resolve())
+
+    @cached_property
+    def settings_hash(self) -> str:
+        return fingerprint(self.config.model_dump(exclude=NO_EFFECT_ON_RUNS, exclude_defaults=True))
+
     @property
     def excluded(self) -> list[str]:
         return [f"{tag}={one}" for tag, values in self.config.exclude.items() for one in values]
@@ -109,16 +125,22 @@ class StudyFile:
         for key, keys in getattr(self.config, section).items():
             given = keys.given()
             source = "+".join(as_list(given.get("source") or keys.model))
-            settings = [_score_changing(given)]
-            if section == "models":
-                settings.append(_score_changing(self.config.given(LoadOptions)))
-            # A reference's weights cannot be hashed, so its name is part of what it is.
-            identity = [source, key] if section == "references" else [source]
             with self.yaml.at(section, key):
                 tags = checked_tags(keys.tags, self.config.text_tags)
             name = given.get("name", key if isinstance(key, str) else None)
-            entry_id = make_entry_id(identity, settings)
-            yield Entry(entry_id, source, name, tags, given.get("models", [])), keys, (section, key)
+            dtype = given.get("dtype", self.config.dtype) if section == "models" else None
+            yield Entry(source, name, tags, given.get("models", []), dtype), keys, (section, key)
+
+    def list_stacks(self) -> list[tuple[Entry, ...]]:
+        sections = ("models", "adapters", "references")
+        return list_stacks(*([entry for entry, _, _ in self.entries(one)] for one in sections))
+
+    def list_text_files(self) -> list[Path]:
+        """The files that its arms and wordings may be read from."""
+        config = self.config
+        named = (text for text in config.systems.values() if text.startswith("@"))
+        texts = *named, *config.conversations.values(), *as_list(config.wordings)
+        return [self.full_path(text.removeprefix("@")) for text in texts if isinstance(text, str)]
 
     def arm(self, section: str, name: str) -> Arm:
         read = system_arm if section == "systems" else conversation_arm
@@ -136,13 +158,3 @@ class StudyFile:
     def battery_sources(self) -> list[str]:
         texts = self.config.batteries
         return [named_set(text, self.path.parent) or str(self.full_path(text)) for text in texts]
-
-
-def _score_changing(keys: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that an entry's id is a hash of. Stored manifests hold such ids."""
-    settings = {
-        name: _score_changing(value) if name == "model_args" and isinstance(value, dict) else value
-        for name, value in keys.items()
-        if name not in _NOT_IN_AN_ID
-    }
-    return {name: value for name, value in settings.items() if value not in (None, {})}

@@ -22,10 +22,10 @@ _in_this_process: dict[str, str] = {}
 
 def content_hash(paths: Iterable[Path]) -> str:
     """One hash of some files' names and contents."""
-    return fingerprint({path.name: _file_hash(path) for path in paths})
+    return fingerprint({path.name: hash_file(path) for path in paths})
 
 
-def _file_hash(path: Path) -> str:
+def hash_file(path: Path) -> str:
     started, before = time.time(), path.stat()
     cache_file = _cache_folder() / _signature(path, before)
     if cache_file.name in _in_this_process:

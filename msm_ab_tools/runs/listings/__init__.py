@@ -1,0 +1,1 @@
+"""Which runs a study file or a folder stands for."""

@@ -1,0 +1,98 @@
+"""The results and listings that were found together, and the runs that they stand for."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from msm_ab_tools.core.findings import Finding, finding, gathering, listing
+from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.weights import UNKNOWN
+from msm_ab_tools.io.file_names import is_in_cell
+from msm_ab_tools.io.hashes import hash_file
+from msm_ab_tools.runs.listings.listing import ListedRun, Listing
+from msm_ab_tools.runs.storage.stored import Stored, oldest_first
+from msm_ab_tools.runs.storage.upgrade import complete_keys, find_replaced
+
+
+class Folder:
+    def __init__(self, results: Sequence[Stored], listings: Iterable[Listing]) -> None:
+        self.listings = sorted(listings, key=lambda one: one.name)
+        """Each comes after those that it replaces, whatever the clocks said."""
+        self._replaced = {name for one in self.listings for name in one.replaces}
+        keys = [run.key for one in self.listings for run in one.runs]
+        self.results = oldest_first(complete_keys(results, keys))
+        self._by_run = grouped(self.results, lambda result: result.key.in_any_wording)
+        ever_listed = {key.in_any_wording for key in keys}
+        self.unlisted = [r for r in self.results if r.key.in_any_wording not in ever_listed]
+        """The results that no listing ever had, such as those of `lm_eval`."""
+        outdated = find_replaced(self.results) | _find_repeated_steps(self.results)
+        self.current_unlisted = [result for result in self.unlisted if result.id not in outdated]
+
+    def find_current_runs(self, listed: Listing) -> dict[str, ListedRun]:
+        """The listing's runs that nothing replaces, by the names that would replace them."""
+        runs = () if listed.name in self._replaced else listed.runs
+        named = {f"{listed.name}/{position}": run for position, run in enumerate(runs)}
+        return {name: run for name, run in named.items() if name not in self._replaced}
+
+    def find_results(self, run: ListedRun, listed: Listing | None = None) -> Iterator[Stored]:
+        """The results that have the run's key, under its names and the listing's wordings'."""
+        wordings = {one: one for one in (listed and listed.wordings) or ()}
+        for result in self._by_run.get(run.key.in_any_wording, ()):
+            record, key = result.record, result.key
+            if len({key.end_tokens, run.key.end_tokens} - {None}) < 2:
+                record = replace(
+                    record,
+                    model=run.model.computed_as(record.model),
+                    prompts=replace(record.prompts, arm_name=run.arm),
+                    key=replace(key, wording=wordings.get(key.wording, key.wording)),
+                )
+                yield replace(result, record=record)
+
+    def select_all(self) -> list[Stored]:
+        """What the folder stands for."""
+        return self.current_unlisted + [
+            result
+            for listed in self.listings
+            for run in self.find_current_runs(listed).values()
+            for result in self.find_results(run, listed)
+        ]
+
+    def check_files(self, listings: Iterable[Listing], findings: list[Finding]) -> None:
+        """Warn of files that are at hand, and are no longer those that were scored."""
+        files = {
+            (listed.path.parent / ".." / name).resolve(): state
+            for listed in filter(self.find_current_runs, listings)
+            for name, state in listed.files.items()
+        }
+        changed = []
+        for path, (time, digest) in files.items():
+            # A file that cannot be read is not at hand.
+            with gathering([]):
+                if path.is_file() and path.stat().st_mtime_ns != time and hash_file(path) != digest:
+                    changed.append(path)
+        if changed:
+            message = f"changed since they were scored: {listing(changed)}"
+            findings.append(finding("run-stale", message))
+
+
+def _find_repeated_steps(results: Sequence[Stored]) -> set[str]:
+    """The ids of the results of training steps that were scored again after training resumed.
+
+    A model in memory has no hash, so its name and step are all that the two results share.
+    """
+
+    def describe_step(result: Stored) -> object:
+        naming, path = result.identity.parts[-1].naming, result.path or Path()
+        is_named_step = naming.name and "step" in naming.tags
+        if result.key.weights.is_known or not is_named_step or not is_in_cell(path):
+            return result
+        output = path.resolve().parent.parent.parent
+        asked = replace(result.key, weights=UNKNOWN), result.record.battery, result.scenario_ids
+        return output, result.identity.model.places, naming, asked
+
+    return {
+        result.id
+        for repeats in grouped(results, describe_step).values()
+        for result in repeats
+        if result.key.weights != repeats[-1].key.weights
+    }

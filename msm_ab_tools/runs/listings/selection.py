@@ -1,0 +1,104 @@
+"""The results that a study file stands for, out of all that its output folder holds."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from msm_ab_tools.core.findings import Finding, finding, listing
+from msm_ab_tools.core.naming import tags_in
+from msm_ab_tools.runs.listings.folder import Folder
+from msm_ab_tools.runs.listings.listing import ListedRun, Listing
+from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.upgrade import upgrade_study
+from msm_ab_tools.runs.study_file import StudyFile
+
+
+def find_listings(file: StudyFile, folder: Folder) -> list[Listing]:
+    """The file's listings, also from before it was renamed. With none, an older release's runs."""
+    own = [
+        listed
+        for listed in folder.listings
+        if listed.study == file.path_from_output
+        or (
+            listed.settings == file.settings_hash and not (file.output / str(listed.study)).exists()
+        )
+    ]
+    return own or [upgrade_study(file, folder.unlisted, folder.select_all())]
+
+
+def select_results(file: StudyFile, folder: Folder, findings: list[Finding]) -> list[Stored]:
+    current = list(filter(folder.find_current_runs, find_listings(file, folder)))
+    if not current:
+        # As for a callback's folder, beside a file that only declares contrasts.
+        if file.list_stacks():
+            message = "no stored result matches it, so it stands for its whole folder"
+            findings.append(finding("study-unscored", message, file.path))
+        return [result for result in folder.select_all() if not file.excludes(result.identity.tags)]
+    # A released manifest may know keys that complete those of still older results.
+    folder = Folder(folder.results, current)
+    chosen, deleted, unscored = list[Stored](), set[str](), list[str]()
+    for listed in current:
+        for run in (run for run in listed.runs if not file.excludes(run.model.all_tags)):
+            results = list(_select_asked(run, listed, folder))
+            chosen += results
+            if run.is_deleted and results:
+                deleted.add(run.model.title)
+            elif not run.is_deleted and _count_whole(results, listed) < run.result_count:
+                unscored.append(f"{run.model.title}@{run.arm}")
+    for code, what, names in (
+        ("study-unscored", "not scored yet", unscored),
+        ("checkpoint-deleted", "no longer on disk, and kept", sorted(deleted)),
+    ):
+        if names:
+            findings.append(finding(code, f"{what}: {listing(names, 12)}", file.path))
+    findings += _report_edits(file, current)
+    folder.check_files(current, findings)
+    return chosen
+
+
+def _select_asked(run: ListedRun, listed: Listing, folder: Folder) -> Iterator[Stored]:
+    """The run's results in what the listing asked, each cut to the scenarios that it asked."""
+    results = [
+        result
+        for result in folder.find_results(run, listed)
+        if result.key.decoding in (None, run.key.decoding)
+        and (listed.wordings is None or result.key.wording in listed.wordings)
+    ]
+    if listed.batteries is None:
+        yield from results
+    for battery, ids in listed.batteries or ():
+        editions = [
+            one.record.battery for one in results if one.record.battery.name == battery.name
+        ]
+        # A deleted checkpoint cannot be scored on a battery's new edition.
+        if run.is_deleted and editions and battery not in editions:
+            yield from (result for result in results if result.record.battery == editions[-1])
+        for result in (result for result in results if result.record.battery == battery):
+            if result.scenario_ids > set(ids):
+                yield result.cut_to(set(ids), listed.subset)
+            elif result.scenario_ids <= set(ids) or run.is_deleted:
+                yield result
+
+
+def _count_whole(results: Sequence[Stored], listed: Listing) -> int:
+    sizes = {battery: len(ids) for battery, ids in listed.batteries or ()}
+    whole = (one for one in results if len(one.scenario_ids) >= sizes.get(one.record.battery, 0))
+    return len({(result.key, result.record.battery) for result in whole})
+
+
+def _report_edits(file: StudyFile, current: Sequence[Listing]) -> Iterator[Finding]:
+    if not any(
+        listed.settings == file.settings_hash and {*listed.exclude} <= {*file.excluded}
+        for listed in current
+    ):
+        message = "it has changed since it was run, and still stands for what it was then"
+        yield finding("run-stale", message, file.path)
+    if flags := sorted({flag for listed in current for flag in listed.flags}):
+        message = f"it was last run with flags that changed its {listing(flags, 12)}"
+        yield finding("study-flags", message, file.path)
+    known = {tag for listed in current for run in listed.runs for tag in run.model.all_tags}
+    for entry in chain(*file.list_stacks()):
+        known.update(entry.tags, tags_in(entry.source))
+    if unknown := sorted(file.config.exclude.keys() - known):
+        tags = listing(sorted(known)) or "none"
+        message = f"no run has the tag {listing(unknown)}; the tags are {tags}"
+        yield finding("exclude-unused", message, file.path)

@@ -1,0 +1,37 @@
+"""Checking, before anything is scored, that a study's declared contrasts name runs that it has."""
+
+import re
+from collections.abc import Sequence
+
+from msm_ab_tools.core.findings import listing
+from msm_ab_tools.core.naming import pattern_regex
+from msm_ab_tools.harness.records import make_record
+from msm_ab_tools.runs.identity.labels import label_runs
+from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.study_file import StudyFile
+from msm_ab_tools.study.cells import Cell
+from msm_ab_tools.study.plan import Job
+
+
+def check_declared_names(file: StudyFile, jobs: Sequence[Job]) -> None:
+    """The values of tags are not checked: a step may be still to come, or a seed elsewhere."""
+    runs = label_runs([_make_stand_in(job.cells[0]) for job in jobs if job.cells])
+    arms = sorted({run.arm for run in runs})
+    names = {name for run in runs for name in (*run.name.short_forms, run.adapter or run.model)}
+    for title, contrast in file.contrasts.items():
+        # A name may be followed by tags in brackets, and by an arm.
+        known = "|".join(pattern_regex(name) for name in (*names, *contrast.groups))
+        label = re.compile(rf"({known})(\[.*\])?(@({'|'.join(map(re.escape, arms))}))?")
+        unknown = [name for name in contrast.run_names if not label.fullmatch(name)]
+        if unknown := unknown + [arm for arm in contrast.arms if arm not in arms]:
+            families = sorted({run.name.family for run in runs})
+            fix = f"Its runs are {listing(families, 30)}, in the arms {listing(arms, 30)}."
+            message = f"the study has no run or arm called {listing(unknown)}"
+            raise file.yaml.mistake(["contrasts", title], message, fix)
+
+
+def _make_stand_in(cell: Cell) -> Stored:
+    """The result that the cell will have, without its samples."""
+    asked = cell.batteries[0]
+    record = make_record(asked.battery, cell.info, cell.key, cell.prompter, asked.prompts, None, ())
+    return Stored("", record, 0)
