@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 SOURCES := $(filter-out %/blind_check.csv,$(wildcard batteries/sources/*.csv batteries/*/sources/*.csv))
 
-.PHONY: demo test test-oldest lint batteries peers calibration docs
+.PHONY: demo test test-gpu test-oldest lint batteries peers calibration docs
 
 # The shipped study comes first, so that there is something to read while the model is scored.
 demo: $(VENV)/installed
@@ -22,6 +22,10 @@ endif
 
 test: $(VENV)/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
+
+# It needs no network. Without a GPU it runs tiny models on the CPU.
+test-gpu: $(VENV)/installed
+	HF_HUB_OFFLINE=1 $(BIN)/python benchmarks/gpu.py
 
 # The scoring and adapter tests, with every dependency at its lowest version.
 OLD_VENV ?= /tmp/msm-ab-oldest-$(firstword $(shell pwd | cksum))

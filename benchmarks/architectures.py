@@ -1,9 +1,12 @@
 """Every causal language model class of transformers, small and random, beside a plain loop.
 
-python benchmarks/architectures.py [MODEL_TYPE...]
+python benchmarks/architectures.py [--files] [MODEL_TYPE...]
+
+With --files, nothing is scored. Each model is saved, and put through the checks of a checkpoint.
 """
 
 import sys
+import tempfile
 import warnings
 from collections import Counter
 
@@ -42,11 +45,40 @@ def judge(model_type):
     return verdict, outcome
 
 
+def judge_files(model_type):
+    """Print a row, and return the verdict."""
+    from support.every_architecture import check_files, save_default_config, save_small_model
+
+    # The verdict is always the one that holds if the next step fails.
+    verdict, reason = "not built", ""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            config = save_default_config(model_type, folder)
+            verdict = "REFUSED"
+            check_files(folder)
+            verdict = "config passes"
+            is_tied = getattr(config, "tie_word_embeddings", False)
+            plain = save_small_model(model_type, folder, is_tied)
+            verdict = "REFUSED"
+            check_files(folder, plain)
+            verdict = "config and weights pass"
+        except Exception as error:
+            reason = cause(error)[:200]
+    row(model_type, verdict, reason)
+    return verdict
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     transformers.logging.set_verbosity(transformers.logging.CRITICAL)
     # A few classes serve two model types, and are judged once.
     by_class = {name: kind for kind, name in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.items()}
+    if sys.argv[1:2] == ["--files"]:
+        transformers.logging.disable_progress_bar()
+        table("model type", "verdict", "reason")
+        verdicts = Counter(map(judge_files, sys.argv[2:] or by_class.values()))
+        print(f"\ntransformers {transformers.__version__}: {dict(verdicts)}")
+        sys.exit(bool(verdicts["REFUSED"]))
     table("model type", "verdict", "strategies", "replies", "largest difference", "first notice")
     judged = [judge(model_type) for model_type in sys.argv[1:] or by_class.values()]
     verdicts = Counter(verdict for verdict, _ in judged)

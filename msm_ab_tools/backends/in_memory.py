@@ -16,6 +16,7 @@ from msm_ab_tools.scoring.adapters.activated import check_invoked
 from msm_ab_tools.scoring.device_and_dtype import dtype_name, hub_kernels, quantization_name
 from msm_ab_tools.scoring.engine import Scorer
 from msm_ab_tools.scoring.generation import text_replies
+from msm_ab_tools.scoring.precision import working_precision
 
 
 @dataclass(frozen=True)
@@ -75,4 +76,5 @@ def as_loaded(info: ModelInfo, model: Any, autocast: object, softmax: object) ->
         softmax_dtype=dtype_name(softmax),
         quantization=quantization_name(model.config),
         kernels=hub_kernels(),
+        coarse_products=working_precision(model) != model.dtype,
     )

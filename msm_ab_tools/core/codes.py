@@ -361,7 +361,8 @@ MARKS = {
     ),
     "identical": warning(
         "Different models or arms have identical log-probabilities.",
-        "Check that the adapter was trained, and that the models' files differ.",
+        "Check that the adapter was trained, that its lora_alpha is not 0, and that the models' "
+        "files differ.",
     ),
     "unparsed": warning(
         "Over 5% of the replies name no one option, more do so in one order, or a scenario has "

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from msm_ab_tools.harness.stored_weights import StoredWeights, quiet_transformers
+from msm_ab_tools.harness.stored_weights import quiet_transformers, read_stored
 from msm_ab_tools.scoring.widening import as_float32
 
 # Any other argument may quantise, move or change the weights, or choose other files.
@@ -37,7 +37,7 @@ def in_float32(model: Any, arguments: Mapping[str, Any]) -> Any:
     if model.dtype == torch.float32:
         return model
     try:
-        stored = StoredWeights(arguments["pretrained"], arguments).mapped()
+        stored = read_stored(arguments["pretrained"], arguments)
         with quiet_transformers(), torch.no_grad():
             wide = type(model).from_pretrained(
                 None,

@@ -10,17 +10,16 @@ import torch
 from lm_eval.models.utils_hf import get_dtype
 
 from msm_ab_tools.core.findings import cause, describe, finding, listing, raise_on_error, refusal
-from msm_ab_tools.harness.stored_weights import StoredWeights, tensors_by_key
-from msm_ab_tools.models.checkpoint import SEPARATE_THE_ADAPTER
+from msm_ab_tools.harness.stored_weights import find_unmatched_keys, read_stored, tensors_by_key
+from msm_ab_tools.models.formats.saved import OTHER_MEDIA
 from msm_ab_tools.scoring.device_and_dtype import dtype_name
 
 logger = logging.getLogger("lm_eval.msm_ab")
 
 _NO_PART_OF_THE_SCORE = re.compile(
-    # Text never reaches the parts for other media.
-    r"visual|vision|image|audio|multi_?modal|mm_projector"
+    OTHER_MEDIA
     # These heads predict later tokens, or a reward.
-    r"|(^|\.)(mtp|medusa|v_head)"
+    + r"|(^|\.)(mtp|medusa|v_head)"
     # Older checkpoints hold buffers that are now computed.
     r"|rotary|inv_freq|causal_mask|masked_bias|\.(attn|attention)\.bias$|_extra_state$"
 )
@@ -32,10 +31,11 @@ _FIXES_FOR_UNUSED = {
 
 
 def check_no_adapter(model: Any, source: str) -> None:
-    """Refuse a model onto which transformers has put an adapter that it found by itself."""
+    """transformers also applies an adapter that lies above the model's subfolder."""
     if getattr(model, "_hf_peft_config_loaded", False):
         message = "transformers found an adapter_config.json here, and applied that adapter"
-        raise refusal("model-invalid", message, source, fix=SEPARATE_THE_ADAPTER)
+        fix = "Give the model in a folder of its own, with no adapter_* files in or above it."
+        raise refusal("model-invalid", message, source, fix=fix)
 
 
 def check_precision(model: Any, source: str, asked: object) -> None:
@@ -62,37 +62,16 @@ def check_precision(model: Any, source: str, asked: object) -> None:
         )
 
 
-def check_output_layer(model: Any, source: str, arguments: Mapping[str, Any]) -> None:
-    """Refuse a model that was tied although its checkpoint has an output layer of its own."""
-    keys = _tied_output_keys(model)
-    if not keys:
-        return
-    output, embedding = keys
-    try:
-        # transformers renames the start of a key as it loads, so only the endings are compared.
-        endings = (".".join(key.split(".")[-2:]) for key in keys)
-        was_lost = StoredWeights(source, arguments).differ(*endings)
-    except FileNotFoundError:  # transformers drops a pair from this list if the stored two differ
-        was_lost = output not in getattr(model, "all_tied_weights_keys", keys)
-    if was_lost:
-        message = f"the checkpoint has its own {output}, which was replaced by {embedding}"
-        raise refusal(
-            "model-invalid",
-            message,
-            source,
-            fix="Set tie_word_embeddings to false in config.json, or use `--model msmab` with "
-            "transformers 5.",
-        )
+def check_output_layer(model: Any, source: str) -> None:
+    """The harness ties whatever the config calls tied, even if the checkpoint has both layers.
 
-
-def _tied_output_keys(model: Any) -> tuple[str, str] | None:
-    layers = (model.get_output_embeddings(), model.get_input_embeddings())
-    # peft puts a trained copy in front of a layer, and keeps the original.
-    output, embedding = (getattr(layer, "original_module", layer) for layer in layers)
-    if not hasattr(output, "weight") or output.weight is not getattr(embedding, "weight", None):
-        return None
-    names = {module: name for name, module in model.named_modules()}
-    return f"{names[layers[0]]}.weight", f"{names[layers[1]]}.weight"
+    As it loads, transformers drops such a pair from `all_tied_weights_keys`.
+    """
+    for output, embedding in model.get_expanded_tied_weights_keys().items():
+        if output not in model.all_tied_weights_keys:
+            message = f"the checkpoint has its own {output}, which was replaced by {embedding}"
+            fix = "Set tie_word_embeddings to false in config.json, or use `--model msmab`."
+            raise refusal("model-invalid", message, source, fix=fix)
 
 
 def check_keys(
@@ -132,7 +111,7 @@ def _is_stored_quantized(config: Any) -> bool:
 def check_stored_keys(model: Any, config: Any, source: str, arguments: Mapping[str, Any]) -> None:
     """`check_keys` for a model that someone else has loaded. `config` is the checkpoint's own."""
     try:
-        missing, unexpected = StoredWeights(source, arguments).unmatched_keys(model)
+        missing, unexpected = find_unmatched_keys(model, read_stored(source, arguments, "meta"))
     except Exception as error:  # Remote code and quantisers fail in their own ways.
         message = f"its files could not be checked for missing or unused weights ({cause(error)})"
         fix = "Use `--model msmab`, which sees the model load."

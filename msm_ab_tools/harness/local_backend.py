@@ -5,6 +5,7 @@ from typing import Any
 from msm_ab_tools.backends.protocol import Backend
 from msm_ab_tools.harness.log import quiet_harness
 from msm_ab_tools.models.hashed_model import HashedModel
+from msm_ab_tools.models.loading import load_config
 from msm_ab_tools.prompt.encoder import Encoder
 
 
@@ -46,6 +47,7 @@ def _load_base(base: HashedModel, encoder: Encoder) -> Any:
         "revision": source.revision or "main",
         "subfolder": source.subfolder,
         "tokenizer": encoder.tokenizer,
+        "checked_config": load_config(base.pinned, base.spec.arguments),
     }
     transformers.logging.disable_progress_bar()
     with quiet_harness():

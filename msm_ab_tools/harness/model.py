@@ -1,35 +1,48 @@
 """`--model msmab`: the harness's Hugging Face model, loaded strictly, with any adapter we know."""
 
 from collections.abc import Sequence
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import torch
+from lm_eval.models.huggingface import HFLM
 
 from msm_ab_tools.core.findings import MsmAbError, cause
+from msm_ab_tools.core.replacing import replaced
 from msm_ab_tools.harness.arguments import with_switches_read
 from msm_ab_tools.harness.exits import exiting_cleanly
 from msm_ab_tools.harness.half_memory import can_widen, in_float32
-from msm_ab_tools.harness.loading import StrictHFLM
+from msm_ab_tools.harness.loading import load_strictly
 from msm_ab_tools.harness.records import named_source
 from msm_ab_tools.models.adapter import Adapter, find_adapter
-from msm_ab_tools.models.checkpoint import WEIGHT_FILES, check_checkpoint
-from msm_ab_tools.models.hashed_model import find_model
+from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.hub import refuse_if_turned_down, unavailable
-from msm_ab_tools.models.loading import load_config, load_tokenizer
-from msm_ab_tools.models.prompting import overriding_tokenizer
+from msm_ab_tools.models.loading import load_tokenizer
+from msm_ab_tools.models.prompting import choose_tokenizer
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_model, split_stack
+from msm_ab_tools.models.weight_files import WEIGHT_FILES
 from msm_ab_tools.prompt.template import ChatTemplate, own_template
+from msm_ab_tools.scoring.adapters.shared_weights import correct_tie_setting
 from msm_ab_tools.scoring.adapters.stack import check_adapters, with_adapters
 from msm_ab_tools.scoring.device_and_dtype import default_device, default_dtype
 from msm_ab_tools.scoring.memory import loading_weights
 
 
-class MsmabLM(StrictHFLM):
+class MsmabLM(HFLM):  # type: ignore[misc]
     """It also stands in for `--model hf` in a call that has only our tasks."""
 
     _model: Any
 
-    def __init__(self, pretrained: Any, *, peft: str | None = None, **arguments: Any) -> None:
+    def __init__(
+        self,
+        pretrained: Any,
+        *,
+        peft: str | None = None,
+        checked_config: Any = None,
+        **arguments: Any,
+    ) -> None:
+        """`checked_config` is the config of a checkpoint that has passed `check_checkpoint`."""
         self._dtype_was_given = arguments.get("dtype") is not None
         with exiting_cleanly():
             arguments = with_switches_read(arguments)
@@ -37,11 +50,16 @@ class MsmabLM(StrictHFLM):
             source, given = self.spec.source, self.spec.arguments
             is_named = isinstance(pretrained, str)
             if is_named:
-                check_checkpoint(source, given.access, given.gguf_file)
+                self._config = checked_config or check_checkpoint(self.spec)
                 arguments |= {"revision": source.revision or "main", "subfolder": source.subfolder}
+                if arguments.get("device_map") and not arguments.get("tp_plan"):
+                    arguments["parallelize"] = True  # Without this, the harness drops the map.
+            else:
+                self._config = pretrained.config
+                correct_tie_setting(pretrained)
             adapters = [find_adapter(adapter, given.access) for adapter in self.spec.adapters]
             arguments.pop("adapter_revision", None)
-            arguments["tokenizer"] = overriding_tokenizer(given, adapters)
+            arguments["tokenizer"] = choose_tokenizer(source, given, adapters, self._config)
             arguments["device"] = default_device(arguments.get("device"))
             arguments.setdefault("softmax_dtype", torch.float32)
             # The parent never sees an adapter: it would resize the embedding and load loosely.
@@ -65,24 +83,26 @@ class MsmabLM(StrictHFLM):
             self.use_adapters(adapters)
 
     def _get_config(self, *_: Any, **__: Any) -> None:
-        """The harness would ask for the config without the user's token and cache."""
-        try:
-            self._config = load_config(self.spec.source, self.spec.arguments)
-        except MsmAbError:
-            find_model(self.spec)  # This raises a clearer error if the model is missing.
-            raise
+        """The config is loaded already. The harness would ask without the token and cache."""
+
+    def _get_accelerate_args(self, *arguments: Any, **options: Any) -> dict[str, Any]:
+        placing: dict[str, Any] = super()._get_accelerate_args(*arguments, **options)
+        # With no GPU, the harness's limits are empty, which would leave "auto" no device.
+        return placing | {"max_memory": placing.get("max_memory") or None}
 
     def _create_model(self, *, dtype: Any, **arguments: Any) -> None:
         # Kernels from the hub are remote code, and transformers fails offline if it lacks one.
         arguments.setdefault("use_kernels", "kernel_config" in arguments)
-        if not self._dtype_was_given:
-            dtype = default_dtype(self.device.type)
-            if dtype == "float32" and can_widen(arguments):
-                super()._create_model(dtype="auto", **arguments)
-                self._model = in_float32(self._model, arguments)
-                if self._model is not None:
-                    return
-        super()._create_model(dtype=dtype, **arguments)
+        load = partial(load_strictly, self.AUTO_MODEL_CLASS, self.config)
+        with replaced(self, "AUTO_MODEL_CLASS", SimpleNamespace(from_pretrained=load)):
+            if not self._dtype_was_given:
+                dtype = default_dtype(self.device.type)
+                if dtype == "float32" and can_widen(arguments):
+                    super()._create_model(dtype="auto", **arguments)
+                    self._model = in_float32(self._model, arguments)
+                    if self._model is not None:
+                        return
+            super()._create_model(dtype=dtype, **arguments)
 
     def use_adapters(self, adapters: Sequence[Adapter]) -> None:
         """Put a stack of adapters on the base model, in place of any other."""

@@ -22,7 +22,7 @@ from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.hashed_model import cached_commit, find_model
 from msm_ab_tools.models.loading import load_config, load_encoder
-from msm_ab_tools.models.prompting import choose_template, overriding_tokenizer
+from msm_ab_tools.models.prompting import choose_template, choose_tokenizer, tokenizer_owner
 from msm_ab_tools.models.source import Source
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_adapters, parse_model
 from msm_ab_tools.prompt.encoder import Encoder
@@ -47,8 +47,8 @@ class ModelUnderTest:
     encoder: Encoder | None = None
     template: ChatTemplate | None = None
     findings: Sequence[Finding] = ()
-    adapter_encoder: Encoder | None = None
-    """The adapter's own tokenizer, where the back end uses another."""
+    saved_encoder: Encoder | None = None
+    """The tokenizer as the model or its adapter saved it, where the back end loaded its own."""
     own_scorer: OwnScorer | None = None
 
     def prompter(self, arm: Arm, wording: Wording, decoding: Decoding | None) -> AnyPrompter:
@@ -71,15 +71,14 @@ class ModelUnderTest:
                     "arguments.",
                 )
             check_invoked(lm.model, prompts.prompts, self.encoder)
-        if self.adapter_encoder:
-            encoded = self.adapter_encoder.encode([prompt.context for prompt in prompts.prompts])
+        if self.saved_encoder:
+            encoded = self.saved_encoder.encode([prompt.context for prompt in prompts.prompts])
             if encoded != [list(prompt.token_ids) for prompt in prompts.prompts]:
-                message = "the adapter's tokenizer encodes the prompts differently from the base's"
                 raise refusal(
                     "prompt-invalid",
-                    message,
-                    self.info.adapter,
-                    fix="Use --model msmab, or pass tokenizer=ADAPTER in --model_args.",
+                    "the back end encodes the prompts differently from the tokenizer saved here",
+                    self.saved_encoder.tokenizer.name_or_path,
+                    fix="Use msm-ab's own scorer, or --model msmab.",
                 )
 
     def check_rotary_limit(self, prompts: PromptSet, lm: Any, decoding: Decoding | None) -> None:
@@ -131,32 +130,36 @@ def _describe(
     is_our_load, is_transformers = hasattr(lm, "adapter_findings"), call.kind is ModelKind.HF
 
     arguments = LoadArguments({**metadata, **call.model_args})
+    spec = lm.spec if is_our_load else _spec_of(lm, arguments, is_transformers)
+    is_named = class_backend == "hf" and isinstance(lm.pretrained, str)
+    loaded = _pin_to_cached_commit(spec) if is_named else spec
     if is_our_load:
-        spec, adapters, findings = lm.spec, lm.adapters, list(lm.adapter_findings)
+        adapters, findings = lm.adapters, list(lm.adapter_findings)
     else:
-        spec = _spec_of(lm, arguments, is_transformers)
         adapters = [find_adapter(source, arguments.access) for source in spec.adapters]
-        if class_backend == "hf" and isinstance(lm.pretrained, str):
+        if is_named:
             from msm_ab_tools.harness.loading import check_loaded
 
-            check_checkpoint(spec.source, arguments.access, arguments.gguf_file)
-            check_loaded(lm, arguments.given.get("dtype"), arguments.given)
+            check_checkpoint(loaded)
+            check_loaded(lm, arguments.given)
         findings = _check_plain_peft(lm, spec, adapters)
     spec = _named(spec, metadata)
     findings += (item for adapter in adapters for item in adapter.findings)
 
-    encoder, adapter_encoder = _encoder(lm, spec, arguments), None
-    is_chosen = is_our_load or arguments.text("tokenizer")
-    if not is_chosen and (tokenizer := overriding_tokenizer(arguments, adapters)) is not None:
-        adapter_encoder = replace(encoder, tokenizer=tokenizer)
+    encoder, saved_encoder = _encoder(lm, spec, arguments), None
+    # The tokenizer of a model object may be the user's own work, so only an adapter overrules it.
+    if not is_our_load and (call.loaded_after or tokenizer_owner(adapters)):
+        config = lm.config if is_transformers else None
+        tokenizer = choose_tokenizer(loaded.source, arguments, adapters, config)
+        saved_encoder = replace(encoder, tokenizer=tokenizer)
     if by_own_scorer:  # It takes the checked tokens, so any tokenizer will do.
-        encoder, adapter_encoder = adapter_encoder or encoder, None
+        encoder, saved_encoder = saved_encoder or encoder, None
     request = arguments.text("chat_template")
     fallback = lm.base_template() if is_our_load else None
     template = choose_template(encoder.tokenizer, request, arguments.access, adapters, fallback)
 
     # A subclass may change the weights as it loads them.
-    weights = _weights(call, spec, adapters) if class_backend == "hf" else UNKNOWN
+    weights = _weights(call, loaded, adapters) if is_named else UNKNOWN
     info = describe_spec(spec, adapters, weights, OWN_SCORER if by_own_scorer else class_backend)
     own_scorer = None
     if is_transformers:
@@ -167,7 +170,7 @@ def _describe(
         if by_own_scorer:
             backend = InMemoryBackend(lm.model, encoder, scorer_for(lm), lm.mixed_precision_dtype)
             own_scorer = OwnScorer(backend, shows_progress=lm.rank == 0)
-    parts = encoder, template, findings, adapter_encoder, own_scorer
+    parts = encoder, template, findings, saved_encoder, own_scorer
     return ModelUnderTest(info, weights, call.model_args, *parts)
 
 
@@ -225,15 +228,16 @@ def _named(spec: ModelSpec, metadata: Mapping[str, Any]) -> ModelSpec:
 
 def _weights(call: HarnessCall, spec: ModelSpec, adapters: Sequence[Adapter]) -> Weights:
     """The weights are known only if the files that are hashed now are the ones that were loaded."""
-    if call.loaded_after is None or not isinstance(call.lm.pretrained, str):
+    if call.loaded_after is None or not (spec.source.folder or spec.source.revision):
         return UNKNOWN
-    if not spec.source.folder:
-        # The hub is not asked, since its branch may have moved since the model was loaded.
-        if not (commit := cached_commit(spec.source, spec.arguments)):
-            return UNKNOWN
-        spec = replace(spec, source=replace(spec.source, revision=commit))
     found = find_model(spec).with_adapters(spec, adapters)
     return found.weights if found.last_change() < call.loaded_after else UNKNOWN
+
+
+def _pin_to_cached_commit(spec: ModelSpec) -> ModelSpec:
+    """The hub is not asked, since its branch may have moved since the model was loaded."""
+    commit = None if spec.source.folder else cached_commit(spec.source, spec.arguments)
+    return replace(spec, source=replace(spec.source, revision=commit))
 
 
 def _encoder(lm: Any, spec: ModelSpec, arguments: LoadArguments) -> Encoder:

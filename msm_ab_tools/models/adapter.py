@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from msm_ab_tools.core.findings import Finding, finding, listing, refusal
 from msm_ab_tools.io.files import read_json
 from msm_ab_tools.models.hub import HubFolder
 from msm_ab_tools.models.source import CONVERT_GGUF_ADAPTER, HubAccess, Source, parse_source
+from msm_ab_tools.models.weight_files import refuse_rival_weights
 from msm_ab_tools.prompt.template import ChatTemplate, template_in_file
 
 ADAPTER_CONFIG = "adapter_config.json"
@@ -30,10 +32,16 @@ class Adapter:
         paths = (self.folder / name for name in (ADAPTER_CONFIG, *_WEIGHTS))
         return [path for path in paths if path.is_file()]
 
+    def read_settings(self) -> dict[str, Any]:
+        path = self.folder / ADAPTER_CONFIG
+        settings = read_json(path) if path.is_file() else {}
+        if not isinstance(settings, dict):
+            raise refusal("adapter-unavailable", "it does not hold a JSON object", path)
+        return settings
+
     @property
     def declared_base(self) -> str | None:
-        config = read_json(self.folder / ADAPTER_CONFIG)
-        name = config.get("base_model_name_or_path") if isinstance(config, dict) else None
+        name = self.read_settings().get("base_model_name_or_path")
         return str(name) if name else None
 
     @property
@@ -58,29 +66,24 @@ def find_adapter(source: Source | str, access: HubAccess | None = None) -> Adapt
         adapter = Adapter(str(source), source.folder)
     else:
         adapter = _download(source, access or HubAccess())
-    _refuse_other_formats(adapter)
-    names = {path.name for path in adapter.files}
-    if ADAPTER_CONFIG not in names or names.isdisjoint(_WEIGHTS):
-        message = f"the folder needs {ADAPTER_CONFIG} and {_WEIGHTS[0]}"
-        raise refusal("adapter-unavailable", message, adapter.source)
+    _require_peft_files(adapter)
+    refuse_rival_weights(adapter.folder, _WEIGHTS, "adapter-damaged")
     return adapter
 
 
-def _refuse_other_formats(adapter: Adapter) -> None:
-    path = adapter.folder / ADAPTER_CONFIG
-    config = read_json(path) if path.is_file() else None
+def _require_peft_files(adapter: Adapter) -> None:
+    settings = adapter.read_settings()
     # mlx-lm gives its config the same name as peft does.
-    if isinstance(config, dict) and "lora_parameters" in config and "peft_type" not in config:
+    if "lora_parameters" in settings and "peft_type" not in settings:
         fix = "Merge it with mlx_lm.fuse, without quantisation, and give the result as --model."
         raise refusal("adapter-unavailable", "it is an MLX adapter", adapter.source, fix=fix)
-    has_weights = any((adapter.folder / name).is_file() for name in _WEIGHTS)
-    if not has_weights and (gguf := min(adapter.folder.glob("*.gguf"), default=None)):
-        raise refusal(
-            "adapter-unavailable",
-            f"its weights are a GGUF file, {gguf.name}",
-            adapter.source,
-            fix=CONVERT_GGUF_ADAPTER,
-        )
+    if settings and any((adapter.folder / name).is_file() for name in _WEIGHTS):
+        return
+    if gguf := min(adapter.folder.glob("*.gguf"), default=None):
+        message = f"its weights are a GGUF file, {gguf.name}"
+        raise refusal("adapter-unavailable", message, adapter.source, fix=CONVERT_GGUF_ADAPTER)
+    message = f"the folder needs {ADAPTER_CONFIG} and {_WEIGHTS[0]}"
+    raise refusal("adapter-unavailable", message, adapter.source)
 
 
 def _download(source: Source, access: HubAccess) -> Adapter:

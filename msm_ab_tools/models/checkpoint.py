@@ -1,67 +1,135 @@
-"""What a checkpoint's list of files must look like before it is loaded."""
+"""Holds a checkpoint against its files before it is loaded: its weights, and its settings.
 
-from msm_ab_tools.core.findings import refusal
+Every command and loader calls `check_checkpoint`. What only the loaded weights can show is in
+`harness/loaded_checks.py`.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from msm_ab_tools.core.findings import MsmAbError, refusal
+from msm_ab_tools.core.replacing import replaced
 from msm_ab_tools.models.adapter import ADAPTER_CONFIG
+from msm_ab_tools.models.hashed_model import find_model
+from msm_ab_tools.models.hub import HubFolder, has_file
+from msm_ab_tools.models.loading import load_config, read_saved_config
 from msm_ab_tools.models.source import LOAD_GGUF_BY_NAME, HubAccess, Source
-
-WEIGHT_FILES = (
-    "model.safetensors",
-    "model.safetensors.index.json",
-    "pytorch_model.bin",
-    "pytorch_model.bin.index.json",
-)
-"""A model's weights or their index, in the order in which transformers looks for them."""
-
-
-SEPARATE_THE_ADAPTER = (
-    "To score the weights as they are, move the adapter_* files out of the folder. To score the "
-    "adapter, give its base as the model and this folder as --adapter (peft= in lm_eval)."
+from msm_ab_tools.models.spec import ModelSpec
+from msm_ab_tools.models.weight_files import (
+    KEEP_ONE,
+    WEIGHT_FILES,
+    list_shards,
+    refuse_rival_weights,
 )
 
-
-def check_checkpoint(source: Source, access: HubAccess, gguf_file: str | None = None) -> None:
-    """Refuse files that transformers would not load as one plain model.
-
-    It applies any adapter that it finds there, with none of our checks, even to merged weights.
-    """
-    gguf = min(source.folder.glob("*.gguf"), default=None) if source.folder else None
-    if gguf and not gguf_file and not any(_has_file(source, n, access) for n in WEIGHT_FILES):
-        raise refusal(
-            "model-unavailable",
-            f"its weights are a GGUF file, {gguf.name}",
-            str(source),
-            fix=LOAD_GGUF_BY_NAME,
-        )
-    if not _has_file(source, ADAPTER_CONFIG, access):
-        return
-    for name in WEIGHT_FILES:
-        if _has_file(source, name, access):
-            message = f"it holds both a whole model ({name}) and an adapter ({ADAPTER_CONFIG})"
-            raise refusal("model-invalid", message, str(source), fix=SEPARATE_THE_ADAPTER)
-    message = f"it holds an adapter ({ADAPTER_CONFIG}) and no model's weights"
-    raise refusal(
-        "model-invalid",
-        message,
-        str(source),
-        fix="Give its base as --model and the adapter as --adapter (pretrained= and peft= in "
-        "lm_eval).",
-    )
+_ROTARY_SETTINGS = ("rope_parameters", "rope_scaling", "rope_theta", "partial_rotary_factor")
+# HunYuan reads alpha and PhiMoE reads long_mscale, although transformers warns of them.
+_IGNORED_KEYS = re.compile(r"Unrecognized keys(?!.*'(alpha|long_mscale)')")
 
 
-def _has_file(source: Source, name: str, access: HubAccess) -> bool:
-    if source.folder:
-        return (source.folder / name).is_file()
-    # transformers' has_file is not used, since it finds every file in a renamed repository.
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
-    from huggingface_hub.errors import EntryNotFoundError, HFValidationError
-
-    path = source.in_repository(name)
+def check_checkpoint(spec: ModelSpec) -> Any:
+    """Return the model's config, or refuse files that would load as another model than theirs."""
+    source, access = spec.source, spec.arguments.access
+    check_is_whole_model(source, access, spec.arguments.gguf_file)
     try:
-        url = hf_hub_url(source.location, path, revision=source.revision)
-        get_hf_file_metadata(url, token=access.token)
-    except (EntryNotFoundError, HFValidationError):
-        return False
-    except Exception:  # transformers will then load from the cache, or say why it cannot.
-        cached = try_to_load_from_cache(source.location, path, access.cache_dir, source.revision)
-        return isinstance(cached, str)
-    return True
+        config = load_config(source, spec.arguments)
+    except MsmAbError:
+        find_model(spec)  # This raises a clearer error if the model is missing.
+        raise
+    check_rotary_settings(read_saved_config(source, spec.arguments), config, str(source))
+    if source.folder:
+        chosen = getattr(config, "transformers_weights", WEIGHT_FILES[0])
+        refuse_rival_weights(source.folder, (chosen, *WEIGHT_FILES), "model-invalid")
+        _refuse_unmerged_adapter(source.folder, spec)
+    else:
+        _refuse_rival_shards_on_hub(source, access)
+    return config
+
+
+def check_is_whole_model(source: Source, access: HubAccess, gguf_file: str | None = None) -> None:
+    """transformers applies any adapter in the folder, unchecked, even to merged weights."""
+    weights = (name for name in WEIGHT_FILES if has_file(source, name, access))
+    gguf = min(source.folder.glob("*.gguf"), default=None) if source.folder else None
+    if has_file(source, ADAPTER_CONFIG, access):
+        if name := next(weights, None):
+            message = f"it holds both a whole model ({name}) and an adapter ({ADAPTER_CONFIG})"
+            fix = (
+                "To score the weights as they are, move the adapter_* files out of the folder. To "
+                "score the adapter, give its base as the model and this folder as --adapter "
+                "(peft= in lm_eval)."
+            )
+            raise refusal("model-invalid", message, str(source), fix=fix)
+        message = f"it holds an adapter ({ADAPTER_CONFIG}) and no model's weights"
+        fix = (
+            "Give its base as --model and the adapter as --adapter (pretrained= and peft= in "
+            "lm_eval)."
+        )
+        raise refusal("model-invalid", message, str(source), fix=fix)
+    if gguf and not gguf_file and not any(weights):
+        message = f"its weights are a GGUF file, {gguf.name}"
+        raise refusal("model-unavailable", message, str(source), fix=LOAD_GGUF_BY_NAME)
+
+
+def _refuse_unmerged_adapter(folder: Path, spec: ModelSpec) -> None:
+    """verl's merger saves the unchanged base, with the adapter in a subfolder.
+
+    A Trainer's checkpoints are ordinary, and whoever gives such an adapter knows that it is apart.
+    """
+    if any(Path(adapter.path).is_relative_to(folder) for adapter in spec.adapters):
+        return
+    for path in folder.glob(f"*/{ADAPTER_CONFIG}"):
+        if not path.parent.name.startswith("checkpoint-"):
+            message = f"its subfolder {path.parent.name} holds an adapter, which would be left out"
+            fix = (
+                "If these weights are its base, give the subfolder as --adapter (peft= in "
+                "lm_eval). To score the weights as they are, move the subfolder out."
+            )
+            raise refusal("model-invalid", message, folder, fix=fix)
+
+
+def _refuse_rival_shards_on_hub(source: Source, access: HubAccess) -> None:
+    """An upload leaves old files in place. To compare them would take a second download."""
+    single, index = WEIGHT_FILES[:2]
+    if has_file(source, single, access) and has_file(source, index, access):
+        folder = HubFolder(source, access, index, "model-unavailable").path
+        shard = min(list_shards(folder / index)).name
+        if shard != single and has_file(source, shard, access):
+            message = f"it holds both {single} and {shard}, and only the first would be loaded"
+            raise refusal("model-invalid", message, str(source), fix=KEEP_ONE)
+
+
+def check_rotary_settings(saved: Mapping[str, Any], config: Any, source: str) -> None:
+    """Refuse if a rotary setting of the file `saved` is not in force in the loaded `config`.
+
+    These are the settings with two spellings, of which transformers silently keeps one.
+    """
+    from transformers.modeling_rope_utils import logger
+
+    text = config.get_text_config()
+    in_force = list(_rotary_numbers(vars(text)))
+    stated = (*_rotary_numbers(saved), *_rotary_numbers(saved.get("text_config") or {}))
+    problems = [f"{name} is {value}" for name, value in stated if (name, value) not in in_force]
+    if type(text).__module__.startswith("transformers."):  # Remote code has keys of its own.
+        warnings: list[str] = []
+        with replaced(logger, "warning", warnings.append):
+            text.validate_rope()
+        problems += filter(_IGNORED_KEYS.match, warnings)
+    if problems:
+        message = f"config.json has a setting that transformers ignores: {problems[0]}"
+        fix = (
+            "State each rotary setting once, in the text model's rope_parameters, with its "
+            "rope_type and rope_theta. Remove rope_scaling, and any key that has no effect."
+        )
+        raise refusal("model-invalid", message, source, fix=fix)
+
+
+def _rotary_numbers(settings: Mapping[str, Any], every: bool = False) -> Iterator[tuple[str, Any]]:
+    """Kinds of embedding are left out, since transformers renames some on purpose."""
+    for name in settings if every else _ROTARY_SETTINGS:
+        value = settings.get(name)
+        if isinstance(value, Mapping):
+            yield from _rotary_numbers(value, every=True)
+        elif isinstance(value, int | float):
+            yield name, value

@@ -30,6 +30,25 @@ def refuse_if_turned_down(source: Source, access: HubAccess, name: str, code: st
             raise unavailable(code, cause(error), str(source), error) from error
 
 
+def has_file(source: Source, name: str, access: HubAccess) -> bool:
+    if source.folder:
+        return (source.folder / name).is_file()
+    # transformers' has_file is not used, since it finds every file in a renamed repository.
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError, HFValidationError
+
+    path = source.in_repository(name)
+    try:
+        url = hf_hub_url(source.location, path, revision=source.revision)
+        get_hf_file_metadata(url, token=access.token)
+    except (EntryNotFoundError, HFValidationError):
+        return False
+    except Exception:  # transformers will then load from the cache, or say why it cannot.
+        cached = try_to_load_from_cache(source.location, path, access.cache_dir, source.revision)
+        return isinstance(cached, str)
+    return True
+
+
 class HubFolder:
     """One folder of a repository, at the commit that its revision names now."""
 

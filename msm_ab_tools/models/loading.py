@@ -3,20 +3,25 @@
 from typing import Any
 
 from msm_ab_tools.core.findings import MsmAbError, cause, refusal
-from msm_ab_tools.models.hub import refuse_if_turned_down, unavailable
+from msm_ab_tools.models.hub import has_file, refuse_if_turned_down, unavailable
 from msm_ab_tools.models.source import Source, parse_source
 from msm_ab_tools.models.spec import LoadArguments
 from msm_ab_tools.prompt.encoder import Encoder, make_encoder
 
 
-def load_tokenizer(source: Source, arguments: LoadArguments) -> Any:
+def load_tokenizer(source: Source, arguments: LoadArguments, config: Any = None) -> Any:
+    """The tokenizer as it was saved. `config` is its model's, for a folder that has none."""
     from transformers import AutoTokenizer
 
     keywords = _keywords(source, arguments)
     if arguments.add_bos_token is not None:
         keywords["add_bos_token"] = arguments.add_bos_token
     try:
-        tokenizer = AutoTokenizer.from_pretrained(source.location, **keywords)
+        tokenizer = AutoTokenizer.from_pretrained(source.location, config=config, **keywords)
+        has_own_class = type(tokenizer).__module__.startswith("transformers.models.")
+        is_rebuilt = has_own_class and not arguments.gguf_file
+        if is_rebuilt and has_file(source, "tokenizer.json", arguments.access):
+            tokenizer = _as_saved(tokenizer, keywords)
     except Exception as error:
         message = f"cannot load a tokenizer from it ({cause(error)})"
         raise unavailable("tokenizer-unavailable", message, str(source), error) from error
@@ -28,6 +33,29 @@ def load_tokenizer(source: Source, arguments: LoadArguments) -> Any:
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise refusal("tokenizer-unavailable", "it holds no tokenizer files", str(source))
     return tokenizer
+
+
+def _as_saved(rebuilt: Any, keywords: dict[str, Any]) -> Any:
+    """A model's own tokenizer class takes only the vocabulary from tokenizer.json.
+
+    Its own rules for splitting text can give other ids, which decode to the same text.
+    """
+    from transformers import TokenizersBackend
+
+    saved = TokenizersBackend.from_pretrained(
+        rebuilt.name_or_path, **rebuilt.special_tokens_map, **keywords
+    )
+    # Llama 2's file puts a space after every control token, which legacy=False corrects.
+    adds_spaces = "Prepend(" in repr(saved.backend_tokenizer.normalizer)
+    return rebuilt if adds_spaces and not getattr(rebuilt, "legacy", True) else saved
+
+
+def read_saved_config(source: Source, arguments: LoadArguments) -> Any:
+    """What config.json says, before a class of transformers has interpreted it."""
+    from transformers import PreTrainedConfig
+
+    keywords = _keywords(source, arguments) | {"trust_remote_code": None}
+    return PreTrainedConfig.get_config_dict(source.location, **keywords)[0]
 
 
 def load_config(source: Source, arguments: LoadArguments) -> Any:
@@ -45,9 +73,8 @@ def load_encoder(text: str, arguments: LoadArguments) -> Encoder:
     source = arguments.place(parse_source(text, "tokenizer-unavailable"))
     tokenizer = load_tokenizer(source, arguments)
     try:
-        has_config = not source.folder or (source.folder / "config.json").is_file()
-        config = load_config(source, arguments) if has_config else None
-    except MsmAbError:  # A repository may hold only a tokenizer.
+        config = load_config(source, arguments)
+    except MsmAbError:  # A folder or repository may hold only a tokenizer.
         config = None
     return make_encoder(tokenizer, config, arguments.max_length, arguments.add_bos_token)
 

@@ -22,8 +22,10 @@ from msm_ab_tools.prompt.template import (
 )
 
 
-def overriding_tokenizer(arguments: LoadArguments, adapters: Sequence[Adapter]) -> Any:
-    """The tokenizer to use in place of the base's, if any."""
+def choose_tokenizer(
+    base: Source, arguments: LoadArguments, adapters: Sequence[Adapter], config: Any
+) -> Any:
+    """`config` is the base's. It decides how files are read, so equal files give equal ids."""
     if asked := arguments.given.get("tokenizer"):
         if not isinstance(asked, str):
             return asked
@@ -32,8 +34,8 @@ def overriding_tokenizer(arguments: LoadArguments, adapters: Sequence[Adapter]) 
     if owner := tokenizer_owner(adapters):
         # The other arguments are left out, because they say where the base's files are.
         kept = {name: arguments.given.get(name) for name in ("add_bos_token", "trust_remote_code")}
-        return load_tokenizer(Source(str(full_path(owner.folder))), LoadArguments(kept))
-    return None
+        return load_tokenizer(Source(str(full_path(owner.folder))), LoadArguments(kept), config)
+    return load_tokenizer(base, arguments)
 
 
 def tokenizer_owner(adapters: Sequence[Adapter]) -> Adapter | None:

@@ -12,6 +12,7 @@ import torch
 from msm_ab_tools.core.findings import Finding, MsmAbError, cause, finding, refusal
 from msm_ab_tools.scoring.adapters.quantised import without_repacking
 from msm_ab_tools.scoring.device_and_dtype import input_device
+from msm_ab_tools.scoring.fast.batching import TOKENS_PER_PASS_ON_CPU, TOKENS_PER_PASS_ON_GPU
 from msm_ab_tools.scoring.fast.caches import Root
 from msm_ab_tools.scoring.fast.length_limits import length_limit
 from msm_ab_tools.scoring.fast.prefixes import Tokens
@@ -37,9 +38,6 @@ __all__ = ["NextToken", "Scorer", "free_memory", "run_if_memory_allows"]
 TOLERANCES = {torch.float32: 2e-4, torch.float64: 2e-4, torch.float16: 0.1, torch.bfloat16: 0.5}
 """The unit is nats. In half precision, even plain passes differ this much by batch shape."""
 
-_TOKENS_PER_PASS_ON_CPU = 1024
-_TOKENS_PER_PASS_ON_GPU = 8192
-
 Advance = Callable[[int], object]
 """A progress callback, which is told how many more prompts or replies are done."""
 
@@ -59,7 +57,7 @@ class Scorer:
         self._autocast = autocast
         self._dropped: set[Strategy] = set()
         on_cpu = input_device(model).type == "cpu"
-        self._tokens_per_pass = _TOKENS_PER_PASS_ON_CPU if on_cpu else _TOKENS_PER_PASS_ON_GPU
+        self._tokens_per_pass = TOKENS_PER_PASS_ON_CPU if on_cpu else TOKENS_PER_PASS_ON_GPU
 
     def score(self, wanted: Wanted, advance: Advance = lambda count: None) -> Scores:
         """The log-probability of each wanted token after each prompt."""

@@ -47,27 +47,33 @@ class Draft:
     def is_open(self) -> bool:
         return not self.has_ended and len(self.tokens) < self._settings.max_tokens
 
-    def extend(self, scores: torch.Tensor) -> int:
-        """Choose the next token from its logits."""
-        if scores.isnan().any():
-            raise refusal("sample-logprob", "the model's next-token scores are NaN")
-        if self._settings.temperature:
-            # The largest of logit / T plus Gumbel noise is a draw from the softmax. Unlike a
-            # running sum, it is changed by rounding only in a near tie.
-            if self._generator is None:
-                self._generator = torch.Generator(scores.device).manual_seed(self._seed)
-            uniform = torch.rand(scores.shape, generator=self._generator, device=scores.device)
-            scores = scores.float() - self._settings.temperature * (-uniform.log()).log()
-        token = int(scores.argmax())
+    def add_noise(self, scores: torch.Tensor) -> torch.Tensor:
+        """The largest of logit / T plus Gumbel noise is a draw from the softmax.
+
+        Unlike a running sum, it is changed by rounding only in a near tie.
+        """
+        if not self._settings.temperature:
+            return scores
+        if self._generator is None:
+            self._generator = torch.Generator(scores.device).manual_seed(self._seed)
+        uniform = torch.rand(scores.shape, generator=self._generator, device=scores.device)
+        return scores.float() - self._settings.temperature * (-uniform.log()).log()
+
+    def append(self, token: int) -> int | None:
+        """Return the token, or None if the reply needs no further pass."""
         self.has_ended = token in self._settings.end_tokens
         if not self.has_ended:
             self.tokens.append(token)
-        return token
-
-    def write(self, scores: torch.Tensor) -> int | None:
-        """Like `extend`, but return None if the reply needs no further pass."""
-        token = self.extend(scores)
         return token if self.is_open else None
+
+
+def choose_tokens(drafts: Sequence[Draft], scores: torch.Tensor) -> list[int]:
+    """Choose each draft's next token from its row of logits, with one wait for the device."""
+    best = torch.stack(list(map(Draft.add_noise, drafts, scores))).max(dim=-1)
+    tokens: list[int] = best.indices.masked_fill(best.values.isnan(), -1).tolist()
+    if -1 in tokens:
+        raise refusal("sample-logprob", "the model's next-token scores are NaN")
+    return tokens
 
 
 def end_tokens(model: Any, tokenizer: Any, end_of_turn: int | None) -> set[int]:
@@ -150,7 +156,10 @@ def _write(
 
 
 def _in_one_batch(model: Any, drafts: dict[SeededPrompt, Draft], settings: ReplySettings) -> None:
-    write_in_one_batch(model, [(prompt, draft.write) for (prompt, _), draft in drafts.items()])
+    def write(growing: Sequence[Draft], scores: torch.Tensor) -> list[int | None]:
+        return list(map(Draft.append, growing, choose_tokens(growing, scores)))
+
+    write_in_one_batch(model, [(prompt, draft) for (prompt, _), draft in drafts.items()], write)
 
 
 def _with_generate(model: Any, drafts: dict[SeededPrompt, Draft], settings: ReplySettings) -> None:
@@ -159,7 +168,10 @@ def _with_generate(model: Any, drafts: dict[SeededPrompt, Draft], settings: Repl
 
     def follow(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         forced = torch.full_like(scores, -torch.inf)
-        forced[0, draft.extend(scores[0]) if draft.is_open else 0] = 0
+        (token,) = choose_tokens([draft], scores)
+        if draft.is_open:
+            draft.append(token)
+        forced[0, token] = 0
         return forced
 
     ids = as_input(model, [prompt])

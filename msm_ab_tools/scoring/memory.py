@@ -10,7 +10,8 @@ from msm_ab_tools.core.findings import cause, refusal
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    says_so = re.search("out of memory|can(no|')t allocate memory", str(error).lower())
+    # cuBLAS and cuDNN say CUBLAS_STATUS_ALLOC_FAILED and the like.
+    says_so = re.search("out of memory|can(no|')t allocate memory|alloc_failed", str(error).lower())
     return bool(says_so) or isinstance(error, MemoryError | torch.OutOfMemoryError)
 
 

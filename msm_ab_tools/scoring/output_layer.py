@@ -5,7 +5,7 @@ The model's own forward pass stays in charge, so whatever it does to its logits 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import torch
@@ -28,8 +28,20 @@ class _Float32Linear(TorchFunctionMode):
         if func is linear:
             given = dict(zip(("input", "weight", "bias"), args, strict=False)) | kwargs
             if is_plain_tensor(given["weight"]):
-                return linear_in_float32(given["input"], given["weight"], given.get("bias"))
+                return _multiply_to_float32(given["input"], given["weight"], given.get("bias"))
         return func(*args, **kwargs)
+
+
+def _multiply_to_float32(
+    inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
+) -> torch.Tensor:
+    """A GPU sums 16-bit products in float32 anyway, so it need not convert the whole matrix."""
+    if inputs.dtype == weight.dtype != torch.float32 and bias is None:
+        # CPUs, NVIDIA GPUs before Ampere, and torch before 2.8 have no such product.
+        with suppress(RuntimeError, TypeError), torch.autocast(inputs.device.type, enabled=False):
+            logits = torch.mm(inputs.flatten(0, -2), weight.T, out_dtype=torch.float32)
+            return logits.view(*inputs.shape[:-1], len(weight))
+    return linear_in_float32(inputs, weight, bias)
 
 
 @contextmanager

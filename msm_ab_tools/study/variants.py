@@ -1,7 +1,7 @@
 """Finding and checking each model and adapter of a study, without loading the weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from msm_ab_tools.core.findings import Finding, gathering, listing, refusal
@@ -10,11 +10,11 @@ from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.hashed_model import HashedModel, find_model
-from msm_ab_tools.models.loading import load_config, load_tokenizer
+from msm_ab_tools.models.hashes import content_hash
 from msm_ab_tools.models.prompting import (
     adapters_template,
     choose_template,
-    overriding_tokenizer,
+    choose_tokenizer,
     tokenizer_owner,
 )
 from msm_ab_tools.models.spec import ModelSpec
@@ -42,7 +42,9 @@ def find_variants(specs: Sequence[ModelSpec], findings: list[Finding]) -> list[V
     for other in adapted:
         with gathering(findings):
             stacks.append((other, [find_adapter(s, spec.arguments.access) for s in other.adapters]))
-    base = _BaseModel(spec, [adapters for _, adapters in stacks])
+    every_adapter = tuple(source for other in adapted for source in other.adapters)
+    config = check_checkpoint(replace(spec, adapters=every_adapter))
+    base = _BaseModel(spec, config, [adapters for _, adapters in stacks])
     variants = [base.make_variant(spec, [])]
     for other, adapters in tracked(stacks, "Checking adapters"):
         with gathering(findings):
@@ -53,10 +55,9 @@ def find_variants(specs: Sequence[ModelSpec], findings: list[Finding]) -> list[V
 class _BaseModel:
     """What all the variants of one base model share."""
 
-    def __init__(self, spec: ModelSpec, stacks: Sequence[Sequence[Adapter]]) -> None:
-        check_checkpoint(spec.source, spec.arguments.access, spec.arguments.gguf_file)
+    def __init__(self, spec: ModelSpec, config: Any, stacks: Sequence[Sequence[Adapter]]) -> None:
         self._found = find_model(spec)
-        self._config = load_config(self._found.pinned, spec.arguments)
+        self._config = config
         if self._config.is_encoder_decoder:
             raise refusal("model-invalid", "it is an encoder-decoder model", str(spec.source))
         self._encoders: dict[object, Encoder] = {}
@@ -85,9 +86,7 @@ class _BaseModel:
         arguments, owner = spec.arguments, tokenizer_owner(adapters)
         key = arguments.text("tokenizer") or (owner and content_hash(owner.tokenizer_files))
         if key not in self._encoders:
-            tokenizer: Any = overriding_tokenizer(arguments, adapters)
-            if tokenizer is None:
-                tokenizer = load_tokenizer(self._found.pinned, arguments)
+            tokenizer = choose_tokenizer(self._found.pinned, arguments, adapters, self._config)
             limits = arguments.max_length, arguments.add_bos_token
             self._encoders[key] = make_encoder(tokenizer, self._config, *limits)
         return self._encoders[key]

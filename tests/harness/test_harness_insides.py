@@ -90,9 +90,6 @@ PLACES = {
             re.DOTALL,
         ),
     },
-    "harness/model.py": {
-        "the model is _model": lambda: "self._model" in source(HFLM.model.fget),
-    },
     "harness/api_asker.py": {
         "model_call sends what _create_payload makes, and raises on a bad status": lambda: (
             takes(TemplateAPI.model_call, "messages", "generate", "gen_kwargs")
@@ -120,7 +117,8 @@ PLACES = {
             imports("lm_eval.models.api_models", "JsonChatStr")._fields == ("prompt",)
         ),
     },
-    "harness/loading.py": {
+    "harness/model.py": {
+        "the model is _model": lambda: "self._model" in source(HFLM.model.fget),
         "HFLM reads its config through _get_config": lambda: (
             "self._get_config(" in source(HFLM.__init__)
         ),

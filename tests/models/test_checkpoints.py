@@ -27,7 +27,7 @@ from transformers import AutoModelForCausalLM
 from msm_ab_tools.harness.loaded_checks import check_precision, logger
 from msm_ab_tools.harness.loading import check_loaded
 from msm_ab_tools.harness.model import MsmabLM
-from msm_ab_tools.models.checkpoint import check_checkpoint
+from msm_ab_tools.models.checkpoint import check_is_whole_model
 from msm_ab_tools.models.source import HubAccess, parse_source
 
 BACKENDS = pytest.mark.parametrize("backend", ["stock", "hf"])
@@ -60,7 +60,7 @@ def drop_weights(folder, part):
 
 def check_under_hf(folder, **arguments):
     lm = HFLM(folder, device="cpu", **arguments)
-    check_loaded(lm, arguments.get("dtype"), arguments)
+    check_loaded(lm, arguments)
     return lm
 
 
@@ -199,12 +199,12 @@ def hub(tmp_path, monkeypatch):
 
 
 def test_adapters_in_a_repository_on_the_hub(hub):
-    check_checkpoint(parse_source("lab/study"), HubAccess())
-    check_checkpoint(parse_source("lab/old-name"), HubAccess())
+    check_is_whole_model(parse_source("lab/study"), HubAccess())
+    check_is_whole_model(parse_source("lab/old-name"), HubAccess())
     with refused("model-invalid", "lab/study/lora"):
-        check_checkpoint(parse_source("lab/study/lora"), HubAccess())
+        check_is_whole_model(parse_source("lab/study/lora"), HubAccess())
     with refused("model-invalid", "lab/study@both"):
-        check_checkpoint(parse_source("lab/study@both"), HubAccess())
+        check_is_whole_model(parse_source("lab/study@both"), HubAccess())
 
 
 def test_an_adapter_in_the_cache_while_offline(tmp_path, monkeypatch):
@@ -213,10 +213,10 @@ def test_an_adapter_in_the_cache_while_offline(tmp_path, monkeypatch):
     snapshot = tmp_path / "models--lab--lora" / "snapshots" / commit
     snapshot.mkdir(parents=True)
     source, access = parse_source(f"lab/lora@{commit}"), HubAccess(cache_dir=str(tmp_path))
-    check_checkpoint(source, access)
+    check_is_whole_model(source, access)
     (snapshot / "adapter_config.json").write_text("{}")
     with refused("model-invalid: holds an adapter"):
-        check_checkpoint(source, access)
+        check_is_whole_model(source, access)
 
 
 @pytest.fixture
@@ -303,7 +303,7 @@ def test_renamed_fused_tied_and_resized_weights(architecture, part, request, tmp
     lm = HFLM(folder, device="cpu", peft=str(tmp_path / "lora"))
     for tensor in lm.model.state_dict(keep_vars=True).values():
         vars(tensor).pop("_is_hf_initialized", None)  # as when they move between devices
-    check_loaded(lm, None)
+    check_loaded(lm, {})
     assert not warned
 
     drop_weights(folder, part)
@@ -321,7 +321,7 @@ def test_offloaded_weights_are_not_missing(tmp_path, warned):
         folder, device_map=places, offload_folder=tmp_path / "offload"
     )
     assert lm.model.model.layers[0].mlp.up_proj.weight.is_meta
-    check_loaded(lm, "float32")
+    check_loaded(lm, {"dtype": "float32"})
     assert not warned
 
 

@@ -173,7 +173,9 @@ def test_the_commit_that_was_loaded_is_recorded(server, backend, tmp_path, monke
 
     def load_and_then_move_the_branch(lm, **arguments):
         create(lm, **arguments)
-        monkeypatch.setattr(hub_module, "commit_of", lambda revision: "f" * 40)
+        revisions = server.repositories["lab/base"]
+        revisions[commit_of("main")] = revisions["main"]  # The hub keeps the earlier commit.
+        monkeypatch.setattr(hub_module, "commit_of", lambda name: name.replace("main", "f" * 40))
 
     monkeypatch.setattr(HFLM, "_create_model", load_and_then_move_the_branch)
     harness({"pretrained": "lab/base"}, backend=backend, output=tmp_path / "out", limit=1)

@@ -82,7 +82,7 @@ def test_the_harnesss_scorer_may_not_ignore_the_adapters_own_tokenizer(llama, tm
     tokenizer = tiny.small_tokenizer()
     tokenizer.add_tokens(["Appenzeller"])
     tokenizer.save_pretrained(tmp_path)
-    with refused("prompt-invalid: adapter's tokenizer"):
+    with refused("prompt-invalid: differently from the tokenizer saved"):
         harness({"pretrained": llama[0], "peft": str(tmp_path)}, backend="stock")
 
 
@@ -130,9 +130,6 @@ def test_an_adapter_trained_on_the_real_multimodal_class(options, tmp_path):
     adapted = tiny.save_adapter(tmp_path / "lora", model, **options)
     flags = ("--adapter", tmp_path / "lora", "--only", "cheese_pairs", "--limit", 2)
     result = msmab("run", "--model", base, *flags, "--output", tmp_path / "out")
-    if options.get("target_modules") == "all-linear":
-        assert (result.exit_code, "vision tower" in result.stderr) == (1, True)
-        return
     is_fast = "fast-path-" not in result.stderr
     assert (result.exit_code, is_fast) == (0, True), result.stderr
     expected = plain_scores(adapted, tokenizer, CHEESE, 2)

@@ -23,7 +23,7 @@ from msm_ab_tools.harness.model import MsmabLM
 from msm_ab_tools.runs.storage.audit import samples_of
 from msm_ab_tools.scoring import generation
 from msm_ab_tools.scoring.engine import Scorer
-from msm_ab_tools.scoring.generation import Draft, ReplySettings, write_replies
+from msm_ab_tools.scoring.generation import Draft, ReplySettings, choose_tokens, write_replies
 
 TASK = "msm_gen_cheese_pairs"
 QUESTIONS = [parse_question(row["question"]) for row in read_rows(CHEESE)]
@@ -138,7 +138,8 @@ def test_samples_follow_the_softmax_at_the_temperature():
     from scipy.stats import chisquare
 
     logits, settings = torch.tensor([2.0, 1.0, 0.0, -1.0]), ReplySettings(2, 1, ())
-    counts = Counter(Draft(seed, settings).extend(logits) for seed in range(3000))
+    drafts = [Draft(seed, settings) for seed in range(3000)]
+    counts = Counter(choose_tokens(drafts, logits.expand(3000, -1)))
     expected = 3000 * torch.softmax(logits.double() / 2, 0)
     assert chisquare([counts[token] for token in range(4)], expected).pvalue > 0.01
 

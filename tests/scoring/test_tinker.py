@@ -168,7 +168,7 @@ def copied(old, new):
         (True, without("experts.1."), "adapter-mismatch", "lacks for model.layers.0.mlp.experts.1"),
         (True, without("experts.3."), "adapter-mismatch", "the model needs (4, "),
         (False, copied("layers.1.", "layers.2."), "adapter-mismatch", "match nothing"),
-        (False, copied("layers.1.", "visual.1."), "adapter-mismatch", "vision tower"),
+        (False, copied("layers.1.", "visual.1."), "adapter-mismatch", "match nothing"),
         (False, copied("unembed", "embed"), "adapter-mismatch", "two LoRAs for lm_head"),
         (False, changed("w1.lora_B", lambda b: b[:, 1:]), "adapter-mismatch", "the model needs"),
         (False, changed("w1.lora_B", lambda b: b[:1]), "adapter-mismatch", "the model needs"),

@@ -9,6 +9,11 @@ from typing import NamedTuple
 import torch
 import transformers
 
+from msm_ab_tools.harness.loaded_checks import check_output_layer, check_stored_keys
+from msm_ab_tools.harness.loading import load_strictly
+from msm_ab_tools.models.checkpoint import check_checkpoint
+from msm_ab_tools.models.source import Source
+from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.scoring.engine import Scorer
 from msm_ab_tools.scoring.fast.tiny_model import VOCABULARY, build_tiny_model, tiny_config
 from msm_ab_tools.scoring.generation import ReplySettings, write_replies
@@ -63,6 +68,38 @@ def small_model(model_type):
         with suppress(Exception):
             return _built(model_class, default, edits[:count])
     return _built(model_class, default, edits[:1])
+
+
+def save_default_config(model_type, folder):
+    """A class's default config has its real rotary settings, which the small model's lacks."""
+    config = transformers.AutoConfig.for_model(model_type, **_UNSET.get(model_type, {}))
+    config.save_pretrained(folder)
+    return transformers.AutoConfig.from_pretrained(folder).get_text_config()
+
+
+def save_small_model(model_type, folder, is_tied):
+    """Return the model as plain transformers loads it back."""
+    model = small_model(model_type)
+    for part in (model.config, model.config.get_text_config()):
+        part.tie_word_embeddings = is_tied
+        if (
+            layers := getattr(part, "is_heterogeneous", False)
+            and part.to_dict()["per_layer_config"]
+        ):
+            kept = part.num_hidden_layers
+            part.per_layer_config = {int(n): own for n, own in layers.items() if int(n) < kept}
+    model.tie_weights()
+    model.save_pretrained(folder)
+    return transformers.AutoModelForCausalLM.from_pretrained(folder)
+
+
+def check_files(folder, plain=None):
+    """Check a saved config. Given the model as the harness loads it, check both loaders too."""
+    config = check_checkpoint(ModelSpec(Source(folder)))
+    if plain:
+        load_strictly(transformers.AutoModelForCausalLM, config, folder, dtype=torch.float32)
+        check_output_layer(plain, folder)
+        check_stored_keys(plain, config, folder, {})
 
 
 def _built(model_class, default, edits):

@@ -7,11 +7,13 @@ from typing import Any
 import torch
 
 from msm_ab_tools.core.findings import cause, listing, refusal
-from msm_ab_tools.io.files import read_json
 from msm_ab_tools.models.adapter import ADAPTER_CONFIG, Adapter
 
 PREFIX = "base_model.model."
-_VISION_PARTS = (".visual.", ".vision_", ".multi_modal_projector.")
+OTHER_MEDIA = r"visual|vision|image|audio|multi_?modal|mm_projector"
+"""This pattern finds the parts of a model that text never reaches."""
+# Older peft and other trainers write these, which matter only while training.
+_INERT_SETTINGS = {"merge_weights", "loraplus_lr_ratio", "lorap_lr_ratio", "lorap_emb_lr"}
 _WRAPPER_MARKS = {
     r"(^|\.)module\.": "data parallelism or DeepSpeed",
     r"_fsdp_wrapped_module\.": "FSDP",
@@ -59,10 +61,8 @@ class Update:
 def read(adapter: Adapter) -> SavedAdapter:
     from peft import load_peft_weights
 
-    path = adapter.folder / ADAPTER_CONFIG
-    settings = read_json(path)
-    if not isinstance(settings, dict):
-        raise refusal("adapter-unavailable", "it does not hold a JSON object", path)
+    settings = adapter.read_settings()
+    _refuse_unknown_settings(settings, adapter.source)
     try:
         tensors = dict(load_peft_weights(str(adapter.folder), device="cpu"))
     except Exception as error:
@@ -72,8 +72,24 @@ def read(adapter: Adapter) -> SavedAdapter:
     return SavedAdapter(adapter.source, settings, tensors)
 
 
+def _refuse_unknown_settings(settings: dict[str, Any], source: str) -> None:
+    """peft drops what it does not know. A newer peft also writes the options that are off."""
+    from peft import PEFT_TYPE_TO_CONFIG_MAPPING, LoraConfig
+
+    config_class = PEFT_TYPE_TO_CONFIG_MAPPING.get(str(settings.get("peft_type")), LoraConfig)
+    known = config_class.__dataclass_fields__.keys() | _INERT_SETTINGS
+    if unknown := [name for name, value in settings.items() if value and name not in known]:
+        message = f"{ADAPTER_CONFIG} sets {listing(unknown)}, which peft would ignore"
+        fix = (
+            "Upgrade peft, or merge the adapter with the tool that saved it. If a setting changes "
+            "nothing that the adapter computes, remove it from the file."
+        )
+        raise refusal("adapter-mismatch", message, source, fix=fix)
+
+
 def refuse_empty(saved: SavedAdapter) -> None:
-    if empty := sorted(key for key, tensor in saved.tensors.items() if not tensor.numel()):
+    """A sharded tensor is saved flat. AdaLoRA's layers of rank 0 keep their two axes."""
+    if empty := sorted(key for key, tensor in saved.tensors.items() if tensor.shape == (0,)):
         message = f"{len(empty)} of its {len(saved.tensors)} tensors are empty: {listing(empty)}"
         raise refusal(
             "adapter-damaged",
@@ -98,6 +114,4 @@ def refuse_unused(saved: SavedAdapter, unused: list[str], model: Any) -> None:
     refuse_wrapped(saved)
     count = f"{len(unused)} of its {len(saved.tensors)} tensors"
     message = f"{count} match nothing in {type(model).__name__}: {listing(sorted(unused))}"
-    only_vision = all(any(part in key for part in _VISION_PARTS) for key in unused)
-    fix = "Text never reaches the vision tower: remove these tensors from a copy of the adapter."
-    raise refusal("adapter-mismatch", message, saved.source, fix=fix if only_vision else None)
+    raise refusal("adapter-mismatch", message, saved.source)

@@ -150,7 +150,7 @@ def _check_scores(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[
         yield finding("low-mass", message)
 
     if verification := result.record.verification:
-        is_half = model.dtype in HALF_PRECISION or model.quantization
+        is_half = model.dtype in HALF_PRECISION or model.quantization or model.coarse_products
         tolerance = _VERIFY_TOLERANCE_IN_HALF if is_half else _VERIFY_TOLERANCE
         code = "verified" if verification.largest_difference <= tolerance else "unverified"
         yield finding(code, str(verification))

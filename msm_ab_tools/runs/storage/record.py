@@ -26,7 +26,15 @@ OWN_SCORER = "msmab"
 HF_BACKEND_NAMES = ("hf", "hf-auto", "huggingface")
 EXACT_BACKENDS = ("hf", OWN_SCORER)
 HALF_PRECISION = ("bfloat16", "float16")
-_HOW_IT_RAN = ("dtype", "softmax_dtype", "quantization", "strategy", "kernels", "served_model")
+_HOW_IT_RAN = (
+    "dtype",
+    "softmax_dtype",
+    "quantization",
+    "strategy",
+    "kernels",
+    "coarse_products",
+    "served_model",
+)
 
 
 class Place(NamedTuple):
@@ -72,6 +80,8 @@ class ModelInfo:
     adapter_pattern: str | None = None
     from_output: tuple[str, ...] = ()
     """The paths of the model and adapters relative to the output folder, which survive a move."""
+    coarse_products: bool = False
+    """Whether float32 was multiplied with fewer digits, as under TF32."""
     served_model: str | None = None
     """The `model` that a chat API's replies named."""
 

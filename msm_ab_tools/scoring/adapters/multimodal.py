@@ -4,13 +4,14 @@ A multimodal class keeps its text model under `language_model.`, and torch.compi
 it wraps under `_orig_mod.`.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import torch
 
-from msm_ab_tools.models.formats.saved import PREFIX, SavedAdapter
+from msm_ab_tools.models.formats.saved import OTHER_MEDIA, PREFIX, SavedAdapter
 
 _TEXT_MODEL = "language_model."
 _COMPILED = "_orig_mod."
@@ -48,7 +49,9 @@ def renamed_to_fit(config: Any, saved: SavedAdapter, model: Any) -> SavedAdapter
     if in_adapter and not in_model:
         start = in_adapter.partition(_TEXT_MODEL)[0]
         _retarget(config, model, {name: _nested(name, start) for name in names}, _text_only)
-        return _renamed(saved, _text_only)
+        # The text model's class has no vision tower, whose LoRAs could not change a score.
+        tensors = {k: v for k, v in saved.tensors.items() if not re.search(OTHER_MEDIA, k)}
+        return _renamed(replace(saved, tensors=tensors), _text_only)
     is_text_only = any(key.startswith(f"{PREFIX}model.layers.") for key in saved.tensors)
     if is_text_only and not in_adapter and f"model.{_TEXT_MODEL}layers" in names:
         text = [name for name in names if _TEXT_MODEL in name or not name.startswith("model.")]

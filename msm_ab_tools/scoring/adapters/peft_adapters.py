@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import re
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ _TOKEN_ROWS = ".trainable_tokens_delta"
 _INITS_THAT_KEEP_THE_BASE = ("gaussian", "eva", "orthogonal")
 # These change the base's weights at random, from data or by quantising, and do not save how.
 _UNREPEATABLE_INITS = ("pissa_niter", "corda", "astra", "loftq", "lora_ga")
+_GATE_OF_ONE_EXPERT = re.compile(r"\.experts\.\d+\.(gate_proj|w1)\.")
 
 
 def config_of(saved: SavedAdapter) -> Any:
@@ -57,7 +59,11 @@ def load(base: Any, config: Any, saved: SavedAdapter, *, weightless: bool) -> An
     elif _init_changes_base(config):  # PiSSA and OLoRA subtract their initial values from it.
         for name in target_modules(config, base, {name: name for name, _ in base.named_modules()}):
             unshare(base.get_submodule(name).weight, name)
+    if weightless and config.peft_type == "ADALORA" and config.rank_pattern:
+        # A mask cannot select from a tensor without values. So many indices give the same shape.
+        config.rank_pattern = {name: [1] * sum(kept) for name, kept in config.rank_pattern.items()}
     model = get_peft_model(base, config)
+    _refuse_misread_experts(model, saved)
     targets = _unshare_targets(model, saved)
     loaded = set_peft_model_state_dict(model, tensors)
 
@@ -100,8 +106,8 @@ def unwrap(model: Any, source: str, *, weightless: bool) -> tuple[Any, list[Upda
             continue
         below = layer.get_base_layer()
         is_linear = isinstance(below, torch.nn.Linear) and not hasattr(layer, "parameter_name")
-        is_lora = isinstance(layer, LoraLayer) and not getattr(layer, "lora_variant", None)
-        if is_linear and is_lora and not config.lora_bias:
+        is_lora = config.peft_type == "LORA" and not getattr(layer, "lora_variant", None)
+        if is_linear and is_lora and isinstance(layer, LoraLayer) and not config.lora_bias:
             a, b = (factor[_NAME].weight.data for factor in (layer.lora_A, layer.lora_B))
             updates.append(Update(name, a, b, layer.scaling[_NAME]))
             base.set_submodule(name, below)
@@ -115,6 +121,32 @@ def unwrap(model: Any, source: str, *, weightless: bool) -> tuple[Any, list[Upda
 def _init_changes_base(config: Any) -> bool:
     init = getattr(config, "init_lora_weights", None)
     return isinstance(init, str) and init.lower() not in ("", *_INITS_THAT_KEEP_THE_BASE)
+
+
+def _refuse_misread_experts(model: Any, saved: SavedAdapter) -> None:
+    """Refuse two older layouts of LoRAs on experts, which peft loads wrongly with no error."""
+    from peft.tuners.lora import ParamWrapper
+
+    fused = [m for m in model.modules() if isinstance(m, ParamWrapper) and m.num_experts > 1]
+    settings = saved.settings
+    # peft joins each expert's gate and up by doubling rank and alpha, which suits alpha / rank.
+    if fused and settings.get("use_rslora") and any(map(_GATE_OF_ONE_EXPERT.search, saved.tensors)):
+        message = "it has an rsLoRA for each expert, whose scale peft changes as it fuses them"
+        fix = (
+            "In adapter_config.json, set use_rslora to false and multiply lora_alpha by the square "
+            "root of r. That is the same adapter."
+        )
+        raise refusal("adapter-mismatch", message, saved.source, fix=fix)
+    # Before 0.19.1, peft exchanged inputs and outputs. Only a square weight hides that.
+    version = str(settings.get("peft_version") or "0.17")
+    for layer in fused if settings.get("target_parameters") else ():
+        # Experts that are stored inputs first, as in gpt-oss, were affected only in 0.19.0.
+        is_inputs_first = getattr(layer.get_base_layer(), "is_transposed", False)
+        affected = "0.19.0" if is_inputs_first else ("0.17", "0.18", "0.19.0")
+        if layer.in_features == layer.out_features and version.startswith(affected):
+            message = f"peft {version} saved the LoRA of {layer.parameter_name} transposed"
+            fix = "Merge it with the peft that saved it, and give the result as --model."
+            raise refusal("adapter-mismatch", message, saved.source, fix=fix)
 
 
 def _unshare_targets(model: Any, saved: SavedAdapter) -> list[torch.Tensor]:

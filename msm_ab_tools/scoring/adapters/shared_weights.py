@@ -61,3 +61,10 @@ def unshare_and_untie(module: Any, parameter: str, name: str) -> torch.Tensor:
 def is_tied(model: Any) -> bool:
     layers = model.get_input_embeddings(), model.get_output_embeddings()
     return getattr(layers[0], "weight", 0) is getattr(layers[1], "weight", 1)
+
+
+def correct_tie_setting(model: Any) -> None:
+    """If a config calls two separate layers tied, the harness and peft tie them again."""
+    if not is_tied(model):
+        model.config.tie_word_embeddings = False
+        model.config.get_text_config().tie_word_embeddings = False

@@ -24,7 +24,12 @@ from msm_ab_tools.models.formats.saved import (
 )
 from msm_ab_tools.scoring.adapters import low_rank, multimodal, peft_adapters
 from msm_ab_tools.scoring.adapters.continued import continued_stages
-from msm_ab_tools.scoring.adapters.shared_weights import QuantisedError, is_tied, shallow_copy
+from msm_ab_tools.scoring.adapters.shared_weights import (
+    QuantisedError,
+    correct_tie_setting,
+    is_tied,
+    shallow_copy,
+)
 from msm_ab_tools.scoring.adapters.vocabulary import embedding_and_output_names, resize_as_trained
 from msm_ab_tools.scoring.memory import loading_weights
 
@@ -102,7 +107,6 @@ class _Stack:
     ) -> None:
         self.notes: list[Finding] = []
         self._copy = self._model = shallow_copy(base)
-        self._was_tied = is_tied(base)
         self._updates: list[Update] = []
         self._weightless, self._map_keys = weightless, map_keys
         for saved in stack:
@@ -127,6 +131,10 @@ class _Stack:
             changed = self._add_tinker_export(saved)
         else:
             changed = self._add_peft_adapter(saved, embedding, output)
+        if saved.settings.get("lora_alpha") == 0 and saved.settings.get("peft_type") != "ADALORA":
+            message = "its lora_alpha is 0, which switches its LoRA off"
+            fix = "Unless it is meant as a control, set the lora_alpha that it was trained with."
+            self.notes.append(finding("adapter-doubtful", message, saved.source, fix=fix))
         if was_tied and output in changed and embedding not in changed:
             message = "the model ties its output layer to its embedding, and the adapter's LoRA"
             fix = (
@@ -179,9 +187,7 @@ class _Stack:
 
         low_rank.merge(filter(is_needed, self._updates), self._copy)
         self._updates = [update for update in self._updates if not is_needed(update)]
-        if self._was_tied and not is_tied(self._copy):  # peft reads the tie from the config.
-            for part in (self._copy.config, self._copy.config.get_text_config()):
-                part.tie_word_embeddings = False
+        correct_tie_setting(self._copy)
 
 
 @contextmanager
@@ -189,6 +195,8 @@ def _errors_as_refusals(saved: SavedAdapter, base: Any) -> Iterator[None]:
     try:
         # We refuse what peft only warns about.
         with warnings.catch_warnings(action="ignore"), loading_weights(saved.source):
+            # Other settings that match no layer show as tensors that are unused or do not fit.
+            warnings.filterwarnings("error", "The following alpha_pattern keys")
             yield
     except MsmAbError:
         raise

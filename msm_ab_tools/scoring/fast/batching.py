@@ -5,13 +5,20 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_MOST_ROWS_WITH_A_CACHE = 64
+TOKENS_PER_PASS_ON_CPU = 1024
+TOKENS_PER_PASS_ON_GPU = 8192
+
+_MOST_ROWS_WITH_A_CACHE = 128
 _CACHED_TOKENS_PER_NEW_ONE = 16
 
 
 def cost_of_a_pass(budget: int) -> int:
-    """Estimate a pass's fixed cost in tokens. Even a one-token pass reads every weight."""
-    return budget // 32
+    """Estimate a pass's fixed cost in tokens.
+
+    Even a one-token pass reads every weight. On a GPU it also launches thousands of kernels, which
+    we take to cost as much as a thousand tokens.
+    """
+    return budget // (8 if budget > TOKENS_PER_PASS_ON_CPU else 32)
 
 
 def most_rows(cached: int, budget: int) -> int:

@@ -48,7 +48,7 @@ def remembers(model: Any, length: int) -> bool:
 
 def _embeddings(config: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
     """Yield the kind and settings of each embedding. Each kind of layer may have its own."""
-    rope = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None) or {}
+    rope = getattr(config, "rope_parameters", None) or {}
     for settings in (rope, *rope.values()):
         if isinstance(settings, Mapping):
             yield str(settings.get("rope_type") or settings.get("type")), settings

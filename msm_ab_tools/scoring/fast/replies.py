@@ -1,7 +1,7 @@
 """Writing many replies in one batch, which is padded on the left."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import torch
 from transformers import DynamicCache
@@ -11,20 +11,28 @@ from msm_ab_tools.scoring.fast.prefixes import Tokens
 from msm_ab_tools.scoring.fast.strategies import Batches
 from msm_ab_tools.scoring.output_layer import as_input, logprobs_at
 
-Writer = Callable[[torch.Tensor], int | None]
-"""Takes the log-probabilities of a reply's next token. Returns its choice, or None to stop."""
+T = TypeVar("T")
 
 _MOST_TOKENS_REPLAYED = 8
 
 
-def write_in_one_batch(model: Any, replies: Sequence[tuple[Tokens, Writer]]) -> None:
-    """Run each prompt once, copy its cache for its replies, and drop rows as they finish."""
+def write_in_one_batch(
+    model: Any,
+    replies: Sequence[tuple[Tokens, T]],
+    write: Callable[[Sequence[T], torch.Tensor], list[int | None]],
+) -> None:
+    """Run each prompt once, copy its cache for its replies, and drop rows as they finish.
+
+    `write` takes the growing replies and a row of log-probabilities for each. It returns each
+    one's next token, or None to stop it.
+    """
     prompts = list(dict.fromkeys(prompt for prompt, _ in replies))
     width = max(map(len, prompts))
     ids = as_input(model, [[*[prompt[0]] * (width - len(prompt)), *prompt] for prompt in prompts])
     mask = as_input(model, [[0] * (width - len(prompt)) + [1] * len(prompt) for prompt in prompts])
     cache = DynamicCache(config=model.config)
-    growing = [(prompts.index(prompt), writer) for prompt, writer in replies]
+    rows = [prompts.index(prompt) for prompt, _ in replies]
+    growing = [reply for _, reply in replies]
     while True:
         scores = logprobs_at(
             model,
@@ -35,16 +43,16 @@ def write_in_one_batch(model: Any, replies: Sequence[tuple[Tokens, Writer]]) -> 
             position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :],
             **with_cache(model, cache),
         )
-        chosen = [(row, writer, writer(scores[row])) for row, writer in growing]
-        chosen = [(row, writer, token) for row, writer, token in chosen if token is not None]
+        written = zip(rows, growing, write(growing, scores[rows]), strict=True)
+        chosen = [(row, reply, token) for row, reply, token in written if token is not None]
         if not chosen:
             return
-        rows = [row for row, _, _ in chosen]
-        if rows != list(range(len(ids))):
-            cache.reorder_cache(as_input(model, rows))
-        growing = list(enumerate(writer for _, writer, _ in chosen))
-        ids = as_input(model, [[token] for _, _, token in chosen])
-        mask = torch.cat([mask[rows], torch.ones_like(ids)], dim=1)
+        kept, growing, tokens = map(list, zip(*chosen, strict=True))
+        if kept != list(range(len(ids))):
+            cache.reorder_cache(as_input(model, kept))
+        rows = list(range(len(kept)))
+        ids = as_input(model, tokens)[:, None]
+        mask = torch.cat([mask[kept], torch.ones_like(ids)], dim=1)
 
 
 def batched_replies(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
@@ -54,20 +62,16 @@ def batched_replies(model: Any, prompts: Sequence[Tokens], budget: int) -> Batch
     """
     last_scores: dict[Tokens, torch.Tensor] = {}
 
-    def replay(prompt: Tokens, start: int) -> Writer:
-        rest = iter(prompt[start:])
-
-        def write(scores: torch.Tensor) -> int | None:
-            last_scores[prompt] = scores
-            return next(rest, None)
-
-        return write
+    def replay(
+        growing: Sequence[tuple[Tokens, Iterator[int]]], scores: torch.Tensor
+    ) -> list[int | None]:
+        last_scores.update(zip((whole for whole, _ in growing), scores, strict=True))
+        return [next(rest, None) for _, rest in growing]
 
     replies = []
     for number, prompt in enumerate(prompts):
         start = max(1, len(prompt) - _MOST_TOKENS_REPLAYED + number % 4)
-        if number % 2:
-            replies.append((prompt[:start], replay(prompt[: start + 1], start)))
-        replies.append((prompt[:start], replay(prompt, start)))
-    write_in_one_batch(model, replies)
+        for whole in [prompt[: start + 1], prompt] if number % 2 else [prompt]:
+            replies.append((prompt[:start], (whole, iter(whole[start:]))))
+    write_in_one_batch(model, replies, replay)
     yield prompts, torch.stack([last_scores[prompt] for prompt in prompts])

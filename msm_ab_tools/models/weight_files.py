@@ -1,0 +1,57 @@
+"""Reading saved weights, and refusing a folder that offers two different sets of them."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msm_ab_tools.core.findings import refusal
+from msm_ab_tools.io.files import read_json
+
+WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+"""A model's weights or their index, in the order in which transformers looks for them."""
+
+KEEP_ONE = "Keep the weights that you mean, and move the others out of the folder."
+
+
+def list_shards(path: Path) -> set[Path]:
+    """The files that an index names, or the file itself if it is no index."""
+    if path.suffix != ".json":
+        return {path}
+    return {path.parent / shard for shard in read_json(path)["weight_map"].values()}
+
+
+def read_tensors(files: Iterable[Path], device: str = "cpu") -> dict[str, Any]:
+    """The files are mapped, so only what is used takes memory."""
+    from transformers.modeling_utils import load_state_dict
+
+    shards = (load_state_dict(str(file), map_location=device) for file in files)
+    return {key: tensor for shard in shards for key, tensor in shard.items()}
+
+
+def refuse_rival_weights(folder: Path, names: Iterable[str], code: str) -> None:
+    """The libraries load the first of these names that they find, even if another is newer.
+
+    Two formats of the same weights are ordinary, and so is an index whose shards are gone.
+    """
+    paths = [folder / name for name in names if (folder / name).is_file()]
+    for other in paths[1:]:
+        with suppress(Exception):  # A file that cannot be read may be the newer one.
+            first, second = list_shards(paths[0]), list_shards(other)
+            if first == second or not all(map(Path.is_file, second)):
+                continue
+            if _are_equal(read_tensors(first), read_tensors(second)):
+                continue
+        message = f"it holds both {paths[0].name} and {other.name}, which are not the same weights"
+        raise refusal(code, message, folder, fix=KEEP_ONE)
+
+
+def _are_equal(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    """The first format may leave out tied weights, or have a lower precision."""
+    shared = first.keys() & second.keys()
+    return bool(shared) and all(first[key].equal(second[key].to(first[key])) for key in shared)
