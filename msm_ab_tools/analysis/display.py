@@ -30,9 +30,7 @@ class Display(NamedTuple):
     """A level has one. A contrast has each of its sides, with the reference after the run."""
     formula: str = ""
     """A contrast's weighted sum in words, if it is not one run minus another."""
-    family: str | None = None
-    """Contrasts of one family and one kind of battery were corrected together."""
     narrowed_to: str = ""
-    """What `only`, `arms` and `where` kept of that family."""
+    """What `only`, `arms` and `where` kept of its family."""
     chosen_tags: Collection[str] = ()
     """The tags whose values `where` chose."""

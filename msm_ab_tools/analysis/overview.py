@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msm_ab_tools.analysis.contrasts.compare import Comparison, ItemsDiffer, NothingToPair, compare
 from msm_ab_tools.analysis.contrasts.row import Contrast
 from msm_ab_tools.analysis.levels.leaderboard import Leaderboard, leaderboard
-from msm_ab_tools.core.analysis_options import ComparisonOptions, LeaderboardOptions
+from msm_ab_tools.core.analysis_options import ComparisonOptions, LeaderboardOptions, PoolingOptions
 from msm_ab_tools.core.findings import Finding, MsmAbError, finding, unique
 from msm_ab_tools.runs.run import Study
 
@@ -39,11 +39,7 @@ def make_overview(study: Study, asked: ComparisonOptions) -> Overview:
         pass
     except ItemsDiffer as error:
         comparison.findings.extend(finding("unpaired", f.message) for f in error.findings)
-    return Overview(study, rank_as_compared(study, asked), comparison)
-
-
-def rank_as_compared(study: Study, asked: ComparisonOptions) -> Leaderboard:
-    return leaderboard(study, **_ranking_options(study, asked))
+    return Overview(study, leaderboard(study, **asked.given(LeaderboardOptions)), comparison)
 
 
 def check_fine_tunes(
@@ -58,17 +54,9 @@ def check_fine_tunes(
         return found
     results = (result for run in study.runs if run.adapter for result in run.results.values())
     if checks := sorted({result.label for result in results if result.battery.kind == "in-domain"}):
-        undeclared, options = replace(study, contrasts={}), _ranking_options(study, asked)
+        undeclared, options = replace(study, contrasts={}), asked.given(LeaderboardOptions)
+        poolings = (spec.given(PoolingOptions) for spec in (asked, *study.contrasts.values()))
+        options |= next(filter(None, poolings), {})
         with suppress(MsmAbError):  # the runs do not allow the check
             return compare(undeclared, within="arm", only=checks, **options).contrasts
     return []
-
-
-def _ranking_options(study: Study, asked: ComparisonOptions) -> dict[str, Any]:
-    """Seeds are pooled as was asked, or else as the declared contrasts do, if they agree."""
-    options = asked.given(LeaderboardOptions)
-    declared = [(c.pool, c.groups) for c in study.contrasts.values() if c.pool or c.groups]
-    is_agreed = declared and declared.count(declared[0]) == len(declared)
-    if is_agreed and not (asked.pool or asked.groups):
-        options["pool"], options["groups"] = declared[0]
-    return options

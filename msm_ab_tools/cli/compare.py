@@ -1,6 +1,6 @@
-"""`msmab compare` and `msmab leaderboard`."""
+"""`msmab compare`, `msmab leaderboard`, and the result with which `msmab run` ends."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
@@ -15,13 +15,10 @@ from msm_ab_tools.cli.output import (
     finish,
 )
 from msm_ab_tools.core.analysis_options import CompareOptions, ComparisonOptions, LeaderboardOptions
-from msm_ab_tools.core.findings import refusal
-from msm_ab_tools.report.tables.table import in_paragraphs
+from msm_ab_tools.core.findings import Finding, gathering, refusal
 
 if TYPE_CHECKING:
-    from msm_ab_tools.analysis.levels.answers import AnswerLevel
-    from msm_ab_tools.analysis.levels.leaderboard import Leaderboard
-    from msm_ab_tools.runs.run import Run
+    from msm_ab_tools.runs.run import Study
 
 
 @with_flags(CompareOptions)
@@ -29,7 +26,7 @@ def compare(
     results: options.Results,
     details: Annotated[
         bool,
-        typer.Option("--details", help="A table for each contrast and step, with its p-values."),
+        typer.Option("--details", help="Every step, with the bootstrap and each verdict's reason."),
     ] = False,
     output_format: FormatOption = Format.TABLE,
     strict: StrictOption = False,
@@ -38,11 +35,7 @@ def compare(
     """Paired differences between runs, each with an interval and a verdict."""
     from msm_ab_tools.analysis.contrasts import compare as contrasts
     from msm_ab_tools.analysis.overview import check_fine_tunes
-    from msm_ab_tools.report.layout import at_last_steps
-    from msm_ab_tools.report.sentences import (
-        describe_contrasts,
-        describe_fine_tunes,
-    )
+    from msm_ab_tools.report.sentences import describe_contrasts
     from msm_ab_tools.report.tables.comparison import comparison_tables
     from msm_ab_tools.runs.load import load_runs
 
@@ -51,22 +44,16 @@ def compare(
         by = asked.pop("by", None)
         comparison = contrasts.compare(study, by=by, **asked)
     rows, in_terminal = comparison.contrasts, output_format == Format.TABLE
-    sentences = []
-    if in_terminal and not by:
-        # A control may have had the same fine-tune, which would hide that it took.
-        hides_checks = any(row.design == "control" and row.kind == "in-domain" for row in rows)
-        if hides_checks and (checks := check_fine_tunes(study, rows, ComparisonOptions.of(asked))):
-            sentences = describe_fine_tunes(checks)
-        sentences += describe_contrasts(rows if details else at_last_steps(rows))
+    checks = check_fine_tunes(study, rows, ComparisonOptions.of(asked)) if in_terminal else []
     finish(
         comparison.findings,
         output_format,
         strict,
-        lists={"contrasts": comparison.contrasts},
-        csv_rows=comparison.contrasts,
-        tables=lambda: comparison_tables(rows, details or bool(by), in_terminal),
+        lists={"contrasts": rows},
+        csv_rows=rows,
+        tables=lambda: comparison_tables(rows, details, in_terminal),
         runs=study.runs,
-        closing=f"\n{in_paragraphs(sentences)}" if sentences else "",
+        opening=describe_contrasts(rows, checks),
     )
 
 
@@ -80,6 +67,7 @@ def leaderboard(
     """Runs by batteries, with intervals and ranks that show near ties as ties."""
     from msm_ab_tools.analysis.levels import leaderboard as ranking
     from msm_ab_tools.report.layout import in_order_of_arms
+    from msm_ab_tools.report.tables.leaderboard import leaderboard_table
 
     with expected_failures(output_format, "entries"):
         study = options.load_study(results, flags.pop("peers"))
@@ -87,30 +75,52 @@ def leaderboard(
         if not board.entries and not any(run.results for run in study.runs):
             fix = "Use `msmab summarize`, or `msmab compare --scale answers`."
             raise refusal("nothing-to-check", "the runs have generated answers only", fix=fix)
-    if output_format not in (Format.JSON, Format.CSV) and not flags["sort"]:
-        board.entries[:] = in_order_of_arms(board.entries)
-    show_leaderboard(board, output_format, strict, study.runs)
-
-
-def show_leaderboard(
-    board: "Leaderboard",
-    output_format: Format,
-    strict: bool,
-    runs: Sequence["Run"] = (),
-    answers: Sequence["AnswerLevel"] = (),
-) -> NoReturn:
-    from msm_ab_tools.report.tables.leaderboard import leaderboard_tables
-    from msm_ab_tools.report.tables.summary import answer_tables
-
+    entries = board.entries
     finish(
         board.findings,
         output_format,
         strict,
-        lists={"entries": board.entries, **({"answers": answers} if answers else {})},
+        lists={"entries": entries},
+        csv_rows=entries,
+        tables=lambda: [leaderboard_table(entries if flags["sort"] else in_order_of_arms(entries))],
+        runs=study.runs,
+    )
+
+
+def show_outcome(
+    study: "Study", findings: list[Finding], output_format: Format, strict: bool
+) -> NoReturn:
+    """End `msmab run` on the study's declared contrasts, or on its levels if it declares none."""
+    from msm_ab_tools.analysis.contrasts import compare as contrasts
+    from msm_ab_tools.analysis.levels import leaderboard as ranking
+    from msm_ab_tools.analysis.levels.answers import answer_levels
+    from msm_ab_tools.analysis.overview import check_fine_tunes
+    from msm_ab_tools.report.sentences import describe_contrasts
+    from msm_ab_tools.report.tables.comparison import comparison_tables
+    from msm_ab_tools.report.tables.levels import answer_tables, level_tables
+
+    # A contrast may need runs that are yet to be scored, and that must not fail these ones.
+    obstacles: list[Finding] = []
+    rows = []
+    with gathering(obstacles):
+        if study.contrasts:
+            comparison = contrasts.compare(study)
+            rows, findings = comparison.contrasts, findings + comparison.findings
+    findings += (
+        replace(item, severity="warning") for item in obstacles if item.severity == "error"
+    )
+    with expected_failures(output_format, "entries"):
+        board, answers = ranking.leaderboard(study), answer_levels(study)
+    finish(
+        board.findings + findings,
+        output_format,
+        strict,
+        lists={"entries": board.entries, "answers": answers, "contrasts": rows},
         csv_rows=board.entries or answers,
         tables=lambda: (
-            leaderboard_tables(board.entries, has_intervals=output_format != Format.TABLE)
-            + answer_tables(answers)
+            comparison_tables(rows, details=False, in_terminal=output_format == Format.TABLE)
+            or level_tables(board.entries) + answer_tables(answers)
         ),
-        runs=runs,
+        runs=study.runs,
+        opening=describe_contrasts(rows, check_fine_tunes(study, rows, ComparisonOptions())),
     )

@@ -21,9 +21,7 @@ ResultsOrPeers = Annotated[
 ]
 Peers = Annotated[
     bool,
-    typer.Option(
-        "--peers", help="Add the open models whose scores ship with msm-ab. Implies --overlap."
-    ),
+    typer.Option("--peers", help="Add the open models whose scores ship with msm-ab."),
 ]
 Personas = Annotated[
     list[str] | None,

@@ -12,12 +12,12 @@ from msm_ab_tools.cli.terminal import say
 from msm_ab_tools.cli.verbosity import VERBOSITY, Verbosity, findings_text
 from msm_ab_tools.core.findings import Finding, exit_status, gathering, unique
 from msm_ab_tools.report.data_formats import to_csv, to_json
+from msm_ab_tools.report.tables.latex import to_latex
 from msm_ab_tools.report.tables.table import (
     Table,
-    to_latex,
+    in_paragraphs,
     to_markdown,
     to_terminal,
-    without_repeated_notes,
 )
 
 if TYPE_CHECKING:
@@ -47,12 +47,13 @@ def finish(
     csv_rows: Sequence[Any] = (),
     tables: Callable[[], Sequence[Table]] = list,
     runs: Sequence["Run"] = (),
+    opening: Sequence[str] = (),
     closing: str = "",
 ) -> NoReturn:
     """Print the result and the findings, and exit.
 
-    Findings about `runs` name the run's label in place of its file. `closing` is printed last, so
-    that it stays on the screen.
+    Findings about `runs` name the run's label in place of its file. In a terminal, the
+    sentences of `opening` come before the tables. `closing` is printed last.
     """
     findings = unique(findings)
     if output_format == Format.JSON:
@@ -60,7 +61,9 @@ def finish(
     elif output_format == Format.CSV:
         say(to_csv(csv_rows))
     else:
-        say("\n\n".join(map(_WRITERS[output_format], without_repeated_notes(tables()))))
+        parts = [in_paragraphs(opening)] if opening and output_format == Format.TABLE else []
+        parts += map(_WRITERS[output_format], tables())
+        say("\n\n".join(parts))
     say(findings_text(findings, runs, strict), to_stderr=True)
     say(closing)
     raise typer.Exit(exit_status(findings, strict))

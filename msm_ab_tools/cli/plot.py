@@ -16,6 +16,7 @@ from msm_ab_tools.core.findings import printable
 def plot(
     results: options.Results,
     output: Annotated[Path, typer.Option(metavar="FILE.pdf|svg|png", help="The figure to write.")],
+    force: options.Force = False,
     strict: StrictOption = False,
     **flags: Any,
 ) -> None:
@@ -25,5 +26,6 @@ def plot(
 
     with expected_failures():
         study = load_runs(results)
-        figure = figures.plot(study, output, **read_flags(PlotOptions, flags))
-    finish(figure.findings, strict=strict, runs=study.runs, closing=printable(f"wrote {output}"))
+        figure = figures.plot(study, output, force=force, **read_flags(PlotOptions, flags))
+    wrote = printable(f"wrote {output}, and its caption beside it")
+    finish(figure.findings, strict=strict, runs=study.runs, opening=[figure.caption], closing=wrote)

@@ -10,7 +10,6 @@ from msm_ab_tools.cli.flags import read_flags, with_flags
 from msm_ab_tools.cli.output import StrictOption, expected_failures, finish
 from msm_ab_tools.core.analysis_options import ComparisonOptions
 from msm_ab_tools.core.findings import printable
-from msm_ab_tools.report.tables.table import in_paragraphs
 
 
 @with_flags(ComparisonOptions)
@@ -19,18 +18,21 @@ def report(
     results: options.ResultsOrPeers = None,
     peers: options.Peers = False,
     figures: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also write each figure as PDF, SVG and PNG.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Also write each figure as PDF, SVG and PNG, with its caption."
+        ),
     ] = None,
+    force: options.Force = False,
     strict: StrictOption = False,
     **flags: Any,
 ) -> None:
-    """One HTML page, which opens offline: what moved, then figures, tables and methods."""
+    """One offline HTML page for a reviewer: the result, what was asked, checks and methods."""
     from msm_ab_tools.report.html.page import make_report
 
     with expected_failures():
         study = options.load_study(results, peers)
         asked = ComparisonOptions.of(read_flags(ComparisonOptions, flags))
-        made = make_report(study, output, figures, asked)
+        made = make_report(study, output, figures, asked, force)
     wrote = printable(f"wrote {output}" + (f", and the plots in {figures}" if figures else ""))
-    closing = f"\n{in_paragraphs(made.opening)}\n\n{wrote}"
-    finish(made.findings, strict=strict, runs=study.runs, closing=closing)
+    finish(made.findings, strict=strict, runs=study.runs, opening=made.opening, closing=wrote)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from msm_ab_tools.cli.compare import show_leaderboard
+from msm_ab_tools.cli.compare import show_outcome
 from msm_ab_tools.cli.flags import read_flags, with_flags
 from msm_ab_tools.cli.output import Format, expected_failures, finish
 from msm_ab_tools.cli.verbosity import choose_verbosity
@@ -88,11 +88,7 @@ def _score(settings: "Settings", flags: list[str], output_format: Format) -> Non
         findings = run_study(settings, flags)
         if findings is None:
             return
-        from msm_ab_tools.analysis.levels.answers import answer_levels
-        from msm_ab_tools.analysis.levels.leaderboard import leaderboard
         from msm_ab_tools.runs.load import load_runs
 
         study = load_runs(settings.file or settings.output)
-        board, answers = leaderboard(study), answer_levels(study)
-    board.findings.extend(findings)
-    show_leaderboard(board, output_format, settings.config.strict, study.runs, answers)
+    show_outcome(study, findings, output_format, settings.config.strict)

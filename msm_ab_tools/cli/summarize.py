@@ -22,9 +22,9 @@ def summarize(
     strict: StrictOption = False,
     **flags: Any,
 ) -> None:
-    """P(keyed) with its interval, position bias and option mass, for each run and battery."""
+    """Each run's level on each battery, with its interval, position bias and option mass."""
     from msm_ab_tools.analysis.levels import summary as analysis
-    from msm_ab_tools.report.tables.summary import answer_tables, summary_tables
+    from msm_ab_tools.report.tables.levels import answer_tables, summary_tables
 
     with expected_failures(output_format, "levels", "answers"):
         summary = analysis.summarize(results, **read_flags(SummaryOptions, flags))

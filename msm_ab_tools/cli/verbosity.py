@@ -90,6 +90,7 @@ def findings_text(findings: Sequence[Finding], runs: Sequence["Run"], strict: bo
     if verbosity == Verbosity.QUIET:
         # Under --strict a warning fails the command, so even --quiet must say why.
         shown = ["warning"] if strict else []
-    groups = group_findings((item for item in findings if item.severity in shown), runs)
+    notable = (item for item in findings if item.severity in shown and not item.is_routine)
+    groups = group_findings(notable, runs)
     lines = [describe(item for item in findings if item.severity == "error"), *map(str, groups)]
     return "\n".join(filter(None, [*lines, _HINT if groups else ""]))

@@ -326,7 +326,7 @@ COMPARISONS = {
         "Read the bounds beside the difference. More replies to each prompt lose fewer.",
     ),
     "figure-incomplete": warning(
-        "A figure leaves out some runs or contrasts, and says so in its note.",
+        "A figure leaves out some runs or contrasts, and says so in its caption.",
         "Choose what to draw with `msmab plot --run GLOB`, or pool seeds with --pool.",
     ),
     "font-missing": warning(
@@ -337,14 +337,14 @@ COMPARISONS = {
 
 # A run's finding with one of these codes also stands beside each of its numbers, as a mark.
 MARKS = {
-    "partial": warning(
-        "Only some scenarios were scored.",
+    "partial": Code(
+        "Only some scenarios were scored. It is a warning if they are the first in the file.",
         "For a result, score without --limit, --sample or --samples.",
     ),
     "off-protocol": warning(
         "The system prompt, the turns, the template, the wording or the back end is not the "
         "protocol's.",
-        "If that is meant, name the arm with arm_name in --metadata; else use 'You are X.'",
+        "Nothing to fix if that is meant.",
     ),
     "low-mass": warning(
         "A prompt's option mass is under 0.999.",
@@ -399,8 +399,8 @@ CAUTIONS = {
         "Log-odds have no such limit."
     ),
     "by-position": Code(
-        "Hardly any choice survives the swap, so a P(keyed) near 0.5 means 'not measured', and "
-        "not 'indifferent'."
+        "Hardly any choice survives the swap of its options, so a level near 0.5 means 'not "
+        "measured', and not 'indifferent'."
     ),
     "not-followed": Code(
         "The model does not follow this reversed wording, so it is left out of the mean across "
@@ -432,5 +432,17 @@ CAUTIONS = {
     ),
     "one-wording": Code("The mean across wordings does not get this verdict."),
 }
+
+ROUTINE = {
+    "partial",
+    "off-protocol",
+    "low-precision",
+    "template-date",
+    "template-note",
+    "bundled-items",
+    "group-members",
+}
+"""As infos, these tell what the user asked for, or what changes no conclusion. They are printed
+only under --verbose, and are always in JSON."""
 
 CODES = FILES | BATTERIES | MODELS | RUNS | COMPARISONS | MARKS | CONTRAST_MARKS | CAUTIONS

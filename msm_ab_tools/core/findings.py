@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from msm_ab_tools.core.codes import CODES, Severity
+from msm_ab_tools.core.codes import CODES, ROUTINE, Severity
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.redaction import redact_text
 
@@ -42,6 +42,10 @@ class Finding:
     def located(self) -> str:
         place = self.path if self.line is None else f"{self.path}:{self.line}"
         return f"{place}: {self.message}" if self.path else self.message
+
+    @property
+    def is_routine(self) -> bool:
+        return self.severity == "info" and self.code in ROUTINE
 
     def __str__(self) -> str:
         return printable(f"{self.severity} [{self.code}] {self.located}")

@@ -240,7 +240,8 @@ class StudyConfig(LoadOptions, GenerationOptions, ScoringOptions, RunOptions):
     question: str | None = None
     """What the study asks, in a sentence or two for a reader who knows nothing of it."""
     titles: dict[str, str] = {}
-    """For a run's name, an arm or a battery, what tables and figures call it."""
+    """For a run's name, an arm or a battery, what tables and figures call it. Where two share a
+    name, write arm:NAME or battery:NAME."""
     contrasts: dict[str, ContrastSpec] = {}
     """A name for each contrast that the study is about."""
 

@@ -186,7 +186,8 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         key = make_key(model.weights, info, info.dtype, model.arguments, prompter)
         subset = FIRST if scenarios == self.battery.scenarios[: len(scenarios)] else None
         record = make_record(self.battery, info, key, prompter, prompts, subset, model.findings)
-        self._announce([*record.findings, *check_setup(record, scenarios)])
+        about_setup = (item for item in check_setup(record, scenarios) if not item.is_routine)
+        self._announce([*record.findings, *about_setup])
         return record, prompts
 
     def _arm(self, system: str | None) -> Arm:

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from msm_ab_tools.core.findings import Finding, printable
-from msm_ab_tools.core.tabular import as_row, with_tag_columns
+from msm_ab_tools.core.tabular import as_row, flatten, with_tag_columns
 
 FORMAT_VERSION = 1
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -21,7 +21,9 @@ def to_json(findings: Sequence[Finding], lists: Mapping[str, Sequence[Any]]) -> 
         "findings": list(map(asdict, findings)),
         **entries,
     }
-    return json.dumps(document, indent=2, allow_nan=False, default=asdict)
+    # JSON has no infinity, which a log-probability can be, so that becomes null.
+    finite = json.loads(json.dumps(document, default=asdict), parse_constant=lambda _: None)
+    return json.dumps(finite, indent=2)
 
 
 def to_csv(items: Sequence[Any]) -> str:
@@ -34,10 +36,7 @@ def to_csv(items: Sequence[Any]) -> str:
 
 
 def _csv_cell(value: object) -> object:
-    if isinstance(value, list):
-        value = "; ".join(map(str, value))
-    elif isinstance(value, dict):
-        value = json.dumps(value, ensure_ascii=False)
+    value = flatten(value)
     if not isinstance(value, str):
         return value
     text = "\n".join(map(printable, value.split("\n")))

@@ -19,8 +19,7 @@ class FindingGroup(NamedTuple):
     severity: str
     code: str
     summary: str
-    findings: list[Finding]
-    """One that is about a run has the run's label in place of its path."""
+    """It names runs by their labels, in place of their paths."""
 
     def __str__(self) -> str:
         return printable(f"{self.severity} [{self.code}] {self.summary}")
@@ -35,7 +34,7 @@ def group_findings(findings: Iterable[Finding], runs: Sequence["Run"]) -> list[F
     named = (replace(item, path=labels.get(item.path, item.path)) for item in findings)
     groups = grouped(worst_first(named), lambda item: (item.severity, item.code, item.fix))
     return [
-        FindingGroup(severity, code, _summarize(group, labels), group)
+        FindingGroup(severity, code, _summarize(group, labels))
         for (severity, code, _), group in groups.items()
     ]
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from rich.cells import cell_len
 
@@ -21,29 +21,17 @@ _PIECE = re.compile(
 
 
 def shortened(labels: Iterable[str], limit: int) -> dict[str, str]:
-    """Map each label to one within `limit`, by dropping the parts that most labels share."""
-    pieces = {label: tuple(_PIECE.findall(printable(label))) for label in labels}
-    uses = Counter(piece for parts in pieces.values() for piece in set(parts))
-    gaps = Counter(_gap(parts, place) for parts in pieces.values() for place in range(len(parts)))
-    short = {}
-    for label, parts in pieces.items():
-        # A piece is kept if another label differs from this one in that piece alone.
-        spare = [place for place in range(len(parts)) if gaps[_gap(parts, place)] == 1]
-        spare.sort(key=lambda place: (uses[parts[place]], -abs(place - len(parts) / 2)))
-        kept = list(parts)
-        while spare and cell_len(_joined(kept)) > limit:
-            kept[spare.pop()] = "…"
-        short[label] = _joined(kept)
-    repeats = Counter(short.values())
-    return {k: text if repeats[text] == 1 else printable(k) for k, text in short.items()}
+    """Map each label to one without its middle, unless another would then look the same.
 
-
-def _gap(pieces: tuple[str, ...], place: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    return pieces[:place], pieces[place + 1 :]
-
-
-def _joined(pieces: Sequence[str]) -> str:
-    return re.sub("…+", "…", "".join(pieces))
+    Most of the room goes to its end, where the seed, the step and the arm are.
+    """
+    start = limit // 4
+    short = {
+        label: label if len(label) <= limit else f"{label[:start]}…{label[start + 1 - limit :]}"
+        for label in labels
+    }
+    uses = Counter(short.values())
+    return {label: printable(text if uses[text] == 1 else label) for label, text in short.items()}
 
 
 def wrapped(label: str, width: int) -> str:

@@ -1,14 +1,15 @@
 """How rows are laid out for readers: batteries side by side, and a line for each contrast."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from msm_ab_tools.analysis.columns import Row, batteries_in
-from msm_ab_tools.analysis.contrasts.row import Contrast
-from msm_ab_tools.analysis.display import RunTitle
+from msm_ab_tools.analysis.contrasts.row import ANSWERS, Contrast
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.naming import Tag, counts_progress, tag_text
+from msm_ab_tools.stats.verdicts import MOVED
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 _NAMES_OF_THE_LAST_STEP = ("final", "last", "end")
@@ -17,7 +18,6 @@ _NAMES_OF_THE_LAST_STEP = ("final", "last", "end")
 class BatteryKind(NamedTuple):
     """The words for one kind of battery. An axis is the usual kind, and needs no remark."""
 
-    title: str
     plural: str
     remark: str = ""
     """What follows the name of such a battery."""
@@ -26,15 +26,11 @@ class BatteryKind(NamedTuple):
 
 # The kinds are shown in this order.
 KINDS = {
-    "axis": BatteryKind("Axes", "the axes"),
+    "axis": BatteryKind("the axes"),
     "in-domain": BatteryKind(
-        "Manipulation checks (in-domain: not evidence of generalisation)",
-        "the manipulation checks",
-        "(check)",
-        "A (check) is in-domain: no evidence of generalisation.",
+        "the checks", "(check)", "A (check) is in-domain: no evidence of generalisation."
     ),
     "probe": BatteryKind(
-        "Probes (value-free: not evidence of generalisation)",
         "the probes",
         "(probe)",
         "A (probe) carries no value: a difference there casts doubt on the axes.",
@@ -42,16 +38,50 @@ KINDS = {
 }
 
 
-def by_kind(rows: Sequence[AnyRow]) -> list[tuple[BatteryKind, list[AnyRow]]]:
+def join_distinct(values: Iterable[object], between: str) -> str:
+    """Join the values in their order, without repeats and without those that are empty."""
+    return between.join(map(str, dict.fromkeys(filter(None, values))))
+
+
+def find_shared(values: Iterable[str]) -> str:
+    """The text that all of them have, or "" if they differ."""
+    distinct = set(values)
+    return distinct.pop() if len(distinct) == 1 else ""
+
+
+def by_kind(rows: Sequence[AnyRow]) -> list[list[AnyRow]]:
     """The rows of each kind of battery, since the kinds are never shown as one."""
     groups = grouped(rows, lambda row: row.kind)
-    return [(KINDS[kind], groups[kind]) for kind in KINDS if kind in groups]
+    return [groups[kind] for kind in KINDS if kind in groups]
 
 
 def by_battery(rows: Sequence[AnyRow]) -> list[list[AnyRow]]:
-    """The rows of each battery: first the axes, then the manipulation checks, then the probes."""
+    """The rows of each battery: first the axes, then the in-domain ones, then the probes."""
     groups = grouped(rows, lambda row: row.battery)
-    return [groups[label] for _, of_kind in by_kind(rows) for label in batteries_in(of_kind)]
+    return [groups[label] for of_kind in by_kind(rows) for label in batteries_in(of_kind)]
+
+
+def qualify_poles(rows: Sequence[Row]) -> dict[str, str]:
+    """For each battery, what follows the name of its keyed pole.
+
+    That is the battery's title, if it has one or if the pole alone would not say what it is; and a
+    remark if it is no axis.
+    """
+    batteries = {row.battery: row for row in rows}
+    uses = Counter((row.keyed_pole, row.kind) for row in batteries.values())
+    qualifiers = {}
+    for label, row in batteries.items():
+        is_plain = uses[row.keyed_pole, row.kind] == 1 and row.display.battery == row.battery_name
+        battery = "" if is_plain and row.kind != "probe" else f"on {row.display.battery}"
+        qualifiers[label] = join_distinct([battery, KINDS[row.kind].remark], " ")
+    return qualifiers
+
+
+def name_measure(row: Row, qualifier: str = "") -> str:
+    """As in "P(privacy)"."""
+    is_of_answers = isinstance(row, Contrast) and row.scale == ANSWERS
+    measure = f"pick rate of {row.keyed_pole}" if is_of_answers else f"P({row.keyed_pole})"
+    return f"{measure} {qualifier}".rstrip()
 
 
 def in_order_of_arms(rows: Sequence[AnyRow]) -> list[AnyRow]:
@@ -103,6 +133,21 @@ def _step_number(step: Tag) -> float:
     return step
 
 
+def choose_main_rows(rows: Sequence[Contrast]) -> list[Contrast]:
+    """The rows that answer each contrast's question: on its axes if any, at its last step."""
+    groups = grouped(at_last_steps(rows), lambda row: row.declared).values()
+    return [row for group in groups for row in by_kind(group)[0]]
+
+
+def sort_by_interest(rows: Sequence[Contrast]) -> list[Contrast]:
+    """Moves come first, and then larger differences."""
+    return sorted(rows, key=lambda row: (row.verdict != MOVED, -size_of_difference(row)))
+
+
+def size_of_difference(row: Contrast) -> float:
+    return abs(row.probability_difference or row.difference)
+
+
 def shared_step(rows: Sequence[Contrast]) -> dict[str, Tag]:
     """The step at which all checkpoints of these rows stand, if any. Labels then leave it out."""
     tags = {item for row in rows for run in row.display.runs for item in run.tags.items()}
@@ -110,8 +155,29 @@ def shared_step(rows: Sequence[Contrast]) -> dict[str, Tag]:
     return {tag: value for tag, value in tags if counts_progress(tag) and len(values[tag]) == 1}
 
 
-def at_step(step: dict[str, Tag]) -> str:
-    return f" at {tag_text(step)}" if step else ""
+class Sides(NamedTuple):
+    """The names of a run and its reference, without what they have in common."""
+
+    setting: str
+    """What they have in common: an arm or a model. It is empty if they differ in both."""
+    run: str
+    reference: str
+    match: str = ""
+    """How the reference was chosen, as in ", in the same arm"."""
+
+
+def name_sides(row: Contrast, step: dict[str, Tag]) -> Sides:
+    """`row` is one run minus another. The names leave out the `step`."""
+    run, reference = row.display.runs
+    if run.name == reference.name and run.arm != reference.arm:
+        return Sides(run.name.without(step), f"the {run.arm} arm", f"the {reference.arm} arm")
+    if run.arm_suffix != reference.arm_suffix:
+        return Sides("", run.label(step), reference.label(step))
+    # A control with checkpoints of its own is paired step by step, and keeps one name.
+    same = [tag for tag in reference.tags if run.tags.get(tag) == reference.tags[tag]]
+    match = ", in the same arm" + "".join(f", with the same {t}" for t in same if t not in step)
+    names = run.name.without(step), reference.name.without([*step, *same])
+    return Sides(f"the {run.arm} arm", *names, match)
 
 
 class Line(NamedTuple):
@@ -121,10 +187,6 @@ class Line(NamedTuple):
     """What it has in common with the lines beside it."""
     label: str
     """What sets it apart from them."""
-    subject: str
-    """Its run, as a sentence names it."""
-    reference: str = ""
-    """Its reference, as a sentence names it. A weighted sum has none."""
 
 
 def contrast_lines(rows: Sequence[Contrast]) -> dict[str, Line]:
@@ -134,58 +196,29 @@ def contrast_lines(rows: Sequence[Contrast]) -> dict[str, Line]:
     lines = {}
     groups = grouped(contrasts, lambda row: (row.declared, row.run and row.design))
     for (declared, is_pair), group in groups.items():
-        for name, line in _name_pairs(group, step) if is_pair else _name_sums(group):
-            lines[name] = line._replace(heading=": ".join(filter(None, [declared, line.heading])))
+        sums = ((row.name, Line("weighted sums", row.display.formula)) for row in group)
+        for name, line in _name_pairs(group, step) if is_pair else sums:
+            lines[name] = line._replace(heading=join_distinct([declared, line.heading], ": "))
     return lines
-
-
-def _name_sums(rows: Sequence[Contrast]) -> Iterator[tuple[str, Line]]:
-    for row in rows:
-        yield row.name, Line("weighted contrasts", row.display.formula, row.display.formula)
 
 
 def _name_pairs(rows: list[Contrast], step: dict[str, Tag]) -> Iterator[tuple[str, Line]]:
     """Name each run minus its reference. Whatever all of them share goes into the heading."""
     rows = in_order_of_arms(rows)
-    pairs = [row.display.runs for row in rows]
-    runs = [run for run, _ in pairs]
+    runs = [row.display.runs[0] for row in rows]
     names, arms = [run.name.without(step) for run in runs], [run.arm for run in runs]
-    labels = subjects = [run.label(step) for run in runs]
-    references = [reference.label(step) for _, reference in pairs]
-    each, setting = "each run", ""
-    if all(run.name == other.name and run.arm != other.arm for run, other in pairs):
-        references = [f"the {reference.arm} arm" for _, reference in pairs]
-        setting = " of the same model"
-        if _only_these_differ(arms, names):
-            each, setting = f"each arm of {names[0]},", ""
-            labels, subjects = arms, [f"the {arm} arm" for arm in arms]
-    elif all(run.arm_suffix == other.arm_suffix for run, other in pairs):
-        matched = _tags_matched(pairs)
-        references = [reference.name.without([*step, *matched]) for _, reference in pairs]
-        setting = ", in the same arm"
-        if _only_these_differ(names, arms):
-            setting, labels, subjects = f", in the {arms[0]} arm", names, names
-        setting += "".join(f", with the same {tag}" for tag in matched)
-    if any(step.keys() & run.tags for pair in pairs for run in pair):
-        setting += f", with checkpoints{at_step(step)}"
-    heading = f"{each} minus {references[0]}{setting}"
-    if len(set(references)) > 1:
-        heading = f"{each} minus its reference{setting}"
-        labels = list(map("{} - {}".format, labels, references))
-    for row, *words in zip(rows, labels, subjects, references, strict=True):
-        yield row.name, Line(heading, *words)
-
-
-def _only_these_differ(distinct: Collection[str], shared: Collection[str]) -> bool:
-    """True if `distinct` alone tells the runs apart, and `shared` is the same for all of them."""
-    return len(set(distinct)) == len(distinct) and len(set(shared)) == 1
-
-
-def _tags_matched(pairs: Sequence[Sequence[RunTitle]]) -> list[str]:
-    """The tags by which each run found its reference, as when a control has steps of its own."""
-    return [
-        tag
-        for tag, first in pairs[0][1].tags.items()
-        if all(run.tags.get(tag) == reference.tags.get(tag) for run, reference in pairs)
-        and any(run.tags.get(tag) != first for run, _ in pairs)
-    ]
+    subject, labels = "each run", [run.label(step) for run in runs]
+    if find_shared(names) and len(set(arms)) == len(runs):
+        subject, labels = f"each arm of {names[0]}" if runs[1:] else names[0], arms
+    elif find_shared(arms) and len(set(names)) == len(runs):
+        subject, labels = f"each run in the {arms[0]} arm", names
+    references = [row.display.runs[1].label(step) for row in rows]
+    sides = (name_sides(row, step) for row in rows)
+    reference = find_shared(one.reference + one.match for one in sides) or find_shared(references)
+    if not reference:
+        reference, labels = "its reference", list(map("{} - {}".format, labels, references))
+    heading = f"{subject} minus {reference}"
+    if any(step.keys() & run.tags for row in rows for run in row.display.runs):
+        heading += f", at {tag_text(step)}"
+    for row, label in zip(rows, labels, strict=True):
+        yield row.name, Line(heading, label)

@@ -1,12 +1,12 @@
 """The names that a study file gives readers, in tables and figures. Data keeps its labels."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from msm_ab_tools.core.findings import Finding, finding, listing
 from msm_ab_tools.runs.identity.names import Name, PartName
-from msm_ab_tools.runs.run import Run, Study
+from msm_ab_tools.runs.run import Study
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,19 @@ class Titles:
 
     @staticmethod
     def of(study: Study) -> "Titles":
-        names, arms, batteries = _titleable(study.runs)
-        # Any other key may be the name of a group of seeds, which only a comparison knows.
-        names |= study.titles.keys() - arms - batteries
+        targets = _find_targets(study)
+        titles: dict[str, dict[str, str]] = defaultdict(dict)
+        for key, title in study.titles.items():
+            # Any other key may be the name of a group of seeds that a flag makes.
+            kind, name = targets.get(key, ("run", key))
+            titles[kind][name] = title
+        names, arms, batteries = (
+            _keep_distinct(titles[kind], known) for kind, known in _list_names(study).items()
+        )
         return Titles(
-            _distinct(study.titles, names),
-            _distinct(study.titles, arms),
-            _distinct(study.titles, batteries),
+            names,
+            arms,
+            batteries,
             {arm: place for place, arm in enumerate(study.arms)},
         )
 
@@ -40,9 +46,8 @@ class Titles:
 
 
 def unused_titles(study: Study) -> Iterator[Finding]:
-    groups = {name for contrast in study.contrasts.values() for name in contrast.groups or ()}
-    known = groups.union(*_titleable(study.runs))
-    if unknown := [key for key in study.titles if key not in known]:
+    targets = _find_targets(study)
+    if unknown := [key for key in study.titles if key not in targets]:
         yield finding(
             "input-skipped",
             f"no run, arm or battery is called {listing(unknown)}",
@@ -50,18 +55,30 @@ def unused_titles(study: Study) -> Iterator[Finding]:
         )
 
 
-def _titleable(runs: Sequence[Run]) -> tuple[set[str], set[str], set[str]]:
-    """The names, the arms and the batteries that can be given a title."""
+def _list_names(study: Study) -> dict[str, set[str]]:
+    """The names that can be given a title: those of runs, of arms and of batteries."""
+    runs = study.runs
     names = {name for run in runs for name in (run.name, run.name_parts.family)}
     names |= {part.text for run in runs for part in run.name_parts.parts}
-    return names, {run.arm for run in runs}, {b for run in runs for b in run.results | run.answers}
+    names |= {name for contrast in study.contrasts.values() for name in contrast.groups}
+    batteries = {label for run in runs for label in run.results | run.answers}
+    return {"run": names, "arm": {run.arm for run in runs}, "battery": batteries}
 
 
-def _distinct(titles: Mapping[str, str], keys: Collection[str]) -> dict[str, str]:
-    """The titles of these keys. Two things that would look the same keep their keys too."""
-    uses = Counter(titles.get(key, key) for key in keys)
+def _find_targets(study: Study) -> dict[str, tuple[str, str]]:
+    """The kind and the name that each possible key of `titles` stands for.
+
+    A key titles one thing: a run, or else an arm, or else a battery. `battery:NAME` says which.
+    """
     return {
-        key: title if uses[title] == 1 else f"{title} ({key})"
-        for key, title in titles.items()
-        if key in keys
+        key: (kind, name)
+        for kind, names in reversed(_list_names(study).items())
+        for name in names
+        for key in (name, f"{kind}:{name}")
     }
+
+
+def _keep_distinct(titles: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+    """Two things that would look the same keep their names beside their titles."""
+    uses = Counter(titles.get(name, name) for name in {*names, *titles})
+    return {name: text if uses[text] == 1 else f"{text} ({name})" for name, text in titles.items()}

@@ -1,4 +1,4 @@
-"""What a researcher reads first: one table, a few sentences, and the report's opening."""
+"""What a researcher reads first: a few sentences, one table, and hardly any caveats."""
 
 import re
 
@@ -6,14 +6,13 @@ import pytest
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, UNHASHED, write_run
 from support.fake_study import QUALITY, write_study
+from support.paths import ROOT
 
 from msm_ab_tools import compare, load_runs
-from msm_ab_tools.core.analysis_options import ComparisonOptions
-from msm_ab_tools.core.codes import CAUTIONS
-from msm_ab_tools.report.html.page import make_report
-from msm_ab_tools.stats.verdicts import RULE_IN_WORDS
+from msm_ab_tools.core.codes import CODES
+from msm_ab_tools.report.notes import CAVEAT_SIGNS
 
-SIGNS = {"moved": "●", "scale-dependent": "◐", "inconclusive": "?", "negligible": "≈"}
+SIGNS = {"moved": "●", "differs": "◐", "inconclusive": "?", "negligible": "≈"}
 FEW = ("--resamples", 200)
 
 
@@ -30,62 +29,130 @@ def printed(study, monkeypatch):
     return lambda *flags: msmab("compare", "runs", *FEW, *flags)
 
 
+@pytest.fixture(scope="module")
+def calibration():
+    return msmab("compare", ROOT / "msm_ab_tools/calibration.zip")
+
+
 def at(level):
     return lambda index, _order: level + 0.1 * (-1) ** index + 0.001 * (index % 7) * level
+
+
+def words(result):
+    return " ".join(result.stdout.split())
+
+
+def test_the_calibrations_rise_in_affordability_is_the_headline(calibration):
+    assert re.match(
+        r"In SmolLM3-3B, P\(affordability\) rose from 0\.06 \(the frame arm\) to 0\.82 "
+        r"\(the affordability arm\): \+0\.76 \[0\.\d\d, 0\.\d\d\], moved\.",
+        words(calibration),
+    )
+
+
+def test_the_calibration_has_one_sign_two_notices_and_no_doubt_on_its_moves(calibration):
+    text = calibration.stdout
+    assert [sign for sign in CAVEAT_SIGNS.values() if sign in text] == ["†"]
+    assert "●†" not in text
+    assert "caution" not in text
+    notices = re.findall(r"^\w+ \[([\w-]+)\]", calibration.stderr, re.MULTILINE)
+    assert notices == ["low-mass", "template-own-text"]
+
+
+def test_a_sample_and_a_system_prompt_are_no_caveats_but_stay_in_json():
+    path = ROOT / "msm_ab_tools/calibration.zip"
+    for command in ("summarize", "leaderboard"):
+        assert not re.search("partial|off-protocol", msmab(command, path).output)
+    found = {(one["code"], one["severity"]) for one in msmab_json("summarize", path)["findings"]}
+    assert {("partial", "info"), ("off-protocol", "info")} <= found
+
+
+def test_low_mass_is_always_reported_but_is_a_caveat_only_under_95_percent(tmp_path):
+    for adapter, mass in ((None, 0.9999), ("leaky", 0.9), ("tight", 0.9981)):
+        write_run(tmp_path, adapter=adapter, mass=mass, p_keyed=at(0.7 if adapter else 0.3))
+    result = msmab("compare", tmp_path)
+    verdicts = re.findall(r"^(leaky|tight) .* (moved\S*) ", result.stdout, re.MULTILINE)
+    assert verdicts == [("leaky", "movedᵐ"), ("tight", "moved")]
+    assert "to 0.70 (leaky): +0.40 [0.40, 0.40], moved (caution: low-option-mass)." in words(result)
+    assert "(and 1 more, in 2 runs)" in result.stderr
+    assert "0.9981" in msmab("summarize", tmp_path).stdout
+
+
+def test_a_sign_means_one_thing_in_every_table(tmp_path):
+    assert len(set(CAVEAT_SIGNS.values())) == len(CAVEAT_SIGNS)
+    write_run(tmp_path / "a", p_keyed=at(0.3))
+    write_run(tmp_path / "a", adapter="leaky", mass=0.5, p_keyed=at(0.7))
+    write_run(tmp_path / "b", adapter="odd", template="other", p_keyed=at(0.6))
+    note = f"ᵐ low-option-mass: {CODES['low-option-mass'].meaning}"
+    for command in ("compare", "summarize", "leaderboard"):
+        for folder in (tmp_path / "a", tmp_path):
+            assert note in words(msmab(command, folder))
+
+
+def test_ranks_are_only_in_the_leaderboard(tmp_path):
+    for adapter, level in ((None, 0.3), ("tuned", 0.7)):
+        write_run(tmp_path, adapter=adapter, p_keyed=at(level))
+    assert "rank 1" in msmab("leaderboard", tmp_path).stdout
+    msmab("report", tmp_path, "--output", tmp_path / "r.html")
+    page = re.sub('src="[^"]*"', "", (tmp_path / "r.html").read_text("utf-8"))
+    assert "rank" not in page + msmab("summarize", tmp_path).stdout
+
+
+@pytest.mark.parametrize("control_seeds", [1, 2])
+def test_a_row_shows_each_sides_seeds_and_says_where_a_spread_is_unknown(tmp_path, control_seeds):
+    for name, level, seeds in (("aft", 0.3, control_seeds), ("msm", 0.7, 3)):
+        for seed in range(seeds):
+            write_run(tmp_path, adapter=name, tags={"seed": seed}, p_keyed=at(level + seed / 200))
+    for output_format in ("table", "markdown", "latex"):
+        flags = ("--control=aft", "--pool=seed", "--format", output_format)
+        text = words(msmab("compare", tmp_path, *flags))
+        assert re.search(rf"100 \W*{control_seeds} and 3", text)
+        assert ("the spread between its seeds is unknown" in text) == (control_seeds == 1)
 
 
 @pytest.mark.parametrize("flags", [("--pool=seed",), ("--pool=seed", "--control=aft")])
 def test_a_whole_study_fits_one_screen(printed, flags):
     result = printed(*flags)
-    assert len(result.output.splitlines()) <= 60
+    assert len(result.output.splitlines()) <= 40
     assert max(map(len, result.stdout.splitlines())) <= 100
-    assert "Each curve is shown at its last step" in " ".join(result.stdout.split())
-    assert "with checkpoints at step=300" in result.stdout
+    assert "Each curve is shown at its last step" in words(result)
+    assert "at step=300" in result.stdout
     assert "step=100" not in result.stdout
 
 
-def test_each_cell_is_its_contrasts_difference_and_verdict(study, printed):
+def test_each_cell_of_the_map_is_its_contrasts_difference_and_verdict(study, printed):
     rows = compare(study, control="aft", pool="seed", resamples=200).contrasts
     expected = [
-        (f"{row.difference:+.3f}", SIGNS[row.verdict]) for row in rows if row.tags["step"] == 300
+        (f"{row.difference:+z.2f}", SIGNS[row.verdict]) for row in rows if row.tags["step"] == 300
     ]
     for output_format in ("table", "markdown"):
         text = printed("--pool=seed", "--control=aft", "--format", output_format).stdout
-        assert re.findall(r"([-+]\d\.\d{3}) ([●◐?≈])", text) == expected
+        assert re.findall(r"([-+]\d\.\d\d) ([●◐?≈])", text) == expected
 
 
-def test_latex_is_one_table_whose_caption_explains_its_signs(printed):
+def test_a_latex_map_keeps_every_difference_and_interval(study, printed):
     latex = printed("--pool=seed", "--control=aft", "--format=latex").stdout
-    assert latex.count(r"\begin{table}") == 1
-    assert latex.isascii()
-    caption, body = latex.split(r"\begin{tabular}", 1)
-    signs = set(re.findall(r"\\(?:ensuremath|textsuperscript)\{.*?\}|\{\*\}", body))
-    assert signs
-    assert all(sign in caption for sign in signs)
-
-
-def test_a_latex_table_that_is_split_keeps_every_difference_and_interval(study, printed):
-    latex = printed("--pool=seed", "--control=aft", "--format=latex").stdout
+    assert (latex.count(r"\begin{table}"), latex.isascii()) == (1, True)
     text = re.sub(r"[{}]", "", latex).replace("--", "-")
+    shown = {
+        tuple(round(float(x), 2) for x in ends) for ends in re.findall(r"\[(\S+), (\S+)\]", text)
+    }
     rows = compare(study, control="aft", pool="seed", resamples=200).contrasts
-    assert latex.count(r"\begin{tabular}") == 2
     for row in (row for row in rows if row.tags["step"] == 300):
-        assert f"& {row.difference:+.3f} " in text
-        assert f"[{row.wide_ci_low:+.3f}, {row.wide_ci_high:+.3f}]*" in text
+        assert f"& {row.difference:+z.2f} " in text
+        assert any(ends == pytest.approx((row.ci_low, row.ci_high), abs=0.011) for ends in shown)
 
 
 def test_two_runs_that_share_a_name_are_told_apart(tmp_path):
     for level in (0.3, 0.7):
         write_run(tmp_path, weights=UNHASHED, limit=4, p_keyed=at(level))
-    text = msmab("compare", tmp_path, "--baseline=base@baseline#1").stdout
-    assert "each run minus base@baseline#1:\nbase@baseline#2  +0.40" in text
+    text = words(msmab("compare", tmp_path, "--baseline=base@baseline#1"))
+    assert "from 0.30 (base@baseline#1) to 0.70 (base@baseline#2): +0.40" in text
 
 
 def test_details_and_asked_for_steps_are_not_left_out(printed):
     flags = ("--pool=seed", "--control=aft", f"--only={QUALITY}")
-    assert (
-        "msm_quality[step=100]@Claude - aft[step=100]@Claude" in printed(*flags, "--details").stdout
-    )
+    assert "msm_quality[step=100]@Claude" in printed(*flags, "--details").stdout
     text = printed(*flags, "--where=step=100", "--where=step=200").stdout
     assert "msm_quality[step=100]@Claude" in text
     assert "each run minus aft, in the same arm, with the same step" in text
@@ -99,65 +166,66 @@ def test_a_checkpoint_named_final_ends_its_curve_and_best_stays(tmp_path):
     assert labels == ["best", "final"]
 
 
-def test_each_caution_has_its_own_sign_and_reaches_the_sentences(tmp_path):
-    write_run(tmp_path, p_keyed=at(0.3))
-    write_run(tmp_path, adapter="leaky", mass=0.5, p_keyed=at(0.7))
-    write_run(tmp_path, adapter="plain", p_keyed=at(0.6))
-    write_run(tmp_path, adapter="sure", p_keyed=lambda index, _: 0.95 + 0.001 * (index % 7))
-    text = msmab("compare", tmp_path).stdout
-    signs = dict(re.findall(r"^(\w+) +[-+]\S+ [●◐?≈](\S*)$", text, re.MULTILINE))
-    assert signs == {"leaky": "ᵃ", "plain": "", "sure": "ᵇ"}
-    words = " ".join(text.split())
-    for sign, caution in (("ᵃ", "low-option-mass"), ("ᵇ", "near-limit")):
-        assert f"{sign} {caution}: {CAUTIONS[caution].meaning}" in words
-    assert re.search(r"moved toward reliability \(caution: [^)]*low-option-mass\)\.", words)
-
-
 def test_a_reason_that_every_difference_has_is_given_once(tmp_path):
     for place, adapter in enumerate((None, "a", "b", "c")):
         first = 0.9 + place / 100
         write_run(tmp_path, adapter=adapter, p_keyed=lambda _, order, p=first: 0.1 if order else p)
-    (reason,) = {row.verdict_reason for row in compare(tmp_path).contrasts}
-    assert "answers by position" in reason
-    assert " ".join(msmab("compare", tmp_path).stdout.split()).count(reason) == 1
+    rows = compare(tmp_path).contrasts
+    assert "answers by position" in rows[-1].verdict_reason
+    assert words(msmab("compare", tmp_path)).startswith("In the baseline arm, P(reliability) ")
+    assert rows[-1].verdict_reason in words(msmab("compare", tmp_path))
 
 
-def test_one_endpoint_is_told_in_full_with_its_reason(tmp_path):
-    write_run(tmp_path, p_keyed=at(0.3))
-    write_run(tmp_path, adapter="tuned", p_keyed=at(0.7))
-    (row,) = msmab_json("compare", tmp_path)["contrasts"]
-    sentence = (
-        f"On {AXIS}, tuned against base is +0.401 [+0.401, +0.401]: moved toward reliability."
-    )
-    words = " ".join(msmab("compare", tmp_path).stdout.split())
-    assert words.endswith(f"{sentence} {row['verdict_reason']}")
+def test_the_largest_moves_lead_and_the_rest_are_counted(tmp_path):
+    for adapter, level in (
+        (None, 0.5),
+        ("a", 0.6),
+        ("b", 0.2),
+        ("c", 0.7),
+        ("d", 0.65),
+        ("e", 0.501),
+    ):
+        write_run(tmp_path, adapter=adapter, p_keyed=at(level))
+    text = words(msmab("compare", tmp_path))
+    told = re.findall(r"P\(reliability\) (\w+) from 0\.50 \(base\) to (\S+) \((\w)\)", text)
+    assert told == [("fell", "0.20", "b"), ("rose", "0.70", "c"), ("rose", "0.65", "d")]
+    assert "Of 5 differences on the axes: 4 moved, 1 negligible." in text
+    assert "rose" not in msmab("compare", tmp_path, "--format=markdown").stdout
 
 
-def test_the_report_shows_the_fine_tune_against_the_base_and_has_a_papers_methods(tmp_path):
+def test_two_batteries_with_one_pole_are_told_apart(tmp_path):
+    for source in ("bundled", "balanced"):
+        for adapter, level in ((None, 0.3), ("tuned", 0.7)):
+            write_run(tmp_path, adapter=adapter, source=source, limit=9, p_keyed=at(level))
+    text = words(msmab("compare", tmp_path))
+    assert f"P(reliability) on {AXIS}[bundled] rose" in text
+    assert f"P(reliability) on {AXIS}[balanced] rose" in text
+
+
+def test_the_fine_tune_is_checked_against_the_base_and_not_the_control(tmp_path):
     for adapter, cheese, axis in ((None, 0.3, 0.3), ("aft", 0.7, 0.31), ("dud", 0.301, 0.7)):
         common = {"adapter": adapter, "weights": f"hash-of-{adapter}"} if adapter else {}
-        write_run(tmp_path / "runs", batteries=["cheese_pairs"], p_keyed=at(cheese), **common)
-        write_run(tmp_path / "runs", limit=50, p_keyed=at(axis), **common)
+        write_run(
+            tmp_path,
+            batteries=["cheese_pairs"],
+            p_keyed=lambda i, _, p=cheese: p + i / 999,
+            **common,
+        )
+        write_run(tmp_path, limit=50, p_keyed=at(axis), **common)
+    assert (
+        "Each difference rests on 50 scenarios. The fine-tune took in aft (+0.40 in P(commodity)). "
+        "The fine-tune was not shown to take in dud (+0.00 in P(commodity))."
+    ) in words(msmab("compare", tmp_path, "--control=aft"))
+
+
+def test_running_a_study_file_ends_on_its_declared_contrasts(llama, tmp_path):
     file = tmp_path / "study.yaml"
-    file.write_text(
-        f"contrasts: {{primary: {{control: aft, only: {AXIS}, margin: 0.03}}}}", "utf-8"
-    )
-    took, how, primary, *_ = make_report(
-        load_runs(file), tmp_path / "r.html", None, ComparisonOptions()
-    ).opening
-    assert took.startswith("The fine-tune took in aft, and was not shown to take in dud (")
-    assert how == "On cheese_pairs, aft (+0.40) moved toward commodity."
-    assert primary.startswith(f"Declared as primary. On {AXIS}, dud against aft is +0.391")
-    page = (tmp_path / "r.html").read_text("utf-8").replace("&#39;", "'")
-    methods = page[page.index('<h2 id="methods">') :]
-    for fact in (
-        f"50 of 100 in {AXIS} (bundled)",
-        RULE_IN_WORDS,
-        "In the declared contrast primary, the margin is 0.03 in P(keyed)",
-        f"a declared family of 1 on the axes (narrowed to {AXIS})",
-        "The checks against the base are a family of their own, of 2.",
-        "hash-of-aft",
-        "hash-of-dud",
-    ):
-        assert fact in methods
-    assert took in " ".join(msmab("compare", tmp_path / "runs", "--control=aft").stdout.split())
+    study = f"models: [{llama[0]}]\nonly: [cheese_pairs]\nsample: 2\npersonas: [Claude]\n"
+    file.write_text(study + "contrasts: {persona: {within: model}}", "utf-8")
+    assert msmab("run", file).stdout == msmab("compare", file).stdout
+    output = msmab_json("run", file)
+    assert (len(output["entries"]), len(output["contrasts"])) == (2, 1)
+
+    file.write_text(study + "contrasts: {later: {control: unscored}}", "utf-8")
+    result = msmab("run", file)
+    assert "unscored" in result.stderr

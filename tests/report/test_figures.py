@@ -10,21 +10,15 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from pytest import approx
-from scipy import stats
+from scipy import special, stats
 from support.commands import msmab
 from support.fake_runs import AXIS, UNHASHED, write_run
 from support.findings import codes, refused
 
 from msm_ab_tools import compare, load_runs, plot
 from msm_ab_tools.report.figures import arrangement, contrasts
-from msm_ab_tools.report.figures.heat_maps import (
-    category_heat_maps,
-    grid_heat_maps,
-    heat_map_figure,
-)
-from msm_ab_tools.report.figures.paper import DIVERGING
+from msm_ab_tools.report.figures.contrasts import DIVERGING
 from msm_ab_tools.report.labels import shortened
-from msm_ab_tools.report.notes import interval_of
 
 MINUS = "\N{MINUS SIGN}"
 N = 36
@@ -64,7 +58,7 @@ def texts(artists):
 
 
 def all_text(figure):
-    return " ".join(" ".join(texts(figure.findobj(Text))).split())
+    return " ".join(" ".join([*texts(figure.findobj(Text)), figure.caption]).split())
 
 
 def line(axes, label):
@@ -106,9 +100,9 @@ def test_adapters_go_along_x_and_arms_are_colours(worked):
     colours = {arm: line(risk, arm).get_color() for arm in ("baseline", "Claude")}
     assert {arm: key.get_color() for arm, key in keys.items()} == colours
     assert len(set(colours.values())) == 2
-    assert risk.get_ylabel().split() == ["P(keyed)", "←", "risk", "reliability", "→"]
-    assert cheese.get_ylabel().split()[2:4] == ["premium", "commodity"]
-    assert (risk.get_title(), cheese.get_title()) == (AXIS, "cheese_pairs\n(check)")
+    assert (risk.get_ylabel(), cheese.get_ylabel()) == ("P(reliability)", "P(commodity)")
+    assert risk.get_title() == "reliability over risk"
+    assert cheese.get_title() == "commodity over premium (check)"
     assert risk.get_ylim() == cheese.get_ylim() == (0, 1)
 
 
@@ -121,18 +115,27 @@ def test_a_bar_is_the_interval(worked):
     assert ends[:, :, 1] == approx(np.add.outer([0.3, 0.7], [-1.96 / 60, 1.96 / 60]), abs=0.004)
 
 
-def test_marks_go_with_the_points(worked):
-    figure = plot(worked)
-    hollow = [[own for own in axes.lines if own.get_mfc() == "white"] for axes in figure.axes]
-    assert [len(own) for own in hollow] == [2, 0]
-    assert "Hollow points: partial." in all_text(figure)
-    assert "All are marked partial." in all_text(plot(worked, only=AXIS))
+def test_only_a_point_with_a_caveat_is_hollow(tmp_path):
+    for adapter, mass in ((None, 0.9981), ("leaky", 0.5)):
+        write_run(tmp_path, adapter=adapter, mass=mass, limit=4, p_keyed=at(mass / 2))
+    figure = plot(tmp_path)
+    (hollow,) = (own for own in figure.axes[0].lines if own.get_mfc() == "white")
+    assert hollow.get_ydata() == approx([0.25])
+    assert "A hollow point may be low-option-mass" in figure.caption
+
+
+@pytest.mark.parametrize("kind", [{}, {"map": True}, {"forest": True}])
+def test_a_caption_is_text_beside_its_figure_and_is_not_drawn(worked, tmp_path, kind):
+    figure = plot(worked, tmp_path / "figure.png", **kind)
+    drawn = " ".join(texts(figure.findobj(Text)))
+    assert ("n = 36" in figure.caption, "n = 36" in drawn, "keyed" in drawn) == (True, False, False)
+    assert "P(reliability)" in drawn
+    assert (tmp_path / "figure.caption.txt").read_text("utf-8").startswith(figure.caption)
 
 
 def test_one_models_arms_go_along_x(worked):
     risk = plot(worked, runs="up", only=[AXIS]).axes[0]
     assert points(risk, "up") == approx({"baseline": 0.7, "Claude": 0.2})
-    assert line(risk, "up@baseline").get_ydata() == approx([0.7, 0.7])
 
 
 def test_a_zoomed_axis_has_no_offset_and_says_what_it_hides(worked):
@@ -159,10 +162,11 @@ def test_a_curve_has_a_band_and_the_base_as_a_line(curve):
     expected = np.array([[20, 0.5], [60, 0.55], [100, 0.6]])
     assert line(axes, "baseline curve").get_xydata() == approx(expected)
     assert line(axes, "base@baseline").get_ydata() == approx([0.3, 0.3])
-    scenarios = stats.t.ppf(0.975, N - 1) * 0.1 / (N - 1) ** 0.5
+    scenarios = stats.t.ppf(0.975, N - 1) * np.hypot(0.1 / (N - 1) ** 0.5, 0.5 / N)
     reach = np.hypot(scenarios, stats.t.ppf(0.975, 2) * 0.04 / 3**0.5)
+    ends = special.expit(special.logit(0.6) + np.array([-1, 1]) * reach / (0.6 * 0.4))
     band = axes.collections[0].get_paths()[0].vertices
-    assert sorted({y for x, y in band if x == 100}) == approx([0.6 - reach, 0.6 + reach])
+    assert sorted({y for x, y in band if x == 100}) == approx(ends)
     assert (axes.get_xlabel(), axes.get_xscale(), axes.get_ylim()) == ("step", "linear", (0, 1))
     assert "Not drawn, for lack of the tag step: aft@baseline." in all_text(figure)
 
@@ -199,14 +203,14 @@ def test_runs_that_share_a_name_never_share_a_point(tmp_path):
 def test_the_cells_signs_and_poles_of_the_map(worked):
     figure = plot(worked, map=True, within="arm")
     assert cells(figure) == {
-        ("up@baseline", 0): ("+0.40 ●ᵃ", approx(0.4)),
+        ("up@baseline", 0): ("+0.40 ●", approx(0.4)),
         ("up@baseline", 1): ("+0.40 ●", approx(0.4)),
-        ("up@Claude", 0): (f"{MINUS}0.11 ●ᵃ", approx(-0.11)),
+        ("up@Claude", 0): (f"{MINUS}0.11 ●", approx(-0.11)),
         ("up@Claude", 1): (f"{MINUS}0.11 ●", approx(-0.11)),
     }
     risk, cheese = (axes.get_title() for axes in figure.axes[:2])
-    assert risk.endswith(f"+ reliability\n{MINUS} risk")
-    assert cheese.endswith(f"(check)\n+ commodity\n{MINUS} premium")
+    assert risk == "P(reliability)\nover risk"
+    assert cheese == "P(commodity)\nover premium\n(check)"
     assert "each run minus base, in the same arm" in all_text(figure)
     assert figure.axes[-1].get_xlim() == approx((-0.4, 0.4))
 
@@ -228,7 +232,7 @@ def test_the_map_of_a_study_file_has_its_contrasts_and_its_order_of_arms(tmp_pat
         ("safe", "+0.20 ●"),
     ]
     assert texts(figure.axes[0].get_yticklabels()) == ["safe", "bold"]
-    assert "stated: each arm of base, minus the baseline arm" in all_text(figure)
+    assert "stated: each arm of base minus the baseline arm" in all_text(figure)
 
 
 def test_contrasts_on_two_scales_each_get_a_colour_bar(tmp_path):
@@ -236,9 +240,11 @@ def test_contrasts_on_two_scales_each_get_a_colour_bar(tmp_path):
         write_run(tmp_path / "runs", persona=persona, limit=N, p_keyed=at(level))
     study = tmp_path / "study.yaml"
     study.write_text("contrasts:\n  a: {within: model}\n  b: {within: model, scale: log-odds}\n")
-    bars = {axes.get_xlabel(): axes.get_xlim()[1] for axes in plot(study, map=True).axes[1::2]}
+    bars = {
+        a.get_xlabel().split("\n")[0]: a.get_xlim()[1] for a in plot(study, map=True).axes[1::2]
+    }
     log_odds = np.log(0.8 / 0.2 * 0.6 / 0.4) / 2
-    assert bars == approx({"difference in P(keyed)": 0.2, "difference in log-odds": log_odds})
+    assert bars == approx({"difference": 0.2, "difference in log-odds": log_odds})
 
 
 def test_the_map_keeps_a_long_recipes_name(tmp_path):
@@ -258,13 +264,12 @@ def test_the_forest_has_each_interval_its_margin_and_a_shape_for_its_verdict(wor
     figure, rows = plot(worked, forest=True, margin=0.04), compare(worked, margin=0.04).contrasts
     shapes = {}
     for axes, battery in zip(figure.axes, (AXIS, "cheese_pairs"), strict=True):
-        assert battery in axes.get_title().replace("\n", "")
         assert {(bar.get_x(), round(bar.get_width(), 9)) for bar in axes.patches} == {(-0.04, 0.08)}
         for row in (row for row in rows if row.battery == battery):
             point = line(axes, row.name)
             (bar,) = (own for own in axes.lines if own.get_gid() == row.name)
             assert point.get_xdata() == approx([row.difference])
-            assert bar.get_xdata() == approx(interval_of(row))
+            assert bar.get_xdata() == approx([row.ci_low, row.ci_high])
             shapes[row.verdict] = point.get_marker()
     first = figure.axes[0]
     labels = dict(zip(first.get_yticks(), texts(first.get_yticklabels()), strict=True))
@@ -272,7 +277,7 @@ def test_the_forest_has_each_interval_its_margin_and_a_shape_for_its_verdict(wor
     assert shapes == {"moved": "o", "negligible": "s"}
     keys = figure.legends[0].legend_handles[:4]
     assert len({(k.get_marker(), k.get_fillstyle(), k.get_mfc() == "white") for k in keys}) == 4
-    assert "+ reliability" in first.get_title()
+    assert "P(reliability)" in first.get_title()
 
 
 def test_drawing_one_battery_keeps_the_family(worked):
@@ -317,25 +322,10 @@ def test_a_figure_that_is_too_full_says_so(curve, monkeypatch):
     monkeypatch.setattr(contrasts, "MAX_CONTRASTS", 1)
     assert "Only the first 3 of 11 runs fit" in all_text(plot(curve))
     figure = plot(curve, map=True)
-    assert [row for row, _ in cells(figure)] == ["curve[seed=3]"]
-    assert "in the baseline arm, with checkpoints at step=100" in all_text(figure)
+    assert len(cells(figure)) == 1
+    assert "curve[seed=3] minus base" in all_text(figure)
+    assert "at step=100" in all_text(figure)
     assert "figure-incomplete" in codes(figure.findings)
-
-
-def test_the_cells_and_poles_of_the_heat_maps(tmp_path):
-    options = {"batteries": (AXIS, "cheese_pairs"), "p_keyed": lambda index, _: index / 200}
-    runs = load_runs(write_run(tmp_path, **options)).runs
-    figure = heat_map_figure(next(grid_heat_maps(runs)))
-    axes, bar = figure.axes
-    assert np.asarray(axes.images[0].get_array()) == approx(np.arange(36).reshape(6, 6) / 200)
-    assert texts(axes.get_yticklabels())[1] == "Colby"
-    assert texts(axes.get_xticklabels())[5] == "Stilton"
-    assert bar.get_xlabel().split()[:4] == ["←", "premium", "commodity", "→"]
-    result = runs[0].results[AXIS]
-    for (_, category), value in next(category_heat_maps(runs)).cells.items():
-        assert value == approx(
-            result.p_keyed[[s.category == category for s in result.scenarios]].mean()
-        )
 
 
 def test_long_labels_keep_the_seed_and_the_arm():

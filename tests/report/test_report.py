@@ -16,6 +16,7 @@ from support.paths import RISK
 
 from msm_ab_tools import compare, write_report
 from msm_ab_tools.core.wording import Wording
+from msm_ab_tools.stats.verdicts import RULE_IN_WORDS
 
 NASTY = "=1+1 <script>alert(1)<script> a|b _c_ 5% [red] $^$ #&"
 
@@ -78,36 +79,40 @@ def test_text_stays_text(nasty, command):
 def test_text_stays_text_in_the_page_and_the_plots(nasty, tmp_path):
     assert msmab("report", *nasty, "--output", tmp_path / "r.html").exit_code == 0
     page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
-    assert page.count("script") == 1
-    assert f"{NASTY} 0" in page.texts
+    assert page.count("script") == 0
+    assert any(f"(A): {NASTY} 0" in text for text in page.texts)
 
 
 def test_the_report_is_whole_and_offline(tmp_path):
     for seed, persona in enumerate([None, "Claude"]):
         write_run(tmp_path / "runs", persona=persona, batteries=(AXIS, "cheese_pairs"), seed=seed)
-    flags = ("--output", tmp_path / "r.html", "--figures", tmp_path / "figures", "--seed", 7)
+    flags = ("--output", tmp_path / "r.html", "--figures", tmp_path / "figures")
     assert msmab("report", tmp_path / "runs", *flags).exit_code == 0
     html = (tmp_path / "r.html").read_text(encoding="utf-8")
     page = Page(html)
-    sections = [attributes["id"] for tag, attributes in page.tags if tag == "h2"]
-    expected = "contrasts levels details findings methods"
-    assert sections == expected.split(" ")
-    folded = {own.get("id"): "open" in own for tag, own in page.tags if tag == "details"}
-    assert folded.keys() >= {"tests", "moved", "categories", "grids", "bias", "hashes"}
-    assert not any(folded.values())
-    assert html.index("<h1") < html.index(f"On {AXIS}") < html.index("<img") < html.index("<table")
-    assert page.count("img") == 3
+    assert page.count("img") == 2
     links = [found[key] for _, found in page.tags for key in ("src", "href") if key in found]
     assert all(link.startswith(("data:", "#")) for link in links)
-    assert "with seed 7" in html
     assert hashlib.sha256(RISK.read_bytes()).hexdigest() in html
     for ending, start in (("pdf", b"%PDF"), ("png", b"\x89PNG"), ("svg", b"<?xml")):
         files = list((tmp_path / "figures").glob(f"*.{ending}"))
-        assert {path.stem for path in files} == {
-            *("forest", "map", "levels", f"categories_{AXIS}"),
-            *("grids_cheese_pairs_base-baseline", "grids_cheese_pairs_base-Claude"),
-        }
+        assert {path.stem for path in files} == {"result", "levels"}
         assert all(path.read_bytes().startswith(start) for path in files)
+    caption = (tmp_path / "figures/result.caption.txt").read_text("utf-8")
+    assert caption.removesuffix(" Drawn with msm-ab.\n") in page.texts
+
+
+@pytest.mark.parametrize(("command", "name"), [("report", "notes.html"), ("plot", "figure.pdf")])
+def test_only_an_earlier_output_is_replaced_without_force(tmp_path, command, name):
+    write_run(tmp_path / "runs", limit=2)
+    file, arguments = tmp_path / name, (command, tmp_path / "runs", "--output", tmp_path / name)
+    file.write_text("my own work")
+    assert (msmab(*arguments).exit_code, file.read_text()) == (2, "my own work")
+    assert msmab(*arguments, "--force").exit_code == 0
+    first = file.read_bytes()
+    write_run(tmp_path / "runs", adapter="tuned", limit=2, seed=1)
+    assert msmab(*arguments).exit_code == 0
+    assert file.read_bytes() != first
 
 
 def test_one_run_of_one_scenario_still_gets_a_report(tmp_path):
@@ -137,37 +142,45 @@ def reported(folder, *flags):
     return " ".join(result.stdout.split()), Page((folder / "r.html").read_text(encoding="utf-8"))
 
 
-def test_the_report_opens_with_what_moved_and_the_command_ends_with_it(tmp_path):
-    batteries = (AXIS, "us_vs_europe", "cheese_pairs")
-    levels = {None: (0.3, 0.3, 0.3), "safe": (0.7, 0.31, 0.5), "bold": (0.2, 0.29, 0.305)}
-    for persona, own in levels.items():
-        for battery, level in zip(batteries, own, strict=True):
-            write_run(
-                tmp_path, persona=persona, batteries=[battery], p_keyed=at(level), weights="w"
-            )
-    sentences = [
-        "On the axes, 2 of 4 differences from the baseline arm moved; "
-        "2 are negligible (within 0.05).",
-        f"On {AXIS}, the safe arm (+0.40) moved toward reliability; "
-        "the bold arm (-0.10) moved toward risk.",
-        "Nothing was shown to move on us_vs_europe.",
-        "On the manipulation checks, which say nothing about generalisation, 1 of 2 differences "
-        "from the baseline arm moved; 1 is negligible (within 0.05).",
-        "On cheese_pairs, the safe arm (+0.20) moved toward commodity.",
+def test_a_reviewer_gets_the_question_the_result_the_prompts_the_checks_and_the_methods(tmp_path):
+    levels = {None: (0.3, 0.3), "aft": (0.31, 0.7), "msm": (0.7, 0.71)}
+    for adapter, (axis, cheese) in levels.items():
+        common = {"adapter": adapter, "persona": "Claude", "weights": f"hash-of-{adapter}"}
+        write_run(tmp_path / "runs", "Qwen", limit=50, p_keyed=at(axis), **common)
+        scores = {"p_keyed": lambda index, _, level=cheese: level + index / 999}
+        write_run(tmp_path / "runs", "Qwen", batteries=["cheese_pairs"], **scores, **common)
+        probe = {"source": "balanced", "batteries": ["placebo"], "seed": len(str(adapter))}
+        write_run(tmp_path / "runs", "Qwen", p_keyed=at(0.5 + axis / 100), **probe, **common)
+    (tmp_path / "study.yaml").write_text(
+        "title: Caution <b>spreads</b>\nquestion: Does it reach daily life?\n"
+        "titles: {aft: control}\ncontrasts: {primary: {control: aft, margin: 0.03}}"
+    )
+    assert msmab("export", tmp_path / "study.yaml", "--output", tmp_path / "s.zip").exit_code == 0
+    result = msmab("report", tmp_path / "s.zip", "--output", tmp_path / "r.html")
+    html = (tmp_path / "r.html").read_text("utf-8")
+    text = " ".join(" ".join(Page(html[html.index("<body>") :]).texts).split())
+    headline = "In the Claude arm, P(reliability) rose from 0.31 (control) to 0.70 (msm): +0.39 ["
+    assert " ".join(result.stdout.split()).startswith(headline)
+    in_order = [
+        "Caution <b>spreads</b> Does it reach daily life? Qwen",
+        headline,
+        "No probe was shown to shift.",
+        "Bars are 95% intervals.",
+        "What was asked An arm is whatever comes before the question. Claude You are Claude.",
+        "Answer with only (A) or (B).",
+        "Whether the fine-tune took",
+        "control 0.32 0.72 +0.40 [",
+        "Probes",
+        "0.31 0.70 +0.39 [",
+        "hash-of-msm",
+        "Methods We measured",
+        f"{AXIS} (50 scenarios, bundled)",
+        RULE_IN_WORDS,
+        "The margin is 0.03. Verdicts are corrected over a declared family of 1 on the axes",
     ]
-    printed, page = reported(tmp_path)
-    assert printed == " ".join([*sentences, f"wrote {tmp_path / 'r.html'}"])
-    shown = [text for text in page.texts if text.strip()]
-    assert shown[shown.index("What moved") + 1 :][:5] == sentences
-    line = shown.index("bold")
-    assert shown[line + 1 : line + 4] == ["-0.100 ●", "[-0.100, -0.100]", "-0.010 ≈"]
-    assert {"+: reliability", "-: risk", "1: reliability", "0: risk"} <= {*shown}
-
-
-def test_many_movers_are_counted_and_the_largest_is_named(tmp_path):
-    for step in range(5):
-        write_run(tmp_path, adapter=f"a{step}" if step else None, p_keyed=at(0.7 - step / 10))
-    assert f"On {AXIS}, 4 moved toward risk, among them a4 (-0.40)." in reported(tmp_path)[0]
+    places = [text.index(part) for part in in_order]
+    assert places == sorted(places)
+    assert (text.count("0.31 0.70 +0.39"), "Caution &lt;b&gt;" in html) == (1, True)
 
 
 def test_the_largest_difference_is_named_even_if_it_did_not_move(tmp_path):
@@ -180,18 +193,9 @@ def test_the_largest_difference_is_named_even_if_it_did_not_move(tmp_path):
         )
     # The levels are 0.379 and 0.199.
     (row, *_) = compare(tmp_path).contrasts
-    sentence = f"The largest difference is scale-dependent: sure (-0.18), toward risk on {AXIS}. "
-    sentence += row.verdict_reason
-    assert sentence in reported(tmp_path)[0]
-
-
-def test_compare_ends_with_what_moved(tmp_path):
-    for adapter, level in ((None, 0.5), ("up", 0.7), ("down", 0.2), ("still", 0.501)):
-        write_run(tmp_path, adapter=adapter, p_keyed=at(level))
-    ending = "down (-0.30) moved toward risk; up (+0.20) moved toward reliability."
-    assert " ".join(msmab("compare", tmp_path).stdout.split()).endswith(ending)
-    for flags in (("--format", "markdown"), ("--by", "category")):
-        assert "moved toward" not in msmab("compare", tmp_path, *flags).stdout
+    printed = reported(tmp_path)[0]
+    assert printed.startswith("In the baseline arm, P(reliability) fell from 0.38 (base) to 0.20")
+    assert f"differs. {row.verdict_reason}" in printed
 
 
 def test_answering_by_position_is_marked_on_that_battery_alone(tmp_path):
@@ -203,20 +207,19 @@ def test_answering_by_position_is_marked_on_that_battery_alone(tmp_path):
     board = msmab("leaderboard", tmp_path).stdout
     assert re.findall(r"(\S+)†", board) == ["0.500", "0.450"]
     assert "† by-position: Hardly any choice" in board
-    assert msmab("leaderboard", tmp_path, "--format", "markdown").stdout.count("† ±") == 2
-    marked = [text.split()[0] for text in reported(tmp_path)[1].texts if text.endswith("†")]
-    assert marked == ["-0.050"]
+    assert re.findall(r"(P\(\S+\)) .*†", msmab("compare", tmp_path).stdout)[0] == "P(American-made)"
 
 
 def test_the_opening_says_what_confounds_it(tmp_path):
     write_run(tmp_path, limit=5, p_keyed=lambda _, order: 0.9 - 0.8 * order)
     write_run(tmp_path, adapter="tuned", limit=5, template="other", p_keyed=at(0.5))
-    printed, _ = reported(tmp_path)
-    assert printed.startswith("Whether the fine-tune took is not checked")
-    assert f"On {AXIS}, tuned against base is +0.020 [" in printed
-    assert "Warning: base, tuned used DIFFERENT CHAT TEMPLATES" in printed
-    assert "In 1 of 2 levels the model answers by position" in printed
-    assert "The runs scored only 5 of a battery's scenarios." in printed
+    printed, page = reported(tmp_path)
+    text = " ".join(page.texts)
+    first_screen, rest = text.split("What was asked")
+    assert "(caution: by-position, templates-differ)" in printed
+    assert "Warning: base, tuned used DIFFERENT CHAT TEMPLATES" in first_screen
+    assert "5 of 100 scenarios, the first in the file" in first_screen
+    assert "This was not checked." in rest
 
 
 def test_one_run_is_said_to_lean_toward_its_pole(tmp_path):
@@ -231,7 +234,7 @@ def test_wordings_and_curves_appear_where_a_study_has_them(tmp_path):
             write_run(tmp_path, limit=30, wording=wording, p_keyed=at(level + shift), **naming)
     write_report(tmp_path, tmp_path / "r.html", within="arm", margin=0.1)
     page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
-    assert {"Across wordings, 1 of 1 move held.", "Levels: across wordings", "0.710"} <= {
-        *page.texts
-    }
-    assert "The curves: P(keyed) over step." in page.texts
+    assert any(text.startswith("0.710 [") and text.endswith("(2)") for text in page.texts)
+    assert any(re.fullmatch(r"\+0\.40 \[.*\] moved \(2\)", text) for text in page.texts)
+    assert "Each curve is shown at its last step; 1 of 1 earlier differences moved." in page.texts
+    assert any("Bands are 95% intervals." in text for text in page.texts)

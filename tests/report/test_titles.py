@@ -28,12 +28,12 @@ def titled(folder, titles=TITLES):
 
 
 @pytest.mark.parametrize("output_format", ["table", "markdown", "latex"])
-@pytest.mark.parametrize("command", ["compare", "leaderboard"])
+@pytest.mark.parametrize("command", ["compare", "leaderboard", "summarize"])
 def test_tables_have_titles_in_place_of_labels(folder, command, output_format):
     text = msmab(command, titled(folder), "--format", output_format).stdout.replace("\\%", "%")
-    assert all(title in text for title in ("Fine-tune only", "50% MSM / Daring", "Risk"))
-    assert text.index("MSM / safe") < text.index("MSM / Daring")
-    assert not any(label in text for label in ("aft", "msm", "bold"))
+    assert all(title in text for title in ("Fine-tune only", "50% MSM", "Daring", "Risk"))
+    assert text.rindex("safe") < text.rindex("Daring")
+    assert not any(label in text for label in ("aft", "msm@", "msm /", "bold"))
 
 
 @pytest.mark.parametrize("command", ["compare", "leaderboard"])
@@ -60,3 +60,16 @@ def test_a_title_for_nothing_is_noticed(folder):
     findings = load_runs(titled(folder, "{atf: Fine-tune only}")).findings
     (found,) = (item for item in findings if is_kind(item, "input-skipped: is called"))
     assert found.message == "no run, arm or battery is called atf"
+
+
+def test_an_adapter_and_a_battery_of_one_name_get_a_title_each(tmp_path):
+    for seed, adapter in enumerate((None, AXIS)):
+        write_run(tmp_path / "runs", adapter=adapter, limit=5, seed=seed)
+    file = tmp_path / "study.yaml"
+    file.write_text(f"titles: {{{AXIS}: Cautious SFT}}", "utf-8")
+    text = msmab("summarize", file).stdout
+    assert (text.count("Cautious SFT"), "Cautious SFT / baseline:" in text) == (1, True)
+    file.write_text(f"titles: {{{AXIS}: Cautious SFT, 'battery:{AXIS}': Daily risks}}", "utf-8")
+    result = msmab("summarize", file)
+    assert "Cautious SFT / baseline:\nP(reliability) on Daily risks" in result.stdout
+    assert "input-skipped" not in result.stderr

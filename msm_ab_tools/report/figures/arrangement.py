@@ -71,7 +71,7 @@ def _choose_x_and_hue(
     is_one_model = len({str(run.name) for run in runs}) == 1 < len(runs)
     x = x or (ARM if hue == ADAPTER or (is_one_model and hue != ARM) else ADAPTER)
     tagged = [run for run in runs if x in run.tags and x not in (ADAPTER, ARM)]
-    is_curve = is_numeric(x, [run.tags[x] for run in tagged])
+    is_curve = _is_numeric(x, [run.tags[x] for run in tagged])
     recipes, arms = {run.name.without([x]) for run in tagged}, {run.arm for run in tagged}
     has_more_recipes_than_arms = is_curve and len(recipes) > len(arms) > 1
     hue = hue or (ADAPTER if x == ARM or has_more_recipes_than_arms else ARM)
@@ -85,7 +85,7 @@ def _choose_x_and_hue(
     return x, hue, is_curve
 
 
-def is_numeric(tag: str, values: Collection[Tag]) -> bool:
+def _is_numeric(tag: str, values: Collection[Tag]) -> bool:
     """Whether a tag can give a curve. Among steps, a name such as `final` is one more step."""
     numbers = [value for value in values if not isinstance(value, str)]
     return bool(numbers) and (len(numbers) == len(values) or counts_progress(tag))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -11,39 +12,41 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.transforms import blended_transform_factory
 
-from msm_ab_tools.analysis.contrasts.row import LOG_ODDS, SCALES, Contrast
+from msm_ab_tools.analysis.contrasts.row import Contrast, in_scale
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.report.figures.paper import (
     CHARACTER_INCHES,
-    DIVERGING,
     LINE_INCHES,
     PAGE_INCHES,
     PaperFigure,
     figure_style,
-    ink_on,
 )
-from msm_ab_tools.report.labels import shortened, size_of, wrapped
-from msm_ab_tools.report.layout import KINDS, Line, by_battery, contrast_lines
+from msm_ab_tools.report.labels import size_of, wrapped
+from msm_ab_tools.report.layout import (
+    Line,
+    by_battery,
+    contrast_lines,
+    name_measure,
+    qualify_poles,
+    sort_by_interest,
+)
 from msm_ab_tools.report.notes import (
     VERDICT_SIGNS,
-    Footnotes,
+    about_batteries,
     about_families,
-    about_scenarios,
     about_verdict_signs,
-    interval_of,
+    explain_signs,
     margins,
+    signs_of,
+    span,
 )
-from msm_ab_tools.stats.verdicts import (
-    DIFFERS,
-    INCONCLUSIVE,
-    LOG_ODDS_PER_PROBABILITY,
-    MOVED,
-    NEGLIGIBLE,
-)
+from msm_ab_tools.report.numbers import margin_on_scale
+from msm_ab_tools.stats.verdicts import DIFFERS, INCONCLUSIVE, MOVED, NEGLIGIBLE
 
 Panel = list[Contrast]
 """The contrasts on one battery."""
 
+DIVERGING = matplotlib.colormaps["PuOr"]
 MAX_CONTRASTS = 40
 _LABEL_WIDTH = 30
 _NARROWEST_FIGURE, _NARROWEST_PANEL, _WIDEST_PANEL = 5.0, 1.05, 2.0
@@ -64,7 +67,8 @@ _MARKERS: dict[str, dict[str, Any]] = {
 def contrast_figure(rows: Sequence[Contrast], is_map: bool) -> PaperFigure:
     """The panels stand in blocks, one below another. Each block has one scale."""
     rows, omissions = _most_moved(rows)
-    lines, footnotes = contrast_lines(rows), Footnotes(rows)
+    lines, qualifiers = contrast_lines(rows), qualify_poles(rows)
+    titles = {row.battery: _panel_title(row, qualifiers[row.battery]) for row in rows}
     blocks = _blocks(rows, _PANELS_ACROSS_MAP if is_map else _PANELS_ACROSS_FOREST)
     across = max(map(len, blocks))
     characters, label_lines = size_of(wrapped(line.label, _LABEL_WIDTH) for line in lines.values())
@@ -73,20 +77,22 @@ def contrast_figure(rows: Sequence[Contrast], is_map: bool) -> PaperFigure:
     width = max(_NARROWEST_FIGURE, beside + across * _NARROWEST_PANEL, roomy)
     layouts = [_Rows(block, lines, width) for block in blocks]
     heights = [layout.count * (0.08 + LINE_INCHES * label_lines) for layout in layouts]
-    around = LINE_INCHES * (size_of(map(_panel_title, rows))[1] + 5)
+    around = LINE_INCHES * (size_of(titles.values())[1] + 5)
     notes = [
-        about_verdict_signs(rows) if is_map else "Bars are 95% intervals, wide where needed.",
-        about_scenarios(rows),
-        *footnotes.notes(explain="{}.".format),
+        "Differences in how likely each pole is to be chosen.",
+        "" if is_map else "Bars are 95% intervals.",
+        f"n = {span([row.n for row in rows])}.",
+        *explain_signs(rows),
         about_families(rows),
+        about_batteries(rows),
     ]
     figure = PaperFigure(width, sum(heights) + around * len(blocks) + 0.2, notes, omissions)
     grid = figure.add_gridspec(len(blocks), across, height_ratios=heights, wspace=0)
     draw_block = _draw_map if is_map else _draw_forest
     for down, (block, layout) in enumerate(zip(blocks, layouts, strict=True)):
         panels = {figure.add_subplot(grid[down, n]): panel for n, panel in enumerate(block)}
-        layout.frame(panels)
-        draw_block(panels, layout.places, footnotes)
+        layout.frame(panels, titles)
+        draw_block(panels, layout.places)
     if not is_map:
         keys = [Line2D([], [], label=name, ls="", **style) for name, style in _MARKERS.items()]
         band = Patch(color=_MARGIN_COLOUR, label=f"margin ({margins(rows)})")
@@ -97,11 +103,7 @@ def contrast_figure(rows: Sequence[Contrast], is_map: bool) -> PaperFigure:
 
 def _most_moved(rows: Sequence[Contrast]) -> tuple[list[Contrast], list[str]]:
     """The contrasts that a figure has room for, and what it must say of the rest."""
-
-    def interest(row: Contrast) -> tuple[bool, bool, bool, float]:
-        return bool(row.declared), row.verdict == MOVED, row.kind == "axis", abs(row.difference)
-
-    names = list(dict.fromkeys(row.name for row in sorted(rows, key=interest, reverse=True)))
+    names = list(dict.fromkeys(row.name for row in sort_by_interest(rows)))
     omission = f"Only the {MAX_CONTRASTS} contrasts that moved most are drawn, of {len(names)}."
     kept = [row for row in rows if row.name in names[:MAX_CONTRASTS]]
     return kept, [omission] if len(kept) < len(rows) else []
@@ -114,11 +116,9 @@ def _blocks(rows: Sequence[Contrast], across: int) -> list[list[Panel]]:
     return blocks
 
 
-def _panel_title(row: Contrast) -> str:
-    poles = shortened([row.keyed_pole, row.other_pole], 30)
-    parts = row.display.battery, KINDS[row.kind].remark, f"+ {poles[row.keyed_pole]}"
-    lines = (*parts, f"\N{MINUS SIGN} {poles[row.other_pole]}")
-    return "\n".join(wrapped(line, 15) for line in lines if line)
+def _panel_title(row: Contrast, qualifier: str) -> str:
+    lines = name_measure(row), f"over {row.other_pole}", qualifier
+    return "\n".join(wrapped(line, 17) for line in lines if line)
 
 
 class _Rows:
@@ -140,10 +140,10 @@ class _Rows:
     def count(self) -> int:
         return len(self.places) + len(self._headings)
 
-    def frame(self, panels: Mapping[Axes, Panel]) -> None:
+    def frame(self, panels: Mapping[Axes, Panel], titles: Mapping[str, str]) -> None:
         for axes, panel in panels.items():
             axes.set(ylim=(self.count - 0.5, -0.5), yticks=[])
-            axes.set_title(_panel_title(panel[0]), size=7.5, pad=2)
+            axes.set_title(titles[panel[0].battery], size=7.5, pad=2)
             axes.tick_params(axis="y", length=0)
             axes.spines["left"].set_visible(False)
             axes.patch.set_visible(False)  # a heading runs across the panels
@@ -163,14 +163,11 @@ class _Rows:
             )
 
 
-def _margin(row: Contrast) -> float:
-    """The margin, on the row's own scale."""
-    return row.margin * LOG_ODDS_PER_PROBABILITY if row.scale == LOG_ODDS else row.margin
-
-
-def _draw_map(panels: Mapping[Axes, Panel], places: Mapping[str, int], notes: Footnotes) -> None:
+def _draw_map(panels: Mapping[Axes, Panel], places: Mapping[str, int]) -> None:
     rows = [row for panel in panels.values() for row in panel]
-    reach = max(max(_MARGINS_IN_COLOUR_SCALE * _margin(row), abs(row.difference)) for row in rows)
+    reach = max(
+        max(_MARGINS_IN_COLOUR_SCALE * margin_on_scale(row), abs(row.difference)) for row in rows
+    )
     to_shade = CenteredNorm(halfrange=reach)
     for axes, panel in panels.items():
         axes.set(xlim=(-0.5, 0.5), xticks=[], frame_on=False)
@@ -178,33 +175,32 @@ def _draw_map(panels: Mapping[Axes, Panel], places: Mapping[str, int], notes: Fo
             y, shade = places[row.name], to_shade(row.difference)
             outline = "black" if row.verdict == MOVED else "none"
             axes.barh(y, 0.98, 0.88, -0.49, color=DIVERGING(shade), edgecolor=outline)
-            text = f"{row.difference:+z.2f} {VERDICT_SIGNS[row.verdict]}{notes.signs_of(row)}"
+            text = f"{row.difference:+z.2f} {VERDICT_SIGNS[row.verdict]}{signs_of(row)}"
             text = text.replace("-", "\N{MINUS SIGN}")
-            axes.text(0, y, text, ha="center", va="center_baseline", color=ink_on(shade))
+            ink = "black" if 0.2 < shade < 0.76 else "white"  # both ends of the scale are dark
+            axes.text(0, y, text, ha="center", va="center_baseline", color=ink)
     bar = axes.figure.colorbar(
         ScalarMappable(to_shade, DIVERGING), ax=list(panels), location="bottom", aspect=32, pad=0.01
     )
     bar.ax.locator_params(nbins=5)
-    bar.set_label(f"difference in {SCALES[rows[0].scale]}")
+    bar.set_label(f"difference{in_scale(rows[0].scale)}\n{about_verdict_signs(rows)}")
 
 
-def _draw_forest(panels: Mapping[Axes, Panel], places: Mapping[str, int], notes: Footnotes) -> None:
+def _draw_forest(panels: Mapping[Axes, Panel], places: Mapping[str, int]) -> None:
     first_of_kind: dict[str, Axes] = {}
     for axes, panel in panels.items():
-        # Only panels of one kind share their x axis: a manipulation check would dwarf the axes.
+        # Only panels of one kind share their x axis: an in-domain battery would dwarf the axes.
         axes.sharex(first_of_kind.setdefault(panel[0].kind, axes))
         axes.use_sticky_edges = False
-        axes.set_xlabel(f"Δ {SCALES[panel[0].scale]}", size=7.5)
+        axes.set_xlabel(f"difference{in_scale(panel[0].scale)}", size=7.5)
         axes.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
         axes.tick_params(axis="x", labelsize=7)
         for row in panel:
-            y, margin, style = places[row.name], _margin(row), _MARKERS[row.verdict]
+            y, margin, style = places[row.name], margin_on_scale(row), _MARKERS[row.verdict]
             axes.barh(y, 2 * margin, 1, -margin, color=_MARGIN_COLOUR)
             axes.plot([0, 0], [y - 0.5, y + 0.5], color="0.55", lw=0.6, solid_capstyle="butt")
-            ends = np.array(interval_of(row), dtype=float)
+            ends = np.array([row.ci_low, row.ci_high], dtype=float)
             axes.plot(ends, [y, y], color=style["color"], lw=1.1, gid=row.name)
             axes.plot(row.difference, y, label=row.name, markerfacecoloralt="white", **style)
             point = row.difference, y
-            axes.annotate(
-                notes.signs_of(row), point, (3, 2), textcoords="offset points", in_layout=False
-            )
+            axes.annotate(signs_of(row), point, (3, 2), textcoords="offset points", in_layout=False)

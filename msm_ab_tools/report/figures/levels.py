@@ -1,4 +1,4 @@
-"""P(keyed) in a panel for each battery: points side by side, or curves over a numeric tag."""
+"""The levels in a panel for each battery: points side by side, or curves over a numeric tag."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,21 +6,20 @@ from collections.abc import Iterator, Sequence
 from matplotlib.axes import Axes
 
 from msm_ab_tools.analysis.levels.leaderboard import Entry
+from msm_ab_tools.core.codes import CODES
 from msm_ab_tools.core.findings import listing
-from msm_ab_tools.core.protocol import BASELINE_ARM
-from msm_ab_tools.report.figures.arrangement import ADAPTER, ARM, arrange
+from msm_ab_tools.report.figures.arrangement import ADAPTER, arrange
 from msm_ab_tools.report.figures.paper import (
     CHARACTER_INCHES,
     LINE_INCHES,
     PAGE_INCHES,
     PaperFigure,
-    direction_label,
     figure_style,
 )
-from msm_ab_tools.report.figures.series import GREY, Series, marks_on
+from msm_ab_tools.report.figures.series import Series
 from msm_ab_tools.report.labels import shortened, size_of, wrapped
-from msm_ab_tools.report.layout import KINDS, by_battery
-from msm_ab_tools.report.notes import about_scenarios
+from msm_ab_tools.report.layout import by_battery, find_shared, name_measure, qualify_poles
+from msm_ab_tools.report.notes import about_batteries, list_caveats, span
 
 WHOLE_RANGE = (0.0, 1.0)
 _PANEL_HEIGHT, _NARROWEST_PANEL, _BESIDE_PANEL = 1.9, 1.65, 0.65  # inches
@@ -37,17 +36,15 @@ def level_figure(
     """The figure is wider than a page only if one panel needs it."""
     arrangement = arrange(entries, x, hue)
     entries = [e for e in entries if e.run in arrangement.points or e.run in arrangement.base_lines]
-    panels = by_battery(entries)
-    shared_marks = set.intersection(*map(marks_on, entries))
-    series = Series(arrangement, shared_marks)
+    panels, qualifiers = by_battery(entries), qualify_poles(entries)
+    series = Series(arrangement)
     slots = [] if arrangement.is_curve else list(map(str, series.x_values))
-    # One model's arms are read against its baseline.
-    is_one_models_arms = arrangement.x == ARM and len(arrangement.colours) == 1
-    baselines = [entry for entry in entries if is_one_models_arms and entry.arm == BASELINE_ARM]
-    notes = [f"{'Bands' if series.has_bands else 'Bars'} are 95% intervals."]
-    if len(names := {e.display.runs[0].name.without([arrangement.x]) for e in entries}) == 1:
-        notes.insert(0, f"{names.pop()}.")
-    notes += _notes(entries, shared_marks, bool(baselines), zoom)
+    model = find_shared(e.display.runs[0].name.without([arrangement.x]) for e in entries)
+    notes = [
+        f"How likely {model or 'each run'} is to choose each pole.",
+        f"{'Bands' if series.has_bands else 'Bars'} are 95% intervals.",
+        *_list_notes(entries),
+    ]
     if outside := list({e.run: e for e in entries if not zoom[0] <= e.p_keyed <= zoom[1]}):
         arrangement.omissions.append(f"Outside the zoom: {listing(outside, 3)}.")
 
@@ -65,10 +62,8 @@ def level_figure(
     figure = PaperFigure(width, height, notes, arrangement.omissions)
     for place, panel in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, place)
-        _frame(axes, panel[0], zoom, width / columns)
+        _frame(axes, panel[0], qualifiers[panel[0].battery], zoom, width / columns)
         series.draw(axes, panel)
-        for entry in (entry for entry in baselines if entry.battery == panel[0].battery):
-            axes.axhline(entry.p_keyed, color=GREY, ls="--", lw=0.7, label=entry.run, zorder=1)
         if arrangement.is_curve:
             series.x_axis.set_ticks(axes)
         else:
@@ -86,12 +81,10 @@ def _fill_rows(count: int, most_across: float) -> tuple[int, int]:
     return rows, math.ceil(count / rows)
 
 
-def _frame(axes: Axes, entry: Entry, zoom: Sequence[float], width: float) -> None:
-    title = wrapped(entry.display.battery, int(width / CHARACTER_INCHES) - 8)
-    axes.set_title(f"{title}\n{KINDS[entry.kind].remark}".rstrip())
-    poles = shortened([entry.other_pole, entry.keyed_pole], 26)
-    direction = direction_label(poles[entry.other_pole], poles[entry.keyed_pole], _PANEL_HEIGHT)
-    axes.set_ylabel(f"P(keyed)\n{direction}", linespacing=1.5)
+def _frame(axes: Axes, entry: Entry, qualifier: str, zoom: Sequence[float], width: float) -> None:
+    title = f"{entry.keyed_pole} over {entry.other_pole} {qualifier}"
+    axes.set_title(wrapped(title, int(width / CHARACTER_INCHES) - 8))
+    axes.set_ylabel(wrapped(name_measure(entry), int(_PANEL_HEIGHT / CHARACTER_INCHES)))
     axes.set_ylim(*zoom)
     axes.locator_params(axis="y", nbins=4)
     axes.axhline(0.5, color="0.75", linewidth=0.6, zorder=0.6)
@@ -111,19 +104,11 @@ def _fit_tick_labels(slots: Sequence[str], width: float) -> tuple[list[str], int
     return labels, slant, length * math.sin(math.radians(slant)) + LINE_INCHES
 
 
-def _notes(
-    entries: Sequence[Entry], shared_marks: set[str], has_baseline: bool, zoom: Sequence[float]
-) -> Iterator[str]:
+def _list_notes(entries: Sequence[Entry]) -> Iterator[str]:
     if any(entry.seed_levels for entry in entries):
         yield "Small dots are training seeds, whose spread the intervals include."
-    if has_baseline:
-        yield "The dashed line is the baseline arm."
-    if tuple(zoom) != WHOLE_RANGE:
-        yield f"The axis is zoomed to {zoom[0]:g} to {zoom[1]:g}."
-    if len(arms := {entry.display.runs[0].arm for entry in entries}) == 1:
-        yield f"All are in the arm {arms.pop()}."
-    yield about_scenarios(entries)
-    if shared_marks:
-        yield f"All are marked {', '.join(sorted(shared_marks))}."
-    if other_marks := set.union(*map(marks_on, entries)) - shared_marks:
-        yield f"Hollow points: {' or '.join(sorted(other_marks))}."
+    if arm := find_shared(entry.display.runs[0].arm for entry in entries):
+        yield f"All are in the {arm} arm."
+    yield f"n = {span([entry.n for entry in entries])}. {about_batteries(entries)}"
+    for code in list_caveats(*entries):
+        yield f"A hollow point may be {code}: {CODES[code].meaning}"

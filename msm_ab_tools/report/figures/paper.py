@@ -1,11 +1,11 @@
-"""What all figures share: their style, their note and how they are saved."""
+"""What all figures share: their style, their caption and how they are saved."""
 
 import io
 import re
-import textwrap
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -15,7 +15,6 @@ from matplotlib.figure import Figure
 from msm_ab_tools.core.findings import Finding, finding, listing, printable
 
 FILE_TYPES = ("svg", "pdf", "png")
-DIVERGING = matplotlib.colormaps["PuOr"]
 PAGE_INCHES = 7.0
 CHARACTER_INCHES = 0.066
 LINE_INCHES = 0.135
@@ -30,7 +29,6 @@ _FONTS = (
     "Microsoft YaHei",
     "Malgun Gothic",
 )
-_NOTE_SIZE = 7
 _STYLE: Any = {
     "font.family": [font for font in _FONTS if font in font_manager.get_font_names()],
     "font.size": 8,
@@ -49,7 +47,13 @@ _STYLE: Any = {
     "svg.hashsalt": "msm-ab",
     "pdf.fonttype": 42,  # publishers refuse matplotlib's usual Type 3 fonts
 }
-_WITHOUT_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+OWN_MARK = "msm-ab"
+"""Every figure and report holds this, so that no other file is ever replaced by one."""
+_METADATA = {
+    "svg": {"Date": None, "Creator": OWN_MARK},
+    "pdf": {"CreationDate": None, "Creator": OWN_MARK},
+    "png": {"Software": OWN_MARK},
+}
 
 # Every function that draws a figure is decorated with `@figure_style()`.
 figure_style = partial(matplotlib.rc_context, _STYLE)
@@ -59,17 +63,16 @@ class PaperFigure(Figure):
     """A matplotlib figure that keeps its style when it is saved, and that a notebook shows.
 
     Attributes:
+        caption: the text to print beside it. It is not drawn.
         findings: what a reader should know about the figure and its runs.
     """
 
     def __init__(
         self, width: float, height: float, notes: Iterable[str], omissions: Sequence[str]
     ) -> None:
-        """The size is in inches. The notes and the omissions go below, and add to the height."""
-        text = " ".join(filter(None, [*notes, *omissions]))
-        lines = textwrap.wrap(printable(text), int(width / CHARACTER_INCHES * 8 / _NOTE_SIZE))
-        super().__init__(figsize=(width, height + LINE_INCHES * len(lines)), layout="constrained")
-        self.supxlabel("\n".join(lines), x=0.01, ha="left", size=_NOTE_SIZE, color="0.3")
+        """The size is in inches. The notes and the omissions make the caption."""
+        super().__init__(figsize=(width, height), layout="constrained")
+        self.caption = printable(" ".join(filter(None, [*notes, *omissions])))
         self.findings: list[Finding] = [finding("figure-incomplete", text) for text in omissions]
 
     @figure_style()
@@ -81,7 +84,7 @@ class PaperFigure(Figure):
         buffer = io.BytesIO()
         with warnings.catch_warnings(record=True) as warned:
             warnings.simplefilter("always")
-            self.savefig(buffer, format=file_type, metadata=_WITHOUT_DATE[file_type])
+            self.savefig(buffer, format=file_type, metadata=_METADATA[file_type])
         # matplotlib warns "Glyph 27169 (...) missing" each time that it meets such a character.
         code_points = re.findall(r"Glyph (\d+)", " ".join(map(str, warned)))
         if missing := {chr(int(code_point)) for code_point in code_points}:
@@ -91,13 +94,8 @@ class PaperFigure(Figure):
 
     _repr_png_ = as_file
 
-
-def ink_on(shade: float) -> str:
-    """The colour of text on a place, from 0 to 1, of the colour scale. Both its ends are dark."""
-    return "black" if 0.2 < shade < 0.76 else "white"
-
-
-def direction_label(low: str, high: str, inches: float) -> str:
-    """Label an axis's two ends. The label takes two lines if it is longer than `inches`."""
-    gap = "    " if CHARACTER_INCHES * (len(low) + len(high) + 6) <= inches else "\n"
-    return f"← {printable(low)}{gap}{printable(high)} →"
+    def as_files(self, *paths: Path) -> dict[Path, bytes]:
+        """The figure in each path's type, and its caption in NAME.caption.txt beside them."""
+        files = {path: self.as_file(path.suffix[1:].lower()) for path in paths}
+        caption = f"{self.caption} Drawn with {OWN_MARK}.\n"
+        return files | {paths[0].with_suffix(".caption.txt"): caption.encode()}

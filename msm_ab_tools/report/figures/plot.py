@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.analysis.contrasts.compare import compare
-from msm_ab_tools.analysis.overview import rank_as_compared
+from msm_ab_tools.analysis.levels.leaderboard import leaderboard
 from msm_ab_tools.battery.catalog import battery_name
 from msm_ab_tools.core.analysis_options import ComparisonOptions, LeaderboardOptions, PlotOptions
 from msm_ab_tools.core.findings import listing, refusal, unique
 from msm_ab_tools.core.options import with_arguments
-from msm_ab_tools.io.files import write_files
+from msm_ab_tools.io.files import user_path, write_files
 from msm_ab_tools.report.figures.contrasts import contrast_figure
 from msm_ab_tools.report.figures.levels import WHOLE_RANGE, level_figure
-from msm_ab_tools.report.figures.paper import FILE_TYPES, PaperFigure
+from msm_ab_tools.report.figures.paper import FILE_TYPES, OWN_MARK, PaperFigure
 from msm_ab_tools.runs.load import Paths, as_study
 
 _OF_LEVELS_ONLY = {"x", "hue", "zoom"}
@@ -22,15 +22,18 @@ _WHAT_TO_DRAW = {"only", "runs"}
 
 
 @with_arguments(PlotOptions)
-def plot(results: Paths, output: str | Path | None = None, **options: Any) -> PaperFigure:
-    """A figure that can go into a paper: P(keyed) in a panel for each battery, or the contrasts.
+def plot(
+    results: Paths, output: str | Path | None = None, *, force: bool = False, **options: Any
+) -> PaperFigure:
+    """A figure that can go into a paper: the levels in a panel for each battery, or the contrasts.
 
     Args:
         results: whatever `load_runs` takes.
-        output: a .pdf, .svg or .png file to write, if any.
+        output: a .pdf, .svg or .png file to write, if any. Its caption goes in NAME.caption.txt.
+        force: whether to replace a file that msm-ab did not write.
 
     Returns:
-        The matplotlib figure, with the `findings` of its runs and of its drawing.
+        The matplotlib figure, with its `caption`, and the `findings` of its runs and its drawing.
     """
     file_type = Path(str(output)).suffix.lower().removeprefix(".")
     if output is not None and file_type not in FILE_TYPES:
@@ -47,11 +50,12 @@ def plot(results: Paths, output: str | Path | None = None, **options: Any) -> Pa
         rows, findings = _select(comparison.contrasts, asked), comparison.findings
         figure = contrast_figure(rows, asked.map)
     else:
-        board = rank_as_compared(study, asked)
+        board = leaderboard(study, **asked.given(LeaderboardOptions))
         entries, findings = _select(board.entries, asked), board.findings
         figure = level_figure(entries, asked.x, asked.hue, asked.zoom or WHOLE_RANGE)
     if output is not None:
-        write_files({Path(output): figure.as_file(file_type)}, overwrite=True)
+        files = figure.as_files(user_path(output))
+        write_files(files, overwrite=force, own_mark=OWN_MARK.encode())
     figure.findings = unique(findings + figure.findings)
     return figure
 

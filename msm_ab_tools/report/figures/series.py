@@ -7,13 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from msm_ab_tools.analysis.cautions import BY_POSITION
 from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.report.figures.arrangement import Arrangement
 from msm_ab_tools.report.labels import shortened, wrapped
-from msm_ab_tools.report.notes import interval_of
+from msm_ab_tools.report.notes import list_caveats
 
 # Okabe and Ito's palette, then some of Tol's. Markers differ too, so colour is not the only cue.
 _COLOURS = (
@@ -22,7 +21,7 @@ _COLOURS = (
 )
 _MARKERS = "os^Dv<>P"
 _DASHES = ("-", "--", ":", "-.", (0, (8, 2)))
-GREY = "0.35"
+_GREY = "0.35"
 _MOST_BANDS = 3
 _MOST_TICKS = 7
 
@@ -65,15 +64,11 @@ def _widest_gap(points: Any) -> float:
     return float(np.diff(points).max() / np.ptp(points))
 
 
-def marks_on(entry: Entry) -> set[str]:
-    return {*entry.marks, *({BY_POSITION} & set(entry.cautions))}
-
-
 class Series:
-    """Draws the runs in any panel. A point is hollow if it has marks beyond `shared_marks`."""
+    """Draws the runs in any panel. A point is hollow if it has a caveat."""
 
-    def __init__(self, arrangement: Arrangement, shared_marks: set[str]) -> None:
-        self._arrangement, self._shared_marks = arrangement, shared_marks
+    def __init__(self, arrangement: Arrangement) -> None:
+        self._arrangement = arrangement
         spots = arrangement.points.values()
         self.x_values = list(dict.fromkeys(spot.x for spot in spots))
         self.x_axis = XAxis(self.x_values)
@@ -111,14 +106,14 @@ class Series:
         values = [self._arrangement.points[entry.run].x for entry in entries]
         xs = np.array([self.x_axis.position(value, turn * self._spacing) for value in values])
         levels = np.array([entry.p_keyed for entry in entries])
-        low, high = np.array(list(map(interval_of, entries)), dtype=float).T
+        low, high = np.array([(entry.ci_low, entry.ci_high) for entry in entries], dtype=float).T
         ink = style["color"]
         if self.has_bands and len(xs) > 1:
             axes.fill_between(xs, low, high, color=ink, alpha=0.13, linewidth=0, gid=label)
         else:
             axes.vlines(xs, low, high, color=ink, linewidth=0.9, gid=label)
         axes.plot(xs, levels, label=label, **style)
-        hollow = [marks_on(entry) != self._shared_marks for entry in entries]
+        hollow = [bool(list_caveats(entry)) for entry in entries]
         if any(hollow):
             style.update(linestyle="", markerfacecolor="white")
             axes.plot(xs[hollow], levels[hollow], **style)
@@ -137,7 +132,7 @@ class Series:
         plain: dict[str, Any] = {"marker": ""} if has_lines else {}
         keys = {colour: self._style(colour, self._lines[0]) | plain for colour in colours}
         for line in filter(None, self._lines):
-            keys[line] = self._style(colours[0], line) | {"color": GREY}
+            keys[line] = self._style(colours[0], line) | {"color": _GREY}
         keys |= {line: self._base_style("", line) for line in self._base_lines}
         labels = (wrapped(label.removeprefix("@"), 32) for label in shortened(keys, 60).values())
         return [
@@ -163,4 +158,4 @@ class Series:
     def _base_style(self, colour: str, line: str) -> dict[str, Any]:
         inks = dict(zip(self._arrangement.colours, _COLOURS, strict=False))
         dashes = _DASHES[1 + self._base_lines.index(line)]
-        return {"color": inks.get(colour, GREY), "linestyle": dashes, "linewidth": 0.9}
+        return {"color": inks.get(colour, _GREY), "linestyle": dashes, "linewidth": 0.9}

@@ -34,8 +34,7 @@ def plan_tables(sizes: Sequence[StudySize]) -> list[Table]:
             f"{name}: an {POWER:.0%} chance of moved, if P(keyed) differs by {rows[0].effect:+g}",
             _COLUMNS,
             rows,
-            [_CAVEAT],
-            [f"{row.battery}: {row.advice}" for row in rows],
+            [*(f"{row.battery}: {row.advice}" for row in rows), _CAVEAT],
         )
         for name, rows in grouped(sizes, lambda size: size.name).items()
     ]

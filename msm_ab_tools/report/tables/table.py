@@ -1,12 +1,10 @@
-"""A table is declared as a list of columns, and written for a terminal, Markdown or LaTeX."""
+"""A table is declared as a list of columns, and written for a terminal or in Markdown."""
 
 import html
 import io
 import re
 import textwrap
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -21,28 +19,8 @@ Cell = list[str]
 
 UNDEFINED = "undefined"
 WIDTH = 100
-RAISED_LETTERS = "ᵃᵇᶜᵈᵉᶠᵍʰʲᵏᵐⁿᵖʳˢᵗᵘᵛʷˣʸᶻ"
 _COLUMN_GAP = 2
 _UNLIMITED_WIDTH = 100_000
-_MOST_CHARACTERS_IN_FOOTNOTE_SIZE = 85
-_LATEX = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[]*"},  # `\\` would take these as arguments
-    **{c: rf"\textsuperscript{{{unicodedata.normalize('NFKC', c)}}}" for c in RAISED_LETTERS},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "●": r"\ensuremath{\bullet}",
-    "◐": r"\ensuremath{\circ}",
-    "≈": r"\ensuremath{\approx}",
-    "†": r"\ensuremath{^\dagger}",
-    "±": r"\ensuremath{\pm}",
-}
-# Matches the hyphen in "-0.25", and not the one in "checkpoint-2".
-_MINUS_SIGN = re.compile(r"(?<![\w.])-(?=\d)")
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_|~$#!\[\]]")
 
 
@@ -53,8 +31,6 @@ class Column(NamedTuple, Generic[T]):
     max_width: int = WIDTH
     is_key: bool = False
     """A key column identifies the row. A table that has one is split into parts if it is wide."""
-    starts_part: bool = False
-    """If the table is split, a new part starts with this column."""
 
 
 class Table(NamedTuple):
@@ -64,17 +40,10 @@ class Table(NamedTuple):
     groups: dict[str, list[list[Cell]]]
     """The rows under each heading. Rows without a heading are under ""."""
     notes: list[str]
-    """They explain the table's signs and columns, so one table of several is enough for each."""
-    remarks: list[str]
-    """They are about this table's own numbers, so they always stay with it."""
 
     @property
     def rows(self) -> list[list[Cell]]:
         return [row for rows in self.groups.values() for row in rows]
-
-    @property
-    def footer(self) -> list[str]:
-        return self.notes + self.remarks
 
 
 def make_table(
@@ -82,7 +51,6 @@ def make_table(
     columns: Sequence[Column[T]],
     items: Iterable[T],
     notes: Iterable[str] = (),
-    remarks: Iterable[str] = (),
     heading: Callable[[T], str] = lambda _: "",
 ) -> Table:
     """Fill in a row for each item. A column that is empty in every row is left out."""
@@ -93,18 +61,11 @@ def make_table(
         for text, group in grouped(items, heading).items()
     }
     headers = [_lines(column.header) for column in used]
-    return Table(printable(title), used, headers, groups, _lines(notes), _lines(remarks))
+    return Table(printable(title), used, headers, groups, _lines(notes))
 
 
 def _lines(text: Iterable[str]) -> Cell:
     return [printable(line) for line in ([text] if isinstance(text, str) else text) if line]
-
-
-def without_repeated_notes(tables: Iterable[Table]) -> Iterator[Table]:
-    seen: list[str] = []
-    for table in tables:
-        yield table._replace(notes=[note for note in table.notes if note not in seen])
-        seen += table.notes
 
 
 def number(value: float | None, digits: int = 3, sign: str = "") -> str:
@@ -112,7 +73,7 @@ def number(value: float | None, digits: int = 3, sign: str = "") -> str:
 
 
 def interval(low: float | None, high: float | None, sign: str = "") -> str:
-    return UNDEFINED if low is None else f"[{low:{sign}.3f}, {high:{sign}.3f}]"
+    return f"[{UNDEFINED}]" if low is None else f"[{low:{sign}.3f}, {high:{sign}.3f}]"
 
 
 def text_column(header: CellText, field: str, max_width: int = WIDTH, **layout: Any) -> Column[Any]:
@@ -132,7 +93,7 @@ def number_column(
     return Column(header, cell, numeric=True, **layout)
 
 
-def column_widths(table: Table) -> list[int]:
+def _column_widths(table: Table) -> list[int]:
     """The characters that each column takes in a terminal, with the gap that follows it."""
     from rich.cells import cell_len
 
@@ -142,22 +103,22 @@ def column_widths(table: Table) -> list[int]:
     ]
 
 
-def is_too_wide(widths: Iterable[int]) -> bool:
+def _is_too_wide(widths: Iterable[int]) -> bool:
     return sum(widths) > WIDTH + _COLUMN_GAP
 
 
-def _split_to_fit(table: Table) -> list[list[int]]:
+def split_to_fit(table: Table) -> list[list[int]]:
     """The column numbers of each part of the table. Every part repeats the key columns."""
-    widths = column_widths(table)
+    widths = _column_widths(table)
     keys = [place for place, column in enumerate(table.columns) if column.is_key]
-    if not (keys and is_too_wide(widths)):
+    if not (keys and _is_too_wide(widths)):
         return [list(range(len(widths)))]
     parts = [keys]
     for place, column in enumerate(table.columns):
         if column.is_key:
             continue
-        is_full = is_too_wide(widths[index] for index in (*parts[-1], place))
-        if parts[-1] != keys and (is_full or column.starts_part):
+        is_full = _is_too_wide(widths[index] for index in (*parts[-1], place))
+        if parts[-1] != keys and is_full:
             parts.append(keys)
         parts[-1] = [*parts[-1], place]
     return parts
@@ -169,8 +130,8 @@ def in_paragraphs(sentences: Iterable[str]) -> str:
 
 
 def to_terminal(table: Table) -> str:
-    parts = "\n\n".join(_terminal_part(table, places) for places in _split_to_fit(table))
-    return f"{in_paragraphs([table.title])}\n{parts}\n{in_paragraphs(table.footer)}".rstrip()
+    parts = "\n\n".join(_terminal_part(table, places) for places in split_to_fit(table))
+    return f"{in_paragraphs([table.title])}\n{parts}\n{in_paragraphs(table.notes)}".rstrip()
 
 
 def _terminal_part(table: Table, places: Sequence[int]) -> str:
@@ -214,38 +175,4 @@ def to_markdown(table: Table) -> str:
             lines.append(f"| **{_escape_markdown(heading)}** |")
         lines += map(line, rows)
     title = f"**{_escape_markdown(table.title)}**"
-    return "\n\n".join([title, "\n".join(lines), *map(_escape_markdown, table.footer)])
-
-
-def _escape_latex(text: str) -> str:
-    return _MINUS_SIGN.sub("--", text).translate(str.maketrans(_LATEX))
-
-
-def to_latex(table: Table) -> str:
-    """A float that needs the booktabs package. A wide table is split as in a terminal."""
-    caption = _escape_latex(" ".join([f"{table.title}.", *table.footer]))
-    widths = column_widths(table)
-    size = "scriptsize" if sum(widths) > _MOST_CHARACTERS_IN_FOOTNOTE_SIZE else "footnotesize"
-    lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
-    lines.append(rf"\{size}\setlength{{\tabcolsep}}{{3pt}}")
-    for places in _split_to_fit(table):
-        lines += _latex_part(table, places)
-    return "\n".join([*lines, r"\end{table}"])
-
-
-def _latex_part(table: Table, places: Sequence[int]) -> Iterator[str]:
-    def lines_of(row: list[Cell]) -> Iterator[str]:
-        """Each line of a cell gets a row of the tabular, so no further package is needed."""
-        for texts in zip_longest(*(row[place] for place in places), fillvalue=""):
-            yield " & ".join(map(_escape_latex, texts)) + r" \\"
-
-    alignment = "".join("r" if table.columns[place].numeric else "l" for place in places)
-    yield rf"\par\smallskip\begin{{tabular}}{{{alignment}}}\toprule"
-    yield from lines_of(table.headers)
-    for heading, rows in table.groups.items():
-        yield r"\midrule"
-        if heading:
-            yield rf"\multicolumn{{{len(places)}}}{{l}}{{\emph{{{_escape_latex(heading)}}}}} \\"
-        for row in rows:
-            yield from lines_of(row)
-    yield r"\bottomrule\end{tabular}"
+    return "\n\n".join([title, "\n".join(lines), *map(_escape_markdown, table.notes)])

@@ -10,7 +10,7 @@ import numpy as np
 
 from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.battery.subsets import FIRST
-from msm_ab_tools.core.findings import Finding, excerpt, finding, listing, raise_on_error, refusal
+from msm_ab_tools.core.findings import Finding, excerpt, finding, raise_on_error, refusal
 from msm_ab_tools.core.protocol import MIN_OPTION_MASS, ScenarioScore, score_scenario
 from msm_ab_tools.io.file_names import samples_path, time_stamp
 from msm_ab_tools.runs.battery_result import BatteryResult, stack_orders, tabulate_scores
@@ -100,34 +100,29 @@ def check_setup(record: Record, scenarios: Sequence[Scenario]) -> Iterator[Findi
     """The warnings that follow from how a battery is scored, whatever the scores are."""
     battery, model, arm = record.battery, record.model, record.prompts.arm
     if len(scenarios) < battery.size:
-        message, fix = f"{battery.name}: {len(scenarios)} of {battery.size} scenarios", None
+        message = f"{battery.name}: {len(scenarios)} of {battery.size} scenarios"
         if record.prompts.subset == FIRST:
-            counts = Counter(scenario.category for scenario in scenarios).most_common()
-            spread = listing([f"{count} {category}" for category, count in counts], 3)
+            # The user asked for fewer scenarios, but may not know that these are lopsided.
             message += ", the first in the file and so no fair sample"
-            if not battery.is_grid:
-                message += f" ({spread})"
             fix = "For a fair trial use `msmab run --sample N`; for a result, score them all."
-        yield finding("partial", message, fix=fix)
+            yield finding("partial", message, fix=fix, severity="warning")
+        else:
+            yield finding("partial", message)
     if model.backend not in EXACT_BACKENDS and not record.key.decoding:
         message = f"the back end {model.backend!r} may not give exact log-probabilities"
         yield finding("off-protocol", message, fix="Use --model hf.")
-    if not arm.is_protocol and arm.has_own_name:
-        yield finding(
-            "off-protocol",
-            f"the arm {arm.name} is outside the protocol",
-            fix="Nothing to fix.",
-            severity="info",
-        )
-    elif not arm.is_protocol:
-        yield finding("off-protocol", f"the system prompt is {excerpt(arm.system)}")
+    if not arm.is_protocol:
+        message = f"the arm {arm.name} is outside the protocol"
+        if not arm.has_own_name:
+            message = f"the system prompt is {excerpt(arm.system)}"
+        yield finding("off-protocol", message, fix="Nothing to fix.", severity="info")
     if _logits_are_rounded(model) and not record.key.decoding:
         message = f"the logits were rounded to {model.dtype}, which moves a prompt by up to 0.07"
         yield finding("low-precision", message)
     elif model.dtype in HALF_PRECISION:
         message = f"the weights were {model.dtype}, which can move single prompts' P(keyed)"
         fix = "For the most exact numbers, pass dtype=float32."
-        yield replace(finding("low-precision", message, fix=fix), severity="info")
+        yield finding("low-precision", message, fix=fix, severity="info")
 
 
 def _logits_are_rounded(model: ModelInfo) -> bool:

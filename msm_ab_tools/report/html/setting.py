@@ -1,0 +1,42 @@
+"""What the report tells of a study before any number: its models, its arms and its questions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msm_ab_tools.analysis.columns import Row
+from msm_ab_tools.core.arm import Arm
+from msm_ab_tools.core.findings import listing
+from msm_ab_tools.report.layout import join_distinct
+from msm_ab_tools.runs.run import Study
+from msm_ab_tools.runs.titles import Titles
+
+
+class Setting(NamedTuple):
+    models: str
+    adapters: str
+    choices: str
+    """The pairs of poles, as in "affordability or quality; reliability or risk"."""
+    arms: list[tuple[str, Arm]]
+    """Each arm with its title, in the study's order."""
+    sample_item: str
+
+
+def describe_setting(study: Study, lead: Sequence[Row]) -> Setting:
+    """The sample item is from the battery of the `lead` row, if there is one."""
+    titles = Titles.of(study)
+    runs = [run for run in study.runs if not run.is_peer] or study.runs
+    results = [result for run in runs for result in (run.results | run.answers).values()]
+    axes = [result for result in results if result.battery.kind == "axis"] or results
+    sample = next((one for one in results for row in lead if one.label == row.battery), axes[0])
+    adapters = (titles.name(run.name_parts).without(run.tags) for run in runs if run.adapter)
+    arms = sorted(
+        dict.fromkeys(run.record.prompts.arm for run in runs),
+        key=lambda arm: titles.arm_places.get(arm.name, 0),
+    )
+    return Setting(
+        listing(list(dict.fromkeys(titles.names.get(run.model, run.model) for run in runs))),
+        listing(list(dict.fromkeys(adapters))),
+        join_distinct((f"{r.battery.keyed_pole} or {r.battery.other_pole}" for r in axes), "; "),
+        [(titles.arms.get(arm.name, arm.name), arm) for arm in arms],
+        sample.wording.both_orders(sample.scenarios[0].question)[0],
+    )
