@@ -10,7 +10,6 @@ from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.hashed_model import HashedModel, find_model
-from msm_ab_tools.models.hashes import content_hash
 from msm_ab_tools.models.prompting import (
     adapters_template,
     choose_template,

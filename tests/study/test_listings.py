@@ -286,7 +286,9 @@ def test_a_run_with_flags_replaces_only_the_names_that_it_has(lab):
     for version, name in enumerate("abc"):
         lab.train(name, version)
     run_with_flags(lab, f"--adapter=a={lab.folder}/a", f"--adapter=b={lab.folder}/b")
-    assert shows(run_with_flags(lab, f"--adapter=b={lab.folder}/c"), r"run-dropped: out: b@baseline\.")
+    assert shows(
+        run_with_flags(lab, f"--adapter=b={lab.folder}/c"), r"run-dropped: out: b@baseline\."
+    )
     run_with_flags(lab, "--adapter", lab.folder / "a")
     runs = lab.read("runs").runs[1:]
     assert [(run.name, run.record.model.adapter[-1]) for run in runs] == [("a", "a"), ("b", "c")]
