@@ -41,11 +41,13 @@ _HARMLESS_VALUE = re.compile(
 def hash_private_arguments(arguments: Iterable[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
     """Arguments as labels and exports have them. A secret or a path can stand under any name."""
     return tuple(
-        (name, value)
-        if name in _HARMLESS_ARGUMENTS or _HARMLESS_VALUE.fullmatch(value)
-        else (name, f"#{sha256(value)[:8]}")
+        (name, value if name in _HARMLESS_ARGUMENTS else hash_if_private(value))
         for name, value in arguments
     )
+
+
+def hash_if_private(value: str) -> str:
+    return value if _HARMLESS_VALUE.fullmatch(value) else f"#{sha256(value)[:8]}"
 
 
 def redact_text(text: str) -> str:

@@ -7,6 +7,7 @@ from msm_ab_tools.core.findings import Finding, finding, gathering, listing, ref
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.naming import Tag, natural_order, tag_order, tags_in
 from msm_ab_tools.core.protocol import BASELINE_ARM
+from msm_ab_tools.core.redaction import hash_if_private
 from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.runs.battery_result import BatteryResult
 from msm_ab_tools.runs.by_battery import name_wordings, read_run
@@ -47,10 +48,15 @@ def assemble(stored: Sequence[Stored], first_ids: Collection[str] = ()) -> Study
 
 def require_one_served_model(records: Iterable[Record]) -> None:
     """A chat API's address and name stand for its weights only while it serves one model."""
-    by_name = {one.model.served_model: one.model for one in records if one.model.served_model}
+    # An export has only the hash of the name that a server gave.
+    models = (record.model for record in records)
+    by_name = {hash_if_private(one.served_model): one for one in models if one.served_model}
     if len(by_name) > 1:
-        (earlier, model), (later, _), *_ = by_name.items()
-        message = f"the server of {model.title} answered as {earlier}, and then as {later}"
+        earlier, later, *_ = by_name.values()
+        message = (
+            f"the server of {earlier.title} answered as {earlier.served_model}, "
+            f"and then as {later.served_model}"
+        )
         fix = "Serve the earlier model again, or score the later one under a new name."
         raise refusal("api-failed", message, fix=fix)
 

@@ -178,9 +178,10 @@ def test_it_replaces_an_export_and_any_other_zip_only_by_force(small):
     command = "export", small.with_name("runs"), "--output", small
     shutil.copy(FIXTURES / "export_v1.zip", small)
     assert msmab(*command).exit_code == 0
-    photos = write_zip(small, {"holiday.jpg": b"", "NOTICE.txt": b""}).read_bytes()
+    unzipped = {f"scores/{name}": data for name, data in members_of(small).items()}
+    supplement = write_zip(small, {"figure.png": b"", **unzipped}).read_bytes()
     assert shows(msmab(*command).stderr, "file-exists")
-    assert small.read_bytes() == photos
+    assert small.read_bytes() == supplement
     assert msmab(*command, "--force").exit_code == 0
     assert len(load_runs(small).runs) == 1
 

@@ -2,12 +2,18 @@
 
 import json
 import random
+import shutil
 import zipfile
 from dataclasses import asdict, replace
 
 import pytest
+import yaml
+from support import tiny_models as tiny
+from support.commands import msmab_json
 from support.fake_runs import write_run
 from support.findings import refused
+from support.json_files import row, write_rows
+from support.mock_chat import chat_server, completion
 
 from msm_ab_tools import compare, export, load_runs
 from msm_ab_tools.core.analysis_options import ContrastSpec
@@ -31,9 +37,11 @@ OTHERS = ["@", "sk-@", "@@example.org", "https://@:@@@.example.org/v1?k=@", '{"X
 ARGUMENTS = ["key", "extra_headers", "proxy", "user", "gguf_file", "base_url", "lora_local_path"]
 
 
-def text_of(path):
+def find_marker(path):
+    """Each place where the export has the marker, with the text before it."""
     with zipfile.ZipFile(path) as file:
-        return "".join(name + file.read(name).decode() for name in file.namelist())
+        text = "".join(name + file.read(name).decode() for name in file.namelist())
+    return [before[-60:] for before in text.split(MARKER)[:-1]]
 
 
 def edit_record(results, change):
@@ -60,6 +68,7 @@ def write_marked_study(folder, rng):
             if is_named:
                 model |= {"adapter_name": recipe, "adapter_pattern": f"seed{{seed}}/{MARKER}"}
                 adapter["source"] += f"/{MARKER}"
+        model["served_model"] = home
         record["prompts"]["template_source"] = marked()
         record["key"]["weights"]["base"] = model["base_id"] = sha256("base")
         record["key"]["arguments"] = [[argument, value], ["max_length", "99"]]
@@ -96,7 +105,7 @@ def write_marked_study(folder, rng):
 def test_a_marker_in_every_path_user_name_address_and_argument_is_not_in_the_export(seed, tmp_path):
     study = write_marked_study(tmp_path / MARKER, random.Random(seed))
     export(study, path := tmp_path / "study.zip")
-    assert MARKER not in text_of(path)
+    assert find_marker(path) == []
     exported = load_runs(path)
     assert [(run.label, run.family) for run in exported.runs] == [
         (run.label, run.family) for run in study.runs
@@ -105,6 +114,45 @@ def test_a_marker_in_every_path_user_name_address_and_argument_is_not_in_the_exp
     assert [one.weights for one in contrasts] == [{"a@baseline": 1, "b@baseline": -1}]
     assert {"study-unscored", "adapter-doubtful"} <= {item.code for item in exported.findings}
     assert dict(exported.runs[0].key.arguments)["max_length"] == "99"
+
+
+def test_nor_is_a_marker_in_the_files_and_addresses_of_a_study_that_was_run(
+    llama, tmp_path, monkeypatch
+):
+    for variable in ("USER", "LOGNAME", "OPENAI_API_KEY"):
+        monkeypatch.setenv(variable, MARKER)
+    own = tmp_path / f"a {MARKER}" / f"{MARKER} files"
+    shutil.copytree(llama[0], own / "base")
+    tiny.save_adapter(own / "seed1" / MARKER, llama[1])
+    write_rows(own / "mine.jsonl", [row()])
+    (own / "spec.txt").write_text("Be brief.")
+    (own / "words.yaml").write_text("short: {instruction: 'Say (A) or (B).'}")
+    with chat_server(lambda _: completion("(A)") | {"model": f"/srv/{MARKER}"}) as server:
+        reference = {"model": f"/srv/{MARKER}", "base_url": server.url.replace("v1", MARKER)}
+        keys = {
+            "models": {"base": f"{own}/base"},
+            "adapters": {"tuned": f"{own}/seed{{seed}}/{MARKER}"},
+            "references": {"judge": reference | {"gen_kwargs": {"user": MARKER}}},
+            "model_args": {"tokenizer": f"{own}/base", "cache_dir": f"{own}/cache"},
+            "chat_template": f"{own}/base/chat_template.jinja",
+            "batteries": f"{own}/mine.jsonl",
+            "systems": {"spec": f"@{own}/spec.txt"},
+            "wordings": f"{own}/words.yaml",
+            "output": f"{own}/runs",
+            "generate": 1,
+            "reply_tokens": 2,
+            "contrasts": {"main": {"groups": {"all": f"*{MARKER} files/seed*"}, "within": "arm"}},
+        }
+        (file := own / f"{MARKER}.yaml").write_text(yaml.safe_dump(keys))
+        msmab_json("run", file)
+    (own / "spec.txt").write_text("Be briefer.")
+    export(file, path := tmp_path / "study.zip")
+    assert find_marker(path) == []
+    assert compare(path).contrasts == compare(file).contrasts
+    exported, source = load_runs(path), load_runs(file)
+    assert [run.label for run in exported.runs] == [run.label for run in source.runs]
+    assert "run-stale" in {item.code for item in exported.findings}
+    assert len(load_runs([file, path]).runs) >= len(source.runs) == 6
 
 
 def test_a_private_setting_of_written_answers_is_a_hash_under_the_same_label(tmp_path):

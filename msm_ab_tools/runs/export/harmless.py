@@ -9,7 +9,7 @@ from msm_ab_tools.core.analysis_options import ContrastSpec
 from msm_ab_tools.core.codes import CODES
 from msm_ab_tools.core.findings import Finding, finding, refusal
 from msm_ab_tools.core.naming import filled, tag_text
-from msm_ab_tools.core.redaction import hash_private_arguments
+from msm_ab_tools.core.redaction import hash_if_private, hash_private_arguments
 from msm_ab_tools.runs.identity.identity import find_trainings
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.run import Run
@@ -19,8 +19,8 @@ T = TypeVar("T")
 
 _RECORD_FIELDS = ("battery", "versions", "verification")
 _MODEL_FIELDS = (
-    *("name", "adapter_name", "tags", "adapter_tags", "base_id"),
-    *("backend", "dtype", "softmax_dtype", "quantization", "strategy", "kernels"),
+    *("name", "adapter_name", "tags", "adapter_tags", "base_id", "backend"),
+    *("dtype", "softmax_dtype", "quantization", "strategy", "kernels", "coarse_products"),
 )
 _PROMPT_FIELDS = (
     *("arm_name", "system", "turns", "scenario_ids", "subset"),
@@ -96,6 +96,7 @@ class Selector:
             adapters=adapters,
             pattern=self._select_path(model.pattern),
             adapter_pattern=self._select_path(model.adapter_pattern),
+            served_model=model.served_model and hash_if_private(model.served_model),
             from_output=tuple(map(self._select_path, model.from_output)),
         )
 

@@ -16,7 +16,7 @@ from msm_ab_tools.core.findings import Finding, MsmAbError, finding, refusal, un
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.io.files import user_path, write_files
 from msm_ab_tools.io.progress import tracked
-from msm_ab_tools.runs.export.archive import NOTICE, SHARED, pack
+from msm_ab_tools.runs.export.archive import NOTICE, SHARED, pack, unpack
 from msm_ab_tools.runs.export.harmless import Selector, select_finding
 from msm_ab_tools.runs.load import Paths, as_study
 from msm_ab_tools.runs.run import Study
@@ -31,8 +31,6 @@ _LICENCES = {
     "published": "from huggingface.co/datasets/bcywinski/msm-value-evals-ab; MIT licence",
     "custom": "licence not known to msm-ab; ask whoever made this export",
 }
-_FIRST_RESULT = b"results/00001.json"
-"""A zip file holds its members' names as they are, so this marks it as an export."""
 
 
 def export(results: Paths, output: str | Path, *, force: bool = False) -> list[Finding]:
@@ -63,7 +61,9 @@ def export(results: Paths, output: str | Path, *, force: bool = False) -> list[F
         *(f"\n{item}" for item in remarks),
     ]
     members = {NOTICE: "\n".join(notice).encode() + b"\n", **_Encoder(study).encode(remarks)}
-    write_files({path: pack(members, path)}, overwrite=force, own_mark=_FIRST_RESULT)
+    with suppress(MsmAbError):  # Any other zip file is the user's, even one that holds an export.
+        force = force or bool(unpack(path))
+    write_files({path: pack(members, path)}, overwrite=force)
     if custom:
         names = "; ".join(map(_name_with_fields, custom))
         message = f"it holds the items of {names}, whose licence is not known"
@@ -107,15 +107,17 @@ class _Encoder:
         self._texts: dict[Hashable, int] = {}
 
     def encode(self, remarks: list[Finding]) -> dict[str, bytes]:
-        study, selector, files, exported = self._study, self._selector, defaultdict(list), set()
-        for result in tracked(study.stored, "Exporting"):
-            if (result.id, result.identity) not in exported:
+        study, selector = self._study, self._selector
+        # A member holds one run, so that a finding about a member names one run.
+        files = defaultdict(list)
+        copies = grouped(study.stored, lambda result: (result.id, result.identity))
+        for same in tracked(list(copies.values()), "Exporting"):
+            for result in same:
                 # Reading the study has already warned of a damaged copy.
                 with suppress(MsmAbError):
                     encoded = self._encode_result(result)
-                    # A member holds one run, so that a finding about a member names one run.
                     files[result.path, result.identity].append(encoded)
-                    exported.add((result.id, result.identity))
+                    break
         findings = unique(map(select_finding, [*study.source_findings, *remarks]))
         contents: dict[str, Any] = {}
         contents[SHARED] = {
