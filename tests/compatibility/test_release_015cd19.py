@@ -21,7 +21,7 @@ from support.released import (
     assert_holds,
     assert_nothing_was_scored,
     copy_without_weights,
-    printed_now,
+    printed_now_and_then,
     printed_then,
     reading_cases,
 )
@@ -66,7 +66,7 @@ def bfloat16_runs(tmp_path, monkeypatch):
 
 
 def assert_gives_released_numbers(fixture, case):
-    now, then = printed_now(fixture, case), printed_then(fixture, case)
+    now, then = printed_now_and_then(fixture, case)
     may_change = ADVICE | INFERENCE_ON_CONTRASTS if "contrasts" in then else ADVICE
     assert_holds(now, then, case, may_change)
 
@@ -93,8 +93,8 @@ def test_the_study_resumes_with_nothing_scored_and_reads_as_before(study):
 
 
 def test_the_deleted_checkpoint_keeps_its_scores(study):
-    summary = msmab_json("summarize", "study.yaml")
-    assert "curve[seed=1,step=80]@pushback" in {level["run"] for level in summary["levels"]}
+    summary = msmab_json("summarize", "study.yaml", "--by", "scenario")
+    assert "curve[seed=1,step=80]@pushback" in {row["run"] for row in summary["scenarios"]}
     assert "checkpoint-deleted" in codes_in(summary)
 
 

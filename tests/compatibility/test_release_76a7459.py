@@ -19,8 +19,7 @@ from support.released import (
     assert_holds,
     assert_nothing_was_scored,
     copy_without_weights,
-    printed_now,
-    printed_then,
+    printed_now_and_then,
     reading_cases,
 )
 
@@ -40,7 +39,7 @@ def study(tmp_path, monkeypatch):
 
 def assert_prints_as_released(fixture, case):
     """The numbers stay. Findings may change their codes and words, but raise no new alarm."""
-    now, then = printed_now(fixture, case), printed_then(fixture, case)
+    now, then = printed_now_and_then(fixture, case)
     assert_holds(now, then, case, may_change=CORRECTED | {"findings"})
     assert files_warned_of(now) <= files_warned_of(then)
 

@@ -16,6 +16,7 @@ from support.fake_runs import AXIS, UNHASHED, samples_of, write_run
 from support.findings import codes, is_kind, reported
 from support.json_files import JSON_VALUES, editing_json, read_rows, write_rows
 from support.paths import FIXTURES
+from support.released import assert_holds
 
 from msm_ab_tools import load_runs, summarize, validate
 from msm_ab_tools.runs.identity.labels import shortest_endings
@@ -237,10 +238,8 @@ def test_stored_formats_still_open(tmp_path):
     assert validate(folder / "battery_v1").passed
     expected = json.loads((folder / "summary_of_run_v1.json").read_text())["levels"]
     actual = msmab_json("summarize", folder / "run_v1")["levels"]
-    assert len(actual) == len(expected) == 2
-    for now, then in zip(actual, expected, strict=True):
-        assert now["marks"] == then.pop("marks")
-        assert {key: now[key] for key in then} == pytest.approx(then)
+    assert len(expected) == 2
+    assert_holds(actual, expected, "levels")
 
 
 def test_a_cache_shared_with_a_partial_run_is_noticed(tmp_path):

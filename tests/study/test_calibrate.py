@@ -42,11 +42,13 @@ def test_reversed_and_dead_scenarios_are_named_even_if_the_model_answers_by_posi
     ]
     moves = [math.tanh(effect / 2) for effect in effects]
     (whole,) = found.separations
-    assert (whole.separation, whole.ci_low, whole.ci_high) == pytest.approx(
-        (np.mean(moves), *stats.ttest_1samp(moves, 0).confidence_interval())
+    # The interval allows for one unseen scenario.
+    half_width = stats.t.ppf(0.975, N - 1) * math.hypot(stats.sem(moves), 0.5 / N)
+    assert (whole.ci_low, whole.separation, whole.ci_high) == pytest.approx(
+        np.mean(moves) + np.array([-1, 0, 1]) * half_width
     )
     text = " ".join(calibration_text(found).split())
-    assert "+0.547 [+0.248, +0.845] apart in P(keyed), and +2.83 in log-odds" in text
+    assert "+0.547 [+0.234, +0.859] apart in P(keyed), and +2.83 in log-odds" in text
     assert "frame alone moves it by +0.099, and +0.40 in log-odds" in text
     assert "10 follow the statements, 1 go against them and 1 are unmoved" in text
     assert [one.keyed_option in text for one in found.scenarios[-4:]] == [False, True, True, False]

@@ -9,6 +9,7 @@ from support.commands import msmab, msmab_json
 from support.json_files import row, write_rows
 from support.paths import CHEESE, FIXTURES
 from support.plain_loop import plain_scores
+from support.released import assert_holds
 from support.scores import assert_same_scores, scores_in
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -105,13 +106,10 @@ def assert_prints_as_released(folder):
     for command, name in lists.items():
         expected = json.loads((folder / f"{command}.json").read_text())[name]
         actual = msmab_json(command, "runs")[name]
-        assert len(actual) == len(expected) > 0
+        assert expected
+        assert_holds(actual, expected, command, may_change={"marks"})
         for now, then in zip(actual, expected, strict=True):
-            for key, value in then.items():
-                if key == "marks":
-                    assert set(now[key]) >= set(value)
-                else:
-                    assert now[key] == pytest.approx(value), key
+            assert set(now["marks"]) >= set(then["marks"])
 
 
 RELEASED_STUDY = (
@@ -159,8 +157,5 @@ def test_a_sweep_in_format_2_opens_whole():
     expected = json.loads((folder / "summarize.json").read_text())
     actual = msmab_json("summarize", folder / "runs")
     for name in ("levels", "answers"):
-        assert len(actual[name]) == len(expected[name]) > 0
-        for now, then in zip(actual[name], expected[name], strict=True):
-            for key, value in then.items():
-                is_numeric = isinstance(value, float | dict)
-                assert now[key] == (pytest.approx(value) if is_numeric else value), key
+        assert expected[name]
+        assert_holds(actual[name], expected[name], name)

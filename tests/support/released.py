@@ -9,7 +9,11 @@ import re
 import shutil
 import tarfile
 from functools import cache
+from statistics import fmean
 
+import pytest
+
+from msm_ab_tools.core.grouping import grouped
 from support.commands import msmab_json
 from support.paths import FIXTURES
 
@@ -53,8 +57,39 @@ def copy_without_weights(fixture, folder):
     return folder
 
 
-def printed_now(fixture, case):
-    return msmab_json(*commands_of(fixture)[case].split())
+def printed_now_and_then(fixture, case):
+    """What a command prints and what it printed, without the rows that have changed by design."""
+    now, then = msmab_json(*commands_of(fixture)[case].split()), printed_then(fixture, case)
+    for name in {"levels", "entries", "options"} & then.keys():
+        now[name], then[name] = without_pooled_seeds(now[name], then[name])
+    if "scenarios" in then and "by_scenario" in case:
+        now["scenarios"] = [row for row in now["scenarios"] if row["wording"] == "protocol"]
+    for row, old in zip(now.get("contrasts", ()), then.get("contrasts", ()), strict=False):
+        # A flag that changes a declared contrast now makes it undeclared.
+        if " (changed)" in row["name"]:
+            row["name"] = row["name"].replace(" (changed)", "")
+            assert (row["declared"], bool(old.pop("declared", True))) == (None, True)
+            old.pop("family_size", None)
+    return now, then
+
+
+def without_pooled_seeds(now, then):
+    """Levels now pool the seeds that a study's contrasts pool. Each must be its seeds' mean."""
+
+    def place(row):
+        parts = (row.get(key) for key in ("battery", "category", "wording", "option"))
+        return re.sub(r"seed=\d+,", "", row["run"]), *parts
+
+    def level(row):
+        return row.get("p_option", row.get("p_keyed"))
+
+    seeds = grouped((row for row in then if "[seed=" in row["run"]), place)
+    if any("[seed=" in row["run"] for row in now):
+        return now, then
+    pooled = {place(row): level(row) for row in now if place(row) in seeds}
+    means = {key: fmean(map(level, rows)) for key, rows in seeds.items()}
+    assert pooled == pytest.approx(means, abs=1e-9)
+    return ([row for row in rows if place(row) not in seeds] for rows in (now, then))
 
 
 def printed_then(fixture, case):
