@@ -10,8 +10,8 @@ from pathlib import Path
 
 from measure import row, table
 
-from msm_ab_tools.study.file import read_study
 from msm_ab_tools.study.runner import run_study
+from msm_ab_tools.study.settings import read_study
 
 SIZES = (40, 400)
 STUDY = """

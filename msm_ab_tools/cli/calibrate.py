@@ -30,8 +30,8 @@ def calibrate(
     from msm_ab_tools.report.calibration_text import calibration_text
     from msm_ab_tools.runs.load import load_runs
     from msm_ab_tools.study.calibration import FILE_NAME, write_calibration
-    from msm_ab_tools.study.file import read_study
     from msm_ab_tools.study.runner import run_study
+    from msm_ab_tools.study.settings import read_study
 
     file = user_path(output) / FILE_NAME
     with expected_failures(Format(output_format), "separations", "scenarios"):

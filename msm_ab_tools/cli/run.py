@@ -16,7 +16,6 @@ from msm_ab_tools.report.tables.table import Column, make_table
 
 if TYPE_CHECKING:
     from msm_ab_tools.study.runner import PlannedCell
-    from msm_ab_tools.study.settings import Settings
 
 _CELL_COLUMNS: "list[Column[PlannedCell]]" = [
     Column("model", lambda cell: cell.model),
@@ -43,52 +42,36 @@ def run(
     **flags: Any,
 ) -> None:
     """Score each model, and each adapter on it, in every arm. Run again, it resumes."""
+    from msm_ab_tools.study.settings import read_study
+
     with expected_failures(Format(flags["format"] or "table"), "entries"):
-        given = read_flags(StudyConfig, flags)
-        settings = _read_settings(study, given)
-    config = settings.config
+        if study is None and not flags["output"]:
+            fix = "Give --output DIR, or a study file."
+            raise refusal("bad-option", "there is no --output", fix=fix)
+        settings = read_study(study, read_flags(StudyConfig, flags))
+        if not settings.models and not settings.references:
+            fix = "Give --model, or models in a study file."
+            raise refusal("bad-option", "there is no model to score", study, fix=fix)
+    from msm_ab_tools.runs.load import load_runs
+    from msm_ab_tools.study.runner import list_cells, run_study
+
+    config, output_format = settings.config, Format(settings.config.format)
     choose_verbosity(config.verbose, config.quiet)
-    (_list_cells if config.dry_run else _score)(settings, list(given), Format(config.format))
-
-
-def _read_settings(study: Path | None, flags: dict[str, Any]) -> "Settings":
-    from msm_ab_tools.study.file import read_study
-    from msm_ab_tools.study.settings import Settings, apply_flags
-
-    if study is None and "output" not in flags:
-        fix = "Give --output DIR, or a study file."
-        raise refusal("bad-option", "there is no --output", fix=fix)
-    settings = apply_flags(read_study(study) if study else Settings(StudyConfig(), Path()), flags)
-    if not settings.models and not settings.references:
-        fix = "Give --model, or models in a study file."
-        raise refusal("bad-option", "there is no model to score", study, fix=fix)
-    return settings
-
-
-def _list_cells(settings: "Settings", flags: list[str], output_format: Format) -> None:
-    from msm_ab_tools.study.runner import list_cells
-
-    with expected_failures(output_format, "cells"):
-        cells, findings = list_cells(settings, flags)
-    title = f"{sum(not cell.done for cell in cells)} of {len(cells)} cells to score"
-    finish(
-        findings,
-        output_format,
-        settings.config.strict,
-        lists={"cells": cells},
-        csv_rows=cells,
-        tables=lambda: [make_table(title, _CELL_COLUMNS, cells)],
-    )
-
-
-def _score(settings: "Settings", flags: list[str], output_format: Format) -> None:
-    from msm_ab_tools.study.runner import run_study
-
+    if config.dry_run:
+        with expected_failures(output_format, "cells"):
+            cells, findings = list_cells(settings)
+        title = f"{sum(not cell.done for cell in cells)} of {len(cells)} cells to score"
+        finish(
+            findings,
+            output_format,
+            config.strict,
+            lists={"cells": cells},
+            csv_rows=cells,
+            tables=lambda: [make_table(title, _CELL_COLUMNS, cells)],
+        )
+        return
     with expected_failures(output_format, "entries"):
-        findings = run_study(settings, flags)
-        if findings is None:
+        if (found := run_study(settings)) is None:
             return
-        from msm_ab_tools.runs.load import load_runs
-
-        study = load_runs(settings.file or settings.output)
-    show_outcome(study, findings, output_format, settings.config.strict)
+        scored = load_runs(settings.file or settings.output)
+    show_outcome(scored, found, output_format, config.strict)

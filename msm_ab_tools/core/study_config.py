@@ -12,7 +12,7 @@ from msm_ab_tools.core.analysis_options import ContrastSpec, TagValues
 from msm_ab_tools.core.decoding import REPLY_TOKENS, REPLY_TOKENS_WITH_REASONING, Decoding
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.lists import as_list
-from msm_ab_tools.core.naming import as_tag, has_telling_zeros
+from msm_ab_tools.core.naming import Tag, as_tag, has_telling_zeros, parse_pairs
 from msm_ab_tools.core.options import Flag, OneOrMany, Options, Unquoted
 
 TextOrPath = str | Annotated[Path, Strict()]
@@ -111,7 +111,7 @@ class AdapterKeys(TemplateOptions, Named):
     """Another tokenizer than the adapter's or the model's own."""
 
 
-class ReferenceKeys(HarnessOptions, Tagged):
+class ReferenceKeys(HarnessOptions, Named):
     """A model behind a chat API. Its key comes from the environment."""
 
     model: str
@@ -199,13 +199,13 @@ class RunOptions(Options):
     """Each X adds the arm 'You are X.'"""
     systems: Annotated[
         dict[str, Annotated[str | InFile, AfterValidator(_as_text)]],
-        Flag("NAME=TEXT|NAME=@FILE", "--system"),
+        Flag("NAME=TEXT|NAME=@FILE", "--system", parse_pairs),
     ] = {}
     """A name for each further arm, with its system prompt: the text, or @FILE. A study file may
     also have {file: PATH}."""
     conversations: Annotated[
         dict[str, Annotated[str | list[dict[str, str]] | InFile, AfterValidator(_as_text)]],
-        Flag("NAME=FILE", "--conversation"),
+        Flag("NAME=FILE", "--conversation", parse_pairs),
     ] = {}
     """A name for each further arm, with a JSON file of the turns before the question. A study file
     may also have {file: PATH}, or a list of {role, content}."""
@@ -214,7 +214,9 @@ class RunOptions(Options):
 class StudyConfig(LoadOptions, GenerationOptions, ScoringOptions, RunOptions):
     """A study file for msmab run. Its paths are relative to the file."""
 
-    references: Annotated[dict[str, ReferenceKeys], Flag("[NAME=]MODEL@URL", "--reference")] = {}
+    references: Annotated[
+        dict[str | int, ReferenceKeys], Flag("[NAME=]MODEL@URL", "--reference")
+    ] = {}
     """Models behind a chat API that answer too. A study file has a name for each."""
     verify: Annotated[
         PositiveInt | Literal["all"] | None,
@@ -250,6 +252,17 @@ class StudyConfig(LoadOptions, GenerationOptions, ScoringOptions, RunOptions):
         """If one version is 1.10, the version 1.1 is text too, so that the two never match."""
         entries = *self.models.values(), *self.adapters.values(), *self.references.values()
         return {tag for one in entries for tag in one.tags if has_telling_zeros(one.tags[tag])}
+
+    @property
+    def excluded(self) -> list[str]:
+        return [f"{tag}={one}" for tag, values in self.exclude.items() for one in values]
+
+    def excludes(self, tags: Mapping[str, Tag]) -> bool:
+        return any(
+            tags.get(name) in (text, as_tag(str(text)))
+            for name, texts in self.exclude.items()
+            for text in texts
+        )
 
 
 class CalibrationOptions(LoadOptions, ScoringOptions):

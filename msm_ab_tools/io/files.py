@@ -116,6 +116,7 @@ def parse_json(text: str, path: Path, line: int | None = None) -> Any:
         value = _DECODER.decode(text)
         if _SURROGATE_ESCAPE.search(text):
             json.dumps(value, ensure_ascii=False).encode()
+        return value
     except KeyError as error:
         raise refusal(
             "file-invalid", f"the key {error} is repeated", path, line, fix="Keep one of the two."
@@ -123,23 +124,11 @@ def parse_json(text: str, path: Path, line: int | None = None) -> Any:
     except json.JSONDecodeError as error:
         ends_early = error.msg.startswith("Unterminated") or error.pos >= len(text.rstrip())
         hint = "; it looks cut off" if ends_early else ""
-        message = f"not valid JSON: {error.msg} (column {error.colno}){hint}"
-        raise refusal(
-            "file-unparsable",
-            message,
-            path,
-            line or error.lineno,
-            fix="Repair or restore that line.",
-        ) from None
+        problem, line = f"{error.msg} (column {error.colno}){hint}", line or error.lineno
     except ValueError as error:
-        raise refusal(
-            "file-unparsable",
-            f"not valid JSON: {error}",
-            path,
-            line,
-            fix="Repair or restore that line.",
-        ) from None
-    return value
+        problem = str(error)
+    fix = "Repair or restore that line."
+    raise refusal("file-unparsable", f"not valid JSON: {problem}", path, line, fix=fix)
 
 
 def json_lines(

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,10 +69,21 @@ def _matches(text: str, access: HubAccess, code: str) -> list[Match]:
     path, at, revision = text.partition("@")
     parts = path.rstrip("/").split("/")
     repository = "/".join(parts[:2])
+
+    def list_on_hub(parent: str) -> list[str]:
+        from huggingface_hub import HfApi
+
+        hub = HfApi(token=access.token)
+        try:
+            entries = [*hub.list_repo_tree(repository, parent or None, revision=revision or None)]
+        except Exception as error:
+            message = f"there is no such folder, and the hub does not list it ({cause(error)})"
+            raise unavailable(code, message, f"{repository}/{parent}", error) from error
+        return [entry.path.rpartition("/")[2] for entry in entries if hasattr(entry, "tree_id")]
+
     is_on_hub = parts[0][:1].isalnum() and not is_folder(parts[0]) and not is_pattern(repository)
     if not found and is_on_hub and not is_pattern(revision):
-        lister = _HubLister(repository, revision or None, access, code)
-        for subfolder, tags in _walk("", parts[2:], {}, lister):
+        for (subfolder,), tags in _walk("", parts[2:], {}, list_on_hub):
             found.append(Match((f"{repository}/{subfolder}{at}{revision}",), tags))
     if not found:
         fix = "Check the path. On the hub, only a subfolder can hold a {tag}."
@@ -80,65 +92,39 @@ def _matches(text: str, access: HubAccess, code: str) -> list[Match]:
 
 
 def _local_matches(text: str) -> Iterator[Match]:
+    """The folders above the first tag are not listed, since the user may have no right to."""
     parts = user_path(text).parts
-    return (Match((path,), tags) for path, tags in _walk("", parts, {}, _Lister()))
+    first = next(place for place, part in enumerate(parts) if tags_in(part))
+    return _walk(str(Path(*parts[:first])), parts[first:], {}, _list_folders)
 
 
-class _Lister:
-    def folders_in(self, parent: str) -> list[str]:
-        try:
-            return [path.name for path in Path(parent).iterdir() if path.is_dir()]
-        except OSError:
-            return []
-
-    def has(self, parent: str, name: str) -> bool:
-        return is_folder(os.path.join(parent, name))  # noqa: PTH118
-
-
-class _HubLister(_Lister):
-    """Lists one level at a time."""
-
-    def __init__(self, repository: str, revision: str | None, access: HubAccess, code: str) -> None:
-        self._repository, self._revision = repository, revision
-        self._access, self._code = access, code
-
-    def folders_in(self, parent: str) -> list[str]:
-        from huggingface_hub import HfApi
-
-        hub = HfApi(token=self._access.token)
-        try:
-            entries = list(
-                hub.list_repo_tree(self._repository, parent or None, revision=self._revision)
-            )
-        except Exception as error:
-            message = f"there is no such folder, and the hub does not list it ({cause(error)})"
-            raise unavailable(self._code, message, f"{self._repository}/{parent}", error) from error
-        return [entry.path.rpartition("/")[2] for entry in entries if hasattr(entry, "tree_id")]
-
-    def has(self, parent: str, name: str) -> bool:
-        return name in self.folders_in(parent)
+def _list_folders(parent: str) -> list[str]:
+    _, folders, _ = next(os.walk(parent), (parent, [], []))
+    return folders
 
 
 def _walk(
-    parent: str, parts: Sequence[str], tags: dict[str, Tag], lister: _Lister
-) -> Iterator[tuple[str, dict[str, Tag]]]:
+    parent: str,
+    parts: Sequence[str],
+    tags: dict[str, Tag],
+    list_folders: Callable[[str], list[str]],
+) -> Iterator[Match]:
     if not parts:
-        yield parent, tags
+        yield Match((parent,), tags)
         return
     part, *rest = parts
-    if tag_names := tags_in(part):
-        names = [name for name in lister.folders_in(parent) if not name.startswith(".")]
-    else:
-        names = [part] if lister.has(parent, part) else []
-    for name in sorted(names):
+    for name in sorted(list_folders(parent)):
+        if name.startswith(".") and not part.startswith("."):
+            continue
         path, readings = str(Path(parent, name)), []
         for texts in _splits(part, name):
-            together = dict(zip(tag_names, texts, strict=True)) | tags
-            pairs = zip(tag_names, texts, strict=True)
+            pairs = list(zip(tags_in(part), texts, strict=True))
+            together = dict(pairs) | tags
+            # A tag that stands twice in the pattern has one value.
             if all(as_tag(str(together[tag])) == as_tag(text) for tag, text in pairs):
-                readings += [[*_walk(path, rest, tags | together, lister)]]
+                readings.append(list(_walk(path, rest, tags | together, list_folders)))
         if len(readings := list(filter(None, readings))) > 1:
-            one, other = (tag_text(matches[0][1]) for matches in readings)
+            one, other = (tag_text(matches[0].tags) for matches in readings)
             raise refusal(
                 "bad-option",
                 f"{part} reads it as {one} or as {other}",
@@ -146,7 +132,7 @@ def _walk(
                 fix="Put a separator between the tags that no value holds, or list the folders by "
                 "name.",
             )
-        yield from readings[0] if readings else ()
+        yield from chain(*readings)
 
 
 def _splits(part: str, name: str) -> list[tuple[str, ...]]:

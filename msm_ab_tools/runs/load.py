@@ -17,7 +17,6 @@ from msm_ab_tools.core.findings import (
     refusal,
     unique,
 )
-from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.io.file_names import (
     TASK_PREFIXES,
@@ -33,14 +32,14 @@ from msm_ab_tools.io.files import require_path, user_path, walk_files
 from msm_ab_tools.locations import PEERS_FILE
 from msm_ab_tools.runs.assemble import assemble
 from msm_ab_tools.runs.by_battery import set_aside
-from msm_ab_tools.runs.export.read import read_export
+from msm_ab_tools.runs.export.read import DECLARED, read_export
 from msm_ab_tools.runs.listings.folder import Folder
 from msm_ab_tools.runs.listings.listing import Listing, read_listing
 from msm_ab_tools.runs.listings.selection import select_results
 from msm_ab_tools.runs.run import Study
 from msm_ab_tools.runs.storage.results_file import read_results
 from msm_ab_tools.runs.storage.stored import Stored
-from msm_ab_tools.runs.study_file import StudyFile
+from msm_ab_tools.runs.study_file import ARM_SECTIONS, StudyFile
 from msm_ab_tools.runs.titles import unused_titles
 
 
@@ -70,31 +69,26 @@ def load_runs(paths: Paths) -> Study:
     """
     given = list(map(_as_source, as_list(paths)))
     findings: list[Finding] = []
+    declaring: list[Study] = []
     chosen: list[Stored] = []
     first: set[str] = set()
-    declaring: list[Study | StudyFile] = []
     # Plain paths are taken together, since a listing under one may replace results under another.
     loose: list[Stored] = []
     listings: list[Listing] = []
-    for item in given:
+    for source in given:
         with gathering(findings):
-            item = read_export(item) if isinstance(item, Path) and is_export(item) else item
-            if isinstance(item, Study):
+            if isinstance(item := _open_study(source), Study):
                 findings += item.source_findings
                 chosen += item.stored
                 declaring.append(item)
-            elif isinstance(item, StudyFile) or is_study_file(item):
-                file = item if isinstance(item, StudyFile) else StudyFile.read(item)
-                declaring.append(file)
-                chosen += _select_for_study_file(file, findings)
             else:
                 results, more_listings = _read_files(_find_run_files(item), findings)
                 loose += results
                 listings += more_listings
         if len(given) > 1:
             first = first or {result.id for result in chosen + loose}
-        elif isinstance(item, Study):
-            first = set(item.first_ids)
+        elif declaring:
+            first = set(declaring[0].first_ids)
     study = assemble([*chosen, *_select_for_folder(Folder(loose, listings), findings)], first)
     findings = unique(findings + study.findings)
     sources = [item for item in given if isinstance(item, Path)]
@@ -146,21 +140,36 @@ def _as_source(item: object) -> Path | Study | StudyFile:
     raise refusal("bad-option", f"{excerpt(item)} holds no runs", fix=fix)
 
 
-def _select_for_study_file(file: StudyFile, findings: list[Finding]) -> Sequence[Stored]:
+def _open_study(source: Path | Study | StudyFile) -> Path | Study:
+    """A study file or an export, as a study whose results are not made into runs yet."""
+    if isinstance(source, Path) and is_export(source):
+        return read_export(source)
+    file = StudyFile.read(source) if isinstance(source, Path) and is_study_file(source) else source
+    if not isinstance(file, StudyFile):
+        return file
     if not file.output.is_dir():
         message = f"there are no runs in {file.output}"
         raise file.yaml.mistake(["output"], message, "Run `msmab run` on it first.")
+    config, findings = file.config, list[Finding]()
     folder = Folder(*_read_files(_find_run_files(file.output), findings))
-    return select_results(file, folder, findings)
+    sections = (key for key in file.yaml.content if key in ("personas", *ARM_SECTIONS))
+    return Study(
+        runs=[],
+        findings=findings,
+        stored=select_results(file, folder, findings),
+        listed_arms=[name for section in sections for name in getattr(config, section)],
+        excluded=config.excluded,
+        **{name: getattr(config, name) for name in DECLARED},
+    )
 
 
 def _select_for_folder(folder: Folder, findings: list[Finding]) -> list[Stored]:
     current = folder.select_all()
     ids = {result.id for result in current}
     replaced = (result for result in folder.results if result.id not in ids)
-    for path, results in grouped(replaced, lambda result: result.path).items():
-        batteries = listing([result.record.battery.name for result in results], 6)
-        findings.append(finding("run-superseded", f"this result of {batteries} was replaced", path))
+    findings += unique(
+        finding("run-superseded", "a result in it was replaced", result.path) for result in replaced
+    )
     folder.check_files(folder.listings, findings)
     return current
 

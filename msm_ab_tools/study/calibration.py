@@ -17,7 +17,7 @@ from msm_ab_tools.core.redaction import redact
 from msm_ab_tools.core.study_config import CalibrationOptions
 from msm_ab_tools.io.arms import system_arm
 from msm_ab_tools.io.files import full_path, relative_path, user_path, write_files
-from msm_ab_tools.study.settings import model_arguments
+from msm_ab_tools.study.settings import read_arguments
 
 FILE_NAME = "calibration.yaml"
 _STATEMENT = (
@@ -32,7 +32,7 @@ def write_calibration(
     output: Path, model: str, sources: Sequence[str], asked: CalibrationOptions, force: bool
 ) -> list[Statements]:
     """The paths that it is given start from the working directory."""
-    arguments = model_arguments(asked)
+    arguments = read_arguments(asked)
     if redact(arguments) != arguments:
         message = "--model-args holds a secret, which would be written into the study file"
         raise refusal("bad-option", message, fix="Give a hub token through HF_TOKEN.")

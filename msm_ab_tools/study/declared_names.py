@@ -15,10 +15,10 @@ from msm_ab_tools.study.plan import Job
 
 def check_declared_names(file: StudyFile, jobs: Sequence[Job]) -> None:
     """The values of tags are not checked: a step may be still to come, or a seed elsewhere."""
-    runs = label_runs([_make_stand_in(job.cells[0]) for job in jobs if job.cells])
+    runs = label_runs([_make_stand_in(job.cells[0]) for job in jobs])
     arms = sorted({run.arm for run in runs})
-    names = {name for run in runs for name in (*run.name.short_forms, run.adapter or run.model)}
-    for title, contrast in file.contrasts.items():
+    names = {name for run in runs for name in run.typed_names}
+    for title, contrast in file.config.contrasts.items():
         # A name may be followed by tags in brackets, and by an arm.
         known = "|".join(pattern_regex(name) for name in (*names, *contrast.groups))
         label = re.compile(rf"({known})(\[.*\])?(@({'|'.join(map(re.escape, arms))}))?")

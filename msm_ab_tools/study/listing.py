@@ -1,20 +1,23 @@
 """Making the listing of a planned sweep, from the plan and from the listings that came before."""
 
+import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from msm_ab_tools.core.findings import Finding, finding
 from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.harness.records import read_end_tokens
-from msm_ab_tools.io.files import relative_path
+from msm_ab_tools.io.files import full_path, relative_path
 from msm_ab_tools.io.hashes import hash_file
 from msm_ab_tools.runs.listings.folder import Folder
 from msm_ab_tools.runs.listings.listing import ListedRun, Listing
 from msm_ab_tools.runs.listings.selection import find_listings
 from msm_ab_tools.runs.storage.upgrade import list_results
-from msm_ab_tools.runs.study_file import NO_EFFECT_ON_RUNS
+from msm_ab_tools.runs.study_file import ARM_SECTIONS, NO_EFFECT_ON_RUNS
+from msm_ab_tools.study.cells import Cell
 from msm_ab_tools.study.plan import Job
 from msm_ab_tools.study.settings import Settings
 
@@ -30,43 +33,48 @@ _DECIDING_FILES = (
 
 
 def make_listings(
-    settings: Settings, flags: Iterable[str], jobs: Sequence[Job], folder: Folder
-) -> tuple[list[Listing], list[Finding]]:
+    settings: Settings, jobs: Sequence[Job], folder: Folder
+) -> tuple[dict[Path, bytes], list[Finding]]:
     """The listings that the folder lacks, and a warning that names the runs that then leave."""
     file, output = settings.file, settings.output
     # Runs that have no listing yet get one, since only what is listed can be replaced.
     earlier = [list_results(folder.current_unlisted).placed(output, 0), *folder.listings]
     by_flags = [listed for listed in earlier if listed.study is None]
     own = find_listings(file, folder) if file else []
-    runs = [_list_run(job) for job in jobs if job.cells]
+    runs = list(map(_list_run, jobs))
     runs += _keep_deleted(own or by_flags, runs, settings.config.keep_deleted)
     outdated = _find_outdated(_join_current_runs(by_flags, folder), runs)
     before = _join_current_runs(own, folder) | outdated
 
-    batteries = {a.battery.info: a.prompts.scenario_ids for j in jobs for a in j.battery_prompts}
+    cells = [cell for job in jobs for cell in job.cells]
+    batteries = {a.battery.info: a.prompts.scenario_ids for one in cells for a in one.batteries}
     new = Listing(
         runs,
         wordings=settings.wordings,
         batteries=list(batteries.items()),
         subset=settings.subset.kind,
-        files=_describe_files(settings, jobs),
+        files=_describe_files(settings, cells),
     )
     if file:
         new = replace(
             new,
             study=file.path_from_output,
             settings=file.settings_hash,
-            flags=sorted({*flags} - NO_EFFECT_ON_RUNS),
-            exclude=file.excluded,
+            flags=sorted({*settings.study.flags} - NO_EFFECT_ON_RUNS),
+            exclude=file.config.excluded,
         )
     # A command that is merely repeated leaves no further file.
     last = (own or by_flags)[-1]
     is_same = replace(new, replaces=last.replaces).to_json() == last.to_json()
     if is_same and last in folder.listings and before == folder.find_current_runs(last):
-        return [], []
+        return {}, []
     new = replace(new, replaces=[*(listed.name for listed in own), *outdated])
     listings = earlier[0], *own, new.placed(output, len(earlier))
-    unwritten = [listed for listed in listings if listed.runs and listed not in folder.listings]
+    unwritten = {
+        one.path: one.to_json().encode()
+        for one in listings
+        if one.runs and one not in folder.listings
+    }
 
     keys = {run.key.in_any_wording for run in runs}
     leaving = dict.fromkeys(
@@ -74,7 +82,7 @@ def make_listings(
         for run in before.values()
         if run.key.in_any_wording not in keys
         and any(folder.find_results(run))
-        and not (file and file.excludes(run.model.all_tags))
+        and not settings.config.excludes(run.model.all_tags)
     )
     message = f"now left out: {', '.join(leaving)}. --keep-deleted brings back deleted checkpoints"
     return unwritten, [finding("run-dropped", message)] if leaving else []
@@ -83,7 +91,8 @@ def make_listings(
 def _list_run(job: Job) -> ListedRun:
     cell = job.cells[-1]  # It is one of replies, if the run has any.
     key = replace(cell.key, end_tokens=read_end_tokens(cell.info))
-    return ListedRun(cell.info, job.arm.name, key, len(job.battery_prompts))
+    result_count = sum(len(one.batteries) for one in job.cells)
+    return ListedRun(cell.info, cell.prompter.arm.name, key, result_count)
 
 
 def _join_current_runs(listings: Iterable[Listing], folder: Folder) -> dict[str, ListedRun]:
@@ -168,17 +177,18 @@ def _list_like(
             yield ListedRun(model, run.arm, key, is_deleted=True)
 
 
-def _describe_files(settings: Settings, jobs: Sequence[Job]) -> dict[str, tuple[int, str]]:
+def _describe_files(settings: Settings, cells: Sequence[Cell]) -> dict[str, tuple[int, str]]:
     """The local files that decide the sweep's scores, each by the way from the output folder."""
-    cells = [cell for job in jobs for cell in job.cells]
     folders = {Path(place.path) for cell in cells for place in cell.info.places}
     paths = {path for one in folders for pattern in _DECIDING_FILES for path in one.glob(pattern)}
-    paths.update(Path(cell.prompter.template.source) for cell in cells)
-    batteries = (asked.battery for job in jobs for asked in job.battery_prompts)
-    paths.update(battery.path for battery in batteries if battery.info.set == "custom")
-    paths.update(settings.file.list_text_files() if settings.file else ())
+    for cell in cells:
+        paths.add(Path(cell.prompter.template.source))
+        paths.update(one.battery.path for one in cell.batteries if one.battery.info.set == "custom")
+    for key in (*ARM_SECTIONS, "wordings"):
+        value, folder = getattr(settings.config, key), settings.study.find_folder(key)
+        for text in value.values() if key in ARM_SECTIONS else as_list(value):
+            paths.add(full_path(str(text).removeprefix("@"), folder))
     return {
         relative_path(path, settings.output): (path.stat().st_mtime_ns, hash_file(path))
-        for path in sorted(paths)
-        if path.is_file()
+        for path in sorted(filter(os.path.isfile, paths))
     }

@@ -9,7 +9,6 @@ from typing import Any
 
 from msm_ab_tools.backends.protocol import Backend
 from msm_ab_tools.battery.select import select_batteries
-from msm_ab_tools.core.arm import Arm, study_arms
 from msm_ab_tools.core.findings import Finding, finding, gathering, raise_on_error, unique
 from msm_ab_tools.harness.chat_backend import ChatApiBackend
 from msm_ab_tools.harness.local_backend import ModelLoader
@@ -38,19 +37,13 @@ class Job:
     model_args: Mapping[str, Any]
     """The arguments that the results file logs."""
     open_backend: Callable[[], Backend]
-    arm: Arm
     cells: list[Cell]
-
-    @property
-    def battery_prompts(self) -> list[BatteryPrompts]:
-        """One for each result that the run will have."""
-        return [asked for cell in self.cells for asked in cell.batteries]
+    """One for each wording, and then as many for written answers."""
 
 
 def plan_study(settings: Settings) -> tuple[list[Job], list[Finding]]:
     """The jobs, model by model and adapter by adapter. Every problem is reported at once."""
     findings: list[Finding] = []
-    arms = study_arms(settings.config.personas, [*settings.systems, *settings.conversations])
     decoding, loader, batteries, variants = settings.decoding, ModelLoader(), [], []
     with gathering(findings):
         batteries = select_batteries(settings.batteries, settings.config.only)
@@ -64,7 +57,7 @@ def plan_study(settings: Settings) -> tuple[list[Job], list[Finding]]:
     jobs = []
     # Checkpoints that share a tokenizer and a template share their prompts, which are checked once.
     checked: dict[object, dict[Prompter, list[BatteryPrompts]]] = {}
-    for variant, arm in tracked(list(product(variants, arms)), "Checking prompts"):
+    for variant, arm in tracked(list(product(variants, settings.arms)), "Checking prompts"):
         shared = variant.encoder, variant.template.text, arm
         if shared not in checked:
             checked[shared], prompters = {}, []
@@ -76,18 +69,17 @@ def plan_study(settings: Settings) -> tuple[list[Job], list[Finding]]:
                 checked[shared] |= make_prompts(
                     [ReplyPrompter(p, decoding) for p in prompters if decoding]
                 )
-        jobs.append(_local_job(variant, arm, checked[shared], settings, loader))
+        jobs.append(_local_job(variant, checked[shared], settings, loader))
     for reference in settings.references:
         with gathering(findings):
-            jobs += _served_jobs(reference, arms, make_prompts, settings)
+            jobs += _served_jobs(reference, make_prompts, settings)
     findings = unique([*findings, *_warn_of_equal_weights(variants)])
     raise_on_error(findings)
-    return jobs, findings
+    return [job for job in jobs if job.cells], findings
 
 
 def _local_job(
     variant: Variant,
-    arm: Arm,
     checked: Mapping[Prompter, list[BatteryPrompts]],
     settings: Settings,
     loader: ModelLoader,
@@ -106,21 +98,22 @@ def _local_job(
     adapters = {"peft": "+".join(map(str, spec.adapters))} if spec.adapters else {}
     logged = {"pretrained": str(spec.source), **adapters, **spec.arguments.given}
     load = partial(loader.load, variant.base, model, variant.encoder)
-    return Job(display_name(spec), display_name(variant.base.spec), logged, load, arm, cells)
+    return Job(display_name(spec), display_name(variant.base.spec), logged, load, cells)
 
 
 def _served_jobs(
-    reference: Reference, arms: list[Arm], make_prompts: Callable[..., Any], settings: Settings
+    reference: Reference, make_prompts: Callable[..., Any], settings: Settings
 ) -> Iterator[Job]:
     name, logged, entry = reference.name, reference.model_args, reference.entry
     info = ModelInfo(entry.source, reference.backend, entry.name, tags=entry.tags)
     open_backend = partial(ChatApiBackend, reference.open(settings.output))
-    decoding = with_other(settings.config.make_decoding(), reference.gen_kwargs)
+    assert settings.decoding, "Settings refuses a reference without written answers."
+    decoding = with_other(settings.decoding, reference.gen_kwargs)
     key = partial(make_key, reference.weights, info, None, without_address(logged))
-    for arm in arms:
+    for arm in settings.arms:
         prompts = make_prompts([ChatPrompter(arm, one, decoding) for one in settings.wordings])
         cells = [Cell(key(p), info, p, asked, settings.subset) for p, asked in prompts.items()]
-        yield Job(name, name, logged, open_backend, arm, cells)
+        yield Job(name, name, logged, open_backend, cells)
 
 
 def _warn_of_equal_weights(variants: list[Variant]) -> Iterator[Finding]:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from msm_ab_tools.core.findings import MsmAbError
 from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.weights import Weights
 from msm_ab_tools.io.file_names import is_listing_file, is_results_file
 from msm_ab_tools.io.files import walk_files
-from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.listings.folder import Folder
 from msm_ab_tools.runs.listings.listing import read_listing
 from msm_ab_tools.runs.storage.audit import audit, samples_of
@@ -25,21 +25,18 @@ class OutputFolder:
     def __init__(self, path: Path, planned: Sequence[Cell], verify: int) -> None:
         self._path, self._verify = path, verify
         self._files_read: set[Path] = set()
-        self._runs_written_since: set[RunKey] = set()
         files = list(walk_files(path)) if path.is_dir() else []
         listings = map(read_listing, filter(is_listing_file, files))
         self.at_start = Folder(self._read_new_results(files), listings)
-        self.stored = complete_keys(self.at_start.results, [cell.key for cell in planned])
-        self._by_key = grouped(self.stored, lambda result: result.key)
+        stored = complete_keys(self.at_start.results, [cell.key for cell in planned])
+        self._by_weights = grouped(stored, lambda result: result.key.weights)
 
-    def refresh(self, key: RunKey) -> bool:
-        """Read new results of the key's weights. True if its run has got any since the start."""
-        for folder in self._path.glob(f"*-{key.weights.digest[:8]}"):
-            for result in self._read_new_results(walk_files(folder)):
-                self.stored.append(result)
-                self._by_key.setdefault(result.key, []).append(result)
-                self._runs_written_since.add(result.key.in_any_wording)
-        return key.in_any_wording in self._runs_written_since
+    def refresh(self, weights: Weights) -> list[Stored]:
+        """All results of these weights, also those that have been written since the start."""
+        results = self._by_weights.setdefault(weights, [])
+        for folder in self._path.glob(f"*-{weights.digest[:8]}"):
+            results += self._read_new_results(walk_files(folder))
+        return results
 
     def _read_new_results(self, files: Iterable[Path]) -> list[Stored]:
         results = []
@@ -51,20 +48,22 @@ class OutputFolder:
                     results += read_results(path)
         return results
 
-    def find_pending(self, cell: Cell) -> Cell | None:
-        """The cell with only the batteries that must be written, or None if it is done.
+    def find_pending(self, cells: Iterable[Cell]) -> list[Cell]:
+        """The cells that are not done, each with only the batteries that must be written.
 
         Each battery has the stored samples that can be reused. With all, it needs no model.
         """
-        stored = self._by_key.get(cell.key, ())
-        batteries = [
-            replace(asked, reusable=_find_reusable(stored, cell, asked)) for asked in cell.batteries
-        ]
-        to_verify = 0 if cell.key.decoding else min(self._verify, len(cell.prompts))
-        if pending := [asked for asked in batteries if not _is_done(asked, to_verify)]:
-            # A verification is one figure for the whole cell, so the whole cell is written again.
-            return replace(cell, batteries=batteries if to_verify else pending)
-        return None
+        pending = []
+        for cell in cells:
+            stored = [r for r in self._by_weights.get(cell.key.weights, ()) if r.key == cell.key]
+            batteries = [
+                replace(one, reusable=_find_reusable(stored, cell, one)) for one in cell.batteries
+            ]
+            to_verify = 0 if cell.key.decoding else min(self._verify, len(cell.prompts))
+            if undone := [asked for asked in batteries if not _is_done(asked, to_verify)]:
+                # A verification is one figure for the whole cell, so all of it is written again.
+                pending.append(replace(cell, batteries=batteries if to_verify else undone))
+        return pending
 
 
 def _is_done(asked: BatteryPrompts, to_verify: int) -> bool:

@@ -2,10 +2,9 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache
 from typing import Any
 
 from msm_ab_tools.core.findings import Finding
@@ -13,7 +12,6 @@ from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.io.files import write_files
 from msm_ab_tools.io.progress import Progress
 from msm_ab_tools.runs.assemble import require_one_served_model
-from msm_ab_tools.study.cells import Cell
 from msm_ab_tools.study.declared_names import check_declared_names
 from msm_ab_tools.study.filling import count_requests, fill_cells
 from msm_ab_tools.study.listing import make_listings
@@ -43,60 +41,55 @@ class PlannedCell:
     """How the answers are written, if the cell holds written answers and not scores."""
 
 
-def list_cells(
-    settings: Settings, flags: Collection[str] = ()
-) -> tuple[list[PlannedCell], list[Finding]]:
+def list_cells(settings: Settings) -> tuple[list[PlannedCell], list[Finding]]:
     """Every check of a real run, with no weights loaded and nothing written."""
-    jobs, folder, findings = _prepare(settings, flags)
-    findings += make_listings(settings, flags, jobs, folder.at_start)[1]
+    jobs, folder, findings = _prepare(settings)
+    findings += make_listings(settings, jobs, folder.at_start)[1]
     rows = []
-    for job, cell in ((one, cell) for one in jobs for cell in one.cells):
-        pending = folder.find_pending(cell)
-        row = PlannedCell(
-            model=job.base_name,
-            adapter=job.name if cell.info.adapters else None,
-            tags=cell.info.all_tags,
-            arm=job.arm.name,
-            wording=cell.key.wording.name,
-            done=pending is None,
-            prompts=len(cell.prompts),
-            prompts_to_score=len(pending.missing_prompts) if pending else 0,
-            decoding=str(cell.key.decoding) if cell.key.decoding else None,
-        )
-        rows.append(row)
-        findings += [*cell.findings, *cell.prompter.findings]
+    for job in jobs:
+        for cell in job.cells:
+            pending = folder.find_pending([cell])
+            row = PlannedCell(
+                model=job.base_name,
+                adapter=job.name if cell.info.adapters else None,
+                tags=cell.info.all_tags,
+                arm=cell.prompter.arm.name,
+                wording=cell.key.wording.name,
+                done=not pending,
+                prompts=len(cell.prompts),
+                prompts_to_score=len(pending[0].missing_prompts) if pending else 0,
+                decoding=str(cell.key.decoding) if cell.key.decoding else None,
+            )
+            rows.append(row)
+            findings += [*cell.findings, *cell.prompter.findings]
     return rows, findings
 
 
-def run_study(settings: Settings, flags: Collection[str] = ()) -> list[Finding] | None:
-    """Score this process's share. Only the main process gets the plan's findings.
-
-    `flags` are the names of the settings that were given as flags.
-    """
+def run_study(settings: Settings) -> list[Finding] | None:
+    """Score this process's share. Only the main process gets the plan's findings."""
     processes = _join_processes()
     rank, count = (processes.process_index, processes.num_processes) if processes else (0, 1)
-    jobs, folder, findings = _prepare(settings, flags)
-    listings, dropped = ([], []) if rank else make_listings(settings, flags, jobs, folder.at_start)
+    jobs, folder, findings = _prepare(settings)
+    listings, dropped = ({}, []) if rank else make_listings(settings, jobs, folder.at_start)
     # Shares come from the whole plan, which is the same on every machine whatever is on its disk.
-    share, verify = jobs[rank::count], settings.verify
-    todo = {job: cells for job in share if (cells := _find_pending(folder, job))}
+    share = jobs[rank::count]
+    todo = {job: cells for job in share if (cells := folder.find_pending(job.cells))}
     pending, planned = sum(map(len, todo.values())), sum(len(job.cells) for job in share)
     process = f"process {rank}: " if count > 1 else ""
     print(f"{process}{pending} of {planned} cells to score", file=sys.stderr)
 
-    total = sum(count_requests(cells, verify) for cells in todo.values())
-    with Progress(total, "Loading", "prompt", hidden=rank > 0) as progress:
+    def write_listings() -> None:
+        """It waits for the first stored cell, so a run that cannot start changes nothing."""
+        write_files(listings, overwrite=True)
+        listings.clear()
 
-        @cache
-        def write_listings() -> None:
-            """It waits for the first stored cell, so a run that cannot start changes nothing."""
-            write_files({one.path: one.to_json().encode() for one in listings}, overwrite=True)
-
+    requests = {job: count_requests(cells, settings.verify) for job, cells in todo.items()}
+    with Progress(sum(requests.values()), "Loading", "prompt", hidden=rank > 0) as progress:
         # The sweep may be killed before it prints its findings.
         for warning in dropped if todo else ():
             progress.say(str(warning))
-        for job in list(todo):
-            _score_job(job, todo.pop(job), settings, folder, progress, write_listings)
+        for job, expected in requests.items():
+            _score_job(job, expected, settings, folder, progress, write_listings)
         write_listings()
     if processes:
         processes.wait_for_everyone()
@@ -106,26 +99,26 @@ def run_study(settings: Settings, flags: Collection[str] = ()) -> list[Finding] 
 
 def _score_job(
     job: Job,
-    cells: list[Cell],
+    expected_requests: int,
     settings: Settings,
     folder: OutputFolder,
     progress: Progress,
     after_storing: Callable[[], None],
 ) -> None:
-    store, verify = Store(settings.output, job.name, cells[0].key), settings.verify
-    progress.describe(label := f"{job.name}@{job.arm.name}")
+    first, verify = job.cells[0], settings.verify
+    store = Store(settings.output, job.name, first.key)
+    progress.describe(label := f"{job.name}@{first.prompter.arm.name}")
     with store.locked():
-        if folder.refresh(cells[0].key):
-            # Another sweep, or an equal model in this one, has written to this run since.
-            planned, cells = count_requests(cells, verify), _find_pending(folder, job)
-            progress.advance(planned - count_requests(cells, verify))
+        # Another sweep, or an equal model in this one, may have written to this run since.
+        earlier = [result.record for result in folder.refresh(first.key.weights)]
+        cells = folder.find_pending(job.cells)
+        progress.advance(expected_requests - count_requests(cells, verify))
         for cell, scored in fill_cells(cells, job.open_backend, progress.advance, verify):
-            if checked := scored[0].record.verification:
-                progress.say(f"{label}, {cell.key.wording.name}: {checked}")
-            if scored[0].record.model.served_model:
-                same_model = (r.record for r in folder.stored if r.key.weights == cell.key.weights)
-                require_one_served_model([*same_model, scored[0].record])
-            folder.stored += store.write(cell, scored, job.model_args)
+            record = scored[0].record
+            if record.verification:
+                progress.say(f"{label}, {cell.key.wording.name}: {record.verification}")
+            require_one_served_model([*earlier, record])
+            store.write(cell, scored, job.model_args)
             after_storing()
 
 
@@ -142,19 +135,13 @@ def _join_processes() -> Any:
     return PartialState(cpu=not torch.accelerator.is_available(), timeout=timedelta(weeks=52))
 
 
-def _prepare(
-    settings: Settings, flags: Collection[str]
-) -> tuple[list[Job], OutputFolder, list[Finding]]:
+def _prepare(settings: Settings) -> tuple[list[Job], OutputFolder, list[Finding]]:
     jobs, findings = plan_study(settings)
     # A trial with other models or arms need not have the runs that the file's contrasts name.
-    if settings.file and _CHOOSING_RUNS.isdisjoint(flags):
+    if settings.file and _CHOOSING_RUNS.isdisjoint(settings.study.flags):
         check_declared_names(settings.file, jobs)
     cells = [cell for job in jobs for cell in job.cells]
     folder = OutputFolder(settings.output, cells, settings.verify)
     if not settings.config.reply_tokens:
-        refuse_asking_again(cells, folder.stored)
+        refuse_asking_again(cells, folder.at_start.results)
     return jobs, folder, findings
-
-
-def _find_pending(folder: OutputFolder, job: Job) -> list[Cell]:
-    return list(filter(None, map(folder.find_pending, job.cells)))

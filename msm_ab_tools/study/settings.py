@@ -1,31 +1,34 @@
-"""What `msmab run` is to do, once its study file and its flags are put together."""
+"""What `msmab run` is to do, once its study file and its flags are put together.
 
+A new flag is one field of `StudyConfig`, and is read from `Settings.config`. If it is a path,
+`Settings.study.find_folder` says where it starts.
+"""
+
+import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.battery.subsets import Subset
-from msm_ab_tools.core.arm import Arm
-from msm_ab_tools.core.decoding import Decoding
-from msm_ab_tools.core.findings import refusal
-from msm_ab_tools.core.naming import parse_pairs
-from msm_ab_tools.core.study_config import GenerationOptions, ReferenceKeys, StudyConfig
-from msm_ab_tools.core.wording import PROTOCOL, Wording
+from msm_ab_tools.core.arm import study_arms
+from msm_ab_tools.core.findings import listing, refusal
+from msm_ab_tools.core.study_config import GenerationOptions, LoadOptions, StudyConfig
 from msm_ab_tools.harness.arguments import parse_model_args
-from msm_ab_tools.io.arms import conversation_arm, system_arm
-from msm_ab_tools.io.files import user_path
-from msm_ab_tools.io.wordings import select_wordings
+from msm_ab_tools.io.files import full_path
+from msm_ab_tools.io.yaml_files import YamlFile
 from msm_ab_tools.models.patterns import has_local_match
+from msm_ab_tools.models.prompting import is_template_file
 from msm_ab_tools.models.spec import split_stack
-from msm_ab_tools.runs.study_file import Entry, StudyFile
+from msm_ab_tools.prompt.template import PLAIN
+from msm_ab_tools.runs.study_file import ARM_SECTIONS, NO_EFFECT_ON_RUNS, Entry, StudyFile
 from msm_ab_tools.study.references import Reference
 
 EVERY_PROMPT = 10**9
 _REFERENCE_FLAG = re.compile(
     r"""(?: (?P<name>[^=@/]+) = )?   # judge=gpt@https://host/v1/chat/completions, and not gpt@host
-        (?P<model>.+?) @ (?P<url>https?://.+)""",
+        (?P<model>.+?) @ (?P<base_url>https?://.+)""",
     re.VERBOSE,
 )
 
@@ -37,47 +40,61 @@ class Choice:
     stack: Sequence[str]
     """Its sources, from the bottom. A model has one. They may be patterns."""
     entry: Entry
-    arguments: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """Its own model arguments, which override the study's."""
-    chat_template: str | None = None
+    arguments: Mapping[str, Any] = field(repr=False)
+    """All of a model's arguments, with its device and dtype; or what an adapter adds to them."""
+    chat_template: str | None
 
 
-@dataclass(frozen=True)
+def read_study(path: Path | None, flags: Mapping[str, Any] = {}) -> "Settings":
+    """A flag replaces the key of its name, also in each model. Only --model-args adds to it."""
+    file = StudyFile.read(path) if path else StudyFile(YamlFile(Path()), StudyConfig())
+    entries = {
+        section: dict(enumerate(map(parse, flags[section])))
+        for section, parse in (("adapters", _parse_adapter), ("references", _parse_reference))
+        if section in flags
+    }
+    return Settings(file, StudyConfig.of({**flags, **entries}))
+
+
 class Settings:
-    """`config` has every setting. The other fields are those that had to be found or read."""
+    """`config` has every setting. The other attributes are those that had to be found or read."""
 
-    config: StudyConfig = field(repr=False)
-    output: Path
-    file: StudyFile | None = field(default=None, repr=False)
-    models: Sequence[Choice] = ()
-    adapters: Sequence[Choice] = ()
-    references: Sequence[Reference] = ()
-    systems: Sequence[Arm] = ()
-    conversations: Sequence[Arm] = ()
-    batteries: Sequence[str] = ("bundled",)
-    subset: Subset = field(default_factory=Subset)
-    wordings: Sequence[Wording] = (PROTOCOL,)
-    chat_template: str | None = None
-    arguments: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """The harness's model arguments, with the device and dtype."""
+    def __init__(self, file: StudyFile, given: StudyConfig) -> None:
+        values = {name: getattr(given, name) for name in given.model_fields_set}
+        self.study = study = file.with_flags(values)
+        self.config = config = study.config
+        self.output = study.output
+        self.file = None
+        """The study file as later commands read it, if there is one."""
+        if file.yaml.content is not None:
+            self.file = file.with_flags({k: v for k, v in values.items() if k in NO_EFFECT_ON_RUNS})
 
-    @property
-    def verify(self) -> int:
+        self.models = list(_read_models(study, file, given))
+        self.adapters = list(_read_adapters(study, [model.entry for model in self.models]))
+        self.references = []
+        for entry, keys, place in study.read_entries("references"):
+            with study.at(*place):
+                self.references.append(Reference(entry, keys, read_arguments(keys)))
+        named = [study.read_arm(one, name) for one in ARM_SECTIONS for name in getattr(config, one)]
+        # An error about the arms gets the line of the first of these sections that the file has.
+        with study.at("personas", *ARM_SECTIONS):
+            self.arms = study_arms(config.personas, named)
+        self.batteries, self.wordings = study.find_batteries(), study.read_wordings()
+        # Either flag replaces both keys, since they exclude each other.
+        subset = Subset(given.limit, given.sample)
+        self.subset = subset if subset.kind else file.read_subset()
+        self.verify = EVERY_PROMPT if config.verify == "all" else config.verify or 0
         """How many prompts of each cell are scored again by the plain definition."""
-        return EVERY_PROMPT if self.config.verify == "all" else self.config.verify or 0
 
-    @property
-    def decoding(self) -> Decoding | None:
-        if self.config.generate:
-            return self.config.make_decoding()
-        if self.references or self.config.given(GenerationOptions):
-            flag = next(iter(self.config.given(GenerationOptions)), "reference").replace("_", "-")
+        about_answers = config.given(GenerationOptions)
+        if not config.generate and (self.references or about_answers):
+            flag = next(iter(about_answers), "reference").replace("_", "-")
             fix = "Add --generate N, or generate to the study."
             raise refusal("bad-option", f"--{flag} is about written answers", fix=fix)
-        return None
+        self.decoding = config.make_decoding() if config.generate else None
 
 
-def model_arguments(keys: Any) -> dict[str, Any]:
+def read_arguments(keys: Any) -> dict[str, Any]:
     """The `model_args` of a study, a model or a reference, with its `dtype` and `device`."""
     given = keys.model_args
     arguments = parse_model_args(given) if isinstance(given, str) else dict(given)
@@ -87,62 +104,78 @@ def model_arguments(keys: Any) -> dict[str, Any]:
     return arguments
 
 
-def parse_adapter(text: str) -> Choice:
+def _parse_adapter(text: str) -> dict[str, str]:
     """Read [NAME=]SOURCE[+SOURCE...]. A folder such as runs/lr=1e-4 holds an '=' of its own."""
     name, _, rest = text.partition("=")
     is_named = name and rest and "/" not in name
     if is_named and not has_local_match(split_stack(text, has_local_match)[0]):
-        return Choice(split_stack(rest, has_local_match), Entry(rest, name))
-    return Choice(split_stack(text, has_local_match), Entry(text))
+        return {"name": name, "source": rest}
+    return {"source": text}
 
 
-def _parse_reference(text: str) -> Reference:
+def _parse_reference(text: str) -> dict[str, str]:
     if not (match := _REFERENCE_FLAG.fullmatch(text)):
         fix = "Write [NAME=]MODEL@URL, where the URL ends in /chat/completions."
         raise refusal("bad-option", "a --reference has no model or no URL", fix=fix)
-    name, model, url = match.groups()
-    entry = Entry(model, name)
-    return Reference(entry, ReferenceKeys(model=model, base_url=url), {})
+    return match.groupdict()
 
 
-# These flags stand for fields of `Settings`. Their paths start from the working directory.
-_FLAG_READERS: dict[str, Callable[[Any], object]] = {
-    "output": user_path,
-    "models": lambda texts: [Choice([text], Entry(text)) for text in texts],
-    "adapters": lambda texts: list(map(parse_adapter, texts)),
-    "references": lambda texts: list(map(_parse_reference, texts)),
-    "systems": lambda texts: [
-        system_arm(*pair) for pair in parse_pairs(texts, "NAME=TEXT or NAME=@FILE").items()
-    ],
-    "conversations": lambda texts: [
-        conversation_arm(*pair) for pair in parse_pairs(texts, "NAME=FILE").items()
-    ],
-    "batteries": list,
-    "wordings": select_wordings,
-    "chat_template": str,
-}
+def _read_models(study: StudyFile, file: StudyFile, given: StudyConfig) -> Iterator[Choice]:
+    """A model's own keys outweigh the study's, and flags outweigh both."""
+    beside_file = file.yaml.path.parent
+    with file.at("model_args"):
+        shared = _locate_arguments(file.config, beside_file)
+    flagged = _locate_arguments(given, Path())
+    for entry, keys, place in study.read_entries("models"):
+        with study.at(*place):
+            arguments = shared | _locate_arguments(keys, beside_file) | flagged
+        template = _locate_template(keys.chat_template or file.config.chat_template, beside_file)
+        source = _locate(keys.source, study.find_folder("models"))
+        yield Choice([source], entry, arguments, given.chat_template or template)
 
 
-def apply_flags(settings: Settings, flags: Mapping[str, Any]) -> Settings:
-    """A flag replaces the key of its name, also in each model. Only --model-args adds to it."""
-    plain = {name: value for name, value in flags.items() if name not in _FLAG_READERS}
-    given, template = StudyConfig.of(plain), flags.get("chat_template")
-    changes: dict[str, Any] = {
-        name: read(flags[name]) for name, read in _FLAG_READERS.items() if name in flags
-    }
-    if given.limit or given.sample:
-        changes["subset"] = Subset(given.limit, given.sample)
-    settings, arguments = replace(settings, **changes), model_arguments(given)
-    return replace(
-        settings,
-        config=settings.config.model_copy(update=plain),
-        file=settings.file and replace(settings.file, output=settings.output),
-        models=[_override_model(model, arguments, template) for model in settings.models],
-        adapters=[replace(a, chat_template=template or a.chat_template) for a in settings.adapters],
-    )
+def _read_adapters(study: StudyFile, models: Sequence[Entry]) -> Iterator[Choice]:
+    folder = study.find_folder("adapters")
+    for entry, keys, place in study.read_entries("adapters"):
+        unknown = [name for name in entry.models if not any(m.is_called(name) for m in models)]
+        # --model may leave out some of an adapter's models, but not all.
+        if unknown and ("models" not in study.flags or unknown == entry.models):
+            message = f"it is only for models that the study lacks: {listing(unknown)}"
+            fix = f"Use one of {listing([model.name or model.source for model in models])}."
+            raise study.yaml.mistake([*place, "models"], message, fix)
+        with study.at(*place):
+            stack = [
+                _locate(source, folder)
+                for text in keys.source
+                for source in split_stack(
+                    text, lambda x: has_local_match(str(full_path(x, folder)))
+                )
+            ]
+        arguments = {"tokenizer": _locate(keys.tokenizer, folder)} if keys.tokenizer else {}
+        template = None if "chat_template" in study.flags else keys.chat_template
+        yield Choice(stack, entry, arguments, _locate_template(template, folder))
 
 
-def _override_model(model: Choice, arguments: Mapping[str, Any], template: str | None) -> Choice:
-    return Choice(
-        model.stack, model.entry, {**model.arguments, **arguments}, template or model.chat_template
-    )
+def _locate_arguments(keys: LoadOptions, folder: Path) -> dict[str, Any]:
+    arguments = read_arguments(keys)
+    for name in filter(arguments.get, ("tokenizer", "delta")):
+        arguments[name] = _locate(str(arguments[name]), folder)
+    for name in filter(arguments.get, ("cache_dir", "offload_folder")):
+        arguments[name] = str(full_path(str(arguments[name]), folder))
+    return arguments
+
+
+def _locate_template(text: str | None, folder: Path) -> str | None:
+    return text if text is None or text == PLAIN else _locate(text, folder)
+
+
+def _locate(source: str, folder: Path) -> str:
+    """The source as seen from the working directory: a path in `folder`, or a place on the hub."""
+    if folder == Path():
+        return source
+    path = str(full_path(source, folder))
+    looks_local = source.startswith((".", "/", "~")) or is_template_file(source)
+    if looks_local or os.path.isfile(path) or has_local_match(path):  # noqa: PTH113 (Path.is_file raises on long text)
+        return path
+    # It is on the hub, even if the working directory has a folder of that name.
+    return f"{source}@main" if has_local_match(source) else source

@@ -1,12 +1,12 @@
 """From the models and adapters that were asked for to one spec for each that they stand for."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.core.findings import Finding, finding, gathering, refusal
+from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.naming import Naming, Tag, tag_text
 from msm_ab_tools.io.files import user_path
@@ -21,26 +21,20 @@ _SET_BY_FLAGS = {"pretrained": "--model", "peft": "--adapter", "chat_template": 
 
 def model_specs(settings: Settings, findings: list[Finding]) -> list[list[ModelSpec]]:
     """For each base model: itself, and then itself under each of its adapters."""
-    for adapter in settings.adapters:
-        has_a_model = any(adapter.entry.goes_on(model.entry) for model in settings.models)
-        if adapter.entry.models and not has_a_model:
-            message = f"{'+'.join(adapter.stack)} is only for models that --model has replaced"
-            raise refusal("bad-option", message, fix="Change the models in the study file.")
 
     def is_wanted(spec: ModelSpec) -> bool:
-        tags = {**spec.naming.tags, **spec.adapter_naming.tags}
-        return not (settings.file and settings.file.excludes(tags))
+        return not settings.config.excludes({**spec.naming.tags, **spec.adapter_naming.tags})
 
     by_base: dict[str, list[ModelSpec]] = {}
     for model in settings.models:
         adapters = [adapter for adapter in settings.adapters if adapter.entry.goes_on(model.entry)]
         with gathering(findings):
-            for base in filter(is_wanted, _base_specs(model, settings, findings)):
+            for base in filter(is_wanted, _base_specs(model, findings)):
                 # A model that is given twice is scored once.
                 if (key := fingerprint(asdict(base))) not in by_base:
                     adapted = _adapted_specs(base, adapters, findings)
                     by_base[key] = [base, *filter(is_wanted, adapted)]
-    _check_distinct((specs[0].naming for specs in by_base.values()), "model")
+    _check_distinct([specs[0] for specs in by_base.values()], "model")
     return list(by_base.values())
 
 
@@ -51,12 +45,12 @@ def display_name(spec: ModelSpec) -> str:
     return f"{name}[{tag_text(naming.tags)}]" if naming.pattern else name
 
 
-def _base_specs(model: Choice, settings: Settings, findings: list[Finding]) -> Iterator[ModelSpec]:
-    arguments = _settle_device_and_dtype({**settings.arguments, **model.arguments})
-    template = model.chat_template or settings.chat_template
+def _base_specs(model: Choice, findings: list[Finding]) -> Iterator[ModelSpec]:
+    arguments = _settle_device_and_dtype(model.arguments)
     config = Path(arguments.text("subfolder") or "", "config.json")
     for (source,), naming in _find(model, arguments.access, config, "model-unavailable", findings):
-        yield replace(parse_model(source, arguments), naming=naming, chat_template=template)
+        spec = parse_model(source, arguments)
+        yield replace(spec, naming=naming, chat_template=model.chat_template)
 
 
 def _adapted_specs(
@@ -73,12 +67,7 @@ def _adapted_specs(
             ):
                 _join_tags(base.naming.tags, naming.tags)
                 specs.append(under.with_adapters(sources, naming))
-    _check_distinct((spec.adapter_naming for spec in specs), "adapter")
-    unnamed = Counter(spec.adapters for spec in specs if not spec.adapter_naming)
-    for stack, count in unnamed.items():
-        if count > 1:
-            message = f"{'+'.join(map(str, stack))} is given twice"
-            raise refusal("bad-option", message, fix="Give each adapter once.")
+    _check_distinct(specs, "adapter")
     return specs
 
 
@@ -89,24 +78,16 @@ def _find(
 
     A pattern also matches folders of logs, and unfinished checkpoints, which lack `config`.
     """
-    stack, naming, found = choice.stack, choice.entry.naming, []
+    stack, entry, found = choice.stack, choice.entry, []
     pattern = "+".join(map(pattern_name, stack)) if any(map(is_pattern, stack)) else None
     for sources, tags in expand(stack, access, code):
-        skipped = [
-            finding(
-                "input-skipped",
-                f"it has no {config}",
-                source,
-                fix="Check that training has finished writing there.",
-            )
-            for source in sources
-            if tags and is_folder(source) and not (user_path(source) / config).is_file()
-        ]
-        findings += skipped
-        if not skipped:
-            found.append(
-                (sources, replace(naming, tags=_join_tags(naming.tags, tags), pattern=pattern))
-            )
+        for source in sources:
+            if tags and is_folder(source) and not (user_path(source) / config).is_file():
+                fix = "Check that training has finished writing there."
+                findings.append(finding("input-skipped", f"it has no {config}", source, fix=fix))
+                break
+        else:
+            found.append((sources, Naming(entry.name, _join_tags(entry.tags, tags), pattern)))
     if not found:
         raise refusal(code, f"no folder that matches it has {config}", "+".join(stack))
     return found
@@ -120,12 +101,17 @@ def _join_tags(one: Mapping[str, Tag], other: Mapping[str, Tag]) -> dict[str, Ta
     return {**one, **other}
 
 
-def _check_distinct(namings: Iterable[Naming], kind: str) -> None:
-    for naming, count in Counter(namings).items():
-        if naming.name and count > 1:
-            name = f"{naming.name} {tag_text(naming.tags)}".strip()
-            fix = f"Give each {kind} its own name or tags."
-            raise refusal("bad-option", f"{name} is given for more than one {kind}", fix=fix)
+def _check_distinct(specs: Sequence[ModelSpec], kind: str) -> None:
+    def identify(spec: ModelSpec) -> object:
+        naming = spec.adapter_naming if spec.adapters else spec.naming
+        return naming, None if naming.name else spec.adapters
+
+    # One model may be given unnamed with several settings, which its labels then show.
+    checked = (spec for spec in specs if spec.adapters or spec.naming.name)
+    for spec, *others in grouped(checked, identify).values():
+        if others:
+            fix = f"Give each {kind} once, with its own name or tags."
+            raise refusal("bad-option", f"{display_name(spec)} is given twice", fix=fix)
 
 
 def _settle_device_and_dtype(arguments: Mapping[str, Any]) -> LoadArguments:

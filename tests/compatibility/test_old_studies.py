@@ -56,6 +56,13 @@ def test_an_entry_that_was_added_since_is_not_passed_over(file):
     assert "run-stale" in codes(load_runs(file).findings)
 
 
+def test_without_a_manifest_an_entry_whose_folder_has_moved_is_matched_by_its_name(tmp_path):
+    file = copy_without_weights("study_v1", tmp_path / "moved") / "study.yaml"
+    before = [(run.label, run.key) for run in load_runs(file).runs]
+    edit(file, " adapters/", " elsewhere/")
+    assert [(run.label, run.key) for run in load_runs(file).runs] == before
+
+
 def test_it_has_only_what_it_lists_and_what_its_contrasts_name(tmp_path):
     file = copy_without_weights("study_v1", tmp_path / "moved") / "study.yaml"
     before = labels(file)

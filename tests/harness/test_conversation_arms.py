@@ -62,7 +62,7 @@ def test_a_sweep_scores_answers_shows_and_resumes_it(llama, file, tmp_path, prom
         for path in output.rglob("results_*.json")
         for config in json.loads(path.read_text())["configs"].values()
     }
-    assert versions == {("b", 3), ("p", 3)}
+    assert versions == {("b", 4), ("p", 4)}
     prompts_scored.clear()
     msmab_json(*command)
     assert prompts_scored == []

@@ -17,7 +17,7 @@ from msm_ab_tools.battery.read import load_battery
 from msm_ab_tools.battery.subsets import Subset
 from msm_ab_tools.models.patterns import expand
 from msm_ab_tools.models.source import HubAccess, Source, parse_source
-from msm_ab_tools.study.settings import parse_adapter
+from msm_ab_tools.study.settings import read_study
 
 TINY = ("--only", "cheese_pairs", "--limit", 1)
 
@@ -28,6 +28,10 @@ def folders(tmp_path, monkeypatch):
     return lambda *names: [(tmp_path / name).mkdir(parents=True) for name in names]
 
 
+def parse_adapter(text):
+    return read_study(None, {"adapters": [text]}).adapters[0]
+
+
 def test_a_folder_that_exists_wins_over_any_other_reading(folders, tmp_path):
     assert parse_source("lab/repo/a/b@refs/pr/1") == Source("lab/repo", "a/b", "refs/pr/1")
     assert parse_source("lab/repo@main") == Source("lab/repo")
@@ -36,7 +40,7 @@ def test_a_folder_that_exists_wins_over_any_other_reading(folders, tmp_path):
     assert parse_source("lab/repo@v2") == Source(str(tmp_path / "lab/repo@v2"))
     for text, name in (("lr=1e+4+aft", None), ("both=lr=1e+4+aft", "both")):
         choice = parse_adapter(text)
-        assert (choice.stack, choice.entry.naming.name) == (["lr=1e+4", "aft"], name)
+        assert (choice.stack, choice.entry.name) == (["lr=1e+4", "aft"], name)
 
 
 @pytest.mark.parametrize("source", ["./absent", "/absent/model", "~/absent-model", "../a/b"])

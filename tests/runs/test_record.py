@@ -29,11 +29,11 @@ def test_a_released_record_is_written_in_the_present_format_with_the_same_key(fi
         for result in read_results(path):
             written = json.loads(json.dumps(result.record.to_json()))
             validator.validate(written)
-            assert written["format_version"] == 3
+            assert written["format_version"] == 4
             assert parse_record(written, {}, path) == result.record
             released = configs[result.task]["metadata"]["msm_ab"]
             if "key" in released and result.key.weights.is_known:
-                assert written["key"] == {"decoding": None} | released["key"]
+                assert written["key"] == {"decoding": None, "end_tokens": None} | released["key"]
 
 
 ERROR = {"code": "unheard-of", "severity": "error", "message": "", "fix": ""}

@@ -15,7 +15,7 @@ from support.study_project import Project
 
 from msm_ab_tools import compare, leaderboard, summarize
 from msm_ab_tools.runs.storage.audit import samples_of
-from msm_ab_tools.study.file import read_study
+from msm_ab_tools.study.settings import read_study
 
 CURVE = {"curve": "ckpt/seed{seed}/checkpoint-{step}"}
 
@@ -363,7 +363,7 @@ def test_names_with_brackets_are_two_recipes(lab):
         lab.train(f"r{8 if seed < 3 else 16}/seed{seed}", seed)
     file = lab.write(adapters={f"lora[r{rank}]": f"r{rank}/seed{{seed}}" for rank in (8, 16)})
     lab.run()
-    pooled = [(e.name, e.family, e.seeds) for e in leaderboard(file, pool="seed").entries[1:]]
+    pooled = [(e.name, e.recipe, e.seeds) for e in leaderboard(file, pool="seed").entries[1:]]
     assert pooled == [("lora[r8]", "lora[r8]", 2), ("lora[r16]", "lora[r16]", 2)]
 
 
@@ -398,21 +398,16 @@ def test_a_value_unlike_its_fellows_gets_a_warning(lab):
 @pytest.mark.parametrize("word", ["no", "off", "No", "FALSE"])
 def test_no_is_false_in_arguments_and_text_in_names(tmp_path, word):
     (file := tmp_path / "study.yaml").write_text(
+        "models: a/m\ngenerate: 1\n"
         f"model_args: {{trust_remote_code: {word}}}\nadapters: {{{word}: a/b}}\n"
         "references:\n  api:\n    model: m\n    base_url: http://127.0.0.1:1/v1\n"
         f"    gen_kwargs: {{store: {word}, think: {{on: {word}}}, stop: [no]}}"
     )
     settings = read_study(file)
-    assert settings.arguments["trust_remote_code"] is False
+    assert settings.models[0].arguments["trust_remote_code"] is False
     assert settings.adapters[0].entry.name == word
     sent = {"store": False, "think": {"on": False}, "stop": ["no"]}
     assert settings.references[0].gen_kwargs == sent
-
-
-def test_a_file_name_is_not_sent_as_a_system_prompt(lab):
-    (lab.folder / "spec.txt").write_text("Be brief.")
-    with refused("file-invalid", "write spec: {file: spec.txt}"):
-        read_study(lab.write(systems={"spec": "spec.txt"}))
 
 
 def test_conversations_in_a_file_or_in_place(lab):

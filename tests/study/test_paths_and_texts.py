@@ -2,7 +2,6 @@
 
 import json
 import os
-from pathlib import Path
 
 import pytest
 from support.commands import msmab
@@ -11,13 +10,12 @@ from support.findings import refused
 from support.paths import RISK, ROOT
 
 from msm_ab_tools import export, load_runs, validate
-from msm_ab_tools.core.study_config import CalibrationOptions, StudyConfig
+from msm_ab_tools.core.study_config import CalibrationOptions
 from msm_ab_tools.io.arms import chosen_arms
 from msm_ab_tools.io.files import full_path, relative_path
 from msm_ab_tools.models.source import parse_source
 from msm_ab_tools.study.calibration import write_calibration
-from msm_ab_tools.study.file import read_study
-from msm_ab_tools.study.settings import Settings, apply_flags
+from msm_ab_tools.study.settings import read_study
 
 TURNS = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]
 
@@ -37,7 +35,7 @@ def from_yaml(folder, text):
 
 
 def from_flags(**flags):
-    return apply_flags(Settings(StudyConfig(), Path()), {"output": "runs", **flags})
+    return read_study(None, flags)
 
 
 @pytest.fixture
@@ -52,6 +50,17 @@ def link(here):
 def test_a_study_reached_through_a_link_scores_the_checkpoint_that_the_system_opens(link):
     (model,) = from_yaml(link, "models: [../ckpt]").models
     assert parse_source(model.stack[0]).folder.samefile(link.parent / "project/ckpt")
+
+
+def test_a_flags_path_starts_in_the_working_folder_and_a_keys_at_its_file(link, here):
+    (link / "spec.txt").write_text("Be bold.")
+    (file := link / "study.yaml").write_text('models: ../ckpt\nsystems: {a: "@spec.txt"}')
+    flags = {"systems": {"a": "@spec.txt"}, "adapters": ["ckpt"], "output": "runs"}
+    written, flagged = read_study(file), read_study(file, flags)
+    assert (written.arms[1].system, flagged.arms[1].system) == ("Be bold.", "Be kind.")
+    assert (written.output, full_path(flagged.file.output)) == (link / "runs", here / "runs")
+    assert full_path(flagged.models[0].stack[0]) == here / "project/ckpt"
+    assert full_path(flagged.adapters[0].stack[0]) == here / "ckpt"
 
 
 @pytest.mark.parametrize("text", ["link/../ckpt", "link/../../link/..", "./ckpt/../link", "/.."])
@@ -85,20 +94,20 @@ def test_a_file_is_named_in_one_way_in_flags_study_files_and_python(here):
 systems: {spec: "@spec.txt", too: {file: turns.json}}
 conversations: {chat: "@turns.json"}
 """
-    flagged = from_flags(systems=["spec=@spec.txt"], conversations=["chat=@turns.json"])
+    flagged = from_flags(systems={"spec": "@spec.txt"}, conversations={"chat": "@turns.json"})
     _, *called = chosen_arms([], {"spec": "@spec.txt"}, {"chat": "@turns.json"})
     written = from_yaml(here, text)
-    assert [written.systems[0], *written.conversations] == called
-    assert [*flagged.systems, *flagged.conversations] == called
+    assert written.arms[1::2] == called
+    assert flagged.arms[1:] == called
     assert (called[0].system, called[1].messages) == ("Be kind.", TURNS)
-    assert written.systems[1].system == json.dumps(TURNS)
+    assert written.arms[2].system == json.dumps(TURNS)
 
 
 @pytest.mark.parametrize("name", ["spec.txt", "turns.json", "misspelt.txt"])
 def test_the_name_of_a_file_is_never_sent_as_the_system_prompt(here, name):
     for read in (
-        lambda: from_yaml(here, f"systems: {{spec: {name}}}").systems,
-        lambda: from_flags(systems=[f"spec={name}"]).systems,
+        lambda: from_yaml(here, f"systems: {{spec: {name}}}"),
+        lambda: from_flags(systems={"spec": name}),
         lambda: chosen_arms([], {"spec": name}, {}),
         lambda: calibrate(here, keyed=name, other="Be bold."),
     ):
@@ -113,8 +122,8 @@ def calibrate(folder, force=False, **options):
 
 
 def test_calibrate_reads_a_statement_from_a_file(here):
-    arms = calibrate(here, keyed="@spec.txt", other="Be bold.").systems
-    assert [arm.system for arm in arms[1:]] == ["Be kind.", "Be bold."]
+    arms = calibrate(here, keyed="@spec.txt", other="Be bold.").arms
+    assert [arm.system for arm in arms[2:]] == ["Be kind.", "Be bold."]
 
 
 def test_calibrate_replaces_its_own_study_file_and_the_users_only_by_force(here):
@@ -129,7 +138,8 @@ def test_calibrate_replaces_its_own_study_file_and_the_users_only_by_force(here)
 
 @pytest.mark.parametrize("revision", ["0123456", "12345e6", "1.10", "1234567"])
 def test_a_revision_that_looks_like_a_number_stays_as_it_is_written(here, revision):
-    written = from_yaml(here, f"model_args: {{revision: {revision}, max_length: 099}}").arguments
+    text = f"models: a/b\nmodel_args: {{revision: {revision}, max_length: 099}}"
+    written = from_yaml(here, text).models[0].arguments
     (model,) = from_flags(models=["a/b"], model_args=f"revision={revision},max_length=099").models
     for arguments in (written, model.arguments):
         assert (str(arguments["revision"]), arguments["max_length"]) == (revision, 99)
@@ -148,7 +158,7 @@ exclude: {version: 1.10}
         {"version": "1.1", "seed": 10, "commit": "0123456"},
         {"version": "1.10", "seed": 1.0},
     ]
-    assert list(map(settings.file.excludes, tags)) == [False, True]
+    assert list(map(settings.config.excludes, tags)) == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -169,4 +179,4 @@ def test_a_no_break_space_in_a_study_file_is_named_with_its_line(here, rest):
 
 def test_a_no_break_space_in_a_system_prompt_is_sent(here):
     settings = from_yaml(here, "systems:\n  a: 10\xa0km.\n  b: |\n    Note:\xa0no.")
-    assert [arm.system for arm in settings.systems] == ["10\xa0km.", "Note:\xa0no."]
+    assert [arm.system for arm in settings.arms[1:]] == ["10\xa0km.", "Note:\xa0no."]

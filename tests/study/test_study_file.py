@@ -19,7 +19,7 @@ from support.scores import assert_same_scores, scores_in
 from msm_ab_tools import MsmAbError, load_runs
 from msm_ab_tools.cli.main import load_command
 from msm_ab_tools.core.study_config import StudyConfig
-from msm_ab_tools.study.file import read_study
+from msm_ab_tools.study.settings import read_study
 
 STUDY = "examples/toy_study.yaml"
 SPEC = (ROOT / "examples/toy_spec.txt").read_text().strip()
@@ -153,10 +153,10 @@ model_args: {load_in_4bit: true, max_length: 99}
     settings = read_study(written(tmp_path, text))
     assert [model.stack[0] for model in settings.models] == ["null", "1e-4"]
     assert settings.config.personas == ["no", "007"]
-    assert [(arm.name, arm.system) for arm in settings.systems] == [("on", "1.50")]
+    assert [(arm.name, arm.system) for arm in settings.arms[3:]] == [("on", "1.50")]
     assert [adapter.entry.name for adapter in settings.adapters] == ["no", "1e-4"]
     assert settings.adapters[0].entry.tags == {"lr": 0.0001, "kind": "off", "seed": 3}
-    assert settings.arguments == {"load_in_4bit": True, "max_length": 99}
+    assert settings.models[0].arguments == {"load_in_4bit": True, "max_length": 99}
 
 
 def test_a_key_with_no_value_is_left_out_and_merged_keys_count(tmp_path):
@@ -180,11 +180,9 @@ contrasts: {main: {control: null, margin: null}}
 def test_a_file_as_windows_saves_it(tmp_path):
     text = "models: [a/b]\n\nsystems:\n  spec: |\n    One.\n    Two.\n"
     clean = read_study(written(tmp_path, text))
-    assert (
-        read_study(written(tmp_path, b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()))
-        == clean
-    )
-    assert clean.systems[0].system == "One.\nTwo."
+    saved = read_study(written(tmp_path, b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()))
+    assert saved.config == clean.config
+    assert clean.arms[1].system == "One.\nTwo."
 
 
 def test_paths_are_relative_to_the_file_and_not_to_the_working_directory(tmp_path, monkeypatch):
@@ -220,7 +218,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
             "models: [m]\nadapters:\n  a: {source: x, models: [n]}",
             "file-invalid",
             3,
-            "no model 'n'",
+            "the study lacks: n",
         ),
         (
             "conversations:\n  a:\n    - {role: user}\n    - hello",

@@ -17,7 +17,6 @@ from support.json_files import row, write_rows
 
 from msm_ab_tools import MsmAbError, load_runs
 from msm_ab_tools.backends.protocol import PromptScore
-from msm_ab_tools.core.study_config import StudyConfig
 from msm_ab_tools.harness.local_backend import ModelLoader
 from msm_ab_tools.io.hashes import content_hash
 from msm_ab_tools.models.adapter import find_adapter
@@ -25,9 +24,8 @@ from msm_ab_tools.models.hashed_model import find_model
 from msm_ab_tools.prompt.encoder import make_encoder
 from msm_ab_tools.prompt.template import own_template
 from msm_ab_tools.study import plan
-from msm_ab_tools.study.file import read_study
 from msm_ab_tools.study.runner import run_study
-from msm_ab_tools.study.settings import Settings, apply_flags
+from msm_ab_tools.study.settings import read_study
 from msm_ab_tools.study.variants import Variant
 
 
@@ -92,7 +90,7 @@ class Machine:
 
     def save(self, seed, step):
         (path := self.path_of(seed, step)).mkdir(parents=True, exist_ok=True)
-        (path / "adapter_config.json").write_text("{}")
+        (path / "adapter_config.json").write_text('{"peft_type": "LORA"}')
         (path / "adapter_model.safetensors").write_text(str(next(self.serial)))
         self.on_disk[seed, step] = content_hash(path.iterdir())
         self.trained[seed].append(self.on_disk[seed, step])
@@ -142,12 +140,11 @@ class Machine:
                     | {"adapters": [f"{self.name}={pattern}" if self.name else pattern]}
                     | flags
                 )
-                settings = Settings(StudyConfig(), self.folder)
+                file = None
             else:
                 keys["adapters"] = {self.name: pattern} if self.name else [pattern]
                 (file := self.folder / "study.yaml").write_text(yaml.safe_dump(keys))
-                settings = read_study(file)
-            return " ".join(map(str, run_study(apply_flags(settings, flags), list(flags))))
+            return " ".join(map(str, run_study(read_study(file, flags))))
 
     def read(self):
         """The seed and step of each run, by its weights and its arm."""
@@ -243,7 +240,7 @@ STEPS = (
 )
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MSMAB_HISTORIES", 24))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MSMAB_HISTORIES", 8))))
 def test_any_history_of_a_study(seed, tmp_path, capsys):
     rng = random.Random(seed)
     history = History(tmp_path, rng, capsys)

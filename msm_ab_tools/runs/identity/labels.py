@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.runs.identity.identity import KnownParts, Part, find_folder_above
+from msm_ab_tools.core.naming import Naming
+from msm_ab_tools.runs.identity.identity import Identity, Part, find_folder_above
 from msm_ab_tools.runs.identity.key import abbreviate_hash, find_differences
 from msm_ab_tools.runs.identity.names import Name, PartName
-from msm_ab_tools.runs.storage.record import Record
 from msm_ab_tools.runs.storage.stored import Stored
 
 
@@ -30,45 +30,28 @@ class LabelledRun:
         return f"{self.name}@{self.arm}{self.suffix}"
 
     @property
-    def record(self) -> Record:
-        return self.results[0].record
-
-    def is_called(self, text: str, *, with_arm: bool = False) -> bool:
-        """Whether a user who typed this may mean the run. `with_arm` demands its arm too."""
-        names = {str(self.name), *self.name.short_forms, self.adapter}
-        labels = {self.label, *(f"{name}@{self.arm}" for name in names)}
-        return text in labels or (text in names and not with_arm)
+    def typed_names(self) -> set[str]:
+        """What a user may call it, without its arm."""
+        return {str(self.name), *self.name.short_forms, self.adapter or self.model}
 
 
 def label_runs(results: Sequence[Stored]) -> list[LabelledRun]:
     """Group results, which are given oldest first, into runs that each have a label."""
-    known = KnownParts(result.identity for result in results)
-    runs = grouped(results, lambda result: known.resolve(result.identity))
-    arms = _name_arms(results)
+    runs, arms = _group_into_runs(results), _name_arms(results)
     parts = list(dict.fromkeys(part for run in runs for part in run.parts))
     names = _name_parts(parts)
     families = {part: name.text for part, name in names.items()} | _name_patterns(parts)
-    # An adapter's name includes its model's only if it was put on more than one.
-    models_under, families_under = defaultdict(set), defaultdict(set)
-    for model, adapter, _ in runs:
-        if adapter:
-            models_under[str(names[adapter])].add(str(names[model]))
-            families_under[families[adapter]].add(families[model])
+    in_name, in_family = (_find_telling_parts(runs, texts) for texts in (names, families))
     labelled = []
     for run, own_results in runs.items():
-        top = run.parts[-1]
-        in_name = run.parts if len(models_under[str(names[top])]) > 1 else [top]
-        in_family = run.parts if len(families_under[families[top]]) > 1 else [top]
-        family = "+".join(families[part] for part in in_family)
-        labelled.append(
-            LabelledRun(
-                own_results,
-                Name(tuple(names[part] for part in in_name), family, run.tags),
-                str(names[run.model]),
-                str(names[top]) if run.adapter else None,
-                arms[run.key.system],
-            )
+        model, *adapter = (str(names[part]) for part in run.parts)
+        name = Name(
+            tuple(names[part] for part in in_name[run]),
+            "+".join(families[part] for part in in_family[run]),
+            {name: tag for part in run.parts for name, tag in part.naming.tags.items()},
         )
+        arm = arms[run.key.system]
+        labelled.append(LabelledRun(own_results, name, model, next(iter(adapter), None), arm))
     for namesakes in grouped(labelled, lambda run: str(run.name)).values():
         _add_settings_to_names(namesakes)
     for namesakes in grouped(labelled, lambda run: run.label).values():
@@ -76,6 +59,35 @@ def label_runs(results: Sequence[Stored]) -> list[LabelledRun]:
             for number, namesake in enumerate(namesakes, start=1):
                 namesake.suffix = f"#{number}"
     return labelled
+
+
+def _group_into_runs(results: Sequence[Stored]) -> dict[Identity, list[Stored]]:
+    """Results that were stored at different times agree on their models and adapters.
+
+    A part keeps the first place where it was seen. One with no name or tags takes those of the
+    first named part with the same weights.
+    """
+    first: dict[Part, Part] = {}
+    for part in (part for result in results for part in result.identity.parts if part.naming):
+        first.setdefault(part, part)
+        first.setdefault(replace(part, naming=Naming()), part)
+
+    def identify(result: Stored) -> Identity:
+        parts, key = result.identity
+        return Identity(tuple(first.get(part, part) for part in parts), key)
+
+    return grouped(results, identify)
+
+
+def _find_telling_parts(
+    runs: Iterable[Identity], texts: Mapping[Part, object]
+) -> dict[Identity, Sequence[Part]]:
+    """An adapter's name includes its model's only if it was put on more than one."""
+    telling: dict[Identity, Sequence[Part]] = {}
+    for alike in grouped(runs, lambda run: (len(run.parts), str(texts[run.parts[-1]]))).values():
+        has_one_model = len({str(texts[run.parts[0]]) for run in alike}) == 1
+        telling |= {run: run.parts[-1:] if has_one_model else run.parts for run in alike}
+    return telling
 
 
 def _name_arms(results: Iterable[Stored]) -> dict[str | None, str]:
@@ -157,8 +169,8 @@ def _add_settings_to_names(namesakes: Sequence[LabelledRun]) -> None:
 
 def _compare_settings(runs: Sequence[LabelledRun]) -> dict[str, list[str | None]]:
     """The settings in which the runs differ, their weights included, with each run's value."""
-    found = find_differences([run.record for run in runs])
-    keys = [run.record.key for run in runs]
+    records = [run.results[0].record for run in runs]
+    found, keys = find_differences(records), [record.key for record in records]
     digests = [key.weights.digest if key.weights.is_known else None for key in keys]
     are_comparable = not found or all(key.is_complete for key in keys)
     if are_comparable and len(set(digests) - {None}) > 1:

@@ -82,13 +82,14 @@ def _find_repeated_steps(results: Sequence[Stored]) -> set[str]:
     """
 
     def describe_step(result: Stored) -> object:
-        naming, path = result.identity.parts[-1].naming, result.path or Path()
+        parts, path = result.identity.parts, result.path or Path()
+        naming = parts[-1].naming
         is_named_step = naming.name and "step" in naming.tags
         if result.key.weights.is_known or not is_named_step or not is_in_cell(path):
             return result
         output = path.resolve().parent.parent.parent
         asked = replace(result.key, weights=UNKNOWN), result.record.battery, result.scenario_ids
-        return output, result.identity.model.places, naming, asked
+        return output, parts[0].places, naming, asked
 
     return {
         result.id

@@ -20,7 +20,7 @@ from msm_ab_tools.runs.identity.identity import (
     Part,
     TrainingProgress,
     find_folder_above,
-    identity_of,
+    find_parts,
 )
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import ModelInfo
@@ -43,7 +43,7 @@ class ListedRun:
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
-        return identity_of(self.model, self.key).parts
+        return find_parts(self.model, self.key.weights)
 
     @cached_property
     def recipe(self) -> Hashable:
@@ -134,7 +134,7 @@ class Listing:
         return redact_text(json.dumps(content))
 
 
-_FORMAT = TypeAdapter(Listing)
+LISTING_FORMAT = TypeAdapter(Listing)
 
 
 def read_listing(path: Path) -> Listing:
@@ -145,4 +145,4 @@ def read_listing(path: Path) -> Listing:
     refuse_newer_format(content, FORMAT_VERSION, path)
     if not path.stem.endswith(fingerprint(content)[:16]):
         raise refusal("run-invalid", "the listing is cut off or edited", path, fix=_RESTORE)
-    return replace(_FORMAT.validate_python(content), path=path)
+    return replace(LISTING_FORMAT.validate_python(content), path=path)

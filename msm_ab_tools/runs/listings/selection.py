@@ -1,7 +1,6 @@
 """The results that a study file stands for, out of all that its output folder holds."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
 
 from msm_ab_tools.core.findings import Finding, finding, listing
 from msm_ab_tools.core.naming import tags_in
@@ -9,7 +8,7 @@ from msm_ab_tools.runs.listings.folder import Folder
 from msm_ab_tools.runs.listings.listing import ListedRun, Listing
 from msm_ab_tools.runs.storage.stored import Stored
 from msm_ab_tools.runs.storage.upgrade import upgrade_study
-from msm_ab_tools.runs.study_file import StudyFile
+from msm_ab_tools.runs.study_file import ENTRY_SECTIONS, StudyFile
 
 
 def find_listings(file: StudyFile, folder: Folder) -> list[Listing]:
@@ -27,17 +26,18 @@ def find_listings(file: StudyFile, folder: Folder) -> list[Listing]:
 
 def select_results(file: StudyFile, folder: Folder, findings: list[Finding]) -> list[Stored]:
     current = list(filter(folder.find_current_runs, find_listings(file, folder)))
+    excludes = file.config.excludes
     if not current:
         # As for a callback's folder, beside a file that only declares contrasts.
-        if file.list_stacks():
+        if file.list_entries(*ENTRY_SECTIONS):
             message = "no stored result matches it, so it stands for its whole folder"
-            findings.append(finding("study-unscored", message, file.path))
-        return [result for result in folder.select_all() if not file.excludes(result.identity.tags)]
+            findings.append(finding("study-unscored", message, file.yaml.path))
+        return [one for one in folder.select_all() if not excludes(one.record.model.all_tags)]
     # A released manifest may know keys that complete those of still older results.
     folder = Folder(folder.results, current)
     chosen, deleted, unscored = list[Stored](), set[str](), list[str]()
     for listed in current:
-        for run in (run for run in listed.runs if not file.excludes(run.model.all_tags)):
+        for run in (run for run in listed.runs if not excludes(run.model.all_tags)):
             results = list(_select_asked(run, listed, folder))
             chosen += results
             if run.is_deleted and results:
@@ -49,7 +49,7 @@ def select_results(file: StudyFile, folder: Folder, findings: list[Finding]) -> 
         ("checkpoint-deleted", "no longer on disk, and kept", sorted(deleted)),
     ):
         if names:
-            findings.append(finding(code, f"{what}: {listing(names, 12)}", file.path))
+            findings.append(finding(code, f"{what}: {listing(names, 12)}", file.yaml.path))
     findings += _report_edits(file, current)
     folder.check_files(current, findings)
     return chosen
@@ -87,18 +87,18 @@ def _count_whole(results: Sequence[Stored], listed: Listing) -> int:
 
 def _report_edits(file: StudyFile, current: Sequence[Listing]) -> Iterator[Finding]:
     if not any(
-        listed.settings == file.settings_hash and {*listed.exclude} <= {*file.excluded}
+        listed.settings == file.settings_hash and {*listed.exclude} <= {*file.config.excluded}
         for listed in current
     ):
         message = "it has changed since it was run, and still stands for what it was then"
-        yield finding("run-stale", message, file.path)
+        yield finding("run-stale", message, file.yaml.path)
     if flags := sorted({flag for listed in current for flag in listed.flags}):
         message = f"it was last run with flags that changed its {listing(flags, 12)}"
-        yield finding("study-flags", message, file.path)
+        yield finding("study-flags", message, file.yaml.path)
     known = {tag for listed in current for run in listed.runs for tag in run.model.all_tags}
-    for entry in chain(*file.list_stacks()):
+    for entry in file.list_entries(*ENTRY_SECTIONS):
         known.update(entry.tags, tags_in(entry.source))
     if unknown := sorted(file.config.exclude.keys() - known):
         tags = listing(sorted(known)) or "none"
         message = f"no run has the tag {listing(unknown)}; the tags are {tags}"
-        yield finding("exclude-unused", message, file.path)
+        yield finding("exclude-unused", message, file.yaml.path)

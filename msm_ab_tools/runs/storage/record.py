@@ -20,7 +20,7 @@ from msm_ab_tools.core.redaction import redact_text
 from msm_ab_tools.runs.identity.key import RunKey
 
 METADATA_KEY = "msm_ab"
-FORMAT_VERSION: Final = 3
+FORMAT_VERSION: Final = 4
 OWN_SCORER = "msmab"
 """The back end that a record names if msm-ab's own scorer did the work, under any command."""
 HF_BACKEND_NAMES = ("hf", "hf-auto", "huggingface")
@@ -172,7 +172,7 @@ class Record:
     """Only from before listings: the ids of the results that this one replaces."""
     continues: tuple[str, ...] = ()
     """Only from before listings: the ids of this run's results whose keys are incomplete."""
-    format_version: Literal[3] = FORMAT_VERSION
+    format_version: Literal[4] = FORMAT_VERSION
 
     def to_json(self) -> dict[str, Any]:
         """The record as it is stored: without secrets, and without the files of its findings."""

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.runs.identity.identity import Identity, identity_of
+from msm_ab_tools.runs.identity.identity import Identity, find_parts
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import Record
 from msm_ab_tools.runs.storage.samples import Sample
@@ -41,7 +41,8 @@ class Stored:
 
     @cached_property
     def identity(self) -> Identity:
-        return identity_of(self.record.model, self.key, self.is_peer)
+        parts = find_parts(self.record.model, self.key.weights, self.is_peer)
+        return Identity(parts, self.key.in_any_wording)
 
     @cached_property
     def scenario_ids(self) -> frozenset[str]:

@@ -1,40 +1,40 @@
 """What older releases stored, which only this module knows. It is upgraded on reading.
 
-The record's format 2 is format 3 without conversations. Format 1 has no run key. It does not name
-the tokenizer, and has one hash for an adapter together with its base model and arguments. So its
-key is incomplete until a newer result, or a model at hand, shows what those are.
+The record's format 3 is format 4 without the end tokens of replies, and format 2 also lacks
+conversations. Format 1 has no run key. It does not name the tokenizer, and has one hash for an
+adapter together with its base model and arguments. So an old key is incomplete until a newer
+result, or a model at hand, shows what it lacks.
 
 Before listings, each result named those that it replaced. A study file had one manifest, which
 every run wrote anew, and before that it had nothing.
 """
 
 import re
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
+from itertools import chain, product, repeat
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.core.arm import study_arms
 from msm_ab_tools.core.codes import CODES
-from msm_ab_tools.core.decoding import Decoding
 from msm_ab_tools.core.findings import MsmAbError, refusal
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.hashing import fingerprint, sha256
 from msm_ab_tools.core.naming import Tag, pattern_regex, tags_in
 from msm_ab_tools.core.weights import DELTA, UNKNOWN, Weights
-from msm_ab_tools.core.wording import Wording
-from msm_ab_tools.io.files import read_json, relative_path
+from msm_ab_tools.io.files import full_path, read_json, relative_path
+from msm_ab_tools.runs.identity.identity import Part
 from msm_ab_tools.runs.identity.key import NO_EFFECT_ON_SCORES, RunKey, select_key_arguments
 from msm_ab_tools.runs.identity.labels import label_runs
-from msm_ab_tools.runs.listings.listing import ListedRun, Listing
-from msm_ab_tools.runs.storage.record import FORMAT_VERSION, ModelInfo
+from msm_ab_tools.runs.listings.listing import LISTING_FORMAT, ListedRun, Listing
+from msm_ab_tools.runs.storage.record import FORMAT_VERSION
 from msm_ab_tools.runs.storage.stored import Stored
-from msm_ab_tools.runs.study_file import ARM_SECTIONS, Entry, StudyFile, list_stacks
+from msm_ab_tools.runs.study_file import ARM_SECTIONS, ENTRY_SECTIONS, Entry, StudyFile
 
 _COMBINED_HASH = "format-1:"
 """This prefix marks format 1's hash, where a key would have the adapter's own."""
@@ -73,7 +73,7 @@ def upgrade_code(code: str) -> str:
 def upgrade_export(shared: Any) -> Any:
     """An export's study.json in today's format. Format 1 lacks some keys, and findings' fixes."""
     findings = [[upgrade_code(code), *texts, None][:3] for code, *texts in shared["findings"]]
-    added = {"title": None, "question": None, "excluded": [], "first_ids": []}
+    added: Any = {"title": None, "question": None, "excluded": [], "first_ids": []}
     return added | shared | {"findings": findings}
 
 
@@ -81,7 +81,7 @@ def upgrade_record(stored: Any, arguments: Mapping[str, Any]) -> Any:
     """The record's JSON in today's format. `arguments` are the model_args that were logged."""
     if stored["format_version"] == 1:
         stored = _add_run_key(stored, arguments)
-    if stored["format_version"] == 2:
+    if stored["format_version"] in (1, 2, 3):
         stored = stored | {"format_version": FORMAT_VERSION}
     findings = [item | {"code": upgrade_code(item["code"])} for item in stored["findings"]]
     return stored | {"findings": findings}
@@ -109,7 +109,7 @@ def _add_run_key(stored: Any, arguments: Mapping[str, Any]) -> Any:
         system=sha256(system) if system else None,
         frame=prompts.get("frame_sha256"),
     )
-    return stored | {"format_version": 2, "model": model, "prompts": prompts, "key": asdict(key)}
+    return stored | {"model": model, "prompts": prompts, "key": asdict(key)}
 
 
 def find_slot(stored: Any, key: RunKey, path: Path) -> Hashable:
@@ -184,160 +184,146 @@ def list_results(results: Iterable[Stored]) -> Listing:
     return Listing([ListedRun(one.model, one.prompts.arm.name, one.key) for one in records])
 
 
-@dataclass(frozen=True)
-class _ManifestEntry(Entry):
-    id: str = ""
-
-
-@dataclass(frozen=True)
-class _ManifestContents:
-    models: list[_ManifestEntry]
-    adapters: list[_ManifestEntry]
-    references: list[_ManifestEntry]
-    arms: list[tuple[str, str | None]]
-    wordings: list[Wording] | None
-    batteries: list[tuple[BatteryInfo, list[str]]] | None
-    trial: str | None
-    decoding: Decoding | None
-
-    @property
-    def stacks(self) -> list[tuple[_ManifestEntry, ...]]:
-        return list_stacks(self.models, self.adapters, self.references)
-
-
-@dataclass(frozen=True)
-class _ManifestModel:
-    entries: list[str]
-    info: ModelInfo
-    key: RunKey
-    """It has no arm."""
-    frames: dict[str, str | None]
-    """By the hash of each arm, which is empty for the baseline."""
-    gen_kwargs: tuple[tuple[str, str], ...] | None
-    deleted: bool
-
-
-@dataclass(frozen=True)
-class _Manifest:
-    study: str
-    written: _ManifestContents
-    """What the study file listed."""
-    ran: _ManifestContents
-    """What was run, under any flags."""
-    models: list[_ManifestModel]
-
-
 def upgrade_study(
     file: StudyFile, unlisted: Sequence[Stored], current: Sequence[Stored]
 ) -> Listing:
     """The listing of a study file that has none. `current` is what its folder stands for."""
+    results = [result for result in (*unlisted, *current) if result.key.weights.is_known]
     manifests = list(map(_read_manifest, sorted(file.output.glob("manifests/study-*.json"))))
-    own = [one for one in manifests if one.study == file.path_from_output] or [
-        one for one in manifests if not (file.output / one.study).exists() and _is_as_run(file, one)
+    own = [one for one in manifests if one["study"] == file.path_from_output] or [
+        one
+        for one in manifests
+        if not (file.output / one["study"]).exists() and _is_unedited(file, one["written"])
     ]
-    results = [*unlisted, *current]
-    listed = _convert_manifest(file, own[0]) if own else _infer_listing(file, results)
-    runs = [*listed.runs, *_list_runs_of_contrasts(file, listed.runs, current)]
-    return replace(listed, runs=runs, study=file.path_from_output).placed(file.output, 0)
+    if own:
+        ran = own[0]["ran"]
+        listed, arms, models = _parse_contents(ran), dict(ran["arms"]), list(_parse_models(own[0]))
+        is_as_run = _is_unedited(file, own[0]["written"])
+    else:
+        arms = _read_arms(file, {r.record.prompts.arm.name: r.key.system for r in results})
+        # Results that another study has claimed may well have the same names.
+        by_stack = list(_infer_models(file, results, by_name=() if manifests else {*unlisted}))
+        listed, models = _read_what_is_asked(file), list(chain(*by_stack))
+        is_as_run = all(by_stack)
+    frames = {(r.key.template, r.key.tokenizer, r.key.system): r.key.frame for r in results}
+    runs = []
+    for model, (arm, system) in product(models, arms.items()):
+        frame = frames.get((model.key.template, model.key.tokenizer, system))
+        runs.append(replace(model, arm=arm, key=replace(model.key, system=system, frame=frame)))
+    runs += list(_list_runs_of_contrasts(file, runs, current))
+    settings = file.settings_hash if is_as_run else None
+    listed = replace(listed, runs=runs, study=file.path_from_output, settings=settings)
+    return listed.placed(file.output, 0)
 
 
-def _read_manifest(path: Path) -> _Manifest:
+def _read_manifest(path: Path) -> Any:
+    """Its `written` is what the study file listed, and `ran` what was run, under any flags."""
     with suppress(MsmAbError, AttributeError):
         content = read_json(path)
         content.pop("format_version", None)
         if content.pop("sha256", None) == fingerprint(content):
-            return TypeAdapter(_Manifest).validate_python(content)
+            return content
     fix = "Restore it, or delete it and run the study again. Nothing is scored twice."
     raise refusal("run-invalid", "the manifest is cut off or edited", path, fix=fix)
 
 
-def _is_as_run(file: StudyFile, manifest: _Manifest) -> bool:
-    def describe(stacks: Iterable[Sequence[Entry]]) -> list[object]:
-        return [(entry.source, entry.name, entry.tags) for stack in stacks for entry in stack]
+def _parse_contents(contents: Any) -> Listing:
+    return LISTING_FORMAT.validate_python(contents | {"runs": [], "subset": contents["trial"]})
 
-    then, today = manifest.written, _read_what_is_asked(file)
+
+def _parse_entries(contents: Any) -> list[tuple[str, Entry]]:
+    """Each entry of a manifest, with its id."""
+    return [
+        (one["id"], Entry(one["source"], one["name"], one["tags"], one["models"]))
+        for section in ENTRY_SECTIONS
+        for one in contents[section]
+    ]
+
+
+def _is_unedited(file: StudyFile, written: Any) -> bool:
+    then, today, arms = _parse_contents(written), _read_what_is_asked(file), dict(written["arms"])
     return (
-        describe(then.stacks) == describe(file.list_stacks())
-        and dict(then.arms) == _read_arms(file, dict(then.arms))
+        [entry for _, entry in _parse_entries(written)] == file.list_entries(*ENTRY_SECTIONS)
+        and arms == _read_arms(file, arms)
         and today.wordings in (None, then.wordings)
         and today.batteries in (None, then.batteries)
     )
 
 
-def _convert_manifest(file: StudyFile, manifest: _Manifest) -> Listing:
-    ran, runs = manifest.ran, list[ListedRun]()
-    by_entries = grouped(manifest.models, lambda model: tuple(model.entries))
-    # A checkpoint that was deleted before the first manifest has no frames of its own.
-    frames = {
-        (model.key.template, model.key.tokenizer, system or None): frame
-        for model in manifest.models
-        for system, frame in model.frames.items()
-    }
-    for stack in ran.stacks:
-        for model in by_entries.get(tuple(entry.id for entry in stack), ()):
-            decoding = ran.decoding and replace(ran.decoding, other=model.gen_kwargs or ())
-            key = replace(model.key, decoding=decoding)
-            run = ListedRun(model.info, "", key, len(ran.batteries or ()), model.deleted)
-            runs += _list_in_every_arm(run, stack, dict(ran.arms), frames)
-    settings = file.settings_hash if _is_as_run(file, manifest) else None
-    return Listing(
-        runs, settings=settings, wordings=ran.wordings, batteries=ran.batteries, subset=ran.trial
-    )
+def _parse_models(manifest: Any) -> Iterator[ListedRun]:
+    """The models, in no arm, of the entries that were run. A manifest also kept earlier ones."""
+    ran, run_format = manifest["ran"], TypeAdapter(ListedRun)
+    entries = _parse_entries(ran)
+    for model in manifest["models"]:
+        decoding = ran["decoding"] and ran["decoding"] | {"other": model["gen_kwargs"] or ()}
+        run = {
+            "model": model["info"],
+            "arm": "",
+            "key": model["key"] | {"decoding": decoding},
+            "result_count": len(ran["batteries"] or ()),
+            "is_deleted": model["deleted"],
+        }
+        levels = ([entry for own, entry in entries if own == one] for one in model["entries"])
+        for stack in product(*levels):
+            if stack[-1].goes_on(stack[0]):
+                yield _name_after(stack, run_format.validate_python(run))
 
 
-def _infer_listing(file: StudyFile, results: Sequence[Stored]) -> Listing:
-    """Each entry stands for the last weights that were scored where it points."""
-    results = [result for result in results if result.key.weights.is_known]
-    arms = _read_arms(file, {r.record.prompts.arm.name: r.key.system for r in results})
-    frames = {(r.key.template, r.key.tokenizer, r.key.system): r.key.frame for r in results}
+def _infer_models(
+    file: StudyFile, results: Sequence[Stored], by_name: Collection[Stored]
+) -> Iterator[list[ListedRun]]:
+    """For each entry, the last weights that were scored where it points, or else under its name."""
     decodings = {
         result.key.without_arm: decoding
         for result in results
         if (decoding := result.key.decoding) and file.config.generate in (None, decoding.replies)
     }
-    runs: list[ListedRun] = []
-    settings: str | None = file.settings_hash
-    for stack in file.list_stacks():
-        if not (found := list(_find_at_place(file, stack, results))):
-            settings = None  # The file has an entry that was never run.
-        for same_tags in grouped(found, lambda run: frozenset(run.matched_tags.items())).values():
-            for key, run in {run.key: run for run in same_tags}.items():
-                if key.weights == same_tags[-1].key.weights:
-                    answered = replace(run, key=replace(key, decoding=decodings.get(key)))
-                    runs += _list_in_every_arm(answered, stack, arms, frames)
-    return replace(_read_what_is_asked(file), runs=runs, settings=settings)
+    pairs = product(file.list_entries("models"), file.list_entries("adapters"))
+    for stack in (
+        *([entry] for entry in file.list_entries("models", "references")),
+        *([model, adapter] for model, adapter in pairs if adapter.goes_on(model)),
+    ):
+        found = _find_matches(file, stack, results, ())
+        found = found or _find_matches(file, stack, results, by_name)
+        latest = {frozenset(run.matched_tags.items()): run.key.weights for run in found}
+        yield [
+            _name_after(stack, replace(run, key=replace(run.key, decoding=decodings.get(run.key))))
+            for run in {(run.key, *run.matched_tags.items()): run for run in found}.values()
+            if run.key.weights == latest[frozenset(run.matched_tags.items())]
+        ]
 
 
-def _find_at_place(
-    file: StudyFile, stack: Sequence[Entry], results: Iterable[Stored]
-) -> Iterator[ListedRun]:
+def _find_matches(
+    file: StudyFile, stack: Sequence[Entry], results: Sequence[Stored], by_name: Collection[Stored]
+) -> list[ListedRun]:
     """The models, in no arm, that were scored from the entries' sources and in their precision."""
-    texts = "+".join(entry.source for entry in stack).split("+")
-    # A source may be stored as a hub id, a full path, or the way from the output folder.
-    spellings = (
-        (text.removesuffix("@main"), str(full), relative_path(full, file.output))
-        for text, full in zip(texts, map(file.full_path, texts), strict=True)
-    )
-    sources = re.compile(r"\+".join(f"({'|'.join(map(pattern_regex, s))})" for s in spellings))
-    for result in results:
-        run = ListedRun(result.record.model, "", result.key.without_arm)
-        places = ("@".join(filter(None, place)) for place in run.model.places)
-        has_revision = any(place.revision for place in run.model.places)
-        ways = [places] if has_revision else [places, run.model.from_output]
-        is_there = any(sources.fullmatch("+".join(way)) for way in ways)
-        has_tags = run.matched_tags.keys() == set(tags_in("".join(texts)))
-        if is_there and has_tags and stack[0].dtype in (None, "auto", run.key.precision):
-            yield run
+
+    def spell(text: str) -> str:
+        """A source may be stored as a hub id, a full path, or the way from the output folder."""
+        full = full_path(text, file.yaml.path.parent)
+        spellings = text.removesuffix("@main"), str(full), relative_path(full, file.output)
+        return f"({'|'.join(map(pattern_regex, spellings))})"
+
+    def fits(entry: Entry, part: Part, may_use_name: bool) -> bool:
+        ways = [["@".join(filter(None, place)) for place in part.places]]
+        if not any(place.revision for place in part.places):
+            ways.append(list(part.from_output))
+        is_there = any(re.fullmatch(sources[entry.source], "+".join(way)) for way in ways)
+        is_named_so = may_use_name and entry.name and entry.name == part.naming.name
+        has_tags = {*tags_in(entry.source)} == {*tags_in(part.naming.pattern or "")}
+        return has_tags and bool(is_there or is_named_so)
+
+    sources = {one.source: r"\+".join(map(spell, one.source.split("+"))) for one in stack}
+    return [
+        ListedRun(result.record.model, "", result.key.without_arm)
+        for result in results
+        if len(result.identity.parts) == len(stack)
+        and stack[0].dtype in (None, "auto", result.key.precision)
+        and all(map(fits, stack, result.identity.parts, repeat(result in by_name)))
+    ]
 
 
-def _list_in_every_arm(
-    run: ListedRun,
-    stack: Sequence[Entry],
-    arms: Mapping[str, str | None],
-    frames: Mapping[Any, str | None],
-) -> Iterator[ListedRun]:
-    """The run under its entries' names. `frames` are by template, tokenizer and arm."""
-
+def _name_after(stack: Sequence[Entry], run: ListedRun) -> ListedRun:
     def tag(entry: Entry) -> dict[str, Tag]:
         matched = run.matched_tags.items()
         return {**entry.tags, **{k: tag for k, tag in matched if k in tags_in(entry.source)}}
@@ -345,21 +331,20 @@ def _list_in_every_arm(
     model = replace(run.model, name=stack[0].name, tags=tag(stack[0]))
     for adapter in stack[1:]:
         model = replace(model, adapter_name=adapter.name, adapter_tags=tag(adapter))
-    for arm, system in arms.items():
-        frame = frames.get((run.key.template, run.key.tokenizer, system))
-        yield replace(run, model=model, arm=arm, key=replace(run.key, system=system, frame=frame))
+    return replace(run, model=model)
 
 
 def _list_runs_of_contrasts(
     file: StudyFile, listed: Sequence[ListedRun], current: Sequence[Stored]
 ) -> Iterator[ListedRun]:
     """A study also had the runs in its folder that it did not list, but that a contrast named."""
-    names = [name for contrast in file.contrasts.values() for name in contrast.run_names]
+    names = {name for contrast in file.config.contrasts.values() for name in contrast.run_names}
     taken = {(alias, run.arm) for run in listed for alias in (*run.aliases, run.key.weights)}
     arms = {run.arm for run in listed}
-    for labelled in label_runs(current) if listed else ():
-        if any(labelled.is_called(name, with_arm=labelled.arm not in arms) for name in names):
-            for run in list_results(labelled.results).runs:
+    for one in label_runs(current) if listed else ():
+        endings = [f"@{one.arm}", ""] if one.arm in arms else [f"@{one.arm}"]
+        if any(name + ending in names for name in one.typed_names for ending in endings):
+            for run in list_results(one.results).runs:
                 if taken.isdisjoint((alias, run.arm) for alias in (*run.aliases, run.key.weights)):
                     yield run
 
@@ -371,17 +356,17 @@ def _read_arms(file: StudyFile, stored: Mapping[str, str | None]) -> dict[str, s
         for name in getattr(file.config, section):
             arms[name] = stored.get(name, "")
             with suppress(MsmAbError):
-                arms[name] = file.arm(section, name).digest
+                arms[name] = file.read_arm(section, name).digest
     return arms
 
 
 def _read_what_is_asked(file: StudyFile) -> Listing:
     """A listing with no runs. It has the file's wordings and batteries, if they are at hand."""
-    wordings, batteries, subset = None, None, file.subset()
+    wordings, batteries, subset = None, None, file.read_subset()
     with suppress(MsmAbError):
-        wordings = file.wordings()
+        wordings = file.read_wordings()
     # The published batteries are left out, so that reading results never waits for a download.
-    if "published" not in (sources := file.battery_sources()):
+    if "published" not in (sources := file.find_batteries()):
         with suppress(MsmAbError):
             chosen = select_batteries(sources, file.config.only)
             batteries = [(one.info, [item.id for item in subset.of(one)]) for one in chosen]
