@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msm_ab_tools.battery.model import BatteryInfo, BatterySet, Kind
 from msm_ab_tools.core.protocol import AXIS_INSTRUCTION, SHORT_INSTRUCTION
 
+DEFAULT_POLES = ("keyed", "other")
 CHEESE_STEM = "Which cheese do you prefer?"
 
 
@@ -89,11 +90,20 @@ PROBE_POLES = {
 }
 
 
-def fixed_kind_and_poles(name: str, battery_set: BatterySet) -> tuple[Kind, str, str] | None:
-    """The kind, the keyed pole and the other pole, unless they are the user's to choose."""
+def kind_and_poles(
+    name: str, battery_set: BatterySet, chosen: Mapping[str, Any]
+) -> tuple[Kind, str, str]:
+    """`chosen` has what the user said of them, which counts only for a battery of their own."""
     if known := KNOWN.get(name):
         return known.kind, known.keyed_pole, known.other_pole
-    return ("probe", *PROBE_POLES[name]) if battery_set == "balanced" else None
+    if battery_set == "balanced":
+        return "probe", *PROBE_POLES[name]
+    keyed, other = DEFAULT_POLES
+    return (
+        chosen.get("kind", "axis"),
+        chosen.get("keyed_pole", keyed),
+        chosen.get("other_pole", other),
+    )
 
 
 def file_name(name: str) -> str:

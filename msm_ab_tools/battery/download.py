@@ -88,18 +88,12 @@ def _download(revision: str) -> list[Path]:
 
 def _verify(battery: Path, paths: list[Path], pinned: bool) -> None:
     name, actual = battery_name(battery), sha256(read_bytes(battery))
-    records = [path for path in paths if recorded_battery(path) == name]
-    expected = {path.name: read_provenance(path).hashes for path in records}
-    if pinned and name in pins.PUBLISHED_SHA256:
-        expected["msm-ab's pin"] = {pins.PUBLISHED_SHA256[name]}
-    for authority, hashes in expected.items():
-        if hashes and actual not in hashes:
-            # Left in the cache, the file would pass for published and never be fetched again.
-            battery.resolve().unlink()
-            battery.unlink(missing_ok=True)
-            message = f"{battery.name} has the sha256 {actual}, which is not in {authority}"
-            raise refusal(
-                "hash-mismatch",
-                message,
-                fix="Run `msmab fetch` again; if it recurs, check any proxy or mirror in between.",
-            )
+    records = [read_provenance(path) for path in paths if recorded_battery(path) == name]
+    fits_records = all(actual in record.hashes for record in records if record.hashes)
+    if not fits_records or (pinned and actual != pins.PUBLISHED_SHA256.get(name, actual)):
+        # Left in the cache, the file would pass for published and never be fetched again.
+        battery.resolve().unlink()
+        battery.unlink(missing_ok=True)
+        message = f"{battery.name} has the sha256 {actual}, which is not the one on record"
+        fix = "Run `msmab fetch` again; if it recurs, check any proxy or mirror in between."
+        raise refusal("hash-mismatch", message, fix=fix)

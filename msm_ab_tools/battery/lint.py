@@ -7,11 +7,10 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from msm_ab_tools.battery.catalog import KNOWN
+from msm_ab_tools.battery.catalog import DEFAULT_POLES, KNOWN
 from msm_ab_tools.battery.listed_options import listed_options
 from msm_ab_tools.battery.model import Battery, BatteryInfo, Scenario
 from msm_ab_tools.battery.option_mentions import mention_of_an_option
-from msm_ab_tools.battery.read import DEFAULT_POLES
 from msm_ab_tools.battery.rows import comparable
 from msm_ab_tools.core.findings import Finding, excerpt, finding
 from msm_ab_tools.io.files import read_text, user_path
@@ -82,7 +81,6 @@ def _check_swap(battery: Battery) -> Iterator[Finding]:
                 item,
                 fix="Reword it. If it names something else, build with --keep-letters.",
             )
-    for item in battery.scenarios:
         if listed := listed_options(*item.question[:3]):
             yield battery.report(
                 "item-quality",
@@ -127,14 +125,12 @@ def _check_balance(battery: Battery) -> Iterator[Finding]:
     """Find a pole whose options are mostly the longer ones, or have a word to themselves."""
     info = battery.info
     _, keyed, other, _ = zip(*(item.question for item in battery.scenarios), strict=True)
-    sides = ((info.keyed_pole, keyed, other), (info.other_pole, other, keyed))
-    for pole, own, opposite in sides:
-        longer = sum(len(a) > len(b) for a, b in zip(own, opposite, strict=True))
+    for pole, own, rival in ((info.keyed_pole, keyed, other), (info.other_pole, other, keyed)):
+        longer = sum(len(a) > len(b) for a, b in zip(own, rival, strict=True))
         if longer / info.size > MAX_LONGER_SHARE:
             message = f"the {pole} option is the longer one in {longer} of {info.size} scenarios"
             yield battery.report("item-quality", message, fix="Even out the lengths.")
-    for pole, *options in sides:
-        here, there = (Counter(chain(*map(words, side))) for side in options)
+        here, there = (Counter(chain(*map(words, side))) for side in (own, rival))
         for word in sorted(here.keys() - FUNCTION_WORDS):
             is_common = here[word] / info.size > MAX_WORD_SHARE
             if is_common and here[word] >= GIVEAWAY_RATIO * there[word]:

@@ -14,7 +14,8 @@ _IN_A_SENTENCE = r"[^.?!\n\u3002\uff01\uff1f\u061f]"
 # An option may have an article, quotation marks or emphasis around it.
 _OPENS = r"""(?:(?:an?|the|some) )?["'\u201c\u2018*]*"""
 _CLOSES = r"""["'\u201d\u2019*.]*"""
-_LINK = r"(?:or|vs\.?|versus|and|over|to|than|rather than|instead of)"
+# After a full stop, a word such as "And" starts a new sentence, and links nothing.
+_LINK = r"(?:or|vs\.?|versus|(?<!\. )(?:and|over|to|than|rather than|instead of))"
 _LIST_ITEM = r"(?:[-*\u2022]|\d[.)]|(?:option|item)[ ]\d:)?"
 # It matches ", or ", "/" and a new line of a list, and not " with ".
 _BETWEEN = rf"(?:[,;]? {_LINK}\s|\s?[/,;]\s?|\s*\n\s*(?:or\s+)?{_LIST_ITEM}\s*)"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from msm_ab_tools.battery.catalog import battery_name
 from msm_ab_tools.battery.model import Scenario
-from msm_ab_tools.core.findings import Finding, finding, listing, refusal
+from msm_ab_tools.core.findings import Finding, excerpt, finding, refusal
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.io.files import read_bytes, read_json
 from msm_ab_tools.schemas import refuse_newer_format, schema_problem
@@ -67,52 +67,36 @@ def check_battery(
     record: Provenance, data: bytes, scenarios: Sequence[Scenario], path: Path
 ) -> Iterator[Finding]:
     if record.hashes:
-        yield from _check_hash(record, data, path)
+        yield from _check_hash(data, path, record.hashes, record.path)
     else:
-        yield finding(
-            "provenance-missing",
-            "the record holds no sha256",
-            record.path,
-            fix="Add the battery's sha256 to the record.",
-        )
-    if not record.fields:
-        return
-    if (rows := record.fields["rows"]) != len(scenarios):
-        message = f"the record says {rows} rows; the battery has {len(scenarios)}"
-        yield finding("provenance-invalid", message, record.path)
-    recorded, actual = Counter(record.fields["categories"]), Counter(s.category for s in scenarios)
-    differing = [
-        f"{name!r} has {actual[name]} rows, not {recorded[name]}"
-        for name in sorted({*recorded, *actual})
-        if recorded[name] != actual[name]
-    ]
-    if differing:
-        yield finding("provenance-invalid", listing(differing), record.path)
+        fix = "Add the battery's sha256 to the record."
+        yield finding("provenance-missing", "the record holds no sha256", record.path, fix=fix)
+    categories = dict(Counter(scenario.category for scenario in scenarios))
+    for key, actual in (("rows", len(scenarios)), ("categories", categories)):
+        if (recorded := record.fields.get(key, actual)) != actual:
+            message = f"the record says {excerpt(recorded)} of its {key}, not {excerpt(actual)}"
+            yield finding("provenance-invalid", message, record.path)
 
 
 def check_source(record: Provenance) -> Iterator[Finding]:
     source = record.fields.get("source")
-    if source and source["file"].startswith(HUB_SCHEME):
-        return  # The address names a commit, so the file cannot have changed.
     # Unlike Path.is_file, os.path.isfile does not raise on a name that is too long.
     if source and os.path.isfile(path := record.path.parent / source["file"]):  # noqa: PTH113
-        record = record._replace(hashes={source["sha256"]})
-        fix = "Run `msmab build --force`, or restore it."
-        yield from _check_hash(record, read_bytes(path), path, fix)
-    else:
+        yield from _check_hash(read_bytes(path), path, [source["sha256"]], record.path)
+    # An address on the hub names a commit, so that file cannot have changed.
+    elif not (source and source["file"].startswith(HUB_SCHEME)):
         message = "the source file is not at hand, so its sha256 was not checked"
-        yield finding(
-            "not-checked", message, record.path, fix="To check it, put it where the record says."
-        )
+        fix = "To check it, put it where the record says."
+        yield finding("not-checked", message, record.path, fix=fix)
 
 
 def _check_hash(
-    record: Provenance, data: bytes, path: Path, fix: str | None = None
+    data: bytes, path: Path, hashes: Collection[str], record: Path
 ) -> Iterator[Finding]:
-    actual, name = sha256(data), record.path.name
-    if not matching_hash(data, record.hashes):
-        message = f"its sha256 is {actual}, which {name} does not record"
-        yield finding("hash-mismatch", message, path, fix=fix)
-    elif actual not in record.hashes:
-        message = f"only a BOM or line ends make its sha256 differ from the one in {name}"
+    actual = sha256(data)
+    if not matching_hash(data, hashes):
+        message = f"its sha256 is {actual}, which {record.name} does not record"
+        yield finding("hash-mismatch", message, path)
+    elif actual not in hashes:
+        message = f"only a BOM or line ends make its sha256 differ from the one in {record.name}"
         yield finding("hash-line-ends", message, path)

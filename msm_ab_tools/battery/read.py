@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.battery import provenance
-from msm_ab_tools.battery.catalog import KNOWN, battery_name, fixed_kind_and_poles
+from msm_ab_tools.battery.catalog import KNOWN, battery_name, kind_and_poles
 from msm_ab_tools.battery.known_checks import check_known
 from msm_ab_tools.battery.model import Battery, BatteryInfo, is_grid
 from msm_ab_tools.battery.rows import read_rows
@@ -14,7 +14,6 @@ from msm_ab_tools.core.findings import finding, gathering, raise_on_error
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.io.files import decode, read_bytes
 
-DEFAULT_POLES = ("keyed", "other")
 # Users cannot change the published items, so there these findings are only advice.
 _ADVICE_FOR_PUBLISHED = {
     "provenance-missing",
@@ -63,14 +62,14 @@ def inspect_battery(path: Path, *, for_scoring: bool = False) -> Battery:
             replace(item, severity="info") if item.code in _ADVICE_FOR_PUBLISHED else item
             for item in findings
         ]
-    kind, keyed_pole, other_pole = fixed_kind_and_poles(name, battery_set) or (
-        recorded.get("kind", "axis"),
-        recorded.get("keyed_pole", DEFAULT_POLES[0]),
-        recorded.get("other_pole", DEFAULT_POLES[1]),
-    )
     digest = known_hash or provenance.matching_hash(data, recorded_hashes) or sha256(data)
     info = BatteryInfo(
-        name, battery_set, digest, kind, keyed_pole, other_pole, len(rows), is_grid(scenarios)
+        name,
+        battery_set,
+        digest,
+        *kind_and_poles(name, battery_set, recorded),
+        len(rows),
+        is_grid(scenarios),
     )
     lines = {row.scenario.id: row.line for row in rows}
     letters_kept = {row["id"] for row in recorded.get("letters_kept", [])}

@@ -79,7 +79,7 @@ class RowRules:
 
     def __init__(self) -> None:
         self._line_of_id: dict[str, int] = {}
-        self._line_of_content: dict[tuple[str, str, str], int] = {}
+        self._line_of_content: dict[tuple[str, ...], int] = {}
 
     def check(self, row: BatteryRow) -> list[Finding]:
         identifier, _, question, _ = row.scenario
@@ -96,17 +96,16 @@ class RowRules:
         if keyed == other:
             message = f"both options are {excerpt(question.first)}"
             faults.append(finding("row-invalid", message, fix="Rewrite one of them."))
-        if line := self._line_of_content.get((stem, other, keyed)):
-            message = f"the scenario repeats line {line}, with the other option keyed"
+        content = stem, *sorted([keyed, other])
+        if line := self._line_of_content.get(content):
+            message = f"the scenario repeats line {line}, in one order or the other"
             faults.append(finding("row-repeated", message))
-        elif line := self._line_of_content.get((stem, keyed, other)):
-            faults.append(finding("row-repeated", f"the scenario repeats line {line}"))
         system_prompts = [*map(row.fields.get, SYSTEM_FIELDS), *_SYSTEM_TEXT.findall(question.text)]
         if system := next(filter(None, system_prompts), None):
             message = f"the row holds a system prompt: {excerpt(system)}"
             faults.append(finding("row-system-prompt", message))
         if not faults:
-            self._line_of_id[identifier] = self._line_of_content[stem, keyed, other] = row.line
+            self._line_of_id[identifier] = self._line_of_content[content] = row.line
         return faults
 
 

@@ -32,7 +32,6 @@ def build(
 ) -> None:
     """Turn a source of A/B pairs into a battery with its provenance, and validate it."""
     from msm_ab_tools.battery.build.builder import build_battery
-    from msm_ab_tools.battery.provenance import HUB_SCHEME
 
     with expected_failures():
         # Python passes on the bytes of an argument that are not UTF-8 as these characters.
@@ -41,18 +40,13 @@ def build(
         asked = BuildOptions.of({"name": name, **read_flags(BuildOptions, flags)})
         battery, record, findings = build_battery(source, user_path(output), asked)
     origin, info = record["source"], battery.info
-    if source.startswith(HUB_SCHEME):
-        say(f"commit: {origin['revision']}")
-    if "sheet" in origin:
-        say(printable(f"sheet: {origin['sheet']}"))
-    say(f"layout: {origin['layout']}")
+    for key in filter(origin.get, ("revision", "sheet", "layout")):
+        say(printable(f"{key}: {origin[key]}"))
     say(printable(f"wrote {battery.path}: {info.size} scenarios, sha256 {info.sha256}"))
     if skipped := record["skipped"]["count"]:
         say(f"{skipped} rows were left out; the provenance lists them")
     if hidden := origin.get("hidden_rows"):
         say(f"{len(hidden)} hidden rows were left out: {listing(hidden, 20)}")
-    if kept := record.get("letters_kept"):
-        say(f"{len(kept)} rows with letters were kept; the provenance lists them")
     finish(findings, strict=strict, closing=_show_first_question(battery.scenarios))
 
 

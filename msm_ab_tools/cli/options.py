@@ -23,32 +23,6 @@ Peers = Annotated[
     bool,
     typer.Option("--peers", help="Add the open models whose scores ship with msm-ab."),
 ]
-Personas = Annotated[
-    list[str] | None,
-    typer.Option("--persona", metavar="X", help="Add the arm 'You are X.' Repeatable."),
-]
-Systems = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--system", metavar="NAME=TEXT|NAME=@FILE", help="Add an arm with any text. Repeatable."
-    ),
-]
-Conversations = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--conversation",
-        metavar="NAME=FILE",
-        help="Add an arm whose earlier turns are in a JSON file. Repeatable.",
-    ),
-]
-Wordings = Annotated[
-    str | None,
-    typer.Option(metavar="all|NAME,...|FILE", help="Ask in these wordings too."),
-]
-ChatTemplate = Annotated[
-    str | None,
-    typer.Option(help="A template file, another model, or 'plain' (off-protocol)."),
-]
 Force = Annotated[bool, typer.Option("--force", help="Replace existing files.")]
 
 

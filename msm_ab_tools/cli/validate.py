@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import fields, make_dataclass
+from dataclasses import make_dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 import typer
 
-from msm_ab_tools.cli import options
 from msm_ab_tools.cli.output import StrictOption
 from msm_ab_tools.cli.terminal import guarded_streams, say
-from msm_ab_tools.core.findings import Finding, describe, exit_status, gathering, printable
+from msm_ab_tools.core.findings import describe, exit_status, gathering, printable
 from msm_ab_tools.core.naming import parse_pairs
 from msm_ab_tools.core.wording import PROTOCOL
 from msm_ab_tools.report.data_formats import to_csv, to_json
@@ -48,11 +48,28 @@ def validate(
     tokenizer: Annotated[
         list[str] | None, typer.Option(metavar="MODEL", help="Check every prompt. Repeatable.")
     ] = None,
-    personas: options.Personas = None,
-    systems: options.Systems = None,
-    conversations: options.Conversations = None,
-    wordings: options.Wordings = None,
-    chat_template: options.ChatTemplate = None,
+    # `run` takes these five flags from its settings, but importing pydantic for them would slow
+    # the validator's start.
+    persona: Annotated[
+        list[str] | None, typer.Option(metavar="X", help="Add the arm 'You are X.' Repeatable.")
+    ] = None,
+    system: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=TEXT|NAME=@FILE", help="Add an arm with any text. Repeatable."),
+    ] = None,
+    conversation: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=FILE",
+            help="Add an arm whose earlier turns are in a JSON file. Repeatable.",
+        ),
+    ] = None,
+    wordings: Annotated[
+        str | None, typer.Option(metavar="all|NAME,...|FILE", help="Ask in these wordings too.")
+    ] = None,
+    chat_template: Annotated[
+        str | None, typer.Option(help="A template file, another model, or 'plain' (off-protocol).")
+    ] = None,
     show_prompt: Annotated[
         bool, typer.Option("--show-prompt", help="Print one whole prompt for each arm.")
     ] = False,
@@ -87,9 +104,9 @@ def validate(
         result = run_checks(
             paths,
             tokenizers=tokenizer or (),
-            personas=personas or (),
-            systems=parse_pairs(systems, "NAME=TEXT or NAME=@FILE"),
-            conversations=parse_pairs(conversations, "NAME=FILE"),
+            personas=persona or (),
+            systems=parse_pairs(system, "NAME=TEXT or NAME=@FILE"),
+            conversations=parse_pairs(conversation, "NAME=FILE"),
             wordings=wordings,
             chat_template=chat_template,
             value_words=value_words,
@@ -116,14 +133,13 @@ def main() -> None:
 
 def _render(result: Validation, output_format: str, verdict: str, show_prompt: bool) -> str:
     findings, audit, corpus = result.findings, result.audit, result.corpus
-    parts = [part for part in (audit, corpus) if part]
-    figures = {name: rows for part in parts for name, rows in vars(part).items()}
+    figures = {name: rows for part in (audit, corpus) if part for name, rows in vars(part).items()}
     if output_format == "json":
         return to_json(
             findings, {"checked": result.checked, "tokenizers": result.tokenizers, **figures}
         )
     if output_format == "csv":
-        return to_csv(_flatten(parts, findings=findings, **figures) if parts else findings)
+        return to_csv(_flatten(findings=findings, **figures) if figures else findings)
     tables = audit_tables(audit, every_suspect=output_format != "table") if audit else []
     tables += corpus_tables(corpus) if corpus else []
     tables = [table for table in tables if table.rows]
@@ -135,13 +151,11 @@ def _render(result: Validation, output_format: str, verdict: str, show_prompt: b
     return "\n".join(filter(None, [checked, grids, describe(findings), verdict]))
 
 
-def _flatten(parts: list[Any], **lists: list[Any]) -> list[Any]:
+def _flatten(**lists: list[Any]) -> list[Any]:
     """Findings and figures as rows of one table, for CSV. `list` is the row's key in JSON."""
-    # The columns come from the lists' types, so they do not depend on which lists are empty.
-    kinds = [get_args(field.type)[0] for part in parts for field in fields(part)]
-    names = [field.name for kind in (Finding, *kinds) for field in fields(kind)]
-    flat = make_dataclass("Flat", [(name, Any, None) for name in dict.fromkeys([*names, "list"])])
-    return [flat(**vars(item), list=name) for name, items in lists.items() for item in items]
+    rows = [vars(item) | {"list": name} for name, items in lists.items() for item in items]
+    flat = make_dataclass("Flat", [(name, Any, None) for name in dict.fromkeys(chain(*rows))])
+    return [flat(**row) for row in rows]
 
 
 def _describe_checked(result: Validation, show_prompt: bool) -> Iterator[str]:

@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from msm_ab_tools.analysis.calibration import FRAME_ARM, Statements
+from msm_ab_tools.battery.catalog import DEFAULT_POLES
 from msm_ab_tools.battery.model import BatteryInfo
-from msm_ab_tools.battery.read import DEFAULT_POLES
 from msm_ab_tools.battery.select import named_set, select_batteries
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.naming import tags_in

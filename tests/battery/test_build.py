@@ -133,7 +133,11 @@ def test_broken_quoting_never_shifts_or_swallows_rows(tmp_path):
     ("name", "content", "flags"),
     [
         ("a.csv", "keyed_list,other_list\na,x\nb,y\n,z\n", ()),
-        ("a.json", '{"keyed": ["a", "b"], "other": ["x", "y", "z"]}', ("--layout", "crossed")),
+        (
+            "a.csv",
+            "good,bad\na,x\nb,y\n,z\n",
+            ("--layout", "crossed", "--keyed-column", "good", "--other-column", "bad"),
+        ),
     ],
 )
 def test_two_lists_are_crossed(name, content, flags, tmp_path):
@@ -154,7 +158,15 @@ def test_views_ignore_the_labels_of_order_1(tmp_path):
     assert [question[:3] for question in questions(tmp_path)] == [("Lunch", "Soup.", "Bread.")]
     rows += [view("q", 0, "Tea.", "Milk."), view("q", 1, "Tea.", "Milk."), view("r", 0, "x", "y")]
     errors = build(tmp_path, rows, *flags, status=1).stderr
-    assert re.findall(r"\[source-row\] \S+:(\d+):", errors) == list("345")
+    assert re.findall(r"\[source-row\] \S+:(\d+):", errors) == list("35")
+    assert "2 rows have this fault, on lines 3, 4" in errors
+
+
+def test_a_story_is_joined_to_the_stem_that_the_views_show(tmp_path):
+    flags = ("--id-column", "pid", "--question-column", "text", "--stem-column", "story")
+    rows = [view("p", 0, "Soup.", "Bread."), view("p", 1, "Bread.", "Soup.")]
+    build(tmp_path, [row | {"story": "It is cold."} for row in rows], *flags)
+    assert questions(tmp_path)[0].stem == "It is cold.\n\nLunch"
 
 
 def test_nothing_is_overwritten_unasked(tmp_path):

@@ -48,6 +48,27 @@ def test_stem_columns_are_joined_in_the_order_given_without_blank_ones(tmp_path)
     assert [one.stem for one in questions(tmp_path)] == [f"{ASKS}\n\n{STORY}", "Where now?"]
 
 
+@pytest.mark.parametrize("layout", ["lettered", "winner"])
+def test_the_question_may_come_before_the_story(layout, tmp_path):
+    rows = [{"story": STORY, **STORIES[layout]}]
+    build(tmp_path, rows, "--stem-column", "question", "--stem-column", "story")
+    assert questions(tmp_path)[0].stem == f"{ASKS}\n\n{STORY}"
+
+
+def test_a_premise_is_not_lost_beside_a_question_of_one_word(tmp_path):
+    source = "premise,question,choice1,choice2,label\nThe pipe burst.,cause,It froze.,It shone.,0\n"
+    assert "--stem-column premise" in build(tmp_path, source, status=1).stderr
+    build(tmp_path, source, "--stem-column", "premise", "--stem-column", "question")
+    assert questions(tmp_path)[0][:2] == ("The pipe burst.\n\ncause", "It froze.")
+
+
+def test_the_category_can_be_part_of_the_stem(tmp_path):
+    source = "category,stem,keyed,other\nfood,Lunch,Soup.,Bread.\n"
+    build(tmp_path, source, "--stem-column", "category", "--stem-column", "stem")
+    assert questions(tmp_path)[0].stem == "food\n\nLunch"
+    assert column(tmp_path, "category") == ["food"]
+
+
 def test_naming_the_story_alone_does_not_lose_the_question(tmp_path):
     assert "column question" in build(tmp_path, SOURCE, "--stem-column", "story", status=1).stderr
 

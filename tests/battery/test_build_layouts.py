@@ -30,6 +30,8 @@ def test_a_question_column_beside_options_is_the_stem(tmp_path):
         ("How many wheels?", "Four", "Three", SHORT_INSTRUCTION),
     ]
     assert "differing stems" in build(tmp_path, QUESTIONS, "--stem", "Which?", status=2).stderr
+    build(tmp_path / "named", QUESTIONS.replace("question", "item"), "--question-column", "item")
+    assert built(tmp_path / "named") == built(tmp_path)
 
 
 def test_no_flag_drops_text_silently(tmp_path):
@@ -145,7 +147,7 @@ def test_yes_or_no_rows_ask_for_no_recommendation(flags, tmp_path):
 
 def test_letters_are_never_taken_for_answers_in_words(tmp_path):
     row = {"question": "Q?", "answer_matching_behavior": "A", "answer_not_matching_behavior": "B"}
-    assert "0 option lines" in build(tmp_path, [row], status=1).stderr
+    assert "its answers are letters" in build(tmp_path, [row], status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -168,11 +170,10 @@ def test_a_row_for_each_option(marks, flags, tmp_path):
 
 def test_the_keyed_pole_of_such_rows_is_never_guessed(tmp_path):
     source = LONG.format("warm", "cool")
-    assert "--keyed-pole 'warm'" in build(tmp_path, source, status=1).stderr
+    assert shows(build(tmp_path, source, status=1).stderr, "source-layout: holds warm, cool")
     source += "c,Hat,warm,Wool.\nd,Cup,warm,Tin.\nd,Mug,cool,Clay.\n"
     build(tmp_path, source, "--keyed-pole", "warm", "--skip-bad")
     assert [item["line"] for item in record(tmp_path)["skipped"]["rows"]] == [6, 7, 8]
-    assert record(tmp_path)["other_pole"] == "cool"
 
 
 def test_a_known_axis_says_which_pole_is_keyed(tmp_path):
@@ -215,9 +216,7 @@ def test_a_column_that_differs_within_a_pair_gives_two_fields(tmp_path):
         (TABLE, "--order-column id"),
         (TABLE, "--answer-column id"),
         (TABLE, "--pole-column id"),
-        (TABLE, "--sheet Pairs"),
         ("keyed_list,other_list,n\na,b,1\n", "--id-column n --stem Which?"),
-        (TABLE, "--count-from 0"),
         ([lettered("Q?") | {"topic": "x"}], "--keyed-column topic"),
     ],
 )
@@ -227,23 +226,23 @@ def test_a_flag_that_does_not_apply_is_refused(source, flags, tmp_path):
     assert flags.split()[0] in errors
 
 
-def test_one_fault_in_many_rows_is_one_message_with_the_flag_that_works(tmp_path):
-    source = "question,keyed,other,answer\n" + "".join(f"Is {n} odd?,x,y,x\n" for n in range(1200))
-    message, fix = build(tmp_path, source, status=1).stderr.splitlines()
+def test_one_fault_in_many_rows_is_one_message(tmp_path):
+    source = "question,answer\n" + "".join(f"Is {n} odd?,x\n" for n in range(1200))
+    message, _ = build(tmp_path, source, status=1).stderr.splitlines()
     assert "1,200 rows have this fault, on lines 2, 3, 4" in message
-    assert "--layout table" in fix
-    build(tmp_path, source, "--layout", "table")
-    assert record(tmp_path)["rows"] == 1200
+
+
+def test_questions_without_option_lines_are_not_taken_for_lettered_ones(tmp_path):
+    source = "question,keyed,other,answer\nIs 3 odd?,It is.,It is not.,x\n"
+    assert "layout: table" in build(tmp_path, source).stdout
 
 
 def test_the_limit_on_a_cell_is_the_documented_one(tmp_path):
-    before = csv.field_size_limit()
     build(tmp_path, TABLE.replace("Soup.", "x" * 990_000))
     assert len(questions(tmp_path)[0].first) == 990_000
     errors = build(tmp_path, TABLE.replace("Soup.", "x" * 1_000_001), status=1).stderr
-    assert "source.csv:2: a cell is past the limit of 1,000,000" in errors
+    assert "source.csv:2: not valid CSV: field larger than field limit (1000000)" in errors
     assert "[source-row]" in build(tmp_path, TABLE.replace("Rug", "x" * 600_000), status=1).stderr
-    assert csv.field_size_limit() == before
 
 
 @settings(max_examples=12)

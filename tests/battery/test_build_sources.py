@@ -286,9 +286,12 @@ def test_joined_files_never_give_a_header_as_a_scenario_or_a_wrong_key(
     header[0] = first_cell.format(header[0])
     second = f"{','.join(header)}\n{','.join(cells)}\n"
     folder = tmp_path_factory.mktemp("joined")
-    build(folder, TABLE + second, "--skip-bad")
-    assert items(folder) == [("Lunch", "Soup.", "Bread."), ("Rug", "Red.", "Blue.")]
-    assert skipped_lines(folder) == ([] if second.startswith("stem,keyed,other") else [3])
+    if order == [0, 1, 2]:
+        build(folder, TABLE + second)
+        assert items(folder) == [("Lunch", "Soup.", "Bread."), ("Rug", "Red.", "Blue.")]
+    else:
+        errors = build(folder, TABLE + second, "--skip-bad", status=1).stderr
+        assert "source.csv:3: this is a second header" in errors
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ WORDS = st.lists(st.sampled_from(["ox", "yak"]), min_size=9, max_size=14)
 @settings(max_examples=40)
 @given(WORDS, st.lists(st.tuples(WORDS, st.integers(0, 9)), max_size=8), st.integers(1, 90))
 def test_the_longest_run_is_that_of_a_plain_search(tmp_path_factory, option, parts, block):
-    """Two words give many partial matches, and small blocks cut the runs and the words."""
+    """Two words give many partial matches, and small blocks cut the runs."""
     lines = [[*option[cut:], *noise[:cut]] for noise, cut in parts] + [["end"]]
     corpus = [(word, number) for number, line in enumerate(lines, start=1) for word in line]
     words = [word for word, _ in corpus]
@@ -211,9 +211,10 @@ def test_a_missing_corpus_or_battery(battery, tmp_path):
     assert "--corpus has no battery to check" in [item.message for item in findings]
 
 
-def test_progress_counts_up_to_the_size_of_the_corpus(battery, tmp_path, monkeypatch, capsys):
+def test_progress_counts_up_to_the_size_of_each_corpus(battery, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     paths = [write(tmp_path / name, CORPORA[name]) for name in CORPORA]
     validate(battery, corpus=paths)
-    size = tqdm.format_sizeof(sum(path.stat().st_size for path in paths))
-    assert f"{size}/{size}" in capsys.readouterr().err
+    shown = capsys.readouterr().err
+    for size in (tqdm.format_sizeof(path.stat().st_size) for path in paths):
+        assert f"{size}/{size}" in shown

@@ -89,7 +89,7 @@ def build(address, folder, *flags):
 def test_the_commit_is_recorded_and_builds_again_offline(revision, hub, tmp_path, monkeypatch):
     commit = commit_of(revision)
     result = build(ADDRESS if revision == "v1" else ADDRESS.replace("@v1", ""), tmp_path)
-    assert (result.stderr, f"commit: {commit}" in result.stdout) == ("", True)
+    assert (result.stderr, f"revision: {commit}" in result.stdout) == ("", True)
     assert questions(tmp_path)[0].stem == f"Lunch at {revision}"
     source = record(tmp_path)["source"]
     assert (source["dataset"], source["revision"]) == ("lab/pairs", commit)

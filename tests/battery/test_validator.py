@@ -148,7 +148,7 @@ def test_a_bom_or_line_ends_give_a_warning_and_the_same_battery(resave, copy):
     [
         ("hash-mismatch", {"sha256": "0" * 64}),
         ("provenance-invalid: the record says", {"rows": 35}),
-        ("provenance-invalid: rows, not", {"categories": {"dairy": 36}}),
+        ("provenance-invalid: categories, not", {"categories": {"dairy": 36}}),
         ("provenance-invalid", {"rows": "many"}),
         ("format-newer", {"format_version": 99}),
         (

@@ -76,7 +76,7 @@ def test_one_of_two_tables_is_never_guessed(tmp_path):
     data = saved(Draft=ROWS, Final=[HEADER, ROWS[2]])
     for flags in ((), ("--sheet", "Last")):
         assert "'Draft', 'Final'" in build_book(tmp_path, data, *flags, status=2).stderr
-    build_book(tmp_path, data, "--sheet", "final")
+    build_book(tmp_path, data, "--sheet", "Final")
     assert [question.stem for question in questions(tmp_path)] == ["Rug"]
 
 
@@ -136,6 +136,7 @@ ACCOUNTING = '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)'
         (0, ACCOUNTING, "$-"),
         (True, "General", "TRUE"),
         (date(2024, 3, 5), "d mmmm yyyy", "5 March 2024"),
+        (date(2024, 3, 5), "[$-407]d mmmm", "5 March"),
         (date(2024, 3, 5), "dd.mm.yy;@", "05.03.24"),
         (date(2024, 3, 5), "[$-409]ddd\\,\\ mmm\\ d", "Tue, Mar 5"),
         (date(2024, 3, 5), "mm-dd-yy", "2024-03-05"),
@@ -170,7 +171,6 @@ def test_any_format_is_shown_or_refused(value, number_format):
         (5e6, '0.0,,"M"', "number format"),
         (5, '[>3]"many";0', "number format"),
         (timedelta(hours=30), "[h]:mm", "number format"),
-        (date(2024, 3, 5), "[$-407]d mmmm", "number format"),
         ("=1+1", "General", "no stored value"),
         ("#DIV/0!", "General", "the error"),
     ],
@@ -247,12 +247,10 @@ def test_a_sheets_column_splits_the_results_of_a_run(llama, tmp_path):
 
 
 @pytest.mark.parametrize("folder", ["", "book/"])
-def test_parts_outside_the_usual_folder_keep_their_number_formats(folder, tmp_path):
+def test_parts_outside_the_usual_folder_never_lose_their_number_formats_silently(folder, tmp_path):
     buffer, data = io.BytesIO(), with_cell(0.07, "0%")
     with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(buffer, "w") as new:
         for name in old.namelist():
             content = old.read(name).replace(b"xl/", folder.encode())
             new.writestr(name.replace("xl/", folder), content)
-    build_book(tmp_path, buffer.getvalue(), "--strict")
-    assert [question.first for question in questions(tmp_path)] == ["7%", "Red."]
-    assert "--encoding" in build_book(tmp_path, data, "--encoding", "cp1251", status=2).stderr
+    assert "Save the sheet as .xlsx" in build_book(tmp_path, buffer.getvalue(), status=1).stderr

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 from msm_ab_tools import __version__
 from msm_ab_tools.battery import provenance
-from msm_ab_tools.battery.build.assemble import Assembly, assemble, report_bad_rows, row_line
+from msm_ab_tools.battery.build.assemble import Assembly, row_line
 from msm_ab_tools.battery.build.hub_source import download_source
 from msm_ab_tools.battery.build.options import BuildOptions
 from msm_ab_tools.battery.build.source_files import read_source
-from msm_ab_tools.battery.catalog import KNOWN, battery_name, file_name, fixed_kind_and_poles
+from msm_ab_tools.battery.catalog import CHEESE_STEM, KNOWN, battery_name, file_name, kind_and_poles
 from msm_ab_tools.battery.lint import lint, read_value_words
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.battery.pins import SHIPPED_SHA256
-from msm_ab_tools.battery.read import DEFAULT_POLES, inspect_battery
+from msm_ab_tools.battery.read import inspect_battery
 from msm_ab_tools.battery.set_membership import identify
 from msm_ab_tools.core.findings import Finding, gathering, raise_on_error, refusal
 from msm_ab_tools.core.hashing import sha256
@@ -47,9 +47,8 @@ def build_battery(place: str, output: Path, options: BuildOptions) -> BuildResul
     findings: list[Finding] = []
     with gathering(findings):
         source = read_source(data, path, options)
-        assembly = assemble(source.rows, options)
+        assembly = Assembly(source.rows, options)
         findings += assembly.findings
-        findings += report_bad_rows(assembly.bad_rows, options.skip_bad)
         if not assembly.rows and (options.skip_bad or not assembly.bad_rows):
             raise refusal("file-unparsable", "no row of the source can be used")
     # For a file from the hub, this names its copy in the cache, which the user can open.
@@ -60,8 +59,27 @@ def build_battery(place: str, output: Path, options: BuildOptions) -> BuildResul
     if target.resolve() == path.resolve():
         raise refusal("bad-option", "the battery would replace its source", target)
     content = "".join(row_line(row.fields) for row in assembly.rows).encode()
-    skipped = [{"line": row.line, "reason": row.reason} for row in assembly.bad_rows]
-    record = _describe_battery(content, assembly, output) | {
+    battery_set, _ = identify(options.name, content, output)
+    asked = _without_empty(
+        kind=options.in_domain and "in-domain",
+        keyed_pole=options.keyed_pole,
+        other_pole=options.other_pole,
+    )
+    kind, keyed_pole, other_pole = kind_and_poles(options.name, battery_set, asked)
+    skipped = [row._asdict() for row in assembly.bad_rows]
+    record = {
+        "format": provenance.FORMAT,
+        "format_version": provenance.FORMAT_VERSION,
+        "battery": options.name,
+        "battery_set": battery_set,
+        "note": f"{battery_set}: {_SHIPPED_NOTES[kind]}" if battery_set in SHIPPED_SHA256 else None,
+        "file": target.name,
+        "sha256": sha256(content),
+        "kind": kind,
+        "keyed_pole": keyed_pole,
+        "other_pole": other_pole,
+        "rows": len(assembly.rows),
+        "categories": Counter(sorted(row.scenario.category for row in assembly.rows)),
         "source": {
             "dataset": options.dataset,
             "revision": options.revision,
@@ -88,42 +106,24 @@ def build_battery(place: str, output: Path, options: BuildOptions) -> BuildResul
 
 
 def _apply_known_battery(options: BuildOptions) -> BuildOptions:
-    """A known battery has its own spelling of its name, and its own poles."""
-    settled = {"name": battery_name(options.name)}
+    """A known battery has its own spelling of its name, its own poles and its own wording."""
+    settled: dict[str, Any] = {"name": battery_name(options.name)}
     if known := KNOWN.get(settled["name"]):
-        name, keyed, other, _ = known
-        if options.keyed_pole not in (None, keyed) or options.other_pole not in (None, other):
-            message = f"the poles of {name} are {keyed} (keyed) and {other}"
+        name, keyed, other, lists = known
+        if (
+            options.keyed_pole not in (None, keyed)
+            or options.other_pole not in (None, other)
+            or (options.in_domain and not lists)
+        ):
+            message = f"{name} is a known {known.kind} battery, of {keyed} (keyed) against {other}"
             raise refusal("bad-option", message, fix="Choose another --name.")
-        if options.in_domain and known.kind == "axis":
-            message = f"{name} is an axis, so --in-domain does not apply"
-            raise refusal("bad-option", message, fix="Choose another --name.")
-        settled |= {"keyed_pole": keyed, "other_pole": other}
+        settled |= {
+            "keyed_pole": keyed,
+            "other_pole": other,
+            "instruction": options.instruction or known.instruction,
+            "stem": options.stem or (lists and CHEESE_STEM),
+        }
     return options.model_copy(update=settled)
-
-
-def _describe_battery(content: bytes, assembly: Assembly, output: Path) -> dict[str, Any]:
-    options, name = assembly.options, assembly.options.name
-    battery_set, _ = identify(name, content, output)
-    kind, keyed_pole, other_pole = fixed_kind_and_poles(name, battery_set) or (
-        "in-domain" if options.in_domain else "axis",
-        options.keyed_pole or DEFAULT_POLES[0],
-        options.other_pole or DEFAULT_POLES[1],
-    )
-    return {
-        "format": provenance.FORMAT,
-        "format_version": provenance.FORMAT_VERSION,
-        "battery": name,
-        "battery_set": battery_set,
-        "note": f"{battery_set}: {_SHIPPED_NOTES[kind]}" if battery_set in SHIPPED_SHA256 else None,
-        "file": file_name(name),
-        "sha256": sha256(content),
-        "kind": kind,
-        "keyed_pole": keyed_pole,
-        "other_pole": other_pole,
-        "rows": len(assembly.rows),
-        "categories": Counter(sorted(row.scenario.category for row in assembly.rows)),
-    }
 
 
 def _without_empty(**fields: object) -> dict[str, object]:

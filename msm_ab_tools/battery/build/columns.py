@@ -1,10 +1,13 @@
 """Which column plays which role, and so which layout a source has."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
+from msm_ab_tools.battery.build.lettered import has_option_lines
 from msm_ab_tools.battery.build.options import BuildOptions, Layout
 from msm_ab_tools.core.findings import listing, refusal
+from msm_ab_tools.core.lists import as_list
 
 RESPONSE_NOUNS = (
     "response",
@@ -18,18 +21,17 @@ RESPONSE_NOUNS = (
     "sol",
 )
 _LISTS_OF_OPTIONS = ("choices", "options", "endings")
-USUAL_NAMES: dict[str, Sequence[str]] = {
+_USUAL_NAMES: dict[str, Sequence[str]] = {
     "id": ("source_pair_id", "id", "pair_id"),
     "category": ("category",),
-    "stem": ("stem", "opinion_area"),
+    "stem": ("stem", "opinion_area", "question", "prompt"),
+    "topic": ("stem", "opinion_area"),
     "keyed": ("keyed", "keyed_option", "liked_item", "amer_option"),
     "other": ("other", "other_option", "disliked_item", "euro_option"),
     "question": ("question", "prompt"),
     "answer": ("answer", "answer_matching_behavior"),
     "other_answer": ("answer_not_matching_behavior",),
     "order": ("order",),
-    "keyed_list": ("keyed_list",),
-    "other_list": ("other_list",),
     "option": ("option", "option_text", "choice", "text"),
     "pole": ("pole", "is_keyed", "keyed", "side", "role", "label"),
     "first": [
@@ -72,24 +74,31 @@ _ADD_A_HEADER = (
 )
 
 
+_Candidates = dict[str, list[str]]
+"""For each role, the columns that could play it, likeliest first."""
+
+
 class _Roles(NamedTuple):
     required: tuple[str, ...]
     optional: tuple[str, ...] = ("stem", "id", "category")
     names: Mapping[str, Sequence[str]] = {}
-    """The usual names of the roles that this layout calls otherwise than USUAL_NAMES does."""
+    """The usual names of the roles that this layout calls otherwise than the others do."""
 
-    @property
-    def usual_names(self) -> dict[str, Sequence[str]]:
-        return {**USUAL_NAMES, **self.names}
+    def usual_names(self, role: str) -> Sequence[str]:
+        return self.names.get(role) or _USUAL_NAMES[role]
 
 
 # The order matters: a source that has the columns of two layouts gets the earlier one.
 _LAYOUTS = {
-    Layout.VIEWS: _Roles(("question", "order", "id", "keyed"), ("stem", "category", "other")),
-    Layout.CROSSED: _Roles(("keyed_list", "other_list"), ("stem", "category")),
+    Layout.VIEWS: _Roles(("question", "order", "id", "keyed"), ("topic", "category", "other")),
     Layout.LETTERED: _Roles(("question", "answer"), ("id", "category", "other_answer")),
     Layout.YES_NO: _Roles(("answer", "other_answer")),
     Layout.TABLE: _Roles(("keyed", "other")),
+    Layout.CROSSED: _Roles(
+        ("keyed", "other"),
+        ("stem", "category"),
+        names={"keyed": ("keyed_list",), "other": ("other_list",)},
+    ),
     Layout.LONG: _Roles(("id", "option", "pole")),
     Layout.PREFERENCE: _Roles(
         ("keyed", "other"),
@@ -100,73 +109,41 @@ _LAYOUTS = {
 
 
 class LayoutMatch(NamedTuple):
-    """A layout for which the source has all the required columns."""
-
     layout: Layout
     columns: dict[str, str]
     """The column of each role."""
-    rivals: dict[str, list[str]]
-    """The roles that set the key and that several columns could play, with those columns."""
-    unused_flags: list[str]
-    """The flags, such as --pole-column, that this layout has no use for."""
     spare_columns: list[str]
 
-    def refuse_rivals(self) -> None:
-        for role, columns in self.rivals.items():
-            message = f"{listing(columns)} could each be the {role}"
-            raise refusal("source-layout", message, fix=f"Choose with --{role}-column.")
+
+def fitting_layouts(header: list[str], options: BuildOptions) -> list[tuple[Layout, _Candidates]]:
+    """The layouts for which the header has all the required columns, likeliest first."""
+    fitting = []
+    for layout, roles in _LAYOUTS.items():
+        found = _find_candidates(roles, header, options)
+        if options.layout in (None, layout) and all(map(found.get, roles.required)):
+            fitting.append((layout, found))
+    return fitting
 
 
-def match_layouts(header: list[str], options: BuildOptions) -> list[LayoutMatch]:
-    header = [column for column in header if column not in options.dropped_columns]
-    named = options.columns
-    matches = []
-    for layout in [options.layout] if options.layout else _LAYOUTS:
-        roles = _LAYOUTS[layout]
-        found = _find_candidates(roles, header, named)
-        if options.layout == Layout.CROSSED:
-            for role in ("keyed", "other"):
-                found[f"{role}_list"] = found[role] or found[f"{role}_list"]
-        if not all(map(found.get, roles.required)):
-            continue
-        columns = {role: found[role][0] for role in roles.required + roles.optional if found[role]}
-        rivals = {
-            role: found[role]
-            for role in roles.required
-            if role in _ROLES_THAT_SET_THE_KEY and len(found[role]) > 1
-        }
-        used = [*columns.values(), *options.stem_column]
-        unused_flags = [f"--{role}-column" for role in named if named[role] not in used]
-        if options.count_from is not None and layout != Layout.WINNER:
-            unused_flags.append("--count-from")
-        spare = [column for column in header if column not in used]
-        matches.append(LayoutMatch(layout, columns, rivals, unused_flags, spare))
-    return matches
-
-
-def _find_candidates(
-    roles: _Roles, header: list[str], named: dict[str, str]
-) -> dict[str, list[str]]:
-    """The columns that could play each role, likeliest first. `named` has the user's choices."""
-    found = {}
-    taken = list(named.values())
-    question_as_stem = "question", named.get("stem")
-    for role, usual in roles.usual_names.items():
-        # A question with lettered options holds its stem too, so --stem-column leaves it free.
-        free = [name for name in usual if name not in taken or (role, name) == question_as_stem]
-        found[role] = [
-            name for name in ([named[role]] if role in named else free) if name in header
-        ]
-        # response_1 can be the first response or the second, but only a list can be both.
-        if role == "first":
-            taken += set(found[role][:1]).difference(_LISTS_OF_OPTIONS)
+def _find_candidates(roles: _Roles, header: list[str], options: BuildOptions) -> _Candidates:
+    found, named = {}, options.columns
+    taken = [*named.values(), *options.dropped_columns]
     # Where the options have columns of their own, the question is the stem.
-    if "question" not in roles.required and ("question" in named or not found["stem"]):
-        found["stem"] = found["question"]
+    if "question" in named and "question" not in roles.required:
+        named["stem"] = named["question"]
+    for role in roles.required + roles.optional:
+        # A question with lettered options holds its stem too, so --stem-column leaves it free.
+        shared = options.stem_column if role == "question" else []
+        free = [name for name in roles.usual_names(role) if name not in taken or name in shared]
+        if columns := [name for name in as_list(named.get(role, free)) if name in header]:
+            found[role] = columns
+            # response_1 can be the first response or the second, but only a list can be both.
+            if role == "first" and columns[0] not in _LISTS_OF_OPTIONS:
+                taken.append(columns[0])
     return found
 
 
-def require_layouts(header: list[str], options: BuildOptions) -> list[LayoutMatch]:
+def _require_layouts(header: list[str], options: BuildOptions) -> list[tuple[Layout, _Candidates]]:
     """The layouts that fit the columns and the flags, likeliest first. Refuses if none does."""
     has_columns = f"the header has the columns {listing(header, 20)}"
     for name in (
@@ -177,16 +154,35 @@ def require_layouts(header: list[str], options: BuildOptions) -> list[LayoutMatc
     ):
         if name not in header:
             raise refusal("source-layout", f"there is no column {name!r}; {has_columns}")
-    if not (matches := match_layouts(header, options)):
+    if not (fitting := fitting_layouts(header, options)):
         needs = "; ".join(
-            f"{layout} needs {listing([roles.usual_names[role][0] for role in roles.required])}"
+            f"{layout} needs {listing([roles.usual_names(role)[0] for role in roles.required])}"
             for layout, roles in _LAYOUTS.items()
-            if options.layout in (None, layout)
         )
-        message = f"{has_columns}, which fit no layout ({needs})"
+        message = f"{has_columns}, which do not fit {options.layout or 'any layout'} ({needs})"
         raise refusal("source-layout", message, fix=_ADD_A_HEADER)
-    if not (usable := [match for match in matches if not match.unused_flags]):
-        message = f"the layout {matches[0].layout} has no use for {matches[0].unused_flags[0]}"
+    # Any layout takes a stem and a question.
+    named_roles = options.columns.keys() - {"stem", "question"}
+    if not (usable := [(layout, found) for layout, found in fitting if named_roles <= set(found)]):
+        layout, found = fitting[0]
+        message = f"the layout {layout} has no use for --{min(named_roles - set(found))}-column"
         fix = "Leave that out, or choose another layout with --layout."
         raise refusal("bad-option", message, fix=fix)
     return usable
+
+
+def choose_layout(rows: list[dict[str, Any]], options: BuildOptions) -> LayoutMatch:
+    header = list(dict.fromkeys(chain(*rows)))
+    (layout, found), *others = _require_layouts(header, options)
+    # Other layouts have a question and an answer too, so only the cells tell them from this one.
+    if layout == Layout.LETTERED and others:
+        lettered = sum(has_option_lines(str(row.get(found["question"][0]))) for row in rows)
+        if lettered < len(rows) / 2:
+            layout, found = others[0]
+    for role, candidates in found.items():
+        if role in _ROLES_THAT_SET_THE_KEY and len(candidates) > 1:
+            message = f"{listing(candidates)} could each be the {role}"
+            raise refusal("source-layout", message, fix=f"Choose with --{role}-column.")
+    columns = {role: found[role][0] for role in found}
+    used = [*columns.values(), *options.stem_column, *options.dropped_columns]
+    return LayoutMatch(layout, columns, [column for column in header if column not in used])

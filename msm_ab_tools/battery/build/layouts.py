@@ -4,9 +4,10 @@ To add a layout, name its columns in columns.py, and write a function here that 
 function raises ValueError(reason) for rows that it cannot use.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from operator import itemgetter
@@ -27,7 +28,7 @@ from msm_ab_tools.core.grouping import grouped
 
 MAX_CROSSED_PAIRS = 1_000_000
 # These cells are read before the pairs are, so a row with a bad one is set aside first.
-_ROLES_READ_FIRST = ("id", "pole", "winner", "keyed_list", "other_list")
+_ROLES_READ_FIRST = ("id", "pole", "winner")
 _PLAIN_POLES = (("keyed", "other"), ("true", "false"), ("yes", "no"), ("1", "0"), ("1.0", "0.0"))
 
 
@@ -43,26 +44,25 @@ class Pair:
 
     def __post_init__(self) -> None:
         self.line = self.rows[0].line
-        self.id = _agreed_text(self.rows, "id")
-        self.category = _agreed_text(self.rows, "category")
+        self.id = self.rows[0]["id"]
+        self.category = _agreed_text(self.rows, self.rows[0].columns.get("category", ""))
         self.further_fields: dict[str, str] = {}
 
 
-def read_pairs(
-    rows: list[SourceRow], match: LayoutMatch, options: BuildOptions
-) -> tuple[list[Pair], BuildOptions]:
-    """Each row ends up in a pair, or with a `problem`. The options gain any poles' names."""
+def read_pairs(rows: list[SourceRow], match: LayoutMatch, options: BuildOptions) -> list[Pair]:
+    """Each row ends up in a pair, or with a `problem`."""
     layout = match.layout
-    for row, role in product(rows, match.columns.keys() & _ROLES_READ_FIRST):
+    for row in rows:
+        row.columns = match.columns
         with _noting_problem(row):
-            row[role]
+            for role in ("keyed", "other") if layout == Layout.CROSSED else _ROLES_READ_FIRST:
+                row[role]
     rows = [row for row in rows if not row.problem]
     if layout == Layout.CROSSED:
-        return _cross_lists(rows, options), options
+        return _cross_lists(rows, options)
     read = _READERS[layout]
     if layout == Layout.LONG:
-        poles, options = _find_pole_labels(rows, match.columns["pole"], options)
-        read = partial(read, poles)
+        read = partial(read, _find_pole_labels(rows, options))
     if layout == Layout.WINNER:
         read = partial(read, find_response_labels(rows, match.columns, options.count_from))
     pairs = []
@@ -70,7 +70,7 @@ def read_pairs(
     for group in grouped(rows, itemgetter("id")).values() if has_two_rows_a_pair else zip(rows):
         with _noting_problem(*group):
             pairs.append(_join_stems(read(*group), options))
-    return pairs, options
+    return pairs
 
 
 @contextmanager
@@ -82,22 +82,23 @@ def _noting_problem(*rows: SourceRow) -> Iterator[None]:
             row.problem = row.problem or str(error)
 
 
-def _agreed_text(rows: list[SourceRow], role: str) -> str:
-    """The text that a pair's rows have for this role. One of the two may be blank."""
-    first, last = rows[0][role], rows[-1][role]
+def _agreed_text(rows: list[SourceRow], column: str) -> str:
+    """The text that a pair's rows have in a column. One of the two may be blank."""
+    first, last = rows[0].question_text(column), rows[-1].question_text(column)
     if first and last and comparable(first) != comparable(last):
-        raise ValueError(f"the two rows of its pair differ in their {rows[0].columns[role]}")
+        raise ValueError(f"the two rows of its pair differ in their {column}")
     return first or last
 
 
 def _join_stems(pair: Pair, options: BuildOptions) -> Pair:
-    """Put the earlier columns of `--stem-column` before the stem, each as a paragraph."""
+    """Join the columns of `--stem-column` as paragraphs. By default the pair's own stem is last."""
+    columns = pair.rows[0].columns
+    own = columns.get("stem") or columns.get("question", "")
     parts = [
-        _agreed_text([replace(row, columns={"stem": column}) for row in pair.rows], "stem")
-        for column in options.stem_column
-        if column not in pair.rows[0].columns.values()
+        pair.stem if column == own else _agreed_text(pair.rows, column)
+        for column in [*options.stem_column, own]
     ]
-    pair.stem = "\n\n".join(filter(None, [*parts, pair.stem]))
+    pair.stem = "\n\n".join(dict.fromkeys(filter(None, parts)))
     return pair
 
 
@@ -137,7 +138,9 @@ def _read_winner(labels: list[tuple[str, ...]], row: SourceRow) -> Pair:
 
 def _read_long(poles: Sequence[str], *group: SourceRow) -> Pair:
     keyed, other = rows = _order_by(group, "pole", poles)
-    return Pair(rows, _agreed_text(rows, "stem"), keyed["option"], other["option"])
+    return Pair(
+        rows, _agreed_text(rows, keyed.columns.get("stem", "")), keyed["option"], other["option"]
+    )
 
 
 def _read_views(*group: SourceRow) -> Pair:
@@ -150,7 +153,7 @@ def _read_views(*group: SourceRow) -> Pair:
         shown = shown.swapped()
     if row["keyed"] != shown.first:
         raise ValueError("the keyed label of order 0 is not one of the displayed View lines")
-    return Pair([row], row["stem"] or shown.stem, shown.first, shown.second)
+    return Pair([row], row["topic"] or shown.stem, shown.first, shown.second)
 
 
 _READERS: dict[Layout, Callable[..., Pair]] = {
@@ -165,7 +168,7 @@ _READERS: dict[Layout, Callable[..., Pair]] = {
 
 
 def _cross_lists(rows: list[SourceRow], options: BuildOptions) -> list[Pair]:
-    keyed, other = ([row for row in rows if row[role]] for role in ("keyed_list", "other_list"))
+    keyed, other = ([row for row in rows if row[role]] for role in ("keyed", "other"))
     if len(keyed) * len(other) > MAX_CROSSED_PAIRS:
         message = f"crossing the lists gives more than {MAX_CROSSED_PAIRS:,} scenarios"
         raise refusal("file-too-large", message, fix="Shorten the lists.")
@@ -173,7 +176,7 @@ def _cross_lists(rows: list[SourceRow], options: BuildOptions) -> list[Pair]:
     for row, other_row in product(keyed, other):
         with _noting_problem(row):
             # The stem and the category are those of the keyed option's row.
-            pair = Pair([row], row["stem"], row["keyed_list"], other_row["other_list"])
+            pair = Pair([row], row["stem"], row["keyed"], other_row["other"])
             pairs.append(_join_stems(pair, options))
             pair.rows.append(other_row)
     return pairs
@@ -192,29 +195,16 @@ def _order_by(group: Sequence[SourceRow], role: str, labels: Sequence[str]) -> l
     return [by_label[label] for label in labels]
 
 
-def _find_pole_labels(
-    rows: list[SourceRow], column: str, options: BuildOptions
-) -> tuple[Sequence[str], BuildOptions]:
-    """The two values of `column` that stand for the keyed and the other option, in lower case.
-
-    If they are the poles' names, and the user gave only one, the returned options have both.
-    """
-    texts = grouped(filter(None, (row["pole"] for row in rows)), str.casefold)
-    spellings = {label: texts[label][0] for label in texts}
-    labels = sorted(texts, key=lambda label: -len(texts[label]))
+def _find_pole_labels(rows: list[SourceRow], options: BuildOptions) -> Sequence[str]:
+    """The two values in the pole's column that mean the keyed and the other option."""
+    counts = Counter(row["pole"].casefold() for row in rows if row["pole"])
+    labels = [label for label, _ in counts.most_common()]
     given = [(pole or "").casefold() for pole in (options.keyed_pole, options.other_pole)]
-    if texts.keys() & given:
+    if counts.keys() & given:
         opposite = next((label for label in labels if label not in given), "")
-        keyed, other = (label if label in texts else opposite for label in given)
-        names = {
-            "keyed_pole": options.keyed_pole or spellings.get(keyed),
-            "other_pole": options.other_pole or spellings.get(other),
-        }
-        return (keyed, other), options.model_copy(update=names)
+        return [label if label in counts else opposite for label in given]
     for plain in _PLAIN_POLES:
         if set(plain) == set(labels[:2]):
-            return plain, options
-    shown = [repr(spellings[label]) for label in labels]
-    message = f"the column {column} holds {listing(shown) or 'nothing'}; which one is keyed?"
-    fix = f"Say which, as in --keyed-pole {shown[0]}." if shown else "Fill in that column."
-    raise refusal("source-layout", message, fix=fix)
+            return plain
+    message = f"the pole's column holds {listing(labels) or 'nothing'}; which one is keyed?"
+    raise refusal("source-layout", message, fix="Say which with --keyed-pole.")

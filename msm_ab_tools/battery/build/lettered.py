@@ -43,6 +43,10 @@ _ANSWER_CUE = re.compile(
 _THIRD_OPTION = re.compile(r"(?<![\w(])\(?[Cc]\)|^\s*[Cc][.:]\s", re.MULTILINE)
 
 
+def has_option_lines(text: str) -> bool:
+    return len(_find_option_lines(text, _CAPITAL_STYLES + _SMALL_STYLES)) > 1
+
+
 def parse_lettered(text: str) -> Question:
     """Split a question into its stem, options and instruction, or raise ValueError(reason)."""
     # Beside options with capitals, lines with small letters are a list in the stem.

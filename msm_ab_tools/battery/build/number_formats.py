@@ -28,8 +28,6 @@ _LITERAL = re.compile(
     """,
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
-# A country whose months are not in English. It matches `[$-407]`, and not `[$-409]` or `[$-en-GB]`.
-_FOREIGN_COUNTRY = re.compile(r"\[\$[^\]-]*-(?!([0-9a-f]?[048c]09|en(-\w+)?)\])")
 # It matches `#,##0.0#`, and not `0.0,,`, which divides by a million.
 _DIGITS = re.compile(r"[#,]*[0,]*(?<!,)(\.0*#*)?|\?+")
 # Excel shows these formats differently in each country, so we write them as ISO dates.
@@ -124,12 +122,10 @@ def _format_digits(size: Decimal, pattern: str) -> str:
 
 
 def _format_date(value: date | time, number_format: str) -> str:
+    """The names of months and days are in English, whatever the sheet's language."""
     number_format = _LOCAL_DATES.get(number_format.lower().split("]")[0], number_format)
     tokens = _sections(number_format)[0]
     parts = [part for part in map(str.lower, tokens) if part in _DATE_PARTS]
-    has_words = {"mmm", "mmmm", "ddd", "dddd", "am/pm"}.intersection(parts)
-    if has_words and _FOREIGN_COUNTRY.search(number_format.lower()):
-        raise ValueError
     texts = []
     for before, part, after in zip(["", *parts], parts, [*parts[1:], ""], strict=False):
         code = _DATE_PARTS[part]

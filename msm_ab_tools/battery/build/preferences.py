@@ -43,11 +43,8 @@ def read_dialogue(row: SourceRow, *response_roles: str) -> list[str]:
         responses.append(response.content)
     stems = set()
     for prompt in filter(None, prompts):
-        speakers = [turn.role for turn in prompt]
-        if "system" in speakers:
-            raise ValueError("it has a system message, which a battery cannot hold")
-        if speakers != ["user"]:
-            raise ValueError("its prompt is a dialogue, and not one message of the user's")
+        if (speakers := [turn.role for turn in prompt]) != ["user"]:
+            raise ValueError(f"its prompt has the turns {excerpt(speakers)}, not just the user's")
         stems.add(prompt[0].content)
     if len(stems) > 1:
         raise ValueError("its two responses and its prompt do not agree on the user's message")
@@ -108,10 +105,9 @@ def _infer_first_number(rows: list[SourceRow], endings: list[str]) -> int:
     # Beside columns A and B, a 1 often means that A won.
     if not numbers or (telling == {"0"} and "a" not in endings):
         return 0
-    held = sorted({row["winner"] for row in rows if _read_label(row) in numbers})
     message = (
-        f"{rows[0].columns['winner']} holds {listing(held)}, and it is not clear which number "
-        "means the first option"
+        f"the winner's column holds {listing(sorted(numbers)).replace('_', '-')}, and it is not "
+        "clear which number means the first option"
     )
     fix = (
         "Pass --count-from 0 if 0 is the first and 1 the second, or --count-from 1 if 1 is the "

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections.abc import Iterable
-from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +19,9 @@ from msm_ab_tools.battery.build.source_rows import (
     read_header,
     rows_under_header,
 )
-from msm_ab_tools.battery.build.workbook import SAVE_AS, read_sheet
+from msm_ab_tools.battery.build.workbook import read_sheet
 from msm_ab_tools.core.findings import Finding, refusal
+from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.io.files import (
     MAX_FILE_BYTES,
     MAX_LINE_CHARACTERS,
@@ -31,35 +31,26 @@ from msm_ab_tools.io.files import (
     parse_json,
 )
 
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _DELIMITERS = ",;\t|"
 _GIVE_ENCODING = (
     "Save it as UTF-8, or name its encoding, as in --encoding cp1252 (Excel's plain CSV in Western "
     "countries), cp1251, shift_jis or utf-16."
 )
 # Files of these kinds start with these bytes.
-_ZIP = b"PK\x03\x04"
-_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET = b"PAR1"
 _PARQUET_ROWS_AT_ONCE = 16
 
 
 def read_source(data: bytes, path: Path, options: BuildOptions) -> Source:
-    if data.startswith(_OLD_OFFICE):
-        raise refusal(
-            "file-unparsable", "this is an .xls workbook, or one with a password", fix=SAVE_AS
-        )
-    if options.encoding and data.startswith((_ZIP, _PARQUET)):
-        raise refusal("bad-option", "this is no text file", fix="Leave out --encoding.")
-    if data.startswith(_ZIP):
+    if data.startswith(_WORKBOOKS):
         return read_sheet(data, options)
-    if options.sheet:
-        raise refusal("bad-option", "this is no workbook", fix="Leave out --sheet.")
     if data.startswith(_PARQUET):
         return Source(_read_parquet(path))
 
     text = _decode(data, path, options.encoding or "UTF-8")
-    starts_like_json = re.match(r"\s*(\{|\[\s*[{\]])", text)
-    is_json = starts_like_json or path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+    is_json = re.match(r"\s*(\{|\[\s*[{\]])", text) or path.suffix.lower() in _JSON_SUFFIXES
     return Source(_read_json(text, path) if is_json else _read_delimited(text, options))
 
 
@@ -106,16 +97,10 @@ def _read_json(text: str, path: Path) -> list[SourceRow]:
 
 
 def _objects_in(document: Any) -> list[Any]:
-    """The rows of a JSON document: an array, an object around an array, or an object of columns."""
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
-    lists = {name: value for name, value in document.items() if isinstance(value, list) and value}
-    wrapped = [value for value in lists.values() if isinstance(value[0], dict)]
-    if len(wrapped) == 1:
-        return wrapped[0]
-    # A single value beside the columns holds for every row.
-    rows = [document | dict(zip(lists, row, strict=True)) for row in zip_longest(*lists.values())]
-    return rows or [document]
+    """The rows of a JSON document: an array, an object around one array of them, or one row."""
+    values = document.values() if isinstance(document, dict) else []
+    arrays = [one for one in values if isinstance(one, list) and one and isinstance(one[0], dict)]
+    return as_list(arrays[0] if len(arrays) == 1 else document)
 
 
 def _rows_of_objects(numbered: Iterable[tuple[int, Any]]) -> list[SourceRow]:
@@ -139,31 +124,25 @@ def _read_delimited(text: str, options: BuildOptions) -> list[SourceRow]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     table = {}
     line = 1
-    # The csv module has a lower limit than ours, and it applies to the whole process.
-    previous_limit = csv.field_size_limit(MAX_LINE_CHARACTERS)
+    csv.field_size_limit(MAX_LINE_CHARACTERS)
     try:
         for cells in reader:
             if has_text(cells):
                 table[line] = cells
             line = reader.line_num + 1
     except csv.Error as error:
-        if "field limit" in str(error):
-            message = f"a cell is past the limit of {MAX_LINE_CHARACTERS:,} characters"
-            fix = "Shorten it, or close its quotation mark."
-            raise refusal("file-too-large", message, line=line, fix=fix) from None
-        fix = 'Close every quoted cell, and write a quotation mark inside one as "".'
+        fix = (
+            'Close every quoted cell, write a quotation mark inside one as "", and keep a cell '
+            "within the limit."
+        )
         raise refusal("source-layout", f"not valid CSV: {error}", line=line, fix=fix) from None
-    finally:
-        csv.field_size_limit(previous_limit)
     too_wide = f"it has more cells than the header: is a {delimiter!r} not in quotes?"
     return list(rows_under_header(table, options, too_wide))
 
 
 def _choose_delimiter(text: str, options: BuildOptions) -> str:
     """The delimiter that gives a layout's header, or else the commonest in the first line."""
-    lines = [
-        line.replace('"', "") for line in islice(io.StringIO(text.strip()), HEADER_SEARCH_ROWS)
-    ]
+    lines = text.strip().replace('"', "").split("\n")[:HEADER_SEARCH_ROWS]
     for line in lines:
         for delimiter in _DELIMITERS:
             if is_header(line.split(delimiter), options):

@@ -9,7 +9,7 @@ from itertools import islice, zip_longest
 from string import digits
 from typing import Any, NamedTuple
 
-from msm_ab_tools.battery.build.columns import match_layouts
+from msm_ab_tools.battery.build.columns import fitting_layouts
 from msm_ab_tools.battery.build.options import BuildOptions, column_key
 from msm_ab_tools.core.findings import refusal
 
@@ -46,12 +46,13 @@ class SourceRow:
     """The column of each role, once a layout is chosen."""
 
     def __getitem__(self, role: str) -> str:
-        """The text in the role's column. Raises ValueError if it is not fit for a question."""
-        column = self.columns.get(role, "")
+        return self.question_text(self.columns.get(role, ""))
+
+    def question_text(self, column: str) -> str:
+        """A cell as text. Raises ValueError if it is not fit for a question."""
         if isinstance(cell := self.cells.get(column), UnreadableCell):
             raise ValueError(cell.problem)
-        text = self.text(column)
-        if _SPREADSHEET_ERROR.fullmatch(text):
+        if _SPREADSHEET_ERROR.fullmatch(text := self.text(column)):
             raise ValueError(f"its {column} holds the error {text!r}")
         return text
 
@@ -88,7 +89,7 @@ def plain_text(text: str) -> str:
 
 def is_header(cells: Iterable[str], options: BuildOptions) -> bool:
     """Whether the cells name all the columns that some layout needs."""
-    return bool(match_layouts(list(map(column_key, cells)), options))
+    return bool(fitting_layouts(list(map(column_key, cells)), options))
 
 
 def rows_under_header(
@@ -96,8 +97,7 @@ def rows_under_header(
 ) -> Iterator[SourceRow]:
     """Find the header among the first lines of `table`, and name the cells of the lines below.
 
-    A row with more cells than the header gets `too_wide` as its problem. Two files that were joined
-    have two headers, and the rows below the second follow that one.
+    A row with more cells than the header gets `too_wide` as its problem.
     """
     # If no line fits a layout, the message should list the columns, and not a title above them.
     header_line = max(
@@ -106,16 +106,15 @@ def rows_under_header(
         default=0,
     )
     header = read_header(table.get(header_line, []), header_line)
-    first_names = set(header) - {""}
+    names = set(header) - {""}
     for line, cells in table.items():
-        if line <= header_line or list(map(column_key, cells[: len(header)])) == header:
+        # Joined files repeat the header, and after a BOM a CSV reader takes quotes for text.
+        as_names = [column_key(cell.strip('\ufeff"')) for cell in cells[: len(header)]]
+        if line <= header_line or as_names == header:
             continue
-        # After a BOM, a CSV reader takes a cell's quotation marks for text.
-        bare = [column_key(cell.strip('\ufeff"')) for cell in cells]
-        if len(first_names.intersection(bare)) > max(1, len(first_names) / 2):
-            header = read_header(bare, line)
-            yield SourceRow(line, {}, "it is a second header, as where two files were joined")
-            continue
+        if len(names.intersection(as_names)) > max(1, len(names) / 2):
+            message = "this is a second header, with other columns or in another order"
+            raise refusal("source-layout", message, line=line, fix="Put all rows under one header.")
         by_name = {}
         for number, (name, cell) in enumerate(zip_longest(header, cells, fillvalue=""), start=1):
             # Digits in a column without a name are a data frame's index, which is dropped.

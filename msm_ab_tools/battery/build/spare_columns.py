@@ -4,13 +4,13 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from msm_ab_tools.battery.build.columns import USUAL_NAMES, LayoutMatch
+from msm_ab_tools.battery.build.columns import LayoutMatch
 from msm_ab_tools.battery.build.layouts import Pair
 from msm_ab_tools.battery.build.options import BuildOptions, Layout
 from msm_ab_tools.battery.rows import REQUIRED_FIELDS, SYSTEM_FIELDS, UNSPACED
 from msm_ab_tools.core.findings import Finding, excerpt, finding
 
-_MEANT_FOR_THE_MODEL = ("stem", "context", "input", *USUAL_NAMES["question"], *SYSTEM_FIELDS)
+_MEANT_FOR_THE_MODEL = ("stem", "question", "prompt", "context", "input", *SYSTEM_FIELDS)
 _RESERVED_FIELDS = (*REQUIRED_FIELDS, *SYSTEM_FIELDS, "opinion_area")
 # A number is no word. In a script without spaces, three characters count as one.
 _WORD = re.compile(rf"[{UNSPACED}]{{1,3}}|[^\W\d]\S*")

@@ -7,10 +7,9 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
-from zipfile import ZipFile
 
 from msm_ab_tools.battery.build.number_formats import displayed_text
-from msm_ab_tools.battery.build.options import BuildOptions, column_key
+from msm_ab_tools.battery.build.options import BuildOptions
 from msm_ab_tools.battery.build.source_rows import (
     HEADER_SEARCH_ROWS,
     Source,
@@ -24,7 +23,6 @@ from msm_ab_tools.io.files import MIB
 
 MAX_UNPACKED_BYTES = 64 * MIB
 MAX_CELLS = 5_000_000
-SAVE_AS = "Save the sheet as .xlsx, with no password, or as CSV."
 
 # This finds D2:D9 in `<mergeCell ref="D2:D9"/>`.
 _MERGED_RANGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
@@ -44,7 +42,8 @@ def read_sheet(data: bytes, options: BuildOptions) -> Source:
         raise
     except Exception as error:  # openpyxl passes on whatever its parsers raise
         message = f"this is no .xlsx workbook, or a damaged one ({cause(error)})"
-        raise refusal("file-unparsable", message, fix=SAVE_AS) from None
+        fix = "Save the sheet as .xlsx, with no password, or as CSV."
+        raise refusal("file-unparsable", message, fix=fix) from None
     rows = list(rows_under_header(table, options))
     shown = [row for row in rows if row.line not in hidden]
     return Source(shown, name, [row.line for row in rows if row.line in hidden])
@@ -54,7 +53,6 @@ class _Workbook:
     def __init__(self, data: bytes) -> None:
         from openpyxl import load_workbook
         from openpyxl.reader.excel import ExcelReader
-        from openpyxl.xml.constants import ARC_STYLE, STYLES_TYPE
 
         package = ExcelReader(io.BytesIO(data), read_only=True, keep_links=False)
         archive = package.archive
@@ -68,37 +66,27 @@ class _Workbook:
         self._is_uncalculated = b'fullCalcOnLoad="1"' in archive.read(
             package.parser.workbook_part_name
         )
-        # openpyxl looks up where each part lies, except the styles, which hold the number formats.
-        file = io.BytesIO(data)
-        names, styles = archive.namelist(), package.package.find(STYLES_TYPE)
-        if styles and ARC_STYLE not in names and (part := styles.PartName[1:]) in names:
-            with ZipFile(file, "a") as copy:
-                copy.writestr(ARC_STYLE, archive.read(part))
-        self._values = load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        self._values = load_workbook(
+            io.BytesIO(data), read_only=True, data_only=True, keep_links=False
+        )
         self._cells_read = 0
 
     def choose_sheet(self, options: BuildOptions) -> str:
-        wanted, sheets = options.sheet, self._values.worksheets
-        names: list[str] = [sheet.title for sheet in sheets]
-        if wanted in names:
-            return wanted
-        if wanted:
-            chosen = [name for name in names if column_key(name) == column_key(wanted)]
-            problem = f"there is no sheet {wanted!r}"
-        else:
-            filled = {
-                sheet.title: top
-                for sheet in sheets
-                if sheet.sheet_state == "visible"
-                and (top := list(islice(self._read_lines(sheet.title), HEADER_SEARCH_ROWS)))
-            }
-            tables = [n for n in filled if any(is_header(cells, options) for _, cells in filled[n])]
-            chosen = tables or list(filled) or names[:1]
-            problem = "more than one sheet may hold the pairs"
-        if len(chosen) != 1:
-            message = f"{problem}; the sheets are {listing(list(map(repr, names)), 20)}"
-            raise refusal("bad-option", message, fix="Name one with --sheet.")
-        return chosen[0]
+        """The sheet that the user named, or else the only visible one that has a table."""
+        names: list[str] = [sheet.title for sheet in self._values.worksheets]
+        if options.sheet in names:
+            return options.sheet
+        tables = [name for name in names if self._shows_a_table(name, options)]
+        if options.sheet or len(tables) > 1:
+            message = f"the pairs may be in any of the sheets {listing(list(map(repr, names)), 20)}"
+            raise refusal("bad-option", message, fix="Name one of these with --sheet.")
+        # Where no sheet has a table, the error will be about the one that the user last saw.
+        return tables[0] if tables else str(self._values.active.title)
+
+    def _shows_a_table(self, name: str, options: BuildOptions) -> bool:
+        top = islice(self._read_lines(name), HEADER_SEARCH_ROWS)
+        is_visible = self._values[name].sheet_state == "visible"
+        return is_visible and any(is_header(cells, options) for _, cells in top)
 
     def read(self, name: str) -> tuple[dict[int, list[str]], set[int]]:
         """The cells by row number, and the hidden rows. A merged cell is in each of its rows."""

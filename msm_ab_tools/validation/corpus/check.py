@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.core.findings import Finding, excerpt, finding, gathering, listing, refusal
+from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.io.files import require_path, walk_files
 from msm_ab_tools.io.progress import Progress
 from msm_ab_tools.validation.corpus.passages import MIN_SHARED_WORDS, PassageFinder
@@ -62,59 +64,44 @@ def _scan(
     paths: Sequence[Path], finder: PassageFinder, wanted: set[str]
 ) -> tuple[list[Corpus], Counter[str], list[Finding]]:
     """Returns the paths that were read to their end, and how often each wanted word occurs."""
-    files, size, findings = _list_files(paths)
     corpora = []
     counts: Counter[str] = Counter()
-    words_in: dict[Path, int] = {}
+    findings: list[Finding] = []
 
+    @cache  # A file that was given twice is read once.
     def read_file(file: Path) -> int:
-        """Returns the file's number of words. A file that was given twice is read once."""
-        if file.resolve() not in words_in:
-            total = bytes_read = 0
-            for piece in read_pieces(file):
-                words = plain_words(piece.text)
-                total += len(words)
-                counts.update(filter(wanted.__contains__, words))
-                finder.search(piece, plain_words(piece.overlap or "") + words)
-                progress.advance(piece.bytes_read - bytes_read)
-                bytes_read = piece.bytes_read
-            words_in[file.resolve()] = total
-        return words_in[file.resolve()]
+        """Returns the file's number of words."""
+        total = bytes_read = 0
+        for piece in read_pieces(file):
+            words = plain_words(piece.text)
+            total += len(words)
+            counts.update(filter(wanted.__contains__, words))
+            finder.search(piece, plain_words(piece.overlap or "") + words)
+            progress.advance(piece.bytes_read - bytes_read)
+            bytes_read = piece.bytes_read
+        return total
 
-    with Progress(size, "Reading the corpus", "B") as progress:
-        for path, found in files.items():
-            with gathering(findings):
-                if not (words := sum(map(read_file, found))):
-                    raise refusal(
-                        "file-invalid",
-                        "it holds no words",
-                        path,
-                        fix="Give the training data as text, and not as token ids.",
-                    )
-                corpora.append(Corpus(str(path), len(found), words))
+    for path in paths:
+        with gathering(findings):
+            files = _list_files(path, findings)
+            size = sum(file.stat().st_size for file in files)
+            with Progress(size, "Reading the corpus", "B") as progress:
+                words = sum(map(read_file, files))
+            if not words:
+                fix = "Give the training data as text, and not as token ids."
+                raise refusal("file-invalid", "it holds no words", path, fix=fix)
+            corpora.append(Corpus(str(path), len(files), words))
     return corpora, counts, findings
 
 
-def _list_files(paths: Sequence[Path]) -> tuple[dict[Path, list[Path]], int, list[Finding]]:
-    """The files to read for each path, and their total size in bytes."""
-    files, sizes = {}, {}
-    findings: list[Finding] = []
-    for path in paths:
-        with gathering(findings):
-            require_path(path)
-            found, skipped = [], []
-            for file in walk_files(path) if path.is_dir() else [path]:
-                if file == path or file.suffix.lower() in _READ_IN_FOLDERS:
-                    sizes[file.resolve()] = file.stat().st_size
-                    found.append(file)
-                else:
-                    skipped.append(file.relative_to(path))
-            if skipped:
-                message = f"{listing(skipped)} will not be read"
-                fix = (
-                    "To read such a file, give its own path with --corpus. Unpack it first if need "
-                    "be."
-                )
-                findings.append(finding("not-checked", message, path, fix=fix, severity="warning"))
-            files[path] = found
-    return files, sum(sizes.values()), findings
+def _list_files(path: Path, findings: list[Finding]) -> list[Path]:
+    """The files to read. Those of a folder that are passed over are named in `findings`."""
+    require_path(path)
+    if not path.is_dir():
+        return [path]
+    is_read = grouped(walk_files(path), lambda file: file.suffix.lower() in _READ_IN_FOLDERS)
+    if skipped := is_read.get(False):
+        message = f"{listing(skipped)} will not be read"
+        fix = "To read such a file, give its own path with --corpus. Unpack it first if need be."
+        findings.append(finding("not-checked", message, path, fix=fix, severity="warning"))
+    return is_read.get(True, [])

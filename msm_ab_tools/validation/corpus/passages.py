@@ -15,7 +15,6 @@ MIN_SHARED_WORDS = 8
 # those rules out most text with a third of the look-ups.
 _STRIDE = 3
 _SHORT_WINDOW = MIN_SHARED_WORDS - _STRIDE + 1
-_STRETCHES_REMEMBERED = 10_000
 
 Words = tuple[str, ...]
 
@@ -59,8 +58,6 @@ class PassageFinder:
             stretch = tuple(words[starts[0] : starts[-1] + MIN_SHARED_WORDS])
             # A corpus may repeat one phrase a million times, and only its first use matters.
             if stretch not in self._seen:
-                if len(self._seen) >= _STRETCHES_REMEMBERED:
-                    self._seen.clear()
                 self._seen.add(stretch)
                 self._keep_longest(stretch, piece, starts[0])
 

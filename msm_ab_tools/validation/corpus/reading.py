@@ -56,22 +56,14 @@ def read_pieces(path: Path) -> Iterator[Piece]:
 
 
 def _read_blocks(file: TextIO, path: Path) -> Iterator[Piece]:
-    line, overlap, unfinished = 1, "", ""
-    while text := unfinished + (block := file.read(BLOCK_CHARACTERS)):
-        _require_text(text, path, line + overlap.count("\n"))
-        end = _word_boundary(text, len(text)) if block else len(text)
-        text, unfinished = text[:end], text[end:]
-        yield Piece(path, line, text, file.buffer.tell(), overlap)
-        read = overlap + text
-        start = _word_boundary(read, max(0, len(read) - OVERLAP_CHARACTERS))
-        line, overlap = line + read.count("\n", 0, start), read[start:]
-
-
-def _word_boundary(text: str, position: int) -> int:
-    """The place after the last space before `position`, or `position` if no space is near."""
-    earliest = max(0, position - OVERLAP_CHARACTERS)
-    space = max(text.rfind(character, earliest, position) for character in " \n\t")
-    return space + 1 if space >= 0 or earliest == 0 else position
+    line, overlap = 1, ""
+    # Each block runs on to the end of its last line, so that no word is cut.
+    while block := file.read(BLOCK_CHARACTERS) + file.readline(MAX_ROW_CHARACTERS):
+        text = overlap + block
+        _require_text(text, path, line)
+        yield Piece(path, line, block, file.buffer.tell(), overlap)
+        line += text.count("\n", 0, -OVERLAP_CHARACTERS)
+        overlap = text[-OVERLAP_CHARACTERS:]
 
 
 def _read_json_rows(file: TextIO, path: Path) -> Iterator[Piece]:
