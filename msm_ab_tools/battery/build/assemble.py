@@ -188,7 +188,7 @@ def _check_swappable(question: Question, options: BuildOptions) -> str | None:
         raise ValueError("an option runs over several lines")
     if not options.keep_listed and (listed := listed_options(stem, keyed, other)):
         raise ValueError(
-            f"its stem lists {excerpt(listed[0])}, in an order that no swap would change "
+            f"its stem lists {listed[0][:80]!r}, in an order that no swap would change "
             "(--stem replaces such stems, and --keep-listed keeps them)"
         )
     if not (mention := mention_of_an_option(question)):

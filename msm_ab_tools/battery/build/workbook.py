@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
+from zipfile import ZipFile
 
 from msm_ab_tools.battery.build.number_formats import displayed_text
 from msm_ab_tools.battery.build.options import BuildOptions
@@ -52,22 +53,17 @@ def read_sheet(data: bytes, options: BuildOptions) -> Source:
 class _Workbook:
     def __init__(self, data: bytes) -> None:
         from openpyxl import load_workbook
-        from openpyxl.reader.excel import ExcelReader
 
-        package = ExcelReader(io.BytesIO(data), read_only=True, keep_links=False)
-        archive = package.archive
+        archive = ZipFile(io.BytesIO(data))
         # zipfile never unpacks more than the size that an entry declares.
         if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
             message = f"unpacked, the workbook is past {MAX_UNPACKED_BYTES // MIB} MiB"
             raise refusal("file-too-large", message, fix="Save the sheet as CSV.")
-        package.read()
-        self._formulas = package.wb
         # A program that cannot calculate stores 0 for each formula, and sets this flag.
-        self._is_uncalculated = b'fullCalcOnLoad="1"' in archive.read(
-            package.parser.workbook_part_name
-        )
-        self._values = load_workbook(
-            io.BytesIO(data), read_only=True, data_only=True, keep_links=False
+        self._is_uncalculated = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
+        self._values, self._formulas = (
+            load_workbook(io.BytesIO(data), read_only=True, data_only=values, keep_links=False)
+            for values in (True, False)
         )
         self._cells_read = 0
 
