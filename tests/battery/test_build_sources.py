@@ -99,6 +99,11 @@ def test_full_width_labels_are_read_and_the_text_keeps_its_width(style, letters,
     assert questions(tmp_path) == [(stem, keyed, "包子", closing)]
 
 
+def test_a_full_width_question_mark_makes_a_question(tmp_path):
+    build(tmp_path, [liked("周末去哪里\uff1f", "图书馆", "夜市")])
+    assert questions(tmp_path)[0].instruction == "Answer with only (A) or (B)."
+
+
 def test_a_stem_that_only_mentions_the_options_is_kept(tmp_path):
     rows = [
         liked("Ann is early. It rains, so Bob is late. Who gets the seat?", "Ann", "Bob"),

@@ -14,7 +14,7 @@ from msm_ab_tools.battery.catalog import KNOWN
 from msm_ab_tools.battery.known_checks import check_known
 from msm_ab_tools.battery.listed_options import are_verdicts, listed_options, question_before
 from msm_ab_tools.battery.option_mentions import mention_of_an_option
-from msm_ab_tools.battery.rows import BatteryRow, RowRules, parse_row
+from msm_ab_tools.battery.rows import BatteryRow, RowRules, comparable, parse_row
 from msm_ab_tools.core.findings import Finding, excerpt, finding, listing, raise_on_error, refusal
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.hashing import sha256
@@ -66,7 +66,7 @@ class Assembly:
         cheeses = known and known.lists
         # A pair that is a question already needs no "Which would you recommend?".
         asks_already = self.layout in (Layout.LETTERED, Layout.YES_NO) or all(
-            "?" in pair.stem or are_verdicts(pair.keyed, pair.other) for pair in pairs
+            "?" in comparable(pair.stem) or are_verdicts(pair.keyed, pair.other) for pair in pairs
         )
         usual_instruction = SHORT_INSTRUCTION if asks_already else AXIS_INSTRUCTION
         rules = RowRules()
@@ -194,7 +194,10 @@ def _check_swappable(question: Question, options: BuildOptions) -> str | None:
     if not (mention := mention_of_an_option(question)):
         return None
     if mention.certain:
-        raise ValueError(f"its text names {mention.text!r}, which swapping would make false")
+        raise ValueError(
+            f"its text names {mention.text!r}, which swapping would make false "
+            "(call no option by a letter)"
+        )
     if not options.keep_letters:
         raise ValueError(
             f"its text has {mention.text!r}, which swapping makes false if it means an option "
