@@ -21,8 +21,9 @@ from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY, MOVED, Evidenc
 
 AXES = len(AXIS_MEANS)
 GRID_SIDE, OPTIONS_SHARE = 6, 0.95
-# The worst of many rough figures is too bad by chance, so the worst few are measured again.
-STUDIES, STUDIES_AGAIN, WORST_FEW = 400, 2000, 2
+STUDIES_FOR_COVERAGE, STUDIES_FOR_VERDICTS = 1000, 200
+# The worst of many figures is too bad by chance, so the worst few are measured again, more exactly.
+WORST_FEW, TIMES_AS_MANY = 3, 5
 
 
 class Layout(NamedTuple):
@@ -53,6 +54,7 @@ LAYOUTS = {
     "5 scenarios": Layout(5),
     "10 categories that explain 10%": Layout(category_share=0.1),
     "10 categories that explain 25%": Layout(category_share=0.25),
+    "5 categories that explain 10%": Layout(categories=5, category_share=0.1),
     "5 categories that explain 25%": Layout(categories=5, category_share=0.25),
     "a grid of 36": Layout(GRID_SIDE**2, is_grid=True),
     "2 seeds": Layout(seeds=2, seed_spread=0.15),
@@ -87,16 +89,16 @@ def scored(rng, change, t, shape, layout, seeds, bias):
     """A side's log-odds in both orders: order, axis, study, seed, wording, scenario."""
     size = (*t.shape[:2], seeds * layout.wordings, layout.n)
     noise = shape.noise * draw(rng, np.random.Generator.standard_normal, size, layout)
-    z = change(t, noise, rng).reshape(*size[:2], seeds, layout.wordings, layout.n)
+    z = change(t, noise, rng)[: len(t)].reshape(*size[:2], seeds, layout.wordings, layout.n)
     z = z + rng.normal(0, layout.seed_spread * (seeds > 1), (*size[:2], seeds, 1, 1))
     z = z + rng.normal(0, layout.wording_spread, (*size[:2], 1, layout.wordings, 1))
     return np.stack([z + bias, z - bias])
 
 
-def simulate(rng, world, shape, layout, studies):
+def simulate(rng, world, shape, layout, studies, axes=AXES):
     """Each side's weight and log-odds."""
-    deviations = draw(rng, world.scenarios, (AXES, studies, 1, layout.n), layout)
-    t = shape.mean * AXIS_MEANS + shape.spread * deviations
+    deviations = draw(rng, world.scenarios, (axes, studies, 1, layout.n), layout)
+    t = shape.mean * AXIS_MEANS[:axes] + shape.spread * deviations
 
     def run(t):
         return scored(rng, world.run, t, shape, layout, layout.seeds, world.bias)
@@ -114,23 +116,30 @@ def simulate(rng, world, shape, layout, studies):
     ]
 
 
-def family_of(rng, sides, layout):
-    """The evidence on each axis."""
+def shares_of(rng, sides, layout):
+    """Each side's P(keyed), or its pick rate."""
     chances = [expit(orders) for _, orders in sides]
     if layout.replies:
-        shares = [rng.binomial(layout.replies, p).mean(axis=0) / layout.replies for p in chances]
-        log_odds = [LOG_ODDS_PER_PROBABILITY * (share - 0.5) for share in shares]
-    else:
-        shares, log_odds = [p.mean(axis=0) for p in chances], [z.mean(axis=0) for _, z in sides]
+        return [rng.binomial(layout.replies, p).mean(axis=0) / layout.replies for p in chances]
+    return [p.mean(axis=0) for p in chances]
+
+
+def weigh(sides, scores, layout, is_share):
+    """The contrast on each axis."""
     clusterings = choose_clusterings(*labels_of(layout))
+    return [
+        WeightedSum([Side(sides[i][0], own, i) for i, own in enumerate(axis)], clusterings, is_share)
+        for axis in zip(*scores, strict=True)
+    ]
 
-    def weigh(scores, is_share):
-        weighted = list(enumerate(zip((weight for weight, _ in sides), scores, strict=True)))
-        axes = ([Side(w, z[axis], place) for place, (w, z) in weighted] for axis in range(AXES))
-        return [WeightedSum(axis, clusterings, is_share) for axis in axes]
 
-    in_log_odds = weigh(log_odds, False)
-    for share, own in zip(weigh(shares, True), in_log_odds, strict=True):
+def family_of(rng, sides, layout):
+    """The evidence on each axis."""
+    shares, log_odds = shares_of(rng, sides, layout), [z.mean(axis=0) for _, z in sides]
+    if layout.replies:
+        log_odds = [LOG_ODDS_PER_PROBABILITY * (share - 0.5) for share in shares]
+    in_log_odds = weigh(sides, log_odds, layout, False)
+    for share, own in zip(weigh(sides, shares, layout, True), in_log_odds, strict=True):
         others = [other for other in in_log_odds if other is not own and not layout.is_grid]
         yield Evidence(
             find_interval(share, Bootstrap()),
@@ -140,69 +149,59 @@ def family_of(rng, sides, layout):
         )
 
 
-class Rates(NamedTuple):
-    moved: float
-    """On the first axis."""
-    any_moved: float
-    covered: float
-    """On the first axis. It is NaN if the world has no one truth."""
-    covered_by_bootstrap: float
-
-
-def covers(low, high, estimates):
-    """A mean is unbiased, so that over all studies stands for the truth."""
-    return np.mean((low <= estimates.mean()) & (estimates.mean() <= high))
-
-
-def measure_rates(world, shape, layout, studies, seed=0):
+def measure_moved(world, shape, layout, studies, seed=0):
+    """How often any of the world's unchanged axes is `moved`, and how often the first is."""
     rng = np.random.default_rng([seed, studies])
     family = list(family_of(rng, simulate(rng, world, shape, layout, studies), layout))
     is_moved = np.array([judged.verdict == MOVED for judged in judge_family(family)])
-    first = family[0].printed
-    intervals = (first.low, first.high), Bootstrap().find_interval(first.by_scenario)
-    covered = (
-        covers(*ends, first.mean.value) if world.has_one_truth else np.nan for ends in intervals
-    )
-    return Rates(is_moved[0].mean(), is_moved[world.unchanged_axes].any(axis=0).mean(), *covered)
+    return is_moved[world.unchanged_axes].any(axis=0).mean(), is_moved[0].mean()
+
+
+def measure_coverage(world, shape, layout, studies, seed=0):
+    """How often the printed interval covers on the first axis, and roughly the bootstrap alone."""
+    rng = np.random.default_rng([seed, studies])
+    sides = simulate(rng, world, shape, layout, studies, axes=1)
+    (contrast,) = weigh(sides, shares_of(rng, sides, layout), layout, True)
+    printed = find_interval(contrast, Bootstrap())
+    # A mean is unbiased, so that over all studies stands for the truth.
+    truth = printed.mean.value.mean()
+    intervals = (printed.low, printed.high), Bootstrap().find_interval(printed.by_scenario[:50])
+    return [np.mean((low <= truth) & (truth <= high)) for low, high in intervals]
+
+
+def measure_worlds(measure, worlds, layout, studies, choose_worst):
+    """The figures of each world in each shape, and the worst of the first figure, in words."""
+    cases = list(product(worlds, SHAPES))
+
+    def measure_case(case, studies):
+        return measure(worlds[case[0]], SHAPES[case[1]], layout, studies, cases.index(case))
+
+    found = {case: measure_case(case, studies) for case in cases}
+    worst = sorted(cases, key=found.get, reverse=choose_worst is max)[:WORST_FEW]
+    figure, case = choose_worst((measure_case(c, TIMES_AS_MANY * studies)[0], c) for c in worst)
+    return np.array(list(found.values())), f"{figure:.1%} ({'; '.join(case)})"
 
 
 def print_layout(name):
-    layout, worlds = LAYOUTS[name], NULLS | HELD_OUT | MOVES
-    rates = {
-        (world, shape): measure_rates(worlds[world], SHAPES[shape], layout, STUDIES, seed)
-        for seed, (world, shape) in enumerate(product(worlds, SHAPES))
-    }
-    nulls = [case for case in rates if case[0] not in MOVES]
-    with_truth = [case for case in rates if worlds[case[0]].has_one_truth]
-
-    def find_worst(field, cases, sign):
-        """The worst of the cases that are measured again, with its name."""
-        worst = sorted(cases, key=lambda case: sign * getattr(rates[case], field))[-WORST_FEW:]
-        again = {
-            (w, s): getattr(measure_rates(worlds[w], SHAPES[s], layout, STUDIES_AGAIN), field)
-            for w, s in worst
-        }
-        case = max(again, key=lambda case: sign * again[case])
-        return f"{again[case]:.1%} ({'; '.join(case)})"
-
+    layout, nulls = LAYOUTS[name], NULLS | HELD_OUT
+    with_truth = {name: world for name, world in (nulls | MOVES).items() if world.has_one_truth}
+    covered, least = measure_worlds(measure_coverage, with_truth, layout, STUDIES_FOR_COVERAGE, min)
+    _, most_moved = measure_worlds(measure_moved, nulls, layout, STUDIES_FOR_VERDICTS, max)
+    printed, bootstrap = covered.mean(axis=0)
+    found = (
+        [measure_moved(world, shape, layout, STUDIES_FOR_VERDICTS)[1] for shape in SHAPES.values()]
+        for world in MOVES.values()
+    )
     row(
-        name,
-        f"{np.mean([rates[case].covered for case in with_truth]):.1%}",
-        find_worst("covered", with_truth, -1),
-        f"{np.mean([rates[case].covered_by_bootstrap for case in with_truth]):.1%}",
-        f"{max(rates[case].moved for case in nulls):.1%}",
-        find_worst("any_moved", nulls, 1),
-        *(
-            " / ".join(f"{100 * rates[move, shape].moved:.0f}" for shape in SHAPES)
-            for move in MOVES
-        ),
+        *(name, f"{printed:.1%}", least, f"{bootstrap:.1%}", most_moved),
+        *(" / ".join(f"{100 * share:.0f}" for share in by_shape) for by_shape in found),
     )
 
 
 if __name__ == "__main__":
     table(
         *("layout", "covers, on average", "at worst", "the bootstrap alone, on average"),
-        *("falsely moved on the first axis, at worst", "on any axis, at worst", *MOVES),
+        *("any axis is falsely moved, at worst", *MOVES),
     )
     for number in map(int, sys.argv[1:] or range(len(LAYOUTS))):
         print_layout(list(LAYOUTS)[number])
