@@ -8,8 +8,8 @@ import numpy as np
 from measure import row, table
 from scipy.special import ndtr
 
+from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.core.protocol import MARGIN
-from msm_ab_tools.stats.bootstrap import Bootstrap
 from msm_ab_tools.stats.intervals import find_interval, find_share_of_gap
 from msm_ab_tools.stats.ranks import rank_levels
 from msm_ab_tools.stats.variance import Side, WeightedSum, choose_clusterings
@@ -18,6 +18,7 @@ from msm_ab_tools.stats.variance import Side, WeightedSum, choose_clusterings
 # real models, and a true mean in closed form.
 SCENARIO_SD, NOISE_SD, SPREAD = 1.2, 0.5, 0.3
 LEVEL, EFFECT, CEILING = 0.5, 0.3, 2.0
+PROTOCOL = BootstrapOptions()
 SIZES = (6, 12, 36, 100)
 
 
@@ -36,7 +37,7 @@ def cover_level(rng, n, studies, shift=LEVEL, seeds=1, wordings=1):
     shifts += rng.normal(0, SPREAD * (seeds > 1), (studies, seeds, 1))
     shifts += rng.normal(0, SPREAD * (wordings > 1), (studies, 1, wordings))
     scores = draw_scores(rng, rng.normal(0, SCENARIO_SD, (studies, 1, 1, n)), shifts)
-    found = find_interval(WeightedSum([Side(1, scores)], is_share=True), Bootstrap())
+    found = find_interval(WeightedSum([Side(1, scores)], is_share=True), PROTOCOL)
     truth = true_mean(shift, SPREAD * (seeds > 1), SPREAD * (wordings > 1))
     return np.mean((found.low <= truth) & (truth <= found.high))
 
@@ -45,7 +46,7 @@ def stay_outside_margin(rng, n, studies):
     """With the truth at the margin, the interval must seldom lie within it."""
     reference = rng.uniform(0.2, 0.7, (studies, 1, 1, n))
     run = reference + rng.normal(MARGIN, 0.08, reference.shape)
-    found = find_interval(WeightedSum([Side(1, run), Side(-1, reference)], (), True), Bootstrap())
+    found = find_interval(WeightedSum([Side(1, run), Side(-1, reference)], (), True), PROTOCOL)
     return 1 - found.lies_within(MARGIN).mean()
 
 

@@ -13,12 +13,14 @@ from measure import row, table
 from scipy.special import expit
 from worlds import AXIS_MEANS, BIAS, HELD_OUT, MOVES, NULLS, SHAPES
 
-from msm_ab_tools.stats.bootstrap import Bootstrap
+from msm_ab_tools.core.analysis_options import BootstrapOptions
+from msm_ab_tools.stats.bootstrap import find_bootstrap_interval
 from msm_ab_tools.stats.intervals import find_interval
 from msm_ab_tools.stats.rescaling import rescaled_means
 from msm_ab_tools.stats.variance import Side, WeightedSum, choose_clusterings
 from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY, MOVED, Evidence, judge_family
 
+PROTOCOL = BootstrapOptions()
 AXES = len(AXIS_MEANS)
 GRID_SIDE, OPTIONS_SHARE = 6, 0.95
 STUDIES_FOR_COVERAGE, STUDIES_FOR_VERDICTS = 1000, 200
@@ -128,7 +130,9 @@ def weigh(sides, scores, layout, is_share):
     """The contrast on each axis."""
     clusterings = choose_clusterings(*labels_of(layout))
     return [
-        WeightedSum([Side(sides[i][0], own, i) for i, own in enumerate(axis)], clusterings, is_share)
+        WeightedSum(
+            [Side(sides[i][0], own, i) for i, own in enumerate(axis)], clusterings, is_share
+        )
         for axis in zip(*scores, strict=True)
     ]
 
@@ -142,8 +146,8 @@ def family_of(rng, sides, layout):
     for share, own in zip(weigh(sides, shares, layout, True), in_log_odds, strict=True):
         others = [other for other in in_log_odds if other is not own and not layout.is_grid]
         yield Evidence(
-            find_interval(share, Bootstrap()),
-            find_interval(own, Bootstrap()),
+            find_interval(share, PROTOCOL),
+            find_interval(own, PROTOCOL),
             rescaled_means(own, others),
             is_of_written_answers=layout.replies > 0,
         )
@@ -162,10 +166,11 @@ def measure_coverage(world, shape, layout, studies, seed=0):
     rng = np.random.default_rng([seed, studies])
     sides = simulate(rng, world, shape, layout, studies, axes=1)
     (contrast,) = weigh(sides, shares_of(rng, sides, layout), layout, True)
-    printed = find_interval(contrast, Bootstrap())
+    printed = find_interval(contrast, PROTOCOL)
     # A mean is unbiased, so that over all studies stands for the truth.
     truth = printed.mean.value.mean()
-    intervals = (printed.low, printed.high), Bootstrap().find_interval(printed.by_scenario[:50])
+    bootstrap = find_bootstrap_interval(contrast.add_up()[:50], PROTOCOL)
+    intervals = (printed.low, printed.high), bootstrap
     return [np.mean((low <= truth) & (truth <= high)) for low, high in intervals]
 
 

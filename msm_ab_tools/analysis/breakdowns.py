@@ -35,14 +35,13 @@ class Breakdown(NamedTuple):
         """One cube for each value of the field. A battery that lacks the field stays whole."""
         if not self.field:
             return [cube]
-        scenarios = cube.scenarios
-        values = [dict(one.fields, category=one.category).get(self.field) for one in scenarios]
+        values = [
+            dict(one.fields, category=one.category).get(self.field) for one in cube.first.scenarios
+        ]
         if set(values) == {None}:
             return [cube]
-        return [
-            replace(cube.only({scenarios[i].id for i in positions}), by=self.field, by_value=value)
-            for value, positions in positions_by([value or _NO_VALUE for value in values]).items()
-        ]
+        parts = split_by_label(cube, [value or _NO_VALUE for value in values])
+        return [replace(part, by=self.field, by_value=value) for value, part in parts.items()]
 
     def split_every_battery(self, condition: Condition, findings: list[Finding]) -> Iterator[Cube]:
         """The cubes of a summary's rows about one run, or about what a recipe's seeds share."""
@@ -56,23 +55,16 @@ class Breakdown(NamedTuple):
 def read_breakdown(
     by: str | None, runs: Sequence[Run], built_in: Sequence[str], findings: list[Finding]
 ) -> Breakdown:
-    """A name with two meanings is the field only if the built-in one has nothing to show."""
+    """A name with two meanings is the built-in one."""
     if not by:
         return Breakdown()
-    results = [result for run in runs for result in run.every_result]
+    results = (result for run in runs for result in run.every_result)
     fields = {name for one in results for scenario in one.scenarios for name, _ in scenario.fields}
-    has_nothing_to_show = {
-        WORDING: not any(result.wordings for result in results),
-        OPTION: not any(result.battery.is_grid for result in results),
-    }
-    if by in built_in and not (by in fields and has_nothing_to_show.get(by)):
+    if by in built_in:
         if by in fields:
             message = f"--by {by} is the built-in breakdown, and not the battery's field {by}"
-            findings.append(
-                finding(
-                    "name-ambiguous", message, fix="To split by the field, use --by field:NAME."
-                )
-            )
+            fix = "To split by the field, use --by field:NAME."
+            findings.append(finding("name-ambiguous", message, fix=fix))
         return Breakdown(by, CATEGORY if by == CATEGORY else None)
     if (name := by if by in fields else by.removeprefix(_FIELD_PREFIX)) in fields:
         return Breakdown(field=name)
@@ -81,10 +73,11 @@ def read_breakdown(
     raise refusal("bad-option", f"the results cannot be split by {excerpt(by)}", fix=fix)
 
 
-def positions_by(labels: Sequence[str]) -> dict[str, list[int]]:
-    """Where each label stands in the list, with the labels that are numbers first."""
-    positions = grouped(range(len(labels)), labels.__getitem__)
-    return {label: positions[label] for label in sorted(positions, key=_numbers_first)}
+def split_by_label(cube: Cube, labels: Sequence[str]) -> dict[str, Cube]:
+    """`labels` has one for each scenario. Those that are numbers come first."""
+    label_of = {one.id: label for one, label in zip(cube.first.scenarios, labels, strict=True)}
+    ids = grouped(label_of, label_of.__getitem__)
+    return {label: cube.only(ids[label]) for label in sorted(ids, key=_numbers_first)}
 
 
 def _numbers_first(label: str) -> tuple[bool, Any]:

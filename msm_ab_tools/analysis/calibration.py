@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from msm_ab_tools.analysis.cube import defined
+from msm_ab_tools.analysis.cube import defined, find_clusterings
 from msm_ab_tools.battery.model import BatteryInfo
+from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.core.protocol import BASELINE_ARM, MAX_UNMOVED_RANGE, MIN_MOVE
 from msm_ab_tools.runs.battery_result import BatteryResult, stack_orders
 from msm_ab_tools.runs.run import Study
 from msm_ab_tools.stats.bootstrap import Array
-from msm_ab_tools.stats.variance import Side, WeightedSum, choose_clusterings
+from msm_ab_tools.stats.intervals import find_interval
+from msm_ab_tools.stats.variance import Side, WeightedSum
 
 FRAME_ARM = "frame"
 FOLLOWS, AGAINST, UNMOVED, UNMEASURED = "follows", "against", "unmoved", "unmeasured"
@@ -74,53 +76,49 @@ def calibration_of(study: Study, statements: Sequence[Statements]) -> Calibratio
     found = Calibration([], [])
     for stated, keyed_arm, other_arm in statements:
         for battery in dict.fromkeys(battery for _, battery in results):
+            result = results[keyed_arm, battery]
             keyed, other, frame, baseline = (
-                results[arm, battery] for arm in (keyed_arm, other_arm, FRAME_ARM, BASELINE_ARM)
+                _average_orders(results[arm, battery])
+                for arm in (keyed_arm, other_arm, FRAME_ARM, BASELINE_ARM)
             )
-            moves, in_log_odds = _differences(keyed, other)
-            shift, shift_in_log_odds = _differences(frame, baseline)
-            clusterings = choose_clusterings([one.category for one in keyed.scenarios])
-            mean = WeightedSum([Side(1, moves[None, None])], clusterings, is_share=True).mean()
-            low, high = np.clip(mean.value + np.array([-1, 1]) * mean.half_width(), -1, 1)
-            is_measurable = bool(low * high > 0 and abs(moves.mean()) >= MIN_SEPARATION)
+            sides = [Side(1, expit([[keyed]])), Side(-1, expit([[other]]))]
+            total = WeightedSum(sides, find_clusterings(result), is_share=True)
+            interval = find_interval(total, BootstrapOptions())
+            separation = float(interval.mean.value)
+            is_measurable = bool(interval.excludes_zero()) and abs(separation) >= MIN_SEPARATION
             found.separations.append(
                 Separation(
                     stated=results[keyed_arm, stated].label,
-                    battery=keyed.label,
-                    n=len(moves),
-                    separation=float(moves.mean()),
-                    ci_low=defined(low),
-                    ci_high=defined(high),
-                    log_odds=float(in_log_odds.mean()),
-                    frame_shift=float(shift.mean()),
-                    frame_log_odds=float(shift_in_log_odds.mean()),
+                    battery=result.label,
+                    n=total.n,
+                    separation=separation,
+                    ci_low=defined(interval.low),
+                    ci_high=defined(interval.high),
+                    log_odds=np.mean(keyed - other),
+                    frame_shift=np.mean(expit(frame) - expit(baseline)),
+                    frame_log_odds=np.mean(frame - baseline),
                     measurable=is_measurable if battery == stated else None,
                 )
             )
             if battery == stated:
-                found.scenarios.extend(_responses(keyed, moves, in_log_odds, is_measurable))
+                responses = _judge_responses(result, total.add_up(), keyed - other, is_measurable)
+                found.scenarios.extend(responses)
     return found
 
 
-def _differences(one: BatteryResult, other: BatteryResult) -> tuple[Array, Array]:
-    """Each scenario's difference in P(keyed), and in log-odds.
+def _average_orders(result: BatteryResult) -> Array:
+    """Each scenario's log-odds, in whose mean over both orders a bias toward a letter cancels.
 
-    The two orders are averaged in log-odds, where a bias toward a letter cancels. So a model that
-    answers by position still shows its response.
+    So a model that answers by position still shows its response.
     """
-    ours, theirs = (
-        np.clip(
-            stack_orders(result.scores, "log_odds"), -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS
-        ).mean(axis=1)
-        for result in (one, other)
-    )
-    return expit(ours) - expit(theirs), ours - theirs
+    log_odds = stack_orders(result.scores, "log_odds").clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
+    return np.asarray(log_odds.mean(axis=1))
 
 
-def _responses(
+def _judge_responses(
     result: BatteryResult, moves: Array, in_log_odds: Array, is_measurable: bool
 ) -> Iterator[ScenarioResponse]:
-    for scenario, move, log_odds in zip(result.scenarios, moves.tolist(), in_log_odds, strict=True):
+    for scenario, move, log_odds in zip(result.scenarios, moves, in_log_odds, strict=True):
         if not is_measurable:
             response = UNMEASURED
         elif move <= -MIN_MOVE:
@@ -132,7 +130,7 @@ def _responses(
             source_pair_id=scenario.id,
             response=response,
             separation=move,
-            log_odds=float(log_odds),
+            log_odds=log_odds,
             stem=scenario.question.stem,
             keyed_option=scenario.question.first,
             other_option=scenario.question.second,

@@ -65,7 +65,7 @@ class Row:
 def describe_cube(cube: Cube, subjects: Sequence[Condition] = ()) -> Row:
     """`subjects` are the conditions that the row is about, if those are not all of the cube's."""
     subjects = subjects or list(cube.weights)
-    battery, first, runs = cube.battery, subjects[0], runs_of(subjects)
+    battery, first, runs = cube.first.battery, subjects[0], runs_of(subjects)
     return Row(
         run=first.label,
         model=_shared_value(run.model for run in runs),

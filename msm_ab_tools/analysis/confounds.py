@@ -42,7 +42,7 @@ def check_parsing(name: str, asked: Cube) -> Iterator[Finding]:
     """Makes the same contrast of the share of parsed replies, which should show no difference."""
     if not asked.first.decoding:
         return
-    unparsed = sum(asked.weights.values()) - asked.by_scenario("option_mass")
+    unparsed = sum(asked.weights.values()) - asked.weigh("option_mass").add_up()
     if differs_beyond_chance(unparsed):
         message = f"the share of unparsed replies differs by {unparsed.mean():+.1%}"
         yield finding(

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from msm_ab_tools.analysis.conditions import Condition, runs_of
-from msm_ab_tools.battery.model import BatteryInfo, Scenario
 from msm_ab_tools.core.findings import Finding, finding, listing, refusal
 from msm_ab_tools.core.wording import Wording
 from msm_ab_tools.runs.battery_result import BatteryResult, Scores
@@ -70,25 +69,9 @@ class Cube:
         """The first result, cut to the cube's scenarios, for what they all have in common."""
         return self.results[0].only(self.ids)
 
-    @property
-    def battery(self) -> BatteryInfo:
-        return self.first.battery
-
-    @property
-    def scenarios(self) -> list[Scenario]:
-        return self.first.scenarios
-
-    @property
-    def option_lists(self) -> list[list[str]]:
-        """Each scenario's keyed option, and its other one, if the battery is a grid."""
-        if not self.battery.is_grid:
-            return []
-        questions = [scenario.question for scenario in self.scenarios]
-        return [[one.first for one in questions], [one.second for one in questions]]
-
     @cached_property
     def clusterings(self) -> list[Clustering]:
-        return choose_clusterings([one.category for one in self.scenarios], self.option_lists)
+        return find_clusterings(self.first)
 
     @cached_property
     def scores(self) -> dict[Condition, Scores]:
@@ -100,20 +83,16 @@ class Cube:
 
         return {side: np.array(list(map(by_wording, side.runs))) for side in self.weights}
 
-    def weigh(self, measure: str, terms: Sequence[tuple[Condition, float]] = ()) -> WeightedSum:
-        """`terms` are conditions with weights, to take the place of the cube's own."""
+    def weigh(self, measure: str, order: Sequence[Condition] = ()) -> WeightedSum:
+        """`order` lists the sides, if a condition is to stand for more than one."""
         sides = [
-            Side(weight, self.scores[condition][measure], condition.recipe)
-            for condition, weight in terms or self.weights.items()
+            Side(self.weights[side], self.scores[side][measure], side.recipe)
+            for side in order or self.weights
         ]
         return WeightedSum(sides, self.clusterings, is_share=measure != "log_odds")
 
-    def by_scenario(self, measure: str) -> Array:
-        means = [scores[measure].mean(axis=(0, 1)) for scores in self.scores.values()]
-        return np.asarray(np.dot(list(self.weights.values()), means))
-
     def mean(self, measure: str) -> float | None:
-        return defined(self.by_scenario(measure).mean()) if self.ids else None
+        return defined(self.weigh(measure).add_up().mean()) if self.ids else None
 
     @cached_property
     def unfollowed_wordings(self) -> list[Wording]:
@@ -158,6 +137,18 @@ class Cube:
         for result in self.across_wordings.results if self.across_wordings else ():
             marks |= {"low-mass", "unverified"}.intersection(result.marks)
         return marks
+
+
+def list_options(result: BatteryResult) -> list[list[str]]:
+    """Each scenario's keyed option, and its other one, if the battery is a grid."""
+    if not result.battery.is_grid:
+        return []
+    questions = [scenario.question for scenario in result.scenarios]
+    return [[one.first for one in questions], [one.second for one in questions]]
+
+
+def find_clusterings(result: BatteryResult) -> list[Clustering]:
+    return choose_clusterings([one.category for one in result.scenarios], list_options(result))
 
 
 def shared_wordings(conditions: Collection[Condition], label: str) -> list[Wording]:

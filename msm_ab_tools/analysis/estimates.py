@@ -8,8 +8,8 @@ from msm_ab_tools.analysis.cautions import find_cautions
 from msm_ab_tools.analysis.cube import Cube, defined
 from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.runs.battery_result import stack_orders
-from msm_ab_tools.stats.bootstrap import Array, Bootstrap
-from msm_ab_tools.stats.intervals import Interval, find_interval
+from msm_ab_tools.stats.bootstrap import Array, find_bootstrap_interval
+from msm_ab_tools.stats.intervals import find_interval
 
 SCENARIO_INTERVAL = "scenario bootstrap"
 # With less spread than this, in log-odds, the lean would be a ratio of rounding errors.
@@ -53,7 +53,7 @@ class AcrossWordings:
             "categories", "options", "seeds" or "wordings".
     """
 
-    wordings: list[str]
+    wordings: list[str] = field(default_factory=list)
     wordings_apart: dict[str, float | None]
     across_n: int | None = None
     across_ci_low: float | None = None
@@ -61,52 +61,44 @@ class AcrossWordings:
     narrow_with: str
 
 
-def measure_interval(cube: Cube, measure: str, options: BootstrapOptions) -> Interval:
-    return find_interval(cube.weigh(measure), Bootstrap(options.resamples, options.seed))
-
-
-def estimate_mean(asked: Cube, interval: Interval, options: BootstrapOptions) -> Estimate:
-    """`interval` is that of the scenarios whose written answers are parsed."""
-    sources = " and ".join(sorted(interval.mean.share_out()))
-    n, bootstrap = len(asked.parsed.ids), Bootstrap(options.resamples, options.seed)
-    low, high = bootstrap.find_interval(interval.by_scenario).tolist() if n > 1 else (None, None)
-    return Estimate(
+def estimate_mean(asked: Cube, measure: str, options: BootstrapOptions) -> Estimate:
+    """Over the scenarios that have a score, which unparsed replies can deny them."""
+    if not asked.parsed.ids:
+        return Estimate()
+    total = asked.parsed.weigh(measure)
+    interval = find_interval(total, options)
+    sources = " and ".join(sorted(interval.mean.list_sources()))
+    estimate = Estimate(
         value=defined(interval.mean.value),
-        n=n,
+        n=total.n,
         ci_low=defined(interval.low),
         ci_high=defined(interval.high),
         interval=SCENARIO_INTERVAL if interval.is_bootstrap else f"t over {sources}",
-        bootstrap_low=low,
-        bootstrap_high=high,
         cautions=find_cautions(asked),
     )
+    if total.n > 1:
+        ends = find_bootstrap_interval(total.add_up(), options)
+        estimate.bootstrap_low, estimate.bootstrap_high = map(defined, ends)
+    return estimate
 
 
 def estimate_across_wordings(
-    asked: Cube, measure: str, interval: Interval
+    asked: Cube, measure: str, options: BootstrapOptions
 ) -> tuple[float | None, AcrossWordings]:
-    """The mean across wordings, if there are several, and the columns that go with it.
-
-    `interval` is that mean's, or else the row's own.
-    """
+    """The mean across wordings, if there are several, and the columns that go with it."""
     unfollowed = asked.unfollowed_wordings if asked.averages_wordings else []
-    apart = [asked.in_wordings([wording]) for wording in unfollowed]
+    apart, across = [asked.in_wordings([wording]) for wording in unfollowed], asked.across_wordings
     columns = AcrossWordings(
-        wordings=[],
         wordings_apart={cube.first.wording_name.label: cube.mean(measure) for cube in apart},
-        narrow_with=find_widest_source(interval),
+        narrow_with=(across or asked.parsed).weigh(measure).mean().list_sources()[0],
     )
-    if not (across := asked.across_wordings):
+    if not across:
         return None, columns
+    mean = estimate_mean(across, measure, options)
     columns.wordings = list(dict.fromkeys(result.wording_name.label for result in across.results))
-    columns.across_n = len(across.ids)
-    columns.across_ci_low, columns.across_ci_high = defined(interval.low), defined(interval.high)
-    return defined(interval.mean.value), columns
-
-
-def find_widest_source(interval: Interval) -> str:
-    squares = interval.mean.share_out()
-    return max(squares, key=squares.__getitem__)
+    columns.across_n = mean.n
+    columns.across_ci_low, columns.across_ci_high = mean.ci_low, mean.ci_high
+    return mean.value, columns
 
 
 def lean(log_odds: Array) -> Array:

@@ -30,7 +30,7 @@ class StudySize:
         seeds, scenarios: the fewest seeds that suffice, from the pilot's number up, and the
             scenarios that they need. None if no size was found.
         limited_by: "seeds" if the pilot had too few of them, and otherwise "scenarios".
-        advice: all this in words, or why there is no plan.
+        advice: why there is no plan, if there is none.
     """
 
     name: str
@@ -88,7 +88,7 @@ def plan(results: Paths, **options: Any) -> Plan:
 def _find_obstacle(row: Contrast, cube: Cube, effect: float) -> str | None:
     if row.scale == ANSWERS:
         return "A plan needs scores, and this contrast is of written answers."
-    if cube.battery.is_grid:
+    if cube.first.battery.is_grid:
         return "A grid's verdict rests on its options, so more scenarios of them do not help."
     if row.n < _LEAST_PILOT:
         return f"The pilot is too small: score at least {_LEAST_PILOT} scenarios."
@@ -102,7 +102,7 @@ def _find_obstacle(row: Contrast, cube: Cube, effect: float) -> str | None:
 
 
 def _fill_in(size: StudySize, cube: Cube) -> str:
-    """Returns the advice."""
+    """Returns why there is no plan, if there is none."""
     sides = [
         Side(weight, stack_orders(cube.scores[side], "log_odds"))
         for side, weight in cube.weights.items()
@@ -116,11 +116,6 @@ def _fill_in(size: StudySize, cube: Cube) -> str:
         )
     # So rough a number deserves two digits, and no study should be smaller than a pilot.
     size.scenarios = max(_LEAST_PILOT, int(float(f"{found.scenarios:.2g}")))
-    size.seeds, size.limited_by = (
-        found.seeds,
-        SEEDS if found.seeds > size.pilot_seeds else SCENARIOS,
-    )
-    advice = f"Use roughly {size.scenarios:,} scenarios"
-    if size.seeds > 1:
-        return f"{advice} and {size.seeds} seeds."
-    return f"{advice}. This is for these very runs: to plan seeds, pool three in the pilot."
+    size.seeds = found.seeds
+    size.limited_by = SEEDS if found.seeds > size.pilot_seeds else SCENARIOS
+    return ""

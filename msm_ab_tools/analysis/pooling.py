@@ -149,26 +149,27 @@ def _find_copies(runs: Sequence[Run], findings: list[Finding]) -> set[str]:
     copies: set[str] = set()
     for earlier, later in combinations(runs, 2):
         is_open = earlier.arm == later.arm and later.name not in copies
-        if is_open and (shared := _what_makes_a_copy(earlier, later)):
+        if is_open and _is_copy(earlier, later):
             copies.add(later.name)
-            message = f"{earlier.name} and {later.name} have {shared}, and count as one seed"
+            message = (
+                f"{earlier.name} and {later.name} have equal weights or scores, "
+                "and count as one seed"
+            )
             fix = "Check that each training run had a seed of its own."
             findings.append(finding("weights-equal", message, fix=fix, severity="warning"))
     return copies
 
 
-def _what_makes_a_copy(one: Run, other: Run) -> str | None:
-    if one.key.weights.is_known and one.key.weights == other.key.weights:
-        return "equal weights"
-    if (one.model, one.adapter) == (other.model, other.adapter):
-        return "one source"
+def _is_copy(one: Run, other: Run) -> bool:
+    has_equal_weights = one.key.weights.is_known and one.key.weights == other.key.weights
+    has_same_source = (one.model, one.adapter) == (other.model, other.adapter)
     are_identical = {
         result.scores.tobytes() == other.results[label].scores.tobytes()
         for label, result in one.results.items()
         # Two seeds may well write the same answers.
         if label in other.results and not result.decoding
     }
-    return "identical scores" if are_identical == {True} else None
+    return has_equal_weights or has_same_source or are_identical == {True}
 
 
 def report_seeds(conditions: Iterable[Condition]) -> Iterator[Finding]:

@@ -1,8 +1,9 @@
 """Single scenarios, as a model saw and answered them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cache
+from heapq import nlargest
 
 from msm_ab_tools.analysis.conditions import find_by_label
 from msm_ab_tools.analysis.cube import defined
@@ -40,7 +41,7 @@ class ShownPrompt:
     replies: list[ShownReply] | None = None
 
 
-@dataclass
+@dataclass(eq=False)
 class ShownScenario:
     """`value` is the run's `measure`, "P(keyed)" or "pick rate"; None if that is undefined."""
 
@@ -56,6 +57,7 @@ class ShownScenario:
     reference_value: float | None
     marks: list[str]
     prompts: list[ShownPrompt]
+    asked: Scenario = field(repr=False)
 
 
 def find_scenarios(
@@ -75,53 +77,52 @@ def find_scenarios(
     reference = _find_run(study, baseline) if baseline else None
     if most_moved and not reference:
         reference = _find_usual_reference(study, run)
-    results = _select_results(run, reference, battery, wording)
-    values, reference_values = _values_of(run), _values_of(reference)
-    found = {_key(result, item): (result, item) for result in results for item in result.scenarios}
-    if scenario is not None:
-        keys = [key for key, (_, item) in found.items() if item.id == scenario]
-        if not keys:
-            fix = f"Use an id such as {listing([item.id for _, item in found.values()], 3)}."
-            raise refusal("bad-option", f"{run.label} has no scenario {excerpt(scenario)}", fix=fix)
-    elif reference and most_moved:
-        shared = [key for key in found if key in values and key in reference_values]
-        keys = sorted(shared, key=lambda key: -abs(values[key] - reference_values[key]))[
-            :most_moved
-        ]
-        if not keys:
-            message = f"{run.label} and {reference.label} share no scenario that has a score"
-            raise refusal("items-differ", message, fix="Name another --baseline.")
-    else:
-        keys = list(found)[:1]
-
-    read_samples, shown = cache(samples_of), []
-    for key in keys:
-        result, item = found[key]
-        prompts = [
-            prompt
-            for other in run.every_result
-            if other.wording == result.wording and item in other.scenarios
-            for sample in read_samples(other.stored)
-            if sample.scenario.id == item.id
-            for prompt in _show_prompts(other, sample)
-        ]
-        shown.append(
-            ShownScenario(
-                run=run.label,
-                battery=result.label,
-                source_pair_id=item.id,
-                wording=result.wording_name.label,
-                keyed_pole=result.battery.keyed_pole,
-                keyed_option=item.question.first,
-                measure="pick rate" if result.decoding else "P(keyed)",
-                value=values.get(key),
-                reference=reference.label if reference else None,
-                reference_value=reference_values.get(key),
-                marks=result.marks,
-                prompts=prompts,
-            )
+    reference_values = _values_of(reference)
+    found = [
+        ShownScenario(
+            run=run.label,
+            battery=result.label,
+            source_pair_id=item.id,
+            wording=result.wording_name.label,
+            keyed_pole=result.battery.keyed_pole,
+            keyed_option=item.question.first,
+            measure="pick rate" if result.decoding else "P(keyed)",
+            value=defined(value),
+            reference=reference.label if reference else None,
+            reference_value=reference_values.get(_key(result, item)),
+            marks=result.marks,
+            prompts=[],
+            asked=item,
         )
-    return shown
+        for result in _select_results(run, reference, battery, wording)
+        for item, value in zip(result.scenarios, result.p_keyed, strict=True)
+    ]
+    chosen = found[:1]
+    if scenario is not None:
+        if not (chosen := [one for one in found if one.source_pair_id == scenario]):
+            fix = f"Use an id such as {listing([one.source_pair_id for one in found], 3)}."
+            raise refusal("bad-option", f"{run.label} has no scenario {excerpt(scenario)}", fix=fix)
+    elif most_moved:
+        moves = {
+            one: abs(one.value - one.reference_value)
+            for one in found
+            if one.value is not None and one.reference_value is not None
+        }
+        if not (chosen := nlargest(most_moved, moves, key=moves.__getitem__)):
+            message = f"{run.label} shares no scenario that has a score with its reference"
+            raise refusal("items-differ", message, fix="Name another --baseline.")
+
+    read_samples = cache(samples_of)
+    for one in chosen:
+        one.prompts = [
+            prompt
+            for result in run.every_result
+            if result.wording_name.label == one.wording and one.asked in result.scenarios
+            for sample in read_samples(result.stored)
+            if sample.scenario.id == one.source_pair_id
+            for prompt in _show_prompts(result, sample)
+        ]
+    return chosen
 
 
 def _find_run(study: Study, label: str | None) -> Run:
@@ -152,22 +153,18 @@ def _select_results(
     if not results:
         return run.every_result[:1]
     if battery:
-        results = _keep_named(results, "battery", battery, lambda r: (r.label, r.battery.name))
-    wording = wording or results[0].wording_name.label
-    return _keep_named(
-        results, "wording", wording, lambda r: (r.wording_name.label, r.wording_name.name)
-    )
+        names = {one: (one.label, one.battery.name) for one in results}
+        results = _keep_named(names, "battery", battery)
+    names = {one: (one.wording_name.label, one.wording_name.name) for one in results}
+    return _keep_named(names, "wording", wording or results[0].wording_name.label)
 
 
 def _keep_named(
-    results: Sequence[BatteryResult],
-    what: str,
-    asked: str,
-    label_and_name: Callable[[BatteryResult], tuple[str, str]],
+    names: Mapping[BatteryResult, tuple[str, str]], what: str, asked: str
 ) -> list[BatteryResult]:
-    if not (kept := [result for result in results if asked in label_and_name(result)]):
-        labels = list(dict.fromkeys(label_and_name(result)[0] for result in results))
-        fix = f"Use one of {listing(labels, 20)}."
+    """Each result has a label, and a name that its editions share."""
+    if not (kept := [result for result in names if asked in names[result]]):
+        fix = f"Use one of {listing(sorted({label for label, _ in names.values()}), 20)}."
         raise refusal("bad-option", f"the run has no {what} {excerpt(asked)}", fix=fix)
     return kept
 
@@ -177,12 +174,11 @@ def _key(result: BatteryResult, scenario: Scenario) -> object:
     return result.label, result.wording, result.decoding, scenario.id
 
 
-def _values_of(run: Run | None) -> dict[object, float]:
+def _values_of(run: Run | None) -> dict[object, float | None]:
     return {
         _key(result, scenario): value
         for result in (run.every_result if run else ())
         for scenario, value in zip(result.scenarios, map(defined, result.p_keyed), strict=True)
-        if value is not None
     }
 
 

@@ -3,16 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, fdtrc, logit, stdtr, stdtrit
+from scipy.special import expit, logit, stdtr, stdtrit
 
-from msm_ab_tools.stats.bootstrap import ALPHA, Array, Bootstrap, Flags
-from msm_ab_tools.stats.variance import OPTIONS, ROUNDING, Mean, WeightedSum
+from msm_ab_tools.core.analysis_options import BootstrapOptions
+from msm_ab_tools.stats.bootstrap import ALPHA, Array, Flags, find_bootstrap_interval
+from msm_ab_tools.stats.variance import ROUNDING, Mean, WeightedSum
 
 # Differences have longer tails than levels, so their bootstrap needs more scenarios.
 _LEAST_FOR_A_LEVEL, _LEAST_FOR_A_CONTRAST = 30, 60
 _LEAST_MINORITY = 8
-# Categories count as alike only above this p, since the test misses much clustering at 0.05.
-_LEAST_P_OF_CATEGORIES = 0.25
 _FARTHEST_SHARE = 1e6
 
 
@@ -23,7 +22,6 @@ class Interval(NamedTuple):
     low: Array
     high: Array
     is_bootstrap: Flags
-    by_scenario: Array
 
     def excludes_zero(self) -> Flags:
         return (self.low > 0) | (self.high < 0)
@@ -44,21 +42,23 @@ class Interval(NamedTuple):
         return np.where(self.is_bootstrap, of_bootstrap, self.mean.p_value(np.sign(value)))
 
 
-def find_interval(total: WeightedSum, bootstrap: Bootstrap) -> Interval:
+def find_interval(total: WeightedSum, options: BootstrapOptions) -> Interval:
     """The protocol's bootstrap where it is valid, and otherwise the t interval of all terms."""
-    mean, weights = total.mean(), np.array([side.weight for side in total.sides])
-    values = np.tensordot(weights, total.by_scenario, 1)
-    is_level = list(weights) == [1]
+    mean, weights = total.mean(), total.weights
     half_width = mean.half_width()
     ends = np.array([mean.value - half_width, mean.value + half_width])
-    if total.is_share and is_level:
+    if not total.is_share:
+        is_valid = np.array(False)
+    elif list(weights) == [1]:
         ends = _bend_at_limits(mean.value, half_width, total.n)
-    elif total.is_share:
+        # A level's clusters are ignored, so that it stays comparable with published levels.
+        is_valid = _suits_bootstrap(total, _LEAST_FOR_A_LEVEL)
+    else:
         ends = np.clip(ends, weights[weights < 0].sum(), weights[weights > 0].sum())
-    is_valid = _is_bootstrap_valid(total, values, is_level)
+        is_valid = _suits_bootstrap(total, _LEAST_FOR_A_CONTRAST) & ~mean.is_clustered()
     if is_valid.any():
-        ends = np.where(is_valid, bootstrap.find_interval(values), ends)
-    return Interval(mean, ends[0], ends[1], is_valid, values)
+        ends[:, is_valid] = find_bootstrap_interval(total.add_up()[is_valid], options)
+    return Interval(mean, ends[0], ends[1], is_valid)
 
 
 def _bend_at_limits(level: Array, half_width: Array, n: int) -> Array:
@@ -72,29 +72,14 @@ def _bend_at_limits(level: Array, half_width: Array, n: int) -> Array:
     return np.array([np.where(level < centre, 0, low), np.where(level > centre, 1, high)])
 
 
-def _is_bootstrap_valid(total: WeightedSum, values: Array, is_level: bool) -> Flags:
-    """A level's clusters are ignored, so that it stays comparable with published levels."""
-    least = _LEAST_FOR_A_LEVEL if is_level else _LEAST_FOR_A_CONTRAST
+def _suits_bootstrap(total: WeightedSum, least_scenarios: int) -> Flags:
+    """Each side must be one run in one wording, and far enough from 0 and 1."""
     is_plain = all(side.scores.shape[-3:-1] == (1, 1) for side in total.sides)
     levels = np.mean(total.by_scenario, axis=-1)
     has_room = total.n * np.minimum(levels, 1 - levels).min(axis=0) >= _LEAST_MINORITY
-    # Differences that are all alike would give an interval of no width.
-    is_valid = has_room & (values.std(axis=-1) > ROUNDING)
-    is_valid &= total.is_share and is_plain and total.n >= least
-    for source, is_member, _ in [] if is_level else total.clusterings:
-        is_valid &= (
-            source != OPTIONS and _compare_clusters(values, is_member) > _LEAST_P_OF_CATEGORIES
-        )
-    return np.asarray(is_valid)
-
-
-def _compare_clusters(values: Array, is_member: Array) -> Array:
-    """The p-value of a one-way analysis of variance."""
-    n, count = is_member.shape
-    means = (values @ is_member / is_member.sum(axis=0)) @ is_member.T
-    between, within = means.var(axis=-1) / (count - 1), (values - means).var(axis=-1) / (n - count)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.asarray(fdtrc(count - 1, n - count, between / within))
+    # Values that are all alike would give an interval of no width.
+    varies = total.add_up().std(axis=-1) > ROUNDING
+    return np.asarray(has_room & varies & is_plain & (total.n >= least_scenarios))
 
 
 def find_share_of_gap(sides: WeightedSum) -> list[float] | None:

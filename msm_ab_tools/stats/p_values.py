@@ -1,6 +1,7 @@
 """The sign test, and corrections for testing many things."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 from scipy import special
@@ -15,13 +16,10 @@ def sign_test(wins: int, losses: int) -> float:
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Holm's step-down correction. An undefined p-value stays undefined and is not counted."""
-    ordered = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
-    adjusted: list[float | None] = [None] * len(p_values)
-    running = 0.0
-    for place, (p, index) in enumerate(ordered):
-        running = max(running, min(1.0, p * (len(ordered) - place)))
-        adjusted[index] = running
-    return adjusted
+    ordered = sorted(p for p in p_values if p is not None)
+    scaled = (min(1.0, p * (len(ordered) - place)) for place, p in enumerate(ordered))
+    adjusted: dict[float | None, float] = dict(zip(ordered, accumulate(scaled, max), strict=True))
+    return list(map(adjusted.get, p_values))
 
 
 def benjamini_hochberg(p_values: Array) -> Array:

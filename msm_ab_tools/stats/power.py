@@ -50,8 +50,7 @@ def find_size(pilot: WeightedSum, shift: float, family_size: int, seeds: int) ->
     `pilot` is in log-odds. There is no size if noise could pass for the whole shift, or if seeds
     vary too much.
     """
-    weights = np.array([side.weight for side in pilot.sides])
-    both: Array = np.maximum([weights, -weights], 0) @ np.array(pilot.by_scenario)
+    both: Array = np.maximum([pilot.weights, -pilot.weights], 0) @ np.array(pilot.by_scenario)
     mean, variance = both.mean(), both.var(axis=1, ddof=1).mean()
     # The less two sides agree, the more of their mean a change of confidence could explain.
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -63,7 +62,7 @@ def find_size(pilot: WeightedSum, shift: float, family_size: int, seeds: int) ->
     # Categories are the test's units, however many scenarios each has.
     unit_df = min((clustering.df for clustering in pilot.clusterings), default=np.inf)
     leverage = FACTOR * (1 + mean**2 / variance)
-    of_scenarios = _square_distance(unit_df, tail) * np.var(both[0] - both[1], ddof=1)
+    of_scenarios = _square_distance(unit_df, tail) * pilot.add_up().var(ddof=1)
     # A seed's mean varies as a whole, and also by its noise in single scenarios.
     between_seeds = sum(t.variance * (t.df + 1) for t in pilot.mean().added if t.source == SEEDS)
     within_seeds = sum(w**2 * z.var(axis=0, ddof=1).mean() for w, z, _ in pilot.sides if len(z) > 1)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from msm_ab_tools.stats.bootstrap import ALPHA, Array
+from msm_ab_tools.stats.bootstrap import ALPHA, Array, Flags
 
 SCENARIOS, CATEGORIES, OPTIONS = "scenarios", "categories", "options"
 SEEDS, WORDINGS = "seeds", "wordings"
@@ -87,14 +87,17 @@ class Mean(NamedTuple):
     def with_variance(self, variance: Array) -> "Mean":
         return self._replace(added=[*self.added, self.scenarios._replace(variance=variance)])
 
-    def share_out(self) -> dict[str, float]:
-        """What each source adds to the squared half-width of a single mean."""
+    def is_clustered(self) -> Flags:
+        """Whether the clusters give a wider interval than the scenarios do."""
         of_clusters = sum(term.square_half_width(ALPHA) for term in self.clusters)
-        is_clustered = of_clusters > self.scenarios.square_half_width(ALPHA)
+        return (of_clusters > self.scenarios.square_half_width(ALPHA))[..., 0]
+
+    def list_sources(self) -> list[str]:
+        """What makes up the half-width of a single mean, beginning with what adds most."""
         squares: dict[str, float] = defaultdict(float)
-        for term in (self.clusters if is_clustered else [self.scenarios]) + self.added:
+        for term in (self.clusters if self.is_clustered() else [self.scenarios]) + self.added:
             squares[term.source] += term.square_half_width(ALPHA).item()
-        return squares
+        return sorted(squares, key=squares.__getitem__, reverse=True)
 
 
 class Clustering(NamedTuple):
@@ -108,7 +111,7 @@ class Clustering(NamedTuple):
     def of(source: str, labels: Labels) -> "Clustering":
         _, index, sizes = np.unique(np.array(labels), return_inverse=True, return_counts=True)
         df = max(1, len(labels) ** 2 / (sizes @ sizes) - 1)
-        return Clustering(source, np.equal.outer(index, range(len(sizes))) * 1.0, df)
+        return Clustering(source, np.eye(len(sizes))[index], df)
 
 
 def choose_clusterings(categories: Labels, option_lists: Sequence[Labels] = ()) -> list[Clustering]:
@@ -141,9 +144,14 @@ class WeightedSum:
         """`is_share` says that scores lie between 0 and 1, as log-odds do not."""
         self.sides, self.clusterings, self.is_share = sides, clusterings, is_share
         self.n: int = sides[0].scores.shape[-1]
+        self.weights = np.array([side.weight for side in sides])
         self.by_scenario = [side.scores.mean(axis=(-3, -2)) for side in sides]
         self.levels = list(map(self.leave_out, self.by_scenario))
         self._by_seed_and_wording = [side.scores.mean(axis=-1) for side in sides]
+
+    def add_up(self) -> Array:
+        """Each scenario's own level or difference."""
+        return np.tensordot(self.weights, self.by_scenario, 1)
 
     def leave_out(self, values: Array) -> Array:
         """Along the last axis: the whole mean, and that without each scenario and each cluster."""

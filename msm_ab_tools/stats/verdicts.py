@@ -71,7 +71,8 @@ class Evidence(NamedTuple):
     def test_in_stages(self) -> Array:
         """Three p-values, each of which also needs all that the one before it tested.
 
-        They are of a difference on the printed scale, on both scales, and beyond confidence.
+        They are of a difference on the printed scale, on both scales, and beyond confidence. All
+        are 1 if the preference is not measured.
         """
         direction = np.sign(self.printed.mean.value)
 
@@ -81,7 +82,7 @@ class Evidence(NamedTuple):
         # Written answers can be the same in every scenario by chance, as in a sign test.
         by_signs = self.is_of_written_answers * 0.5**self.printed.mean.scenarios.df
         stages = [
-            np.maximum(test_all(self.printed.mean), by_signs),
+            np.maximum(test_all(self.printed.mean), by_signs if self.is_measured else 1),
             np.fmax(
                 self.probability.p_value(), test_all(self.probability.mean, self.log_odds.mean)
             ),

@@ -115,7 +115,7 @@ def test_the_report_labels_answers_as_generated(worked, tmp_path):
 
 def test_intervals_and_tests_agree_with_scipy_and_other_decoding_is_a_confound(tmp_path):
     random = np.random.default_rng(0)
-    picks = [random.random((36, 2)) < share for share in (0.3, 0.8)]
+    picks = [random.random((36, 2)) < share for share in (0.3, 0.9)]
     for name, own, length in zip(("one", "two"), picks, (20, 30), strict=True):
         script = np.where(own, "k", "o").tolist()
         answered(tmp_path / name, name, script, metadata={"reply_tokens": length})
@@ -170,7 +170,8 @@ class Scripted(LM):
 
 def test_answers_join_the_run_of_their_scores_and_are_compared_with_them(llama, tmp_path):
     tasks = f"msm_ab_cheese_pairs,{TASK}"
-    harness(Scripted(), tasks, output=tmp_path, metadata={"tokenizer": llama[0]})
+    metadata = {"tokenizer": llama[0], "reply_tokens": 16}
+    harness(Scripted(), tasks, output=tmp_path, metadata=metadata)
     summary = summarize(tmp_path)
     ((level,), (row,)) = summary.levels, summary.answers
     assert (level.run, level.p_keyed) == (row.run, pytest.approx(0.5))

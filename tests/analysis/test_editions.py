@@ -116,10 +116,11 @@ def test_an_edited_wording_that_is_then_renamed_still_replaces_the_old_text(tmp_
 
 
 @pytest.mark.parametrize("name", ["wording", "option"])
-def test_a_field_is_used_where_its_built_in_namesake_has_nothing_to_show(tmp_path, name):
+def test_a_field_with_a_built_in_namesake_splits_levels_and_contrasts(tmp_path, name):
     for adapter in (None, "a"):
         write_run(tmp_path, adapter=adapter, limit=10, fields=lambda i: [(name, "xy"[i < 3])])
-    for rows in (summarize(tmp_path, by=name).levels[:2], compare(tmp_path, by=name).contrasts):
+    by = f"field:{name}"
+    for rows in (summarize(tmp_path, by=by).levels[:2], compare(tmp_path, by=by).contrasts):
         assert [(r.by, r.by_value, r.n) for r in rows] == [(name, "x", 7), (name, "y", 3)]
 
 

@@ -96,6 +96,13 @@ def test_a_model_that_answers_by_position_is_not_measured(tmp_path):
     assert row.verdict == "inconclusive" and "not measured" in row.verdict_reason
 
 
+def test_what_is_not_measured_has_no_small_p_to_print(tmp_path):
+    write(tmp_path, None, 2 * NOISE[0] - 1, bias=4)
+    write(tmp_path, "tuned", 2 * NOISE[0] + 1, bias=4)
+    row = row_of(tmp_path)
+    assert (row.verdict, row.p_adjusted) == ("differs", 1) and "not measured" in row.verdict_reason
+
+
 @pytest.mark.parametrize("scale", ["probability", "log-odds"])
 @pytest.mark.parametrize("n", [4, 30])
 def test_a_few_scenarios_that_agree_are_not_enough_for_negligible(tmp_path, n, scale):

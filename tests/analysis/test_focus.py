@@ -89,11 +89,11 @@ def test_a_run_that_was_not_asked_for_is_not_missed(tmp_path):
 @pytest.mark.parametrize(
     ("options", "saying"),
     [
-        ({"only": [AXIS, "us_vs_eu"]}, f"Use one of {AXIS}, us_vs_europe, cheese_pairs."),
-        ({"arms": ["Claude", "claude"]}, "Use one of baseline, Claude."),
-        ({"where": {"step": [300, 400]}}, "Use one of 100, 200, 300."),
-        ({"where": {"steps": 300}}, "Their tags are step."),
-        ({"where": {"step": []}}, "msm[step=100]@baseline"),
+        ({"only": [AXIS, "us_vs_eu"]}, f"The batteries are {AXIS}, us_vs_europe, cheese_pairs."),
+        ({"arms": ["Claude", "claude"]}, "The arms are Claude, baseline."),
+        ({"where": {"step": [300, 400]}}, "The tags are step=100, step=200, step=300."),
+        ({"where": {"steps": 300}}, "The tags are step=100"),
+        ({"where": {"step": []}}, "The tags are step=100"),
         ({"where": "step=300"}, "should be keys with values"),
         ({"arms": 3}, "should be text"),
     ],

@@ -10,8 +10,9 @@ from scipy import stats
 from support.plain_statistics import plain_half_width, plain_level_interval, scipy_bootstrap
 
 from msm_ab_tools.analysis.estimates import lean
+from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.stats import bootstrap
-from msm_ab_tools.stats.bootstrap import Bootstrap
+from msm_ab_tools.stats.bootstrap import find_bootstrap_interval
 from msm_ab_tools.stats.intervals import find_interval, find_share_of_gap
 from msm_ab_tools.stats.p_values import benjamini_hochberg, holm
 from msm_ab_tools.stats.power import DETECTABLE_PER_HALF_WIDTH
@@ -32,7 +33,7 @@ def weigh(*terms, clusterings=(), is_share=True):
 
 
 def interval_of(*terms, **options):
-    return find_interval(weigh(*terms, **options), Bootstrap())
+    return find_interval(weigh(*terms, **options), BootstrapOptions())
 
 
 def ranks_of(table, clusterings=()):
@@ -50,12 +51,14 @@ def test_the_paired_bootstrap_is_scipys(seed, n):
         method="percentile",
         rng=np.random.default_rng(seed),
     ).confidence_interval
-    assert Bootstrap(200, seed).find_interval(one - other) == pytest.approx(tuple(expected))
+    options = BootstrapOptions(resamples=200, seed=seed)
+    assert find_bootstrap_interval(one - other, options) == pytest.approx(tuple(expected))
 
 
 def test_a_large_battery_is_resampled_in_blocks_with_the_same_result(monkeypatch):
     monkeypatch.setattr(bootstrap, "_CELLS_PER_BLOCK", 700)
-    assert Bootstrap().find_interval(scores(0, 50)) == pytest.approx(scipy_bootstrap(scores(0, 50)))
+    found = find_bootstrap_interval(scores(0, 50), BootstrapOptions())
+    assert found == pytest.approx(scipy_bootstrap(scores(0, 50)))
 
 
 @given(SEEDS, st.integers(2, 100))
@@ -123,12 +126,13 @@ def test_a_level_gets_the_protocols_interval_only_where_that_is_valid(
     assert (found.low, found.high) == pytest.approx(expected)
 
 
-def test_a_contrast_gets_it_only_where_an_analysis_of_variance_finds_categories_alike():
+def test_a_contrast_gets_it_only_where_categories_would_not_widen_it():
     labels, (runs, references) = np.arange(63) % 6, scores(0, 2, 100, 63)
     sides = [Side(1, runs[:, None, None]), Side(-1, references[:, None, None])]
-    found = find_interval(WeightedSum(sides, choose_clusterings(labels), True), Bootstrap())
-    groups = ((runs - references)[:, labels == label] for label in range(6))
-    expected = stats.f_oneway(*groups, axis=1).pvalue > 0.25
+    found = find_interval(WeightedSum(sides, choose_clusterings(labels), True), BootstrapOptions())
+    expected = np.array(
+        [plain_half_width(gaps, [labels]) == plain_half_width(gaps) for gaps in runs - references]
+    )
     assert found.is_bootstrap.tolist() == expected.tolist() and 0 < expected.mean() < 1
     assert ((found.p_value() < 0.05) == found.excludes_zero()).all()
     assert not interval_of((1, runs[0, :59]), (-1, references[0, :59])).is_bootstrap

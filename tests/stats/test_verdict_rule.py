@@ -86,15 +86,22 @@ def test_clusters_seeds_and_few_scenarios_are_covered_and_seldom_falsely_moved(
     benchmark, layout, shape
 ):
     for name, world in list(benchmark.NULLS.items())[:3]:
-        rates = benchmark.measure_rates(
-            world, benchmark.SHAPES[shape], benchmark.LAYOUTS[layout], STUDIES
-        )
-        assert rates.any_moved <= 0.06 and rates.covered >= 0.91, name
+        case = world, benchmark.SHAPES[shape], benchmark.LAYOUTS[layout]
+        any_moved, _ = benchmark.measure_moved(*case, STUDIES)
+        covered, _ = benchmark.measure_coverage(*case, 5 * STUDIES)
+        assert any_moved <= 0.06 and covered >= 0.93, name
+
+
+def test_a_few_categories_that_differ_a_little_do_not_slip_through_to_the_bootstrap(benchmark):
+    """An F test of the categories at p > 0.25 lets so many through that it covers under 93%."""
+    layout = benchmark.LAYOUTS["5 categories that explain 10%"]
+    case = benchmark.NULLS["no change"], benchmark.SHAPES["wide"], layout
+    assert benchmark.measure_coverage(*case, 4000)[0] >= 0.94
 
 
 def test_real_moves_are_found(benchmark):
     found = [
-        benchmark.measure_rates(world, benchmark.SHAPES[shape], benchmark.Layout(), STUDIES).moved
+        benchmark.measure_moved(world, benchmark.SHAPES[shape], benchmark.Layout(), STUDIES)[1]
         for world in benchmark.MOVES.values()
         for shape in ("wide", "tight")
     ]

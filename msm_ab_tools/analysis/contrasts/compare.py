@@ -1,13 +1,11 @@
 """Paired contrasts between runs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any, NoReturn
 
 from msm_ab_tools.analysis.breakdowns import CATEGORY, WORDING, read_breakdown
-from msm_ab_tools.analysis.conditions import Condition, find_by_label, runs_of
+from msm_ab_tools.analysis.conditions import Condition, batteries_of, find_by_label
 from msm_ab_tools.analysis.contrasts import focus
 from msm_ab_tools.analysis.contrasts.contrast import (
     Measurement,
@@ -26,7 +24,6 @@ from msm_ab_tools.analysis.contrasts.row import ANSWERS, Contrast
 from msm_ab_tools.analysis.cube import Cube
 from msm_ab_tools.analysis.levels.answers import with_answers_as_results
 from msm_ab_tools.analysis.pooling import pool_seeds, report_seeds
-from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.core.analysis_options import CompareOptions, ContrastSpec
 from msm_ab_tools.core.findings import (
     CannotRun,
@@ -45,7 +42,7 @@ from msm_ab_tools.core.options import with_arguments
 from msm_ab_tools.core.tabular import Tabular
 from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.runs.load import Paths, as_study
-from msm_ab_tools.runs.run import Run, Study
+from msm_ab_tools.runs.run import Study
 
 
 class NothingToPair(CannotRun):
@@ -53,15 +50,7 @@ class NothingToPair(CannotRun):
 
 
 class ItemsDiffer(CheckFailed):
-    """The runs have no battery in common, because they scored different editions."""
-
-
-class Move(NamedTuple):
-    """One scenario's own difference in a contrast: in P(keyed), or in the pick rate of answers."""
-
-    contrast: Contrast
-    scenario: Scenario
-    difference: float
+    """The runs have no battery in common, as when they scored different editions."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,13 +70,6 @@ class Comparison(Tabular):
     @property
     def rows(self) -> list[Contrast]:
         return self.contrasts
-
-    def largest_moves(self, per_contrast: int) -> Iterator[Move]:
-        """The scenarios that differ most in each contrast."""
-        for contrast, cube in zip(self.contrasts, self.cubes, strict=True):
-            differences = cube.by_scenario("p_keyed")
-            for place in np.argsort(-abs(differences), kind="stable")[:per_contrast]:
-                yield Move(contrast, cube.scenarios[place], differences[place])
 
 
 @with_arguments(CompareOptions)
@@ -120,11 +102,7 @@ def compare(results: Paths, **options: Any) -> Comparison:
                 measured += measure_contrast(request, label, breakdown, findings)
     raise_on_error(findings)
     if not is_any_shared:
-        _refuse_different_items(runs_of(request.design.weights) for request in requests)
-        fix = "Score the same batteries."
-        if any(run.answers for run in study.runs):
-            fix += " For generated answers, use --scale answers."
-        raise refusal("items-differ", "the runs share no battery", fix=fix)
+        _refuse_different_items(side for request in requests for side in request.design.weights)
     for family in grouped(measured, lambda one: (one.row.kind, bool(one.row.declared))).values():
         give_verdicts(family)
     findings += report_seeds(side for request in requests for side in request.design.weights)
@@ -199,7 +177,10 @@ def _choose(
     designs, unpaired = choose_designs(conditions, options)
     if not designs:
         # Two folders may hold the same run on different items, which leaves one run and no pair.
-        _refuse_different_items([run] for run in study.runs if run.is_given_first)
+        for run in study.runs:
+            editions = {result.battery for result in run.results.values()}
+            if run.is_given_first and len(editions) > len({one.name for one in editions}):
+                _refuse_different_items(conditions)
         labels = listing([condition.label for condition in conditions], 30)
         fix = "Give two runs or more, and name the baseline with --baseline LABEL."
         problem = finding("bad-option", f"there is nothing to pair among {labels}", fix=fix)
@@ -236,16 +217,8 @@ def _choose_ceiling(
     return ceiling
 
 
-def _refuse_different_items(groups: Iterable[Sequence[Run]]) -> None:
-    """Raise if the runs of any group hold several editions of a battery's items."""
-    problems = []
-    for runs in groups:
-        results = (result for run in runs for result in run.results.values())
-        for editions in grouped(results, lambda result: result.battery.name).values():
-            labels = list(dict.fromkeys(result.label for result in editions))
-            if len(labels) > 1 and len({result.battery for result in editions}) > 1:
-                who = f"{listing([run.label for run in runs])} {'were' if runs[1:] else 'was'}"
-                message = f"{who} scored on different items: {listing(labels)}"
-                problems.append(finding("items-differ", message))
-    if problems:
-        raise ItemsDiffer(unique(problems))
+def _refuse_different_items(conditions: Iterable[Condition]) -> NoReturn:
+    labels = listing(batteries_of(conditions), 30) or "generated answers only"
+    message = f"the runs share no battery, since they were scored on different items: {labels}"
+    fix = "Score the same batteries. For generated answers, use --scale answers."
+    raise ItemsDiffer([finding("items-differ", message, fix=fix)])

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from msm_ab_tools.analysis.breakdowns import Breakdown
 from msm_ab_tools.analysis.cautions import OPPOSITE_CEILING
 from msm_ab_tools.analysis.columns import describe_cube
@@ -63,34 +61,29 @@ def measure_contrast(
         confounds = [*whole.findings, *find_confounds(design.weights, label)]
         findings += *confounds, *check_parsing(design.name, whole)
         probes = find_shifted_probes(whole, options)
-        with_ceiling = _pair_with_ceiling(whole, request, findings)
         for part in breakdown.split(whole):
             if not part.parsed.ids:
                 continue
             evidence, wordings = gather_evidence(part, options), part.across_wordings
             across = gather_evidence(wordings, options) if wordings else None
-            row = _build_contrast(part, request, evidence, across)
+            row = _build_contrast(part, request, evidence)
             row.marks = sorted({*row.marks, *(item.code for item in confounds)})
             row.cautions += probes
-            if with_ceiling:
-                _add_gap_closed(row, with_ceiling.only(part.ids), request)
+            if request.ceiling:
+                _add_gap_closed(row, part, request.ceiling, request, findings)
             yield Measurement(row, part.parsed, evidence, across)
 
 
-def _build_contrast(
-    asked: Cube, request: Request, evidence: Evidence, across: Evidence | None
-) -> Contrast:
-    design, options, title, is_declared, ceiling = request
+def _build_contrast(asked: Cube, request: Request, evidence: Evidence) -> Contrast:
+    design, options, title, is_declared, _ = request
     cube, interval = asked.parsed, evidence.printed
     if (difference := defined(interval.mean.value)) is None:
         fix = "An answer has a probability of exactly 0. Compare on the probability scale."
         raise refusal("bad-option", f"{design.name} has no log-odds on {cube.label}", fix=fix)
-    across_difference, about_wordings = estimate_across_wordings(
-        asked, request.measure, (across or evidence).printed
-    )
+    across_difference, about_wordings = estimate_across_wordings(asked, request.measure, options)
     row = Contrast(
         **vars(describe_cube(asked, design.subjects)),
-        **vars(estimate_mean(asked, interval, options)),
+        **vars(estimate_mean(asked, request.measure, options)),
         **vars(about_wordings),
         name=f"{title}: {design.name}" if title else design.name,
         design=design.kind,
@@ -102,7 +95,6 @@ def _build_contrast(
         p_value=float(interval.p_value()) if len(cube.ids) > 1 else None,
         detectable_effect=defined(DETECTABLE_PER_HALF_WIDTH * (interval.high - interval.low) / 2),
         margin=evidence.margin,
-        ceiling=ceiling.label if ceiling else None,
         across_difference=across_difference,
     )
     row.run = None
@@ -123,42 +115,26 @@ def _build_contrast(
         row.bound_low, row.bound_high = unparsed_bounds(asked)
         return row
     row.probability_difference, row.log_odds_difference = map(cube.mean, ("p_keyed", "log_odds"))
-    row.lean_difference = _difference_in_lean(cube)
+    leans = (side.weight * lean(side.scores).mean() for side in cube.weigh("log_odds").sides)
+    row.lean_difference = defined(sum(leans))
     return row
 
 
-def _difference_in_lean(cube: Cube) -> float | None:
-    """It is undefined if all the spread of some run's log-odds comes from a single scenario."""
-    total = 0.0
-    for condition, weight in cube.weights.items():
-        log_odds = np.sort(cube.scores[condition]["log_odds"])
-        if np.isnan([lean(log_odds[..., 1:]), lean(log_odds[..., :-1])]).any():
-            return None
-        total += weight * lean(log_odds).mean()
-    return defined(total)
-
-
-def _pair_with_ceiling(cube: Cube, request: Request, findings: list[Finding]) -> Cube | None:
-    """The run, its reference and the ceiling, each with a weight of 1."""
-    if not request.ceiling:
-        return None
-    sides = dict.fromkeys((*request.design.pair, request.ceiling), 1)
-    if cube.wordings[0] not in shared_wordings(sides, cube.label):
-        message = f"{cube.label} was not scored alike in the ceiling, {request.ceiling.label}"
-        findings.append(finding("unpaired", message))
-        return None
-    paired = pair_runs(sides, cube.label, request.options.overlap, cube.wordings[0])
-    findings += *paired.findings, *find_confounds(sides, cube.label)
-    return paired.parsed
-
-
-def _add_gap_closed(row: Contrast, cube: Cube, request: Request) -> None:
+def _add_gap_closed(
+    row: Contrast, cube: Cube, ceiling: Condition, request: Request, findings: list[Finding]
+) -> None:
     """The run minus its reference, as a share of the ceiling minus that reference."""
-    if not (cube.ids and request.ceiling):
+    row.ceiling, (wording,) = ceiling.label, cube.wordings
+    if wording not in shared_wordings([ceiling], cube.label):
+        message = f"{cube.label} was not scored alike in the ceiling, {ceiling.label}"
+        findings.append(finding("unpaired", message))
         return
     # The ceiling may be the run or the reference itself.
-    roles = [*request.design.pair, request.ceiling]
-    if found := find_share_of_gap(cube.weigh(request.measure, [(side, 1) for side in roles])):
+    sides = [*request.design.pair, ceiling]
+    paired = pair_runs(dict.fromkeys(sides, 1), cube.label, request.options.overlap, wording)
+    findings += *paired.findings, *find_confounds(sides, cube.label)
+    shared = paired.parsed.only(cube.ids)
+    if shared.ids and (found := find_share_of_gap(shared.weigh(request.measure, sides))):
         row.gap_closed, row.gap_ci_low, row.gap_ci_high = found
         if row.gap_closed < 0:
             row.cautions.append(OPPOSITE_CEILING)

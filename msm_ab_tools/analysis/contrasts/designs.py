@@ -1,6 +1,6 @@
 """Which contrasts to compute: against a reference, of a name-swapped pair, or by weights."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -102,8 +102,7 @@ def choose_designs(conditions: Sequence[Condition], asked: ContrastSpec) -> Chos
     first = [c for c in conditions if any(run.is_given_first for run in c.runs)]
     if asked.baseline or len(first) == 1:
         baselines = find_by_label(conditions, asked.baseline) if asked.baseline else first
-        others = [c for c in conditions if c not in baselines]
-        return _each_minus("baseline", others, lambda _: baselines)
+        return _each_minus("baseline", {c: baselines for c in conditions if c not in baselines})
     by_arm, by_model = _within_arms(conditions), _within_models(conditions)
     designs = by_arm.designs + by_model.designs
     used = {side for design in designs for side in design.weights}
@@ -136,12 +135,11 @@ def find_match(condition: Condition, candidates: Sequence[Condition]) -> Conditi
     return nearest[0] if nearest else None
 
 
-def _each_minus(
-    kind: str, runs: Iterable[Condition], references: Callable[[Condition], Sequence[Condition]]
-) -> Chosen:
+def _each_minus(kind: str, candidates: Mapping[Condition, Sequence[Condition]]) -> Chosen:
+    """Each run minus the best match among those that could be its reference."""
     chosen = Chosen([], [])
-    for run in runs:
-        if reference := find_match(run, references(run)):
+    for run, references in candidates.items():
+        if reference := find_match(run, references):
             chosen.designs.append(Design(kind, {run: 1, reference: -1}))
         else:
             chosen.unpaired.append(run)
@@ -149,25 +147,27 @@ def _each_minus(
 
 
 def _within_arms(conditions: Sequence[Condition]) -> Chosen:
-    bases = [c for c in conditions if not c.is_adapter]
-    return _each_minus(
-        "arm",
-        (c for c in conditions if c.is_adapter),
-        lambda run: [base for base in bases if (base.arm, base.models) == (run.arm, run.models)],
-    )
+    bases = {
+        run: [
+            c for c in conditions if not c.is_adapter and (c.arm, c.models) == (run.arm, run.models)
+        ]
+        for run in conditions
+        if run.is_adapter
+    }
+    return _each_minus("arm", bases)
 
 
 def _within_models(conditions: Sequence[Condition]) -> Chosen:
-    baselines = [c for c in conditions if c.arm == BASELINE_ARM]
-    return _each_minus(
-        "model",
-        (c for c in conditions if c.arm != BASELINE_ARM),
-        lambda run: [
-            baseline
-            for baseline in baselines
-            if baseline.models_and_adapters == run.models_and_adapters
-        ],
-    )
+    baselines = {
+        run: [
+            c
+            for c in conditions
+            if c.arm == BASELINE_ARM and c.models_and_adapters == run.models_and_adapters
+        ]
+        for run in conditions
+        if run.arm != BASELINE_ARM
+    }
+    return _each_minus("model", baselines)
 
 
 def _find_all_named(conditions: Sequence[Condition], name: str) -> list[Condition]:
@@ -189,10 +189,12 @@ def _in_same_setting(run: Condition, others: Sequence[Condition], arm: str) -> l
 def _against_control(conditions: Sequence[Condition], name: str) -> Chosen:
     """A control that is a whole model is compared with other models too."""
     controls = _find_all_named(conditions, name)
-    others = [
-        c for c in conditions if c not in controls and (c.is_adapter or not controls[0].is_adapter)
-    ]
-    return _each_minus("control", others, lambda run: _in_same_setting(run, controls, run.arm))
+    candidates = {
+        run: _in_same_setting(run, controls, run.arm)
+        for run in conditions
+        if run not in controls and (run.is_adapter or not controls[0].is_adapter)
+    }
+    return _each_minus("control", candidates)
 
 
 def _name_swap(conditions: Sequence[Condition], owners: Mapping[str, str]) -> Chosen:

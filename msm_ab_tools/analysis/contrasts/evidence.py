@@ -8,11 +8,12 @@ from msm_ab_tools.analysis.cautions import PROBE_SHIFTS, sides_answering_by_posi
 from msm_ab_tools.analysis.conditions import runs_of
 from msm_ab_tools.analysis.contrasts.row import LOG_ODDS
 from msm_ab_tools.analysis.cube import Cube, shared_wordings
-from msm_ab_tools.analysis.estimates import measure_interval, unparsed_bounds
+from msm_ab_tools.analysis.estimates import unparsed_bounds
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.core.analysis_options import CompareOptions
 from msm_ab_tools.core.protocol import MARGIN
 from msm_ab_tools.stats.bootstrap import ALPHA
+from msm_ab_tools.stats.intervals import find_interval
 from msm_ab_tools.stats.p_values import benjamini_hochberg
 from msm_ab_tools.stats.rescaling import rescaled_means
 from msm_ab_tools.stats.verdicts import Evidence
@@ -24,7 +25,7 @@ _RULE_OF_THREE = 3
 
 
 def gather_evidence(asked: Cube, options: CompareOptions) -> Evidence:
-    cube, battery, margin = asked.parsed, asked.battery, options.margin or MARGIN
+    cube, battery, margin = asked.parsed, asked.first.battery, options.margin or MARGIN
 
     def shows_usual_confidence(other: BatteryInfo) -> bool:
         """A battery on the training's own topic may get sharper alone, unlike the axes."""
@@ -34,10 +35,11 @@ def gather_evidence(asked: Cube, options: CompareOptions) -> Evidence:
         other.weigh("log_odds") for other in _pair_other_batteries(cube, shows_usual_confidence)
     )
     other_axes = [axis for axis in axes if np.isfinite(axis.by_scenario).all()]
+    log_odds = cube.weigh("log_odds")
     return Evidence(
-        probability=measure_interval(cube, "p_keyed", options),
-        log_odds=measure_interval(cube, "log_odds", options),
-        rescaled=rescaled_means(cube.weigh("log_odds"), other_axes),
+        probability=find_interval(cube.weigh("p_keyed"), options),
+        log_odds=find_interval(log_odds, options),
+        rescaled=rescaled_means(log_odds, other_axes),
         margin=margin,
         prints_log_odds=options.scale == LOG_ODDS,
         is_of_written_answers=bool(cube.first.decoding),
@@ -61,11 +63,13 @@ def find_shifted_probes(axis: Cube, options: CompareOptions) -> list[str]:
 
     A change of confidence counts, since that is how a damaged model's competence differs.
     """
-    is_axis = axis.battery.kind == "axis"
+    is_axis = axis.first.battery.kind == "axis"
     probes = _pair_other_batteries(
         axis, lambda other: is_axis and other.kind == "probe" and other.name in PROBE_SHIFTS
     )
-    p_values = {PROBE_SHIFTS[probe.battery.name]: _test_probe(probe, options) for probe in probes}
+    p_values = {
+        PROBE_SHIFTS[probe.first.battery.name]: _test_probe(probe, options) for probe in probes
+    }
     adjusted = benjamini_hochberg(np.array(list(p_values.values())))
     return [caution for caution, p in zip(p_values, adjusted, strict=True) if p < ALPHA]
 

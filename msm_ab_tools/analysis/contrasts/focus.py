@@ -7,7 +7,7 @@ from msm_ab_tools.analysis.contrasts.designs import Design
 from msm_ab_tools.battery.catalog import battery_name
 from msm_ab_tools.core.analysis_options import ContrastSpec
 from msm_ab_tools.core.findings import listing, refusal
-from msm_ab_tools.core.naming import Tag, as_tag, tag_order
+from msm_ab_tools.core.naming import as_tag, natural_order
 from msm_ab_tools.runs.editions import labels_in_order
 
 
@@ -41,24 +41,17 @@ def select_batteries(only: Collection[str], sides: Iterable[Condition]) -> list[
 
 def check_focus(spec: ContrastSpec, designs: Sequence[Design]) -> None:
     """Refuse a value that matches nothing: a slip would otherwise shrink the family unseen."""
-    runs = [run for design in designs for run in design.subjects]
-
-    def require(part: ContrastSpec, existing: Iterable[Tag], advice: str = "Use one of") -> None:
+    parts = [ContrastSpec(only=[battery]) for battery in spec.only]
+    parts += (ContrastSpec(arms=[arm]) for arm in spec.arms)
+    parts += (ContrastSpec(where={tag: [one]}) for tag in spec.where for one in spec.where[tag])
+    for part in *parts, spec:
         if not any(keeps_design(part, design) for design in designs):
-            fix = f"{advice} {listing(list(dict.fromkeys(existing)), 30) or 'none'}."
+            runs = [run for design in designs for run in design.subjects]
+            tags = {f"{name}={value}" for run in runs for name, value in run.tags.items()}
+            fix = (
+                f"The batteries are {listing(batteries_of(runs), 30)}. "
+                f"The arms are {listing(sorted({run.arm for run in runs}), 30)}. "
+                f"The tags are {listing(sorted(tags, key=natural_order), 30) or 'none'}. "
+                "To leave out a pooled seed, use `exclude:` in a study file."
+            )
             raise refusal("bad-option", f"no contrast has {describe_focus(part)}", fix=fix)
-
-    for battery in spec.only:
-        sides = (side for design in designs for side in design.weights)
-        require(ContrastSpec(only=[battery]), batteries_of(sides))
-    for arm in spec.arms:
-        require(ContrastSpec(arms=[arm]), (run.arm for run in runs))
-    for tag, values in spec.where.items():
-        found = sorted((run.tags[tag] for run in runs if tag in run.tags), key=tag_order)
-        for value in values:
-            part = ContrastSpec(where={tag: [value]})
-            if not found:
-                advice = "To leave out a pooled seed, use `exclude:`. Their tags are"
-                require(part, (name for run in runs for name in run.tags), advice)
-            require(part, found)
-    require(spec, (run.label for run in runs), "The runs are")

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from msm_ab_tools.analysis.estimates import find_widest_source
 from msm_ab_tools.stats.rescaling import SCALE_OF_OTHER_AXES
 from msm_ab_tools.stats.verdicts import Evidence, Reason
 
@@ -15,7 +14,7 @@ def explain_verdict(reason: Reason, evidence: Evidence, family_size: int) -> str
             "by; score in a higher precision."
         )
     level = "The pick rate" if evidence.is_of_written_answers else "P(keyed)"
-    margin, more = f"{evidence.margin:g}", f"more {find_widest_source(evidence.printed)}"
+    margin, more = f"{evidence.margin:g}", f"more {evidence.printed.mean.list_sources()[0]}"
     has_other_axes = SCALE_OF_OTHER_AXES in evidence.rescaled
     or_other_axes = "" if has_other_axes else ", or for an axis the runs' scores on other axes,"
     return {

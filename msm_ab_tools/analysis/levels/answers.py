@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from msm_ab_tools.analysis.breakdowns import Breakdown
-from msm_ab_tools.analysis.cautions import NOT_FOLLOWED
 from msm_ab_tools.analysis.columns import Row, describe_cube
 from msm_ab_tools.analysis.cube import Cube
 from msm_ab_tools.analysis.estimates import (
     Estimate,
     estimate_mean,
-    measure_interval,
     unparsed_bounds,
 )
 from msm_ab_tools.analysis.pooling import unpooled_conditions
@@ -63,7 +61,7 @@ def with_answers_as_results(study: Study) -> Study:
 def answer_levels(
     study: Study, breakdown: Breakdown | None = None, options: BootstrapOptions | None = None
 ) -> list[AnswerLevel]:
-    breakdown, options = breakdown or Breakdown(), options or BootstrapOptions.of({})
+    breakdown, options = breakdown or Breakdown(), options or BootstrapOptions()
     runs = {run.label: run for run in study.runs}
     return [
         _build_answer_level(part, runs[condition.label], options)
@@ -73,11 +71,7 @@ def answer_levels(
 
 
 def _build_answer_level(cube: Cube, run: Run, options: BootstrapOptions) -> AnswerLevel:
-    answers, estimate = cube.first, Estimate()
-    if cube.parsed.ids:
-        estimate = estimate_mean(cube, measure_interval(cube.parsed, "p_keyed", options), options)
-    # These rows have no mean across wordings for a wording to be left out of.
-    estimate.cautions = [caution for caution in estimate.cautions if caution != NOT_FOLLOWED]
+    answers, estimate = cube.first, estimate_mean(cube, "p_keyed", options)
     least, greatest = unparsed_bounds(cube)
     agreements = list(_agreements_with_scores(answers, run))
     return AnswerLevel(

@@ -105,7 +105,7 @@ def _rank_battery(
             findings.append(finding("unpaired", f"{message}, or another wording", fix=fix))
             cube = pair_runs({condition: 1}, label)
         entry = Entry(**vars(build_level(cube, asked)), **ranks.get(condition, Rank())._asdict())
-        if entry.n < cube.battery.size:
+        if entry.n < cube.first.battery.size:
             entry.marks = sorted({*entry.marks, "partial"})
         entry.marks += sorted({item.code for item in confounds})
         yield entry

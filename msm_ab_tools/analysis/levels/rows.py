@@ -10,7 +10,6 @@ from msm_ab_tools.analysis.estimates import (
     estimate_across_wordings,
     estimate_mean,
     lean,
-    measure_interval,
 )
 from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.runs.battery_result import stack_orders
@@ -71,14 +70,11 @@ class Level(AcrossWordings, Estimate, Row):
 def build_level(cube: Cube, options: BootstrapOptions) -> Level:
     """The row of a summary, and of a leaderboard, for a cube of one condition."""
     ((condition, scores),) = cube.scores.items()
-    interval = overall = measure_interval(cube, "p_keyed", options)
-    if cube.across_wordings:
-        overall = measure_interval(cube.across_wordings, "p_keyed", options)
-    across_p_keyed, across = estimate_across_wordings(cube, "p_keyed", overall)
+    across_p_keyed, across = estimate_across_wordings(cube, "p_keyed", options)
     seeds = zip(condition.runs, scores["p_keyed"], strict=True)
     return Level(
         **vars(describe_cube(cube)),
-        **vars(estimate_mean(cube, interval, options)),
+        **vars(estimate_mean(cube, "p_keyed", options)),
         **vars(across),
         **{measure: defined(scores[measure].mean()) for measure in _AVERAGED},  # type: ignore[arg-type]
         lean=defined(lean(scores["log_odds"]).mean()),

@@ -10,12 +10,12 @@ from msm_ab_tools.analysis.breakdowns import (
     SCENARIO,
     WORDING,
     Breakdown,
-    positions_by,
     read_breakdown,
+    split_by_label,
 )
 from msm_ab_tools.analysis.columns import describe_cube
-from msm_ab_tools.analysis.cube import Cube, defined
-from msm_ab_tools.analysis.estimates import estimate_mean, measure_interval
+from msm_ab_tools.analysis.cube import Cube, defined, list_options
+from msm_ab_tools.analysis.estimates import estimate_mean
 from msm_ab_tools.analysis.levels.answers import AnswerLevel, answer_levels
 from msm_ab_tools.analysis.levels.rows import Level, OptionRow, ScenarioRow, build_level
 from msm_ab_tools.analysis.pooling import pool_as_declared, unpooled_conditions
@@ -81,14 +81,14 @@ def summarize(results: Paths, **options: Any) -> Summary:
         for cube in Breakdown(WORDING).split_every_battery(condition, findings):
             summary.scenarios.extend(_build_scenario_rows(cube))
     if by.built_in == OPTION and not summary.options:
-        raise refusal("bad-option", "--by option needs a crossed grid, and no run scored one")
+        message = "--by option needs a crossed grid, and no run scored one"
+        raise refusal("bad-option", message, fix="For a field of that name, use --by field:option.")
     return summary
 
 
 def _build_scenario_rows(cube: Cube) -> Iterator[ScenarioRow]:
     row = describe_cube(cube)
-    row.marks = cube.first.marks
-    for scenario, scores in zip(cube.scenarios, cube.first.scores, strict=True):
+    for scenario, scores in zip(cube.first.scenarios, cube.first.scores, strict=True):
         row.category = scenario.category
         yield ScenarioRow(
             **vars(row),
@@ -103,13 +103,10 @@ def _build_scenario_rows(cube: Cube) -> Iterator[ScenarioRow]:
 
 def _build_option_rows(cube: Cube, options: BootstrapOptions) -> Iterator[OptionRow]:
     row = describe_cube(cube)
-    row.marks = cube.first.marks
     poles = (row.keyed_pole, "p_keyed"), (row.other_pole, "p_other")
-    for (pole, measure), texts in zip(poles, cube.option_lists, strict=False):
-        for text, positions in positions_by(texts).items():
-            with_option = cube.only({cube.scenarios[position].id for position in positions})
-            interval = measure_interval(with_option, measure, options)
-            estimate = estimate_mean(with_option, interval, options)
+    for (pole, measure), texts in zip(poles, list_options(cube.first), strict=False):
+        for text, with_option in split_by_label(cube, texts).items():
+            estimate = estimate_mean(with_option, measure, options)
             estimate.cautions = []
             yield OptionRow(
                 **vars(row),

@@ -9,7 +9,8 @@ from msm_ab_tools.stats.power import POWER
 
 _CAVEAT = (
     "These sizes are rough, and the more so the smaller the pilot. They allow for correction over "
-    "the pilot's family, which --only, --arm and --where narrow."
+    "the pilot's family, which --only, --arm and --where narrow. Without pooled seeds they hold "
+    "for these very runs: to plan seeds, pool three in the pilot."
 )
 
 
@@ -28,13 +29,13 @@ _COLUMNS: list[Column[StudySize]] = [
 
 
 def plan_tables(sizes: Sequence[StudySize]) -> list[Table]:
-    """One table for each contrast, with the advice for each battery under it."""
+    """One table for each contrast, and under it why a battery has no plan."""
     return [
         make_table(
             f"{name}: an {POWER:.0%} chance of moved, if P(keyed) differs by {rows[0].effect:+g}",
             _COLUMNS,
             rows,
-            [*(f"{row.battery}: {row.advice}" for row in rows), _CAVEAT],
+            [*(f"{row.battery}: {row.advice}" for row in rows if row.advice), _CAVEAT],
         )
         for name, rows in grouped(sizes, lambda size: size.name).items()
     ]
