@@ -50,7 +50,7 @@ class Layout(NamedTuple):
 LAYOUTS = {
     "100 scenarios": Layout(),
     "100 scenarios, no categories": Layout(categories=1),
-    "60 scenarios, no categories": Layout(60, categories=1),
+    "80 scenarios, no categories": Layout(80, categories=1),
     "20 scenarios": Layout(20),
     "12 scenarios": Layout(12),
     "5 scenarios": Layout(5),

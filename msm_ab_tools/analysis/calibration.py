@@ -94,9 +94,9 @@ def calibration_of(study: Study, statements: Sequence[Statements]) -> Calibratio
                     separation=separation,
                     ci_low=defined(interval.low),
                     ci_high=defined(interval.high),
-                    log_odds=np.mean(keyed - other),
+                    log_odds=(keyed - other).mean(),
                     frame_shift=np.mean(expit(frame) - expit(baseline)),
-                    frame_log_odds=np.mean(frame - baseline),
+                    frame_log_odds=(frame - baseline).mean(),
                     measurable=is_measurable if battery == stated else None,
                 )
             )

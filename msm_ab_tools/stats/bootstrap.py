@@ -29,7 +29,7 @@ def find_bootstrap_interval(values: Array, options: BootstrapOptions) -> Array:
         generator = np.random.default_rng(options.seed)
         blocks = np.array_split(range(resamples), n * resamples // _CELLS_PER_BLOCK)
         means = np.hstack([values @ _draw_shares(generator, len(block), n) for block in blocks])
-    return np.quantile(means, [ALPHA / 2, 1 - ALPHA / 2], axis=-1)
+    return np.asarray(np.quantile(means, [ALPHA / 2, 1 - ALPHA / 2], axis=-1))
 
 
 @lru_cache(maxsize=8)

@@ -10,7 +10,7 @@ from msm_ab_tools.stats.bootstrap import ALPHA, Array, Flags, find_bootstrap_int
 from msm_ab_tools.stats.variance import ROUNDING, Mean, WeightedSum
 
 # Differences have longer tails than levels, so their bootstrap needs more scenarios.
-_LEAST_FOR_A_LEVEL, _LEAST_FOR_A_CONTRAST = 30, 60
+_LEAST_FOR_A_LEVEL, _LEAST_FOR_A_CONTRAST = 30, 80
 _LEAST_MINORITY = 8
 _FARTHEST_SHARE = 1e6
 

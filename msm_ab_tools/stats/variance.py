@@ -90,7 +90,7 @@ class Mean(NamedTuple):
     def is_clustered(self) -> Flags:
         """Whether the clusters give a wider interval than the scenarios do."""
         of_clusters = sum(term.square_half_width(ALPHA) for term in self.clusters)
-        return (of_clusters > self.scenarios.square_half_width(ALPHA))[..., 0]
+        return np.greater(of_clusters, self.scenarios.square_half_width(ALPHA))[..., 0]
 
     def list_sources(self) -> list[str]:
         """What makes up the half-width of a single mean, beginning with what adds most."""
@@ -110,7 +110,7 @@ class Clustering(NamedTuple):
     @staticmethod
     def of(source: str, labels: Labels) -> "Clustering":
         _, index, sizes = np.unique(np.array(labels), return_inverse=True, return_counts=True)
-        df = max(1, len(labels) ** 2 / (sizes @ sizes) - 1)
+        df = max(1, len(labels) ** 2 / int(sizes @ sizes) - 1)
         return Clustering(source, np.eye(len(sizes))[index], df)
 
 

@@ -127,7 +127,7 @@ def test_a_level_gets_the_protocols_interval_only_where_that_is_valid(
 
 
 def test_a_contrast_gets_it_only_where_categories_would_not_widen_it():
-    labels, (runs, references) = np.arange(63) % 6, scores(0, 2, 100, 63)
+    labels, (runs, references) = np.arange(83) % 6, scores(0, 2, 100, 83)
     sides = [Side(1, runs[:, None, None]), Side(-1, references[:, None, None])]
     found = find_interval(WeightedSum(sides, choose_clusterings(labels), True), BootstrapOptions())
     expected = np.array(
@@ -135,7 +135,7 @@ def test_a_contrast_gets_it_only_where_categories_would_not_widen_it():
     )
     assert found.is_bootstrap.tolist() == expected.tolist() and 0 < expected.mean() < 1
     assert ((found.p_value() < 0.05) == found.excludes_zero()).all()
-    assert not interval_of((1, runs[0, :59]), (-1, references[0, :59])).is_bootstrap
+    assert not interval_of((1, runs[0, :79]), (-1, references[0, :79])).is_bootstrap
 
 
 @pytest.mark.parametrize("level", [0, 1e-9, 1e-3])

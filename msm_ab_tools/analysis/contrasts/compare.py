@@ -186,12 +186,12 @@ def _choose(
         problem = finding("bad-option", f"there is nothing to pair among {labels}", fix=fix)
         is_asked = count_ways_to_pair(options) or options.ceiling or focus.describe_focus(options)
         raise (CannotRun if is_asked else NothingToPair)([problem])
-    for run in unpaired:
-        if focus.keeps_run(options, run):
+    for condition in unpaired:
+        if focus.keeps_run(options, condition):
             findings.append(
                 finding(
                     "unpaired",
-                    f"{run.label} lacks a run to pair with",
+                    f"{condition.label} lacks a run to pair with",
                     fix="Score its reference in the same arm too, or choose with --baseline.",
                 )
             )
