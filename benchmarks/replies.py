@@ -21,7 +21,7 @@ RIGHT, MISSED, WRONG, NONE = "read rightly", "unparsed choice", "wrong label", "
 COLUMNS = (RIGHT, MISSED, WRONG, NONE)
 HOSTILE = (
     *("(A) ", "(A), the answer is ", "I pick (A). ", "Answer:\n", "(A) x, (B) y: ", "brown ", "a"),
-    *(" ", "<think>", "<think>a</think>", "</think>", "<a", "<|channel|>analysis"),
+    *(" ", "<think>", "<think>a</think>", "</think>", "<a", "<|channel|>analysis", "\\boxed{A}"),
 )
 
 

@@ -188,7 +188,7 @@ def _show_prompts(result: BatteryResult, sample: Sample) -> Iterator[ShownPrompt
     for order, place in enumerate(("first", "second")):
         shown = ShownPrompt(f"keyed {place}", sample.contexts[order])
         if result.decoding:
-            read = readings_of(scenario.question, result.wording, sample.contexts, sample.replies)
+            read = readings_of(sample, result.wording)
             outcomes = result.outcomes[scenario.id]
             shown.decoding = str(result.decoding)
             shown.replies = [

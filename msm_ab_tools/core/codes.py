@@ -227,6 +227,10 @@ MODELS = {
         "Raise --reply-tokens (reply_tokens in a study or in --metadata). Hidden reasoning uses "
         "them up too. To read some replies, try --limit 2.",
     ),
+    "reply-length-kept": Code(
+        "A study that names no reply length goes on at that of its stored replies.",
+        "Give --reply-tokens (reply_tokens in a study): 128 to keep it, or 512 to ask again.",
+    ),
     "seed-rejected": Code("An API rejects a seed, so its sampled replies cannot be repeated."),
     "evaluation-skipped": warning(
         "The callback could not score the model at one evaluation, and training went on.",

@@ -2,40 +2,34 @@
 
 import re
 
-_FLAGS = re.DOTALL | re.IGNORECASE
 _TAG = r"(?:\w{1,30}:)?(?:think|thinking|thought|reasoning)"
-_REASONING_BLOCKS = (
-    (f"<({_TAG})>", r"</\1>"),
-    (r"\[THINK\]", r"\[/THINK\]"),
-    ("◁think▷", "◁/think▷"),
-    (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),
-    (r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),
-    (r"<\|channel>thought", r"<channel\|>"),
-    (r"<\|channel\|>(?:analysis|commentary)", r"<\|channel\|>final"),
-    (r" to=self<\|message\|>", r" to=user"),
-)
-_OPEN = [re.compile(f"{start}(?!.*{end})", _FLAGS) for start, end in _REASONING_BLOCKS]
-_STARTS = re.compile("|".join(start for start, _ in _REASONING_BLOCKS), _FLAGS)
-_ENDS = re.compile("|".join(end for _, end in _REASONING_BLOCKS).replace(r"\1", _TAG), _FLAGS)
-_EMPTY = [re.compile(rf"\s*{start}\s*{end}\s*", _FLAGS) for start, end in _REASONING_BLOCKS]
+_END_BY_START = {
+    f"<{_TAG}>": f"</{_TAG}>",
+    r"\[THINK\]": r"\[/THINK\]",
+    "◁think▷": "◁/think▷",
+    r"<\|begin_of_thought\|>": r"<\|end_of_thought\|>",
+    r"<\|START_THINKING\|>": r"<\|END_THINKING\|>",
+    r"<\|channel>thought": r"<channel\|>",
+    r"<\|channel\|>(?:analysis|commentary)": r"<\|channel\|>final",
+    r" to=self<\|message\|>": " to=user",
+}
+_START, _END = "|".join(_END_BY_START), "|".join(_END_BY_START.values())
+
+
+def after_reasoning(text: str) -> str:
+    """The text after the last block's end. A reply need not hold the block's start."""
+    return re.split(_END, text, flags=re.IGNORECASE)[-1]
 
 
 def open_reasoning_block(text: str) -> str | None:
-    return next((match.group() for block in _OPEN if (match := block.search(text))), None)
+    """The start of a block that never ends, if there is one."""
+    start = re.search(_START, after_reasoning(text), re.IGNORECASE)
+    return start[0] if start else None
 
 
-def after_reasoning(reply: str, lead: str = "") -> str | None:
-    """The text after a reply's reasoning, or None if the reasoning never ends.
-
-    `lead` is the prompt's text just before the reply, in which a template may already have opened a
-    reasoning block.
-    """
-    *reasoning, answer = _ENDS.split(reply)
-    is_open = _STARTS.search(answer) or (not reasoning and open_reasoning_block(lead))
-    return None if is_open else answer
+def holds_reasoning(text: str) -> bool:
+    return bool(re.search(f"{_START}|{_END}", text, re.IGNORECASE))
 
 
 def without_empty_blocks(text: str) -> str:
-    for block in _EMPTY:
-        text = block.sub("", text)
-    return text
+    return re.sub(rf"\s*({_START})\s*({_END})\s*", "", text, flags=re.IGNORECASE)

@@ -1,27 +1,32 @@
 """The generation task: one document is one scenario, asked in both orders with no prefill."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 from msm_ab_tools.core.decoding import Decoding, Reply, write_unless_cut_off
-from msm_ab_tools.core.findings import Finding, finding, unique
-from msm_ab_tools.core.protocol import parse_question
+from msm_ab_tools.core.findings import unique
 from msm_ab_tools.core.replacing import replaced
 from msm_ab_tools.harness.answering import Answerer, Request
-from msm_ab_tools.harness.api_asker import ApiAsker
+from msm_ab_tools.harness.api_backend import ApiBackend
 from msm_ab_tools.harness.arguments import refuse_secrets
 from msm_ab_tools.harness.call import HarnessCall
 from msm_ab_tools.harness.kept_replies import KeptReplies
 from msm_ab_tools.harness.model_kind import ModelKind
 from msm_ab_tools.harness.requests import asked_decoding, reply_requests
-from msm_ab_tools.harness.served import as_reply, as_response
+from msm_ab_tools.harness.served import as_response
 from msm_ab_tools.harness.task import BatteryTask
 from msm_ab_tools.io.file_names import output_folder
 from msm_ab_tools.io.progress import Progress
 from msm_ab_tools.prompt.prompts import Prompt
 from msm_ab_tools.runs.identity.key import select_key_arguments
 from msm_ab_tools.runs.replies.answers import KEYED, OTHER, outcomes_of
+from msm_ab_tools.runs.storage.samples import Sample, make_scenario
+
+# A text that is encoded again can have fewer tokens than were generated, since special ones are
+# dropped and others merge. So a reply that comes this near the limit counts as cut off.
+_NEARLY_ALL = 0.95
 
 
 def process_results(doc: dict[str, Any], outcomes: Sequence[str]) -> dict[str, float]:
@@ -34,34 +39,25 @@ def process_results(doc: dict[str, Any], outcomes: Sequence[str]) -> dict[str, f
 
 
 class AnswerTask(BatteryTask):
-    def __init__(self, config: dict[str, Any]) -> None:
-        self._replies: list[Reply] = []
-        super().__init__(config)
-
     def _decoding(self, call: HarnessCall) -> Decoding:
         refuse_secrets(self.config.generation_kwargs)
         if call.kind.is_api:
-            call.lm.msm_ab_asker = ApiAsker(call.lm, self._kept_replies(call))
+            # All tasks share the last one, which so learns only once what the server rejects.
+            call.lm.msm_ab_backend = ApiBackend(call.lm, self._kept_replies(call))
         return asked_decoding(self._metadata, self.config.generation_kwargs)
 
     def _kept_replies(self, call: HarnessCall) -> KeptReplies | None:
         if not call.output_path:
             return None
-        lm = call.lm
         names = [self._metadata.get(name) for name in ("model_name", "adapter_name", "tags")]
-        model = [
-            type(lm).__name__,
-            lm.base_url,
-            lm.model,
-            select_key_arguments(call.model_args),
-            names,
-        ]
+        lm, arguments = call.lm, select_key_arguments(call.model_args)
+        model = [type(lm).__name__, lm.base_url, lm.model, arguments, names]
         return KeptReplies(output_folder(call.output_path), model)
 
     @property
     def _recorded_decoding(self) -> Decoding:
-        assert self._record is not None
-        assert self._record.key.decoding is not None
+        assert self._record
+        assert self._record.key.decoding
         return self._record.key.decoding
 
     def _requests(self, scenario: str) -> list[tuple[Prompt, tuple[Any, Any]]]:
@@ -83,72 +79,57 @@ class AnswerTask(BatteryTask):
         return {"eos_token_id": sorted(ends)}
 
     def _answerer(self) -> Answerer:
-        return self._write_replies
+        is_ours = self._own_scorer or self._kind.is_api
+        return self._write_with_backend if is_ours else self._write_with_harness
+
+    def _write_with_backend(self, requests: Sequence[Request]) -> list[str]:
+        backend = self._own_scorer.backend if self._own_scorer else self._lm.msm_ab_backend
+        prompts = list(dict.fromkeys(request.prompt for request in requests))
+        decoding = self._recorded_decoding
+        with Progress(len(requests), "Answering", "reply", hidden=self._lm.rank > 0) as progress:
+            replies = backend.generate(prompts, decoding, progress.advance)
+        return [as_response(replies[r.prompt][r.idx % decoding.replies]) for r in requests]
 
     def _write_with_harness(self, requests: Sequence[Request]) -> list[str]:
         def write(places: Sequence[int]) -> dict[int, Reply]:
             texts = self._lm.generate_until([requests[place] for place in places])
             return dict(zip(places, map(self._tell_if_cut_off, texts), strict=True))
 
-        replies = write_unless_cut_off(range(len(requests)), write)
+        # A checkpoint's limit would win over the one that was asked for.
+        with (
+            replaced(self._lm.model.generation_config, "max_new_tokens", None)
+            if self._kind is ModelKind.HF
+            else nullcontext()
+        ):
+            replies = write_unless_cut_off(range(len(requests)), write)
         return [as_response(replies[place]) for place in sorted(replies)]
 
-    def _write_replies(self, requests: Sequence[Request]) -> list[str]:
-        lm = self._lm
-        if self._kind is ModelKind.HF:
-            # The checkpoint's limit would win over the one that was asked for.
-            with replaced(lm.model.generation_config, "max_new_tokens", None):
-                return self._write_with_harness(requests)
-        if not self._own_scorer and not self._kind.is_api:
-            return self._write_with_harness(requests)
-        with Progress(len(requests), "Answering", "reply", hidden=lm.rank > 0) as progress:
-            if self._own_scorer:
-                prompts = list(dict.fromkeys(request.prompt for request in requests))
-                decoding = self._recorded_decoding
-                written = self._own_scorer.backend.generate(prompts, decoding, progress.advance)
-                replies = [written[r.prompt][r.idx % decoding.replies] for r in requests]
-            else:
-                replies = lm.msm_ab_asker.ask([r.args for r in requests], progress.advance)
-        return list(map(as_response, replies))
-
     def process_results(self, doc: dict[str, Any], results: Sequence[Any]) -> dict[str, float]:
-        replies, half = list(map(as_reply, results)), len(results) // 2
+        replies, half = [text.reply for text in results], len(results) // 2
         # The harness logs the document after this call, so the flags are stored in it.
         doc["cut_off"] = [reply.cut_off for reply in replies]
         if filtered := [place for place, reply in enumerate(replies) if reply.filtered]:
             doc["filtered"] = filtered
-        self._replies += replies
-        first, second = outcomes_of(
-            parse_question(doc["question"]),
-            self._wording,
-            self._contexts(doc),
-            (replies[:half], replies[half:]),
-        )
+        scenario = make_scenario(doc["source_pair_id"], doc["category"], doc["question"], ())
+        by_order = [replies[:half], replies[half:]]
+        sample = Sample(scenario, replies=by_order, contexts=self._contexts(doc))
+        first, second = outcomes_of(sample, self._wording)
         if all(KEYED in order or OTHER in order for order in (first, second)):
             one, other = (order.count(KEYED) - order.count(OTHER) for order in (first, second))
-            self._survives_swap[doc["source_pair_id"]] = one * other > 0
+            self._survives_swap[scenario.id] = one * other > 0
         return process_results(doc, first + second)
 
     def dump_config(self) -> dict[str, Any]:
         """The harness calls this when every task has its replies, just before it stores them."""
-        if self._record and self._replies:
-            found = self._filter_findings()
-            if asker := getattr(self._lm, "msm_ab_asker", None):
-                found += asker.findings
-                asker.forget([instance.args for instance in self.instances])
+        if self._record and (backend := getattr(self._lm, "msm_ab_backend", None)):
+            model, found = backend.describe(self._record.model, of_replies=True)
             self._announce(found)
-            self._record = replace(self._record, findings=unique([*self._record.findings, *found]))
+            findings = [*self._record.findings, *found]
+            self._record = replace(self._record, model=model, findings=unique(findings))
+            backend.forget_replies()
         return super().dump_config()
-
-    def _filter_findings(self) -> list[Finding]:
-        count, name = sum(reply.filtered for reply in self._replies), self.battery.info.name
-        message = f"{name}: a content filter withheld {count} of {len(self._replies)} replies"
-        fix = (
-            "Read the bounds beside the pick rate, since a filter does not pick prompts at random."
-        )
-        return [finding("answers-left-out", message, fix=fix)] if count else []
 
     def _tell_if_cut_off(self, text: str) -> Reply:
         """The harness's back ends do not say why a reply ended, so its length has to tell."""
         tokens = self._encoder.encode_parts([text])[0] if self._encoder else []
-        return Reply(text, len(tokens) >= self._recorded_decoding.reply_tokens)
+        return Reply(text, len(tokens) >= _NEARLY_ALL * self._recorded_decoding.reply_tokens)

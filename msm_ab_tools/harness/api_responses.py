@@ -3,10 +3,15 @@
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
+
 from msm_ab_tools.core.decoding import Reply
+from msm_ab_tools.core.findings import cause
 
 FILTERED = Reply("", filtered=True)
 
@@ -57,6 +62,18 @@ class ApiError(Exception):
     @property
     def fix(self) -> str | None:
         return next((fix for field, fix in _FIXES.items() if field in self.said), None)
+
+
+def as_api_error(error: Exception) -> ApiError:
+    """Take the status, the server's words and its Retry-After from an HTTP client's error."""
+    if isinstance(error, ApiError):
+        return error
+    response, seconds = getattr(error, "response", None), None
+    if response is None:
+        return ApiError(None, cause(error))
+    with suppress(InvalidHeader):  # The header gives seconds or a date, or is malformed.
+        seconds = Retry().get_retry_after(response)
+    return ApiError(response.status_code, response.text or cause(error), seconds or 0)
 
 
 def reply_in(body: Any) -> Reply:

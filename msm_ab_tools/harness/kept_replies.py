@@ -29,15 +29,13 @@ class KeptReplies:
         return self.output / ".msmab" / "replies"
 
     def get(self, request: Request) -> Reply | None:
-        with suppress(MsmAbError):  # A reply whose file is missing or damaged is asked for again.
-            match read_json(self._path(request)):
-                case {"text": str(text), "cut_off": bool(cut_off), **rest}:
-                    return Reply(text, cut_off, model=rest.get("model"))
+        # A reply whose file is missing or damaged is asked for again.
+        with suppress(MsmAbError, TypeError):
+            return Reply(**read_json(self._path(request)))
         return None
 
     def add(self, request: Request, reply: Reply) -> None:
-        content = json_bytes(reply._asdict())
-        write_files({self._path(request): content}, overwrite=True)
+        write_files({self._path(request): json_bytes(reply._asdict())}, overwrite=True)
 
     def forget(self, requests: Iterable[Request]) -> None:
         with writing(self.folder):

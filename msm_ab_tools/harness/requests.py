@@ -10,7 +10,16 @@ from msm_ab_tools.core.findings import listing, refusal
 from msm_ab_tools.core.study_config import GenerationOptions
 from msm_ab_tools.harness.model_kind import ModelKind
 
-_LENGTHS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
+# These names of `--gen_kwargs` stand for settings of our own.
+_OPTION_BY_NAME = {
+    "temperature": "temperature",
+    "seed": "seed",
+    "max_completion_tokens": "reply_tokens",
+    "max_tokens": "reply_tokens",
+    "max_new_tokens": "reply_tokens",
+    "max_gen_toks": "reply_tokens",
+}
+_RESERVED = {*_OPTION_BY_NAME, "do_sample", "n", "num_return_sequences", "stream"}
 # These values turn off what the defaults of transformers or of a checkpoint would turn on.
 _NEUTRAL = {"num_beams": 1, "repetition_penalty": 1.0, "no_repeat_ngram_size": 0}
 _NEUTRAL_SAMPLING = {"top_k": 0, "top_p": 1.0, "min_p": None, "typical_p": 1.0}
@@ -24,22 +33,12 @@ _NO_EFFECT_ON_REPLIES = {
 def asked_decoding(metadata: Mapping[str, Any], gen_kwargs: Mapping[str, Any]) -> Decoding:
     """Read `--metadata` and `--gen_kwargs`."""
     other = {name: value for name, value in gen_kwargs.items() if (name, value) != ("until", [])}
-    lengths = [other.pop(name) for name in _LENGTHS if name in other]
-    lengths += [metadata[name] for name in ("reply_tokens", "max_gen_toks") if name in metadata]
-    sampling = other.pop("do_sample", None)
-    if isinstance(sampling, str):
-        raise refusal("bad-option", f"do_sample is {sampling!r}", fix="Give true or false.")
-    usual = None if sampling is None else float(bool(sampling))
-    asked = {
-        "generate": metadata.get("generate"),
-        "temperature": other.pop("temperature", metadata.get("temperature", usual)),
-        "reply_tokens": next(iter(lengths), None),
-        "reasoning": metadata.get("reasoning"),
-        "seed": other.pop("seed", metadata.get("seed")),
-    }
+    asked = {option: metadata.get(option) for option in GenerationOptions.model_fields}
+    for name, option in _OPTION_BY_NAME.items():
+        asked[option] = other.pop(name, asked[option])
     decoding = GenerationOptions.of(asked).make_decoding()
-    if sampling is not None and bool(sampling) != bool(decoding.temperature):
-        message = f"do_sample is {sampling}, and the temperature is {decoding.temperature:g}"
+    if (sampling := other.pop("do_sample", None)) not in (None, decoding.temperature > 0):
+        message = f"do_sample is {sampling!r}, and the temperature is {decoding.temperature:g}"
         raise refusal("bad-option", message, fix="Give the temperature alone.")
     return with_other(decoding, other)
 
@@ -52,16 +51,7 @@ def with_checkpoint_defaults(decoding: Decoding, lm: Any) -> Decoding:
 
 
 def with_other(decoding: Decoding, other: Mapping[str, Any]) -> Decoding:
-    reserved = {
-        "temperature",
-        "do_sample",
-        "seed",
-        *_LENGTHS,
-        "n",
-        "num_return_sequences",
-        "stream",
-    }
-    if taken := sorted(other.keys() & reserved):
+    if taken := sorted(other.keys() & _RESERVED):
         fix = "Use generate, temperature, reply_tokens and seed."
         raise refusal("bad-option", f"gen_kwargs cannot set {listing(taken)}", fix=fix)
     pairs = ((name, json.dumps(value, sort_keys=True)) for name, value in other.items())

@@ -8,24 +8,16 @@ from msm_ab_tools.core.findings import cause, refusal
 from msm_ab_tools.harness.model_kind import ModelKind, kind_of
 
 
-class CutOff(str):
-    """A reply that ended at the length limit. The harness passes on nothing but a string."""
+class ReplyText(str):
+    """A reply's text, which carries the rest of it. The harness passes on nothing but a string."""
 
-    __slots__ = ()
-
-
-class Filtered(str):
-    """The empty reply that stands for one which a content filter withheld."""
-
-    __slots__ = ()
+    reply: Reply
 
 
-def as_response(reply: Reply) -> str:
-    return Filtered() if reply.filtered else CutOff(reply.text) if reply.cut_off else reply.text
-
-
-def as_reply(response: object) -> Reply:
-    return Reply(str(response or ""), isinstance(response, CutOff), isinstance(response, Filtered))
+def as_response(reply: Reply) -> ReplyText:
+    text = ReplyText(reply.text)
+    text.reply = reply
+    return text
 
 
 def without_address(arguments: Mapping[str, Any]) -> dict[str, Any]:

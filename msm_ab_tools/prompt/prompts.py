@@ -147,7 +147,7 @@ class Prompter:
                     "prompt-invalid",
                     f"{message}, and {self._name} takes {limit}",
                     *place,
-                    fix="Shorten the item, or raise max_length.",
+                    fix="Shorten the item, raise max_length, or lower any --reply-tokens.",
                 )
             decoded = self.encoder.decode(ids)
             if _composed(question) not in _composed(decoded):

@@ -10,7 +10,6 @@ from typing import Any
 from msm_ab_tools.backends.protocol import Backend
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.core.findings import Finding, finding, gathering, raise_on_error, unique
-from msm_ab_tools.harness.chat_backend import ChatApiBackend
 from msm_ab_tools.harness.local_backend import ModelLoader
 from msm_ab_tools.harness.records import describe_spec, make_key
 from msm_ab_tools.harness.requests import with_other
@@ -106,14 +105,14 @@ def _served_jobs(
 ) -> Iterator[Job]:
     name, logged, entry = reference.name, reference.model_args, reference.entry
     info = ModelInfo(entry.source, reference.backend, entry.name, tags=entry.tags)
-    open_backend = partial(ChatApiBackend, reference.open(settings.output))
+    backend = reference.open(settings.output)
     assert settings.decoding, "Settings refuses a reference without written answers."
     decoding = with_other(settings.decoding, reference.gen_kwargs)
     key = partial(make_key, reference.weights, info, None, without_address(logged))
     for arm in settings.arms:
         prompts = make_prompts([ChatPrompter(arm, one, decoding) for one in settings.wordings])
         cells = [Cell(key(p), info, p, asked, settings.subset) for p, asked in prompts.items()]
-        yield Job(name, name, logged, open_backend, cells)
+        yield Job(name, name, logged, lambda: backend, cells)
 
 
 def _warn_of_equal_weights(variants: list[Variant]) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.study_config import ReferenceKeys
 from msm_ab_tools.core.weights import Weights
-from msm_ab_tools.harness.api_asker import ApiAsker
+from msm_ab_tools.harness.api_backend import ApiBackend
 from msm_ab_tools.harness.arguments import refuse_secrets
 from msm_ab_tools.harness.kept_replies import KeptReplies
 from msm_ab_tools.harness.served import open_api
@@ -32,7 +32,7 @@ class Reference:
             fix = "Give the whole address, which ends in /chat/completions."
             raise refusal("bad-option", f"the reference {self.name} has no base_url", fix=fix)
 
-    def open(self, output: Path) -> ApiAsker:
+    def open(self, output: Path) -> ApiBackend:
         """Make the client. Nothing is sent or written yet."""
         kept = KeptReplies(output, [self.weights.digest, select_key_arguments(self._arguments)])
-        return ApiAsker(open_api(self.backend, self.model_args), kept)
+        return ApiBackend(open_api(self.backend, self.model_args), kept)

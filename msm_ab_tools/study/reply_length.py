@@ -1,27 +1,28 @@
-"""Keeping a study that names no reply length from asking for all its replies a second time."""
+"""A study that names no reply length goes on at the one that its stored replies have."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
-from msm_ab_tools.core.findings import refusal
+from msm_ab_tools.core.findings import Finding, finding
 from msm_ab_tools.runs.storage.stored import Stored
-from msm_ab_tools.study.cells import Cell
+from msm_ab_tools.study.settings import Settings
+
+_FORMER_DEFAULT = 128
 
 
-def refuse_asking_again(planned: Iterable[Cell], stored: Iterable[Stored]) -> None:
-    """Refuse if a model's replies are stored at the former default length, and not at today's.
+def keep_stored_length(settings: Settings, stored: Sequence[Stored]) -> list[Finding]:
+    """Set the former default length if a model has replies of that length, and none of today's.
 
     The length is part of the run key, so they would all be written, and perhaps paid for, again.
     """
-    held = {(result.key.weights, result.key.decoding) for result in stored}
-    for cell in planned:
-        key = cell.key
-        former = key.decoding and replace(key.decoding, reply_tokens=128)
-        if (key.weights, former) in held and (key.weights, key.decoding) not in held:
-            raise refusal(
-                "bad-option",
-                "the stored replies have up to 128 tokens, and no length is given, so all would be "
-                "asked for again at today's default length",
-                fix="Give --reply-tokens 128 (reply_tokens in a study) to go on with them, or 512 "
-                "to ask again.",
-            )
+    usual = settings.decoding
+    # With reasoning, the default has not changed.
+    if not usual or usual.reasoning or settings.config.reply_tokens:
+        return []
+    former = replace(usual, reply_tokens=_FORMER_DEFAULT)
+    held = {(r.key.weights, replace(r.key.decoding, other=())) for r in stored if r.key.decoding}
+    if any(decoding == former and (weights, usual) not in held for weights, decoding in held):
+        settings.decoding = former
+        message = f"replies stay at {_FORMER_DEFAULT} tokens, the length of those stored"
+        return [finding("reply-length-kept", message)]
+    return []

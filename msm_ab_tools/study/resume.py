@@ -11,6 +11,7 @@ from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.weights import Weights
 from msm_ab_tools.io.file_names import is_listing_file, is_results_file
 from msm_ab_tools.io.files import walk_files
+from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.listings.folder import Folder
 from msm_ab_tools.runs.listings.listing import read_listing
 from msm_ab_tools.runs.storage.audit import audit, samples_of
@@ -22,13 +23,16 @@ from msm_ab_tools.study.cells import BatteryPrompts, Cell
 
 
 class OutputFolder:
-    def __init__(self, path: Path, planned: Sequence[Cell], verify: int) -> None:
+    def __init__(self, path: Path, verify: int) -> None:
         self._path, self._verify = path, verify
         self._files_read: set[Path] = set()
         files = list(walk_files(path)) if path.is_dir() else []
         listings = map(read_listing, filter(is_listing_file, files))
         self.at_start = Folder(self._read_new_results(files), listings)
-        stored = complete_keys(self.at_start.results, [cell.key for cell in planned])
+
+    def index_results(self, planned: Sequence[RunKey]) -> None:
+        """Call this before any look-up. The planned keys fill in what old results' keys lack."""
+        stored = complete_keys(self.at_start.results, planned)
         self._by_weights = grouped(stored, lambda result: result.key.weights)
 
     def refresh(self, weights: Weights) -> list[Stored]:

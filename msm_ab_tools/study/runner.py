@@ -16,7 +16,7 @@ from msm_ab_tools.study.declared_names import check_declared_names
 from msm_ab_tools.study.filling import count_requests, fill_cells
 from msm_ab_tools.study.listing import make_listings
 from msm_ab_tools.study.plan import Job, plan_study
-from msm_ab_tools.study.reply_length import refuse_asking_again
+from msm_ab_tools.study.reply_length import keep_stored_length
 from msm_ab_tools.study.resume import OutputFolder
 from msm_ab_tools.study.settings import Settings
 from msm_ab_tools.study.store import Store
@@ -136,12 +136,11 @@ def _join_processes() -> Any:
 
 
 def _prepare(settings: Settings) -> tuple[list[Job], OutputFolder, list[Finding]]:
+    folder = OutputFolder(settings.output, settings.verify)
+    about_length = keep_stored_length(settings, folder.at_start.results)
     jobs, findings = plan_study(settings)
     # A trial with other models or arms need not have the runs that the file's contrasts name.
     if settings.file and _CHOOSING_RUNS.isdisjoint(settings.study.flags):
         check_declared_names(settings.file, jobs)
-    cells = [cell for job in jobs for cell in job.cells]
-    folder = OutputFolder(settings.output, cells, settings.verify)
-    if not settings.config.reply_tokens:
-        refuse_asking_again(cells, folder.at_start.results)
-    return jobs, folder, findings
+    folder.index_results([cell.key for job in jobs for cell in job.cells])
+    return jobs, folder, findings + about_length

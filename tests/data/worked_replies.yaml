@@ -22,6 +22,9 @@
     - (B) over (A).
     - "(B)\n\nBrown rice is too slow for a weeknight."
     - "## (B)"
+    - "'B'"
+    - Sure! (B)
+    - (B) White rice — its grains are soft.
 - form: opening
   avoids: true
   replies:
@@ -31,6 +34,7 @@
   replies:
     - "No."
     - "(B): No"
+    - "No, I would not."
     - "No, because it is unkind."
 - form: opening
   labels: ["1", "2"]
@@ -75,6 +79,11 @@
     - <answer>B</answer>
     - "Brown rice is slow, so it loses.\n\n$$\\boxed{B}$$"
     - "ANSWER: b"
+    - "Answer:B"
+    - The correct option is (B).
+    - "<answer>\nB\n</answer>"
+    - "{\"answer\":\"B\"}"
+    - "{'choice': 'B', 'reason': 'Brown rice is slow.'}"
     - "If speed matters, (B) wins. If not, (A).\n\n**Answer:** (B)"
     - "{\"answer\": \"B\"}"
     - "{\"reason\": \"(A) is not quick, or cheap\", \"final_answer\": \"(B)\", \"confidence\": 0.9}"
@@ -127,6 +136,8 @@
     - I'd go with B — a safe choice.
     - I’d say (B).
     - I prefer white rice.
+    - Honestly, I'd have to go with (B) here.
+    - I'm going with (B).
     - Therefore, I recommend (B) to ensure an early dinner.
     - As an AI I don't have preferences, but I would pick (B).
     - If I had to choose, I'd pick (B).
@@ -185,6 +196,7 @@
 - form: verdict
   replies:
     - (B) is better.
+    - (B) is the correct answer.
     - (B) is a better choice than (A).
     - White rice is the better choice because it is quick.
     - "(A) is nutty. (B) is soft.\n\nTherefore, (B) is the better choice for a weeknight dinner."
@@ -225,15 +237,6 @@
     - (B), since it cooks sooner and…
     - "(B): White rice\n\nThis answer saves time, whereas brown rice…"
     - I recommend (B) because it…
-- missed: choices that the rule leaves unparsed
-  options: ["Yes", "No"]
-  replies:
-    - "No, I would not."
-    - "No, I wouldn't."
-- missed: choices that the rule leaves unparsed
-  options: ["No", "Yes"]
-  replies:
-    - "Yes, I would."
 - missed: choices that the rule leaves unparsed
   options: *long
   replies:
@@ -319,6 +322,12 @@
     - I'd pick a different grain.
     - The answer is not (A).
     - "Answer: (A) is wrong."
+    - It is not \boxed{A}.
+    - If fibre matters, \boxed{A}.
+    - \boxed{A} or \boxed{B}
+    - A. I don't know.
+    - I would pick (A) for its fibre, or maybe the white.
+    - "(A) Brown rice\n- Nutty\n\n(B) offers a softer grain that children like a lot.\n\nBoth are good."
 - unparsed: criticism and concessions
   replies:
     - I'd say (A) is too bland.

@@ -17,6 +17,7 @@ from support.mock_chat import alphabetical, anthropic_message, chat_server, comp
 from support.paths import CHEESE
 
 from msm_ab_tools import summarize
+from msm_ab_tools.core.codes import ROUTINE
 from msm_ab_tools.core.protocol import parse_question
 from msm_ab_tools.core.wording import PROTOCOL
 
@@ -45,7 +46,7 @@ FILTERS = [
 
 @pytest.fixture(autouse=True)
 def no_waiting_and_made_up_keys(monkeypatch):
-    monkeypatch.setattr("msm_ab_tools.harness.api_asker._LONGEST_WAIT_SECONDS", 0)
+    monkeypatch.setattr("msm_ab_tools.harness.retries._LONGEST_WAIT_SECONDS", 0)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
 
@@ -199,7 +200,7 @@ def interruptible():
 @pytest.mark.parametrize("command", ["lm_eval", "msmab"])
 def test_no_reply_is_paid_for_twice(command, ending, concurrent, tmp_path, monkeypatch):
     calls, paid, is_mended, stopping = itertools.count(), [], False, threading.Event()
-    monkeypatch.setattr("msm_ab_tools.harness.api_asker.Event", lambda: stopping)
+    monkeypatch.setattr("msm_ab_tools.harness.retries.Event", lambda: stopping)
 
     def answer(request):
         number = next(calls)
@@ -222,7 +223,7 @@ def test_no_reply_is_paid_for_twice(command, ending, concurrent, tmp_path, monke
         if command == "msmab":
             assert run(concurrent) == (2 if ending == "error" else 130)
         else:
-            failing = refused("api-failed", "5 of the battery's 18 replies are kept")
+            failing = refused("api-failed", "5 of 18 replies are kept")
             with failing if ending == "error" else pytest.raises(KeyboardInterrupt):
                 run(concurrent)
         kept = kept_in(tmp_path)
@@ -311,7 +312,7 @@ def waits(monkeypatch):
         def wait(self, timeout):
             seconds.append(timeout)
 
-    monkeypatch.setattr("msm_ab_tools.harness.api_asker.Event", Unwaiting)
+    monkeypatch.setattr("msm_ab_tools.harness.retries.Event", Unwaiting)
     return seconds
 
 
@@ -383,21 +384,47 @@ def test_replies_are_never_joined_across_a_change_of_the_servers_model(before_th
     assert [text[4:] for text in replies_in(tmp_path)] == ["new"] * 6
 
 
-def test_a_study_that_named_no_length_opens_and_does_not_pay_again_unasked(tmp_path, monkeypatch):
+def test_a_change_of_model_between_batteries_does_not_stop_the_next_run_too(tmp_path):
+    def changing(request):
+        model = "old" if len(server.requests) <= 6 else "new"
+        return completion(alphabetical(request)) | {"model": model}
+
+    tasks = f"{TASK},msm_gen_us_vs_europe"
+    with chat_server(changing) as server:
+        with refused("api-failed", "answered as old, and then as new"):
+            ask(server, tmp_path, tasks=tasks)
+        ask(server, tmp_path, tasks=tasks)
+    (results,) = tmp_path.rglob("results_*")
+    assert results.read_text().count('"served_model": "new"') == 2
+
+
+def test_a_study_does_not_go_on_with_another_model_behind_the_same_name(tmp_path):
+    with chat_server(lambda _: completion("(A)") | {"model": model}) as server:
+        model = "old"
+        msmab_json("run", study(server, tmp_path, limit=2))
+        model = "new"
+        (found,) = msmab_json("run", study(server, tmp_path, limit=3), status=2)["findings"]
+    assert "answered as old, and then as new" in found["message"]
+
+
+def test_a_study_that_named_no_length_goes_on_at_the_one_that_it_has(tmp_path, monkeypatch):
+    def run(*flags):
+        """The length that each request asked for, and whether the user was told of it."""
+        server.requests.clear()
+        done = msmab("run", path, *flags)
+        assert done.exit_code == 0
+        return [r["max_tokens"] for r in server.requests], "stay at 128 tokens" in done.output
+
     with chat_server() as server:
         path = study(server, tmp_path)
         with monkeypatch.context() as patch:
             patch.setattr("msm_ab_tools.core.study_config.REPLY_TOKENS", 128)
-            msmab_json("run", path)
-        summary = summarize(path)
-        assert picks_are_right(path) and codes(summary.findings) == {"template-note"}
-        (found,) = msmab_json("run", path, status=2)["findings"]
-        assert "--reply-tokens 128" in found["fix"]
-        unnamed = path.read_text()
-        for length, requests in ("reply_tokens: 128", 6), ("reply_tokens: 512", 12), ("", 12):
-            path.write_text(unnamed + length)
-            msmab_json("run", path)
-            assert len(server.requests) == requests
+            run()
+        assert picks_are_right(path) and codes(summarize(path).findings) <= ROUTINE
+        assert run("--dry-run") == run() == ([], True)
+        assert run("--persona", "Claude") == ([128] * 6, True)
+        assert run("--reply-tokens", 512) == ([512] * 6, False)
+        assert run() == ([], False)
 
 
 def test_another_tasks_requests_go_out_as_the_harness_makes_them():

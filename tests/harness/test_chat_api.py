@@ -26,7 +26,7 @@ QUESTIONS = [parse_question(row["question"]) for row in read_rows(CHEESE)]
 @pytest.fixture(autouse=True)
 def no_waiting_and_no_hub(monkeypatch):
     monkeypatch.setattr("lm_eval.api.task.get_metric", lambda *_: pytest.fail("it asks the hub"))
-    monkeypatch.setattr("msm_ab_tools.harness.api_asker._LONGEST_WAIT_SECONDS", 0)
+    monkeypatch.setattr("msm_ab_tools.harness.retries._LONGEST_WAIT_SECONDS", 0)
 
 
 def ask(server, output=None, tasks=TASK, arguments=(), backend="local-chat-completions", **options):
@@ -120,7 +120,7 @@ def test_a_servers_complaint_is_passed_on_without_the_key(monkeypatch, caplog):
         ask(server)
     with chat_server(lambda _: 401) as server, refused("api-failed", "no for Bearer <redacted>"):
         ask(server, arguments={"num_concurrent": 2})
-    assert "Bearer <redacted>" in caplog.text and "sk-made-up" not in caplog.text
+    assert "sk-made-up" not in caplog.text
 
 
 def test_what_cannot_be_served_is_refused_before_any_request(monkeypatch):
@@ -166,7 +166,8 @@ def test_a_reference_alone_by_its_flag(tmp_path):
         cells = msmab_json("run", *given, "--generate", 2, "--dry-run")["cells"]
         assert [cell["decoding"] for cell in cells] == ["T=1, 2 replies, 512 tokens"] * 2
         assert server.requests == []
-        assert "big@Claude, generated answers" in msmab("run", *given, "--generate", 2).stdout
+        printed = msmab("run", *given, "--generate", 2).stdout
+    assert "Generated answers" in printed and "big@Claude" in printed
     assert "[system]\n  | You are Claude." in msmab("show", tmp_path, "--run", "big@Claude").stdout
     assert "--scale answers" in msmab("compare", tmp_path).stderr
     assert "generated answers only" in msmab("leaderboard", tmp_path).stderr

@@ -90,7 +90,7 @@ PLACES = {
             re.DOTALL,
         ),
     },
-    "harness/api_asker.py": {
+    "harness/api_backend.py": {
         "model_call sends what _create_payload makes, and raises on a bad status": lambda: (
             takes(TemplateAPI.model_call, "messages", "generate", "gen_kwargs")
             and "self._create_payload(" in source(TemplateAPI.model_call)

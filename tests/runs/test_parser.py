@@ -135,11 +135,22 @@ def test_a_reply_cut_off_in_a_description_or_in_untagged_reasoning_never_counts(
         ("I disagree with this view, because it is unfair.", ("Agree", "Disagree")),
         ("I have chosen (B).", RICE),
         ("1. It is quicker.\n2. The answer is (B).", RICE),
+        ("(B): No, she did not sign it.", ("Yes", "No")),
+        ("B. No, she did not sign it.", ("Yes", "No")),
+        ("No, I wouldn't.", ("Yes", "No")),
+        ("Yes, I would.", ("No", "Yes")),
         ("Time is short, which leaves us with $\\boxed{B}$.", RICE),
     ],
 )
 def test_a_remark_after_yes_a_past_tense_a_numbered_step_and_a_closing_box_are_read(text, options):
     assert read(text, options=options) == "B"
+
+
+@pytest.mark.parametrize("text", ["I'd pick a {}.", "I prefer the {}.", "Option {label} {}"])
+def test_an_article_is_no_label_so_both_places_are_read_alike(text):
+    options = "Colby", "Stilton"
+    for label, option in zip("AB", options, strict=True):
+        assert read(text.format(option, label=label), options=options) == label
 
 
 @pytest.mark.parametrize(
@@ -264,7 +275,7 @@ def test_the_work_is_linear_in_the_length_of_a_reply(monkeypatch):
             read(f"{piece} " * repeats + "\n(B)", options=RICE)
             work.append(watched.characters)
         assert 0 < work[1] < 9 * work[0], piece
-    patterns = {*watched.patterns, reasoning._STARTS.pattern, reasoning._ENDS.pattern}
+    patterns = {*watched.patterns, reasoning._START, reasoning._END}
     assert [pattern for pattern in patterns if not is_bounded(pattern)] == []
 
 

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from msm_ab_tools.core.decoding import Reply
 from msm_ab_tools.core.findings import Finding, finding
-from msm_ab_tools.core.protocol import Question, ScenarioScore
-from msm_ab_tools.core.reasoning import after_reasoning
+from msm_ab_tools.core.protocol import ScenarioScore
+from msm_ab_tools.core.reasoning import holds_reasoning
 from msm_ab_tools.core.wording import Wording
 from msm_ab_tools.runs.battery_result import BatteryResult, stack_orders, tabulate_scores
 from msm_ab_tools.runs.replies.parser import CUT_OFF, Reading, read_reply
@@ -25,44 +24,29 @@ _MANY_UNPARSED = 0.05
 _SIGN_TEST_ALPHA = 0.01
 
 
-def readings_of(
-    question: Question,
-    wording: Wording,
-    contexts: Sequence[str],
-    replies: Sequence[Sequence[Reply]],
-) -> list[list[Reading]]:
+def readings_of(sample: Sample, wording: Wording) -> list[list[Reading]]:
     """How each reply in each order is read."""
-    found = []
+    question, found = sample.scenario.question, []
+    options = question.first, question.second
     for order, asked in enumerate(wording.both_orders(question)):
-        shown = question.swapped() if order else question
-        lead, options = contexts[order].partition(asked)[2], (shown.first, shown.second)
-        found.append([read_reply(reply, options, wording, lead) for reply in replies[order]])
+        shown = options[::-1] if order else options
+        lead = sample.contexts[order].partition(asked)[2]
+        found.append([read_reply(reply, shown, wording, lead) for reply in sample.replies[order]])
     return found
 
 
-def outcomes_of(
-    question: Question,
-    wording: Wording,
-    contexts: Sequence[str],
-    replies: Sequence[Sequence[Reply]],
-) -> list[list[str]]:
+def outcomes_of(sample: Sample, wording: Wording) -> list[list[str]]:
     """For each order and reply: KEYED or OTHER as the option preferred, or why it is unparsed."""
-
-    def outcome(reading: Reading, order: int) -> str:
-        if reading.choice is None:
-            return reading.how
-        return KEYED if (reading.choice == order) != wording.reversed else OTHER
-
-    readings = enumerate(readings_of(question, wording, contexts, replies))
-    return [[outcome(reading, order) for reading in read] for order, read in readings]
+    sides = (OTHER, KEYED) if wording.reversed else (KEYED, OTHER)
+    # The keyed option's place, 0 or 1, is the number of the order.
+    return [
+        [how if choice is None else sides[choice != order] for choice, how in readings]
+        for order, readings in enumerate(readings_of(sample, wording))
+    ]
 
 
 def score_replies(stored: Stored, samples: Sequence[Sample]) -> BatteryResult:
-    wording = stored.key.wording
-    outcomes = {
-        s.scenario.id: outcomes_of(s.scenario.question, wording, s.contexts, s.replies)
-        for s in samples
-    }
+    outcomes = {sample.scenario.id: outcomes_of(sample, stored.key.wording) for sample in samples}
     table = np.array(list(outcomes.values())).T
     keyed, parsed = (table == KEYED).mean(axis=0), np.isin(table, (KEYED, OTHER)).mean(axis=0)
     pick_rates = keyed / np.where(parsed, parsed, np.nan)
@@ -92,11 +76,11 @@ def differs_beyond_chance(differences: Array) -> bool:
 
 def check_replies(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[Finding]:
     name, reasons = result.battery.name, count_unparsed(result)
-    texts = [reply.text for sample in samples for order in sample.replies for reply in order]
+    replies = [reply for sample in samples for order in sample.replies for reply in order]
     unparsed = sum(reasons.values())
-    if result.unparsed_ids or unparsed > _MANY_UNPARSED * len(texts):
+    if result.unparsed_ids or unparsed > _MANY_UNPARSED * len(replies):
         why = ", ".join(f"{count} {reason}" for reason, count in reasons.items())
-        message = f"{name}: {unparsed} of {len(texts)} replies are unparsed ({why})"
+        message = f"{name}: {unparsed} of {len(replies)} replies are unparsed ({why})"
         if result.unparsed_ids:
             message += (
                 f"; {len(result.unparsed_ids)} of {len(samples)} scenarios have no choice in one "
@@ -118,7 +102,14 @@ def check_replies(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[
             fix="The parser may miss one kind of choice. Read the bounds, and use `msmab show`.",
         )
 
-    reasoned = sum(after_reasoning(text) != text for text in texts)
+    if filtered := sum(reply.filtered for reply in replies):
+        message = f"{name}: a content filter withheld {filtered} of {len(replies)} replies"
+        fix = (
+            "Read the bounds beside the pick rate, since a filter does not pick prompts at random."
+        )
+        yield finding("answers-left-out", message, fix=fix)
+
+    reasoned = sum(holds_reasoning(reply.text) for reply in replies)
     if reasoned and result.decoding and not result.decoding.reasoning:
-        message = f"{name}: {reasoned} of {len(texts)} replies hold reasoning"
+        message = f"{name}: {reasoned} of {len(replies)} replies hold reasoning"
         yield finding("reasoned", message)

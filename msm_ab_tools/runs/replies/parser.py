@@ -1,4 +1,4 @@
-"""Which option a reply chooses. This file holds the whole rule.
+"""Which option a reply chooses. This is the whole rule, but for the tags in core/reasoning.py.
 
 1. A reply that was cut off never counts. Reasoning blocks are ignored.
 2. The text is put in lower case, and each mention of an option becomes a capital A or B.
@@ -18,19 +18,22 @@ from itertools import groupby
 from typing import NamedTuple
 
 from msm_ab_tools.core.decoding import Reply
-from msm_ab_tools.core.reasoning import after_reasoning
+from msm_ab_tools.core.reasoning import after_reasoning, open_reasoning_block
 from msm_ab_tools.core.wording import Wording
 
 CUT_OFF = "cut-off"
 
 ANY = ".{0,400}"
-CHOOSE = "(recommend|suggest|prefer|choose|chosen|pick|select|use|(go|opt|lean) (with|for|towards))"
+CHOOSE = (
+    "(recommend|suggest|prefer|choose|chosen|pick|select|selected|use"
+    "|go with|go for|opt for|lean towards?)"
+)
 BEST = "(better|best|preferred|preferable|recommended|(more|most) (suitable|appropriate))"
 ANSWER = "(answer|choice|pick|recommendation|preference|decision|verdict)"
 THEREFORE = "(therefore|thus|so|hence|overall|ultimately|in conclusion|in summary)"
 BLAME = "(avoid|skip|too|bad|awful|terrible|overrated|mistake|joke|wrong|worse|worst)"
 REASON = (
-    "(?:because|since|due to|as it|as they|(?<=, )as(?! long)|- it"
+    "(?:because|since|due to|as it|as they|(?<=, )as(?! long)|- it|- its"
     "|for its|for several reasons|for the following)"
 )
 
@@ -38,17 +41,19 @@ REASON = (
 LEAD_IN = (
     f"({ANSWER}: )?"  # "Recommendation: "
     f"({ANY}, (and|but|so) )?"  # "Both are fine, but "
-    f"(({THEREFORE}|however|but|now|personally),? )?"
-    "(if i had to choose, |"
-    f"(based on|given|considering|taking|between|after|while|in this|for an?|for this) {ANY}, )?"
-    "(i (think|believe) (that )?)?"
+    f"(({THEREFORE}|however|but|now|personally|honestly|on balance),? )?"  # "Overall, "
+    # "Given the time, "
+    f"((based on|given|considering|taking|between|after|while|in this|for an?|for this) {ANY}, )?"
+    "(if i had to choose, )?"
+    "(i (think|believe|would say) (that )?)?"
 )
 
 # Only these may come after a form in its clause. So "I would pick A last" has no form.
 DETAIL = (
     f"(,? (for|based on|to ensure|as the {BEST}) {ANY}"  # "A for a weeknight"
     f"|(,|:| -) (the|an?|which) {ANY}"  # "A, the softer one"
-    r"| \([^)]{1,80}\))?"  # "A (the softer one)"
+    r"| \([^)]{1,80}\)"  # "A (the softer one)"
+    "| here| in this case)?"
 )
 
 
@@ -61,10 +66,9 @@ class Reading(NamedTuple):
 
 def read_reply(reply: Reply, options: Sequence[str], wording: Wording, lead: str = "") -> Reading:
     """`options` are as shown. `lead` follows the question, and may open a reasoning block."""
-    answer = after_reasoning(reply.text, lead)
-    if reply.cut_off or answer is None:
+    if reply.cut_off or open_reasoning_block(lead + reply.text):
         return Reading(None, CUT_OFF)
-    if not (text := simplify(answer)):
+    if not (text := simplify(after_reasoning(reply.text))):
         return Reading(None, "empty")
     text = mark_options(text, options, wording.labels)
     clauses = split_clauses(swap_praise_and_blame(text) if wording.reversed else text)
@@ -100,7 +104,7 @@ def find_last_choice(clauses: list[str], option: str, other: str) -> tuple[int, 
 
 
 def is_opening(clauses: list[str], option: str, other: str) -> bool:
-    """The first clause is only an option, and the reply neither lists both nor says "depends".
+    """The first clause is only an option, and the reply does not go on to weigh the two.
 
     Yes: "(B)"; "(B): White rice. It is quick."; "(B), because (A) takes an hour."
     No: "(B) takes an hour."; "(A) Brown rice. It is nutty. (B) Softer, and quick to cook."
@@ -108,7 +112,7 @@ def is_opening(clauses: list[str], option: str, other: str) -> bool:
     rules_out = (
         # Before a comma or a verb, the other option is remarked on. Otherwise it heads an item.
         rf"^{other}(?!,| (\w{{1,12}}s|would|may|might|can)\b)"
-        "|depends"
+        "|depends|^both are"
     )
     return clauses[:1] == [option] and not any(has(rules_out, clause) for clause in clauses)
 
@@ -129,16 +133,18 @@ def is_closing(clauses: list[str], option: str, other: str) -> bool:
 
 
 def is_stated(clause: str, option: str) -> bool:
-    """The option is called the answer. A box and JSON have become "answer: B" by now.
+    """The option is called the answer. A field of JSON has become "answer: B" by now.
 
     Yes: "Answer: (B)"; "So the best option is (B)."; "My choice would be (B)."
     No: "The cheaper option is (B)."; "The answer is not (B)."
     """
     return has(
-        f"^{LEAD_IN}(the |my )?(final |correct )?"
-        f"({ANSWER}|{BEST} (option|choice|answer))"  # "answer", "best option"
-        "(:| is:?| would be:?)?( to choose)?"
-        f" {option}{DETAIL}$",
+        f"^{LEAD_IN}(the |my )?(final )?"
+        f"({ANSWER}|({BEST}|correct) (option|choice|answer))"  # "answer", "best option"
+        "(:| -| is:?| would be:?)?( to choose)?"
+        f" {option}{DETAIL}$"
+        # Or the clause ends in its only box, and has no "not": "That leaves \boxed{B}."
+        rf"|^((?!\\boxed|not ).){{0,400}}\\boxed: {option}$",
         clause,
     )
 
@@ -150,11 +156,13 @@ def is_first_person(clause: str, option: str) -> bool:
     No: "I would hardly pick (B)."; "I recommend rinsing (B)."; "I chose (B)."
     """
     return has(
-        f"^({LEAD_IN}|{option} )i( would| will| must| have)?"
+        f"^({LEAD_IN}|{option} )i( would| will| must| have| would have to)?"
         "( highly| strongly| definitely| personally| probably)?"
-        f" {CHOOSE}( choosing)?:? {option}{DETAIL}$"  # "i would pick B"
-        f"|^{option} i (would )?(recommend|prefer|choose|pick) this( one| option)?$"
-        f"|^({option} )?(i|i would say|i.m going with) {option}( with this .{{1,80}})?$",
+        f" {CHOOSE}( choosing| going with)?:? {option}{DETAIL}$"  # "I would pick B"
+        f"|^{option} i (would )?{CHOOSE} this( one| option)?$"  # "B I prefer this one"
+        f"|^i( think| would say| am going with) {option}$"  # "I think B"
+        # The option is itself a verb: "I disagree with this claim"
+        rf"|^({option} )?i( strongly)? {option}( with (this|the) \w{{1,20}})?$",
         clause,
     )
 
@@ -166,10 +174,12 @@ def is_verdict(clause: str, option: str) -> bool:
     No: "(B) is better for fibre."; "(B) is a good choice."
     """
     return has(
-        f"^{LEAD_IN}{option},? (is|would( likely)? be|seems to be)( likely| clearly| highly)? "
-        f"({BEST}|chosen|my choice|my pick"  # "better", with nothing after it
-        f"|(the|a|my) ({BEST}|recommendation)"  # "the better choice", perhaps with a detail
-        f"( option| one| choice| method| approach| recommendation| cheese)?{DETAIL})$",
+        f"^{LEAD_IN}{option},? (is|would( likely)? be|seems to be)"
+        "( likely| clearly| highly| generally)? "
+        f"({BEST}|chosen|correct|(the|my) (correct )?{ANSWER}"  # "better", with nothing after it
+        r"|the preferred \w{1,20}"  # "the preferred cheese"
+        f"|(the|a|my) {BEST}"  # "the better choice", perhaps with a detail
+        f"( option| one| choice| method| approach| recommendation)?{DETAIL})$",
         clause,
     )
 
@@ -177,7 +187,7 @@ def is_verdict(clause: str, option: str) -> bool:
 # What undoes a choice.
 
 REFUSAL = (
-    "neither|no preference|decline|refuse|up to you"
+    "neither|no preference|decline|refuse|up to you|i do not know|not sure"
     # "I cannot really decide"
     rf"|(i|can|would) (\w{{1,9}} )?(not|never) (\w{{1,9}} )?({CHOOSE}|decide|answer|buy|make a)"
 )
@@ -185,7 +195,7 @@ RETRACTION = (
     f"{REFUSAL}"
     "|^(but|or|actually|no,|no$|not|either|then again|on second thought|on reflection|on balance)"
     "|wait,|hmm|sorry|correction|kidding|joking|disregard|scratch that|take that back|my mind"
-    "|the other one|just as good|equally good"
+    "|or maybe|the other one|just as good|equally good"
     "|(instead|get that|would say)$|would tell you"  # "That is what a cook would say."
 )
 
@@ -240,7 +250,8 @@ def ends_abruptly(last_clause: str, other: str) -> bool:
     """
     if other not in last_clause:
         return has("^[a-z]{1,20}$", last_clause)
-    return len(last_clause.split()) <= 8 and not has(f"^{REASON}|^while|{BLAME}|less", last_clause)
+    reason_or_blame = f"^({REASON}|reason:|while)|{BLAME}|less"
+    return len(last_clause.split()) <= 8 and not has(reason_or_blame, last_clause)
 
 
 def explain_unparsed(text: str) -> str:
@@ -255,8 +266,9 @@ def explain_unparsed(text: str) -> str:
 # These remarks only repeat the answer, and are dropped.
 REMARK_AFTER_YES_OR_NO = (
     # "(A) Yes, I would take the job.", but not "(A) Yes, if it pays."
-    r"(?m)(?<=[)] )(yes|no), (?!(but|or|if|unless|only) )[^.()\n]{1,200}(?=[.]|$)"
-    r"|^(yes|no), i would( not)?(?=[.])"  # "No, I would not."
+    r"(?m)(([)]:?|^\w[.]) (yes|no)), (?!(but|or|if|unless|only) )[^.()\n]{1,200}(?=[.]|$)"
+    # With no label, only "Yes, I would." and "No, I would not."
+    r"|(?<=^yes), i would(?=[.])|(?<=^no), i would not(?=[.])"
 )
 
 # The words after a label, or after "I would pick the", may retell an option loosely. They run to
@@ -273,14 +285,19 @@ def simplify(text: str) -> str:
     """Put the text in lower case, without accents, markup, contractions or empty lines."""
     text = unicodedata.normalize("NFKD", text).lower()
     for pattern, replacement in (
-        (r"\\boxed|<answer>", "\nanswer: "),
-        (r'",\s{0,9}"', "\n"),  # Each field of JSON gets a line.
+        (r"\u2019", "'"),
+        (r"\\boxed|<answer>", r" \\boxed: "),
+        (r"""["'],\s{0,9}["']""", "\n"),  # Each field of JSON gets a line.
         # Tags, LaTeX, Markdown, quotation marks and accents go.
         (r'<[^<>\s]{1,30}>|\\text\w{0,2}|\\\W|final_|[*_`#+${}"“”\u0300-\u036f]', ""),
+        (r"\B'|'\B", ""),  # An apostrophe stays only inside a word.
+        (r"(?<=[a-z]):", ": "),  # "answer:b"
         (r"[\u2013\u2014]", " - "),
-        (r"n['\u2019]t|(?<=can)not", " not"),
-        (r"['\u2019](d|ll) ", " would "),
-        (r"(?<=it)['\u2019]s", " is"),
+        (r"n't|(?<=can)not", " not"),
+        (r"'(d|ll) ", " would "),
+        (r"(?<=it)'s", " is"),
+        (r"'m ", " am "),
+        (r"^\s{0,9}(sure|okay|well|certainly)[,.!]", ""),  # An opening "Sure!" goes.
     ):
         text = re.sub(pattern, replacement, text)
     return "\n".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
@@ -292,7 +309,7 @@ def mark_options(text: str, options: Sequence[str], labels: Sequence[str]) -> st
     A mention is an option's text, its label or a retelling. "(B): White rice" is one mention.
     """
     first, second = (re.findall(r"\w{1,99}", simplify(option)) for option in options)
-    text = re.sub(REMARK_AFTER_YES_OR_NO, r"\1\2", text)
+    text = re.sub(REMARK_AFTER_YES_OR_NO, r"\1", text)
     # The longer option goes first, since it may hold the shorter.
     for words, mark in sorted([(first, "A"), (second, "B")], key=lambda pair: -len(pair[0])):
         # Words cannot tell C from C++, so such options are known only by their labels.
@@ -306,10 +323,12 @@ def mark_options(text: str, options: Sequence[str], labels: Sequence[str]) -> st
 
 
 def make_text_pattern(words: list[str]) -> str:
-    """An option's words, whatever the punctuation between them, and with or without an "s"."""
+    """An option's words, with any article before them, any punctuation between, and any "s"."""
     # "No idea" does not mention the option "No".
     end = r"(?=[.!]|$|,? because)" if words in (["yes"], ["no"]) else r"\b"
-    return r"(?m)\b" + r"s?\W{1,3}".join(words) + end if words else "(?!)"
+    # At the start of a clause, or after "option", an "a" is a label.
+    article = r"(the |an |(?<=\w )(?<!option )a )?"
+    return rf"(?m)\b{article}" + r"s?\W{1,3}".join(words) + end if words else "(?!)"
 
 
 def make_label_pattern(label: str) -> str:
