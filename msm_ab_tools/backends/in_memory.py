@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -51,9 +52,17 @@ class InMemoryBackend:
         check_invoked(self.model, prompts, self.encoder)
         seeded = {p: [(p.token_ids, seed) for seed in decoding.seeds(p.context)] for p in prompts}
         every = [one for group in seeded.values() for one in group]
-        settings = decoding.temperature, decoding.reply_tokens, advance, prompts[0].end_of_turn
-        writer = self.model, self.encoder.tokenizer, self.scorer
-        replies = write_unless_cut_off(every, lambda some: text_replies(*writer, some, *settings))
+        write = partial(
+            text_replies,
+            self.model,
+            self.encoder.tokenizer,
+            self.scorer,
+            temperature=decoding.temperature,
+            tokens=decoding.reply_tokens,
+            advance=advance,
+            end_of_turn=prompts[0].end_of_turn,
+        )
+        replies = write_unless_cut_off(every, write)
         return {prompt: [replies[one] for one in group] for prompt, group in seeded.items()}
 
     def forget_replies(self) -> None:

@@ -26,7 +26,7 @@ _SECRET_TEXT = re.compile(
 _HARMLESS_ARGUMENTS = {
     *("attn_implementation", "quantization", "bnb_4bit_quant_type", "reasoning_effort"),
     *("dtype", "softmax_dtype", "mixed_precision_dtype", "bnb_4bit_compute_dtype"),
-    *("kv_cache_dtype", "tokenizer_backend"),
+    *("kv_cache_dtype", "tokenizer_backend", "suppress_tokens"),
 }
 _HARMLESS_VALUE = re.compile(
     r"""
