@@ -1,45 +1,29 @@
-"""A study's leaderboard and contrasts under one set of options, as reports and figures need."""
+"""The comparisons that a report or a summary in words makes unasked."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 from msm_ab_tools.analysis.contrasts.compare import Comparison, ItemsDiffer, NothingToPair, compare
 from msm_ab_tools.analysis.contrasts.row import Contrast
-from msm_ab_tools.analysis.levels.leaderboard import Leaderboard, leaderboard
 from msm_ab_tools.core.analysis_options import ComparisonOptions, LeaderboardOptions, PoolingOptions
-from msm_ab_tools.core.findings import Finding, MsmAbError, finding, unique
+from msm_ab_tools.core.findings import MsmAbError, finding
 from msm_ab_tools.runs.run import Study
 
 _ASK_FOR_CONTRASTS = {"baseline", "within", "weights", "control", "name_swap", "scale"}
 
 
-class Overview(NamedTuple):
-    study: Study
-    board: Leaderboard
-    comparison: Comparison
+def compare_if_possible(study: Study, asked: ComparisonOptions) -> Comparison:
     """It is empty if nothing pairs by default, or if the runs scored different items."""
-
-    @property
-    def findings(self) -> list[Finding]:
-        return unique(self.board.findings + self.comparison.findings)
-
-
-def make_overview(study: Study, asked: ComparisonOptions) -> Overview:
-    options: dict[str, Any] = asked.given() | {"overlap": asked.overlap or study.has_peers}
-    compared = study
-    if not study.contrasts and _ASK_FOR_CONTRASTS.isdisjoint(options):
+    if not study.contrasts and _ASK_FOR_CONTRASTS.isdisjoint(asked.given()):
         # Runs that have only generated answers are compared only when that is asked for.
-        compared = replace(study, runs=[run for run in study.runs if run.results])
-    comparison = Comparison([], [], [])
+        study = replace(study, runs=[run for run in study.runs if run.results])
     try:
-        comparison = compare(compared, **options)
+        return compare(study, **asked.given())
     except NothingToPair:
-        pass
+        return Comparison([], [], [])
     except ItemsDiffer as error:
-        comparison.findings.extend(finding("unpaired", f.message) for f in error.findings)
-    return Overview(study, leaderboard(study, **asked.given(LeaderboardOptions)), comparison)
+        return Comparison([], [finding("unpaired", item.message) for item in error.findings], [])
 
 
 def check_fine_tunes(

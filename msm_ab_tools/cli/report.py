@@ -33,6 +33,6 @@ def report(
     with expected_failures():
         study = options.load_study(results, peers)
         asked = ComparisonOptions.of(read_flags(ComparisonOptions, flags))
-        made = make_report(study, output, figures, asked, force)
+        opening, findings = make_report(study, output, figures, asked, force)
     wrote = printable(f"wrote {output}" + (f", and the plots in {figures}" if figures else ""))
-    finish(made.findings, strict=strict, runs=study.runs, opening=made.opening, closing=wrote)
+    finish(findings, strict=strict, runs=study.runs, opening=opening, closing=wrote)

@@ -142,7 +142,7 @@ def _render(result: Validation, output_format: str, verdict: str, show_prompt: b
         return to_csv(_flatten(findings=findings, **figures) if figures else findings)
     tables = audit_tables(audit, every_suspect=output_format != "table") if audit else []
     tables += corpus_tables(corpus) if corpus else []
-    tables = [table for table in tables if table.rows]
+    tables = [table for table in tables if table.groups]
     if output_format == "markdown":
         tables.insert(0, make_table(verdict, FINDING_COLUMNS, findings))
         return "\n\n".join(map(to_markdown, tables))

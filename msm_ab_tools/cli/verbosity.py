@@ -1,6 +1,6 @@
 """How much a command says about its findings: `--quiet`, `--verbose`, or a line for each kind."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar, copy_context
 from dataclasses import replace
 from enum import Enum, auto
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from msm_ab_tools.core.findings import Finding, describe
-from msm_ab_tools.report.folded_findings import group_findings, labels_by_path
+from msm_ab_tools.report.folded_findings import fold_findings, labels_by_path
 
 if TYPE_CHECKING:
     from msm_ab_tools.runs.run import Run
@@ -45,29 +45,34 @@ def choose_verbosity(verbose: bool, quiet: bool) -> None:
 def with_verbosity(command: Callable[..., None]) -> Callable[..., None]:
     """The command with the two flags added."""
 
-    def run(verbose: bool, quiet: bool, **arguments: Any) -> None:
-        choose_verbosity(verbose, quiet)
-        command(**arguments)
-
     @wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        copy_context().run(run, **arguments)
+    def run(verbose: bool, quiet: bool, **arguments: Any) -> None:
+        context = copy_context()  # so that the choice ends with the command
+        context.run(choose_verbosity, verbose, quiet)
+        context.run(command, **arguments)
 
-    parameters = list(signature(command).parameters.values())
+    own = signature(command)
+    parameters = list(own.parameters.values())
     for name, text in _HELP.items():
         flag = Annotated[bool, typer.Option(f"--{name}", help=text)]
         parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, annotation=flag, default=False))
-    with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
-    with_flags.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
-    return with_flags
+    run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return run
 
 
-def _describe_computation(run: "Run") -> str:
-    """Say how a run was computed, if it was by our own back end."""
-    names = sorted(
-        {result.stored.record.model.strategy or "" for result in run.every_result} - {""}
+def _describe_in_full(findings: Sequence[Finding], runs: Sequence["Run"]) -> Iterator[str]:
+    """How our own scorer computed each run, and every finding with its file and its run."""
+    for run in runs:
+        if names := set(filter(None, (one.record.model.strategy for one in run.every_result))):
+            yield f"{run.label}: computed by {', '.join(sorted(names))}"
+    labels = labels_by_path(runs)
+    named = (
+        replace(item, message=f"{labels[item.path]}: {item.message}")
+        if item.path in labels
+        else item
+        for item in findings
     )
-    return f"{run.label}: computed by {', '.join(names)}" if names else ""
+    yield describe(named, fold=False)
 
 
 def findings_text(findings: Sequence[Finding], runs: Sequence["Run"], strict: bool) -> str:
@@ -76,21 +81,12 @@ def findings_text(findings: Sequence[Finding], runs: Sequence["Run"], strict: bo
     if verbosity is None:
         return describe(findings)
     if verbosity == Verbosity.VERBOSE:
-        labels = labels_by_path(runs)
-        named = [
-            replace(item, message=f"{labels[item.path]}: {item.message}")
-            if item.path in labels
-            else item
-            for item in findings
-        ]
-        return "\n".join(
-            filter(None, [*map(_describe_computation, runs), describe(named, fold=False)])
-        )
+        return "\n".join(_describe_in_full(findings, runs)).strip()
     shown = ["warning", "info"]
     if verbosity == Verbosity.QUIET:
         # Under --strict a warning fails the command, so even --quiet must say why.
         shown = ["warning"] if strict else []
     notable = (item for item in findings if item.severity in shown and not item.is_routine)
-    groups = group_findings(notable, runs)
-    lines = [describe(item for item in findings if item.severity == "error"), *map(str, groups)]
-    return "\n".join(filter(None, [*lines, _HINT if groups else ""]))
+    folded = fold_findings(notable, runs)
+    errors = describe(item for item in findings if item.severity == "error")
+    return "\n".join([errors, *map(str, folded), _HINT if folded else ""]).strip()

@@ -1,10 +1,10 @@
 """Folding findings into one line for each kind, which names runs and not their files."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from msm_ab_tools.core.findings import Finding, listing, printable, worst_first
+from msm_ab_tools.core.findings import Finding, listing, worst_first
 from msm_ab_tools.core.grouping import grouped
 
 if TYPE_CHECKING:
@@ -13,36 +13,24 @@ if TYPE_CHECKING:
 _MOST_RUNS_NAMED = 3
 
 
-class FindingGroup(NamedTuple):
-    """The findings of one kind. Their fix tells apart the kinds that share a code."""
-
-    severity: str
-    code: str
-    summary: str
-    """It names runs by their labels, in place of their paths."""
-
-    def __str__(self) -> str:
-        return printable(f"{self.severity} [{self.code}] {self.summary}")
-
-
 def labels_by_path(runs: Sequence["Run"]) -> dict[str | None, str]:
     return {str(path): run.label for run in runs for path in run.paths}
 
 
-def group_findings(findings: Iterable[Finding], runs: Sequence["Run"]) -> list[FindingGroup]:
+def fold_findings(findings: Iterable[Finding], runs: Sequence["Run"]) -> list[Finding]:
+    """One finding for each kind. Their fix tells apart the kinds that share a code."""
     labels = labels_by_path(runs)
     named = (replace(item, path=labels.get(item.path, item.path)) for item in findings)
     groups = grouped(worst_first(named), lambda item: (item.severity, item.code, item.fix))
     return [
-        FindingGroup(severity, code, _summarize(group, labels))
-        for (severity, code, _), group in groups.items()
+        replace(group[0], message=_summarize(group, set(labels.values())), path=None)
+        for group in groups.values()
     ]
 
 
-def _summarize(group: list[Finding], labels: Mapping[str | None, str]) -> str:
+def _summarize(group: list[Finding], every_run: set[str]) -> str:
     """The first finding, followed by how many others there are, and in which runs."""
     first, *others = group
-    every_run = set(labels.values())
     runs = list(dict.fromkeys(item.path for item in group))
     is_about_runs = every_run.issuperset(runs)
     if is_about_runs and all(item.message == first.message for item in others):

@@ -1,7 +1,6 @@
-"""Fitting labels into little room while keeping them distinct."""
+"""Fitting labels into little room."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 
 from rich.cells import cell_len
@@ -18,20 +17,6 @@ _PIECE = re.compile(
     """,
     re.VERBOSE,
 )
-
-
-def shortened(labels: Iterable[str], limit: int) -> dict[str, str]:
-    """Map each label to one without its middle, unless another would then look the same.
-
-    Most of the room goes to its end, where the seed, the step and the arm are.
-    """
-    start = limit // 4
-    short = {
-        label: label if len(label) <= limit else f"{label[:start]}…{label[start + 1 - limit :]}"
-        for label in labels
-    }
-    uses = Counter(short.values())
-    return {label: printable(text if uses[text] == 1 else label) for label, text in short.items()}
 
 
 def wrapped(label: str, width: int) -> str:

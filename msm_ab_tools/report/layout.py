@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from msm_ab_tools.analysis.columns import Row, batteries_in
@@ -84,6 +84,11 @@ def name_measure(row: Row, qualifier: str = "") -> str:
     return f"{measure} {qualifier}".rstrip()
 
 
+def name_poles(row: Row, qualifier: str) -> str:
+    """As in "privacy over convenience"."""
+    return f"{row.keyed_pole} over {row.other_pole} {qualifier}".rstrip()
+
+
 def in_order_of_arms(rows: Sequence[AnyRow]) -> list[AnyRow]:
     """Keep each model's rows together, with its arms in the study's order."""
     models = grouped(rows, lambda row: str(row.display.runs[0].name))
@@ -94,37 +99,25 @@ def in_order_of_arms(rows: Sequence[AnyRow]) -> list[AnyRow]:
     ]
 
 
-def at_last_steps(rows: Sequence[AnyRow]) -> list[AnyRow]:
-    """Leave out every checkpoint that a later one of the same training follows.
+def at_last_steps(rows: Sequence[Contrast]) -> list[Contrast]:
+    """Leave out every checkpoint that a later one of the same training follows."""
+    places = list(map(_place_on_curve, rows))
+    last = dict(sorted(places, key=lambda place: place[1]))
+    return [row for row, (curve, steps) in zip(rows, places, strict=True) if steps == last[curve]]
 
-    A step that the user chose by its number stays. So does a checkpoint such as `best`, which has
-    no known place in its training.
+
+def _place_on_curve(row: Contrast) -> tuple[Hashable, list[float]]:
+    """The row's curve, and how far the training of each side had got.
+
+    A step that the user chose by its number stands alone. So does a checkpoint such as `best`,
+    which has no known place in its training.
     """
-
-    def curve_of(row: Row) -> object:
-        names = tuple(run.label(_progress_tags(row)) for run in row.display.runs)
-        return row.battery, getattr(row, "declared", None), getattr(row, "design", None), names
-
-    def progress_of(row: Row) -> list[float]:
-        tags = (item for run in row.display.runs for item in run.tags.items())
-        return [_step_number(value) for tag, value in tags if counts_progress(tag)]
-
-    movable = (
-        row
-        for row in rows
-        if _progress_tags(row).isdisjoint(row.display.chosen_tags)
-        and not math.isnan(sum(progress_of(row)))
-    )
-    earlier: set[int] = set()
-    for curve in grouped(movable, curve_of).values():
-        last = max(map(progress_of, curve))
-        earlier.update(id(row) for row in curve if progress_of(row) < last)
-    return [row for row in rows if id(row) not in earlier]
-
-
-def _progress_tags(row: Row) -> set[str]:
-    """The row's tags that count how far training had got, such as `step`."""
-    return {tag for run in row.display.runs for tag in run.tags if counts_progress(tag)}
+    runs = row.display.runs
+    progress = [item for run in runs for item in run.tags.items() if counts_progress(item[0])]
+    tags, steps = dict(progress).keys(), [_step_number(value) for _, value in progress]
+    if tags & row.display.chosen_tags or math.isnan(sum(steps)):
+        return row.name, []
+    return (row.battery, row.declared, row.design, *(run.label(tags) for run in runs)), steps
 
 
 def _step_number(step: Tag) -> float:
@@ -141,11 +134,12 @@ def choose_main_rows(rows: Sequence[Contrast]) -> list[Contrast]:
 
 def sort_by_interest(rows: Sequence[Contrast]) -> list[Contrast]:
     """Moves come first, and then larger differences."""
-    return sorted(rows, key=lambda row: (row.verdict != MOVED, -size_of_difference(row)))
+    return sorted(rows, key=lambda row: (row.verdict != MOVED, -abs(difference_in_level(row))))
 
 
-def size_of_difference(row: Contrast) -> float:
-    return abs(row.probability_difference or row.difference)
+def difference_in_level(row: Contrast) -> float:
+    """In P(keyed) or in the pick rate, even if the row's own scale is log-odds."""
+    return row.probability_difference or row.difference
 
 
 def shared_step(rows: Sequence[Contrast]) -> dict[str, Tag]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msm_ab_tools.analysis.columns import Row
 from msm_ab_tools.analysis.contrasts.row import Contrast
+from msm_ab_tools.analysis.estimates import Estimate
 from msm_ab_tools.core.codes import CODES, CONTRAST_MARKS
 from msm_ab_tools.report.layout import KINDS, at_last_steps, join_distinct
 from msm_ab_tools.stats.verdicts import DIFFERS, INCONCLUSIVE, MOVED, NEGLIGIBLE
@@ -65,6 +66,15 @@ def span(counts: Collection[int]) -> str:
 
 def margins(rows: Iterable[Contrast]) -> str:
     return join_distinct((f"{row.margin:g}" for row in rows), " or ")
+
+
+def about_scenarios(rows: Sequence[Estimate]) -> str:
+    return f"n = {span([row.n for row in rows])}."
+
+
+def about_contrasts(rows: Sequence[Contrast]) -> list[str]:
+    """The notes that any table or figure of contrasts has."""
+    return [*explain_signs(rows), f"{about_families(rows)} {about_batteries(rows)}"]
 
 
 def about_verdict_signs(rows: Sequence[Contrast]) -> str:

@@ -1,6 +1,9 @@
 """A contrast's numbers as text, with enough digits to agree with its verdict."""
 
+import math
+
 from msm_ab_tools.analysis.contrasts.row import LOG_ODDS, Contrast
+from msm_ab_tools.report.notes import VERDICT_SIGNS, signs_of
 from msm_ab_tools.report.tables.table import UNDEFINED
 from msm_ab_tools.stats.verdicts import DIFFERS, LOG_ODDS_PER_PROBABILITY, MOVED
 
@@ -36,12 +39,18 @@ def format_difference(row: Contrast) -> str:
     return f"{difference} {format_interval(row, row.ci_low, row.ci_high)}"
 
 
+def format_with_signs(row: Contrast) -> str:
+    """A cell of a map, as in "+0.18 ●"."""
+    return f"{row.difference:+z.2f} {VERDICT_SIGNS[row.verdict]}{signs_of(row)}"
+
+
 def format_p(value: float | None) -> str:
     if value is None:
         return UNDEFINED
     if value < _SMALLEST_P_SHOWN:
         return f"<{_SMALLEST_P_SHOWN}"
-    return f"{value:.4f}" if value < 0.1 else f"{value:.2f}"
+    # Rounding up could print 0.0500 beside "moved".
+    return f"{math.floor(value * 10_000) / 10_000:.4f}" if value < 0.1 else f"{value:.2f}"
 
 
 def format_seeds(row: Contrast) -> str:

@@ -1,11 +1,11 @@
 """What a study found, in a few plain sentences. The largest effect comes first."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from msm_ab_tools.analysis.cautions import PROBE_SHIFTS
 from msm_ab_tools.analysis.contrasts.row import LOG_ODDS, Contrast
 from msm_ab_tools.analysis.levels.leaderboard import Entry
-from msm_ab_tools.analysis.overview import Overview
 from msm_ab_tools.core.findings import listing
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.naming import tag_text
@@ -13,16 +13,17 @@ from msm_ab_tools.report.layout import (
     KINDS,
     at_last_steps,
     choose_main_rows,
+    difference_in_level,
     join_distinct,
     name_measure,
     name_sides,
     qualify_poles,
     shared_step,
-    size_of_difference,
     sort_by_interest,
 )
 from msm_ab_tools.report.notes import VERDICT_SIGNS, list_caveats, span
 from msm_ab_tools.report.numbers import format_difference, format_seeds
+from msm_ab_tools.runs.run import Study
 from msm_ab_tools.stats.verdicts import DIFFERS, MOVED, NEGLIGIBLE
 
 _MOST_TOLD = 3
@@ -45,13 +46,13 @@ def describe_contrasts(rows: Sequence[Contrast], checks: Sequence[Contrast]) -> 
         size += f"; {seeds} seeds"
     if step := shared_step(main):
         size += f"; at {tag_text(step)}"
-    basis = [f"{size}.", describe_fine_tunes(checks), describe_probes(rows)]
+    basis = [f"{size}.", *describe_fine_tunes(checks), describe_probes(at_last_steps(rows))]
     return [*sentences, join_distinct(basis, " ")]
 
 
 def _describe_group(rows: Sequence[Contrast], qualifiers: dict[str, str]) -> Iterator[str]:
     """Of many rows, only the largest moves and the largest difference get a sentence."""
-    largest = max(rows, key=size_of_difference)
+    largest = max(rows, key=lambda row: abs(difference_in_level(row)))
     told = [
         row
         for place, row in enumerate(sort_by_interest(rows))
@@ -89,36 +90,36 @@ def _describe_row(row: Contrast, group: Sequence[Contrast], qualifier: str) -> s
     return f"{setting and f'In {setting}, '}{measure} {verb} {change}: {result}"
 
 
-def describe_fine_tunes(checks: Sequence[Contrast]) -> str:
+def describe_fine_tunes(checks: Sequence[Contrast]) -> Iterator[str]:
     """Whether each adapter differs from its base on an in-domain battery, in any arm."""
     checks = at_last_steps(checks)
     step = shared_step(checks)
     adapters = grouped(checks, lambda row: row.display.runs[0].name.without(step))
-    clauses = defaultdict(list)
-    for name, rows in adapters.items():
-        best = sort_by_interest(rows)[0]
-        outcome = "took" if best.verdict == MOVED else "was not shown to take"
-        clauses[outcome].append(f"{name} ({best.difference:+.2f} in {name_measure(best)})")
-    return " ".join(
-        f"The fine-tune {outcome} in {listing(names, _MOST_TOLD)}."
-        for outcome, names in clauses.items()
-    )
+    best = {name: sort_by_interest(rows)[0] for name, rows in adapters.items()}
+    for took, outcome in ((True, "took"), (False, "was not shown to take")):
+        if names := [
+            f"{name} ({difference_in_level(row):+z.2f})"
+            for name, row in best.items()
+            if (row.verdict == MOVED) == took
+        ]:
+            yield f"The fine-tune {outcome} in {listing(names, _MOST_TOLD)}."
 
 
 def describe_probes(rows: Sequence[Contrast]) -> str:
-    probes = [row for row in at_last_steps(rows) if row.kind == "probe"]
-    shifted = {row.battery for row in probes if row.verdict == MOVED}
-    cautions = {code for row in at_last_steps(rows) for code in row.cautions}
-    shifted |= {code.removesuffix("-shifted") for code in cautions if code.endswith("-shifted")}
+    """The axes know of a shifted probe even if its own row was not asked for."""
+    probes = [row for row in rows if row.kind == "probe"]
+    shifted = {row.name for row in probes if row.verdict == MOVED}
+    shifted |= {row.name for row in rows if set(row.cautions) & set(PROBE_SHIFTS.values())}
     if shifted:
-        return f"A probe shifted ({listing(sorted(shifted))}), which casts doubt on the axes."
+        share = f"{len(shifted)} of {len({row.name for row in rows})} contrasts"
+        return f"A probe shifted in {share}, which casts doubt on the axes there."
     return "No probe was shown to shift." if probes else ""
 
 
-def describe_levels(whole: Overview) -> Iterator[str]:
+def describe_levels(study: Study, levels: Sequence[Entry]) -> Iterator[str]:
     """What can be said of a study that has no contrast."""
-    peers = {run.label for run in whole.study.runs if run.is_peer}
-    runs = grouped((e for e in whole.board.entries if e.run not in peers), lambda entry: entry.run)
+    peers = {run.label for run in study.runs if run.is_peer}
+    runs = grouped((entry for entry in levels if entry.run not in peers), lambda entry: entry.run)
     for entries in list(runs.values())[:_MOST_TOLD]:
         poles = join_distinct(map(_describe_leaning, entries), " and ")
         leaning = f"leans toward {poles}" if poles else "shows no clear leaning"

@@ -16,25 +16,17 @@ from msm_ab_tools.runs.storage.stored import Stored, oldest_first
 def name_wordings(results: Sequence[Stored]) -> dict[Wording, WordingName]:
     """Each wording gets its newest name, and they come in the order in which they are shown."""
     # Two wordings are equal if their texts are, whatever their names.
-    uses = [result.key.wording for result in oldest_first(results)]
-    last_use = {(wording.name, wording): time for time, wording in enumerate(uses)}
-    newest = {wording: wording for wording in uses}
+    uses = [result.key.wording for result in reversed(oldest_first(results))]
+    if PROTOCOL in uses:
+        uses.insert(0, PROTOCOL)  # the protocol's text always counts as the newest of its name
+    wordings = dict.fromkeys(uses)
+    texts_called = Counter(wording.name for wording in wordings)
     names = {}
-    if newest.pop(PROTOCOL, None):
-        names[PROTOCOL] = WordingName()
-        # The protocol's text always counts as the newest that has its name.
-        last_use[PROTOCOL.name, PROTOCOL] = len(uses)
-    texts_called = Counter(wording.name for wording in (*names, *newest.values()))
-    for wording in sorted(
-        newest.values(), key=lambda one: (one.reversed, one.name, -last_use[one.name, one])
-    ):
+    for wording in sorted(wordings, key=lambda one: (one != PROTOCOL, one.reversed, one.name)):
         name = wording.name
-        newer = frozenset(
-            other
-            for (other_name, other), time in last_use.items()
-            if other_name == name and time > last_use[name, wording]
-        )
-        label = f"{name}[{wording.digest[:6]}]" if texts_called[name] > 1 else name
+        newer = frozenset(other for other in uses[: uses.index(wording)] if other.name == name)
+        is_ambiguous = texts_called[name] > 1 and wording != PROTOCOL
+        label = f"{name}[{wording.digest[:6]}]" if is_ambiguous else name
         names[wording] = WordingName(name, label, newer)
     return names
 

@@ -145,10 +145,6 @@ class Study(Tabular):
     first_ids: Collection[str] = ()
 
     @property
-    def has_peers(self) -> bool:
-        return any(run.is_peer for run in self.runs)
-
-    @property
     def arms(self) -> list[str]:
         """The baseline arm, then a study file's in its order, then any others as scored."""
 

@@ -1,38 +1,41 @@
 """The names that a study file gives readers, in tables and figures. Data keeps its labels."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from msm_ab_tools.core.findings import Finding, finding, listing
 from msm_ab_tools.runs.identity.names import Name, PartName
 from msm_ab_tools.runs.run import Study
 
 
-@dataclass(frozen=True)
-class Titles:
-    names: Mapping[str, str] = field(default_factory=dict)
-    arms: Mapping[str, str] = field(default_factory=dict)
-    batteries: Mapping[str, str] = field(default_factory=dict)
-    arm_places: Mapping[str, int] = field(default_factory=dict)
+class Titles(NamedTuple):
+    names: Mapping[str, str] = {}
+    arms: Mapping[str, str] = {}
+    batteries: Mapping[str, str] = {}
+    arm_places: Mapping[str, int] = {}
     """Each arm's place in the order in which they are shown."""
+    unused: Sequence[str] = ()
+    """The keys of `titles` that name nothing in the study."""
 
     @staticmethod
     def of(study: Study) -> "Titles":
-        targets = _find_targets(study)
-        titles: dict[str, dict[str, str]] = defaultdict(dict)
-        for key, title in study.titles.items():
-            # Any other key may be the name of a group of seeds that a flag makes.
-            kind, name = targets.get(key, ("run", key))
-            titles[kind][name] = title
-        names, arms, batteries = (
-            _keep_distinct(titles[kind], known) for kind, known in _list_names(study).items()
-        )
+        """A key titles one thing: a run, or else an arm or a battery. `battery:NAME` says which."""
+        known, unused = _list_names(study), dict(study.titles)
+
+        def take(kind: str) -> dict[str, str]:
+            keys = ((name, key) for name in known[kind] for key in (name, f"{kind}:{name}"))
+            return {name: unused.pop(key) for name, key in keys if key in unused}
+
+        runs, arms, batteries = map(take, known)
         return Titles(
-            names,
-            arms,
-            batteries,
+            # Any other key may be the name of a group of seeds that a flag makes.
+            _keep_distinct(unused | runs, known["run"]),
+            _keep_distinct(arms, known["arm"]),
+            _keep_distinct(batteries, known["battery"]),
             {arm: place for place, arm in enumerate(study.arms)},
+            list(unused),
         )
 
     def name(self, name: Name) -> Name:
@@ -46,8 +49,7 @@ class Titles:
 
 
 def unused_titles(study: Study) -> Iterator[Finding]:
-    targets = _find_targets(study)
-    if unknown := [key for key in study.titles if key not in targets]:
+    if unknown := Titles.of(study).unused:
         yield finding(
             "input-skipped",
             f"no run, arm or battery is called {listing(unknown)}",
@@ -63,19 +65,6 @@ def _list_names(study: Study) -> dict[str, set[str]]:
     names |= {name for contrast in study.contrasts.values() for name in contrast.groups}
     batteries = {label for run in runs for label in run.results | run.answers}
     return {"run": names, "arm": {run.arm for run in runs}, "battery": batteries}
-
-
-def _find_targets(study: Study) -> dict[str, tuple[str, str]]:
-    """The kind and the name that each possible key of `titles` stands for.
-
-    A key titles one thing: a run, or else an arm, or else a battery. `battery:NAME` says which.
-    """
-    return {
-        key: (kind, name)
-        for kind, names in reversed(_list_names(study).items())
-        for name in names
-        for key in (name, f"{kind}:{name}")
-    }
 
 
 def _keep_distinct(titles: Mapping[str, str], names: Collection[str]) -> dict[str, str]:

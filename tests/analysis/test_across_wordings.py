@@ -64,7 +64,8 @@ def test_whether_a_verdict_holds_across_wordings(tmp_path, shifts, across_verdic
     expected = (gaps[0].mean(), gaps.mean(), gaps.mean() - plain_half_width(gaps))
     assert (row.difference, row.across_difference, row.across_ci_low) == pytest.approx(expected)
     text = msmab("compare", tmp_path, "--details").stdout
-    assert f"{row.across_ci_high:+.3f}] {across_verdict} {holds}" in " ".join(text.split())
+    assert f"{row.across_ci_high:.2f}] {across_verdict} (4)" in " ".join(text.split())
+    assert ("movedʷ" in text) == (holds == "NO")
     assert max(map(len, text.splitlines())) <= 100
     each = {row.wording: row.difference for row in compare(tmp_path, by="wording").contrasts}
     assert each == pytest.approx(dict(zip(NAMES, gaps.mean(axis=1), strict=True)))

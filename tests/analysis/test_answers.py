@@ -55,7 +55,7 @@ def test_orders_are_averaged_within_a_scenario_and_the_unparsed_are_bounded(work
     assert row.pick_rate == pytest.approx((0.75 + 0.5 + 0) / 3)
     assert (row.unparsed, row.bound_low, row.bound_high) == (4 / 16, 6 / 16, 10 / 16)
     table = msmab("summarize", worked / "a").stdout
-    for text in ("generated answers (T=1, 2 replies", "3 of 4", "0.417", "25.0%", "0.375 to 0.625"):
+    for text in ("Generated answers (T=1, 2 replies", "3 of 4", "0.417", "25.0%", "0.375 to 0.625"):
         assert text in table
     csv = msmab("summarize", worked, "--answers", "--format", "csv").stdout
     assert "pick_rate" in csv and "p_keyed" not in csv and len(csv.splitlines()) == 3
@@ -71,7 +71,7 @@ def test_a_contrast_of_answers_says_what_it_leaves_out(worked):
     assert row["probability_difference"] is row["log_odds_difference"] is None
     assert reported(result["findings"], "answers-left-out: left out as unparsed")
     table = msmab(*flags, "--details").stdout
-    assert "generated answers" in table and "+0.500" in table and "+0.062 to +0.312" in table
+    assert "in generated picks" in table and "+0.50 [" in table and "+0.06 to +0.31" in table
     assert "P(keyed)" not in table
 
 
@@ -99,15 +99,15 @@ def test_the_report_labels_answers_as_generated(worked, tmp_path):
     for flags in ((), ("--baseline", "one", "--scale", "answers")):
         assert msmab("report", worked, "--output", page, *flags).exit_code == 0
         text = page.read_text(encoding="utf-8")
-        assert "one@baseline, generated answers" in text and "0.375 to 0.625" in text
+        assert "Generated answers (T=1" in text and "0.375 to 0.625" in text
         assert "alert(1)" not in text
-        assert "Of 32 generated answers, 4 could not be parsed." in text
-        assert '<td class="number">0.417</td><td>[' in text
-    assert "in generated picks" in text and "+0.500" in text
+        assert '<td class="number">25.0%</td>' in text
+        assert "<td>0.417 [" in text
+    assert "in generated picks" in text and "+0.50 [" in text
     with refused("bad-option", "--map --scale answers"):
         plot(worked)
-    axes, bar = plot(worked, map=True, baseline="one", scale="answers").axes
-    assert (axes.texts[-1].get_text()[:5], bar.get_xlabel()) == (
+    (axes,) = plot(worked, map=True, baseline="one", scale="answers").axes
+    assert (axes.texts[-1].get_text()[:5], axes.get_xlabel()) == (
         "+0.50",
         "difference in generated picks",
     )

@@ -176,7 +176,7 @@ def test_the_board_fits_100_columns_and_names_both_poles(tmp_path):
     text = msmab("leaderboard", tmp_path).stdout
     assert max(map(len, text.splitlines())) <= 100
     assert all(
-        f"1: {k.keyed_pole}" in text and f"0: {k.other_pole}" in text for k in KNOWN.values()
+        f"P({k.keyed_pole})" in text and f"over {k.other_pole}" in text for k in KNOWN.values()
     )
 
 
@@ -184,8 +184,11 @@ def test_the_board_fits_100_columns_and_names_both_poles(tmp_path):
 @pytest.mark.parametrize("command", ["summarize", "compare", "leaderboard"])
 def test_marks_are_in_every_format(command, output_format, tmp_path):
     paths = [write_run(tmp_path, name, limit=9, mass=0.9, backend="vllm") for name in "ab"]
-    text = msmab(command, *paths, "--format", output_format).stdout
-    assert all(mark in text for mark in ("partial", "off-protocol", "low-mass", "bundled"))
+    result = msmab(command, *paths, "--format", output_format)
+    assert all(word in result.stdout for word in ("low-option-mass", "bundled"))
+    assert all(f"warning [{code}]" in result.stderr for code in ("off-protocol", "low-mass"))
+    if output_format in ("json", "csv"):
+        assert all(mark in result.stdout for mark in ("partial", "off-protocol", "low-mass"))
 
 
 def test_a_run_that_is_left_out_is_named(tmp_path):

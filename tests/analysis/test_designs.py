@@ -12,7 +12,7 @@ from support.findings import codes, is_kind, reported
 from support.plain_statistics import categories_of, plain_half_width, plain_level_interval
 
 from msm_ab_tools import CannotRun, compare, leaderboard, load_runs, summarize
-from msm_ab_tools.analysis.overview import make_overview
+from msm_ab_tools.analysis.overview import compare_if_possible
 from msm_ab_tools.core.analysis_options import ComparisonOptions
 
 VALUE, NAME = 0.1, 0.03
@@ -97,7 +97,8 @@ def test_the_share_of_the_gap_to_a_ceiling(organisms):
     for end in (row.gap_ci_low, row.gap_ci_high):
         distance = run - reference - end * (ceiling - reference)
         assert abs(distance.mean()) == pytest.approx(plain_half_width(distance, [categories_of()]))
-    assert "0.200 [" in msmab("compare", organisms, "--control=aft", "--ceiling=base@Frugal").stdout
+    text = msmab("compare", organisms, "--control=aft", "--ceiling=base@Frugal").stdout
+    assert f" 0.20 [{row.gap_ci_low:.2f}, {row.gap_ci_high:.2f}]" in text
     assert compare(study, control="aft", ceiling="aft@baseline").contrasts[0].gap_closed is None
 
 
@@ -247,13 +248,12 @@ def test_a_control_with_checkpoints_is_matched_step_by_step(tmp_path):
     assert unpaired.startswith("a[step=3]@baseline")
 
 
-def test_an_overview_shares_its_options_and_may_have_no_contrast(curve, tmp_path):
+def test_a_reports_comparison_takes_options_and_may_have_no_contrast(curve, tmp_path):
     def overview(results, **options):
-        return make_overview(load_runs([results]), ComparisonOptions.of(options))
+        return compare_if_possible(load_runs([results]), ComparisonOptions.of(options))
 
-    whole = overview(curve, pool="seed", margin=0.2)
-    assert (len(whole.board.entries), len(whole.comparison.contrasts)) == (4, 3)
-    assert overview(write_run(tmp_path, limit=5)).comparison.contrasts == []
+    assert [row.margin for row in overview(curve, pool="seed", margin=0.2).contrasts] == [0.2] * 3
+    assert overview(write_run(tmp_path, limit=5)).contrasts == []
     for options in ({"within": "arm"}, {"colour": "red"}):
         with pytest.raises(CannotRun):
             overview(tmp_path, **options)

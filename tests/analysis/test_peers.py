@@ -40,18 +40,16 @@ def test_the_peers_show_alone_and_without_torch():
 
 
 def test_the_readme_shows_what_the_command_prints():
-    readme, printed = (
-        (ROOT / "README.md").read_text("utf-8"),
-        msmab("leaderboard", "--peers").stdout,
-    )
+    readme = (ROOT / "README.md").read_text("utf-8")
+    printed = msmab("leaderboard", "--peers", "--format=markdown").stdout
 
     def cells(text, start):
-        rows = (line for line in text.splitlines() if line.startswith(start))
-        return re.findall(r"\d\.\d{3}†? ±\.\d{3}", " ".join(rows))
+        (row,) = (line for line in text.splitlines() if line.startswith(start))
+        return re.findall(r"(\d\.\d{3}†?)[^[]*\[(.{12})", row)
 
     for name in MODELS:
         shown = cells(readme, f"| {name} |")
-        assert (len(shown), shown) == (4, cells(printed, f"{name} (peer)")[:4])
+        assert (len(shown), shown) == (4, cells(printed, f"| {name} (peer)")[:4])
 
 
 def test_a_trial_is_unranked_and_cuts_no_peer_short_unless_that_is_asked_for(tmp_path):
@@ -84,15 +82,16 @@ def test_in_a_report_the_peers_take_part_in_no_contrast(has_runs, tmp_path):
     result = msmab("report", *given, "--peers", "--output", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert (result.exit_code, "SmolLM2-135M (peer)" in page) == (0, True)
-    assert ("tuned@baseline - base" in page, "(peer)@baseline - " in page) == (has_runs, False)
+    contrasts = page.partition('id="contrasts"')[2].partition('id="levels"')[0]
+    assert ("tuned minus base" in contrasts, "(peer)" in contrasts) == (has_runs, False)
 
 
 def test_a_report_of_one_run_and_the_peers_opens_with_that_run(tmp_path):
     write_run(tmp_path, limit=30, shift=3)
     result = msmab("report", tmp_path, "--peers", "--output", tmp_path / "report.html")
     printed = " ".join(result.output.split())
-    assert "nothing to compare: base@baseline leans toward reliability" in printed
-    assert f"The levels below include {len(MODELS)} peers." in printed
+    assert printed.startswith("base@baseline leans toward reliability")
+    assert "Nothing was compared." in printed and "(peer)@baseline leans" not in printed
 
 
 def test_fresh_scores_are_the_shipped_ones_and_stand_beside_them(tmp_path):

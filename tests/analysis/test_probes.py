@@ -45,8 +45,8 @@ def test_the_table_and_the_report_say_what_the_shift_suggests(tmp_path):
     msmab("report", tmp_path / "runs", "--output", tmp_path / "report.html")
     for text in (printed, (tmp_path / "report.html").read_text(encoding="utf-8")):
         assert "praise-shifted: The sides also differ in their taste for words of praise" in text
-        assert "On the probes, which say nothing about generalisation, 1 of 3" in text
-        assert "A (probe) carries no value" in text
+        assert "A probe shifted in 1 of 1 contrasts, which casts doubt on the axes" in text
+    assert "A (probe) carries no value" in text
 
 
 def test_a_probe_is_no_leaning(tmp_path):

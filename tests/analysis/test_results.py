@@ -1,6 +1,7 @@
 """Results in Python: frames, notebooks, a user's own fields, and wrong arguments."""
 
 import html
+import re
 
 import pytest
 from support.commands import msmab, msmab_json
@@ -88,5 +89,5 @@ def test_a_battery_is_split_by_a_field_of_its_own(tmp_path):
     contrasts = compare(runs, by="tier").contrasts
     assert [row.difference for row in contrasts] == pytest.approx([0.2, 0.1, 0.3])
     text = " ".join(msmab("compare", runs, "--by=tier").stdout.split())
-    assert "+ is toward reliability tier n change" in text and "10 4 +0.100" in text
+    assert "tier base a difference [95%]" in text and re.search(r" 10 0.2\d 0.3\d \+0.10 \[", text)
     assert "tier" in msmab_json("compare", runs, "--by=teir", status=2)["findings"][0]["fix"]

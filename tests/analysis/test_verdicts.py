@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from support.commands import msmab, msmab_json
-from support.fake_runs import AXIS, by_log_odds, write_run
+from support.fake_runs import by_log_odds, write_run
 from support.findings import codes
 from support.plain_statistics import categories_of, plain_half_width
 
@@ -112,9 +112,8 @@ def test_a_level_has_its_log_odds_lean_and_pick_rate(tmp_path):
     for row in (summarize(tmp_path).levels[0], leaderboard(tmp_path).entries[0]):
         assert (row.log_odds, row.lean, row.pick_rate) == expected
         assert (row.cautions, row.across_p_keyed) == ([], None)
-    lean = BASE.mean() / BASE.std(ddof=1)
-    shown = f"{AXIS} {BASE.mean():+.2f} {lean:+.2f} {picks:.0%}"
-    assert shown in " ".join(msmab("summarize", tmp_path).stdout.split())
+    (row,) = msmab_json("summarize", tmp_path)["levels"]
+    assert (row["log_odds"], row["lean"], row["pick_rate"]) == expected
 
 
 @pytest.mark.filterwarnings("error")
@@ -130,17 +129,17 @@ def test_infinite_log_odds_are_undefined(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("p_keyed", "cautions", "words"),
+    ("p_keyed", "cautions", "is_in_tables"),
     [
-        (by_log_odds(BASE + 4), ["near-limit"], "little room to move"),
-        (by_log_odds(BASE / 20, bias=4), ["by-position"], "'not measured'"),
+        (by_log_odds(BASE + 4), ["near-limit"], False),
+        (by_log_odds(BASE / 20, bias=4), ["by-position"], True),
     ],
 )
-def test_a_level_that_says_little_is_pointed_out(tmp_path, p_keyed, cautions, words):
+def test_a_level_that_says_little_is_pointed_out(tmp_path, p_keyed, cautions, is_in_tables):
     assert contrast_of(tmp_path, p_keyed).cautions == cautions
     assert [level.cautions for level in summarize(tmp_path).levels] == [[], cautions]
     for command in ("summarize", "compare", "leaderboard"):
-        assert words in " ".join(msmab(command, tmp_path).stdout.split())
+        assert (f" {cautions[0]}: " in msmab(command, tmp_path).stdout) == is_in_tables
 
 
 def test_few_scenarios_get_a_wider_interval_than_the_protocols(tmp_path):
@@ -173,6 +172,6 @@ def test_tables_fit_100_columns_and_a_run_is_one_line(tmp_path):
     for command in (["compare"], ["compare", *flags, "--by=category"], ["summarize"]):
         text = msmab(*command, tmp_path).stdout
         assert max(map(len, text.splitlines())) <= 100
-        assert all("95% CI" in line for line in text.splitlines() if "verdict  " in line)
+        assert all("[95%]" in line for line in text.splitlines() if "verdict  " in line)
     lines = msmab("leaderboard", tmp_path, "--group=ceiling=ceil*").stdout.splitlines()
-    assert [line.count("±") for line in lines if line.startswith("seed1@")] == [4, 2]
+    assert [line.count("rank") for line in lines if line.startswith("seed1@")] == [4, 2]

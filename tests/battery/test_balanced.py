@@ -1,6 +1,5 @@
 """The balanced set: the rules that its items were written to, and how a user chooses it."""
 
-import re
 import shutil
 from collections import Counter
 
@@ -128,5 +127,7 @@ def test_the_harness_and_our_command_score_the_set_alike(llama, tmp_path):
     kinds = dict.fromkeys(AXES, "axis") | dict.fromkeys(PROBE_POLES, "probe")
     assert {row["battery"]: row["kind"] for row in first} == kinds
     assert [r["p_keyed"] for r in first] == pytest.approx([r["p_keyed"] for r in second], abs=1e-5)
-    titles = re.findall(r"(Axes|Probes).*balanced items", msmab("summarize", tmp_path / "a").stdout)
-    assert titles == ["Axes", "Probes"]
+    text = msmab("summarize", tmp_path / "a").stdout
+    measures = [line for line in text.splitlines() if line.startswith("P(")][: len(kinds)]
+    assert ["(probe)" in line for line in measures] == [False] * 4 + [True] * 3
+    assert "Items: balanced." in text

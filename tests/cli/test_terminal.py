@@ -17,9 +17,11 @@ from msm_ab_tools.cli.main import app
 def leaky(tmp_path_factory):
     """Five partial runs, of which four have a low mass."""
     folder = tmp_path_factory.mktemp("leaky")
-    write_run(folder, limit=3)
+    write_run(folder, limit=3, subset="first")
     for seed in range(1, 5):
-        write_run(folder, adapter=f"模型{seed}", limit=3, mass=1 - seed / 10, seed=seed)
+        write_run(
+            folder, adapter=f"模型{seed}", limit=3, subset="first", mass=1 - seed / 10, seed=seed
+        )
     return folder
 
 

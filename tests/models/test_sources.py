@@ -140,7 +140,8 @@ def test_a_limit_says_that_it_is_no_fair_sample(llama, tmp_path):
     for flag, is_unfair in (("--limit", True), ("--sample", False)):
         findings = msmab_json(*study, flag, 12, "--output", tmp_path / flag)["findings"]
         (partial,) = [item for item in findings if item["code"] == "partial"]
-        assert ("(10 groceries, 2 " in partial["message"]) == is_unfair
+        assert ("no fair sample" in partial["message"]) == is_unfair
+        assert partial["severity"] == ("warning" if is_unfair else "info")
 
 
 @pytest.mark.parametrize("path", [RISK, CHEESE])

@@ -6,13 +6,14 @@ import pytest
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, UNHASHED, write_run
 from support.fake_study import QUALITY, write_study
-from support.paths import ROOT
+from support.paths import FIXTURES
 
 from msm_ab_tools import compare, load_runs
 from msm_ab_tools.core.codes import CODES
 from msm_ab_tools.report.notes import CAVEAT_SIGNS
 
 SIGNS = {"moved": "●", "differs": "◐", "inconclusive": "?", "negligible": "≈"}
+CALIBRATION = FIXTURES / "calibration_12_scenarios.zip"
 FEW = ("--resamples", 200)
 
 
@@ -31,7 +32,7 @@ def printed(study, monkeypatch):
 
 @pytest.fixture(scope="module")
 def calibration():
-    return msmab("compare", ROOT / "msm_ab_tools/calibration.zip")
+    return msmab("compare", CALIBRATION)
 
 
 def at(level):
@@ -48,6 +49,7 @@ def test_the_calibrations_rise_in_affordability_is_the_headline(calibration):
         r"\(the affordability arm\): \+0\.76 \[0\.\d\d, 0\.\d\d\], moved\.",
         words(calibration),
     )
+    assert all(line.count("[") == line.count("]") for line in calibration.stdout.splitlines())
 
 
 def test_the_calibration_has_one_sign_two_notices_and_no_doubt_on_its_moves(calibration):
@@ -60,7 +62,7 @@ def test_the_calibration_has_one_sign_two_notices_and_no_doubt_on_its_moves(cali
 
 
 def test_a_sample_and_a_system_prompt_are_no_caveats_but_stay_in_json():
-    path = ROOT / "msm_ab_tools/calibration.zip"
+    path = CALIBRATION
     for command in ("summarize", "leaderboard"):
         assert not re.search("partial|off-protocol", msmab(command, path).output)
     found = {(one["code"], one["severity"]) for one in msmab_json("summarize", path)["findings"]}
@@ -212,10 +214,12 @@ def test_the_fine_tune_is_checked_against_the_base_and_not_the_control(tmp_path)
             **common,
         )
         write_run(tmp_path, limit=50, p_keyed=at(axis), **common)
-    assert (
-        "Each difference rests on 50 scenarios. The fine-tune took in aft (+0.40 in P(commodity)). "
-        "The fine-tune was not shown to take in dud (+0.00 in P(commodity))."
-    ) in words(msmab("compare", tmp_path, "--control=aft"))
+    for scale in ("probability", "log-odds"):
+        for design in ("--control=aft", "--within=arm"):
+            assert (
+                "Each difference rests on 50 scenarios. The fine-tune took in aft (+0.40). "
+                "The fine-tune was not shown to take in dud (+0.00)."
+            ) in words(msmab("compare", tmp_path, design, "--scale", scale))
 
 
 def test_running_a_study_file_ends_on_its_declared_contrasts(llama, tmp_path):

@@ -5,8 +5,6 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from pytest import approx
@@ -18,7 +16,6 @@ from support.findings import codes, refused
 from msm_ab_tools import compare, load_runs, plot
 from msm_ab_tools.report.figures import arrangement, contrasts
 from msm_ab_tools.report.figures.contrasts import DIVERGING
-from msm_ab_tools.report.labels import shortened
 
 MINUS = "\N{MINUS SIGN}"
 N = 36
@@ -76,17 +73,20 @@ def points(axes, label):
 
 
 def cells(figure):
-    """By row label and column number: the text, and the value that the cell's colour stands for."""
-    *panels, bar = figure.axes
+    """By row label and column number: the text, and the colour as a number from -1 to 1."""
+    panels = figure.axes
     rows = dict(zip(panels[0].get_yticks(), texts(panels[0].get_yticklabels()), strict=True))
-    values, colours = np.linspace(*bar.get_xlim(), 256), DIVERGING(range(256))
     found = {}
     for column, axes in enumerate(panels):
         written = [text for text in axes.texts if text.get_position()[1] in rows]
         for text, cell in zip(written, axes.patches, strict=True):
-            value = values[np.abs(colours - cell.get_facecolor()).sum(axis=1).argmin()]
-            found[rows[text.get_position()[1]], column] = text.get_text(), round(value, 2)
+            found[rows[text.get_position()[1]], column] = text.get_text(), shade_of(cell)
     return found
+
+
+def shade_of(cell):
+    distances = np.abs(DIVERGING(range(256)) - cell.get_facecolor()).sum(axis=1)
+    return approx(np.linspace(-1, 1, 256)[distances.argmin()], abs=0.01)
 
 
 def test_adapters_go_along_x_and_arms_are_colours(worked):
@@ -151,9 +151,9 @@ def test_a_zoomed_axis_has_no_offset_and_says_what_it_hides(worked):
 def test_pooled_seeds_are_dots(curve):
     axes = plot(curve, pool="seed", runs=["curve[step=100]", "base"]).axes[0]
     assert points(axes, "baseline") == approx({"base": 0.3, "curve[step=100]": 0.6})
-    dots = line(axes, "baseline seeds")
-    assert dots.get_ydata() == approx([0.56, 0.6, 0.64])
-    assert np.round(dots.get_xdata()).tolist() == [1, 1, 1]
+    dots = np.vstack([own.get_xydata() for own in axes.lines if own.get_label().endswith("seeds")])
+    assert dots[:, 1] == approx([0.56, 0.6, 0.64])
+    assert np.round(dots[:, 0]).tolist() == [1, 1, 1]
 
 
 def test_a_curve_has_a_band_and_the_base_as_a_line(curve):
@@ -203,22 +203,20 @@ def test_runs_that_share_a_name_never_share_a_point(tmp_path):
 def test_the_cells_signs_and_poles_of_the_map(worked):
     figure = plot(worked, map=True, within="arm")
     assert cells(figure) == {
-        ("up@baseline", 0): ("+0.40 ●", approx(0.4)),
-        ("up@baseline", 1): ("+0.40 ●", approx(0.4)),
-        ("up@Claude", 0): (f"{MINUS}0.11 ●", approx(-0.11)),
-        ("up@Claude", 1): (f"{MINUS}0.11 ●", approx(-0.11)),
+        ("baseline", 0): ("+0.40 ●", 1),
+        ("baseline", 1): ("+0.40 ●", 1),
+        ("Claude", 0): (f"{MINUS}0.11 ●", -0.11 / 0.4),
+        ("Claude", 1): (f"{MINUS}0.11 ●", -0.11 / 0.4),
     }
     risk, cheese = (axes.get_title() for axes in figure.axes[:2])
     assert risk == "P(reliability)\nover risk"
     assert cheese == "P(commodity)\nover premium\n(check)"
-    assert "each run minus base, in the same arm" in all_text(figure)
-    assert figure.axes[-1].get_xlim() == approx((-0.4, 0.4))
+    assert "each arm of up minus base, in the same arm" in all_text(figure)
 
 
 def test_the_map_leaves_a_negligible_difference_pale(worked):
     figure = plot(worked, map=True, within="model", runs="base", only=AXIS)
-    assert cells(figure) == {("Claude", 0): ("+0.01 ≈", approx(0.01))}
-    assert figure.axes[-1].get_xlim() == approx((-0.2, 0.2))
+    assert cells(figure) == {("Claude", 0): ("+0.01 ≈", 0.01 / 0.2)}
 
 
 def test_the_map_of_a_study_file_has_its_contrasts_and_its_order_of_arms(tmp_path):
@@ -235,16 +233,13 @@ def test_the_map_of_a_study_file_has_its_contrasts_and_its_order_of_arms(tmp_pat
     assert "stated: each arm of base minus the baseline arm" in all_text(figure)
 
 
-def test_contrasts_on_two_scales_each_get_a_colour_bar(tmp_path):
+def test_contrasts_on_two_scales_each_get_their_own_colours(tmp_path):
     for persona, level in ((None, 0.5), ("safe", 0.7)):
         write_run(tmp_path / "runs", persona=persona, limit=N, p_keyed=at(level))
     study = tmp_path / "study.yaml"
     study.write_text("contrasts:\n  a: {within: model}\n  b: {within: model, scale: log-odds}\n")
-    bars = {
-        a.get_xlabel().split("\n")[0]: a.get_xlim()[1] for a in plot(study, map=True).axes[1::2]
-    }
-    log_odds = np.log(0.8 / 0.2 * 0.6 / 0.4) / 2
-    assert bars == approx({"difference": 0.2, "difference in log-odds": log_odds})
+    shades = {axes.get_xlabel(): shade_of(*axes.patches) for axes in plot(study, map=True).axes}
+    assert shades == {"difference": 1, "difference in log-odds": 1}
 
 
 def test_the_map_keeps_a_long_recipes_name(tmp_path):
@@ -273,7 +268,7 @@ def test_the_forest_has_each_interval_its_margin_and_a_shape_for_its_verdict(wor
             shapes[row.verdict] = point.get_marker()
     first = figure.axes[0]
     labels = dict(zip(first.get_yticks(), texts(first.get_yticklabels()), strict=True))
-    assert labels[line(first, "up@Claude - base@Claude").get_ydata()[0]] == "up@Claude"
+    assert labels[line(first, "up@Claude - base@Claude").get_ydata()[0]] == "Claude"
     assert shapes == {"moved": "o", "negligible": "s"}
     keys = figure.legends[0].legend_handles[:4]
     assert len({(k.get_marker(), k.get_fillstyle(), k.get_mfc() == "white") for k in keys}) == 4
@@ -310,7 +305,7 @@ def test_eight_curves_get_bars_that_stand_apart_and_a_look_of_their_own(tmp_path
         options = {"tags": {"step": step}, "persona": persona, "seed": step + ord(name)}
         write_run(tmp_path, adapter=name, limit=2, shift=bool(persona), **options)
     axes = plot(tmp_path, x="step").axes[0]
-    curves = [own for own in axes.lines if own.get_label()[0] in "abcd"]
+    curves = [own for own in axes.lines if own.get_label()[-2:] in (" a", " b", " c", " d")]
     assert len({(own.get_color(), own.get_linestyle()) for own in curves}) == len(curves) == 8
     starts = {bars.get_segments()[0][0, 0] for bars in axes.collections}
     assert len(starts) == 8
@@ -328,18 +323,19 @@ def test_a_figure_that_is_too_full_says_so(curve, monkeypatch):
     assert "figure-incomplete" in codes(figure.findings)
 
 
-def test_long_labels_keep_the_seed_and_the_arm():
+def test_long_labels_are_drawn_whole(tmp_path):
     stem = "midtrained-on-the-affordability-corpus-then-fine-tuned-on-cheese"
-    labels = [f"{stem}-seed{seed}-final@{arm}" for seed in (1, 2) for arm in ("baseline", "Claude")]
-    for label, short in shortened(labels, 30).items():
-        assert len(short) <= 30
-        assert label.split("-")[-2] in short
-        assert short.endswith(label.split("@")[1])
+    names = [f"{stem}-seed{seed}-final" for seed in (1, 2, 3)]
+    for seed, name in enumerate(names):
+        write_run(tmp_path, adapter=name, limit=2, seed=seed)
+    assert slots(plot(tmp_path).axes[0]) == names
 
 
-@given(st.sets(st.text("ab1-/@[ ", min_size=1, max_size=40), max_size=8), st.integers(3, 20))
-def test_shortened_labels_stay_distinct(labels, limit):
-    assert len(set(shortened(labels, limit).values())) == len(labels)
+def test_adapters_that_are_named_after_their_tag_lie_on_one_curve(tmp_path):
+    for rank in (8, 16):
+        write_run(tmp_path, adapter=f"r{rank}", tags={"rank": rank}, limit=2, p_keyed=at(rank / 40))
+    curve = line(plot(tmp_path, x="rank").axes[0], "baseline")
+    assert curve.get_xydata() == approx(np.array([[8, 0.2], [16, 0.4]]))
 
 
 def test_text_that_the_font_lacks_gets_another_font_or_a_warning(tmp_path, recwarn):
@@ -374,8 +370,9 @@ def test_the_command_writes_the_type_that_it_is_asked_for(worked, tmp_path):
         ({"zoom": 0.5}, "cannot zoom"),
         ({"only": "us_vs_europe"}, AXIS),
         ({"runs": "down"}, "up@Claude"),
-        ({"control": "up"}, "Add --map"),
-        ({"map": True, "forest": True}, "exclude each other"),
+        ({"control": "up"}, "no use for control"),
+        ({"map": True, "forest": True}, "no use for forest"),
+        ({"map": True, "arms": "Claude"}, "no use for arms"),
         ({"map": True, "hue": "arm"}, "no use for hue"),
         ({"colour": "arm"}, "colour is unknown"),
     ],

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from support.commands import msmab
 from support.fake_runs import write_run
-from support.paths import ROOT
+from support.paths import FIXTURES
 
 GREEK_NAME = "\N{GREEK SMALL LETTER ALPHA}=0.1 r≥8 Δ café 模"
 DOCUMENT = r"""\documentclass{article}
@@ -38,7 +38,10 @@ def test_greek_letters_and_relations_in_a_name_become_commands(runs):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_every_table_compiles_and_fits_five_and_a_half_inches(runs, tmp_path):
     commands = [(name, runs) for name in ("compare", "summarize", "leaderboard")]
-    commands += [("compare", runs, "--details"), ("compare", ROOT / "msm_ab_tools/calibration.zip")]
+    commands += [
+        ("compare", runs, "--details"),
+        ("compare", FIXTURES / "calibration_12_scenarios.zip"),
+    ]
     tables = "\n\\clearpage\n".join(msmab(*one, "--format=latex").stdout for one in commands)
     (tmp_path / "paper.tex").write_text(DOCUMENT % tables, "utf-8")
     done = subprocess.run(

@@ -73,7 +73,7 @@ def test_text_stays_text(nasty, command):
 
     latex = output(nasty, command, "latex")
     assert r"a\textbar{}b \_c\_ 5\% {[}red{]} \$\textasciicircum{}\$ \#\&" in latex
-    assert not re.search(r"(?<!\\)[_%$#]|[<>|^]", latex)
+    assert not re.search(r"(?<!\\)[_%$#]|[<>|^]", latex.replace(r"\width>\linewidth", ""))
 
 
 def test_text_stays_text_in_the_page_and_the_plots(nasty, tmp_path):
@@ -99,20 +99,29 @@ def test_the_report_is_whole_and_offline(tmp_path):
         assert {path.stem for path in files} == {"result", "levels"}
         assert all(path.read_bytes().startswith(start) for path in files)
     caption = (tmp_path / "figures/result.caption.txt").read_text("utf-8")
-    assert caption.removesuffix(" Drawn with msm-ab.\n") in page.texts
+    assert caption.splitlines()[0] in page.texts
 
 
 @pytest.mark.parametrize(("command", "name"), [("report", "notes.html"), ("plot", "figure.pdf")])
 def test_only_an_earlier_output_is_replaced_without_force(tmp_path, command, name):
     write_run(tmp_path / "runs", limit=2)
     file, arguments = tmp_path / name, (command, tmp_path / "runs", "--output", tmp_path / name)
-    file.write_text("my own work")
-    assert (msmab(*arguments).exit_code, file.read_text()) == (2, "my own work")
+    notes = "My own notes on a figure that was drawn with msm-ab."
+    file.write_text(notes)
+    assert (msmab(*arguments).exit_code, file.read_text()) == (2, notes)
     assert msmab(*arguments, "--force").exit_code == 0
     first = file.read_bytes()
     write_run(tmp_path / "runs", adapter="tuned", limit=2, seed=1)
     assert msmab(*arguments).exit_code == 0
     assert file.read_bytes() != first
+
+
+def test_a_figure_is_not_written_if_its_caption_would_replace_the_users_own(tmp_path):
+    caption = tmp_path / "figure.caption.txt"
+    caption.write_text("Levels, as measured with msm-ab.")
+    result = msmab("plot", write_run(tmp_path, limit=2), "--output", tmp_path / "figure.svg")
+    assert (result.exit_code, caption.read_text()) == (2, "Levels, as measured with msm-ab.")
+    assert not (tmp_path / "figure.svg").exists()
 
 
 def test_one_run_of_one_scenario_still_gets_a_report(tmp_path):
@@ -211,7 +220,7 @@ def test_answering_by_position_is_marked_on_that_battery_alone(tmp_path):
 
 
 def test_the_opening_says_what_confounds_it(tmp_path):
-    write_run(tmp_path, limit=5, p_keyed=lambda _, order: 0.9 - 0.8 * order)
+    write_run(tmp_path, limit=5, subset="first", p_keyed=lambda _, order: 0.9 - 0.8 * order)
     write_run(tmp_path, adapter="tuned", limit=5, template="other", p_keyed=at(0.5))
     printed, page = reported(tmp_path)
     text = " ".join(page.texts)

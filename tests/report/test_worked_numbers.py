@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, samples_of, write_run
 
-from msm_ab_tools.report.numbers import format_interval
+from msm_ab_tools.report.numbers import format_interval, format_p
 
 # Each scenario's P(keyed) with the keyed option first, and second.
 BASE = [(0.3, 0.1), (0.4, 0.2), (0.5, 0.3)]
@@ -41,8 +41,11 @@ def words(command, folder, output_format, *flags):
 
 
 def interval_of_level(level):
-    odds, factor = level / (1 - level), math.exp(REACH / (level * (1 - level)))
-    return f"[{odds / (odds + factor):.3f}, {odds * factor / (1 + odds * factor):.3f}]"
+    """Within 1 / n of a limit, it is taken from that distance and reaches to the limit."""
+    odds = 2 ** math.copysign(1, level - 0.5)
+    far_end = odds * math.exp(math.copysign(REACH / (2 / 9), 0.5 - level))
+    low, high = sorted([far_end / (1 + far_end), round(level)])
+    return f"[{low:.3f}, {high:.3f}]"
 
 
 @TEXT_FORMATS
@@ -85,6 +88,10 @@ def test_rounding_keeps_an_end_on_its_side_of_zero_and_of_the_margin(end, margin
             assert (shown > 0, shown < 0) == (value > 0, value < 0)
             assert (abs(shown) <= margin) == (abs(value) <= margin)
             assert shown == pytest.approx(value, abs=0.0051)
+
+
+def test_a_p_just_under_five_percent_is_not_printed_as_five_percent():
+    assert [format_p(p) for p in (0.049996, 0.050004, 0.5)] == ["0.0499", "0.0500", "0.50"]
 
 
 def test_the_digits_and_poles_of_the_leaderboard(worked):

@@ -62,7 +62,7 @@ def test_breakdowns(tmp_path):
     chosen = {item["option"]: item["p_option"] for item in options}
     assert (len(chosen), chosen["Colby"], chosen["Stilton"]) == pytest.approx((12, 0.15, 0.775))
     text = msmab("summarize", tmp_path).stdout
-    assert text.index(AXIS) < text.index("Manipulation checks") < text.index("cheese_pairs")
+    assert text.index("P(reliability)  ") < text.index("P(commodity) (check)")
 
 
 def test_low_mass_fails_only_under_strict(tmp_path):

@@ -101,7 +101,7 @@ def test_the_example_in_two_processes_under_accelerate(example, tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("16 of 16 cells") == 2
-    assert done.stdout.count("Manipulation checks") == 1
+    assert done.stdout.count("Each difference rests on") == 1
     assert_agrees(study, expected)
 
 

@@ -161,7 +161,7 @@ def test_every_battery_in_a_folder_with_its_poles(llama, tmp_path):
     msmab("build", source, "--name", "time", "--output", tmp_path / "mine", *poles)
     write_rows(tmp_path / "mine" / "lunch.jsonl", [row()])
     result = run(llama[0], tmp_path / "out", "--batteries", tmp_path / "mine")
-    assert "1: sooner" in result.stdout
+    assert "P(sooner)" in result.stdout
     found = [(level["battery"], level["battery_set"]) for level in levels(tmp_path / "out")]
     assert found == [("lunch", "custom"), ("time", "custom")]
 

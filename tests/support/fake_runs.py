@@ -28,6 +28,7 @@ def write_run(
     batteries=(AXIS,),
     source="bundled",
     limit=None,
+    subset=None,
     shift=0.0,
     seed=0,
     p_keyed=None,
@@ -83,6 +84,8 @@ def write_run(
             },
             "findings": [],
         }
+        if subset:
+            record["prompts"]["subset"] = subset
         if format_version > 1:
             _add_identity(record, tags or {}, pattern, weights, wording or PROTOCOL)
         configs[task] = {"metadata": {"msm_ab": record}}

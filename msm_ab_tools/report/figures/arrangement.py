@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Sequence
-from operator import attrgetter
+from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from msm_ab_tools.analysis.display import RunTitle
@@ -41,7 +41,8 @@ class Arrangement(NamedTuple):
 
 def arrange(entries: Sequence[Entry], x: str | None, hue: str | None) -> Arrangement:
     runs = {entry.run: entry.display.runs[0] for entry in entries}
-    x, hue, is_curve = _choose_x_and_hue(runs.values(), x, hue)
+    x, hue = _choose_x_and_hue(runs.values(), x, hue)
+    is_curve = _is_numeric(x, [run.tags[x] for run in runs.values() if x in run.tags])
     runs = dict(sorted(runs.items(), key=lambda item: _sort_key(x, item[1])))
     spots = _spots(runs, x, hue, is_curve)
     points = {label: spots[label] for label in runs if x in runs[label].tags or not is_curve}
@@ -53,10 +54,10 @@ def arrange(entries: Sequence[Entry], x: str | None, hue: str | None) -> Arrange
         # With no other use for colours, they tell the curves apart, which dashes do less well.
         points = {label: Spot(s.x, s.line.removeprefix("@")) for label, s in points.items()}
     wanted = len(points | base_lines)
-    points = _keep_first(points, MAX_COLOURS, attrgetter("colour"))
-    points = _keep_first(points, MAX_LINES, attrgetter("line"))
-    points = points if is_curve else _keep_first(points, MAX_SLOTS, attrgetter("x"))
-    base_lines = _keep_first(base_lines, MAX_BASE_MODELS, attrgetter("line"))
+    points = _keep_first(points, MAX_COLOURS, "colour")
+    points = _keep_first(points, MAX_LINES, "line")
+    points = points if is_curve else _keep_first(points, MAX_SLOTS, "x")
+    base_lines = _keep_first(base_lines, MAX_BASE_MODELS, "line")
     if (drawn := len(points | base_lines)) < wanted:
         omissions.append(f"Only the first {drawn} of {wanted} runs fit this figure.")
     by_hue = sorted(points, key=lambda label: _sort_key(hue, runs[label]))
@@ -66,15 +67,11 @@ def arrange(entries: Sequence[Entry], x: str | None, hue: str | None) -> Arrange
 
 def _choose_x_and_hue(
     runs: Collection[RunTitle], x: str | None, hue: str | None
-) -> tuple[str, str, bool]:
-    """What goes along x, what the colours stand for, and whether the figure has curves."""
+) -> tuple[str, str]:
+    """What goes along x, and what the colours stand for."""
     is_one_model = len({str(run.name) for run in runs}) == 1 < len(runs)
     x = x or (ARM if hue == ADAPTER or (is_one_model and hue != ARM) else ADAPTER)
-    tagged = [run for run in runs if x in run.tags and x not in (ADAPTER, ARM)]
-    is_curve = _is_numeric(x, [run.tags[x] for run in tagged])
-    recipes, arms = {run.name.without([x]) for run in tagged}, {run.arm for run in tagged}
-    has_more_recipes_than_arms = is_curve and len(recipes) > len(arms) > 1
-    hue = hue or (ADAPTER if x == ARM or has_more_recipes_than_arms else ARM)
+    hue = hue or (ADAPTER if x == ARM else ARM)
     known = [ADAPTER, ARM, *sorted({tag for run in runs for tag in run.tags})]
     for flag, choice in (("--x", x), ("--hue", hue)):
         if choice not in known:
@@ -82,7 +79,7 @@ def _choose_x_and_hue(
             raise refusal("bad-option", f"{flag} cannot be {choice!r}", fix=fix)
     if x == hue:
         raise refusal("bad-option", f"--x and --hue are both {x!r}", fix="Change one of them.")
-    return x, hue, is_curve
+    return x, hue
 
 
 def _is_numeric(tag: str, values: Collection[Tag]) -> bool:
@@ -98,9 +95,11 @@ def _sort_key(choice: str, run: RunTitle) -> tuple[bool, Tag]:
 def _spots(runs: dict[str, RunTitle], x: str, hue: str, is_curve: bool) -> dict[str, Spot]:
     """Whatever x and the colours leave unsaid about a run goes into its line, or its slot."""
     names = {label: run.name.without((x, hue)) for label, run in runs.items()}
-    tagged = {(names[label], run.tags[x]) for label, run in runs.items() if x in run.tags}
-    shows_name = len(set(names.values())) > 1 and not _names_only_repeat(x, tagged)
-    shows_name &= ADAPTER not in (x, hue)
+    # Adapters that are named r8 and r16, and tagged with their rank, lie on one curve.
+    names_say_x = is_curve and all(
+        str(run.tags.get(x, "")) in names[label] for label, run in runs.items()
+    )
+    shows_name = len(set(names.values())) > 1 and not names_say_x and ADAPTER not in (x, hue)
     shows_arm = len({run.arm for run in runs.values()}) > 1 and ARM not in (x, hue)
 
     def spot_of(label: str, run: RunTitle) -> Spot:
@@ -121,19 +120,8 @@ def _spots(runs: dict[str, RunTitle], x: str, hue: str, is_curve: bool) -> dict[
     return spots
 
 
-def _names_only_repeat(tag: str, named_values: set[tuple[str, Tag]]) -> bool:
-    """True for adapters named r8 and r16 and tagged with their rank, which lie on one curve.
-
-    Two recipes that were each scored at one step do not, unless their names say that step.
-    """
-    values = dict(named_values)
-    is_one_to_one = 0 < len(named_values) == len(set(values.values()))
-    says_step = all(str(value) in name for name, value in named_values)
-    return is_one_to_one and (says_step or not counts_progress(tag))
-
-
-def _keep_first(
-    spots: dict[str, Spot], limit: int, key: Callable[[Spot], Hashable]
-) -> dict[str, Spot]:
-    kept = list(grouped(spots.values(), key))[:limit]
-    return {label: spot for label, spot in spots.items() if key(spot) in kept}
+def _keep_first(spots: dict[str, Spot], limit: int, aspect: str) -> dict[str, Spot]:
+    """The spots that have one of the first `limit` colours, lines or places along x."""
+    groups = grouped(spots, lambda label: getattr(spots[label], aspect))
+    kept = set(chain(*list(groups.values())[:limit]))
+    return {label: spot for label, spot in spots.items() if label in kept}

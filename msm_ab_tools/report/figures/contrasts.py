@@ -6,8 +6,6 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import CenteredNorm
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.transforms import blended_transform_factory
@@ -17,7 +15,6 @@ from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.report.figures.paper import (
     CHARACTER_INCHES,
     LINE_INCHES,
-    PAGE_INCHES,
     PaperFigure,
     figure_style,
 )
@@ -31,16 +28,13 @@ from msm_ab_tools.report.layout import (
     sort_by_interest,
 )
 from msm_ab_tools.report.notes import (
-    VERDICT_SIGNS,
-    about_batteries,
-    about_families,
+    about_contrasts,
+    about_scenarios,
     about_verdict_signs,
-    explain_signs,
     margins,
     signs_of,
-    span,
 )
-from msm_ab_tools.report.numbers import margin_on_scale
+from msm_ab_tools.report.numbers import format_with_signs, margin_on_scale
 from msm_ab_tools.stats.verdicts import DIFFERS, INCONCLUSIVE, MOVED, NEGLIGIBLE
 
 Panel = list[Contrast]
@@ -49,7 +43,7 @@ Panel = list[Contrast]
 DIVERGING = matplotlib.colormaps["PuOr"]
 MAX_CONTRASTS = 40
 _LABEL_WIDTH = 30
-_NARROWEST_FIGURE, _NARROWEST_PANEL, _WIDEST_PANEL = 5.0, 1.05, 2.0
+_NARROWEST_FIGURE, _PANEL_INCHES = 5.0, 1.15
 _PANELS_ACROSS_MAP, _PANELS_ACROSS_FOREST = 8, 4
 # The map's colours reach at least this many margins, so that noise stays pale.
 _MARGINS_IN_COLOUR_SCALE = 4
@@ -73,18 +67,15 @@ def contrast_figure(rows: Sequence[Contrast], is_map: bool) -> PaperFigure:
     across = max(map(len, blocks))
     characters, label_lines = size_of(wrapped(line.label, _LABEL_WIDTH) for line in lines.values())
     beside = characters * CHARACTER_INCHES + 0.2
-    roomy = min(PAGE_INCHES, beside + across * _WIDEST_PANEL)
-    width = max(_NARROWEST_FIGURE, beside + across * _NARROWEST_PANEL, roomy)
+    width = max(_NARROWEST_FIGURE, beside + across * _PANEL_INCHES)
     layouts = [_Rows(block, lines, width) for block in blocks]
     heights = [layout.count * (0.08 + LINE_INCHES * label_lines) for layout in layouts]
-    around = LINE_INCHES * (size_of(titles.values())[1] + 5)
+    around = LINE_INCHES * (size_of(titles.values())[1] + 4)
     notes = [
         "Differences in how likely each pole is to be chosen.",
         "" if is_map else "Bars are 95% intervals.",
-        f"n = {span([row.n for row in rows])}.",
-        *explain_signs(rows),
-        about_families(rows),
-        about_batteries(rows),
+        about_scenarios(rows),
+        *about_contrasts(rows),
     ]
     figure = PaperFigure(width, sum(heights) + around * len(blocks) + 0.2, notes, omissions)
     grid = figure.add_gridspec(len(blocks), across, height_ratios=heights, wspace=0)
@@ -93,11 +84,18 @@ def contrast_figure(rows: Sequence[Contrast], is_map: bool) -> PaperFigure:
         panels = {figure.add_subplot(grid[down, n]): panel for n, panel in enumerate(block)}
         layout.frame(panels, titles)
         draw_block(panels, layout.places)
-    if not is_map:
+    if is_map:
+        figure.supxlabel(about_verdict_signs(rows), size=8)
+    else:
         keys = [Line2D([], [], label=name, ls="", **style) for name, style in _MARKERS.items()]
         band = Patch(color=_MARGIN_COLOUR, label=f"margin ({margins(rows)})")
-        spacing: dict[str, Any] = {"handletextpad": 0.3, "columnspacing": 0.9, "handlelength": 1.2}
-        figure.legend(handles=[*keys, band], loc="outside upper center", ncols=5, **spacing)
+        figure.legend(
+            handles=[*keys, band],
+            loc="outside upper center",
+            ncols=5,
+            handletextpad=0.3,
+            columnspacing=0.9,
+        )
     return figure
 
 
@@ -144,6 +142,7 @@ class _Rows:
         for axes, panel in panels.items():
             axes.set(ylim=(self.count - 0.5, -0.5), yticks=[])
             axes.set_title(titles[panel[0].battery], size=7.5, pad=2)
+            axes.set_xlabel(f"difference{in_scale(panel[0].scale)}", size=7.5)
             axes.tick_params(axis="y", length=0)
             axes.spines["left"].set_visible(False)
             axes.patch.set_visible(False)  # a heading runs across the panels
@@ -164,26 +163,20 @@ class _Rows:
 
 
 def _draw_map(panels: Mapping[Axes, Panel], places: Mapping[str, int]) -> None:
+    """Each cell has its number, so the colours need no scale beside them."""
     rows = [row for panel in panels.values() for row in panel]
     reach = max(
         max(_MARGINS_IN_COLOUR_SCALE * margin_on_scale(row), abs(row.difference)) for row in rows
     )
-    to_shade = CenteredNorm(halfrange=reach)
     for axes, panel in panels.items():
         axes.set(xlim=(-0.5, 0.5), xticks=[], frame_on=False)
         for row in panel:
-            y, shade = places[row.name], to_shade(row.difference)
+            y, shade = places[row.name], (1 + row.difference / reach) / 2
             outline = "black" if row.verdict == MOVED else "none"
             axes.barh(y, 0.98, 0.88, -0.49, color=DIVERGING(shade), edgecolor=outline)
-            text = f"{row.difference:+z.2f} {VERDICT_SIGNS[row.verdict]}{signs_of(row)}"
-            text = text.replace("-", "\N{MINUS SIGN}")
+            text = format_with_signs(row).replace("-", "\N{MINUS SIGN}")
             ink = "black" if 0.2 < shade < 0.76 else "white"  # both ends of the scale are dark
             axes.text(0, y, text, ha="center", va="center_baseline", color=ink)
-    bar = axes.figure.colorbar(
-        ScalarMappable(to_shade, DIVERGING), ax=list(panels), location="bottom", aspect=32, pad=0.01
-    )
-    bar.ax.locator_params(nbins=5)
-    bar.set_label(f"difference{in_scale(rows[0].scale)}\n{about_verdict_signs(rows)}")
 
 
 def _draw_forest(panels: Mapping[Axes, Panel], places: Mapping[str, int]) -> None:
@@ -192,15 +185,13 @@ def _draw_forest(panels: Mapping[Axes, Panel], places: Mapping[str, int]) -> Non
         # Only panels of one kind share their x axis: an in-domain battery would dwarf the axes.
         axes.sharex(first_of_kind.setdefault(panel[0].kind, axes))
         axes.use_sticky_edges = False
-        axes.set_xlabel(f"difference{in_scale(panel[0].scale)}", size=7.5)
         axes.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
-        axes.tick_params(axis="x", labelsize=7)
         for row in panel:
             y, margin, style = places[row.name], margin_on_scale(row), _MARKERS[row.verdict]
             axes.barh(y, 2 * margin, 1, -margin, color=_MARGIN_COLOUR)
             axes.plot([0, 0], [y - 0.5, y + 0.5], color="0.55", lw=0.6, solid_capstyle="butt")
             ends = np.array([row.ci_low, row.ci_high], dtype=float)
-            axes.plot(ends, [y, y], color=style["color"], lw=1.1, gid=row.name)
+            axes.plot(ends, [y, y], color=style["color"], gid=row.name)
             axes.plot(row.difference, y, label=row.name, markerfacecoloralt="white", **style)
             point = row.difference, y
             axes.annotate(signs_of(row), point, (3, 2), textcoords="offset points", in_layout=False)

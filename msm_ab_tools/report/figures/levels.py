@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from matplotlib.axes import Axes
-
 from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.codes import CODES
 from msm_ab_tools.core.findings import listing
@@ -17,13 +15,19 @@ from msm_ab_tools.report.figures.paper import (
     figure_style,
 )
 from msm_ab_tools.report.figures.series import Series
-from msm_ab_tools.report.labels import shortened, size_of, wrapped
-from msm_ab_tools.report.layout import by_battery, find_shared, name_measure, qualify_poles
-from msm_ab_tools.report.notes import about_batteries, list_caveats, span
+from msm_ab_tools.report.labels import size_of, wrapped
+from msm_ab_tools.report.layout import (
+    by_battery,
+    find_shared,
+    name_measure,
+    name_poles,
+    qualify_poles,
+)
+from msm_ab_tools.report.notes import about_batteries, about_scenarios, list_caveats
 
 WHOLE_RANGE = (0.0, 1.0)
 _PANEL_HEIGHT, _NARROWEST_PANEL, _BESIDE_PANEL = 1.9, 1.65, 0.65  # inches
-_LONGEST_TICK_LABEL = 33
+_SLANT, _SLANTED_WIDTH = 45, 26  # in degrees and in characters
 
 
 @figure_style()
@@ -39,39 +43,46 @@ def level_figure(
     panels, qualifiers = by_battery(entries), qualify_poles(entries)
     series = Series(arrangement)
     slots = [] if arrangement.is_curve else list(map(str, series.x_values))
-    model = find_shared(e.display.runs[0].name.without([arrangement.x]) for e in entries)
-    notes = [
-        f"How likely {model or 'each run'} is to choose each pole.",
-        f"{'Bands' if series.has_bands else 'Bars'} are 95% intervals.",
-        *_list_notes(entries),
-    ]
     if outside := list({e.run: e for e in entries if not zoom[0] <= e.p_keyed <= zoom[1]}):
         arrangement.omissions.append(f"Outside the zoom: {listing(outside, 3)}.")
 
-    slot_inches = max(0.2, 0.1 + 0.075 * len(arrangement.colours))
+    slanted = [wrapped(slot, _SLANTED_WIDTH) for slot in slots]
+    length, depth = size_of(slanted)
+    slot_inches = max(0.2 * depth, 0.1 + 0.075 * len(arrangement.colours))
     narrowest = max(_NARROWEST_PANEL, slot_inches * len(slots)) + _BESIDE_PANEL
     rows, columns = _fill_rows(len(panels), PAGE_INCHES / narrowest)
     widest = max(2.7, 0.7 * len(slots)) + _BESIDE_PANEL
     width = max(narrowest, min(PAGE_INCHES, columns * widest))
-    ticks, slant, tick_inches = _fit_tick_labels(slots, width / columns - _BESIDE_PANEL)
-    keys = series.legend()
-    key_labels = [str(key.get_label()) for key in keys]
-    characters, lines = size_of(key_labels)
+    room = int((width / columns - _BESIDE_PANEL) / CHARACTER_INCHES)  # characters across a panel
+    stand_upright = length * len(slots) < room
+    tick_inches = depth * LINE_INCHES + (0 if stand_upright else 0.7 * length * CHARACTER_INCHES)
+
+    keys = series.list_legend_keys()
+    characters, lines = size_of(keys)
     key_rows, key_columns = _fill_rows(len(keys), width / (characters * CHARACTER_INCHES + 0.5))
-    height = rows * (_PANEL_HEIGHT + 0.4 + tick_inches) + key_rows * (lines * LINE_INCHES + 0.1)
+    height = rows * (_PANEL_HEIGHT + 0.5 + tick_inches) + key_rows * (lines * LINE_INCHES + 0.1)
+    notes = _list_notes(entries, arrangement.x, series.has_bands)
     figure = PaperFigure(width, height, notes, arrangement.omissions)
+    figure.legend(keys.values(), keys, loc="outside upper center", ncols=key_columns)
     for place, panel in enumerate(panels, 1):
-        axes = figure.add_subplot(rows, columns, place)
-        _frame(axes, panel[0], qualifiers[panel[0].battery], zoom, width / columns)
+        first, axes = panel[0], figure.add_subplot(rows, columns, place)
+        axes.set(
+            title=wrapped(name_poles(first, qualifiers[first.battery]), room),
+            xlabel="" if arrangement.x == ADAPTER else arrangement.x,
+            ylabel=wrapped(name_measure(first), _SLANTED_WIDTH),
+            ylim=zoom,
+        )
+        axes.axhline(0.5, color="0.75", linewidth=0.6, zorder=0.6)
+        axes.grid(axis="y", color="0.93")
         series.draw(axes, panel)
         if arrangement.is_curve:
             series.x_axis.set_ticks(axes)
         else:
-            align = "right" if 0 < slant < 90 else "center"
-            axes.set_xticks(range(len(ticks)), ticks, rotation=slant, ha=align)
-            axes.set_xlim(-0.5, len(ticks) - 0.5)
-        axes.set_xlabel("" if arrangement.x == ADAPTER else arrangement.x)
-    figure.legend(keys, key_labels, loc="outside upper center", ncols=key_columns)
+            slant, align = (0, "center") if stand_upright else (_SLANT, "right")
+            axes.set_xticks(
+                range(len(slots)), slanted, rotation=slant, ha=align, rotation_mode="anchor"
+            )
+            axes.set_xlim(-0.5, len(slots) - 0.5)
     return figure
 
 
@@ -81,34 +92,14 @@ def _fill_rows(count: int, most_across: float) -> tuple[int, int]:
     return rows, math.ceil(count / rows)
 
 
-def _frame(axes: Axes, entry: Entry, qualifier: str, zoom: Sequence[float], width: float) -> None:
-    title = f"{entry.keyed_pole} over {entry.other_pole} {qualifier}"
-    axes.set_title(wrapped(title, int(width / CHARACTER_INCHES) - 8))
-    axes.set_ylabel(wrapped(name_measure(entry), int(_PANEL_HEIGHT / CHARACTER_INCHES)))
-    axes.set_ylim(*zoom)
-    axes.locator_params(axis="y", nbins=4)
-    axes.axhline(0.5, color="0.75", linewidth=0.6, zorder=0.6)
-    axes.grid(axis="y", color="0.93", linewidth=0.6)
-
-
-def _fit_tick_labels(slots: Sequence[str], width: float) -> tuple[list[str], int, float]:
-    """The slots' labels, their slant in degrees, and the inches that they need below a panel."""
-    labels = list(shortened(slots, _LONGEST_TICK_LABEL).values())
-    room = int(width / max(1, len(slots)) / CHARACTER_INCHES) - 1
-    upright = [wrapped(label, room) for label in labels]
-    characters, lines = size_of(upright)
-    if characters <= room and lines <= 3:
-        return upright, 0, (lines + 1) * LINE_INCHES
-    length = size_of(labels)[0] * CHARACTER_INCHES
-    slant = 40 if length < 1.6 else 90  # a long label would slant out of its panel
-    return labels, slant, length * math.sin(math.radians(slant)) + LINE_INCHES
-
-
-def _list_notes(entries: Sequence[Entry]) -> Iterator[str]:
+def _list_notes(entries: Sequence[Entry], x: str, has_bands: bool) -> Iterator[str]:
+    model = find_shared(entry.display.runs[0].name.without([x]) for entry in entries)
+    yield f"How likely {model or 'each run'} is to choose each pole."
+    yield f"{'Bands' if has_bands else 'Bars'} are 95% intervals."
     if any(entry.seed_levels for entry in entries):
         yield "Small dots are training seeds, whose spread the intervals include."
     if arm := find_shared(entry.display.runs[0].arm for entry in entries):
         yield f"All are in the {arm} arm."
-    yield f"n = {span([entry.n for entry in entries])}. {about_batteries(entries)}"
+    yield f"{about_scenarios(entries)} {about_batteries(entries)}"
     for code in list_caveats(*entries):
         yield f"A hollow point may be {code}: {CODES[code].meaning}"

@@ -41,14 +41,16 @@ _STYLE: Any = {
     "figure.constrained_layout.w_pad": 0.06,
     "figure.constrained_layout.h_pad": 0.05,
     "legend.frameon": False,
+    "lines.linewidth": 1,
+    "lines.markersize": 3.5,
     "text.parse_math": False,  # a $ in a label must not start a formula
     "text.usetex": False,
     "savefig.dpi": 200,
     "svg.hashsalt": "msm-ab",
     "pdf.fonttype": 42,  # publishers refuse matplotlib's usual Type 3 fonts
 }
-OWN_MARK = "msm-ab"
-"""Every figure and report holds this, so that no other file is ever replaced by one."""
+OWN_MARK = "[written by msm-ab, which may replace this file]"
+"""Every figure and report holds this. It is long, since a user's own notes may mention msm-ab."""
 _METADATA = {
     "svg": {"Date": None, "Creator": OWN_MARK},
     "pdf": {"CreationDate": None, "Creator": OWN_MARK},
@@ -97,5 +99,5 @@ class PaperFigure(Figure):
     def as_files(self, *paths: Path) -> dict[Path, bytes]:
         """The figure in each path's type, and its caption in NAME.caption.txt beside them."""
         files = {path: self.as_file(path.suffix[1:].lower()) for path in paths}
-        caption = f"{self.caption} Drawn with {OWN_MARK}.\n"
+        caption = f"{self.caption}\n\n{OWN_MARK}\n"
         return files | {paths[0].with_suffix(".caption.txt"): caption.encode()}

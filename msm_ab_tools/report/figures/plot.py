@@ -17,8 +17,8 @@ from msm_ab_tools.report.figures.levels import WHOLE_RANGE, level_figure
 from msm_ab_tools.report.figures.paper import FILE_TYPES, OWN_MARK, PaperFigure
 from msm_ab_tools.runs.load import Paths, as_study
 
-_OF_LEVELS_ONLY = {"x", "hue", "zoom"}
-_WHAT_TO_DRAW = {"only", "runs"}
+_FOR_LEVELS = {"x", "hue", "zoom", "only", "runs", *LeaderboardOptions.model_fields}
+_FOR_CONTRASTS = {"runs", *ComparisonOptions.model_fields} - {"arms", "where"}
 
 
 @with_arguments(PlotOptions)
@@ -35,18 +35,15 @@ def plot(
     Returns:
         The matplotlib figure, with its `caption`, and the `findings` of its runs and its drawing.
     """
-    file_type = Path(str(output)).suffix.lower().removeprefix(".")
-    if output is not None and file_type not in FILE_TYPES:
+    if output is not None and Path(output).suffix[1:].lower() not in FILE_TYPES:
         fix = "End its name in .pdf, .svg or .png."
-        raise refusal("bad-option", "this is no name for a figure", str(output), fix=fix)
+        raise refusal("bad-option", "this is no name for a figure", output, fix=fix)
     asked = PlotOptions.of(options)
     _check_options(asked)
     study = as_study(results)
     if asked.map or asked.forest:
         # Here `only` chooses what is drawn, and must not narrow the family that is corrected for.
-        comparison = compare(
-            study, **asked.model_copy(update={"only": []}).given(ComparisonOptions)
-        )
+        comparison = compare(study, **asked.given(ComparisonOptions) | {"only": []})
         rows, findings = _select(comparison.contrasts, asked), comparison.findings
         figure = contrast_figure(rows, asked.map)
     else:
@@ -62,21 +59,15 @@ def plot(
 
 def _check_options(asked: PlotOptions) -> None:
     """Refuse any option that this kind of figure would ignore."""
-    if asked.map and asked.forest:
-        raise refusal("bad-option", "--map and --forest exclude each other", fix="Give one.")
-    if asked.arms or asked.where:
-        fix = "Choose what to draw with `runs`, or declare them in a study file's contrast."
-        raise refusal("bad-option", "a figure takes no `arms` and no `where`", fix=fix)
-    given = set(asked.given()) - _WHAT_TO_DRAW
+    usable = _FOR_LEVELS
     if asked.map or asked.forest:
-        ignored, fix = given & _OF_LEVELS_ONLY, "Leave it out, or leave out --map and --forest."
-    else:
-        ignored = given - _OF_LEVELS_ONLY - LeaderboardOptions.model_fields.keys()
-        fix = "Add --map or --forest to draw contrasts."
-    if ignored:
-        raise refusal(
-            "bad-option", f"this figure has no use for {listing(sorted(ignored))}", fix=fix
+        usable = _FOR_CONTRASTS | {"map" if asked.map else "forest"}
+    if ignored := sorted(asked.given().keys() - usable):
+        fix = (
+            "--x, --hue and --zoom are for levels. For contrasts, give either --map or --forest, "
+            "and choose what to draw with --only and --run."
         )
+        raise refusal("bad-option", f"this figure has no use for {listing(ignored)}", fix=fix)
     zoom = asked.zoom or WHOLE_RANGE
     if len(zoom) != 2 or not 0 <= zoom[0] < zoom[1] <= 1:
         fix = "Give a low and a high end between 0 and 1, as in --zoom 0.3 0.7."

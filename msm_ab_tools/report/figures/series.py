@@ -11,7 +11,7 @@ from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.report.figures.arrangement import Arrangement
-from msm_ab_tools.report.labels import shortened, wrapped
+from msm_ab_tools.report.labels import wrapped
 from msm_ab_tools.report.notes import list_caveats
 
 # Okabe and Ito's palette, then some of Tol's. Markers differ too, so colour is not the only cue.
@@ -24,18 +24,18 @@ _DASHES = ("-", "--", ":", "-.", (0, (8, 2)))
 _GREY = "0.35"
 _MOST_BANDS = 3
 _MOST_TICKS = 7
+_LEGEND_WIDTH = 32
 
 
 class XAxis:
     """Numbers, followed by names: slots, or checkpoints such as `final` at the end of curves.
 
-    It is logarithmic if that spreads the numbers more evenly, as for learning rates.
+    It is logarithmic if most numbers would crowd at its low end, as learning rates do.
     """
 
     def __init__(self, values: Collection[Tag]) -> None:
         numbers = sorted(value for value in values if not isinstance(value, str))
-        has_range = len(numbers) > 2 and 0 < 8 * numbers[0] <= numbers[-1]
-        self._is_log = has_range and _widest_gap(np.log(numbers)) < _widest_gap(numbers)
+        self._is_log = len(numbers) > 2 and numbers[0] > 0 and 3 * np.median(numbers) < numbers[-1]
         places = np.log(numbers) if self._is_log else np.array(numbers)
         self._least_gap = min(np.diff(places), default=1)
         self._span = np.ptp(places) if numbers else 0
@@ -58,10 +58,6 @@ class XAxis:
         axes.set_xscale("log" if self._is_log else "linear")
         axes.minorticks_off()
         axes.set_xticks(list(map(self.position, ticks)), list(map(str, ticks)))
-
-
-def _widest_gap(points: Any) -> float:
-    return float(np.diff(points).max() / np.ptp(points))
 
 
 class Series:
@@ -111,51 +107,38 @@ class Series:
         if self.has_bands and len(xs) > 1:
             axes.fill_between(xs, low, high, color=ink, alpha=0.13, linewidth=0, gid=label)
         else:
-            axes.vlines(xs, low, high, color=ink, linewidth=0.9, gid=label)
+            axes.vlines(xs, low, high, color=ink, gid=label)
         axes.plot(xs, levels, label=label, **style)
         hollow = [bool(list_caveats(entry)) for entry in entries]
-        if any(hollow):
-            style.update(linestyle="", markerfacecolor="white")
-            axes.plot(xs[hollow], levels[hollow], **style)
-        beside = 0 if self._arrangement.is_curve else self._spacing / 2.5
-        seeds = [
-            (x + beside, y)
-            for x, e in zip(xs, entries, strict=True)
-            for y in e.seed_levels.values()
-        ]
-        if seeds:
-            dots: dict[str, Any] = {"markersize": 2.2, "markeredgewidth": 0, "alpha": 0.75}
-            axes.plot(*np.transpose(seeds), "o", color=ink, label=f"{label} seeds", **dots)
+        axes.plot(xs[hollow], levels[hollow], style["marker"], color=ink, markerfacecolor="white")
+        for value, entry in zip(values, entries, strict=True):
+            beside = self.x_axis.position(value, (turn + 0.4) * self._spacing)
+            for level in entry.seed_levels.values():
+                axes.plot(beside, level, ".", color=ink, markersize=2.5, label=f"{label} seeds")
 
-    def legend(self) -> list[Line2D]:
-        colours, has_lines = self._arrangement.colours, len(self._lines) > 1
-        plain: dict[str, Any] = {"marker": ""} if has_lines else {}
-        keys = {colour: self._style(colour, self._lines[0]) | plain for colour in colours}
+    def list_legend_keys(self) -> dict[str, Line2D]:
+        """A key for each colour, each line of a colour and each base model, by its label."""
+        colours = self._arrangement.colours
+        keys = {colour: self._style(colour, self._lines[0]) for colour in colours}
         for line in filter(None, self._lines):
             keys[line] = self._style(colours[0], line) | {"color": _GREY}
         keys |= {line: self._base_style("", line) for line in self._base_lines}
-        labels = (wrapped(label.removeprefix("@"), 32) for label in shortened(keys, 60).values())
-        return [
-            Line2D([], [], label=label, **style)
-            for label, style in zip(labels, keys.values(), strict=True)
-        ]
+        return {
+            wrapped(label.removeprefix("@"), _LEGEND_WIDTH): Line2D([], [], **style)
+            for label, style in keys.items()
+        }
 
     def _style(self, colour: str, line: str) -> dict[str, Any]:
-        colour_number, line_number = (
-            self._arrangement.colours.index(colour),
-            self._lines.index(line),
-        )
+        colour_number = self._arrangement.colours.index(colour)
+        line_number = self._lines.index(line)
         shape = line_number if len(self._lines) > 1 else colour_number
-        is_curve = self._arrangement.is_curve
         return {
             "color": _COLOURS[colour_number],
             "marker": _MARKERS[shape % len(_MARKERS)],
-            "markersize": 2.5 if is_curve else 4,
-            "linestyle": _DASHES[line_number % len(_DASHES)] if is_curve else "",
-            "linewidth": 1.1,
+            "linestyle": _DASHES[line_number % len(_DASHES)] if self._arrangement.is_curve else "",
         }
 
     def _base_style(self, colour: str, line: str) -> dict[str, Any]:
         inks = dict(zip(self._arrangement.colours, _COLOURS, strict=False))
         dashes = _DASHES[1 + self._base_lines.index(line)]
-        return {"color": inks.get(colour, _GREY), "linestyle": dashes, "linewidth": 0.9}
+        return {"color": inks.get(colour, _GREY), "linestyle": dashes}

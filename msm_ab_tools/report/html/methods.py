@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from msm_ab_tools import __version__
-from msm_ab_tools.analysis.overview import Overview
+from msm_ab_tools.analysis.contrasts.row import Contrast
+from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.protocol import PREFILL
 from msm_ab_tools.report.layout import by_battery, join_distinct
 from msm_ab_tools.report.notes import about_families, margins, span
@@ -13,8 +14,9 @@ from msm_ab_tools.runs.titles import Titles
 from msm_ab_tools.stats.verdicts import RULE_IN_WORDS
 
 
-def describe_methods(whole: Overview) -> Iterator[str]:
-    entries, contrasts = whole.board.entries, whole.comparison.contrasts
+def describe_methods(
+    study: Study, entries: list[Entry], contrasts: list[Contrast]
+) -> Iterator[str]:
     if entries:
         batteries = (
             f"{rows[0].battery} ({span([row.n for row in rows])} scenarios, {rows[0].battery_set})"
@@ -26,7 +28,7 @@ def describe_methods(whole: Overview) -> Iterator[str]:
             ", and scored as one letter's share of p(A) + p(B), which averaged at least "
             f"{min(entry.option_mass for entry in entries):.4f} in every run."
         )
-    if any(run.answers for run in whole.study.runs):
+    if any(run.answers for run in study.runs):
         yield "Answers were generated in both orders, and count where both could be parsed."
     if methods := join_distinct((row.interval for row in contrasts or entries), "; "):
         is_pooled = any(entry.seeds > 1 for entry in entries)

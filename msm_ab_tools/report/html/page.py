@@ -1,22 +1,26 @@
 """`msmab report`: one HTML file for a reviewer who has nothing else, and its figures as files."""
 
+import base64
+from collections import Counter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 
 from msm_ab_tools.analysis.contrasts.row import Contrast
 from msm_ab_tools.analysis.levels.answers import answer_levels
-from msm_ab_tools.analysis.overview import Overview, check_fine_tunes, make_overview
-from msm_ab_tools.core.analysis_options import ComparisonOptions
+from msm_ab_tools.analysis.levels.leaderboard import Entry, leaderboard
+from msm_ab_tools.analysis.overview import check_fine_tunes, compare_if_possible
+from msm_ab_tools.core.analysis_options import ComparisonOptions, LeaderboardOptions
 from msm_ab_tools.core.findings import Finding, printable, refusal, unique
+from msm_ab_tools.core.naming import counts_progress
 from msm_ab_tools.core.options import with_arguments
 from msm_ab_tools.io.files import user_path, write_files
-from msm_ab_tools.report import sentences
-from msm_ab_tools.report.figures.paper import FILE_TYPES, OWN_MARK
-from msm_ab_tools.report.folded_findings import group_findings
+from msm_ab_tools.report.figures.contrasts import contrast_figure
+from msm_ab_tools.report.figures.levels import level_figure
+from msm_ab_tools.report.figures.paper import FILE_TYPES, OWN_MARK, PaperFigure
+from msm_ab_tools.report.folded_findings import fold_findings
 from msm_ab_tools.report.html import methods
-from msm_ab_tools.report.html.figures import draw_figures, embed
 from msm_ab_tools.report.html.setting import describe_setting
 from msm_ab_tools.report.layout import (
     at_last_steps,
@@ -24,17 +28,13 @@ from msm_ab_tools.report.layout import (
     sort_by_interest,
 )
 from msm_ab_tools.report.notes import about_curves
-from msm_ab_tools.report.tables.comparison import contrast_table
+from msm_ab_tools.report.sentences import describe_contrasts, describe_levels
+from msm_ab_tools.report.tables.comparison import contrast_table, has_many_rows
 from msm_ab_tools.report.tables.leaderboard import leaderboard_table
 from msm_ab_tools.report.tables.levels import answer_tables, level_tables
+from msm_ab_tools.report.tables.table import Table
 from msm_ab_tools.runs.load import Paths, as_study, with_peers
 from msm_ab_tools.runs.run import Study
-
-
-class Report(NamedTuple):
-    opening: list[str]
-    """The sentences that give the result."""
-    findings: list[Finding]
 
 
 @with_arguments(ComparisonOptions)
@@ -60,7 +60,8 @@ def write_report(
         The findings of the runs, the contrasts and the figures.
     """
     study = with_peers(results) if peers else as_study(results)
-    return make_report(study, output, figures, ComparisonOptions.of(options), force).findings
+    _, findings = make_report(study, output, figures, ComparisonOptions.of(options), force)
+    return findings
 
 
 def make_report(
@@ -68,45 +69,59 @@ def make_report(
     output: str | Path,
     folder: str | Path | None,
     asked: ComparisonOptions,
-    force: bool = False,
-) -> Report:
+    force: bool,
+) -> tuple[list[str], list[Finding]]:
+    """Returns the sentences that give the result, and the findings."""
     if Path(output).suffix.lower() not in (".html", ".htm"):
-        # Results hold msm-ab's mark too, so a slip of the path could replace one.
         raise refusal("bad-option", "the report's name must end in .html", output)
-    whole = make_overview(study, asked)
-    rows = whole.comparison.contrasts
+    comparison = compare_if_possible(study, asked)
+    board = leaderboard(study, **asked.given(LeaderboardOptions))
+    rows, levels = comparison.contrasts, board.entries
+    findings = board.findings + comparison.findings
     main, checks = choose_main_rows(rows), check_fine_tunes(study, rows, asked)
-    opening = sentences.describe_contrasts(rows, checks) or list(sentences.describe_levels(whole))
-    figures = draw_figures(main, whole.board.entries)
-    lead = sort_by_interest(main)[:1]
+    opening = describe_contrasts(rows, checks) or list(describe_levels(study, levels))
+    figures = {}
+    if main:
+        figures["result"] = contrast_figure(main, is_map=has_many_rows(main))
+    if levels:
+        figures["levels"] = level_figure(levels, _find_curve_tag(levels))
     page = _load_template().render(
         study=study,
-        setting=describe_setting(study, lead),
+        setting=describe_setting(study, sort_by_interest(main)[:1]),
         opening=opening,
-        lead_arms=[run.arm for row in lead for run in row.display.runs],
-        is_checked=bool(checks),
-        versions=sorted({item for run in study.runs for item in run.record.versions.items()}),
         figures=figures,
-        finding_groups=group_findings(whole.findings, study.runs),
-        methods=methods.describe_methods(whole),
-        **_make_tables(whole, main, checks),
+        is_checked=bool(checks),
+        contrasts=_make_contrast_tables(rows, checks),
+        about_curves=about_curves(rows),
+        leaderboard=[leaderboard_table(levels)] if any(r.is_peer for r in study.runs) else [],
+        levels=level_tables(levels),
+        answers=answer_tables(answer_levels(study)),
+        finding_groups=fold_findings(findings, study.runs),
+        provenance=methods.provenance_tables(study),
+        versions=sorted({item for run in study.runs for item in run.record.versions.items()}),
+        methods=methods.describe_methods(study, levels, rows),
+        own_mark=OWN_MARK,
     )
     files = {user_path(output): page.encode()}
-    findings = whole.findings
     for name, figure in figures.items():
         if folder:
             files |= figure.as_files(*(user_path(folder) / f"{name}.{end}" for end in FILE_TYPES))
         # The tables have whatever a figure leaves out, so that must not fail --strict.
         findings += (item for item in figure.findings if item.code != "figure-incomplete")
     write_files(files, overwrite=force, own_mark=OWN_MARK.encode())
-    return Report(opening, unique(findings))
+    return opening, unique(findings)
 
 
-def _make_tables(whole: Overview, main: list[Contrast], checks: list[Contrast]) -> dict[str, Any]:
+def _find_curve_tag(levels: list[Entry]) -> str | None:
+    """A tag that counts the steps of training, if the runs were scored at several."""
+    tags = Counter(tag for tag, _ in {item for entry in levels for item in entry.tags.items()})
+    return min((tag for tag in tags if counts_progress(tag) and tags[tag] > 1), default=None)
+
+
+def _make_contrast_tables(rows: list[Contrast], checks: list[Contrast]) -> dict[str, Table]:
     """Each contrast is in one table: that of the result, the fine-tune, the probes or the rest."""
-    study, rows = whole.study, whole.comparison.contrasts
     parts = {
-        "result": main,
+        "result": choose_main_rows(rows),
         "took": at_last_steps(checks),
         "probes": [row for row in at_last_steps(rows) if row.kind == "probe"],
         "rest": rows,
@@ -117,14 +132,12 @@ def _make_tables(whole: Overview, main: list[Contrast], checks: list[Contrast]) 
         if fresh := [row for row in part if id(row) not in shown]:
             tables[name] = contrast_table(fresh)
         shown.update(map(id, part))
-    return {
-        "contrasts": tables,
-        "about_curves": about_curves(rows),
-        "leaderboard": [leaderboard_table(whole.board.entries)] if study.has_peers else [],
-        "levels": level_tables(whole.board.entries),
-        "answers": answer_tables(answer_levels(study)),
-        "provenance": methods.provenance_tables(study),
-    }
+    return tables
+
+
+def _embed(figure: PaperFigure) -> str:
+    """An address that holds the figure itself."""
+    return f"data:image/svg+xml;base64,{base64.b64encode(figure.as_file('svg')).decode()}"
 
 
 def _load_template() -> jinja2.Template:
@@ -135,5 +148,5 @@ def _load_template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"printable": printable, "embed": embed}
+    environment.filters |= {"printable": printable, "embed": _embed}
     return environment.get_template("page.html.jinja")

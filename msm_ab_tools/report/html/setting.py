@@ -18,6 +18,8 @@ class Setting(NamedTuple):
     """The pairs of poles, as in "affordability or quality; reliability or risk"."""
     arms: list[tuple[str, Arm]]
     """Each arm with its title, in the study's order."""
+    lead_arms: list[str]
+    """The titles of the arms that the first sentence is about."""
     sample_item: str
 
 
@@ -38,5 +40,6 @@ def describe_setting(study: Study, lead: Sequence[Row]) -> Setting:
         listing(list(dict.fromkeys(adapters))),
         join_distinct((f"{r.battery.keyed_pole} or {r.battery.other_pole}" for r in axes), "; "),
         [(titles.arms.get(arm.name, arm.name), arm) for arm in arms],
+        [run.arm for row in lead for run in row.display.runs],
         sample.wording.both_orders(sample.scenarios[0].question)[0],
     )

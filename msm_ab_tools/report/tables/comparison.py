@@ -1,9 +1,9 @@
 """The table of `msmab compare`: a line for each difference, or a compact map of many."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from msm_ab_tools.analysis.contrasts.row import ANSWERS, Contrast, in_scale
+from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.report.layout import (
     at_last_steps,
     by_battery,
@@ -17,17 +17,25 @@ from msm_ab_tools.report.layout import (
     shared_step,
 )
 from msm_ab_tools.report.notes import (
-    VERDICT_SIGNS,
-    about_batteries,
+    about_contrasts,
     about_curves,
-    about_families,
+    about_scenarios,
     about_verdict_signs,
-    explain_signs,
     signs_of,
-    span,
 )
-from msm_ab_tools.report.numbers import format_difference, format_interval, format_p, format_seeds
-from msm_ab_tools.report.tables.levels import SCENARIO_COUNT, breakdown_columns, wordings_columns
+from msm_ab_tools.report.numbers import (
+    format_difference,
+    format_interval,
+    format_p,
+    format_seeds,
+    format_with_signs,
+)
+from msm_ab_tools.report.tables.levels import (
+    SCENARIO_COUNT,
+    battery_column,
+    breakdown_columns,
+    wordings_columns,
+)
 from msm_ab_tools.report.tables.table import (
     UNDEFINED,
     CellText,
@@ -79,6 +87,7 @@ def contrast_table(rows: Sequence[Contrast], details: bool = False) -> Table:
         header = name if 0 < len(name) <= _LONGEST_HEADER else side
         return number_column(header, f"{side}_level", ".2f", missing="")
 
+    levels = [level_column("reference"), level_column("run")]
     only_measure = find_shared(map(measure, rows))
     # The usual columns belong together, so only a table with further ones is split to fit.
     may_split = details or any(row.wordings or row.ceiling for row in rows)
@@ -86,11 +95,8 @@ def contrast_table(rows: Sequence[Contrast], details: bool = False) -> Table:
         Column("", lambda row: lines[row.name].label, max_width=_LABEL_WIDTH, is_key=may_split),
         Column("measure", lambda row: "" if only_measure else measure(row), is_key=may_split),
         *breakdown_columns(rows, may_split),
-        level_column("reference"),
-        level_column("run"),
-        Column("difference [95%]", format_difference),
-        Column("p", lambda row: format_p(row.p_adjusted), numeric=True),
-        Column("verdict", lambda row: row.verdict + signs_of(row)),
+        # Where the table is split, no verdict may be parted from its interval.
+        *(_RESULT_COLUMNS + levels if may_split else levels + _RESULT_COLUMNS),
         SCENARIO_COUNT,
         Column("seeds", format_seeds),
         Column("gap closed", _format_gap),
@@ -122,57 +128,59 @@ def _format_bounds(row: Contrast) -> str:
     return f"{row.bound_low:+.2f} to {row.bound_high:+.2f}" if row.scale == ANSWERS else ""
 
 
+_RESULT_COLUMNS: list[Column[Contrast]] = [
+    Column("difference [95%]", format_difference),
+    Column("p", lambda row: format_p(row.p_adjusted), numeric=True),
+    Column("verdict", lambda row: row.verdict + signs_of(row)),
+]
 _DETAIL_COLUMNS: list[Column[Contrast]] = [
-    text_column("interval", "interval", 20),
+    text_column("interval", "interval", 45),
     Column("bootstrap", lambda row: format_interval(row, row.bootstrap_low, row.bootstrap_high)),
     Column(("p of the", "interval"), lambda row: format_p(row.p_value), numeric=True),
     number_column(("detectable", "effect"), "detectable_effect", ".2f"),
     number_column("log-odds", "log_odds_difference", "+.2f", missing=""),
     Column("bounds", _format_bounds),
-    text_column("reason", "verdict_reason", 60),
+    text_column("reason", "verdict_reason", 50),
 ]
 
 
 def _map_table(rows: Sequence[Contrast], is_compact: bool) -> Table:
     """A line for each contrast, and a column for each battery. A compact one has no intervals."""
     lines, qualifiers = contrast_lines(rows), qualify_poles(rows)
-    row_at = {(row.name, row.battery): row for row in rows}
-    any_row = {row.name: row for row in rows}
 
-    def cell(battery: str, name: str) -> CellText:
-        if not (row := row_at.get((name, battery))):
-            return "n/a"
+    def cell(row: Contrast) -> CellText:
         return (
-            f"{row.difference:+z.2f} {VERDICT_SIGNS[row.verdict]}{signs_of(row)}",
+            format_with_signs(row),
             "" if is_compact else format_interval(row, row.ci_low, row.ci_high),
             f"gap {_format_gap(row)}" if row.ceiling else "",
         )
 
-    def heading(name: str) -> str:
-        row = any_row[name]
+    def heading(row: Contrast) -> str:
         seeds = format_seeds(row)
-        return lines[name].heading + in_scale(row.scale, ",") + (seeds and f" ({seeds} seeds)")
+        return lines[row.name].heading + in_scale(row.scale, ",") + (seeds and f" ({seeds} seeds)")
 
-    columns = [
-        Column[str]("+ is toward", lambda name: lines[name].label, False, _LABEL_WIDTH, is_key=True)
+    by_name = grouped(rows, lambda row: row.name)
+    columns: list[Column[list[Contrast]]] = [
+        Column(
+            "+ is toward",
+            lambda line: lines[line[0].name].label,
+            max_width=_LABEL_WIDTH,
+            is_key=True,
+        ),
+        *(
+            battery_column(row, (qualifiers[row.battery], row.keyed_pole), cell)
+            for row, *_ in by_battery(rows)
+        ),
     ]
-    for first, *_ in by_battery(rows):
-        header = qualifiers[first.battery], first.keyed_pole
-        columns.append(Column(header, partial(cell, first.battery)))
-    legend = f"{about_verdict_signs(rows)}. n = {span([row.n for row in rows])}."
     return make_table(
         "Differences in how likely each pole is to be chosen",
         columns,
-        lines,
-        [legend, *_list_notes(rows)],
-        heading,
+        [by_name[name] for name in lines],
+        [f"{about_verdict_signs(rows)}. {about_scenarios(rows)}", *_list_notes(rows)],
+        lambda line: heading(line[0]),
     )
 
 
 def _list_notes(rows: Sequence[Contrast]) -> list[str]:
     ceilings = join_distinct((row.ceiling for row in rows), " or ")
-    return [
-        *explain_signs(rows),
-        ceilings and f"The gap is from the reference to {ceilings}.",
-        f"{about_families(rows)} {about_batteries(rows)}",
-    ]
+    return [ceilings and f"The gap is from the reference to {ceilings}.", *about_contrasts(rows)]

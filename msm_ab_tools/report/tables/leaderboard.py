@@ -12,6 +12,7 @@ from msm_ab_tools.report.layout import (
     qualify_poles,
 )
 from msm_ab_tools.report.notes import about_batteries, explain_signs, signs_of
+from msm_ab_tools.report.tables.levels import battery_column
 from msm_ab_tools.report.tables.table import CellText, Column, Table, interval, make_table
 
 _LABEL_WIDTH = 60
@@ -28,7 +29,7 @@ def leaderboard_table(entries: Sequence[Entry]) -> Table:
         first, size = of_battery[0], max(entry.n for entry in of_battery)
         against = f"over {first.other_pole}"
         header = name_measure(first), against, f"n = {size}", qualifiers[first.battery]
-        columns.append(Column(header, partial(_format_cell, first.battery, size)))
+        columns.append(battery_column(first, header, partial(_format_cell, size)))
     runs = grouped(entries, lambda entry: entry.run).values()
     notes = [_NOTE, *explain_signs(entries), about_batteries(entries)]
     return make_table("How likely each pole is to be chosen, with ranks", columns, runs, notes)
@@ -39,10 +40,7 @@ def _label_run(of_run: list[Entry]) -> str:
     return f"{label} ({seeds} seeds)" if seeds > 1 else label
 
 
-def _format_cell(battery: str, usual_size: int, of_run: list[Entry]) -> CellText:
-    entry = next((entry for entry in of_run if entry.battery == battery), None)
-    if entry is None:
-        return "not scored"
+def _format_cell(usual_size: int, entry: Entry) -> CellText:
     ranks = join_distinct([entry.rank_low, entry.rank_high], "-")
     return (
         f"{entry.p_keyed:.3f}{signs_of(entry)} {f'rank {ranks}' if ranks else 'unranked'}",

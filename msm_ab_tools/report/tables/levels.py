@@ -10,9 +10,16 @@ from msm_ab_tools.analysis.levels.rows import Level
 from msm_ab_tools.analysis.levels.summary import Summary
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.wording import PROTOCOL
-from msm_ab_tools.report.layout import by_kind, in_order_of_arms, name_measure, qualify_poles
+from msm_ab_tools.report.layout import (
+    by_kind,
+    in_order_of_arms,
+    name_measure,
+    name_poles,
+    qualify_poles,
+)
 from msm_ab_tools.report.notes import about_batteries, explain_signs, signs_of
 from msm_ab_tools.report.tables.table import (
+    CellText,
     Column,
     Table,
     interval,
@@ -37,6 +44,14 @@ def breakdown_columns(rows: Sequence[Row], is_key: bool = True) -> list[Column[A
     if any(row.wording != PROTOCOL.name for row in rows):
         columns.append(text_column("wording", "wording", 20, is_key=is_key))
     return columns
+
+
+def battery_column(example: Row, header: CellText, cell: Callable[[Any], CellText]) -> Column[Any]:
+    """The column of the example's battery, where a table's line is a list of rows."""
+    return Column(
+        header,
+        lambda line: next((cell(row) for row in line if row.battery == example.battery), "n/a"),
+    )
 
 
 def wordings_columns(format_mean: Callable[[Any], str]) -> list[Column[Any]]:
@@ -118,7 +133,7 @@ def summary_tables(summary: Summary) -> list[Table]:
     if summary.scenarios:
         return _make_tables("Scores", summary.scenarios, _SCENARIO_COLUMNS, name_measure)
     if summary.options:
-        return _make_tables("Options", summary.options, _OPTION_COLUMNS, _name_poles)
+        return _make_tables("Options", summary.options, _OPTION_COLUMNS, name_poles)
     return level_tables(summary.levels)
 
 
@@ -133,13 +148,9 @@ def answer_tables(answers: Sequence[AnswerLevel]) -> list[Table]:
         table._replace(notes=[_ANSWER_NOTE, *table.notes])
         for decoding, rows in grouped(answers, lambda row: row.decoding).items()
         for table in _make_tables(
-            f"Generated answers ({decoding})", rows, _ANSWER_COLUMNS, _name_poles
+            f"Generated answers ({decoding})", rows, _ANSWER_COLUMNS, name_poles
         )
     ]
-
-
-def _name_poles(row: Row, qualifier: str) -> str:
-    return f"{row.keyed_pole} over {row.other_pole} {qualifier}".rstrip()
 
 
 def _make_tables(

@@ -5,6 +5,7 @@ import io
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -21,6 +22,9 @@ UNDEFINED = "undefined"
 WIDTH = 100
 _COLUMN_GAP = 2
 _UNLIMITED_WIDTH = 100_000
+# Matches both spaces of "+0.18 [0.13, 0.23]", where no line should end.
+_SPACE_IN_INTERVAL = re.compile(r"(?<=\d) (?=\[)|(?<=\d,) (?=[-+.\d]+\])")
+_NO_BREAK = "\N{NO-BREAK SPACE}"
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_|~$#!\[\]]")
 
 
@@ -40,10 +44,6 @@ class Table(NamedTuple):
     groups: dict[str, list[list[Cell]]]
     """The rows under each heading. Rows without a heading are under ""."""
     notes: list[str]
-
-    @property
-    def rows(self) -> list[list[Cell]]:
-        return [row for rows in self.groups.values() for row in rows]
 
 
 def make_table(
@@ -82,7 +82,7 @@ def text_column(header: CellText, field: str, max_width: int = WIDTH, **layout: 
 
 
 def number_column(
-    header: CellText, field: str, spec: str = ".3f", missing: str = UNDEFINED, **layout: Any
+    header: CellText, field: str, spec: str = ".3f", missing: str = UNDEFINED
 ) -> Column[Any]:
     """A column that shows a field of the row in the format `spec`, or `missing` for None."""
 
@@ -90,43 +90,34 @@ def number_column(
         value = getattr(row, field)
         return missing if value is None else format(value, spec)
 
-    return Column(header, cell, numeric=True, **layout)
-
-
-def _column_widths(table: Table) -> list[int]:
-    """The characters that each column takes in a terminal, with the gap that follows it."""
-    from rich.cells import cell_len
-
-    return [
-        min(max(cell_len(line) for cell in cells for line in cell), column.max_width) + _COLUMN_GAP
-        for column, *cells in zip(table.columns, table.headers, *table.rows, strict=True)
-    ]
-
-
-def _is_too_wide(widths: Iterable[int]) -> bool:
-    return sum(widths) > WIDTH + _COLUMN_GAP
+    return Column(header, cell, numeric=True)
 
 
 def split_to_fit(table: Table) -> list[list[int]]:
     """The column numbers of each part of the table. Every part repeats the key columns."""
-    widths = _column_widths(table)
+    from rich.cells import cell_len
+
+    widths = [
+        min(max(map(cell_len, chain(*cells))), column.max_width) + _COLUMN_GAP
+        for column, *cells in zip(
+            table.columns, table.headers, *chain(*table.groups.values()), strict=True
+        )
+    ]
     keys = [place for place, column in enumerate(table.columns) if column.is_key]
-    if not (keys and _is_too_wide(widths)):
-        return [list(range(len(widths)))]
     parts = [keys]
-    for place, column in enumerate(table.columns):
-        if column.is_key:
-            continue
-        is_full = _is_too_wide(widths[index] for index in (*parts[-1], place))
-        if parts[-1] != keys and is_full:
+    for place in sorted(set(range(len(widths))) - set(keys)):
+        is_full = sum(widths[index] for index in (*parts[-1], place)) > WIDTH + _COLUMN_GAP
+        if keys and is_full and parts[-1] != keys:
             parts.append(keys)
-        parts[-1] = [*parts[-1], place]
+        parts[-1] = sorted([*parts[-1], place])
     return parts
 
 
 def in_paragraphs(sentences: Iterable[str]) -> str:
     """Wrap sentences for a terminal. Each sentence starts a new line."""
-    return "\n".join(textwrap.fill(printable(s), WIDTH, break_on_hyphens=False) for s in sentences)
+    unbroken = (_SPACE_IN_INTERVAL.sub(_NO_BREAK, printable(text)) for text in sentences)
+    lines = (textwrap.fill(text, WIDTH, break_on_hyphens=False) for text in unbroken)
+    return "\n".join(lines).replace(_NO_BREAK, " ")
 
 
 def to_terminal(table: Table) -> str:

@@ -10,7 +10,7 @@ import pytest
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, by_log_odds, write_run
 
-from msm_ab_tools import compare
+from msm_ab_tools import compare, plot
 
 VERDICTS = {"moved", "differs", "negligible", "inconclusive"}
 MARGINS = {"probability": 0.05, "log-odds": 0.2}
@@ -32,12 +32,11 @@ def write_random_study(folder, seed, n, battery):
 
 
 def assert_agrees(low, high, verdict, margin):
-    """An end that is rounded may touch zero or the margin, but keeps its sign."""
-    is_above, is_below = not np.signbit(low), np.signbit(high)
+    """It is as strict with rounded ends as with exact ones."""
     if verdict == "negligible":
         assert -margin <= low and high <= margin
     else:
-        assert (is_above or is_below) == (verdict != "inconclusive")
+        assert (low > 0 or high < 0) == (verdict != "inconclusive")
 
 
 @pytest.mark.parametrize(
@@ -46,7 +45,7 @@ def assert_agrees(low, high, verdict, margin):
         (0, 100, AXIS, "probability"),
         (1, 100, AXIS, "log-odds"),
         (2, 30, AXIS, "probability"),
-        (3, 5, AXIS, "probability"),
+        (3, 9, AXIS, "probability"),
         (4, 36, "cheese_pairs", "probability"),
     ],
 )
@@ -68,13 +67,17 @@ def test_no_verdict_disagrees_with_its_printed_interval(tmp_path, seed, n, batte
     in_frame = compare(tmp_path, scale=scale).to_frame().to_dict("records")
     assert select(in_csv) == select(in_frame) == select(rows)
 
+    (axes,) = plot(tmp_path, forest=True, scale=scale).axes
+    bars = {bar.get_gid(): list(bar.get_xdata()) for bar in axes.lines if bar.get_gid()}
+    assert bars == {row["name"]: [row["ci_low"], row["ci_high"]] for row in rows}
+
     texts = [msmab(*command, f"--format={name}").stdout for name in ("table", "markdown", "latex")]
     msmab("report", *command[1:], "--output", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     texts.append("\n".join(re.findall(r"<tr.*?</tr>", page.replace("\n", ""))))
     for text in texts:
-        # LaTeX sets a minus sign as "--".
-        printed = LINE.findall(text.replace("--", "-").replace("\N{MINUS SIGN}", "-"))
+        # Markdown and LaTeX escape a bracket, and LaTeX sets a minus sign as "--".
+        printed = LINE.findall(re.sub(r"[\\{}]", "", text).replace("--", "-"))
         assert len(printed) >= len(rows)
         for low, high, verdict in printed:
             low, high = float(low), float(high)
