@@ -82,6 +82,11 @@ def contrast_table(rows: Sequence[Contrast], details: bool = False) -> Table:
     def measure(row: Contrast) -> str:
         return name_measure(row, qualifiers[row.battery])
 
+    def heading(row: Contrast) -> str:
+        """The parts of a battery that is split stand under its measure."""
+        parts = lines[row.name].heading + in_scale(row.scale, ","), row.by and measure(row)
+        return join_distinct(parts, ", on ")
+
     def level_column(side: str) -> Column[Contrast]:
         name = find_shared(getattr(one, side) for one in sides).removeprefix("the ")
         header = name if 0 < len(name) <= _LONGEST_HEADER else side
@@ -93,7 +98,9 @@ def contrast_table(rows: Sequence[Contrast], details: bool = False) -> Table:
     may_split = details or any(row.wordings or row.ceiling for row in rows)
     columns: list[Column[Contrast]] = [
         Column("", lambda row: lines[row.name].label, max_width=_LABEL_WIDTH, is_key=may_split),
-        Column("measure", lambda row: "" if only_measure else measure(row), is_key=may_split),
+        Column(
+            "measure", lambda row: "" if only_measure or row.by else measure(row), is_key=may_split
+        ),
         *breakdown_columns(rows, may_split),
         # Where the table is split, no verdict may be parted from its interval.
         *(_RESULT_COLUMNS + levels if may_split else levels + _RESULT_COLUMNS),
@@ -109,7 +116,7 @@ def contrast_table(rows: Sequence[Contrast], details: bool = False) -> Table:
         columns,
         sorted(rows, key=lambda row: places[row.name]),
         _list_notes(rows),
-        heading=lambda row: lines[row.name].heading + in_scale(row.scale, ","),
+        heading,
     )
 
 
