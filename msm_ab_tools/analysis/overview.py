@@ -23,7 +23,8 @@ def compare_if_possible(study: Study, asked: ComparisonOptions) -> Comparison:
     except NothingToPair:
         return Comparison([], [], [])
     except ItemsDiffer as error:
-        return Comparison([], [finding("unpaired", item.message) for item in error.findings], [])
+        reasons = [finding("unpaired", item.message, fix=item.fix) for item in error.findings]
+        return Comparison([], reasons, [])
 
 
 def check_fine_tunes(

@@ -120,7 +120,7 @@ class Series:
         """A key for each colour, each line of a colour and each base model, by its label."""
         colours = self._arrangement.colours
         # Where there are several lines, a marker stands for a line and not for a colour.
-        plain = {"marker": ""} if self._lines[1:] else {}
+        plain: dict[str, Any] = {"marker": ""} if self._lines[1:] else {}
         keys = {colour: self._style(colour, self._lines[0]) | plain for colour in colours}
         for line in filter(None, self._lines):
             keys[line] = self._style(colours[0], line) | {"color": _GREY}
