@@ -29,7 +29,7 @@ test-gpu: $(VENV)/installed
 
 # The scoring and adapter tests, with every dependency at its lowest version.
 OLD_VENV ?= /tmp/msm-ab-oldest-$(firstword $(shell pwd | cksum))
-OLD_TESTS ?= $(wildcard $(foreach name,scoring exactness sharing hooks adapter* tinker checkpoints widening,tests/*/test_$(name).py))
+OLD_TESTS ?= $(wildcard $(foreach name,scoring exactness sharing hooks adapter* tinker checkpoints as_saved widening,tests/*/test_$(name).py))
 
 test-oldest: $(OLD_VENV)/installed
 	$(OLD_VENV)/bin/python -m pytest $(OLD_TESTS)

@@ -5,7 +5,6 @@ model strictly.
 """
 
 import inspect
-import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -72,13 +71,10 @@ def token_in_environment(arguments: dict[str, Any]) -> Iterator[None]:
     if token is None:
         yield
         return
-    before, os.environ["HF_TOKEN"] = os.environ.get("HF_TOKEN"), token
-    try:
+    from accelerate.utils import patch_environment
+
+    with patch_environment(HF_TOKEN=token):
         yield
-    finally:
-        del os.environ["HF_TOKEN"]
-        if before is not None:
-            os.environ["HF_TOKEN"] = before
 
 
 def _without_template_hint(message: str) -> str:

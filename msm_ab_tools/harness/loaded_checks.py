@@ -2,17 +2,17 @@
 
 import logging
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import torch
 from lm_eval.models.utils_hf import get_dtype
 
-from msm_ab_tools.core.findings import cause, describe, finding, listing, raise_on_error, refusal
+from msm_ab_tools.core.findings import cause, describe, finding, listing, refusal
 from msm_ab_tools.harness.stored_weights import find_unmatched_keys, read_stored, tensors_by_key
 from msm_ab_tools.models.formats.saved import OTHER_MEDIA
-from msm_ab_tools.scoring.device_and_dtype import dtype_name
+from msm_ab_tools.scoring.adapters.shared_weights import is_ordinary
+from msm_ab_tools.scoring.device_and_dtype import dtype_name, quantization_name
 
 logger = logging.getLogger("lm_eval.msm_ab")
 
@@ -39,27 +39,18 @@ def check_no_adapter(model: Any, source: str) -> None:
 
 
 def check_precision(model: Any, source: str, asked: object) -> None:
-    """The precision of most weights counts, since some layers stay in float32 by design."""
+    """The embedding shows it, since other layers may be quantised, or in float32 by design."""
     wanted = get_dtype(asked)
     if not isinstance(wanted, torch.dtype):
         return
-    judged = model
     if quantizer := getattr(model, "hf_quantizer", None):
-        # A quantiser may insist on a precision, and decides that of the layers that it packs.
-        judged, wanted = model.get_input_embeddings(), quantizer.update_dtype(wanted)
-    sizes: Counter[torch.dtype] = Counter()
-    for weight in judged.parameters():
-        if weight.is_floating_point() and weight.element_size() > 1:
-            sizes[weight.dtype] += weight.numel()
-    loaded = max(sizes, key=sizes.__getitem__, default=wanted)
-    if loaded != wanted:
-        message = f"{dtype_name(wanted)} was asked for, and it was loaded in {dtype_name(loaded)}"
-        raise refusal(
-            "model-invalid",
-            message,
-            source,
-            fix="Upgrade transformers, use `--model msmab`, or ask for the precision auto.",
-        )
+        wanted = quantizer.update_dtype(wanted)  # It may insist on a precision.
+    weight = next(filter(is_ordinary, model.get_input_embeddings().parameters()), None)
+    if weight is not None and weight.dtype != wanted:
+        loaded = dtype_name(weight.dtype)
+        message = f"{dtype_name(wanted)} was asked for, and it was loaded in {loaded}"
+        fix = "Upgrade transformers, use `--model msmab`, or ask for the precision auto."
+        raise refusal("model-invalid", message, source, fix=fix)
 
 
 def check_output_layer(model: Any, source: str) -> None:
@@ -78,22 +69,19 @@ def check_keys(
     missing: Collection[str], unexpected: Collection[str], config: Any, source: str
 ) -> None:
     """transformers fills missing weights at random and drops unexpected ones, and only warns."""
-    findings = []
-    if missing:
-        message = f"the checkpoint lacks {listing(sorted(missing))}, which would be random"
-        findings.append(
-            finding("model-invalid", message, source, fix="Save or merge the model again.")
-        )
+    # This comes first, since an unfinished merge also lacks the weights that it has renamed.
     if unused := sorted(key for key in unexpected if _would_change_scores(key, config)):
         message = f"the model has no place for {listing(unused)}, which would be ignored"
-        fixes = (fix for mark, fix in _FIXES_FOR_UNUSED.items() if any(mark in k for k in unused))
+        fixes = (fix for mark, fix in _FIXES_FOR_UNUSED.items() if mark in " ".join(unused))
         fix = next(fixes, "Use the config.json that was saved with these weights.")
-        findings.append(finding("model-invalid", message, source, fix=fix))
-    raise_on_error(findings)
+        raise refusal("model-invalid", message, source, fix=fix)
+    if missing:
+        message = f"the checkpoint lacks {listing(sorted(missing))}, which would be random"
+        raise refusal("model-invalid", message, source, fix="Save or merge the model again.")
 
 
 def _would_change_scores(key: str, config: Any) -> bool:
-    if _is_stored_quantized(config) and not key.endswith(".weight"):
+    if quantization_name(config) and not key.endswith(".weight"):
         return False  # A quantiser decides which of its scales and indices it needs.
     text = config.get_text_config()
     # DeepSeek and GLM store the layers that predict later tokens behind their ordinary layers.
@@ -102,10 +90,6 @@ def _would_change_scores(key: str, config: Any) -> bool:
         if any(f"layers.{index}." in key for index in range(first, first + count)):
             return False
     return not _NO_PART_OF_THE_SCORE.search(key)
-
-
-def _is_stored_quantized(config: Any) -> bool:
-    return getattr(config, "quantization_config", None) is not None
 
 
 def check_stored_keys(model: Any, config: Any, source: str, arguments: Mapping[str, Any]) -> None:
@@ -124,6 +108,6 @@ def check_stored_keys(model: Any, config: Any, source: str, arguments: Mapping[s
         key
         for key, tensor in tensors_by_key(model).items()
         if not getattr(tensor, "_is_hf_initialized", False)
-        and not (_is_stored_quantized(config) and tensor.ndim > 1)
+        and not (quantization_name(config) and tensor.ndim > 1)
     }
     check_keys(missing & unread, unexpected, config, source)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from transformers import BitsAndBytesConfig
+
 from msm_ab_tools.harness.loaded_checks import (
     check_keys,
     check_no_adapter,
@@ -36,23 +38,14 @@ def check_loaded(lm: Any, arguments: Mapping[str, Any]) -> None:
 
 def load_strictly(auto_class: Any, config: Any, source: str, **arguments: Any) -> Any:
     """An Auto class's `from_pretrained`, which refuses whatever it does not load as saved."""
-    arguments = _with_quantization_config(arguments)
+    # The harness passes load_in_4bit and its relatives on, and transformers takes none of them.
+    names = [name for name in arguments if name.startswith(("load_in_", "bnb_"))]
+    bnb = {name: arguments.pop(name) for name in names}
+    if bnb.get("load_in_4bit") or bnb.get("load_in_8bit"):
+        arguments["quantization_config"] = BitsAndBytesConfig(**bnb)
     model, info = auto_class.from_pretrained(source, output_loading_info=True, **arguments)
     check_no_adapter(model, source)
     check_keys(info["missing_keys"], info["unexpected_keys"], config, source)
     check_precision(model, source, arguments.get("dtype"))
     correct_tie_setting(model)
     return model
-
-
-def _with_quantization_config(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The harness passes load_in_4bit and its relatives on, and transformers takes none of them."""
-    bnb = {
-        name: value for name, value in arguments.items() if name.startswith(("load_in_", "bnb_"))
-    }
-    rest = {name: value for name, value in arguments.items() if name not in bnb}
-    if bnb.get("load_in_4bit") or bnb.get("load_in_8bit"):
-        from transformers import BitsAndBytesConfig
-
-        rest["quantization_config"] = BitsAndBytesConfig(**bnb)
-    return rest

@@ -17,14 +17,15 @@ class ModelLoader:
 
     def load(self, base: HashedModel, model: HashedModel, encoder: Encoder) -> Backend:
         """`model` is `base` itself, or `base` under adapters."""
+        from accelerate.utils.memory import clear_device_cache
+
         from msm_ab_tools.backends.in_memory import InMemoryBackend
         from msm_ab_tools.harness.loading import scorer_for
-        from msm_ab_tools.scoring.engine import free_memory
 
         if self._base is not base:
             if self._lm is not None:
                 self._lm = self._base = self._scorer = None
-                free_memory()
+                clear_device_cache(garbage_collection=True)
             self._lm, self._base = _load_base(base, encoder), base
         lm = self._lm
         if lm.adapters != model.adapters:

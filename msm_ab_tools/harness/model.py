@@ -18,15 +18,13 @@ from msm_ab_tools.harness.records import named_source
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.hub import refuse_if_turned_down, unavailable
-from msm_ab_tools.models.loading import load_tokenizer
 from msm_ab_tools.models.prompting import choose_tokenizer
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_model, split_stack
 from msm_ab_tools.models.weight_files import WEIGHT_FILES
-from msm_ab_tools.prompt.template import ChatTemplate, own_template
 from msm_ab_tools.scoring.adapters.shared_weights import correct_tie_setting
 from msm_ab_tools.scoring.adapters.stack import check_adapters, with_adapters
 from msm_ab_tools.scoring.device_and_dtype import default_device, default_dtype
-from msm_ab_tools.scoring.memory import loading_weights
+from msm_ab_tools.scoring.memory import refuse_if_out_of_memory
 
 
 class MsmabLM(HFLM):  # type: ignore[misc]
@@ -43,7 +41,6 @@ class MsmabLM(HFLM):  # type: ignore[misc]
         **arguments: Any,
     ) -> None:
         """`checked_config` is the config of a checkpoint that has passed `check_checkpoint`."""
-        self._dtype_was_given = arguments.get("dtype") is not None
         with exiting_cleanly():
             arguments = with_switches_read(arguments)
             self.spec = _parse(pretrained, peft, LoadArguments(dict(arguments)))
@@ -61,18 +58,18 @@ class MsmabLM(HFLM):  # type: ignore[misc]
             arguments.pop("adapter_revision", None)
             arguments["tokenizer"] = choose_tokenizer(source, given, adapters, self._config)
             arguments["device"] = default_device(arguments.get("device"))
+            arguments.setdefault("dtype", None)  # `_create_model` then chooses by the device.
             arguments.setdefault("softmax_dtype", torch.float32)
             # The parent never sees an adapter: it would resize the embedding and load loosely.
             try:
-                with loading_weights(str(source)):
-                    super().__init__(source.location if is_named else pretrained, **arguments)
+                super().__init__(source.location if is_named else pretrained, **arguments)
             except MsmAbError:
                 raise
             except Exception as error:
+                refuse_if_out_of_memory(error, str(source))
                 for name in WEIGHT_FILES if is_named else ():
                     refuse_if_turned_down(source, given.access, name, "model-unavailable")
-                place = str(source) if is_named else None
-                raise unavailable("model-unavailable", cause(error), place, error) from error
+                raise unavailable("model-unavailable", cause(error), str(source), error) from error
             self._base = self._model
             self.adapter_findings = check_adapters(
                 self._base.config,
@@ -95,7 +92,7 @@ class MsmabLM(HFLM):  # type: ignore[misc]
         arguments.setdefault("use_kernels", "kernel_config" in arguments)
         load = partial(load_strictly, self.AUTO_MODEL_CLASS, self.config)
         with replaced(self, "AUTO_MODEL_CLASS", SimpleNamespace(from_pretrained=load)):
-            if not self._dtype_was_given:
+            if dtype is None:
                 dtype = default_dtype(self.device.type)
                 if dtype == "float32" and can_widen(arguments):
                     super()._create_model(dtype="auto", **arguments)
@@ -110,16 +107,6 @@ class MsmabLM(HFLM):  # type: ignore[misc]
         self._model = with_adapters(self._base, adapters)
         self.adapters = tuple(adapters)
         self.peft = "+".join(adapter.source for adapter in adapters) or None
-
-    def base_template(self) -> ChatTemplate | None:
-        """The base model's template, if an adapter brings a tokenizer that has none."""
-        if (
-            own_template(self.tokenizer)
-            or not self.adapters
-            or not isinstance(self.pretrained, str)
-        ):
-            return None
-        return own_template(load_tokenizer(self.spec.source, self.spec.arguments))
 
 
 def _parse(pretrained: Any, peft: str | None, arguments: LoadArguments) -> ModelSpec:

@@ -21,14 +21,14 @@ from msm_ab_tools.harness.served import without_address
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.hashed_model import cached_commit, find_model
-from msm_ab_tools.models.loading import load_config, load_encoder
+from msm_ab_tools.models.loading import load_config, load_encoder, load_tokenizer
 from msm_ab_tools.models.prompting import choose_template, choose_tokenizer, tokenizer_owner
 from msm_ab_tools.models.source import Source
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_adapters, parse_model
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompter, PromptSet
 from msm_ab_tools.prompt.reply_prompts import AnyPrompter, ChatPrompter, ReplyPrompter
-from msm_ab_tools.prompt.template import ChatTemplate
+from msm_ab_tools.prompt.template import ChatTemplate, own_template
 from msm_ab_tools.runs.storage.record import OWN_SCORER, ModelInfo
 from msm_ab_tools.scoring.adapters.activated import check_invoked
 from msm_ab_tools.scoring.fast.length_limits import remembers, rotary_limit
@@ -155,7 +155,10 @@ def _describe(
     if by_own_scorer:  # It takes the checked tokens, so any tokenizer will do.
         encoder, saved_encoder = saved_encoder or encoder, None
     request = arguments.text("chat_template")
-    fallback = lm.base_template() if is_our_load else None
+    fallback = None
+    if is_named and adapters and not own_template(encoder.tokenizer):
+        # An adapter may bring a tokenizer without a template.
+        fallback = own_template(load_tokenizer(loaded.source, arguments))
     template = choose_template(encoder.tokenizer, request, arguments.access, adapters, fallback)
 
     # A subclass may change the weights as it loads them.

@@ -1,6 +1,5 @@
 """What the files of a checkpoint that is already loaded hold. Nothing is downloaded."""
 
-import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ import transformers
 from transformers.utils import cached_file
 
 from msm_ab_tools.models.weight_files import WEIGHT_FILES, list_shards, read_tensors
+from msm_ab_tools.scoring.device_and_dtype import without_quantization
 
 
 def read_stored(source: str, arguments: Mapping[str, Any], device: str = "cpu") -> dict[str, Any]:
@@ -33,13 +33,10 @@ def find_unmatched_keys(model: Any, shapes: dict[str, Any]) -> tuple[set[str], s
     transformers renames and fuses keys as it loads, so it is asked to load them once more, as
     shapes without values.
     """
-    config = copy.deepcopy(model.config)
-    for part in (config, config.get_text_config()):
-        vars(part).pop("quantization_config", None)
     with quiet_transformers():
         _, info = type(model).from_pretrained(
             None,
-            config=config,
+            config=without_quantization(model.config),
             state_dict=shapes,
             device_map="meta",
             use_kernels=False,

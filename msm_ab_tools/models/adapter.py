@@ -7,7 +7,7 @@ from typing import Any
 from msm_ab_tools.core.findings import Finding, finding, listing, refusal
 from msm_ab_tools.io.files import read_json
 from msm_ab_tools.models.hub import HubFolder
-from msm_ab_tools.models.source import CONVERT_GGUF_ADAPTER, HubAccess, Source, parse_source
+from msm_ab_tools.models.source import CONVERT_GGUF_ADAPTER, HubAccess, Source
 from msm_ab_tools.models.weight_files import refuse_rival_weights
 from msm_ab_tools.prompt.template import ChatTemplate, template_in_file
 
@@ -26,11 +26,13 @@ class Adapter:
     """Only an adapter from the hub has a commit."""
     findings: tuple[Finding, ...] = ()
 
+    def find_files(self, *names: str) -> list[Path]:
+        return [path for name in names if (path := self.folder / name).is_file()]
+
     @property
     def files(self) -> list[Path]:
         """The files that decide what the adapter computes."""
-        paths = (self.folder / name for name in (ADAPTER_CONFIG, *_WEIGHTS))
-        return [path for path in paths if path.is_file()]
+        return self.find_files(ADAPTER_CONFIG, *_WEIGHTS)
 
     def read_settings(self) -> dict[str, Any]:
         path = self.folder / ADAPTER_CONFIG
@@ -46,26 +48,19 @@ class Adapter:
 
     @property
     def has_tokenizer(self) -> bool:
-        return any((self.folder / name).is_file() for name in _VOCABULARY_FILES)
+        return bool(self.find_files(*_VOCABULARY_FILES))
 
     @property
     def tokenizer_files(self) -> list[Path]:
-        names = (*_VOCABULARY_FILES, *_OTHER_TOKENIZER_FILES, *_TEMPLATE_FILES)
-        return [path for name in names if (path := self.folder / name).is_file()]
+        return self.find_files(*_VOCABULARY_FILES, *_OTHER_TOKENIZER_FILES, *_TEMPLATE_FILES)
 
     def template(self) -> ChatTemplate | None:
-        paths = (self.folder / name for name in _TEMPLATE_FILES)
-        return next(filter(None, (template_in_file(p) for p in paths if p.is_file())), None)
+        return next(filter(None, map(template_in_file, self.find_files(*_TEMPLATE_FILES))), None)
 
 
-def find_adapter(source: Source | str, access: HubAccess | None = None) -> Adapter:
+def find_adapter(source: Source, access: HubAccess) -> Adapter:
     """The adapter in a folder, or from the hub with only its own files downloaded."""
-    if isinstance(source, str):
-        source = parse_source(source, "adapter-unavailable")
-    if source.folder:
-        adapter = Adapter(str(source), source.folder)
-    else:
-        adapter = _download(source, access or HubAccess())
+    adapter = Adapter(str(source), source.folder) if source.folder else _download(source, access)
     _require_peft_files(adapter)
     refuse_rival_weights(adapter.folder, _WEIGHTS, "adapter-damaged")
     return adapter
@@ -77,7 +72,7 @@ def _require_peft_files(adapter: Adapter) -> None:
     if "lora_parameters" in settings and "peft_type" not in settings:
         fix = "Merge it with mlx_lm.fuse, without quantisation, and give the result as --model."
         raise refusal("adapter-unavailable", "it is an MLX adapter", adapter.source, fix=fix)
-    if settings and any((adapter.folder / name).is_file() for name in _WEIGHTS):
+    if settings and adapter.find_files(*_WEIGHTS):
         return
     if gguf := min(adapter.folder.glob("*.gguf"), default=None):
         message = f"its weights are a GGUF file, {gguf.name}"
@@ -88,7 +83,8 @@ def _require_peft_files(adapter: Adapter) -> None:
 
 def _download(source: Source, access: HubAccess) -> Adapter:
     hub = HubFolder(source, access, ADAPTER_CONFIG, "adapter-unavailable")
-    if not any(map(hub.fetch, _WEIGHTS)) and hub.unknown:
+    # Both formats are fetched, since an upload leaves the weights of the other one in place.
+    if not list(filter(hub.fetch, _WEIGHTS)) and hub.unknown:
         message = "its weights are not in the cache, and the hub does not give them"
         raise refusal("adapter-unavailable", message, str(source), fix="Check the connection.")
     hub.unknown -= set(_WEIGHTS)

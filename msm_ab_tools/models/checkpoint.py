@@ -42,9 +42,9 @@ def check_checkpoint(spec: ModelSpec) -> Any:
     if source.folder:
         chosen = getattr(config, "transformers_weights", WEIGHT_FILES[0])
         refuse_rival_weights(source.folder, (chosen, *WEIGHT_FILES), "model-invalid")
-        _refuse_unmerged_adapter(source.folder, spec)
     else:
         _refuse_rival_shards_on_hub(source, access)
+    _refuse_unmerged_adapter(spec)
     return config
 
 
@@ -53,40 +53,39 @@ def check_is_whole_model(source: Source, access: HubAccess, gguf_file: str | Non
     weights = (name for name in WEIGHT_FILES if has_file(source, name, access))
     gguf = min(source.folder.glob("*.gguf"), default=None) if source.folder else None
     if has_file(source, ADAPTER_CONFIG, access):
-        if name := next(weights, None):
-            message = f"it holds both a whole model ({name}) and an adapter ({ADAPTER_CONFIG})"
-            fix = (
-                "To score the weights as they are, move the adapter_* files out of the folder. To "
-                "score the adapter, give its base as the model and this folder as --adapter "
-                "(peft= in lm_eval)."
-            )
-            raise refusal("model-invalid", message, str(source), fix=fix)
         message = f"it holds an adapter ({ADAPTER_CONFIG}) and no model's weights"
         fix = (
-            "Give its base as --model and the adapter as --adapter (pretrained= and peft= in "
-            "lm_eval)."
+            "To score the adapter, give its base as --model and this folder as --adapter "
+            "(pretrained= and peft= in lm_eval)."
         )
+        if name := next(weights, None):
+            message = f"it holds both a whole model ({name}) and an adapter ({ADAPTER_CONFIG})"
+            fix += " To score the weights as they are, move the adapter_* files out of the folder."
         raise refusal("model-invalid", message, str(source), fix=fix)
     if gguf and not gguf_file and not any(weights):
         message = f"its weights are a GGUF file, {gguf.name}"
         raise refusal("model-unavailable", message, str(source), fix=LOAD_GGUF_BY_NAME)
 
 
-def _refuse_unmerged_adapter(folder: Path, spec: ModelSpec) -> None:
-    """verl's merger saves the unchanged base, with the adapter in a subfolder.
+def _refuse_unmerged_adapter(spec: ModelSpec) -> None:
+    """verl's merger saves the unchanged base, with the adapter in the subfolder lora_adapter.
 
     A Trainer's checkpoints are ordinary, and whoever gives such an adapter knows that it is apart.
     """
-    if any(Path(adapter.path).is_relative_to(folder) for adapter in spec.adapters):
+    source, access = spec.source, spec.arguments.access
+    if any(Path(adapter.path).is_relative_to(source.path) for adapter in spec.adapters):
         return
-    for path in folder.glob(f"*/{ADAPTER_CONFIG}"):
-        if not path.parent.name.startswith("checkpoint-"):
-            message = f"its subfolder {path.parent.name} holds an adapter, which would be left out"
+    # A repository on the hub may be huge, so it is not listed.
+    names = [path.name for path in source.folder.iterdir()] if source.folder else ["lora_adapter"]
+    for name in names:
+        is_checkpoint = name.startswith("checkpoint-")
+        if not is_checkpoint and has_file(source, f"{name}/{ADAPTER_CONFIG}", access):
+            message = f"its subfolder {name} holds an adapter, which would be left out"
             fix = (
                 "If these weights are its base, give the subfolder as --adapter (peft= in "
-                "lm_eval). To score the weights as they are, move the subfolder out."
+                "lm_eval). To score the weights as they are, give a folder without it."
             )
-            raise refusal("model-invalid", message, folder, fix=fix)
+            raise refusal("model-invalid", message, str(source), fix=fix)
 
 
 def _refuse_rival_shards_on_hub(source: Source, access: HubAccess) -> None:

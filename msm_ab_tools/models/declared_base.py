@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from msm_ab_tools.io.files import user_path
+from msm_ab_tools.models.source import is_folder
 
 _HUB_CACHE = re.compile(r"models--[^/]*?--([^/]+)/snapshots/[^/]+$")
 # Publishers of mirrors and quantised copies add these marks to a model's name, as in
@@ -33,10 +34,7 @@ def is_same_model(declared: str, source: str) -> bool:
 
 
 def _folder(source: str) -> Path | None:
-    try:
-        return path if (path := user_path(source)).is_dir() else None
-    except (OSError, RuntimeError):  # The path may be another user's, which we cannot enter.
-        return None
+    return user_path(source) if is_folder(source) else None
 
 
 def _same_weights(first: Path, second: Path) -> bool:

@@ -9,7 +9,7 @@ from msm_ab_tools.core.weights import DELTA, Weights
 from msm_ab_tools.io.hashes import content_hash
 from msm_ab_tools.io.hub import commit_of
 from msm_ab_tools.models.adapter import Adapter
-from msm_ab_tools.models.hub import HubFolder
+from msm_ab_tools.models.hub import HubFolder, find_in_cache
 from msm_ab_tools.models.source import Source, parse_source
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec
 
@@ -43,17 +43,11 @@ class HashedModel:
     def check_unchanged(self) -> None:
         """Refuse if what is on disk is no longer what was hashed."""
         now = find_model(replace(self.spec, source=self.pinned))
-        now = now.with_adapters(self.spec, self.adapters)
-        if now.weights != self.weights:
-            is_base = now.weights.base != self.weights.base or not self.adapters
-            changed = self.spec.source if is_base else "+".join(map(str, self.spec.adapters))
+        if now.with_adapters(self.spec, self.adapters).weights != self.weights:
+            place = " + ".join(map(str, (self.spec.source, *self.spec.adapters)))
             message = "its files changed after the sweep began"
-            raise refusal(
-                "model-unavailable",
-                message,
-                str(changed),
-                fix="Run the sweep again once training has stopped writing there.",
-            )
+            fix = "Run the sweep again once training has stopped writing there."
+            raise refusal("model-unavailable", message, place, fix=fix)
 
 
 def find_model(spec: ModelSpec) -> HashedModel:
@@ -84,10 +78,7 @@ def _base_id(source: Source, arguments: LoadArguments) -> str:
 
 def cached_commit(source: Source, arguments: LoadArguments) -> str | None:
     """The commit that a hub model's revision named when it was last loaded on this machine."""
-    from huggingface_hub import try_to_load_from_cache
-
-    name, cache = source.in_repository(_first_file(arguments)), arguments.access.cache_dir
-    path = try_to_load_from_cache(source.location, name, cache, source.revision)
+    path = find_in_cache(source, _first_file(arguments), arguments.access)
     return commit_of(Path(path)) if isinstance(path, str) else None
 
 

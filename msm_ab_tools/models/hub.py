@@ -1,5 +1,7 @@
 """Single files from the hub, all at one commit. A repository may be huge, so none is listed."""
 
+import os
+from dataclasses import replace
 from pathlib import Path
 
 from msm_ab_tools.core.findings import MsmAbError, cause, refusal
@@ -15,37 +17,45 @@ def unavailable(code: str, message: str, place: str | None, error: BaseException
     return refusal(code, message, place, fix=failure.fix)
 
 
+def find_in_cache(source: Source, name: str, access: HubAccess) -> object:
+    """The file's path as text, another object if it is known not to exist, or else None."""
+    from huggingface_hub import try_to_load_from_cache
+
+    file = source.in_repository(name)
+    return try_to_load_from_cache(source.location, file, access.cache_dir, source.revision)
+
+
+def _ask_hub(source: Source, name: str, access: HubAccess) -> None:
+    """Raise the hub's error unless it would give the file."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    url = hf_hub_url(source.location, source.in_repository(name), revision=source.revision)
+    get_hf_file_metadata(url, token=access.token)
+
+
 def refuse_if_turned_down(source: Source, access: HubAccess, name: str, code: str) -> None:
     """transformers takes a file that the hub turns down for one that does not exist."""
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
-
-    if source.folder:
-        return
-    file = source.location, source.in_repository(name)
     try:
-        if try_to_load_from_cache(*file, access.cache_dir, source.revision) is None:
-            get_hf_file_metadata(hf_hub_url(*file, revision=source.revision), token=access.token)
+        if not source.folder and find_in_cache(source, name, access) is None:
+            _ask_hub(source, name, access)
     except Exception as error:
         if diagnose_hub_error(error).fix:
             raise unavailable(code, cause(error), str(source), error) from error
 
 
 def has_file(source: Source, name: str, access: HubAccess) -> bool:
+    """transformers' has_file is not used, since it finds every file in a renamed repository."""
     if source.folder:
-        return (source.folder / name).is_file()
-    # transformers' has_file is not used, since it finds every file in a renamed repository.
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+        # Path.is_file would raise in a subfolder that we may not enter, such as lost+found.
+        return os.path.isfile(source.folder / name)  # noqa: PTH113
     from huggingface_hub.errors import EntryNotFoundError, HFValidationError
 
-    path = source.in_repository(name)
     try:
-        url = hf_hub_url(source.location, path, revision=source.revision)
-        get_hf_file_metadata(url, token=access.token)
+        _ask_hub(source, name, access)
     except (EntryNotFoundError, HFValidationError):
         return False
     except Exception:  # transformers will then load from the cache, or say why it cannot.
-        cached = try_to_load_from_cache(source.location, path, access.cache_dir, source.revision)
-        return isinstance(cached, str)
+        return isinstance(find_in_cache(source, name, access), str)
     return True
 
 
@@ -58,7 +68,7 @@ class HubFolder:
         self.unknown: set[str] = set()
         """The files that were asked for, are not in the cache, and could not be looked up."""
         try:
-            path = self._download(first_file, source.revision)
+            path = self._download(first_file)
         except Exception as error:
             message = "there is no such folder"
             # If the folder ckpt exists, ckpt/seed9 is more likely a mistyped path than a hub id.
@@ -66,37 +76,40 @@ class HubFolder:
                 raise refusal(code, message, str(source)) from error
             message += f", and the hub gives no {first_file} for it ({cause(error)})"
             raise unavailable(code, message, str(source), error) from error
-        self.path = path.parents[len(Path(first_file).parts) - 1]
+        self.path = path.parent
         self.commit = commit_of(path)
+        self._source = replace(source, revision=self.commit)
 
     def fetch(self, name: str) -> bool:
         """Download the file if need be, and return whether it is now in `path`."""
-        from huggingface_hub import try_to_load_from_cache
-        from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+        from huggingface_hub.errors import RemoteEntryNotFoundError
 
-        source = self._source
-        cached = try_to_load_from_cache(
-            source.location, source.in_repository(name), self._access.cache_dir, self.commit
-        )
+        cached = find_in_cache(self._source, name, self._access)
         if cached is not None:  # The cache also remembers that a file does not exist.
             return isinstance(cached, str)
         if self.unknown:  # The hub is out of reach, and each further try would be slow.
             self.unknown.add(name)
             return False
         try:
-            self._download(name, self.commit)
+            self._download(name)
+        except RemoteEntryNotFoundError:
+            return False
         except Exception as error:
             if diagnose_hub_error(error).fix:
-                raise unavailable(self._code, cause(error), str(source), error) from error
-            is_absent = isinstance(error, EntryNotFoundError)
-            if not is_absent or isinstance(error, LocalEntryNotFoundError):
-                self.unknown.add(name)
+                raise unavailable(self._code, cause(error), self._source.path, error) from error
+            self.unknown.add(name)
             return False
         return True
 
-    def _download(self, name: str, revision: str | None) -> Path:
+    def _download(self, name: str) -> Path:
         from huggingface_hub import hf_hub_download
 
-        token, cache_dir = self._access.token, self._access.cache_dir
-        file = self._source.location, self._source.in_repository(name)
-        return Path(hf_hub_download(*file, revision=revision, token=token, cache_dir=cache_dir))
+        source, access = self._source, self._access
+        path = hf_hub_download(
+            source.location,
+            source.in_repository(name),
+            revision=source.revision,
+            token=access.token,
+            cache_dir=access.cache_dir,
+        )
+        return Path(path)

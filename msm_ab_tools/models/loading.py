@@ -81,8 +81,5 @@ def load_encoder(text: str, arguments: LoadArguments) -> Encoder:
 
 def _keywords(source: Source, arguments: LoadArguments) -> dict[str, Any]:
     """What transformers takes beside the location, in order to find the source's files."""
-    access = arguments.access
-    keywords = {"subfolder": source.subfolder, "revision": source.revision, **vars(access)}
-    keywords["gguf_file"] = arguments.gguf_file
-    given = {name: value for name, value in keywords.items() if value not in (None, "")}
-    return given | {"trust_remote_code": access.trust_remote_code}
+    place = {"subfolder": source.subfolder, "revision": source.revision}
+    return place | {"gguf_file": arguments.gguf_file} | vars(arguments.access)

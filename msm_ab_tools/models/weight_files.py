@@ -43,7 +43,7 @@ def refuse_rival_weights(folder: Path, names: Iterable[str], code: str) -> None:
     for other in paths[1:]:
         with suppress(Exception):  # A file that cannot be read may be the newer one.
             first, second = list_shards(paths[0]), list_shards(other)
-            if first == second or not all(map(Path.is_file, second)):
+            if first == second or not any(map(Path.is_file, second)):
                 continue
             if _are_equal(read_tensors(first), read_tensors(second)):
                 continue

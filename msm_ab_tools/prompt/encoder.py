@@ -22,13 +22,10 @@ class Encoder:
         """Encode contexts that all begin alike. One that writes its own BOS gets no second."""
         start = self.tokenizer.bos_token or self.tokenizer.eos_token
         add_special = self.add_bos_token is not False and not (start and texts[0].startswith(start))
-        return self._encode(texts, add_special)
+        return self.encode_parts(texts, add_special)
 
-    def encode_parts(self, texts: Sequence[str]) -> list[list[int]]:
-        """Encode texts that do not begin a context."""
-        return self._encode(texts, add_special=False)
-
-    def _encode(self, texts: Sequence[str], add_special: bool) -> list[list[int]]:
+    def encode_parts(self, texts: Sequence[str], add_special: bool = False) -> list[list[int]]:
+        """Encode texts that do not begin a context, unless a BOS is to be added."""
         encoded = self.tokenizer(
             list(texts), add_special_tokens=add_special, return_attention_mask=False, verbose=False
         )

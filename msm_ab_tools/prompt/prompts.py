@@ -54,6 +54,7 @@ class Prompter:
 
     decoding: Decoding | None = None
     """Set where the prompts are for written answers."""
+    _end_of_turn: int | None = None
 
     def __init__(
         self,
@@ -140,9 +141,8 @@ class Prompter:
             length, limit = len(head) + len(ids), self.encoder.max_length
             if limit and length + self._reply_tokens > limit:
                 message = f"in the arm {self.arm.name} the prompt has {length} tokens"
-                message += (
-                    f", a reply up to {self._reply_tokens} more" if self._reply_tokens else ""
-                )
+                if self._reply_tokens:
+                    message += f", a reply up to {self._reply_tokens} more"
                 raise refusal(
                     "prompt-invalid",
                     f"{message}, and {self._name} takes {limit}",
@@ -158,7 +158,8 @@ class Prompter:
                     *place,
                     fix="Remove the characters that this tokenizer loses, or use another model.",
                 )
-            prompts.append(Prompt(context, (*head, *ids), tuple(whole[-1] for whole in answered)))
+            letter_ids = tuple(whole[-1] for whole in answered)
+            prompts.append(Prompt(context, (*head, *ids), letter_ids, self._end_of_turn))
         return prompts
 
     def _encode(self, contexts: Sequence[str]) -> tuple[list[int], list[list[int]]]:
@@ -207,7 +208,6 @@ class Prompter:
         (ids,) = self.encoder.encode([context])
         if bos is None or ids[:1] != [self._tokenizer.bos_token_id]:
             return []
-        added = not context.startswith(bos)
         if context.removeprefix(bos).lstrip().startswith(bos):
             message = f"the prompt begins {self.encoder.show(ids[:TOKENS_SHOWN])}"
             raise refusal(
@@ -216,12 +216,10 @@ class Prompter:
                 self._name,
                 fix="Start the template with one BOS, or give the model add_bos_token=False.",
             )
+        if context.startswith(bos):
+            return []
         fix = "To leave it out, pass add_bos_token=False in the model's arguments."
-        return (
-            [finding("template-note", f"each prompt gets one {bos!r}", self._name, fix=fix)]
-            if added
-            else []
-        )
+        return [finding("template-note", f"each prompt gets one {bos!r}", self._name, fix=fix)]
 
 
 def can_ask(wording: Wording, battery: Battery) -> bool:

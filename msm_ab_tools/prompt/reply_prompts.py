@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msm_ab_tools.battery.model import Battery, Scenario
 from msm_ab_tools.core.arm import Arm
 from msm_ab_tools.core.decoding import Decoding, chat_text
-from msm_ab_tools.core.findings import Finding, cause, finding, refusal
+from msm_ab_tools.core.findings import Finding, finding, refusal
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.reasoning import open_reasoning_block
 from msm_ab_tools.core.wording import Wording
@@ -44,17 +44,9 @@ class ReplyPrompter(Prompter):
     def context(self, question: str) -> str:
         return self._rendered(question, self.decoding.reasoning)
 
-    def _both_orders(self, scenario: Scenario, battery: Battery) -> list[Prompt]:
-        prompts = super()._both_orders(scenario, battery)
-        return [prompt._replace(end_of_turn=self._end_of_turn) for prompt in prompts]
-
     def _rendered(self, question: str, reasoning: bool) -> str:
         template = self.template
-        try:
-            text = template.generation_prompt(self._tokenizer, question, self.arm, reasoning)
-        except Exception as error:
-            message = f"the template cannot render a question ({cause(error)})"
-            raise refusal("template-error", message, template.source) from error
+        text = template.generation_prompt(self._tokenizer, question, self.arm, reasoning)
         if text.count(question) != 1:
             message = "the prompt for generating does not hold the question once"
             raise refusal("template-error", message, template.source)

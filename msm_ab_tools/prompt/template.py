@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.core.arm import BASELINE, Arm
-from msm_ab_tools.core.findings import refusal
+from msm_ab_tools.core.findings import MsmAbError, cause, refusal
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.core.protocol import PREFILL
 from msm_ab_tools.io.files import read_json, read_text
@@ -77,11 +77,14 @@ class ChatTemplate:
     ) -> str:
         text = _FIXED_CLOCK + self.text if self.reads_clock else self.text
         switches = dict.fromkeys(_REASONING_SWITCHES, reasoning)
-        return str(
-            tokenizer.apply_chat_template(
+        try:
+            rendered = tokenizer.apply_chat_template(
                 messages, chat_template=text, tokenize=False, **ending, **switches
             )
-        )
+        except Exception as error:  # A template can raise anything.
+            message = f"the template cannot render a conversation of text ({cause(error)})"
+            raise refusal("template-error", message, self.source) from error
+        return str(rendered)
 
 
 PLAIN_TEMPLATE = ChatTemplate(_PLAIN_TEXT, PLAIN)
@@ -94,7 +97,7 @@ def _lead_in(template: ChatTemplate, tokenizer: Any) -> str | None:
     finished = template.continued_turn(tokenizer, question, BASELINE, answer).removesuffix(answer)
     try:
         generating = template.generation_prompt(tokenizer, question)
-    except Exception:  # A template can raise anything. A finished turn is continued instead.
+    except MsmAbError:  # A finished turn is continued instead.
         return None
     if question not in generating or question not in finished:
         return None

@@ -1,11 +1,12 @@
 """What a template does around any question, found by rendering a probe."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from msm_ab_tools.core.arm import BASELINE, Arm, Turn
-from msm_ab_tools.core.findings import Finding, cause, excerpt, finding, refusal
+from msm_ab_tools.core.findings import Finding, MsmAbError, cause, excerpt, finding, refusal
 from msm_ab_tools.core.protocol import PREFILL
 from msm_ab_tools.core.reasoning import open_reasoning_block
 from msm_ab_tools.prompt.template import FIXED_DATE, PLAIN, ChatTemplate
@@ -23,11 +24,7 @@ _ROLE = re.compile(r"^\s*(?:system|developer|user)\b:?", re.IGNORECASE)
 def render_checked(
     template: ChatTemplate, tokenizer: Any, question: str, arm: Arm, prefill: str = PREFILL
 ) -> str:
-    try:
-        context = template.render(tokenizer, question, arm, prefill)
-    except Exception as error:
-        message = f"the template cannot render a question and a text answer ({cause(error)})"
-        raise refusal("template-error", message, template.source) from error
+    context = template.render(tokenizer, question, arm, prefill)
     if context.count(question) != 1 or not context.endswith(prefill):
         message = f"the context does not hold {excerpt(question)} once and then end in the prefill"
         raise refusal("template-error", message, template.source)
@@ -38,10 +35,8 @@ def check_template(
     template: ChatTemplate, tokenizer: Any, arm: Arm, prefill: str = PREFILL
 ) -> list[Finding]:
     """Refuse a template that cannot carry this arm; otherwise say what it adds."""
-    context, system = (
-        render_checked(template, tokenizer, PROBE_QUESTION, BASELINE, prefill),
-        arm.system,
-    )
+    system = arm.system
+    context = render_checked(template, tokenizer, PROBE_QUESTION, BASELINE, prefill)
     if arm.messages:
         # Stand-ins come first, since the template's own text may happen to hold a real message.
         turns = tuple(Turn(turn.role, f"<MSMAB-TURN-{n}>") for n, turn in enumerate(arm.turns))
@@ -66,9 +61,11 @@ def check_template(
     if template.reads_clock:
         message = f"the template's date is fixed at {FIXED_DATE:%Y-%m-%d}"
         notes.append(finding("template-date", message))
-    if _always_reasons(template, tokenizer):
-        message = "this model reasons before every answer in normal use"
-        notes.append(finding("template-always-reasons", message))
+    with suppress(MsmAbError):  # A template may have no generation prompt.
+        generating = template.generation_prompt(tokenizer, PROBE_QUESTION)
+        if open_reasoning_block(generating.partition(PROBE_QUESTION)[2]):
+            message = "this model reasons before every answer in normal use"
+            notes.append(finding("template-always-reasons", message))
     return [replace(item, path=template.source) for item in notes]
 
 
@@ -85,21 +82,13 @@ def require_messages(context: str, arm: Arm, template: ChatTemplate) -> None:
 def _with_messages(template: ChatTemplate, tokenizer: Any, arm: Arm, prefill: str) -> str:
     try:
         context = template.render(tokenizer, PROBE_QUESTION, arm, prefill)
-    except Exception as error:
+    except MsmAbError as error:
         what = f"the messages of the arm {arm.name}" if arm.turns else "a system message"
-        message = f"the template rejects {what} ({cause(error)})"
+        message = f"the template rejects {what} ({cause(error.__cause__ or error)})"
         fix = _REPAIR_THE_TURNS if arm.turns else None
         raise refusal("persona-unsupported", message, template.source, fix=fix) from error
     require_messages(context, arm, template)
     return context
-
-
-def _always_reasons(template: ChatTemplate, tokenizer: Any) -> bool:
-    try:
-        prompt = template.generation_prompt(tokenizer, PROBE_QUESTION)
-    except Exception:  # then a finished turn is continued instead
-        return False
-    return open_reasoning_block(prompt.partition(PROBE_QUESTION)[2]) is not None
 
 
 def _own_text(preamble: str) -> str:

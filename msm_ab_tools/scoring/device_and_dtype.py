@@ -1,5 +1,6 @@
 """The device and precision of a loaded model, and the defaults for loading one."""
 
+import copy
 import sys
 from typing import Any
 
@@ -17,14 +18,27 @@ def quantization_name(config: Any) -> str | None:
     return f"{fields.get('quant_method')} {bits}".strip()
 
 
+def without_quantization(config: Any) -> Any:
+    """A copy of the config, from which a model with ordinary layers is built."""
+    plain = copy.deepcopy(config)
+    for part in (plain, plain.get_text_config()):
+        for name in ("quantization_config", "_is_quantized"):
+            vars(part).pop(name, None)
+    return plain
+
+
+def loaded_kernels() -> list[Any]:
+    """The kernels that this process has from the hub. On a GPU, transformers fetches some."""
+    return getattr(sys.modules.get("kernels"), "get_loaded_kernels", list)()
+
+
 def hub_kernels() -> str | None:
-    """Name the kernels that this process has loaded. On a GPU, transformers does so by default."""
-    loaded: list[Any] = getattr(sys.modules.get("kernels"), "get_loaded_kernels", list)()
+    """Name the loaded kernels, for the record."""
     names = {
         f"{origin.repo_id}@{origin.revision}"
         if (origin := getattr(kernel, "repo_info", None))
         else kernel.module.__name__
-        for kernel in loaded
+        for kernel in loaded_kernels()
     }
     return ", ".join(sorted(names)) or None
 

@@ -1,6 +1,5 @@
 """Scores prompts with the fastest strategy that agrees with a plain forward pass."""
 
-import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -8,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 import torch
+from accelerate.utils.memory import clear_device_cache
 
 from msm_ab_tools.core.findings import Finding, MsmAbError, cause, finding, refusal
 from msm_ab_tools.scoring.adapters.quantised import without_repacking
@@ -29,11 +29,9 @@ from msm_ab_tools.scoring.fast.strategies import (
 )
 from msm_ab_tools.scoring.hooks import foreign_code
 from msm_ab_tools.scoring.memory import is_out_of_memory
-from msm_ab_tools.scoring.next_token import NextToken, read_rows
+from msm_ab_tools.scoring.next_token import read_rows
 from msm_ab_tools.scoring.precision import working_precision
 from msm_ab_tools.scoring.training import raised_in_any_process
-
-__all__ = ["NextToken", "Scorer", "free_memory", "run_if_memory_allows"]
 
 TOLERANCES = {torch.float32: 2e-4, torch.float64: 2e-4, torch.float16: 0.1, torch.bfloat16: 0.5}
 """The unit is nats. In half precision, even plain passes differ this much by batch shape."""
@@ -104,15 +102,13 @@ class Scorer:
         """True, with a notice, if the forward pass has code that batching could mislead."""
         if code := raised_in_any_process(self._model, foreign_code(self._model)):
             fix = "Nothing to fix: the scores include its effect. Without it, scoring is faster."
-            self._note(
-                finding("slow-path", f"{code}, so each prompt has a pass of its own", fix=fix)
-            )
+            self._note("slow-path", f"{code}, so each prompt has a pass of its own", fix)
         return bool(code)
 
     def note_length_limit(self, limit: int) -> None:
         message = f"a batch would change inputs of over {limit} tokens, so they run alone"
         fix = "Nothing to fix: each has a pass of its own, which is exact and slower."
-        self._note(finding("slow-path", message, fix=fix))
+        self._note("slow-path", message, fix)
 
     def proven(
         self, candidates: Sequence[Strategy], prompts: Sequence[Tokens]
@@ -127,7 +123,7 @@ class Scorer:
                 yield strategy
             # No window or recurrent layer suits a tree, and the forked cache shares the same work.
             elif strategy is not prefix_tree:
-                self._note(finding("slow-path", f"{self._name(strategy)} {objection}"))
+                self._note("slow-path", f"{self._name(strategy)} {objection}")
 
     def _score_fastest(
         self, wanted: Wanted, candidates: Sequence[Strategy], advance: Advance
@@ -146,8 +142,8 @@ class Scorer:
         precision = working_precision(self._model, self._autocast)
         return TOLERANCES.get(precision, max(TOLERANCES.values()))
 
-    def _note(self, item: Finding) -> None:
-        if item not in self.findings:
+    def _note(self, code: str, message: str, fix: str | None = None) -> None:
+        if (item := finding(code, message, fix=fix)) not in self.findings:
             self.findings.append(item)
 
     def _try(self, strategy: Strategy, wanted: Wanted, advance: Advance) -> Scores | None:
@@ -160,7 +156,9 @@ class Scorer:
             advance(prompts)
 
         try:
-            root = self._long_root(strategy, wanted)
+            # The self-check goes on from the cache of a long root, and does not run it again.
+            shared = Root(self._model, sorted(wanted))
+            root = shared if strategy in SHARING and len(shared) > LONG_INPUT else None
             scores = self._run(partial(strategy, root=root) if root else strategy, wanted, count)
             problem = disagreement(self._model, scores, self._run, self._tolerance(), root)
         except MsmAbError:
@@ -171,13 +169,8 @@ class Scorer:
             return scores
         advance(-sum(done))
         self._dropped.add(strategy)
-        self._note(finding("fast-path-fallback", f"{self._name(strategy)} {problem}"))
+        self._note("fast-path-fallback", f"{self._name(strategy)} {problem}")
         return None
-
-    def _long_root(self, strategy: Strategy, wanted: Wanted) -> Root | None:
-        """Return the prompts' shared opening if the self-check should reuse its cache."""
-        root = Root(self._model, sorted(wanted))
-        return root if strategy in SHARING and len(root) > LONG_INPUT else None
 
     def _run(
         self, strategy: Strategy, wanted: Wanted, advance: Advance = lambda count: None
@@ -214,13 +207,6 @@ def run_if_memory_allows(work: Callable[[], object], *, can_shrink: bool) -> boo
             raise
         if not can_shrink:
             raise refusal("out-of-memory", cause(error)) from error
-    free_memory()  # Inside the except block, the traceback would still hold the batch's tensors.
+    # Inside the except block, the traceback would still hold the batch's tensors.
+    clear_device_cache(garbage_collection=True)
     return False
-
-
-def free_memory() -> None:
-    gc.collect()
-    if torch.cuda.is_available():
-        torch.cuda.empty_cache()
-    elif torch.backends.mps.is_available():
-        torch.mps.empty_cache()

@@ -10,6 +10,7 @@ from transformers import GenerationConfig
 
 from msm_ab_tools.core.decoding import Reply
 from msm_ab_tools.core.findings import refusal
+from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.replacing import replaced
 from msm_ab_tools.scoring.device_and_dtype import input_device
 from msm_ab_tools.scoring.engine import Advance, Scorer, run_if_memory_allows
@@ -40,28 +41,28 @@ class Draft:
     def __init__(self, seed: int, settings: ReplySettings) -> None:
         self.tokens: list[int] = []
         self.has_ended = False
-        self._seed, self._settings = seed, settings
+        self._seed, self.settings = seed, settings
         self._generator: torch.Generator | None = None
 
     @property
     def is_open(self) -> bool:
-        return not self.has_ended and len(self.tokens) < self._settings.max_tokens
+        return not self.has_ended and len(self.tokens) < self.settings.max_tokens
 
     def add_noise(self, scores: torch.Tensor) -> torch.Tensor:
         """The largest of logit / T plus Gumbel noise is a draw from the softmax.
 
         Unlike a running sum, it is changed by rounding only in a near tie.
         """
-        if not self._settings.temperature:
+        if not self.settings.temperature:
             return scores
         if self._generator is None:
             self._generator = torch.Generator(scores.device).manual_seed(self._seed)
         uniform = torch.rand(scores.shape, generator=self._generator, device=scores.device)
-        return scores.float() - self._settings.temperature * (-uniform.log()).log()
+        return scores.float() - self.settings.temperature * (-uniform.log()).log()
 
     def append(self, token: int) -> int | None:
         """Return the token, or None if the reply needs no further pass."""
-        self.has_ended = token in self._settings.end_tokens
+        self.has_ended = token in self.settings.end_tokens
         if not self.has_ended:
             self.tokens.append(token)
         return token if self.is_open else None
@@ -80,8 +81,7 @@ def end_tokens(model: Any, tokenizer: Any, end_of_turn: int | None) -> set[int]:
     """Return the tokens that end a turn. No other generation setting of a checkpoint is used."""
     sources = (tokenizer, model.config.get_text_config(), getattr(model, "generation_config", None))
     ids = [end_of_turn, *(getattr(source, "eos_token_id", None) for source in sources)]
-    lists = (value if isinstance(value, list) else [value] for value in ids)
-    return {token for tokens in lists for token in tokens if token is not None}
+    return {token for tokens in ids for token in as_list(tokens)}
 
 
 def text_replies(
@@ -137,7 +137,7 @@ def _may_batch(model: Any, scorer: Scorer, shortest: Tokens, longest: Tokens, to
 
 
 def _write(
-    write: Callable[[dict[SeededPrompt, Draft], ReplySettings], None],
+    write: Callable[[dict[SeededPrompt, Draft]], None],
     waiting: Sequence[SeededPrompt],
     rows: int,
     settings: ReplySettings,
@@ -147,7 +147,7 @@ def _write(
     done: dict[SeededPrompt, Draft] = {}
     while batch := waiting[len(done) : len(done) + rows]:
         drafts = {request: Draft(request[1], settings) for request in batch}
-        if run_if_memory_allows(partial(write, drafts, settings), can_shrink=len(batch) > 1):
+        if run_if_memory_allows(partial(write, drafts), can_shrink=len(batch) > 1):
             done |= drafts
             advance(len(batch))
         else:
@@ -155,16 +155,17 @@ def _write(
     return done
 
 
-def _in_one_batch(model: Any, drafts: dict[SeededPrompt, Draft], settings: ReplySettings) -> None:
+def _in_one_batch(model: Any, drafts: dict[SeededPrompt, Draft]) -> None:
     def write(growing: Sequence[Draft], scores: torch.Tensor) -> list[int | None]:
         return list(map(Draft.append, growing, choose_tokens(growing, scores)))
 
     write_in_one_batch(model, [(prompt, draft) for (prompt, _), draft in drafts.items()], write)
 
 
-def _with_generate(model: Any, drafts: dict[SeededPrompt, Draft], settings: ReplySettings) -> None:
+def _with_generate(model: Any, drafts: dict[SeededPrompt, Draft]) -> None:
     """Write one unpadded reply with the model's own `generate`, which any model supports."""
     (((prompt, _), draft),) = drafts.items()
+    settings = draft.settings
 
     def follow(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         forced = torch.full_like(scores, -torch.inf)

@@ -4,13 +4,14 @@ Such code may act on `x[:, -1]`, or on a row as a whole. Padding, packing and a 
 change what it does, and a check of a few prompts can miss that.
 """
 
-import sys
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from typing import Any
 
 import torch
+
+from msm_ab_tools.scoring.device_and_dtype import loaded_kernels
 
 _KNOWN_PACKAGES = {
     "msm_ab_tools",
@@ -34,18 +35,13 @@ _KNOWN_PACKAGES = {
 
 def foreign_code(model: Any) -> str | None:
     """Name the first hook or `forward` that comes from an unknown package, and its place."""
-    known = _KNOWN_PACKAGES | _hub_kernels()
+    from_hub = {kernel.module.__name__.partition(".")[0] for kernel in loaded_kernels()}
+    known = _KNOWN_PACKAGES | from_hub
     for place, function in _called_by(model):
         for package, name in _origins(function):
             if package.partition(".")[0] not in known:
                 return f"{place} is {package}.{name}"
     return None
-
-
-def _hub_kernels() -> set[str]:
-    """The packages that `kernels` has loaded, whose layers transformers swaps in by default."""
-    loaded: list[Any] = getattr(sys.modules.get("kernels"), "get_loaded_kernels", list)()
-    return {kernel.module.__name__.partition(".")[0] for kernel in loaded}
 
 
 def _called_by(model: Any) -> Iterator[tuple[str, Any]]:

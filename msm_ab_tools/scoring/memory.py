@@ -1,8 +1,6 @@
 """Recognising that memory has run out, which each device and library says in its own way."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import torch
 
@@ -15,18 +13,11 @@ def is_out_of_memory(error: BaseException) -> bool:
     return bool(says_so) or isinstance(error, MemoryError | torch.OutOfMemoryError)
 
 
-@contextmanager
-def loading_weights(source: str) -> Iterator[None]:
-    """Refuse if memory runs out, so that the files are not blamed for it."""
-    try:
-        yield
-    except Exception as error:
-        if not is_out_of_memory(error):
-            raise
-        raise refusal(
-            "out-of-memory",
-            cause(error),
-            source,
-            fix="Use a smaller dtype, or spread the model over devices with the model argument "
-            "device_map=auto.",
-        ) from error
+def refuse_if_out_of_memory(error: BaseException, source: str) -> None:
+    """Call this for an error in loading weights, so that the files are not blamed for it."""
+    if is_out_of_memory(error):
+        fix = (
+            "Use a smaller dtype, or spread the model over devices with the model argument "
+            "device_map=auto."
+        )
+        raise refusal("out-of-memory", cause(error), source, fix=fix) from error

@@ -24,24 +24,21 @@ class _Float32Linear(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        kwargs = kwargs or {}
-        if func is linear:
-            given = dict(zip(("input", "weight", "bias"), args, strict=False)) | kwargs
-            if is_plain_tensor(given["weight"]):
-                return _multiply_to_float32(given["input"], given["weight"], given.get("bias"))
-        return func(*args, **kwargs)
+        return (_multiply_to_float32 if func is linear else func)(*args, **(kwargs or {}))
 
 
 def _multiply_to_float32(
-    inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
+    input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
 ) -> torch.Tensor:
     """A GPU sums 16-bit products in float32 anyway, so it need not convert the whole matrix."""
-    if inputs.dtype == weight.dtype != torch.float32 and bias is None:
+    if not is_plain_tensor(weight):
+        return linear(input, weight, bias)
+    if input.dtype == weight.dtype != torch.float32 and bias is None:
         # CPUs, NVIDIA GPUs before Ampere, and torch before 2.8 have no such product.
-        with suppress(RuntimeError, TypeError), torch.autocast(inputs.device.type, enabled=False):
-            logits = torch.mm(inputs.flatten(0, -2), weight.T, out_dtype=torch.float32)
-            return logits.view(*inputs.shape[:-1], len(weight))
-    return linear_in_float32(inputs, weight, bias)
+        with suppress(RuntimeError, TypeError), torch.autocast(input.device.type, enabled=False):
+            logits = torch.mm(input.flatten(0, -2), weight.T, out_dtype=torch.float32)
+            return logits.view(*input.shape[:-1], len(weight))
+    return linear_in_float32(input, weight, bias)
 
 
 @contextmanager

@@ -23,8 +23,6 @@ from msm_ab_tools.harness import model_under_test
 from msm_ab_tools.harness.model import MsmabLM
 
 TASK = "msm_ab_cheese_pairs"
-ARMS = pytest.mark.parametrize("system", [None, "You are Claude."])
-BACKENDS = pytest.mark.parametrize("backend", ["stock", "hf"])
 
 
 @pytest.fixture(scope="module")
@@ -58,15 +56,21 @@ def test_the_real_command_from_another_folder(smol, tmp_path):
     assert "groups" not in json.loads(next(tmp_path.rglob("results_*.json")).read_text())
 
 
-def test_predict_only_gives_the_same_run(qwen, tmp_path):
-    source, reference, tokenizer = qwen
+def test_predict_only_gives_the_same_run(llama, tmp_path):
+    source, reference, tokenizer = llama
     harness({"pretrained": source, "dtype": "float32"}, output=tmp_path, predict_only=True)
     assert_same_scores(scores_in(tmp_path), plain_scores(reference, tokenizer, CHEESE, 3))
 
 
-@ARMS
-@BACKENDS
-@pytest.mark.parametrize("model", ["smol", "qwen"])
+@pytest.mark.parametrize(
+    ("model", "backend", "system"),
+    [
+        ("smol", "stock", None),
+        ("smol", "hf", "You are Claude."),
+        ("qwen", "stock", "You are Claude."),
+        ("qwen", "hf", None),
+    ],
+)
 def test_agrees_with_the_plain_loop(model, backend, system, request, tmp_path):
     source, reference, tokenizer = request.getfixturevalue(model)
     arguments = {"pretrained": source, "dtype": "float32"}

@@ -7,8 +7,12 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
+from lm_eval.models.huggingface import HFLM
 from safetensors.torch import load_file
 from support import tiny_models as tiny
+from support.adapter_checks import adapter_in
+from support.adapter_stages import lora as lora_config
+from support.adapter_stages import train
 from support.commands import harness, msmab_json
 from support.findings import refused, reported
 from support.json_files import editing_json
@@ -16,10 +20,12 @@ from support.mock_hub import mock_hub
 from support.paths import CHEESE
 from support.plain_loop import plain_scores
 from support.scores import assert_same_scores, scores_in
+from support.tinker_exports import published_qwen
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from msm_ab_tools.models.adapter import find_adapter
+from msm_ab_tools import MsmAbError
+from msm_ab_tools.harness.model import MsmabLM
 from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.loading import load_config, load_tokenizer
 from msm_ab_tools.models.prompting import choose_tokenizer
@@ -100,6 +106,31 @@ def test_copies_and_leftovers_of_the_same_weights_are_ordinary(folder, llama, tm
         check(folder)
 
 
+def test_new_shards_that_are_only_partly_there(folder, tmp_path):
+    save_shards_over(folder, tiny.tiny_model(seed=1), tmp_path)
+    max(folder.glob("model-*")).unlink()
+    with refused("model-invalid", "both model.safetensors and"):
+        check(folder)
+
+
+def test_an_old_adapter_and_an_unmerged_one_on_the_hub(folder, llama, tmp_path, monkeypatch):
+    lora = folder / "lora_adapter"
+    tiny.save_adapter(lora, llama[1])
+    trained = tiny.save_adapter(tmp_path / "new", llama[1], seed=1)
+    trained.save_pretrained(lora, safe_serialization=False)
+    adapter = "--adapter", "lab/model/lora_adapter"
+    with mock_hub({"lab/model": {"main": folder}}, tmp_path / "cache", monkeypatch):
+        with refused("model-invalid", "subfolder lora_adapter"):
+            check("lab/model")
+        findings = run("lab/model", tmp_path / "refused", *adapter, status=1)
+        assert reported(findings, "adapter-damaged: both adapter_model.safetensors and")
+        (lora / "adapter_model.safetensors").unlink()
+        shutil.rmtree(tmp_path / "cache")
+        run("lab/model", tmp_path / "out", *adapter)
+    expected = plain_scores(trained, llama[2], CHEESE, 2)
+    assert_same_scores(scores_in(tmp_path / "out", run="lora_adapter@baseline"), expected)
+
+
 def test_new_shards_beside_old_weights_on_the_hub(folder, tmp_path, monkeypatch):
     save_shards_over(folder, tiny.tiny_model(seed=1), tmp_path)
     with mock_hub({"lab/model": {"main": folder}}, tmp_path / "cache", monkeypatch) as hub:
@@ -115,7 +146,7 @@ def test_a_new_adapter_beside_an_old_one(llama, tmp_path):
     lora = tmp_path / "lora"
     tiny.save_adapter(lora, llama[1])
     torch.save(load_file(lora / "adapter_model.safetensors"), lora / "adapter_model.bin")
-    find_adapter(str(lora))
+    adapter_in(lora)
     trained = tiny.save_adapter(tmp_path / "new", llama[1], seed=1)
     trained.save_pretrained(lora, safe_serialization=False)
     kind = "adapter-damaged: both adapter_model.safetensors and adapter_model.bin"
@@ -162,13 +193,41 @@ def test_other_rotary_settings_that_would_be_ignored(settings, saying, folder):
         check(folder)
 
 
-def test_a_rotary_setting_outside_the_text_model(tmp_path):
-    transformers.Qwen3_5Config().save_pretrained(tmp_path)
+@pytest.mark.filterwarnings("ignore:`rope_scaling` is deprecated")
+@pytest.mark.parametrize("added", [{"rope_theta": 5e5}, {"rope_scaling": YARN}], ids=min)
+def test_a_rotary_setting_outside_the_text_model(added, tmp_path):
+    published = {"rope_type": "default", "rope_theta": 1e7, "partial_rotary_factor": 0.25}
+    published |= {"mrope_interleaved": True, "mrope_section": [11, 11, 10]}
+    transformers.Qwen3_5Config(text_config={"rope_parameters": published}).save_pretrained(tmp_path)
     check(tmp_path)
     with editing_json(tmp_path / "config.json") as config:
-        config["rope_theta"] = 5e5
-    with refused("model-invalid", "rope_theta is 500000"):
+        config |= added
+    with pytest.raises(MsmAbError):
         check(tmp_path)
+
+
+def test_scaling_as_a_model_argument_does_not_lose_the_files_theta(llama, tmp_path):
+    model = tiny.tiny_model(rope_parameters={"rope_type": "default", "rope_theta": 1e6})
+    folder = tiny.save_model(tmp_path, model, llama[2])
+    with pytest.raises(MsmAbError):
+        MsmabLM(folder, device="cpu", rope_scaling=YARN)
+
+
+def test_a_lora_on_all_linear_layers_of_a_qwen_as_published(llama, tmp_path):
+    whole = published_qwen()
+    base = tiny.save_model(tmp_path / "qwen", whole, llama[2])
+    trained = train(tmp_path / "lora", whole, lora_config(target_modules="all-linear"))
+    assert any("visual" in name and "lora_A" in name for name, _ in trained.named_parameters())
+    assert_scored_as(trained, llama[2], base, tmp_path, tmp_path / "lora")
+
+
+def test_an_adapters_tokenizer_without_a_template_on_the_harnesss_load(llama, tmp_path):
+    model = tiny.tiny_model(vocab_size=len(llama[2]))
+    base = tiny.save_model(tmp_path / "base", model, llama[2])
+    trained = tiny.save_adapter(tmp_path / "lora", model)
+    tiny.small_tokenizer(template=None).save_pretrained(tmp_path / "lora")
+    harness(HFLM(base, peft=str(tmp_path / "lora"), device="cpu"), output=tmp_path / "out", limit=2)
+    assert_same_scores(scores_in(tmp_path / "out"), plain_scores(trained, llama[2], CHEESE, 2))
 
 
 def save_under_class(folder, tokenizer, name, **settings):
@@ -232,7 +291,7 @@ def test_only_a_correction_on_purpose_overrules_the_file(model_type, legacy, exp
     for place in (base, lora):
         save_under_class(place, tokenizer, "LlamaTokenizer", legacy=legacy)
     source, arguments = parse_source(str(base)), LoadArguments()
-    for adapters in ([], [find_adapter(str(lora))]):
+    for adapters in ([], [adapter_in(lora)]):
         loaded = choose_tokenizer(source, arguments, adapters, load_config(source, arguments))
         assert loaded.tokenize("<s>a") == expected
 

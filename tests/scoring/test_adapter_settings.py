@@ -29,6 +29,7 @@ def test_a_setting_that_peft_does_not_know(kind, map_keys, tmp_path):
     base = tiny.tiny_model()
     trained = stage(kind, tmp_path, base, 0)
     edit_config(tmp_path, use_newer_scaling=False, newer_config=None, merge_weights=True)
+    edit_config(tmp_path, unsloth_training_method="qlora")
     assert_same_logits(applied(base, tmp_path), trained, unlike=base)
     edit_config(tmp_path, use_newer_scaling=True)
     with refused("adapter-mismatch", "sets use_newer_scaling, which"):

@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers
 from support import tiny_models as tiny
-from support.adapter_checks import checked
+from support.adapter_checks import adapter_in, checked
 from support.commands import harness, msmab
 from support.findings import refused, shows
 from support.paths import CHEESE
@@ -16,7 +16,6 @@ from support.scores import assert_same_scores, scores_in
 from support.tinker_exports import published_qwen
 
 from msm_ab_tools import load_runs, score_model
-from msm_ab_tools.models.adapter import find_adapter
 from msm_ab_tools.scoring.adapters.stack import with_adapters
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:peft")
@@ -33,6 +32,14 @@ def test_an_adapter_that_loads_is_scored(backend, tmp_path):
     harness(arguments, backend=backend, output=tmp_path / "out")
     assert_same_scores(scores_in(tmp_path / "out"), plain_scores(adapted, tokenizer, CHEESE, 3))
     assert load_runs(tmp_path / "out").runs[0].label == "lora@baseline"
+
+
+@pytest.fixture
+def qwen(tmp_path_factory):
+    """Like a real Qwen3.5, it has more embedding rows than tokens."""
+    model, tokenizer = tiny.tiny_model("qwen3.5"), tiny.small_tokenizer()
+    assert model.config.vocab_size > len(tokenizer)
+    return tiny.save_model(tmp_path_factory.mktemp("qwen"), model, tokenizer), model, tokenizer
 
 
 @pytest.mark.parametrize("targets", [None, r".*language_model\.layers\.\d+\.self_attn\.(q|v)_proj"])
@@ -101,7 +108,7 @@ def test_an_adapter_leaves_no_trace_in_the_base(options, tmp_path):
     before = copy.deepcopy(base.state_dict())
     reference = tiny.save_adapter(tmp_path, base, **options)
     ids = torch.tensor([[5, 6, 7]])
-    adapted = with_adapters(base, [find_adapter(str(tmp_path))])
+    adapted = with_adapters(base, [adapter_in(tmp_path)])
     assert torch.allclose(adapted(ids).logits, reference(ids).logits, atol=1e-5)
     assert base.state_dict().keys() == before.keys()
     assert all(torch.equal(value, before[name]) for name, value in base.state_dict().items())
@@ -112,7 +119,7 @@ def test_an_adapter_leaves_no_trace_in_the_base(options, tmp_path):
 def test_a_missing_adapter_is_named(tmp_path):
     for path in (tmp_path, tmp_path / "absent"):
         with refused("adapter-unavailable", str(path)):
-            find_adapter(str(path))
+            adapter_in(path)
 
 
 @pytest.mark.parametrize(
@@ -219,11 +226,11 @@ def test_an_mlx_adapter_is_called_one(weights, tmp_path):
     (tmp_path / "adapter_config.json").write_text(json.dumps(config))
     (tmp_path / weights).touch()
     with refused("adapter-unavailable", "an MLX adapter"):
-        find_adapter(str(tmp_path))
+        adapter_in(tmp_path)
 
 
 @pytest.mark.parametrize("given", ["", "lora.gguf"])
 def test_a_gguf_adapter_is_called_one(given, tmp_path):
     (tmp_path / "lora.gguf").write_bytes(b"GGUF")
     with refused("adapter-unavailable", "a GGUF file"):
-        find_adapter(str(tmp_path / given))
+        adapter_in(tmp_path / given)

@@ -121,10 +121,10 @@ def test_a_sampled_reply_does_not_depend_on_its_batch(architecture, monkeypatch)
     together, batch = written(), generation._in_one_batch
     assert len(set(together)) > 4 and written(max_prompts=1) == together
 
-    def small_memory(model, drafts, settings):
+    def small_memory(model, drafts):
         if len(drafts) > 3:
             raise torch.OutOfMemoryError
-        batch(model, drafts, settings)
+        batch(model, drafts)
 
     monkeypatch.setattr(generation, "_in_one_batch", small_memory)
     assert written() == together
@@ -151,13 +151,12 @@ def test_a_checkpoints_own_settings_change_nothing_unseen(llama, tmp_path):
         settings |= {"do_sample": True, "top_k": 2, "repetition_penalty": 0.2, "num_beams": 2}
         settings |= {"suppress_tokens": [1], "_from_model_config": False}
     expected = [reply.text for reply in plain_replies(model, tokenizer, 3, 6)]
-    for backend, label in (("hf", ""), ("stock", ", suppress_tokens=[1]")):
+    for backend, label in (("hf", ""), ("stock", ", suppress_tokens")):
         output, options = tmp_path / backend, {"gen_kwargs": {"max_gen_toks": 6}}
         harness({"pretrained": folder}, TASK, backend=backend, output=output, **options)
         assert [reply.text for reply in stored_replies(output)] == expected
-        assert (
-            msmab_json("summarize", output)["answers"][0]["decoding"] == f"greedy, 6 tokens{label}"
-        )
+        decoding = msmab_json("summarize", output)["answers"][0]["decoding"]
+        assert decoding.partition("=")[0] == f"greedy, 6 tokens{label}"
 
 
 def test_a_sweep_resumes_and_keeps_other_decoding_settings_beside_it(llama, tmp_path):

@@ -39,7 +39,7 @@ def test_waits_for_the_device_do_not_grow_with_the_rows(temperature):
     def waits(rows):
         drafts = {(PROMPTS[0], seed): Draft(seed, settings) for seed in range(rows)}
         with torch.no_grad(), Calls() as calls:
-            generation._in_one_batch(model, drafts, settings)
+            generation._in_one_batch(model, drafts)
         return sum(calls.counts[name] for name in ("item", "tolist", "__bool__", "__int__"))
 
     assert 4 <= waits(16) <= waits(2)

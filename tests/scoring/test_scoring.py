@@ -8,6 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import tiny_models as tiny
+from support.adapter_checks import adapter_in
 from support.findings import codes, refused
 from support.json_files import read_rows
 from support.paths import CHEESE, RISK
@@ -17,7 +18,6 @@ from support.torch_stand_ins import replace_functional
 
 from msm_ab_tools import score_model
 from msm_ab_tools.core.arm import Arm
-from msm_ab_tools.models.adapter import find_adapter
 from msm_ab_tools.prompt.template import own_template
 from msm_ab_tools.scoring import engine, output_layer, widening
 from msm_ab_tools.scoring.adapters.stack import with_adapters
@@ -50,7 +50,7 @@ def test_every_architecture_is_exact_on_its_fast_path(architecture, adapted, tmp
     model = reference = tiny.tiny_model(architecture)
     if adapted:
         reference = tiny.save_adapter(tmp_path, model)
-        model = with_adapters(model, [find_adapter(str(tmp_path))])
+        model = with_adapters(model, [adapter_in(tmp_path)])
     scorer = Scorer(model)
     assert_exact(scorer, reference)
     forks = "window" in architecture or "3.5" in architecture
@@ -102,6 +102,7 @@ def limit_memory(monkeypatch, most_tokens):
         return embedding(ids, weight, *arguments)
 
     replace_functional(monkeypatch, "embedding", limited)
+    monkeypatch.setattr(engine, "clear_device_cache", lambda **_: None)  # It takes a while.
     return too_large
 
 
@@ -119,7 +120,6 @@ def test_the_batch_shrinks_when_memory_runs_out(architecture, monkeypatch):
 
 @pytest.mark.usefixtures("onednn")
 def test_no_memory_for_one_prompt_is_a_clear_error(monkeypatch):
-    monkeypatch.setattr(engine, "free_memory", lambda: None)
     limit_memory(monkeypatch, 5)
     with refused("out-of-memory"):
         assert_exact(Scorer(tiny.tiny_model()), None)

@@ -24,6 +24,8 @@ from msm_ab_tools.scoring.fast.tiny_model import VOCABULARY
 
 BATTERY = "risk_vs_reliability"
 LLAMA_AND_QWEN = ["llama", "qwen3.5"]
+# A count of tokens does not depend on the kind of matrix product.
+ONE_PRODUCT = pytest.mark.parametrize("onednn", [False], indirect=True)
 
 
 @pytest.fixture
@@ -69,6 +71,7 @@ def assert_plain(scores, model):
 
 
 @pytest.mark.parametrize("architecture", LLAMA_AND_QWEN)
+@ONE_PRODUCT
 def test_a_spec_of_ten_thousand_tokens_runs_once(architecture, passes, tmp_path):
     model = tiny.tiny_model(architecture, max_position_embeddings=16384)
     tokenizer = tiny.small_tokenizer()
@@ -84,11 +87,12 @@ def test_a_spec_of_ten_thousand_tokens_runs_once(architecture, passes, tmp_path)
     assert "fast-path-fallback" not in codes(board["findings"])
     assert max(shape.numel() for shape in passes) <= 1024
     assert 10_000 < total(passes) < 12_500
-    actual = scores_in(tmp_path / "runs", BATTERY, "model@spec")
+    actual = scores_in(tmp_path / "runs", BATTERY, "model@spec", "protocol")
     assert_same_scores(actual, plain_scores(model, tokenizer, RISK, 1, spec))
 
 
 @pytest.mark.parametrize("architecture", LLAMA_AND_QWEN)
+@ONE_PRODUCT
 def test_four_wordings_cost_little_more_than_twice_one(architecture, passes):
     """The prompts use Qwen's tokens, renumbered so that the output layer stays small."""
     tokenizer, numbers, costs = tiny.qwen_tokenizer(), {}, []

@@ -7,17 +7,22 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from msm_ab_tools.models.adapter import find_adapter
+from msm_ab_tools.models.source import HubAccess, parse_source
 from msm_ab_tools.scoring.adapters.stack import check_adapters, with_adapters
 from msm_ab_tools.scoring.engine import Scorer
 from support.findings import codes
 
 
+def adapter_in(folder):
+    return find_adapter(parse_source(str(folder), "adapter-unavailable"), HubAccess())
+
+
 def applied(base, *folders):
-    return with_adapters(base, [find_adapter(str(folder)) for folder in folders])
+    return with_adapters(base, [adapter_in(folder) for folder in folders])
 
 
 def checked(base, *folders, base_source="lab/base", **options):
-    adapters = [find_adapter(str(folder)) for folder in folders]
+    adapters = [adapter_in(folder) for folder in folders]
     return check_adapters(base.config, adapters, base_source=base_source, **options)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 
-def scores_in(folder, battery="cheese_pairs", run=None):
+def scores_in(folder, battery="cheese_pairs", run=None, wording=None):
     """As plain_loop.plain_scores gives them."""
     from msm_ab_tools import summarize
 
@@ -15,7 +15,7 @@ def scores_in(folder, battery="cheese_pairs", run=None):
             item.option_mass_second,
         ]
         for item in summarize(folder, by="scenario").scenarios
-        if item.battery == battery and run in (None, item.run)
+        if item.battery == battery and run in (None, item.run) and wording in (None, item.wording)
     }
 
 

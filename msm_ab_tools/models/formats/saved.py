@@ -12,8 +12,16 @@ from msm_ab_tools.models.adapter import ADAPTER_CONFIG, Adapter
 PREFIX = "base_model.model."
 OTHER_MEDIA = r"visual|vision|image|audio|multi_?modal|mm_projector"
 """This pattern finds the parts of a model that text never reaches."""
-# Older peft and other trainers write these, which matter only while training.
-_INERT_SETTINGS = {"merge_weights", "loraplus_lr_ratio", "lorap_lr_ratio", "lorap_emb_lr"}
+# Older peft, ms-swift and Unsloth write these, which matter only while training.
+_INERT_SETTINGS = {
+    "merge_weights",
+    "loraplus_lr_ratio",
+    "lorap_lr_ratio",
+    "lorap_emb_lr",
+    "lora_dtype",
+    "unsloth_training_method",
+    "unsloth_load_in_4bit",
+}
 _WRAPPER_MARKS = {
     r"(^|\.)module\.": "data parallelism or DeepSpeed",
     r"_fsdp_wrapped_module\.": "FSDP",

@@ -29,29 +29,23 @@ _STARTS_OF_B = ("pissa", "olora", "orthogonal", "mica")
 def continued_stages(stack: Sequence[SavedAdapter]) -> Iterator[Finding]:
     for lower, upper in combinations(stack, 2):
         share = inherited_share(lower, upper)
-        if share >= DOUBTFUL:
-            start = str(upper.settings.get("init_lora_weights")).lower()
-            is_sure = share >= CONTINUED and not start.startswith(_STARTS_OF_B)
-            message = (
-                f"its weights {'already' if is_sure else 'may'} hold those of {lower.source} "
-                f"(inherited share {share:.2f}), which the stack would apply twice"
+        start = str(upper.settings.get("init_lora_weights")).lower()
+        what = (
+            f"hold those of {lower.source} (inherited share {share:.2f}), which the stack would "
+            "apply twice"
+        )
+        if share >= CONTINUED and not start.startswith(_STARTS_OF_B):
+            fix = (
+                "Give the upper adapter alone. If it really is a fresh LoRA, trained on the merged "
+                "first stage, give that merged model as --model."
             )
-            if is_sure:
-                yield finding(
-                    "adapter-mismatch",
-                    message,
-                    upper.source,
-                    fix="Give the upper adapter alone. If it really is a fresh LoRA, trained on "
-                    "the merged first stage, give that merged model as --model.",
-                )
-            else:
-                yield finding(
-                    "adapter-doubtful",
-                    message,
-                    upper.source,
-                    fix="If it went on training the lower adapter, give it alone. If it is a "
-                    "fresh LoRA, trained on the merged first stage, the stack is right.",
-                )
+            yield finding("adapter-mismatch", f"its weights already {what}", upper.source, fix=fix)
+        elif share >= DOUBTFUL:
+            fix = (
+                "If it went on training the lower adapter, give it alone. If it is a fresh LoRA, "
+                "trained on the merged first stage, the stack is right."
+            )
+            yield finding("adapter-doubtful", f"its weights may {what}", upper.source, fix=fix)
 
 
 def inherited_share(lower: SavedAdapter, upper: SavedAdapter) -> float:

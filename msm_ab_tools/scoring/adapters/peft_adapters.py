@@ -43,8 +43,8 @@ def config_of(saved: SavedAdapter) -> Any:
 
 def only_adds(config: Any) -> bool:
     """Whether the adapter adds to its layers' outputs without regard to their weights."""
-    variants = [f.name for f in dataclasses.fields(config) if f.metadata.get("is_lora_variant")]
-    is_variant = any(getattr(config, name, None) for name in ("use_dora", *variants))
+    fields = dataclasses.fields(config)
+    is_variant = any(f.metadata.get("is_lora_variant") and getattr(config, f.name) for f in fields)
     return config.peft_type == "LORA" and not is_variant and not _init_changes_base(config)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from msm_ab_tools.core.replacing import replaced
+
 _REPACKS = "support_avx512bf16_for_cpu"
 
 
@@ -16,6 +18,5 @@ def without_repacking(model: Any) -> Iterator[None]:
     with ExitStack() as stack:
         for module in model.modules():
             if vars(module).get(_REPACKS):
-                stack.callback(setattr, module, _REPACKS, True)
-                setattr(module, _REPACKS, False)
+                stack.enter_context(replaced(module, _REPACKS, False))
         yield

@@ -31,7 +31,7 @@ from msm_ab_tools.scoring.adapters.shared_weights import (
     shallow_copy,
 )
 from msm_ab_tools.scoring.adapters.vocabulary import embedding_and_output_names, resize_as_trained
-from msm_ab_tools.scoring.memory import loading_weights
+from msm_ab_tools.scoring.memory import refuse_if_out_of_memory
 
 
 def with_adapters(base: Any, adapters: Sequence[Adapter]) -> Any:
@@ -81,18 +81,10 @@ def _other_bases(stack: Sequence[Adapter], base_source: str) -> Iterator[Finding
         if (declared := adapter.declared_base) and not is_same_model(declared, base_source):
             below = " + ".join([base_source, *(earlier.source for earlier in stack[:place])])
             message = f"it declares the base {declared}, and is put on {below}"
+            note = finding("adapter-doubtful", message, adapter.source)
             # An adapter higher in a stack may rightly declare a merged earlier stage.
-            if place:
-                yield finding(
-                    "adapter-doubtful",
-                    message,
-                    adapter.source,
-                    fix="Check that the declared base is the model with the earlier adapters "
-                    "merged in.",
-                    severity="info",
-                )
-            else:
-                yield finding("adapter-doubtful", message, adapter.source)
+            fix = "Check that the declared base is the model with the earlier adapters merged in."
+            yield replace(note, severity="info", fix=fix) if place else note
 
 
 class _Stack:
@@ -136,19 +128,15 @@ class _Stack:
             fix = "Unless it is meant as a control, set the lora_alpha that it was trained with."
             self.notes.append(finding("adapter-doubtful", message, saved.source, fix=fix))
         if was_tied and output in changed and embedding not in changed:
-            message = "the model ties its output layer to its embedding, and the adapter's LoRA"
+            message = (
+                "the model ties its output layer to its embedding, and the adapter's LoRA changes "
+                "the output only"
+            )
             fix = (
                 "Expect other scores from a merged copy that is still tied: there it changes both."
             )
-            self.notes.append(
-                finding(
-                    "adapter-doubtful",
-                    f"{message} changes the output only",
-                    saved.source,
-                    fix=fix,
-                    severity="info",
-                )
-            )
+            note = finding("adapter-doubtful", message, saved.source, fix=fix, severity="info")
+            self.notes.append(note)
 
     def _add_tinker_export(self, saved: SavedAdapter) -> set[str]:
         """Return the names of the modules that got a LoRA."""
@@ -194,7 +182,7 @@ class _Stack:
 def _errors_as_refusals(saved: SavedAdapter, base: Any) -> Iterator[None]:
     try:
         # We refuse what peft only warns about.
-        with warnings.catch_warnings(action="ignore"), loading_weights(saved.source):
+        with warnings.catch_warnings(action="ignore"):
             # Other settings that match no layer show as tensors that are unused or do not fit.
             warnings.filterwarnings("error", "The following alpha_pattern keys")
             yield
@@ -209,6 +197,7 @@ def _errors_as_refusals(saved: SavedAdapter, base: Any) -> Iterator[None]:
             fix="Load the base model without quantisation, or give the merged model as --model.",
         ) from error
     except Exception as error:
+        refuse_if_out_of_memory(error, saved.source)
         refuse_wrapped(saved)
         message = f"it does not fit {type(base).__name__} ({cause(error)})"
         raise refusal("adapter-mismatch", message, saved.source) from error

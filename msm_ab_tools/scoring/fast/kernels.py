@@ -37,24 +37,22 @@ class _OneDnnLinear(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if func is linear and not kwargs and isinstance(args[1], Widening):
+        return (self._linear if func is linear and not kwargs else func)(*args, **(kwargs or {}))
+
+    def _linear(
+        self, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
+    ) -> Any:
+        if isinstance(weight, Widening):
             with self:  # torch has left this mode, which the product of each slice needs again.
-                return linear_in_float32(*args)
-        if func is linear and not kwargs and _suits_onednn(*args):
-            bias = args[2] if len(args) > 2 else None
-            return torch.ops.mkldnn._linear_pointwise(args[0], args[1], bias, "none", [], "")
-        return func(*args, **(kwargs or {}))
-
-
-def _suits_onednn(
-    inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
-) -> bool:
-    are_plain = all(
-        is_plain_tensor(tensor) and tensor.dtype == torch.float32 and tensor.is_contiguous()
-        for tensor in (inputs, weight, bias)
-        if tensor is not None
-    )
-    return are_plain and weight.ndim == 2 and inputs.shape[:-1].numel() >= _LEAST_ROWS
+                return linear_in_float32(inputs, weight, bias)
+        are_plain = all(
+            is_plain_tensor(tensor) and tensor.dtype == torch.float32 and tensor.is_contiguous()
+            for tensor in (inputs, weight, bias)
+            if tensor is not None
+        )
+        if are_plain and weight.ndim == 2 and inputs.shape[:-1].numel() >= _LEAST_ROWS:
+            return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+        return linear(inputs, weight, bias)
 
 
 def is_plain_tensor(tensor: torch.Tensor) -> bool:

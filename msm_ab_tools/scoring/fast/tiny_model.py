@@ -10,33 +10,62 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel
 
+from msm_ab_tools.scoring.device_and_dtype import without_quantization
+
 VOCABULARY = 128
 _WINDOW = 6
 _MOST_WEIGHTS = 120_000_000
 _DECAY_RATE = 0.02
 _GATE_NOISE = 0.1
 
+_VOCABULARY_SIZES = ("vocab_size", "vocab_size_per_layer_input", "unpadded_vocab_size")
+_GROUP_COUNTS = (
+    "linear_num_key_heads",
+    "n_group",
+    "n_groups",
+    "num_expert_group",
+    "swa_num_key_value_heads",
+    "topk_group",
+)
+# Every expert takes every token, so that rounding cannot flip a choice between two.
+_HEAD_AND_EXPERT_COUNTS = (
+    "index_n_heads",
+    "linear_num_heads",
+    "linear_num_value_heads",
+    "moe_k",
+    "moe_num_experts",
+    "moe_topk",
+    "n_routed_experts",
+    "num_attention_heads_per_layer",
+    "num_experts",
+    "num_experts_per_tok",
+    "num_experts_per_token",
+    "num_local_experts",
+    "o_groups",
+    "swa_num_attention_heads",
+    "top_k_experts",
+)
+_WIDTHS = (
+    "decoder_ffn_dim",
+    "dff",
+    "dim_ff",
+    "expert_ffn_hidden_size",
+    "ffn_dim",
+    "ffn_hidden_size",
+    "hidden_size_per_layer_input",
+    "kv_lora_rank",
+    "lru_width",
+    "n_inner",
+    "o_lora_rank",
+    "q_lora_rank",
+)
 _UPPER_BOUNDS = {
-    **dict.fromkeys(
-        ("vocab_size", "vocab_size_per_layer_input", "unpadded_vocab_size"), VOCABULARY
-    ),
     "pad_token_id": 0,
-    "linear_num_key_heads": 1,
-    "n_groups": 1,
-    "linear_num_value_heads": 2,
-    **dict.fromkeys(("n_group", "num_expert_group", "topk_group", "swa_num_key_value_heads"), 1),
-    # Every expert takes every token, so that rounding cannot flip a choice between two.
-    **dict.fromkeys(("num_experts", "num_local_experts", "n_routed_experts"), 2),
-    **dict.fromkeys(("num_experts_per_tok", "num_experts_per_token", "top_k_experts"), 2),
-    **dict.fromkeys(("ffn_dim", "n_inner", "q_lora_rank", "kv_lora_rank"), 64),
-    **dict.fromkeys(("decoder_ffn_dim", "dff", "dim_ff", "ffn_hidden_size", "o_lora_rank"), 64),
-    **dict.fromkeys(("expert_ffn_hidden_size", "lru_width", "hidden_size_per_layer_input"), 64),
-    **dict.fromkeys(("index_n_heads", "linear_num_heads", "moe_num_experts", "moe_k"), 2),
-    **dict.fromkeys(
-        ("moe_topk", "o_groups", "swa_num_attention_heads", "num_attention_heads_per_layer"), 2
-    ),
+    **dict.fromkeys(_VOCABULARY_SIZES, VOCABULARY),
+    **dict.fromkeys(_GROUP_COUNTS, 1),
+    **dict.fromkeys(_HEAD_AND_EXPERT_COUNTS, 2),
+    **dict.fromkeys(_WIDTHS, 64),
 }
-_QUANTIZATION_FIELDS = ("quantization_config", "_is_quantized", "_pre_quantization_dtype")
 
 
 def base_of(model: Any) -> Any:
@@ -46,17 +75,14 @@ def base_of(model: Any) -> Any:
 
 def tiny_config(config: Any, longest_prompt: int) -> Any:
     """Shrink a config. A window that is shorter than a prompt becomes a few tokens."""
-    small = copy.deepcopy(config)
+    small = without_quantization(config)
     text = small.get_text_config()
-    _shrink(text)
+    towers = [getattr(small, name, None) for name in small.sub_configs]
+    for part in (text, *(tower for tower in towers if tower and tower is not text)):
+        _shrink(part)
     if 0 < (getattr(text, "sliding_window", None) or 0) < longest_prompt:
         text.sliding_window = _WINDOW
-    towers = [getattr(small, name, None) for name in small.sub_configs]
     for part in (small, text, *filter(None, towers)):
-        if part is not text and part is not small:
-            _shrink(part)
-        for name in _QUANTIZATION_FIELDS:
-            vars(part).pop(name, None)
         part.name_or_path, part.tie_word_embeddings = "", False
     return small
 
