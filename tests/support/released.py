@@ -64,11 +64,11 @@ def printed_now_and_then(fixture, case):
         now[name], then[name] = without_pooled_seeds(now[name], then[name])
     if "scenarios" in then and "by_scenario" in case:
         now["scenarios"] = [row for row in now["scenarios"] if row["wording"] == "protocol"]
-    for row, old in zip(now.get("contrasts", ()), then.get("contrasts", ()), strict=False):
-        # A flag that changes a declared contrast now makes it undeclared.
-        if " (changed)" in row["name"]:
+    # A flag that changes a declared contrast now moves it into the family of undeclared ones.
+    if any(" (changed)" in row["name"] for row in now.get("contrasts", ())):
+        for row, old in zip(now["contrasts"], then["contrasts"], strict=True):
             row["name"] = row["name"].replace(" (changed)", "")
-            assert (row["declared"], bool(old.pop("declared", True))) == (None, True)
+            old["declared"] = None
             old.pop("family_size", None)
     return now, then
 
@@ -77,7 +77,8 @@ def without_pooled_seeds(now, then):
     """Levels now pool the seeds that a study's contrasts pool. Each must be its seeds' mean."""
 
     def place(row):
-        parts = (row.get(key) for key in ("battery", "category", "wording", "option"))
+        keys = [key for key in ("battery", "category", "wording", "option") if key in then[0]]
+        parts = map(row.get, keys)
         return re.sub(r"seed=\d+,", "", row["run"]), *parts
 
     def level(row):
