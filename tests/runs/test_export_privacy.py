@@ -175,8 +175,9 @@ def test_a_source_stays_whole_only_if_a_commit_shows_that_it_is_on_the_hub(tmp_p
     assert sources == ["lab/public", "folder1/folder2"]
 
 
-def test_a_contrast_that_names_a_path_is_not_exported(tmp_path):
+@pytest.mark.parametrize("key", ["control", "only"])
+def test_a_contrast_that_names_a_path_is_not_exported(key, tmp_path):
     study = load_runs(write_run(tmp_path, limit=1))
-    study = replace(study, contrasts={"main": ContrastSpec(control=f"/home/{MARKER}/aft")})
+    study = replace(study, contrasts={"main": ContrastSpec(**{key: f"/home/{MARKER}/aft"})})
     with refused("bad-option", "label of no run"):
         export(study, tmp_path / "study.zip")

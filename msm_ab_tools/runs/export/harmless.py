@@ -71,8 +71,8 @@ class Selector:
 
     def select_contrast(self, contrast: ContrastSpec) -> dict[str, Any]:
         """A group's glob may be a path, so the names of its members stand in its place."""
-        for name in filter(self.is_unknown_path, contrast.run_names):
-            message = f"a contrast names {name}, which is the label of no run"
+        for name in filter(self.is_unknown_path, [*contrast.run_names, *contrast.only]):
+            message = f"a contrast names {name}, which is the label of no run or battery"
             raise refusal("bad-option", message, fix="Use a label that `msmab summarize` shows.")
         groups = {name: self._find_members(glob) for name, glob in contrast.groups.items()}
         return contrast.model_copy(update={"groups": groups}).given()
