@@ -18,6 +18,8 @@ def check_declared_names(file: StudyFile, jobs: Sequence[Job]) -> None:
     runs = label_runs([_make_stand_in(job.cells[0]) for job in jobs])
     arms = sorted({run.arm for run in runs})
     names = {name for run in runs for name in run.typed_names}
+    # A step that is deleted or still to come may be labelled by the end of its path alone.
+    names |= {run.name.family.rpartition("/")[2] for run in runs}
     for title, contrast in file.config.contrasts.items():
         # A name may be followed by tags in brackets, and by an arm.
         known = "|".join(pattern_regex(name) for name in (*names, *contrast.groups))

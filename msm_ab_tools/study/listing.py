@@ -23,12 +23,8 @@ from msm_ab_tools.study.settings import Settings
 
 # Of a model's or an adapter's folder, these files decide a score or a reply.
 _DECIDING_FILES = (
-    "*.safetensors",
-    "*_model*.bin",
-    "*.gguf",
-    "*config.json",
-    "tokenizer.*",
-    "chat_template.*",
+    *("*.safetensors", "*_model*.bin", "*.gguf", "*.py", "*config.json", "chat_template.*"),
+    *("tokenizer.*", "vocab.json", "merges.txt", "*_tokens*.json"),
 )
 
 
@@ -137,10 +133,12 @@ def _keep_deleted(
     for listed in reversed(history):
         checkpoints = {(r.key.weights, r.recipe): r for r in listed.runs if r.matched_tags}.values()
         still_there = (run for run in checkpoints if run.key.weights in by_weights)
-        last_steps = {run.training: run for run in sorted(still_there, key=lambda r: r.progress)}
+        last_steps = {
+            run.stage.training: run for run in sorted(still_there, key=lambda r: r.stage.progress)
+        }
         for old in checkpoints:
-            relative = last_steps.get(old.training)
-            if not relative or relative.progress <= old.progress:
+            relative = last_steps.get(old.stage.training)
+            if not relative or relative.stage.progress <= old.stage.progress:
                 relative = by_recipe.get(old.recipe) if keep_all else None
             if relative:
                 for run in _list_like(by_weights[relative.key.weights], old, relative):

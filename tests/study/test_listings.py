@@ -90,6 +90,7 @@ def test_a_contrast_may_name_a_pool_a_group_or_a_step_that_is_still_to_come(lab)
         "later": {"baseline": "curve[step=500]@baseline", "pool": "seed"},
         "group": {"control": "all", "groups": {"all": "curve*"}, "ceiling": "base"},
         "unnamed": {"control": "seed*/checkpoint-10", "pool": "seed"},
+        "ending": {"baseline": "checkpoint-500@baseline"},
     }
     pattern = CURVE["curve"]
     lab.write(adapters=[pattern, {"source": pattern, "name": "curve"}], contrasts=contrasts)
@@ -255,6 +256,22 @@ def test_a_checkpoint_that_was_rotated_out_stays_when(lab, change):
     curve = lab.read().runs[1:]
     assert len({(run.family, *run.results) for run in curve}) == 1
     assert curve[0].results["mine"].p_keyed == before
+
+
+def test_a_trainers_folder_shows_the_later_step_whatever_its_tag_is_called(lab):
+    train(lab, (1, 10), (1, 20))
+    lab.write(adapters={"curve": "ckpt/seed{seed}/checkpoint-{updates}"})
+    lab.run()
+    lab.delete("ckpt/seed1/checkpoint-10")
+    lab.run()
+    assert checkpoints(lab) == [(1, 10), (1, 20)]
+
+
+def test_a_file_that_a_flag_named_is_reported_when_it_changes(lab):
+    (spec := lab.folder / "spec.txt").write_text("Be brief.")
+    run_with_flags(lab, "--system", f"spec=@{spec}")
+    spec.write_text("Be long.")
+    assert lab.said("run-stale", "runs").endswith("spec.txt")
 
 
 @pytest.mark.parametrize("asked_by", ["flag", "key"])

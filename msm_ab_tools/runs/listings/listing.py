@@ -6,13 +6,14 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.hashing import fingerprint
-from msm_ab_tools.core.naming import Tag, counts_progress, tag_order, tags_in
+from msm_ab_tools.core.naming import Tag, tags_in
 from msm_ab_tools.core.redaction import redact_text
 from msm_ab_tools.core.wording import Wording
 from msm_ab_tools.io.files import read_bytes
@@ -21,6 +22,7 @@ from msm_ab_tools.runs.identity.identity import (
     TrainingProgress,
     find_folder_above,
     find_parts,
+    find_trainings,
 )
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import ModelInfo
@@ -28,6 +30,12 @@ from msm_ab_tools.schemas import refuse_newer_format
 
 FORMAT_VERSION = 1
 _RESTORE = "Restore it, or delete it and give the same `msmab run` again. Nothing is scored twice."
+
+
+class Stage(NamedTuple):
+    training: Hashable
+    """What the steps of one training run share."""
+    progress: TrainingProgress
 
 
 @dataclass(frozen=True)
@@ -57,16 +65,11 @@ class ListedRun:
         # An adapter is also on the same model where that model has only been moved or renamed.
         return set(product([*model, self.parts[0].content], *adapter) if adapter else model)
 
-    @property
-    def training(self) -> Hashable:
-        """What the steps of one training run share."""
-        others = (tag for tag in self.matched_tags.items() if not counts_progress(tag[0]))
-        return self.recipe, frozenset(others)
-
-    @property
-    def progress(self) -> TrainingProgress:
-        tags = sorted(self.matched_tags.items())
-        return tuple(tag_order(tag) for name, tag in tags if counts_progress(name))
+    @cached_property
+    def stage(self) -> Stage:
+        source = self.model.adapter or self.model.source
+        training, progress = next(find_trainings(None, self.matched_tags, source), (None, ()))
+        return Stage((self.recipe, training), progress)
 
     @cached_property
     def matched_tags(self) -> dict[str, Tag]:
