@@ -99,6 +99,16 @@ def test_a_few_categories_that_differ_a_little_do_not_slip_through_to_the_bootst
     assert benchmark.measure_coverage(*case, 4000)[0] >= 0.94
 
 
+def test_three_seeds_that_agree_by_chance_give_no_tiny_p(benchmark):
+    rng, layout = np.random.default_rng(0), benchmark.LAYOUTS["3 seeds"]
+    sides = benchmark.simulate(
+        rng, benchmark.NULLS["no change"], benchmark.SHAPES["tight"], layout, 3000, 1
+    )
+    (null,) = benchmark.weigh(sides, benchmark.shares_of(rng, sides, layout), layout, True)
+    mean = null.mean()
+    assert np.mean(mean.p_value(np.sign(mean.value)) < 0.001) <= 0.002
+
+
 def test_real_moves_are_found(benchmark):
     found = [
         benchmark.measure_moved(world, benchmark.SHAPES[shape], benchmark.Layout(), STUDIES)[1]
