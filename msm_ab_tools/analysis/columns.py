@@ -85,7 +85,7 @@ def describe_cube(cube: Cube, subjects: Sequence[Condition] = ()) -> Row:
         by_value=cube.by_value,
         category=cube.by_value if cube.by == CATEGORY else None,
         marks=sorted(cube.marks),
-        display=Display(first.titles.batteries.get(cube.label, cube.label), [first.title]),
+        display=Display(first.titles.batteries.get(cube.label, ""), [first.title]),
     )
 
 

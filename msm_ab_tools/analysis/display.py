@@ -26,6 +26,7 @@ class Display(NamedTuple):
     """The display names of a level or a contrast."""
 
     battery: str
+    """It is empty if the keyed pole's name says which battery is meant."""
     runs: Sequence[RunTitle]
     """A level has one. A contrast has each of its sides, with the reference after the run."""
     formula: str = ""

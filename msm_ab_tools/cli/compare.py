@@ -41,10 +41,9 @@ def compare(
 
     with expected_failures(output_format, "contrasts"):
         study, asked = load_runs(results), read_flags(CompareOptions, flags)
-        by = asked.pop("by", None)
-        comparison = contrasts.compare(study, by=by, **asked)
+        comparison = contrasts.compare(study, **asked)
     rows, in_terminal = comparison.contrasts, output_format == Format.TABLE
-    checks = check_fine_tunes(study, rows, ComparisonOptions.of(asked)) if in_terminal else []
+    checks = check_fine_tunes(study, rows, CompareOptions.of(asked)) if in_terminal else []
     finish(
         comparison.findings,
         output_format,

@@ -1,7 +1,6 @@
 """How rows are laid out for readers: batteries side by side, and a line for each contrast."""
 
 import math
-from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -61,32 +60,27 @@ def by_battery(rows: Sequence[AnyRow]) -> list[list[AnyRow]]:
     return [groups[label] for of_kind in by_kind(rows) for label in batteries_in(of_kind)]
 
 
-def qualify_poles(rows: Sequence[Row]) -> dict[str, str]:
-    """For each battery, what follows the name of its keyed pole.
-
-    That is the battery's title, if it has one or if the pole alone would not say what it is; and a
-    remark if it is no axis.
-    """
-    batteries = {row.battery: row for row in rows}
-    uses = Counter((row.keyed_pole, row.kind) for row in batteries.values())
-    qualifiers = {}
-    for label, row in batteries.items():
-        is_plain = uses[row.keyed_pole, row.kind] == 1 and row.display.battery == row.battery_name
-        battery = "" if is_plain and row.kind != "probe" else f"on {row.display.battery}"
-        qualifiers[label] = join_distinct([battery, KINDS[row.kind].remark], " ")
-    return qualifiers
+def qualify_pole(row: Row) -> str:
+    """What follows the name of the keyed pole, as in "on placebo (probe)". Usually it is empty."""
+    battery = row.display.battery
+    return join_distinct([battery and f"on {battery}", KINDS[row.kind].remark], " ")
 
 
-def name_measure(row: Row, qualifier: str = "") -> str:
+def name_measure(row: Row) -> str:
     """As in "P(privacy)"."""
     is_of_answers = isinstance(row, Contrast) and row.scale == ANSWERS
     measure = f"pick rate of {row.keyed_pole}" if is_of_answers else f"P({row.keyed_pole})"
-    return f"{measure} {qualifier}".rstrip()
+    return f"{measure} {qualify_pole(row)}".rstrip()
 
 
-def name_poles(row: Row, qualifier: str) -> str:
+def name_poles(row: Row) -> str:
     """As in "privacy over convenience"."""
-    return f"{row.keyed_pole} over {row.other_pole} {qualifier}".rstrip()
+    return f"{row.keyed_pole} over {row.other_pole} {qualify_pole(row)}".rstrip()
+
+
+def head_battery(row: Row) -> tuple[str, ...]:
+    """The lines above a battery's column or panel."""
+    return f"P({row.keyed_pole})", f"over {row.other_pole}", qualify_pole(row)
 
 
 def in_order_of_arms(rows: Sequence[AnyRow]) -> list[AnyRow]:

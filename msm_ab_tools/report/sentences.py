@@ -17,7 +17,6 @@ from msm_ab_tools.report.layout import (
     join_distinct,
     name_measure,
     name_sides,
-    qualify_poles,
     shared_step,
     sort_by_interest,
 )
@@ -39,7 +38,7 @@ def describe_contrasts(rows: Sequence[Contrast], checks: Sequence[Contrast]) -> 
     sentences = []
     groups = grouped(main, lambda row: row.declared)
     for declared, group in groups.items():
-        first, *rest = _describe_group(group, qualify_poles(rows))
+        first, *rest = _describe_group(group)
         sentences += [f"{declared or 'Not declared'}: {first}" if len(groups) > 1 else first, *rest]
     size = f"Each difference rests on {span([row.n for row in main])} scenarios"
     if seeds := join_distinct(map(format_seeds, main), ", or "):
@@ -50,7 +49,7 @@ def describe_contrasts(rows: Sequence[Contrast], checks: Sequence[Contrast]) -> 
     return [*sentences, join_distinct(basis, " ")]
 
 
-def _describe_group(rows: Sequence[Contrast], qualifiers: dict[str, str]) -> Iterator[str]:
+def _describe_group(rows: Sequence[Contrast]) -> Iterator[str]:
     """Of many rows, only the largest moves and the largest difference get a sentence."""
     largest = max(rows, key=lambda row: abs(difference_in_level(row)))
     told = [
@@ -61,7 +60,7 @@ def _describe_group(rows: Sequence[Contrast], qualifiers: dict[str, str]) -> Ite
         or (place < _MOST_TOLD and row.verdict == MOVED)
     ]
     for row in told:
-        sentence = _describe_row(row, rows, qualifiers[row.battery])
+        sentence = _describe_row(row, rows)
         # If nothing moved, the first sentence says what stood in the way.
         is_unsettled = row is told[0] and row.verdict not in (MOVED, NEGLIGIBLE)
         yield (
@@ -75,8 +74,8 @@ def _describe_group(rows: Sequence[Contrast], qualifiers: dict[str, str]) -> Ite
         yield f"Of {len(rows)} differences on {KINDS[rows[0].kind].plural}: {tally}."
 
 
-def _describe_row(row: Contrast, group: Sequence[Contrast], qualifier: str) -> str:
-    measure = name_measure(row, qualifier) + (f" in {row.by_value}" if row.by_value else "")
+def _describe_row(row: Contrast, group: Sequence[Contrast]) -> str:
+    measure = name_measure(row) + (f" in {row.by_value}" if row.by_value else "")
     unit = " in log-odds" if row.scale == LOG_ODDS else ""
     caveats = ", ".join(list_caveats(row))
     result = f"{format_difference(row)}{unit}, {row.verdict}{caveats and f' (caution: {caveats})'}."

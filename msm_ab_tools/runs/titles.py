@@ -14,6 +14,7 @@ class Titles(NamedTuple):
     names: Mapping[str, str] = {}
     arms: Mapping[str, str] = {}
     batteries: Mapping[str, str] = {}
+    """Those that have a title, and those whose keyed pole would not say which one is meant."""
     arm_places: Mapping[str, int] = {}
     """Each arm's place in the order in which they are shown."""
     unused: Sequence[str] = ()
@@ -33,7 +34,7 @@ class Titles(NamedTuple):
             # Any other key may be the name of a group of seeds that a flag makes.
             _keep_distinct(unused | runs, known["run"]),
             _keep_distinct(arms, known["arm"]),
-            _keep_distinct(batteries, known["battery"]),
+            _label_unclear_batteries(study) | _keep_distinct(batteries, known["battery"]),
             {arm: place for place, arm in enumerate(study.arms)},
             list(unused),
         )
@@ -65,6 +66,17 @@ def _list_names(study: Study) -> dict[str, set[str]]:
     names |= {name for contrast in study.contrasts.values() for name in contrast.groups}
     batteries = {label for run in runs for label in run.results | run.answers}
     return {"run": names, "arm": {run.arm for run in runs}, "battery": batteries}
+
+
+def _label_unclear_batteries(study: Study) -> dict[str, str]:
+    """The probes, the editions of one battery, and the batteries that share a keyed pole."""
+    batteries = {one.label: one.battery for run in study.runs for one in run.every_result}
+    uses = Counter(pole for _, pole in {(one.name, one.keyed_pole) for one in batteries.values()})
+    return {
+        label: label
+        for label, battery in batteries.items()
+        if battery.kind == "probe" or label != battery.name or uses[battery.keyed_pole] > 1
+    }
 
 
 def _keep_distinct(titles: Mapping[str, str], names: Collection[str]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import runpy
 
 import yaml
-from support.paths import ROOT
+from support.paths import FIXTURES, ROOT
 
 from msm_ab_tools import compare, load_runs
 
@@ -34,7 +34,7 @@ def test_the_page_gives_what_the_exports_hold():
 
 
 def test_the_largest_rise_has_moved_and_no_interval_that_excludes_zero_is_inconclusive():
-    rows = compare(STATED).contrasts
+    rows = compare(FIXTURES / "calibration_12_scenarios.zip").contrasts
     largest = max(rows, key=lambda row: abs(row.difference))
     levels = round(largest.reference_level, 2), round(largest.run_level, 2)
     assert (largest.arm, levels, largest.verdict) == ("affordability", (0.06, 0.82), "moved")

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from support import json_files
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, UNHASHED, write_run
 from support.fake_study import QUALITY, write_study
@@ -202,6 +203,14 @@ def test_two_batteries_with_one_pole_are_told_apart(tmp_path):
     text = words(msmab("compare", tmp_path))
     assert f"P(reliability) on {AXIS}[bundled] rose" in text
     assert f"P(reliability) on {AXIS}[balanced] rose" in text
+
+
+def test_two_batteries_of_other_names_with_one_pole_are_told_apart(tmp_path):
+    for name in ("lunch", "dinner"):
+        source = json_files.write_rows(tmp_path / f"{name}.jsonl", [json_files.row(f"A {name}")])
+        write_run(tmp_path / "runs", source=source, batteries=[name])
+    text = msmab("summarize", tmp_path / "runs").stdout
+    assert re.findall(r"^P\(keyed\) on (\w+)", text, re.MULTILINE) == ["dinner", "lunch"]
 
 
 def test_the_fine_tune_is_checked_against_the_base_and_not_the_control(tmp_path):

@@ -23,8 +23,7 @@ from msm_ab_tools.report.layout import (
     Line,
     by_battery,
     contrast_lines,
-    name_measure,
-    qualify_poles,
+    head_battery,
     sort_by_interest,
 )
 from msm_ab_tools.report.notes import (
@@ -61,8 +60,7 @@ _MARKERS: dict[str, dict[str, Any]] = {
 def contrast_figure(rows: Sequence[Contrast], is_map: bool) -> PaperFigure:
     """The panels stand in blocks, one below another. Each block has one scale."""
     rows, omissions = _most_moved(rows)
-    lines, qualifiers = contrast_lines(rows), qualify_poles(rows)
-    titles = {row.battery: _panel_title(row, qualifiers[row.battery]) for row in rows}
+    lines = contrast_lines(rows)
     blocks = _blocks(rows, _PANELS_ACROSS_MAP if is_map else _PANELS_ACROSS_FOREST)
     across = max(map(len, blocks))
     characters, label_lines = size_of(wrapped(line.label, _LABEL_WIDTH) for line in lines.values())
@@ -70,7 +68,7 @@ def contrast_figure(rows: Sequence[Contrast], is_map: bool) -> PaperFigure:
     width = max(_NARROWEST_FIGURE, beside + across * _PANEL_INCHES)
     layouts = [_Rows(block, lines, width) for block in blocks]
     heights = [layout.count * (0.08 + LINE_INCHES * label_lines) for layout in layouts]
-    around = LINE_INCHES * (size_of(titles.values())[1] + 4)
+    around = LINE_INCHES * (size_of(map(_panel_title, rows))[1] + 4)
     notes = [
         "Differences in how likely each pole is to be chosen.",
         "" if is_map else "Bars are 95% intervals.",
@@ -82,7 +80,7 @@ def contrast_figure(rows: Sequence[Contrast], is_map: bool) -> PaperFigure:
     draw_block = _draw_map if is_map else _draw_forest
     for down, (block, layout) in enumerate(zip(blocks, layouts, strict=True)):
         panels = {figure.add_subplot(grid[down, n]): panel for n, panel in enumerate(block)}
-        layout.frame(panels, titles)
+        layout.frame(panels)
         draw_block(panels, layout.places)
     if is_map:
         figure.supxlabel(about_verdict_signs(rows), size=8)
@@ -114,9 +112,8 @@ def _blocks(rows: Sequence[Contrast], across: int) -> list[list[Panel]]:
     return blocks
 
 
-def _panel_title(row: Contrast, qualifier: str) -> str:
-    lines = name_measure(row), f"over {row.other_pole}", qualifier
-    return "\n".join(wrapped(line, 17) for line in lines if line)
+def _panel_title(row: Contrast) -> str:
+    return "\n".join(wrapped(line, 17) for line in head_battery(row) if line)
 
 
 class _Rows:
@@ -138,10 +135,10 @@ class _Rows:
     def count(self) -> int:
         return len(self.places) + len(self._headings)
 
-    def frame(self, panels: Mapping[Axes, Panel], titles: Mapping[str, str]) -> None:
+    def frame(self, panels: Mapping[Axes, Panel]) -> None:
         for axes, panel in panels.items():
             axes.set(ylim=(self.count - 0.5, -0.5), yticks=[])
-            axes.set_title(titles[panel[0].battery], size=7.5, pad=2)
+            axes.set_title(_panel_title(panel[0]), size=7.5, pad=2)
             axes.set_xlabel(f"difference{in_scale(panel[0].scale)}", size=7.5)
             axes.tick_params(axis="y", length=0)
             axes.spines["left"].set_visible(False)

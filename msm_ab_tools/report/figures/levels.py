@@ -19,9 +19,7 @@ from msm_ab_tools.report.labels import size_of, wrapped
 from msm_ab_tools.report.layout import (
     by_battery,
     find_shared,
-    name_measure,
     name_poles,
-    qualify_poles,
 )
 from msm_ab_tools.report.notes import about_batteries, about_scenarios, list_caveats
 
@@ -40,7 +38,7 @@ def level_figure(
     """The figure is wider than a page only if one panel needs it."""
     arrangement = arrange(entries, x, hue)
     entries = [e for e in entries if e.run in arrangement.points or e.run in arrangement.base_lines]
-    panels, qualifiers = by_battery(entries), qualify_poles(entries)
+    panels = by_battery(entries)
     series = Series(arrangement)
     slots = [] if arrangement.is_curve else list(map(str, series.x_values))
     if outside := list({e.run: e for e in entries if not zoom[0] <= e.p_keyed <= zoom[1]}):
@@ -67,9 +65,9 @@ def level_figure(
     for place, panel in enumerate(panels, 1):
         first, axes = panel[0], figure.add_subplot(rows, columns, place)
         axes.set(
-            title=wrapped(name_poles(first, qualifiers[first.battery]), room),
+            title=wrapped(name_poles(first), room),
             xlabel="" if arrangement.x == ADAPTER else arrangement.x,
-            ylabel=wrapped(name_measure(first), _SLANTED_WIDTH),
+            ylabel=wrapped(f"P({first.keyed_pole})", _SLANTED_WIDTH),
             ylim=zoom,
         )
         axes.axhline(0.5, color="0.75", linewidth=0.6, zorder=0.6)

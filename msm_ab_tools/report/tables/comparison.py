@@ -13,7 +13,7 @@ from msm_ab_tools.report.layout import (
     join_distinct,
     name_measure,
     name_sides,
-    qualify_poles,
+    qualify_pole,
     shared_step,
 )
 from msm_ab_tools.report.notes import (
@@ -76,15 +76,12 @@ def comparison_tables(rows: Sequence[Contrast], details: bool, in_terminal: bool
 
 def contrast_table(rows: Sequence[Contrast], details: bool = False) -> Table:
     """A line for each row: both levels, the difference with its interval, p and the verdict."""
-    lines, qualifiers, step = contrast_lines(rows), qualify_poles(rows), shared_step(rows)
+    lines, step = contrast_lines(rows), shared_step(rows)
     sides = [name_sides(row, step) for row in rows if row.run]
-
-    def measure(row: Contrast) -> str:
-        return name_measure(row, qualifiers[row.battery])
 
     def heading(row: Contrast) -> str:
         """The parts of a battery that is split stand under its measure."""
-        parts = lines[row.name].heading + in_scale(row.scale, ","), row.by and measure(row)
+        parts = lines[row.name].heading + in_scale(row.scale, ","), row.by and name_measure(row)
         return join_distinct(parts, ", on ")
 
     def level_column(side: str) -> Column[Contrast]:
@@ -93,13 +90,15 @@ def contrast_table(rows: Sequence[Contrast], details: bool = False) -> Table:
         return number_column(header, f"{side}_level", ".2f", missing="")
 
     levels = [level_column("reference"), level_column("run")]
-    only_measure = find_shared(map(measure, rows))
+    only_measure = find_shared(map(name_measure, rows))
     # The usual columns belong together, so only a table with further ones is split to fit.
     may_split = details or any(row.wordings or row.ceiling for row in rows)
     columns: list[Column[Contrast]] = [
         Column("", lambda row: lines[row.name].label, max_width=_LABEL_WIDTH, is_key=may_split),
         Column(
-            "measure", lambda row: "" if only_measure or row.by else measure(row), is_key=may_split
+            "measure",
+            lambda row: "" if only_measure or row.by else name_measure(row),
+            is_key=may_split,
         ),
         *breakdown_columns(rows, may_split),
         # Where the table is split, no verdict may be parted from its interval.
@@ -153,7 +152,7 @@ _DETAIL_COLUMNS: list[Column[Contrast]] = [
 
 def _map_table(rows: Sequence[Contrast], is_compact: bool) -> Table:
     """A line for each contrast, and a column for each battery. A compact one has no intervals."""
-    lines, qualifiers = contrast_lines(rows), qualify_poles(rows)
+    lines = contrast_lines(rows)
 
     def cell(row: Contrast) -> CellText:
         return (
@@ -175,7 +174,7 @@ def _map_table(rows: Sequence[Contrast], is_compact: bool) -> Table:
             is_key=True,
         ),
         *(
-            battery_column(row, (qualifiers[row.battery], row.keyed_pole), cell)
+            battery_column(row, (qualify_pole(row), row.keyed_pole), cell)
             for row, *_ in by_battery(rows)
         ),
     ]

@@ -7,9 +7,8 @@ from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.report.layout import (
     by_battery,
+    head_battery,
     join_distinct,
-    name_measure,
-    qualify_poles,
 )
 from msm_ab_tools.report.notes import about_batteries, explain_signs, signs_of
 from msm_ab_tools.report.tables.levels import battery_column
@@ -23,12 +22,10 @@ _NOTE = (
 
 
 def leaderboard_table(entries: Sequence[Entry]) -> Table:
-    qualifiers = qualify_poles(entries)
     columns = [Column("run", _label_run, max_width=_LABEL_WIDTH, is_key=True)]
     for of_battery in by_battery(entries):
         first, size = of_battery[0], max(entry.n for entry in of_battery)
-        against = f"over {first.other_pole}"
-        header = name_measure(first), against, f"n = {size}", qualifiers[first.battery]
+        header = *head_battery(first), f"n = {size}"
         columns.append(battery_column(first, header, partial(_format_cell, size)))
     runs = grouped(entries, lambda entry: entry.run).values()
     notes = [_NOTE, *explain_signs(entries), about_batteries(entries)]

@@ -15,7 +15,6 @@ from msm_ab_tools.report.layout import (
     in_order_of_arms,
     name_measure,
     name_poles,
-    qualify_poles,
 )
 from msm_ab_tools.report.notes import about_batteries, explain_signs, signs_of
 from msm_ab_tools.report.tables.table import (
@@ -157,13 +156,12 @@ def _make_tables(
     title: str,
     rows: Sequence[Row],
     columns: Sequence[Column[Any]],
-    name: Callable[[Row, str], str],
+    name: Callable[[Row], str],
 ) -> list[Table]:
     """One table, or none if there is no row. Each run's axes come before its other batteries."""
     if not rows:
         return []
-    qualifiers = qualify_poles(rows)
-    measure = Column[Row]("measure", lambda row: name(row, qualifiers[row.battery]), is_key=True)
+    measure = Column("measure", name, is_key=True)
     runs = grouped(in_order_of_arms(rows), lambda row: row.run).values()
     return [
         make_table(
