@@ -60,7 +60,8 @@ def encoder(llama):
 def stand_in(encoder, monkeypatch):
     def find_variants(specs, findings):
         base, template = find_model(specs[0]), own_template(encoder.tokenizer)
-        models = (base.with_adapters(s, list(map(find_adapter, s.adapters))) for s in specs)
+        stacks = ([find_adapter(one, s.arguments.access) for one in s.adapters] for s in specs)
+        models = map(base.with_adapters, specs, stacks)
         return [Variant(model, base, "float32", encoder, template) for model in models]
 
     monkeypatch.setattr(plan, "find_variants", find_variants)

@@ -107,6 +107,8 @@ def under_todays_estimators(row):
         kept |= {"bootstrap_low": row["ci_low"], "bootstrap_high": row["ci_high"]}
     if "cautions" in row:
         kept["cautions"] = set(row["cautions"]) - RETIRED_CAUTIONS
+    if row.get("lean_difference", 0) is None:  # It is now given for every contrast.
+        del kept["lean_difference"]
     if "family" in row:
         kept["recipe"] = kept.pop("family")
     return kept
