@@ -404,7 +404,7 @@ def test_no_memory_while_loading_is_not_blamed_on_the_files(error, llama, tmp_pa
 
 
 def test_a_device_map_is_honoured(llama, tmp_path):
-    limits = {"max_cpu_memory": "230KB", "offload_folder": str(tmp_path / "offload")}
+    limits = {"max_cpu_memory": "300KB", "offload_folder": str(tmp_path / "offload")}
     spread = MsmabLM(llama[0], device="cpu", device_map="auto", **limits).model
     assert "disk" in spread.hf_device_map.values()
     harness(
