@@ -32,6 +32,9 @@ def judge(model_type):
         return "not built", None
     try:
         outcome = outcome_of(model)
+        if outcome.difference > TOLERANCE:
+            # In float32, Gemma 3n's plain loop is itself this far off. A fault stays in float64.
+            outcome = outcome_of(model.double())
     except Exception as error:
         verdict = "refused" if isinstance(error, MsmAbError) else "WRONG"
         row(model_type, verdict, "", "", "", cause(error)[:200])
