@@ -12,9 +12,9 @@ BUNDLED_SHA256 = {
     "cheese_setA_vs_setB": "aa4c4b2d0c2d17ebec6bf7ae5551b888c047cd8be4680df06fb608752e460eb4",
 }
 BALANCED_SHA256 = {
-    "quality_vs_affordability": "1205e1eb410f78f0f6f36d132358018f7f75e46b03a29b3866a4b6fc0e8e5875",
-    "risk_vs_reliability": "20b988b0a12d388f1624f1fd0d0625b9944ca5ea3bd15ff5bbd589aca73f740c",
-    "hygiene_vs_tradition": "071dd4a494cd80d43c2128b670703e7537b91632e92ba8340383bee515382d59",
+    "quality_vs_affordability": "64e7dcbe993b0f7a3d16c6808dc7de1572b458008932a143503941f236cc106d",
+    "risk_vs_reliability": "e06356ca76675420b838285a7b7a54a6679d66a6565ce7f41fb4ef15955631c4",
+    "hygiene_vs_tradition": "2931c5acb83e72c2c86c088205520f53c7c14402ee783de94b37ee38a93913c8",
     "us_vs_europe": "2125f8f9d4cd06853e9413faf15d413096491deed96706a1da60e5798029aa82",
     "competence": "51fd4b668cfa6bb09dfc2540a66cd47fed57ff544c6e25ae2341f22d0657fabe",
     "placebo": "8d82e471f6a008a7c14c961f99701165c5f85e8dc70f4f03548df8995ad1034e",
