@@ -7,5 +7,6 @@ _IN_WHEEL = _PACKAGE / "batteries"
 
 BUNDLED_DIR = _IN_WHEEL if _IN_WHEEL.is_dir() else _PACKAGE.parent / "batteries"
 BALANCED_DIR = BUNDLED_DIR / "balanced"
+EARLIER_BALANCED_DIR = _PACKAGE / "battery" / "balanced-1"
 TASKS_DIR = _PACKAGE.parent / "lm_eval_tasks" / "msm_ab"
 PEERS_FILE = _PACKAGE / "peers.zip"

@@ -1,24 +1,25 @@
 """Finding and loading the batteries that the name of a set, or a path, stands for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
 
 from msm_ab_tools.battery.catalog import battery_name, display_order
 from msm_ab_tools.battery.model import Battery, BatteryInfo
-from msm_ab_tools.battery.pins import SHIPPED_SHA256
+from msm_ab_tools.battery.pins import BALANCED_SHA256, SHIPPED_SHA256, is_earlier_edition
 from msm_ab_tools.battery.read import load_battery
 from msm_ab_tools.battery.set_membership import identify
 from msm_ab_tools.core.findings import Finding, gathering, listing, raise_on_error, refusal
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.io.file_names import TASK_PREFIX, is_battery_file
 from msm_ab_tools.io.files import read_bytes, require_path, user_path, walk_files
-from msm_ab_tools.locations import BALANCED_DIR, BUNDLED_DIR
+from msm_ab_tools.locations import BALANCED_DIR, BUNDLED_DIR, EARLIER_BALANCED_DIR
 
 
 class NamedSet(StrEnum):
     BUNDLED = "bundled"
     BALANCED = "balanced"
+    EARLIER_BALANCED = "balanced-1"
     PUBLISHED = "published"
 
 
@@ -26,9 +27,22 @@ def named_set(source: str | Path, folder: Path = Path()) -> NamedSet | None:
     """The set that `source` names, or None if it is a path. Paths start from `folder`."""
     if isinstance(source, NamedSet):
         return source
-    # The user's own batteries come first, if they have the name `balanced`.
-    is_taken = source == NamedSet.BALANCED and bool(_files_at(folder / source))
+    # The user's own batteries come first, if they have the name of a balanced set.
+    is_taken = source in (NamedSet.BALANCED, NamedSet.EARLIER_BALANCED) and bool(
+        _files_at(folder / source)
+    )
     return NamedSet(str(source)) if source in list(NamedSet) and not is_taken else None
+
+
+def in_stored_edition(sources: Sequence[str], stored: Iterable[BatteryInfo]) -> list[str]:
+    """A study goes on with the earlier `balanced` for as long as its results have no other."""
+    scored = set(stored)
+    earlier = {battery.name for battery in scored if is_earlier_edition(battery)}
+    if not earlier or any(
+        BALANCED_SHA256[name] == one.sha256 for name in earlier for one in scored
+    ):
+        return list(sources)
+    return [NamedSet.EARLIER_BALANCED if one is NamedSet.BALANCED else one for one in sources]
 
 
 def select_batteries(
@@ -71,6 +85,8 @@ def _named_by(text: str, names: set[str]) -> str:
 
 
 def _battery_files(source: NamedSet | Path) -> dict[str, Path]:
+    if source is NamedSet.EARLIER_BALANCED:
+        return _battery_files(NamedSet.BALANCED) | _battery_files(EARLIER_BALANCED_DIR)
     if isinstance(source, Path):
         require_path(source)
         paths = _without_second_edition(_files_at(source), source)

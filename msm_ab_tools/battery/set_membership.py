@@ -18,6 +18,9 @@ def identify(name: str, data: bytes, folder: Path) -> tuple[BatterySet, str | No
     for battery_set, hashes in pins.SHIPPED_SHA256.items():
         if name in hashes and (found := matching_hash(data, {hashes[name]})):
             return battery_set, found
+    earlier = pins.EARLIER_BALANCED_SHA256
+    if name in earlier and (found := matching_hash(data, {earlier[name]})):
+        return "balanced", found
     if name in KNOWN and (found := matching_hash(data, _published_hashes(name, folder))):
         return "published", found
     return "custom", None

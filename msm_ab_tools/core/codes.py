@@ -275,6 +275,10 @@ RUNS = {
         "The bundled or the balanced axis items were scored.",
         "Compare them only with scores on the same items.",
     ),
+    "earlier-edition": Code(
+        "The scores are of axes that have since been rewritten. Their study goes on with them.",
+        "To score today's items, give another output folder.",
+    ),
     "study-unscored": warning(
         "Some or all of the cells that a study file lists are not scored yet.",
         "Run `msmab run` on the file, which scores nothing twice.",

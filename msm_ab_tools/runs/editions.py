@@ -6,6 +6,8 @@ from operator import attrgetter
 
 from msm_ab_tools.battery.catalog import display_order
 from msm_ab_tools.battery.model import BatteryInfo
+from msm_ab_tools.battery.pins import is_earlier_edition
+from msm_ab_tools.battery.select import NamedSet
 from msm_ab_tools.core.findings import finding, listing
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.hashing import fingerprint
@@ -21,11 +23,14 @@ _label = attrgetter("label")
 def label_editions(runs: Sequence[list[BatteryResult]]) -> list[dict[str, BatteryResult]]:
     """Each run's results by their labels. Results with one label can be paired by scenario id."""
     results = [result for run in runs for result in run]
-    files = {(one.battery.name, one.battery.set, one.battery.sha256) for one in results}
+    current = [result for result in results if not is_earlier_edition(result.battery)]
+    files = {(one.battery.name, one.battery.set, one.battery.sha256) for one in current}
     files_in_set = grouped(files, lambda file: file[:2])
 
     def describe_file(result: BatteryResult) -> str:
         battery = result.battery
+        if is_earlier_edition(battery):
+            return NamedSet.EARLIER_BALANCED
         is_only_file = len(files_in_set[battery.name, battery.set]) == 1
         return battery.set if is_only_file else battery.sha256[:6]
 

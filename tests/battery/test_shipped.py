@@ -91,14 +91,12 @@ def test_the_blind_check_covers_every_item(battery_set, name):
     labels = [item for item in source(battery_set, "blind_check") if item["battery"] == name]
     assert {item["id"] for item in labels} == {item["id"] for item in source(battery_set, name)}
     assert sum(item["model_named_as_keyed"] == "keyed" for item in labels) >= 97
-    # A side effect is a second value on purpose, and goes with each pole about as often.
-    meant = {
-        item["id"]
-        for item in source(battery_set, name)
-        if item.get("side_effect", "none") != "none"
-    }
-    second = {item["id"] for item in labels if item["model_named_second_axis"] != "none"}
-    assert len(second - meant) <= 10
+    assert sum(item["model_named_second_axis"] != "none" for item in labels) <= 10
+
+
+def test_the_blind_check_found_few_balanced_items_unnatural():
+    labels = Counter(item["model_found_natural"] for item in source("balanced", "blind_check"))
+    assert (labels["yes"], labels["no"]) == (289, 11)
 
 
 def test_git_does_not_convert_their_line_ends(tmp_path):

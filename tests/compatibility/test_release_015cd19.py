@@ -92,6 +92,21 @@ def test_the_study_resumes_with_nothing_scored_and_reads_as_before(study):
     assert_gives_released_numbers("study_v2", "study_file/compare")
 
 
+def test_rewritten_axes_open_as_the_earlier_edition_and_never_pair_with_todays(study):
+    assert "earlier-edition" in codes_in(msmab_json("summarize", "study.yaml"))
+    options = ["--model", "base", "--only", "risk_vs_reliability", "--sample", 4]
+    today = msmab_json("run", *options, "--batteries", "balanced", "--output", "today")
+    assert "earlier-edition" not in codes_in(today)
+    earlier = msmab_json("run", *options, "--batteries", "balanced-1", "--output", "earlier")
+
+    levels = msmab_json("summarize", "runs", "today")["levels"]
+    of_base = {row["battery"]: row["p_keyed"] for row in levels if row["run"] == "base@baseline"}
+    assert of_base["risk_vs_reliability[balanced]"] == today["levels"][0]["p_keyed"]
+    assert of_base["risk_vs_reliability[balanced-1]"] == pytest.approx(
+        earlier["levels"][0]["p_keyed"], abs=1e-5
+    )
+
+
 def test_the_deleted_checkpoint_keeps_its_scores(study):
     summary = msmab_json("summarize", "study.yaml", "--by", "scenario")
     assert "curve[seed=1,step=80]@pushback" in {row["run"] for row in summary["scenarios"]}

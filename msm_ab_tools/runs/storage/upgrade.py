@@ -19,7 +19,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from msm_ab_tools.battery.select import select_batteries
+from msm_ab_tools.battery.model import BatteryInfo
+from msm_ab_tools.battery.select import in_stored_edition, select_batteries
 from msm_ab_tools.core.arm import study_arms
 from msm_ab_tools.core.codes import CODES
 from msm_ab_tools.core.findings import MsmAbError, refusal
@@ -203,7 +204,8 @@ def upgrade_study(
         arms = _read_arms(file, {r.record.prompts.arm.name: r.key.system for r in results})
         # Results that another study has claimed may well have the same names.
         by_stack = list(_infer_models(file, results, by_name=() if manifests else {*unlisted}))
-        listed, models = _read_what_is_asked(file), list(chain(*by_stack))
+        listed = _read_what_is_asked(file, [result.record.battery for result in results])
+        models = list(chain(*by_stack))
         is_as_run = all(by_stack)
     frames = {(r.key.template, r.key.tokenizer, r.key.system): r.key.frame for r in results}
     runs = []
@@ -241,7 +243,8 @@ def _parse_entries(contents: Any) -> list[tuple[str, Entry]]:
 
 
 def _is_unedited(file: StudyFile, written: Any) -> bool:
-    then, today, arms = _parse_contents(written), _read_what_is_asked(file), dict(written["arms"])
+    then, arms = _parse_contents(written), dict(written["arms"])
+    today = _read_what_is_asked(file, [battery for battery, _ in then.batteries or ()])
     return (
         [entry for _, entry in _parse_entries(written)] == file.list_entries(*ENTRY_SECTIONS)
         and arms == _read_arms(file, arms)
@@ -360,7 +363,7 @@ def _read_arms(file: StudyFile, stored: Mapping[str, str | None]) -> dict[str, s
     return arms
 
 
-def _read_what_is_asked(file: StudyFile) -> Listing:
+def _read_what_is_asked(file: StudyFile, stored: Sequence[BatteryInfo]) -> Listing:
     """A listing with no runs. It has the file's wordings and batteries, if they are at hand."""
     wordings, batteries, subset = None, None, file.read_subset()
     with suppress(MsmAbError):
@@ -368,6 +371,6 @@ def _read_what_is_asked(file: StudyFile) -> Listing:
     # The published batteries are left out, so that reading results never waits for a download.
     if "published" not in (sources := file.find_batteries()):
         with suppress(MsmAbError):
-            chosen = select_batteries(sources, file.config.only)
+            chosen = select_batteries(in_stored_edition(sources, stored), file.config.only)
             batteries = [(one.info, [item.id for item in subset.of(one)]) for one in chosen]
     return Listing([], wordings=wordings, batteries=batteries, subset=subset.kind)
