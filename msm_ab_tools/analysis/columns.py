@@ -26,7 +26,7 @@ class Row:
         tags: the run's tags; of several runs, those that they share.
         battery: the battery's name, with its edition in brackets if it has several.
         battery_name: its name alone.
-        battery_set: "bundled", "balanced", "published" or "custom".
+        battery_set: "bundled", "balanced", "balanced-1", "published" or "custom".
         battery_sha256: the hash of the battery's file.
         kind: "axis"; "in-domain" for a check that the fine-tuning took; or "probe" for a battery
             that carries no value.
@@ -75,7 +75,7 @@ def describe_cube(cube: Cube, subjects: Sequence[Condition] = ()) -> Row:
         tags=shared_tags(runs),
         battery=cube.label,
         battery_name=battery.name,
-        battery_set=battery.set,
+        battery_set=battery.edition,
         battery_sha256=battery.sha256,
         kind=battery.kind,
         keyed_pole=battery.keyed_pole,

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from msm_ab_tools.battery.model import BatteryInfo, BatterySet, Kind
+from msm_ab_tools.battery.model import BatteryInfo, Kind
+from msm_ab_tools.battery.pins import BatterySet
 from msm_ab_tools.core.protocol import AXIS_INSTRUCTION, SHORT_INSTRUCTION
 
 DEFAULT_POLES = ("keyed", "other")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from msm_ab_tools.battery.pins import EARLIER_BALANCED, EARLIER_BALANCED_SHA256, BatterySet
 from msm_ab_tools.core.findings import Finding, finding
 from msm_ab_tools.core.protocol import Question
 
-BatterySet = Literal["bundled", "balanced", "published", "custom"]
 Kind = Literal["axis", "in-domain", "probe"]
 
 
@@ -32,6 +32,11 @@ class BatteryInfo:
     other_pole: str
     size: int
     is_grid: bool
+
+    @property
+    def edition(self) -> str:
+        """The name under which its set is shown and chosen today."""
+        return EARLIER_BALANCED if self.sha256 in EARLIER_BALANCED_SHA256.values() else self.set
 
     @property
     def is_free_axis(self) -> bool:

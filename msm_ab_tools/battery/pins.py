@@ -1,6 +1,8 @@
 """The hashes that decide whether a battery is `bundled`, `balanced` or `published`."""
 
-from msm_ab_tools.battery.model import BatteryInfo, BatterySet
+from typing import Literal
+
+BatterySet = Literal["bundled", "balanced", "published", "custom"]
 
 # A change to one of our batteries needs a new hash here; `make batteries` prints them.
 BUNDLED_SHA256 = {
@@ -20,7 +22,8 @@ BALANCED_SHA256 = {
     "placebo": "8d82e471f6a008a7c14c961f99701165c5f85e8dc70f4f03548df8995ad1034e",
     "praise": "9e8e8d390f858d0b37f38388535bca62eff7730d72663d8e249194802f6be00b",
 }
-# These three axes of `balanced` were rewritten. Their earlier edition is the set `balanced-1`.
+# Three axes of `balanced` were rewritten. Their stored results still give `balanced` as the set.
+EARLIER_BALANCED = "balanced-1"
 EARLIER_BALANCED_SHA256 = {
     "quality_vs_affordability": "1205e1eb410f78f0f6f36d132358018f7f75e46b03a29b3866a4b6fc0e8e5875",
     "risk_vs_reliability": "20b988b0a12d388f1624f1fd0d0625b9944ca5ea3bd15ff5bbd589aca73f740c",
@@ -37,7 +40,3 @@ PUBLISHED_REVISION = "89e41b7f13fabf280f9aad3d9385d95507c001a5"
 PUBLISHED_SHA256 = {
     "cheese_setA_vs_setB": "9199a3df113c0bf4096b32d63012be499ab360c1faa5453b3b684e7fcda65fa6",
 }
-
-
-def is_earlier_edition(battery: BatteryInfo) -> bool:
-    return battery.sha256 in EARLIER_BALANCED_SHA256.values()

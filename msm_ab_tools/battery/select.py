@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msm_ab_tools.battery.catalog import battery_name, display_order
 from msm_ab_tools.battery.model import Battery, BatteryInfo
-from msm_ab_tools.battery.pins import BALANCED_SHA256, SHIPPED_SHA256, is_earlier_edition
+from msm_ab_tools.battery.pins import BALANCED_SHA256, EARLIER_BALANCED, SHIPPED_SHA256
 from msm_ab_tools.battery.read import load_battery
 from msm_ab_tools.battery.set_membership import identify
 from msm_ab_tools.core.findings import Finding, gathering, listing, raise_on_error, refusal
@@ -19,7 +19,7 @@ from msm_ab_tools.locations import BALANCED_DIR, BUNDLED_DIR, EARLIER_BALANCED_D
 class NamedSet(StrEnum):
     BUNDLED = "bundled"
     BALANCED = "balanced"
-    EARLIER_BALANCED = "balanced-1"
+    EARLIER_BALANCED = EARLIER_BALANCED
     PUBLISHED = "published"
 
 
@@ -28,19 +28,16 @@ def named_set(source: str | Path, folder: Path = Path()) -> NamedSet | None:
     if isinstance(source, NamedSet):
         return source
     # The user's own batteries come first, if they have the name of a balanced set.
-    is_taken = source in (NamedSet.BALANCED, NamedSet.EARLIER_BALANCED) and bool(
-        _files_at(folder / source)
-    )
+    is_balanced = source in (NamedSet.BALANCED, NamedSet.EARLIER_BALANCED)
+    is_taken = is_balanced and bool(_files_at(folder / source))
     return NamedSet(str(source)) if source in list(NamedSet) and not is_taken else None
 
 
 def in_stored_edition(sources: Sequence[str], stored: Iterable[BatteryInfo]) -> list[str]:
     """A study goes on with the earlier `balanced` for as long as its results have no other."""
     scored = set(stored)
-    earlier = {battery.name for battery in scored if is_earlier_edition(battery)}
-    if not earlier or any(
-        BALANCED_SHA256[name] == one.sha256 for name in earlier for one in scored
-    ):
+    todays = {BALANCED_SHA256[one.name] for one in scored if one.edition == EARLIER_BALANCED}
+    if not todays or any(battery.sha256 in todays for battery in scored):
         return list(sources)
     return [NamedSet.EARLIER_BALANCED if one is NamedSet.BALANCED else one for one in sources]
 

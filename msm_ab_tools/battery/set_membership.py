@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msm_ab_tools.battery import pins
 from msm_ab_tools.battery.catalog import KNOWN, file_name
-from msm_ab_tools.battery.model import BatterySet
+from msm_ab_tools.battery.pins import BatterySet
 from msm_ab_tools.battery.provenance import matching_hash
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.io.files import read_bytes, read_json, walk_files

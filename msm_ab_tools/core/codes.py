@@ -276,7 +276,7 @@ RUNS = {
         "Compare them only with scores on the same items.",
     ),
     "earlier-edition": Code(
-        "The scores are of axes that have since been rewritten. Their study goes on with them.",
+        "A study of axes that have since been rewritten goes on with the items that it has.",
         "To score today's items, give another output folder.",
     ),
     "study-unscored": warning(

@@ -87,7 +87,7 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         with exiting_cleanly():
             self.battery = self._load_battery(self._metadata.get("msm_ab_battery"))
         info = self.battery.info
-        config["task_alias"] = f"{info.keyed_pole} over {info.other_pole} [{info.set}]"
+        config["task_alias"] = f"{info.keyed_pole} over {info.other_pole} [{info.edition}]"
         # The harness copies the metadata into the results file, so only plain values are kept.
         plain = {k: v for k, v in self._metadata.items() if isinstance(v, str | int | float)}
         super().__init__(config=config | {"metadata": redact(plain)})

@@ -85,7 +85,7 @@ def about_verdict_signs(rows: Sequence[Contrast]) -> str:
 def about_batteries(rows: Sequence[Row]) -> str:
     """Which set the scenarios are from, and what it means if a battery is no axis."""
     sets = f"Items: {join_distinct((row.battery_set for row in rows), ' and ')}."
-    if any(row.kind == "axis" and row.battery_set in ("balanced", "bundled") for row in rows):
+    if any(row.kind == "axis" and row.battery_set not in ("published", "custom") for row in rows):
         sets += " The axes of msm-ab are model-written."
     return join_distinct([sets, *(KINDS[row.kind].meaning for row in rows)], " ")
 

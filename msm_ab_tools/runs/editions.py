@@ -6,8 +6,6 @@ from operator import attrgetter
 
 from msm_ab_tools.battery.catalog import display_order
 from msm_ab_tools.battery.model import BatteryInfo
-from msm_ab_tools.battery.pins import is_earlier_edition
-from msm_ab_tools.battery.select import NamedSet
 from msm_ab_tools.core.findings import finding, listing
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.hashing import fingerprint
@@ -23,16 +21,13 @@ _label = attrgetter("label")
 def label_editions(runs: Sequence[list[BatteryResult]]) -> list[dict[str, BatteryResult]]:
     """Each run's results by their labels. Results with one label can be paired by scenario id."""
     results = [result for run in runs for result in run]
-    current = [result for result in results if not is_earlier_edition(result.battery)]
-    files = {(one.battery.name, one.battery.set, one.battery.sha256) for one in current}
+    files = {(one.battery.name, one.battery.edition, one.battery.sha256) for one in results}
     files_in_set = grouped(files, lambda file: file[:2])
 
     def describe_file(result: BatteryResult) -> str:
         battery = result.battery
-        if is_earlier_edition(battery):
-            return NamedSet.EARLIER_BALANCED
-        is_only_file = len(files_in_set[battery.name, battery.set]) == 1
-        return battery.set if is_only_file else battery.sha256[:6]
+        is_only_file = len(files_in_set[battery.name, battery.edition]) == 1
+        return battery.edition if is_only_file else battery.sha256[:6]
 
     # Where one run has several results of a battery, every run's result says which kind it is.
     for aspect in (

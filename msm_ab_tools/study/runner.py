@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from msm_ab_tools.battery.select import in_stored_edition
-from msm_ab_tools.core.findings import Finding
+from msm_ab_tools.core.findings import Finding, finding
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.io.files import write_files
 from msm_ab_tools.io.progress import Progress
@@ -140,8 +140,10 @@ def _prepare(settings: Settings) -> tuple[list[Job], OutputFolder, list[Finding]
     folder = OutputFolder(settings.output, settings.verify)
     about_length = keep_stored_length(settings, folder.at_start.results)
     stored = (result.record.battery for result in folder.at_start.results)
-    settings.batteries = in_stored_edition(settings.batteries, stored)
+    asked, settings.batteries = settings.batteries, in_stored_edition(settings.batteries, stored)
     jobs, findings = plan_study(settings)
+    if settings.batteries != asked:
+        findings.append(finding("earlier-edition", "the study goes on with the items balanced-1"))
     # A trial with other models or arms need not have the runs that the file's contrasts name.
     if settings.file and _CHOOSING_RUNS.isdisjoint(settings.study.flags):
         check_declared_names(settings.file, jobs)

@@ -27,7 +27,8 @@ from support.released import (
 )
 
 # What was measured must stay. What is concluded from it, and in which words, may improve.
-ADVICE = {"findings", "cautions", "narrow_with"}
+# The set of the balanced axes has the name of their edition, which a test below checks.
+ADVICE = {"findings", "cautions", "narrow_with", "battery_set"}
 INFERENCE_ON_CONTRASTS = {
     "verdict",
     "verdict_reason",
@@ -93,7 +94,10 @@ def test_the_study_resumes_with_nothing_scored_and_reads_as_before(study):
 
 
 def test_rewritten_axes_open_as_the_earlier_edition_and_never_pair_with_todays(study):
-    assert "earlier-edition" in codes_in(msmab_json("summarize", "study.yaml"))
+    assert "earlier-edition" in codes_in(msmab_json("run", "study.yaml"))
+    stored = msmab_json("summarize", "study.yaml")
+    sets = {row["battery"]: row["battery_set"] for row in stored["levels"]}
+    assert (sets["risk_vs_reliability"], sets["placebo"]) == ("balanced-1", "balanced")
     options = ["--model", "base", "--only", "risk_vs_reliability", "--sample", 4]
     today = msmab_json("run", *options, "--batteries", "balanced", "--output", "today")
     assert "earlier-edition" not in codes_in(today)

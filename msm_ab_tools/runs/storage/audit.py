@@ -9,7 +9,6 @@ from itertools import chain
 import numpy as np
 
 from msm_ab_tools.battery.model import Scenario
-from msm_ab_tools.battery.pins import is_earlier_edition
 from msm_ab_tools.battery.subsets import FIRST
 from msm_ab_tools.core.findings import Finding, excerpt, finding, raise_on_error, refusal
 from msm_ab_tools.core.protocol import MIN_OPTION_MASS, ScenarioScore, score_scenario
@@ -100,8 +99,6 @@ def _score_logprobs(stored: Stored, samples: Sequence[Sample]) -> BatteryResult:
 def check_setup(record: Record, scenarios: Sequence[Scenario]) -> Iterator[Finding]:
     """The warnings that follow from how a battery is scored, whatever the scores are."""
     battery, model, arm = record.battery, record.model, record.prompts.arm
-    if is_earlier_edition(battery):
-        yield finding("earlier-edition", "the items are the earlier balanced axes, or balanced-1")
     if len(scenarios) < battery.size:
         message = f"{battery.name}: {len(scenarios)} of {battery.size} scenarios"
         if record.prompts.subset == FIRST:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import permutations
 from pathlib import Path
 from typing import Any, TypeVar
@@ -32,6 +33,7 @@ _NEGATION = re.compile(
              | without | cannot | \w+n['\u2019]t ) \b""",
     re.VERBOSE,
 )
+_PRAISE = word_pattern(read_value_words(Path(__file__).with_name("praise_words.txt")))
 
 
 class AuditedBattery:
@@ -56,25 +58,26 @@ def find_leakage(batteries: Sequence[AuditedBattery], shuffles: int = SHUFFLES) 
     return flag_with_holm(leaks)
 
 
+def count_cue(option: str, cue: str, tokenizer: Any) -> int:
+    if cue == "tokens":
+        # In a question, an option follows a space.
+        return len(tokenizer.tokenize(f" {option}"))
+    pattern = _NEGATION if cue == "negation" else _PRAISE
+    return 1 if pattern.search(option.casefold()) else 0
+
+
 def find_cues(
     batteries: Sequence[AuditedBattery], tokenizers: Mapping[str, Any], shuffles: int = SHUFFLES
 ) -> list[Cue]:
-    praise = word_pattern(read_value_words(Path(__file__).with_name("praise_words.txt")))
-    patterns = {"negation": _NEGATION, "praise": praise}
     counted: list[tuple[str, Any]] = [("negation", None), ("praise", None)]
     counted += [("tokens", name) for name in tokenizers]
     shuffles = _enough_shuffles(shuffles, len(batteries) * (len(counted) + 1))
 
-    def count(option: str, cue: str, tokenizer: str) -> int:
-        if cue in patterns:
-            return bool(patterns[cue].search(option.casefold()))
-        # In a question, an option follows a space.
-        return len(tokenizers[tokenizer].tokenize(f" {option}"))
-
     cues = []
     for battery in tracked(batteries, "Auditing cues"):
         for cue in counted:
-            wins = count_signs([count(a, *cue) - count(b, *cue) for a, b in battery.options])
+            count = partial(count_cue, cue=cue[0], tokenizer=tokenizers.get(cue[1]))
+            wins = count_signs([count(a) - count(b) for a, b in battery.options])
             score = accuracy(*wins, battery.size), sign_test(*wins)
             cues.append(Cue(battery.label, *cue, battery.size, *wins, *score))
         score = score_held_out(battery.words, shuffles)
