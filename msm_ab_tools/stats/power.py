@@ -17,6 +17,8 @@ DETECTABLE_PER_HALF_WIDTH = 1 - ndtri(POWER) / ndtri(ALPHA / 2)
 
 # The verdict asks for more than one z test does. benchmarks/planning.py fits this factor.
 FACTOR = 1.4
+# A few seeds usually show less than their true spread. benchmarks/planning.py fits this one too.
+SEED_FACTOR = 2.5
 _GREATEST_SHIFT = 50
 
 
@@ -69,7 +71,7 @@ def find_size(pilot: WeightedSum, shift: float, family_size: int, seeds: int) ->
     for count in range(seeds, MOST_SEEDS + 1):
         per_seed = _square_distance(max(1, count - 1), tail) / count
         # If seeds took up more than half of the room, very many scenarios would be needed.
-        if (left := room**2 - per_seed * between_seeds) > room**2 / 2:
+        if (left := room**2 - per_seed * SEED_FACTOR * between_seeds) > room**2 / 2:
             return Size(ceil((leverage * of_scenarios + per_seed * within_seeds) / left), count)
     return None
 

@@ -82,7 +82,8 @@ class Mean(NamedTuple):
             sum(term.square_half_width(alpha) for term in terms)
             for terms in (self.clusters, self.added)
         )
-        return np.sqrt(np.maximum(self.scenarios.square_half_width(alpha), of_clusters) + added)
+        of_units = np.maximum(self.scenarios.square_half_width(alpha), of_clusters)
+        return np.asarray(np.sqrt(of_units + added))
 
     def with_variance(self, variance: Array) -> "Mean":
         return self._replace(added=[*self.added, self.scenarios._replace(variance=variance)])
