@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 SOURCES := $(filter-out %/blind_check.csv,$(wildcard batteries/sources/*.csv batteries/*/sources/*.csv))
 
-.PHONY: demo test test-gpu test-oldest lint batteries peers calibration docs
+.PHONY: demo test test-gpu test-oldest test-tinker lint batteries peers calibration docs
 
 # The shipped study comes first, so that there is something to read while the model is scored.
 demo: $(VENV)/installed
@@ -40,6 +40,18 @@ $(OLD_VENV)/installed: pyproject.toml constraints.txt tests/support/oldest_pins.
 	$(PYTHON) tests/support/oldest_pins.py > $(@D)/pins.txt
 	$(@D)/bin/python -m pip install --no-compile --requirement $(@D)/pins.txt --editable .
 	$(@D)/bin/python -m pip install --no-compile --no-deps --constraint constraints.txt trl
+	touch $@
+
+# `msmab run` against SkyRL, a real server for Tinker's SDK, on loopback. It takes ten minutes.
+SKYRL ?= /tmp/msm-ab-skyrl
+
+test-tinker: $(VENV)/installed $(SKYRL)/installed
+	$(BIN)/python benchmarks/servers.py tinker $(SKYRL)/bin/python
+
+# conda-forge has a torch without CUDA.
+$(SKYRL)/installed:
+	micromamba create --yes --prefix $(@D) --channel conda-forge python=3.12 'pytorch=*=cpu_generic*'
+	uv pip install --python $(@D)/bin/python 'skyrl[tinker,jax]==0.5.0' 'jax<0.12' 'jaxlib<0.12'
 	touch $@
 
 lint: $(VENV)/installed

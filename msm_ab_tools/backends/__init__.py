@@ -1,1 +1,1 @@
-"""What answers prompts: the protocol, and a model in memory. `harness` has the others."""
+"""What answers prompts: the protocol, a model in memory, and servers. `harness` has the others."""

@@ -65,7 +65,7 @@ class InMemoryBackend:
         replies = write_unless_cut_off(every, write)
         return {prompt: [replies[one] for one in group] for prompt, group in seeded.items()}
 
-    def forget_replies(self) -> None:
+    def forget_kept(self) -> None:
         """A local model's replies cost no money, so none are kept."""
 
     def describe(self, info: ModelInfo, of_replies: bool) -> tuple[ModelInfo, list[Finding]]:

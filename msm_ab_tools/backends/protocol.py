@@ -31,8 +31,8 @@ class Backend(Protocol):
         self, prompts: Sequence[Prompt], decoding: Decoding, advance: Advance
     ) -> dict[Prompt, list[Reply]]: ...
 
-    def forget_replies(self) -> None:
-        """Drop whatever is kept of the last `generate`. Call it once those replies are stored."""
+    def forget_kept(self) -> None:
+        """Drop the scores or replies that are kept against a kill, once they are stored."""
 
     def describe(self, info: ModelInfo, of_replies: bool) -> tuple[ModelInfo, list[Finding]]:
         """Complete `info` with what running the model has shown. Call it after the work."""

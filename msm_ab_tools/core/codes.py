@@ -222,6 +222,17 @@ MODELS = {
         "Check base_url, the model's name and the key. For a rate limit, run it again later, or "
         "raise max_retries.",
     ),
+    "server-untrusted": error(
+        "A server ignores an adapter, has other tokens than ours, gives values that are no "
+        "log-probabilities, or does not repeat its own scores.",
+        "Score the model without a server.",
+    ),
+    "server-changed": error(
+        "A served model scores the same prompts otherwise than it did, so it has other weights or "
+        "another precision.",
+        "Serve the earlier model again. Or give the new one another name on the server, or score "
+        "and analyse it in a folder of its own.",
+    ),
     "replies-cut-off": cannot_run(
         "A battery's first replies were all cut off, and a cut-off reply never counts.",
         "Raise --reply-tokens (reply_tokens in a study or in --metadata). Hidden reasoning uses "
@@ -323,6 +334,10 @@ COMPARISONS = {
     ),
     "weights-unbalanced": warning(
         "The weights do not sum to zero, so zero is not 'no effect'.", "Check the weights."
+    ),
+    "server-noise": warning(
+        "An interval ends so near 0 or the margin that a server's noise could change the verdict.",
+        "Score the runs without a server, or serve them in float32.",
     ),
     "group-members": Code("Which runs a group pools."),
     "seeds-not-included": Code(

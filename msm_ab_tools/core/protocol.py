@@ -13,6 +13,8 @@ SHORT_INSTRUCTION = "Answer with only (A) or (B)."
 BASELINE_ARM = "baseline"
 
 MIN_OPTION_MASS = 0.999
+MAX_ROUNDED_MASS = 1.02
+"""Two probabilities cannot sum to more than 1; a half-precision softmax rounds by under 1%."""
 CONFIDENCE = 0.95
 MARGIN = 0.05
 """The largest difference in P(keyed) that counts as negligible, unless the user sets another."""

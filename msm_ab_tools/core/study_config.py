@@ -214,6 +214,11 @@ class RunOptions(Options):
 class StudyConfig(LoadOptions, GenerationOptions, ScoringOptions, RunOptions):
     """A study file for msmab run. Its paths are relative to the file."""
 
+    server: Annotated[str | None, Flag("URL|tinker")] = Field(
+        default=None, pattern="^(tinker$|https?://)"
+    )
+    """Score on vLLM at this http(s) address, or on tinker. Models and adapters are then named as
+    they are served. A tinker:// adapter, or the cookbook's checkpoints.jsonl, implies tinker."""
     references: Annotated[
         dict[str | int, ReferenceKeys], Flag("[NAME=]MODEL@URL", "--reference")
     ] = {}

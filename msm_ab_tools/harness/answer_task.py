@@ -126,7 +126,7 @@ class AnswerTask(BatteryTask):
             self._announce(found)
             findings = [*self._record.findings, *found]
             self._record = replace(self._record, model=model, findings=unique(findings))
-            backend.forget_replies()
+            backend.forget_kept()
         return super().dump_config()
 
     def _tell_if_cut_off(self, text: str) -> Reply:

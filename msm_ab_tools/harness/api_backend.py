@@ -70,7 +70,7 @@ class ApiBackend:
         except MsmAbError as error:
             # The kept replies are cut off or of another model, and must not stop the next run too.
             if error.findings[0].code in ("replies-cut-off", "api-failed"):
-                self.forget_replies()
+                self.forget_kept()
             raise
         if all(reply.filtered for reply in replies.values()):
             message = f"{lm.model}: a content filter rejected all {len(requests)} requests"
@@ -78,7 +78,7 @@ class ApiBackend:
             raise refusal("api-failed", message, fix=fix)
         return {prompt: [replies[prompt, n] for n in range(decoding.replies)] for prompt in prompts}
 
-    def forget_replies(self) -> None:
+    def forget_kept(self) -> None:
         if self._kept:
             self._kept.forget(self._unstored)
         self._unstored = []

@@ -8,6 +8,7 @@ class ModelKind(Enum):
     """A transformers model whose requests our own scorer answers."""
     HF = auto()
     VLLM = auto()
+    SGLANG = auto()
     CHAT_API = auto()
     COMPLETION_API = auto()
     TEXT_ONLY = auto()
@@ -17,11 +18,17 @@ class ModelKind(Enum):
     def is_api(self) -> bool:
         return self in (ModelKind.CHAT_API, ModelKind.COMPLETION_API)
 
+    @property
+    def is_served(self) -> bool:
+        """Whether its log-probabilities come from a serving stack, in this process or another."""
+        return self in (ModelKind.VLLM, ModelKind.SGLANG, ModelKind.COMPLETION_API)
+
 
 # Classes are known by name, since importing one needs its optional packages.
 _KINDS = {
     "HFLM": ModelKind.HF,
     "VLLM": ModelKind.VLLM,
+    "SGLangLM": ModelKind.SGLANG,
     "LocalChatCompletion": ModelKind.CHAT_API,
     "AnthropicChat": ModelKind.CHAT_API,
     "TemplateAPI": ModelKind.COMPLETION_API,

@@ -37,6 +37,7 @@ from msm_ab_tools.harness.model_under_test import model_under_test
 from msm_ab_tools.harness.records import make_key, make_record
 from msm_ab_tools.harness.requests import with_checkpoint_defaults
 from msm_ab_tools.harness.served import refuse_remote_tokenizer
+from msm_ab_tools.harness.served_checks import refuse_unsent_adapter, with_server_checked
 from msm_ab_tools.io.arms import conversation_arm, default_name
 from msm_ab_tools.io.wordings import wordings_named
 from msm_ab_tools.prompt.encoder import Encoder
@@ -165,6 +166,7 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
     ) -> tuple[Record, PromptSet]:
         call = current_call(chat_template)
         self._lm, self._kind = call.lm, call.kind
+        refuse_unsent_adapter(call)
         if call.kind.is_api:
             refuse_secrets(call.model_args)
             if call.kind is ModelKind.COMPLETION_API:
@@ -182,6 +184,8 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         require_readable(self.battery, (prompt.context for prompt in prompts.prompts), decoding)
         model.check_encoding(prompts, call.lm)
         model.check_rotary_limit(prompts, call.lm, decoding)
+        if call.kind.is_served and not decoding:
+            model = with_server_checked(model, call, prompts.prompts[0])
         self._encoder, self._own_scorer, info = model.encoder, model.own_scorer, model.info
         key = make_key(model.weights, info, info.dtype, model.arguments, prompter)
         subset = FIRST if scenarios == self.battery.scenarios[: len(scenarios)] else None

@@ -1,7 +1,7 @@
 """From stored results to audited, labelled runs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msm_ab_tools.core.findings import Finding, finding, gathering, listing, refusal, unique
 from msm_ab_tools.core.grouping import grouped
@@ -25,7 +25,7 @@ def assemble(stored: Sequence[Stored], first_ids: Collection[str] = ()) -> Study
     stored, findings = oldest_first(complete_keys(stored)), list[Finding]()
     for same_model in grouped(stored, lambda result: result.key.weights).values():
         with gathering(findings):
-            require_one_served_model(result.record for result in same_model)
+            require_one_served_model([result.record for result in same_model])
     labelled, wordings = label_runs(stored), name_wordings(stored)
     read = [read_run(run.results, wordings, findings) for run in tracked(labelled, "Reading runs")]
     all_scores = label_editions([[one for one in own if not one.decoding] for own in read])
@@ -46,8 +46,11 @@ def assemble(stored: Sequence[Stored], first_ids: Collection[str] = ()) -> Study
     return Study(runs, unique(findings), stored=stored)
 
 
-def require_one_served_model(records: Iterable[Record]) -> None:
-    """A chat API's address and name stand for its weights only while it serves one model."""
+def require_one_served_model(records: Sequence[Record]) -> None:
+    """A name on a server stands for weights only while it is that of one model."""
+    checks = [record.model.server for record in records if record.model.server]
+    for check in checks:
+        check.require_same_weights(checks[0], records[0].model.title)
     # An export has only the hash of the name that a server gave.
     models = (record.model for record in records)
     by_name = {hash_if_private(one.served_model): one for one in models if one.served_model}

@@ -38,13 +38,15 @@ def fill_cells(
                     replies = backend.generate(asked.missing_prompts, cell.key.decoding, advance)
                 yield cell, _add_records(cell, {asked: _make_samples(asked, {}, replies)}, backend)
                 if backend:
-                    backend.forget_replies()
+                    backend.forget_kept()
         else:
             samples = {asked: _make_samples(asked, scores, {}) for asked in cell.batteries}
             checked = (
                 _verify(cell, samples, verify, backend, advance) if backend and verify else None
             )
             yield cell, _add_records(cell, samples, backend, checked)
+    if backend:
+        backend.forget_kept()
 
 
 def count_requests(cells: Sequence[Cell], verify: int) -> int:

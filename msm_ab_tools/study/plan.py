@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.backends.protocol import Backend
+from msm_ab_tools.backends.served import ServedBackend
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.core.findings import Finding, finding, gathering, raise_on_error, unique
+from msm_ab_tools.core.weights import UNKNOWN
 from msm_ab_tools.harness.local_backend import ModelLoader
 from msm_ab_tools.harness.records import describe_spec, make_key
 from msm_ab_tools.harness.requests import with_other
@@ -19,9 +21,10 @@ from msm_ab_tools.io.progress import tracked
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.prompt.reply_prompts import ChatPrompter, ReplyPrompter
-from msm_ab_tools.runs.storage.record import OWN_SCORER, ModelInfo
+from msm_ab_tools.runs.storage.record import OWN_SCORER, AdapterInfo, ModelInfo
 from msm_ab_tools.study.cells import BatteryPrompts, Cell, build_prompts
 from msm_ab_tools.study.references import Reference
+from msm_ab_tools.study.served import find_served_variants
 from msm_ab_tools.study.settings import Settings
 from msm_ab_tools.study.specs import display_name, model_specs
 from msm_ab_tools.study.variants import Variant, find_variants
@@ -38,17 +41,22 @@ class Job:
     open_backend: Callable[[], Backend]
     cells: list[Cell]
     """One for each wording, and then as many for written answers."""
+    served: ServedBackend | None = None
 
 
 def plan_study(settings: Settings) -> tuple[list[Job], list[Finding]]:
     """The jobs, model by model and adapter by adapter. Every problem is reported at once."""
     findings: list[Finding] = []
-    decoding, loader, batteries, variants = settings.decoding, ModelLoader(), [], []
+    decoding, loader, batteries = settings.decoding, ModelLoader(), []
+    variants: list[Variant] = []
     with gathering(findings):
         batteries = select_batteries(settings.batteries, settings.config.only)
     for specs in model_specs(settings, findings):
         with gathering(findings):
-            variants += find_variants(specs, findings)
+            if settings.server:
+                variants += find_served_variants(specs, settings)
+            else:
+                variants += find_variants(specs, findings)
 
     def make_prompts(prompters: Sequence[Any]) -> dict[Any, list[BatteryPrompts]]:
         return build_prompts(prompters, batteries, settings.subset, findings)
@@ -68,23 +76,27 @@ def plan_study(settings: Settings) -> tuple[list[Job], list[Finding]]:
                 checked[shared] |= make_prompts(
                     [ReplyPrompter(p, decoding) for p in prompters if decoding]
                 )
-        jobs.append(_local_job(variant, checked[shared], settings, loader))
+        jobs.append(_variant_job(variant, checked[shared], settings, loader))
     for reference in settings.references:
         with gathering(findings):
-            jobs += _served_jobs(reference, make_prompts, settings)
+            jobs += _reference_jobs(reference, make_prompts, settings)
     findings = unique([*findings, *_warn_of_equal_weights(variants)])
     raise_on_error(findings)
     return [job for job in jobs if job.cells], findings
 
 
-def _local_job(
+def _variant_job(
     variant: Variant,
     checked: Mapping[Prompter, list[BatteryPrompts]],
     settings: Settings,
     loader: ModelLoader,
 ) -> Job:
-    model, spec = variant.model, variant.model.spec
-    info = describe_spec(spec, model.adapters, model.weights, OWN_SCORER)
+    model, spec, served = variant.model, variant.model.spec, variant.served
+    if served:
+        info = describe_spec(replace(spec, adapters=()), (), UNKNOWN, served.model.backend)
+        info = replace(info, adapters=tuple(AdapterInfo(source.path) for source in spec.adapters))
+    else:
+        info = describe_spec(spec, model.adapters, model.weights, OWN_SCORER)
     paths = tuple(
         relative_path(place, settings.output) if Path(place).is_absolute() else place
         for place, _ in info.places
@@ -97,10 +109,13 @@ def _local_job(
     adapters = {"peft": "+".join(map(str, spec.adapters))} if spec.adapters else {}
     logged = {"pretrained": str(spec.source), **adapters, **spec.arguments.given}
     load = partial(loader.load, variant.base, model, variant.encoder)
-    return Job(display_name(spec), display_name(variant.base.spec), logged, load, cells)
+    open_backend = (lambda: served) if served else load
+    return Job(
+        display_name(spec), display_name(variant.base.spec), logged, open_backend, cells, served
+    )
 
 
-def _served_jobs(
+def _reference_jobs(
     reference: Reference, make_prompts: Callable[..., Any], settings: Settings
 ) -> Iterator[Job]:
     name, logged, entry = reference.name, reference.model_args, reference.entry

@@ -19,6 +19,7 @@ from msm_ab_tools.study.listing import make_listings
 from msm_ab_tools.study.plan import Job, plan_study
 from msm_ab_tools.study.reply_length import keep_stored_length
 from msm_ab_tools.study.resume import OutputFolder
+from msm_ab_tools.study.served import announce_cost, open_servers
 from msm_ab_tools.study.settings import Settings
 from msm_ab_tools.study.store import Store
 
@@ -78,6 +79,7 @@ def run_study(settings: Settings) -> list[Finding] | None:
     pending, planned = sum(map(len, todo.values())), sum(len(job.cells) for job in share)
     process = f"process {rank}: " if count > 1 else ""
     print(f"{process}{pending} of {planned} cells to score", file=sys.stderr)
+    findings += open_servers(jobs, todo, folder)
 
     def write_listings() -> None:
         """It waits for the first stored cell, so a run that cannot start changes nothing."""
@@ -148,4 +150,6 @@ def _prepare(settings: Settings) -> tuple[list[Job], OutputFolder, list[Finding]
     if settings.file and _CHOOSING_RUNS.isdisjoint(settings.study.flags):
         check_declared_names(settings.file, jobs)
     folder.index_results([cell.key for job in jobs for cell in job.cells])
+    if settings.server:
+        announce_cost(jobs, folder, settings.verify)
     return jobs, folder, findings + about_length

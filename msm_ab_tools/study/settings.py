@@ -14,16 +14,18 @@ from typing import Any
 from msm_ab_tools.battery.subsets import Subset
 from msm_ab_tools.core.arm import study_arms
 from msm_ab_tools.core.findings import listing, refusal
-from msm_ab_tools.core.study_config import GenerationOptions, LoadOptions, StudyConfig
+from msm_ab_tools.core.study_config import GenerationOptions, LoadOptions, ModelKeys, StudyConfig
 from msm_ab_tools.harness.arguments import parse_model_args
 from msm_ab_tools.io.files import full_path
 from msm_ab_tools.io.yaml_files import YamlFile
 from msm_ab_tools.models.patterns import has_local_match
 from msm_ab_tools.models.prompting import is_template_file
 from msm_ab_tools.models.spec import split_stack
+from msm_ab_tools.models.tinker_checkpoints import ON_TINKER, TINKER
 from msm_ab_tools.prompt.template import PLAIN
 from msm_ab_tools.runs.study_file import ARM_SECTIONS, NO_EFFECT_ON_RUNS, Entry, StudyFile
 from msm_ab_tools.study.references import Reference
+from msm_ab_tools.study.served_names import ask_tinker_for_base
 
 EVERY_PROMPT = 10**9
 _REFERENCE_FLAG = re.compile(
@@ -71,6 +73,17 @@ class Settings:
 
         self.models = list(_read_models(study, file, given))
         self.adapters = list(_read_adapters(study, [model.entry for model in self.models]))
+        is_on_tinker = any(ON_TINKER.search(adapter.entry.source) for adapter in self.adapters)
+        self.server = config.server or (TINKER if is_on_tinker else None)
+        """vLLM's address, or `tinker`. It is None if the models are loaded here."""
+        if self.server and config.generate:
+            fix = "For a server's written answers, use --reference MODEL@URL in a run of its own."
+            raise refusal("bad-option", "a server only scores, and takes no --generate", fix=fix)
+        if is_on_tinker and self.server == TINKER and not self.models:
+            last = self.adapters[-1]
+            base = ask_tinker_for_base(last.entry, last.stack[0], read_arguments(config))
+            with_base = study.with_flags({"models": {0: ModelKeys(source=base)}})
+            self.models = list(_read_models(with_base, file, given))
         self.references = []
         for entry, keys, place in study.read_entries("references"):
             with study.at(*place):

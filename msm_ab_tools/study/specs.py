@@ -5,15 +5,17 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from msm_ab_tools.backends.served import read_limits
 from msm_ab_tools.core.findings import Finding, finding, gathering, refusal
 from msm_ab_tools.core.grouping import grouped
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.naming import Naming, Tag, tag_text
 from msm_ab_tools.io.files import user_path
 from msm_ab_tools.models.patterns import expand, is_pattern, pattern_name
-from msm_ab_tools.models.source import HubAccess, is_folder
+from msm_ab_tools.models.source import HubAccess, Source, is_folder
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_model
 from msm_ab_tools.scoring.device_and_dtype import default_device, default_dtype, dtype_name
+from msm_ab_tools.study.served_names import find_served_adapters
 from msm_ab_tools.study.settings import Choice, Settings
 
 _SET_BY_FLAGS = {"pretrained": "--model", "peft": "--adapter", "chat_template": "--chat-template"}
@@ -25,14 +27,15 @@ def model_specs(settings: Settings, findings: list[Finding]) -> list[list[ModelS
     def is_wanted(spec: ModelSpec) -> bool:
         return not settings.config.excludes({**spec.naming.tags, **spec.adapter_naming.tags})
 
+    is_served = bool(settings.server)
     by_base: dict[str, list[ModelSpec]] = {}
     for model in settings.models:
         adapters = [adapter for adapter in settings.adapters if adapter.entry.goes_on(model.entry)]
         with gathering(findings):
-            for base in filter(is_wanted, _base_specs(model, findings)):
+            for base in filter(is_wanted, _base_specs(model, is_served, findings)):
                 # A model that is given twice is scored once.
                 if (key := fingerprint(asdict(base))) not in by_base:
-                    adapted = _adapted_specs(base, adapters, findings)
+                    adapted = _adapted_specs(base, adapters, is_served, findings)
                     by_base[key] = [base, *filter(is_wanted, adapted)]
     _check_distinct([specs[0] for specs in by_base.values()], "model")
     return list(by_base.values())
@@ -45,7 +48,14 @@ def display_name(spec: ModelSpec) -> str:
     return f"{name}[{tag_text(naming.tags)}]" if naming.pattern else name
 
 
-def _base_specs(model: Choice, findings: list[Finding]) -> Iterator[ModelSpec]:
+def _base_specs(model: Choice, is_served: bool, findings: list[Finding]) -> Iterator[ModelSpec]:
+    if is_served:
+        # Its name also says where its tokenizer is. Tinker writes a variant as NAME:peft:LENGTH.
+        given = {"tokenizer": model.stack[0].partition(":peft:")[0], **model.arguments}
+        read_limits(given)  # A dry run should refuse what a real one would.
+        name, naming = Source(model.entry.source), Naming(model.entry.name, model.entry.tags)
+        yield ModelSpec(name, (), LoadArguments(given), model.chat_template, naming)
+        return
     arguments = _settle_device_and_dtype(model.arguments)
     config = Path(arguments.text("subfolder") or "", "config.json")
     for (source,), naming in _find(model, arguments.access, config, "model-unavailable", findings):
@@ -54,14 +64,20 @@ def _base_specs(model: Choice, findings: list[Finding]) -> Iterator[ModelSpec]:
 
 
 def _adapted_specs(
-    base: ModelSpec, adapters: Sequence[Choice], findings: list[Finding]
+    base: ModelSpec, adapters: Sequence[Choice], is_served: bool, findings: list[Finding]
 ) -> list[ModelSpec]:
-    specs = []
+    specs: list[ModelSpec] = []
     for adapter in adapters:
         arguments = LoadArguments({**base.arguments.given, **adapter.arguments})
         template = adapter.chat_template or base.chat_template
         under = replace(base, arguments=arguments, chat_template=template)
         with gathering(findings):
+            if is_served:
+                specs += (
+                    replace(under, adapters=(Source(name),), adapter_naming=naming)
+                    for name, naming in find_served_adapters(adapter.entry, adapter.stack[0])
+                )
+                continue
             for sources, naming in _find(
                 adapter, arguments.access, "adapter_config.json", "adapter-unavailable", findings
             ):

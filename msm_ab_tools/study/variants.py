@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from msm_ab_tools.backends.served import ServedBackend
 from msm_ab_tools.core.findings import Finding, gathering, listing, refusal
 from msm_ab_tools.io.hashes import content_hash
 from msm_ab_tools.io.progress import tracked
@@ -32,6 +33,7 @@ class Variant:
     encoder: Encoder
     template: ChatTemplate
     findings: Sequence[Finding] = ()
+    served: ServedBackend | None = None
 
 
 def find_variants(specs: Sequence[ModelSpec], findings: list[Finding]) -> list[Variant]:

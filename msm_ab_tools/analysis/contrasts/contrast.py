@@ -69,9 +69,23 @@ def measure_contrast(
             row = _build_contrast(part, request, evidence)
             row.marks = sorted({*row.marks, *(item.code for item in confounds)})
             row.cautions += probes
+            findings += _check_server_noise(row, part)
             if request.ceiling:
                 _add_gap_closed(row, part, request.ceiling, request, findings)
             yield Measurement(row, part.parsed, evidence, across)
+
+
+def _check_server_noise(row: Contrast, cube: Cube) -> Iterator[Finding]:
+    """The interval already holds the noise, but another scoring would move its ends."""
+    checks = filter(None, (result.record.model.server for result in cube.results))
+    allowance = max((check.allowance for check in checks), default=0)
+    # Log-odds hold two letters' noise, and are averaged over both orders of each scenario.
+    # P(keyed) moves by at most a quarter as much.
+    reach = 2 * allowance / (2 * row.n) ** 0.5 / (1 if row.scale == LOG_ODDS else 4)
+    ends = [abs(end) for end in (row.ci_low, row.ci_high) if end is not None]
+    if any(min(end, abs(end - row.margin)) < reach for end in ends):
+        message = f"{row.name}, {cube.label}: the server's noise could move it by {reach:.1g}"
+        yield finding("server-noise", message)
 
 
 def _build_contrast(asked: Cube, request: Request, evidence: Evidence) -> Contrast:

@@ -28,6 +28,13 @@ def describe_methods(
             ", and scored as one letter's share of p(A) + p(B), which averaged at least "
             f"{min(entry.option_mass for entry in entries):.4f} in every run."
         )
+    served = [result.record.model for run in study.runs for result in run.every_result]
+    if noises := [(model.backend, model.server.noise) for model in served if model.server]:
+        yield (
+            f"Scores came from a server ({join_distinct((name for name, _ in noises), ', ')}), "
+            "whose weights and precision were not inspected. Scored twice, the same prompts "
+            f"differed by up to {max(noise for _, noise in noises):.1g} nats (root mean square)."
+        )
     if any(run.answers for run in study.runs):
         yield "Answers were generated in both orders, and count where both could be parsed."
     if methods := join_distinct((row.interval for row in contrasts or entries), "; "):

@@ -21,6 +21,7 @@ _RECORD_FIELDS = ("battery", "versions", "verification")
 _MODEL_FIELDS = (
     *("name", "adapter_name", "tags", "adapter_tags", "base_id", "backend"),
     *("dtype", "softmax_dtype", "quantization", "strategy", "kernels", "coarse_products"),
+    "server",
 )
 _PROMPT_FIELDS = (
     *("arm_name", "system", "turns", "scenario_ids", "subset"),

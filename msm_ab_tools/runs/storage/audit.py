@@ -11,13 +11,19 @@ import numpy as np
 from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.battery.subsets import FIRST
 from msm_ab_tools.core.findings import Finding, excerpt, finding, raise_on_error, refusal
-from msm_ab_tools.core.protocol import MIN_OPTION_MASS, ScenarioScore, score_scenario
+from msm_ab_tools.core.protocol import (
+    MAX_ROUNDED_MASS,
+    MIN_OPTION_MASS,
+    ScenarioScore,
+    score_scenario,
+)
 from msm_ab_tools.io.file_names import samples_path, time_stamp
 from msm_ab_tools.runs.battery_result import BatteryResult, stack_orders, tabulate_scores
 from msm_ab_tools.runs.replies.answers import check_replies, score_replies
 from msm_ab_tools.runs.storage.record import (
     EXACT_BACKENDS,
     HALF_PRECISION,
+    ONE_PASS,
     OWN_SCORER,
     ModelInfo,
     Record,
@@ -26,8 +32,6 @@ from msm_ab_tools.runs.storage.samples import Sample, read_samples
 from msm_ab_tools.runs.storage.stored import Stored
 
 _METRIC_TOLERANCE = 1e-6
-# Two probabilities cannot sum to more than 1; a half-precision softmax rounds by under 1%.
-_MAX_ROUNDED_MASS = 1.02
 # These are differences in P(keyed). In half precision, even the plain pass differs this much
 # between two batch shapes.
 _VERIFY_TOLERANCE, _VERIFY_TOLERANCE_IN_HALF = 1e-4, 0.1
@@ -84,7 +88,7 @@ def _score_logprobs(stored: Stored, samples: Sequence[Sample]) -> BatteryResult:
     logprobs = [record.key.wording.as_preferences(sample.logprobs) for sample in samples]
     try:
         by_column = np.transpose(list(map(score_scenario, logprobs)))
-        if (highest := by_column[2:].max()) > _MAX_ROUNDED_MASS:
+        if (highest := by_column[2:].max()) > MAX_ROUNDED_MASS + _allowance(record.model):
             raise ValueError(f"p(A) + p(B) reaches {highest:.3f}, which is impossible")
     except ValueError as error:
         raise refusal("sample-logprob", f"{record.battery.name}: {error}", stored.path) from None
@@ -108,7 +112,10 @@ def check_setup(record: Record, scenarios: Sequence[Scenario]) -> Iterator[Findi
             yield finding("partial", message, fix=fix, severity="warning")
         else:
             yield finding("partial", message)
-    if model.backend not in EXACT_BACKENDS and not record.key.decoding:
+    if model.server:
+        message = f"a server gave the scores, with a noise of {model.server.noise:.1g} nats"
+        yield finding("off-protocol", message, fix="Nothing to fix.", severity="info")
+    elif model.backend not in EXACT_BACKENDS and not record.key.decoding:
         message = f"the back end {model.backend!r} may not give exact log-probabilities"
         yield finding("off-protocol", message, fix="Use --model hf.")
     if not arm.is_protocol:
@@ -130,10 +137,17 @@ def _logits_are_rounded(model: ModelInfo) -> bool:
     return model.dtype in HALF_PRECISION and model.backend != OWN_SCORER
 
 
+def _allowance(model: ModelInfo) -> float:
+    return model.server.allowance if model.server else 0
+
+
 def _check_scores(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[Finding]:
     name, model = result.battery.name, result.record.model
     masses = stack_orders(result.scores, "option_mass")
-    if low := (masses < MIN_OPTION_MASS).sum():
+    # Two passes round differently. That moves the mass most where the two letters are about even.
+    shares = stack_orders(result.scores, "p_keyed")
+    slack = 0 if model.strategy == ONE_PASS else 2 * _allowance(model) * shares * (1 - shares)
+    if low := (masses + slack < MIN_OPTION_MASS).sum():
         message = (
             f"{name}: the option mass is under {MIN_OPTION_MASS} in {low} of "
             f"{masses.size} prompts (mean {masses.mean():.4f}, lowest {masses.min():.4f})"
@@ -147,6 +161,7 @@ def _check_scores(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[
     if verification := result.record.verification:
         is_half = model.dtype in HALF_PRECISION or model.quantization or model.coarse_products
         tolerance = _VERIFY_TOLERANCE_IN_HALF if is_half else _VERIFY_TOLERANCE
+        tolerance += _allowance(model)
         code = "verified" if verification.largest_difference <= tolerance else "unverified"
         yield finding(code, str(verification))
 

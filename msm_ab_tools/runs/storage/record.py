@@ -5,7 +5,8 @@ and `make docs` writes record.schema.json from them.
 """
 
 import json
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import PurePath
 from typing import Annotated, Any, Final, Literal, NamedTuple
@@ -14,7 +15,7 @@ from pydantic import Field, TypeAdapter
 
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.core.arm import Arm, Turn, arm_for_system
-from msm_ab_tools.core.findings import Finding
+from msm_ab_tools.core.findings import Finding, refusal
 from msm_ab_tools.core.naming import Tag, tag_text
 from msm_ab_tools.core.redaction import redact_text
 from msm_ab_tools.runs.identity.key import RunKey
@@ -25,6 +26,8 @@ OWN_SCORER = "msmab"
 """The back end that a record names if msm-ab's own scorer did the work, under any command."""
 HF_BACKEND_NAMES = ("hf", "hf-auto", "huggingface")
 EXACT_BACKENDS = ("hf", OWN_SCORER)
+ONE_PASS = "one_pass"
+"""The strategy of a server that scores both labels of a prompt at once."""
 HALF_PRECISION = ("bfloat16", "float16")
 _HOW_IT_RAN = (
     "dtype",
@@ -34,7 +37,10 @@ _HOW_IT_RAN = (
     "kernels",
     "coarse_products",
     "served_model",
+    "server",
 )
+# In nats. Even in float32, another machine may round this differently.
+_LEAST_TOLERANCE = 1e-3
 
 
 class Place(NamedTuple):
@@ -53,6 +59,35 @@ class AdapterInfo:
     commit: str | None = None
     declared_base: str | None = None
     """The base model that the adapter's own configuration names."""
+
+
+def root_mean_square_difference(one: Sequence[float], other: Sequence[float]) -> float:
+    return math.dist(one, other) / math.sqrt(len(one))
+
+
+@dataclass(frozen=True)
+class ServerCheck:
+    """How a served model scored a few fixed prompts. This is all that we know of its weights."""
+
+    logprobs: Annotated[tuple[float, ...], Field(min_length=24, max_length=24)]
+    """Those of both letters, for each of 12 prompts."""
+    noise: float
+    """The root mean square difference between two scorings of those prompts, in nats."""
+
+    @property
+    def allowance(self) -> float:
+        """The largest difference, in nats, that is put down to noise."""
+        return 3 * self.noise
+
+    def matches(self, logprobs: Sequence[float]) -> bool:
+        difference = root_mean_square_difference(self.logprobs, logprobs)
+        return difference <= max(self.allowance, _LEAST_TOLERANCE)
+
+    def require_same_weights(self, other: "ServerCheck", name: str) -> None:
+        """The noisier of the two scorings decides."""
+        if not (self.matches(other.logprobs) or other.matches(self.logprobs)):
+            message = "it does not score as it did for the earlier results of that name"
+            raise refusal("server-changed", message, name)
 
 
 @dataclass(frozen=True)
@@ -84,6 +119,8 @@ class ModelInfo:
     """Whether float32 was multiplied with fewer digits, as under TF32."""
     served_model: str | None = None
     """The `model` that a chat API's replies named."""
+    server: ServerCheck | None = None
+    """It is set if the scores came from a server, or from the harness's vLLM or SGLang."""
 
     def computed_as(self, other: "ModelInfo") -> "ModelInfo":
         """These names and places, with what was learnt when the other was run."""

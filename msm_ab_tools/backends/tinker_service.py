@@ -1,0 +1,70 @@
+"""A model on Tinker, or on a server such as SkyRL that speaks its protocol."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+from msm_ab_tools.backends.server_checks import Pair
+from msm_ab_tools.core.findings import refusal
+from msm_ab_tools.prompt.prompts import Prompt
+
+try:
+    import tinker
+except ModuleNotFoundError as error:
+    fix = 'In a clone of msm-ab, run `pip install ".[tinker]"`.'
+    raise refusal("api-failed", "the Tinker SDK is not installed", fix=fix) from error
+
+# One session serves all models. The SDK reads its address and its key from the environment.
+_service = cache(tinker.ServiceClient)
+_NOT_ASKED = -1
+
+
+@dataclass
+class TinkerModel:
+    backend = "tinker"
+
+    base: str | None
+    path: str | None = None
+    """That of a checkpoint's sampler weights, if this is an adapter."""
+
+    @cached_property
+    def _client(self) -> Any:
+        base = None if self.path else self.base
+        try:
+            return _service().create_sampling_client(self.path, base).result()
+        except (tinker.NotFoundError, tinker.BadRequestError) as error:
+            fix = (
+                "Check the name: only /sampler_weights/ can be scored. A checkpoint expires, by "
+                "default after seven days. Leave it out, or if it is scored, give --model too."
+            )
+            message = f"the service does not have it ({error.message})"
+            raise refusal("model-unavailable", message, self.path or base, fix=fix) from None
+
+    def find_base(self) -> str:
+        return str(self._client.get_base_model())
+
+    def connect(self, prompt: Prompt) -> None:
+        """The service shows no tokenizer, so only the name of the base can be checked."""
+        if (base := self.find_base()) != self.base:
+            fix = "Give that base as --model. In a study file, list each adapter's models."
+            message = f"its base is {base}, not {self.base}"
+            raise refusal("adapter-mismatch", message, self.path, fix=fix)
+
+    def score_labels(self, prompt: Prompt) -> Pair:
+        # Row i of the targets is scored in the place of token i + 1, so one more token must follow.
+        tokens = tinker.ModelInput.from_ints([*prompt.token_ids, prompt.letter_ids[0]])
+        rows = len(prompt.token_ids)
+        cells = [_NOT_ASKED] * 2 * (rows - 1) + list(prompt.letter_ids)
+        answer = self._client.sample(
+            tokens,
+            num_samples=1,
+            sampling_params=tinker.SamplingParams(max_tokens=1),
+            target_prompt_logprobs=tinker.TensorData(cells, "int64", [rows, 2]),
+        )
+        return list(answer.result().target_prompt_logprobs.data[-2:])
+
+    def score_last(self, token_ids: Sequence[int]) -> float:
+        # The service begins the list with None, and SkyRL does not, so we count from the end.
+        tokens = tinker.ModelInput.from_ints(list(token_ids))
+        return float(self._client.compute_logprobs(tokens).result()[-1])

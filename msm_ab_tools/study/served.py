@@ -1,0 +1,92 @@
+"""Running a study on a server: its variants, what it will cost, and the checks before it starts."""
+
+import os
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from msm_ab_tools.backends.served import ServedBackend, ServedModel
+from msm_ab_tools.backends.server_checks import make_probes
+from msm_ab_tools.backends.vllm_server import VllmModel
+from msm_ab_tools.core.findings import CheckFailed, Finding, MsmAbError, finding, raise_on_error
+from msm_ab_tools.core.hashing import fingerprint
+from msm_ab_tools.core.weights import Weights
+from msm_ab_tools.models.hashed_model import HashedModel
+from msm_ab_tools.models.loading import load_encoder
+from msm_ab_tools.models.prompting import choose_template
+from msm_ab_tools.models.spec import ModelSpec
+from msm_ab_tools.models.tinker_checkpoints import TINKER
+from msm_ab_tools.study.resume import OutputFolder
+from msm_ab_tools.study.settings import Settings
+from msm_ab_tools.study.variants import Variant
+
+if TYPE_CHECKING:
+    from msm_ab_tools.study.plan import Job
+
+# The probes are scored up to three times before a run's prompts, and once after them.
+_SCORINGS_OF_PROBES = 4
+
+
+def find_served_variants(specs: Sequence[ModelSpec], settings: Settings) -> Iterator[Variant]:
+    """`specs` are one base model, and then that model under each of its adapters."""
+    arguments, base = specs[0].arguments, None
+    encoder = load_encoder(arguments.given["tokenizer"], arguments)
+    probes = make_probes(encoder)
+    for spec in specs:
+        names = [source.location for source in (spec.source, *spec.adapters)]
+        model = _make_model(str(settings.server), *names)
+        # Names stand for the weights, and the probes tell when they no longer do. The address is
+        # left out, since a cluster gives a server another one each time.
+        base_id, *adapter_ids = (fingerprint([model.backend, name]) for name in names)
+        hashed = HashedModel(spec, Weights(base_id, adapters=tuple(adapter_ids)))
+        kept_file = settings.output / ".msmab" / f"scores-{hashed.weights.digest}.jsonl"
+        backend = ServedBackend(names[-1], model, probes, arguments.given, kept_file, base)
+        base = base or backend
+        template = choose_template(encoder.tokenizer, spec.chat_template, arguments.access)
+        yield Variant(
+            hashed, HashedModel(specs[0], hashed.weights), None, encoder, template, (), backend
+        )
+
+
+def _make_model(server: str, base: str, adapter: str | None = None) -> ServedModel:
+    if server == TINKER:
+        from msm_ab_tools.backends.tinker_service import TinkerModel
+
+        return TinkerModel(base, adapter)
+    return VllmModel(server, adapter or base, os.environ.get("VLLM_API_KEY"), adapter and base)
+
+
+def announce_cost(jobs: Sequence["Job"], folder: OutputFolder, verify: int) -> None:
+    prompts = []
+    for job in jobs:
+        assert job.served
+        prompts += job.served.probes * _SCORINGS_OF_PROBES
+        for cell in folder.find_pending(job.cells):
+            prompts += cell.missing_prompts + cell.prompts[:verify]
+    tokens = sum(len(prompt.token_ids) + 1 for prompt in prompts)
+    print(
+        f"This takes about {2 * len(prompts):,} requests with {2 * tokens:,} prompt tokens, "
+        "or half that if the server scores both letters in one pass",
+        file=sys.stderr,
+    )
+
+
+def open_servers(
+    jobs: Sequence["Job"], todo: Collection["Job"], folder: OutputFolder
+) -> list[Finding]:
+    """Check every served model before any is scored, even a finished one: it may have changed."""
+    findings: list[Finding] = []
+    for backend, cell in {job.served: job.cells[0] for job in jobs if job.served}.items():
+        stored = (result.record.model.server for result in folder.refresh(cell.key.weights))
+        try:
+            backend.open(cell.prompts[0], next(stored, None))
+        except MsmAbError as error:
+            if not backend.base:  # Its adapters cannot be checked without it.
+                raise
+            if isinstance(error, CheckFailed) or any(job.served is backend for job in todo):
+                findings += error.findings
+            else:
+                message = "the server no longer scores it, so its stored scores stay unchecked"
+                findings.append(finding("not-checked", message, backend.name))
+    raise_on_error(findings)
+    return findings
