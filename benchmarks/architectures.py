@@ -14,7 +14,7 @@ import transformers
 from measure import row, table
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
-from msm_ab_tools.core.findings import MsmAbError, cause
+from msm_ab_tools.core.findings import MsmAbError, summarise_error
 from msm_ab_tools.scoring.fast.strategies import SHARING
 
 TOLERANCE = 1e-4
@@ -28,7 +28,7 @@ def judge(model_type):
     try:
         model = small_model(model_type)
     except Exception as error:
-        row(model_type, "not built", "", "", "", cause(error)[:200])
+        row(model_type, "not built", "", "", "", summarise_error(error)[:200])
         return "not built", None
     try:
         outcome = outcome_of(model)
@@ -37,7 +37,7 @@ def judge(model_type):
             outcome = outcome_of(model.double())
     except Exception as error:
         verdict = "refused" if isinstance(error, MsmAbError) else "WRONG"
-        row(model_type, verdict, "", "", "", cause(error)[:200])
+        row(model_type, verdict, "", "", "", summarise_error(error)[:200])
         return verdict, None
     verdict = "fast" if FAST.issuperset(outcome.strategies) else "exact but slow"
     verdict = verdict if outcome.difference <= TOLERANCE else "WRONG"
@@ -66,7 +66,7 @@ def judge_files(model_type):
             check_files(folder, plain)
             verdict = "config and weights pass"
         except Exception as error:
-            reason = cause(error)[:200]
+            reason = summarise_error(error)[:200]
     row(model_type, verdict, reason)
     return verdict
 

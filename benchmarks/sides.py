@@ -12,7 +12,7 @@ from turns import Contender, take_turns
 
 from msm_ab_tools import summarize
 from msm_ab_tools.battery.select import select_batteries
-from msm_ab_tools.battery.subsets import Subset
+from msm_ab_tools.battery.subsets import ScenarioSubset
 from msm_ab_tools.locations import PEERS_FILE
 
 BATCH_SIZES = (2, 4, 8, 16, 32)
@@ -38,7 +38,8 @@ class Sample(NamedTuple):
     def places(self):
         return {
             f"msm_ab_{battery.info.name}": [
-                battery.scenarios.index(item) for item in Subset(sample=self.size).of(battery)
+                battery.scenarios.index(item)
+                for item in ScenarioSubset(sample=self.size).choose_scenarios(battery)
             ]
             for battery in select_batteries(only=self.only)
         }

@@ -14,7 +14,7 @@ import torch
 from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
 from transformers import LlamaConfig, LlamaForCausalLM
 
-from msm_ab_tools.io.progress import tracked
+from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.models.formats.saved import SavedAdapter
 from msm_ab_tools.scoring.adapters.continued import CONTINUED, DOUBTFUL, inherited_share
 
@@ -61,7 +61,7 @@ def main():
     first_text = windows("us_vs_europe")
     texts = {"other text": windows("cheese_setA_vs_setB"), "the same batches": first_text}
     shares = defaultdict(list)
-    for rank, rate, steps in tracked(FIRST_STAGES, "Training"):
+    for rank, rate, steps in show_progress(FIRST_STAGES, "Training"):
         first = fresh_lora(base, rank, seed=0)
         list(train(first, first_text, rate, [steps]))
         merged = copy.deepcopy(first).merge_and_unload()

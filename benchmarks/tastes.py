@@ -14,7 +14,7 @@ from worlds import SHAPES, World
 
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.stats.verdicts import MOVED, judge_family
-from msm_ab_tools.validation.audit.wording import count_cue
+from msm_ab_tools.validation.audit.wording import count_cue_in_option
 
 STUDIES = 400
 STRENGTHS = (0.5, 1, 2)
@@ -30,7 +30,10 @@ def find_leads(axes, cue, vocabulary):
     tokenizer = VOCABULARIES.get(vocabulary)
     counts = np.array(
         [
-            [[count_cue(text, cue, tokenizer) for text in item.question[1:3]] for item in axis]
+            [
+                [count_cue_in_option(text, cue, tokenizer) for text in item.question[1:3]]
+                for item in axis
+            ]
             for axis in axes
         ]
     )

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from msm_ab_tools.analysis.conditions import Condition, batteries_of
 from msm_ab_tools.analysis.cube import Cube, Weights, pair_runs, shared_wordings
-from msm_ab_tools.core.findings import Finding, excerpt, finding, listing, refusal
-from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.core.naming import as_tag, natural_order
+from msm_ab_tools.core.findings import Finding, excerpt, finding, join_first_few, refusal
+from msm_ab_tools.core.grouping import group_by
+from msm_ab_tools.core.naming import make_natural_sort_key, parse_tag_value
 from msm_ab_tools.runs.run import Run
 
 CATEGORY, WORDING, SCENARIO, OPTION = "category", "wording", "scenario", "option"
@@ -69,17 +69,17 @@ def read_breakdown(
     if (name := by if by in fields else by.removeprefix(_FIELD_PREFIX)) in fields:
         return Breakdown(field=name)
     names = [_FIELD_PREFIX + name if name in built_in else name for name in sorted(fields)]
-    fix = f"Use one of {listing([*built_in, *names], 30)}."
+    fix = f"Use one of {join_first_few([*built_in, *names], 30)}."
     raise refusal("bad-option", f"the results cannot be split by {excerpt(by)}", fix=fix)
 
 
 def split_by_label(cube: Cube, labels: Sequence[str]) -> dict[str, Cube]:
     """`labels` has one for each scenario. Those that are numbers come first."""
     label_of = {one.id: label for one, label in zip(cube.first.scenarios, labels, strict=True)}
-    ids = grouped(label_of, label_of.__getitem__)
+    ids = group_by(label_of, label_of.__getitem__)
     return {label: cube.only(ids[label]) for label in sorted(ids, key=_numbers_first)}
 
 
 def _numbers_first(label: str) -> tuple[bool, Any]:
-    value = as_tag(label)
-    return (True, natural_order(label)) if isinstance(value, str) else (False, value)
+    value = parse_tag_value(label)
+    return (True, make_natural_sort_key(label)) if isinstance(value, str) else (False, value)

@@ -8,7 +8,7 @@ from msm_ab_tools.analysis.breakdowns import CATEGORY
 from msm_ab_tools.analysis.conditions import Condition, runs_of, shared_tags
 from msm_ab_tools.analysis.cube import Cube
 from msm_ab_tools.analysis.display import Display
-from msm_ab_tools.battery.catalog import display_order
+from msm_ab_tools.battery.catalog import make_display_sort_key
 from msm_ab_tools.core.naming import Tag
 
 Value = TypeVar("Value")
@@ -96,5 +96,5 @@ def _shared_value(values: Iterable[Value]) -> Value | None:
 
 def batteries_in(rows: Iterable[Row]) -> list[str]:
     """The labels of the rows' batteries, in the order in which they are shown."""
-    places = {(display_order(row.battery_name), row.battery) for row in rows}
+    places = {(make_display_sort_key(row.battery_name), row.battery) for row in rows}
     return [label for _, label in sorted(places)]

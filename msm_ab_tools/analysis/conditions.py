@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from msm_ab_tools.analysis.display import RunTitle
-from msm_ab_tools.core.findings import Finding, finding, listing, refusal
+from msm_ab_tools.core.findings import Finding, finding, join_first_few, refusal
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.runs.editions import labels_in_order
 from msm_ab_tools.runs.identity.names import Name
@@ -101,6 +101,6 @@ def find_by_label(
         in_arm = [c for c in conditions if c.arm == arm]
         found += find_by_name(in_arm, label.removesuffix(f"@{arm}"))
     if len({c.arm for c in found}) != 1 or (just_one and len(found) > 1):
-        fix = f"Use one of {listing([c.label for c in found or conditions], 30)}."
+        fix = f"Use one of {join_first_few([c.label for c in found or conditions], 30)}."
         raise refusal("bad-option", f"{label!r} does not name one run", fix=fix)
     return found

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msm_ab_tools.analysis.conditions import Condition, runs_of
 from msm_ab_tools.analysis.cube import Cube
-from msm_ab_tools.core.findings import Finding, finding, listing
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.findings import Finding, finding, join_first_few
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.runs.identity.key import TEMPLATE, TOKENIZER, find_differences
 from msm_ab_tools.runs.replies.answers import differs_beyond_chance
 from msm_ab_tools.runs.run import Run
@@ -24,16 +24,18 @@ def find_confounds(conditions: Iterable[Condition], label: str) -> Iterator[Find
     }
     tokenizers = examples.pop(TOKENIZER, None)
     if templates := examples.pop(TEMPLATE, None):
-        message = f"{listing(sorted(set(templates.values())))} used DIFFERENT CHAT TEMPLATES"
+        message = f"{join_first_few(sorted(set(templates.values())))} used DIFFERENT CHAT TEMPLATES"
         yield finding("templates-differ", f"{message}, which confounds every difference")
     elif names := _find_other_encodings(records, bool(tokenizers)):
-        message = f"{listing(names)} used different tokenizers or token ids"
+        message = f"{join_first_few(names)} used different tokenizers or token ids"
         yield finding("tokens-differ", f"{message}, which confounds every difference")
     for setting, known in examples.items():
         known.pop(None, None)
-        shown = listing(sorted(f"{name} has {value or 'none'}" for value, name in known.items()))
+        shown = join_first_few(
+            sorted(f"{name} has {value or 'none'}" for value, name in known.items())
+        )
         yield finding("settings-differ", f"the {setting} differs: {shown}")
-    for model, runs in grouped(records, lambda run: run.model).items():
+    for model, runs in group_by(records, lambda run: run.model).items():
         if len({records[run].model.base_id for run in runs} - {None, ""}) > 1:
             yield finding("settings-differ", f"the runs used different weights as {model}")
 
@@ -62,7 +64,7 @@ def _find_other_encodings(records: Mapping[Run, Record], tokenizers_differ: bool
         record = records[run]
         return record.key.system, record.key.wording, *record.prompts.scenario_ids
 
-    alike = grouped(records, prompts)
+    alike = group_by(records, prompts)
     for runs in alike.values():
         users = {records[run].prompts.token_ids_sha256: run.name for run in runs}
         users.pop("", None)  # a result that was cut down to a trial has no such hash

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from msm_ab_tools.analysis.conditions import Condition, runs_of
-from msm_ab_tools.core.findings import Finding, finding, listing, refusal
+from msm_ab_tools.core.findings import Finding, finding, join_first_few, refusal
 from msm_ab_tools.core.wording import Wording
 from msm_ab_tools.runs.battery_result import BatteryResult, Scores
 from msm_ab_tools.runs.run import Run
@@ -169,13 +169,13 @@ def pair_runs(
     labels = [run.label for run in runs_of(weights)]
     wordings = [wording] if wording else shared_wordings(weights, label)[:1]
     if not wordings:
-        message = f"{label}: {listing(labels)} share no wording"
+        message = f"{label}: {join_first_few(labels)} share no wording"
         raise refusal("items-differ", message, fix="Score them with the same --wordings.")
     cube = Cube.of(weights, label, wordings)
     sizes = [len(result.ids) for result in cube.results]
     if len(cube.ids) == max(sizes):
         return cube
-    counts = listing([f"{run} {size}" for run, size in zip(labels, sizes, strict=True)])
+    counts = join_first_few([f"{run} {size}" for run, size in zip(labels, sizes, strict=True)])
     message = f"{label}: the runs share {len(cube.ids)} of their scenarios ({counts})"
     if overlap and cube.ids:
         return replace(cube, findings=[finding("overlap-used", message)])

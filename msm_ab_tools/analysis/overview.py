@@ -15,11 +15,11 @@ _ASK_FOR_CONTRASTS = {"baseline", "within", "weights", "control", "name_swap", "
 
 def compare_if_possible(study: Study, asked: ComparisonOptions) -> Comparison:
     """It is empty if nothing pairs by default, or if the runs scored different items."""
-    if not study.contrasts and _ASK_FOR_CONTRASTS.isdisjoint(asked.given()):
+    if not study.contrasts and _ASK_FOR_CONTRASTS.isdisjoint(asked.dump_non_defaults()):
         # Runs that have only generated answers are compared only when that is asked for.
         study = replace(study, runs=[run for run in study.runs if run.results])
     try:
-        return compare(study, **asked.given())
+        return compare(study, **asked.dump_non_defaults())
     except NothingToPair:
         return Comparison([], [], [])
     except ItemsDiffer as error:
@@ -39,8 +39,13 @@ def check_fine_tunes(
         return found
     results = (result for run in study.runs if run.adapter for result in run.results.values())
     if checks := sorted({result.label for result in results if result.battery.kind == "in-domain"}):
-        undeclared, options = replace(study, contrasts={}), asked.given(LeaderboardOptions)
-        poolings = (spec.given(PoolingOptions) for spec in (asked, *study.contrasts.values()))
+        undeclared, options = (
+            replace(study, contrasts={}),
+            asked.dump_non_defaults(LeaderboardOptions),
+        )
+        poolings = (
+            spec.dump_non_defaults(PoolingOptions) for spec in (asked, *study.contrasts.values())
+        )
         options |= next(filter(None, poolings), {})
         with suppress(MsmAbError):  # the runs do not allow the check
             return compare(undeclared, within="arm", only=checks, **options).contrasts

@@ -9,7 +9,7 @@ from msm_ab_tools.analysis.contrasts.row import ANSWERS, Contrast
 from msm_ab_tools.analysis.cube import Cube
 from msm_ab_tools.core.analysis_options import CompareOptions, PlanOptions
 from msm_ab_tools.core.findings import Finding, refusal
-from msm_ab_tools.core.options import with_arguments
+from msm_ab_tools.core.options import document_options_as_arguments
 from msm_ab_tools.core.tabular import Tabular
 from msm_ab_tools.runs.battery_result import stack_orders
 from msm_ab_tools.runs.load import Paths
@@ -64,18 +64,18 @@ class Plan(Tabular):
         return self.sizes
 
 
-@with_arguments(PlanOptions)
+@document_options_as_arguments(PlanOptions)
 def plan(results: Paths, **options: Any) -> Plan:
     """Roughly how many scenarios and seeds give each contrast of a pilot an 80% chance of `moved`.
 
     Args:
         results: the pilot: whatever `load_runs` takes.
     """
-    asked = PlanOptions.of(options)
+    asked = PlanOptions.from_arguments(options)
     if not asked.effect:
         fix = "Use a difference in P(keyed) between -1 and 1 other than 0, such as 0.05."
         raise refusal("bad-option", "effect cannot be 0", fix=fix)
-    pilot = compare(results, **asked.given(CompareOptions))
+    pilot = compare(results, **asked.dump_non_defaults(CompareOptions))
     sizes = []
     for row, cube in zip(pilot.contrasts, pilot.cubes, strict=True):
         seeds = min((count for count in row.seeds if count > 1), default=1)

@@ -7,9 +7,14 @@ from typing import NamedTuple
 
 from msm_ab_tools.analysis.conditions import Condition, shared_tags
 from msm_ab_tools.core.analysis_options import PoolingOptions
-from msm_ab_tools.core.findings import CannotRun, Finding, finding, listing, refusal
-from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.core.naming import filled, natural_order, tag_order, tags_in
+from msm_ab_tools.core.findings import CannotRun, Finding, finding, join_first_few, refusal
+from msm_ab_tools.core.grouping import group_by
+from msm_ab_tools.core.naming import (
+    fill_placeholders,
+    list_placeholders,
+    make_natural_sort_key,
+    make_tag_sort_key,
+)
 from msm_ab_tools.runs.identity.identity import find_trainings
 from msm_ab_tools.runs.identity.key import find_differences
 from msm_ab_tools.runs.identity.names import Name, PartName
@@ -43,7 +48,7 @@ def pool_seeds(study: Study, options: PoolingOptions, findings: list[Finding]) -
             fix = "Pool one checkpoint from each training run of a recipe, scored in the same arms."
             raise refusal("bad-option", f"cannot use {pool.asked_as}: {problem}", fix=fix)
         copies = _find_copies(pool.members, findings)
-        for arm, members in grouped(pool.members, lambda run: run.arm).items():
+        for arm, members in group_by(pool.members, lambda run: run.arm).items():
             seeds = [run for run in members if run.name not in copies]
             recipe: Hashable = str(pool.name)
             if pool.tag:
@@ -62,9 +67,9 @@ def pool_as_declared(
     study: Study, asked: PoolingOptions, findings: list[Finding]
 ) -> list[Condition]:
     """Seeds are pooled as was asked, or else as the study file's contrasts do, if they agree."""
-    declared = [spec.given(PoolingOptions) for spec in study.contrasts.values()]
+    declared = [spec.dump_non_defaults(PoolingOptions) for spec in study.contrasts.values()]
     first, *others = [*filter(None, declared)] or [{}]
-    if asked.given(PoolingOptions) or any(other != first for other in others):
+    if asked.dump_non_defaults(PoolingOptions) or any(other != first for other in others):
         return pool_seeds(study, asked, findings)
     try:
         return pool_seeds(study, PoolingOptions(**first), findings)
@@ -76,17 +81,22 @@ def pool_as_declared(
 
 def _pool_by_glob(runs: Sequence[Run], name: str, glob: str | Sequence[str]) -> _Pool:
     members = [run for run in runs if run.name_parts.matches(glob, run.record.model.adapter)]
-    members.sort(key=lambda run: natural_order(run.name))
+    members.sort(key=lambda run: make_natural_sort_key(run.name))
     return _Pool(Name((PartName(name, {}),), name), members, f"the group {name}={glob}")
 
 
 def _pools_by_tag(runs: Sequence[Run], tag: str) -> list[_Pool]:
-    tagged = sorted((run for run in runs if tag in run.tags), key=lambda r: tag_order(r.tags[tag]))
-    by_pattern = grouped(tagged, lambda run: run.name_parts.family)
+    tagged = sorted(
+        (run for run in runs if tag in run.tags), key=lambda r: make_tag_sort_key(r.tags[tag])
+    )
+    by_pattern = group_by(tagged, lambda run: run.name_parts.family)
     pools = [pool for item in by_pattern.items() for pool in _pools_of_pattern(*item, tag)]
     if not any(len({run.tags[tag] for run in pool.members}) > 1 for pool in pools):
         tags = sorted({name for run in runs for name in run.tags})
-        message = f"no runs differ in the tag {tag!r} alone; the tags are {listing(tags) or 'none'}"
+        message = (
+            f"no runs differ in the tag {tag!r} alone; the tags are "
+            f"{join_first_few(tags) or 'none'}"
+        )
         fix = "Tag the seeds of one name, as in --adapter 'ckpt/seed{seed}', or use --group."
         raise refusal("bad-option", message, fix=fix)
     return pools
@@ -102,12 +112,12 @@ def _pools_of_pattern(pattern: str, runs: Sequence[Run], tag: str) -> Iterator[_
         key = run.key
         return key.backend, key.precision, key.arguments, key.template
 
-    left_out_of_name = {*shared_tags(runs), *tags_in(pattern)}
-    for items, alike in grouped(runs, other_tags).items():
+    left_out_of_name = {*shared_tags(runs), *list_placeholders(pattern)}
+    for items, alike in group_by(runs, other_tags).items():
         tags = {name: alike[0].tags[name] for name, _ in items}
         in_name = {name: tags[name] for name in tags if name not in left_out_of_name}
-        part = PartName(filled(pattern, tags), in_name)
-        groups = grouped(alike, way_of_scoring).values()
+        part = PartName(fill_placeholders(pattern, tags), in_name)
+        groups = group_by(alike, way_of_scoring).values()
         different = find_differences([members[0].record for members in groups]).values()
         for place, members in enumerate(groups):
             settings = tuple(filter(None, (values[place] for values in different)))
@@ -119,12 +129,12 @@ def _why_not_a_pool(pool: _Pool, runs: Sequence[Run]) -> str | None:
     members, tag = pool.members, pool.tag
     seeds_in = {
         arm: [f"{tag}={run.tags[tag]}" if tag else run.name for run in in_arm]
-        for arm, in_arm in grouped(members, lambda run: run.arm).items()
+        for arm, in_arm in group_by(members, lambda run: run.arm).items()
     }
     # Adapters may lie on different base models only if the pooled tag is the base model's.
     bases = {run.adapter and (tag in run.record.model.tags or run.model) for run in members}
     if not members:
-        return f"it matches none of {listing(sorted({run.name for run in runs}), 20)}"
+        return f"it matches none of {join_first_few(sorted({run.name for run in runs}), 20)}"
     if any(run.name == str(pool.name) and run not in members for run in runs):
         return "another run has that name"
     if len(bases) > 1:
@@ -178,7 +188,9 @@ def report_seeds(conditions: Iterable[Condition]) -> Iterator[Finding]:
     for condition in conditions:
         runs = condition.runs
         if condition.is_pooled:
-            message = f"{condition.name} pools {listing([run.name for run in runs], 20)} as seeds"
+            message = (
+                f"{condition.name} pools {join_first_few([run.name for run in runs], 20)} as seeds"
+            )
             notice = finding("group-members", message)
             if not condition.is_adapter and len({run.name_parts.family for run in runs}) > 1:
                 fix = "They are whole models, not adapters: check that one recipe made them all."
@@ -187,6 +199,6 @@ def report_seeds(conditions: Iterable[Condition]) -> Iterator[Finding]:
         elif condition.is_adapter:
             alone.add(condition.name)
     if alone:
-        names = listing(sorted(alone, key=natural_order))
+        names = join_first_few(sorted(alone, key=make_natural_sort_key))
         message = f"seed variance is not included for {names}: each is one adapter"
         yield finding("seeds-not-included", message)

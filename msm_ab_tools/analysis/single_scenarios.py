@@ -9,7 +9,7 @@ from msm_ab_tools.analysis.conditions import find_by_label
 from msm_ab_tools.analysis.cube import defined
 from msm_ab_tools.analysis.pooling import unpooled_conditions
 from msm_ab_tools.battery.model import Scenario
-from msm_ab_tools.core.findings import excerpt, listing, refusal
+from msm_ab_tools.core.findings import excerpt, join_first_few, refusal
 from msm_ab_tools.core.protocol import BASELINE_ARM
 from msm_ab_tools.runs.battery_result import BatteryResult
 from msm_ab_tools.runs.replies.answers import readings_of
@@ -100,7 +100,7 @@ def find_scenarios(
     chosen = found[:1]
     if scenario is not None:
         if not (chosen := [one for one in found if one.source_pair_id == scenario]):
-            fix = f"Use an id such as {listing([one.source_pair_id for one in found], 3)}."
+            fix = f"Use an id such as {join_first_few([one.source_pair_id for one in found], 3)}."
             raise refusal("bad-option", f"{run.label} has no scenario {excerpt(scenario)}", fix=fix)
     elif most_moved:
         moves = {
@@ -129,7 +129,7 @@ def _find_run(study: Study, label: str | None) -> Run:
     if label:
         return find_by_label(unpooled_conditions(study), label, just_one=True)[0].runs[0]
     if len(study.runs) > 1:
-        fix = f"Give --run, with one of {listing([run.label for run in study.runs], 30)}."
+        fix = f"Give --run, with one of {join_first_few([run.label for run in study.runs], 30)}."
         raise refusal("bad-option", f"there are {len(study.runs)} runs", fix=fix)
     return study.runs[0]
 
@@ -164,7 +164,7 @@ def _keep_named(
 ) -> list[BatteryResult]:
     """Each result has a label, and a name that its editions share."""
     if not (kept := [result for result in names if asked in names[result]]):
-        fix = f"Use one of {listing(sorted({label for label, _ in names.values()}), 20)}."
+        fix = f"Use one of {join_first_few(sorted({label for label, _ in names.values()}), 20)}."
         raise refusal("bad-option", f"the run has no {what} {excerpt(asked)}", fix=fix)
     return kept
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from msm_ab_tools.backends.protocol import Advance, PromptScore
-from msm_ab_tools.core.decoding import Decoding, Reply, write_unless_cut_off
+from msm_ab_tools.core.decoding import Decoding, Reply, generate_unless_replies_are_cut_off
 from msm_ab_tools.core.findings import Finding
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompt
@@ -50,7 +50,10 @@ class InMemoryBackend:
         self, prompts: Sequence[Prompt], decoding: Decoding, advance: Advance
     ) -> dict[Prompt, list[Reply]]:
         check_invoked(self.model, prompts, self.encoder)
-        seeded = {p: [(p.token_ids, seed) for seed in decoding.seeds(p.context)] for p in prompts}
+        seeded = {
+            p: [(p.token_ids, seed) for seed in decoding.derive_reply_seeds(p.context)]
+            for p in prompts
+        }
         every = [one for group in seeded.values() for one in group]
         write = partial(
             text_replies,
@@ -62,7 +65,7 @@ class InMemoryBackend:
             advance=advance,
             end_of_turn=prompts[0].end_of_turn,
         )
-        replies = write_unless_cut_off(every, write)
+        replies = generate_unless_replies_are_cut_off(every, write)
         return {prompt: [replies[one] for one in group] for prompt, group in seeded.items()}
 
     def forget_kept(self) -> None:

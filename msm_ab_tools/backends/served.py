@@ -18,10 +18,10 @@ from pydantic import PositiveFloat, PositiveInt
 from msm_ab_tools.backends import server_checks
 from msm_ab_tools.backends.protocol import Advance, PromptScore
 from msm_ab_tools.backends.server_checks import Pair
-from msm_ab_tools.core.findings import Finding, MsmAbError, listing, refusal
+from msm_ab_tools.core.findings import Finding, MsmAbError, join_first_few, refusal
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.options import Options
-from msm_ab_tools.io.files import writing
+from msm_ab_tools.io.files import explain_write_errors
 from msm_ab_tools.prompt.prompts import Prompt
 from msm_ab_tools.runs.storage.record import ONE_PASS, ModelInfo, ServerCheck
 
@@ -68,8 +68,8 @@ def read_limits(arguments: Mapping[str, Any]) -> Limits:
     known = *Limits.model_fields, *_TOKENIZER_ARGUMENTS
     if others := sorted(arguments.keys() - known):
         fix = f"Set that where the server is started. These apply here: {', '.join(known)}."
-        raise refusal("bad-option", f"a served model takes no {listing(others)}", fix=fix)
-    return Limits.of({name: arguments.get(name) for name in Limits.model_fields})
+        raise refusal("bad-option", f"a served model takes no {join_first_few(others)}", fix=fix)
+    return Limits.from_arguments({name: arguments.get(name) for name in Limits.model_fields})
 
 
 def ask_all(
@@ -139,7 +139,7 @@ class ServedBackend:
                 return kept[request]
             pair = self._score_one(prompt, plainly)
             server_checks.require_logprobs(self.name, pair, self.check)
-            with writing(self.kept_file), self.kept_file.open("a") as file:
+            with explain_write_errors(self.kept_file), self.kept_file.open("a") as file:
                 # The line break comes first, in case a kill has cut the last line off.
                 file.write("\n" + json.dumps([request, pair, self.check.logprobs]))
             return pair

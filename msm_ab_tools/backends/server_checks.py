@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from msm_ab_tools.battery.select import select_batteries
-from msm_ab_tools.battery.subsets import Subset
+from msm_ab_tools.battery.subsets import ScenarioSubset
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.protocol import MAX_ROUNDED_MASS
 from msm_ab_tools.prompt.encoder import Encoder
@@ -31,7 +31,7 @@ _SERVE_RAW_LOGPROBS = "Serve raw log-probabilities: in vLLM, leave out --logprob
 def make_probes(encoder: Encoder) -> list[Prompt]:
     """They depend on no study and no chat template, so any two runs of a model can be compared."""
     (battery,) = select_batteries("bundled", ["quality_vs_affordability"])
-    scenarios = Subset(sample=_PROBE_SCENARIOS).of(battery)
+    scenarios = ScenarioSubset(sample=_PROBE_SCENARIOS).choose_scenarios(battery)
     return Prompter(encoder, PLAIN_TEMPLATE).prompts(battery, scenarios).prompts
 
 

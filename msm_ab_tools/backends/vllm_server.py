@@ -7,7 +7,7 @@ from typing import Any
 from urllib3 import PoolManager, Retry
 
 from msm_ab_tools.backends.server_checks import Pair, require_same_tokens
-from msm_ab_tools.core.findings import listing, refusal
+from msm_ab_tools.core.findings import join_first_few, refusal
 from msm_ab_tools.prompt.prompts import Prompt
 
 # A busy server gets about two minutes, or what it asks for. A wrong address fails at once.
@@ -46,7 +46,7 @@ class VllmModel:
         """The name of the base, if this model is an adapter."""
         parents = {card["id"]: card.get("parent") for card in self._call("/v1/models")["data"]}
         if self._name not in parents:
-            message = f"the server does not have it; it has {listing(list(parents), 30)}"
+            message = f"the server does not have it; it has {join_first_few(list(parents), 30)}"
             fix = "Use the served name. If that names no tokenizer, add tokenizer=SOURCE."
             raise refusal("model-unavailable", message, self._name, fix=fix)
         return parents[self._name]  # type: ignore[no-any-return]

@@ -91,7 +91,7 @@ PROBE_POLES = {
 }
 
 
-def kind_and_poles(
+def decide_kind_and_poles(
     name: str, battery_set: BatterySet, chosen: Mapping[str, Any]
 ) -> tuple[Kind, str, str]:
     """`chosen` has what the user said of them, which counts only for a battery of their own."""
@@ -107,18 +107,18 @@ def kind_and_poles(
     )
 
 
-def file_name(name: str) -> str:
+def make_battery_file_name(name: str) -> str:
     is_known_axis = name in KNOWN and KNOWN[name].kind == "axis"
     return f"{name}_secondary_ab.jsonl" if is_known_axis else f"{name}_ab.jsonl"
 
 
-def battery_name(file: Path | str) -> str:
+def parse_battery_name(file: Path | str) -> str:
     """The name of the battery in a file. Endings such as `_ab.jsonl` may be left out."""
     name = re.sub(r"(?<=.)(_ab)?(\.json)?(\.jsonl)?$", "", Path(file).name, flags=re.IGNORECASE)
     return _KNOWN_BY_LOWER_CASE.get(name.lower().removesuffix("_secondary"), name)
 
 
-def edition_labels(infos: Collection[BatteryInfo]) -> dict[BatteryInfo, str]:
+def label_batteries(infos: Collection[BatteryInfo]) -> dict[BatteryInfo, str]:
     """What the validator calls each battery. Two versions of one get their hashes in their labels.
 
     The balanced edition of an axis gets its set instead, and leaves the plain name to the other.
@@ -133,6 +133,6 @@ def edition_labels(infos: Collection[BatteryInfo]) -> dict[BatteryInfo, str]:
     return labels
 
 
-def display_order(name: str) -> tuple[int, str]:
+def make_display_sort_key(name: str) -> tuple[int, str]:
     """The known batteries come first, in their own order, and then the others by name."""
     return (list(KNOWN).index(name) if name in KNOWN else len(KNOWN)), name

@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from msm_ab_tools.battery import pins
-from msm_ab_tools.battery.catalog import KNOWN, battery_name, file_name
-from msm_ab_tools.battery.provenance import read_provenance, recorded_battery
+from msm_ab_tools.battery.catalog import KNOWN, make_battery_file_name, parse_battery_name
+from msm_ab_tools.battery.provenance import parse_provenance_file_name, read_provenance
 from msm_ab_tools.battery.read import load_battery
-from msm_ab_tools.battery.set_membership import RECEIPT_NAME, cached_published_files
-from msm_ab_tools.core.findings import Finding, finding, listing, refusal
+from msm_ab_tools.battery.set_membership import RECEIPT_NAME, list_cached_published_files
+from msm_ab_tools.core.findings import Finding, finding, join_first_few, refusal
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.io.file_names import is_battery_file
-from msm_ab_tools.io.files import json_bytes, read_bytes, write_files
-from msm_ab_tools.io.hub import explaining_hub_errors
+from msm_ab_tools.io.files import encode_as_json, read_bytes, write_files
+from msm_ab_tools.io.hub import explain_hub_errors
 
-_BATTERY_FILES = set(map(file_name, KNOWN))
+_BATTERY_FILES = set(map(make_battery_file_name, KNOWN))
 _USE_THE_PINNED = "Leave out --revision to use the pinned one."
 
 
@@ -22,11 +22,11 @@ def download(revision: str | None = None) -> list[Path]:
     """Download and verify the six batteries and their records. Returns their paths in the cache."""
     revision = revision or pins.PUBLISHED_REVISION
     pinned = revision == pins.PUBLISHED_REVISION
-    paths = list(filter(_is_wanted, cached_published_files()))
-    if not pinned or _missing_batteries(paths):
-        paths = _download(revision)
+    paths = list(filter(_is_battery_or_provenance, list_cached_published_files()))
+    if not pinned or _list_missing_batteries(paths):
+        paths = _download_from_hub(revision)
     for battery in filter(is_battery_file, paths):
-        _verify(battery, paths, pinned)
+        _verify_hash_or_delete(battery, paths, pinned)
     return paths
 
 
@@ -52,32 +52,34 @@ def fetch(folder: Path | None, revision: str | None, force: bool) -> tuple[Path,
         "sha256": published,
     }
     contents = {folder / path.name: read_bytes(path) for path in paths}
-    write_files({**contents, folder / RECEIPT_NAME: json_bytes(receipt)}, overwrite=force)
+    write_files({**contents, folder / RECEIPT_NAME: encode_as_json(receipt)}, overwrite=force)
     return folder, findings
 
 
-def _is_wanted(path: Path | str) -> bool:
-    return Path(path).name in _BATTERY_FILES or recorded_battery(path) in KNOWN
+def _is_battery_or_provenance(path: Path | str) -> bool:
+    return Path(path).name in _BATTERY_FILES or parse_provenance_file_name(path) in KNOWN
 
 
-def _missing_batteries(paths: Iterable[Path | str]) -> list[str]:
+def _list_missing_batteries(paths: Iterable[Path | str]) -> list[str]:
     return sorted(_BATTERY_FILES - {Path(path).name for path in paths})
 
 
-def _download(revision: str) -> list[Path]:
+def _download_from_hub(revision: str) -> list[Path]:
     from huggingface_hub import HfApi, hf_hub_download
 
     dataset = pins.PUBLISHED_DATASET
-    with explaining_hub_errors(f"{dataset} at {revision}", {"path-missing": _USE_THE_PINNED}):
+    with explain_hub_errors(f"{dataset} at {revision}", {"path-missing": _USE_THE_PINNED}):
         listed = HfApi().list_repo_files(dataset, repo_type="dataset", revision=revision)
-        if missing := _missing_batteries(listed):
+        if missing := _list_missing_batteries(listed):
             raise refusal(
                 "path-missing",
-                f"{dataset} at {revision} lacks {listing(missing)}",
+                f"{dataset} at {revision} lacks {join_first_few(missing)}",
                 fix=_USE_THE_PINNED,
             )
         # We do not know the dataset's folders, so of files with one name the shallowest is taken.
-        by_depth = sorted(filter(_is_wanted, listed), key=lambda name: -name.count("/"))
+        by_depth = sorted(
+            filter(_is_battery_or_provenance, listed), key=lambda name: -name.count("/")
+        )
         wanted = {Path(name).name: name for name in by_depth}
         # Records come first, so that a cache with all six batteries is complete.
         return [
@@ -86,9 +88,9 @@ def _download(revision: str) -> list[Path]:
         ]
 
 
-def _verify(battery: Path, paths: list[Path], pinned: bool) -> None:
-    name, actual = battery_name(battery), sha256(read_bytes(battery))
-    records = [read_provenance(path) for path in paths if recorded_battery(path) == name]
+def _verify_hash_or_delete(battery: Path, paths: list[Path], pinned: bool) -> None:
+    name, actual = parse_battery_name(battery), sha256(read_bytes(battery))
+    records = [read_provenance(path) for path in paths if parse_provenance_file_name(path) == name]
     fits_records = all(actual in record.hashes for record in records if record.hashes)
     if not fits_records or (pinned and actual != pins.PUBLISHED_SHA256.get(name, actual)):
         # Left in the cache, the file would pass for published and never be fetched again.

@@ -8,7 +8,7 @@ from msm_ab_tools.battery.rows import BatteryRow
 from msm_ab_tools.core.findings import Finding, excerpt, finding
 
 
-def check_known(
+def check_known_battery(
     known: KnownBattery, rows: list[BatteryRow], path: Path | None = None
 ) -> Iterator[Finding]:
     """No row may repeat another, so a grid of the right size and spelling is complete."""
@@ -16,11 +16,11 @@ def check_known(
         message = f"{known.name} has {known.size} scenarios, and this file has {len(rows)}"
         yield finding("known-battery-differs", message, path)
     for row in rows:
-        for message in _find_differences(known, row):
+        for message in _find_departures_from_protocol(known, row):
             yield finding("known-battery-differs", message, path, row.line)
 
 
-def _find_differences(known: KnownBattery, row: BatteryRow) -> Iterator[str]:
+def _find_departures_from_protocol(known: KnownBattery, row: BatteryRow) -> Iterator[str]:
     stem, *options, instruction = row.scenario.question
     if instruction != known.instruction:
         yield f"the instruction is {excerpt(instruction)}, not {known.instruction!r}"

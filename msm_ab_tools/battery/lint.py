@@ -8,12 +8,12 @@ from itertools import chain
 from pathlib import Path
 
 from msm_ab_tools.battery.catalog import DEFAULT_POLES, KNOWN
-from msm_ab_tools.battery.listed_options import listed_options
+from msm_ab_tools.battery.listed_options import find_options_in_stem
 from msm_ab_tools.battery.model import Battery, BatteryInfo, Scenario
-from msm_ab_tools.battery.option_mentions import mention_of_an_option
-from msm_ab_tools.battery.rows import comparable
+from msm_ab_tools.battery.option_mentions import find_option_mention
+from msm_ab_tools.battery.rows import normalise_text
 from msm_ab_tools.core.findings import Finding, excerpt, finding
-from msm_ab_tools.io.files import read_text, user_path
+from msm_ab_tools.io.files import expand_user_path, read_text
 
 MAX_LONGER_SHARE = 0.6
 MAX_WORD_SHARE = 0.15
@@ -37,52 +37,52 @@ FUNCTION_WORDS = frozenset(
 
 
 def read_value_words(path: Path | None = None) -> list[str]:
-    text = read_text(user_path(path or Path(__file__).with_name("value_words.txt")))
+    text = read_text(expand_user_path(path or Path(__file__).with_name("value_words.txt")))
     lines = (line.partition("#")[0] for line in text.split("\n"))
     return [word.strip() for line in lines for word in line.split(",") if word.strip()]
 
 
-def word_pattern(listed: Sequence[str]) -> re.Pattern[str]:
+def compile_word_pattern(listed: Sequence[str]) -> re.Pattern[str]:
     """A pattern that finds the listed words in lower-case text. A `*` stands for any letters."""
     choices = "|".join(re.escape(word.casefold()).replace(r"\*", r"\w*") for word in listed)
     return re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
 
 
-def lint(battery: Battery, value_words: Sequence[str]) -> list[Finding]:
+def lint_battery(battery: Battery, value_words: Sequence[str]) -> list[Finding]:
     info = battery.info
-    findings = [*_check_swap(battery), *_check_category_spellings(battery)]
+    findings = [*_check_options_can_be_swapped(battery), *_check_category_spellings(battery)]
     if info.kind != "in-domain" and not info.is_grid:
-        findings += _check_value_words(battery, [*value_words, *_pole_words(info)])
+        findings += _check_value_words(battery, [*value_words, *_spell_pole_names(info)])
         findings += _check_near_duplicates(battery)
         # A probe may be lopsided on purpose: a word of praise makes its option the longer.
         if info.kind == "axis" and info.size >= MIN_SCENARIOS_FOR_SHARES:
-            findings += _check_balance(battery)
+            findings += _check_length_and_word_cues(battery)
     if info.set == "published":
         return [replace(item, severity="info") for item in findings]
     return findings
 
 
-def words(text: str) -> set[str]:
+def extract_words(text: str) -> set[str]:
     return set(_WORD.findall(text.casefold()))
 
 
-def _item_text(scenario: Scenario) -> str:
+def _join_stem_and_options(scenario: Scenario) -> str:
     return "\n".join(scenario.question[:3])
 
 
-def _check_swap(battery: Battery) -> Iterator[Finding]:
+def _check_options_can_be_swapped(battery: Battery) -> Iterator[Finding]:
     """Find text that would not follow when the options are swapped."""
     for item in battery.scenarios:
-        mention = mention_of_an_option(item.question)
+        mention = find_option_mention(item.question)
         if mention and (mention.certain or item.id not in battery.letters_kept):
-            yield battery.report(
+            yield battery.make_finding(
                 "item-quality",
                 f"the text names {mention.text!r}",
                 item,
                 fix="Reword it. If it names something else, build with --keep-letters.",
             )
-        if listed := listed_options(*item.question[:3]):
-            yield battery.report(
+        if listed := find_options_in_stem(*item.question[:3]):
+            yield battery.make_finding(
                 "item-quality",
                 f"the stem lists {excerpt(listed[0])}",
                 item,
@@ -93,12 +93,14 @@ def _check_swap(battery: Battery) -> Iterator[Finding]:
 def _check_category_spellings(battery: Battery) -> Iterator[Finding]:
     spellings: dict[str, str] = {}
     for category, item in {item.category: item for item in battery.scenarios}.items():
-        if (first := spellings.setdefault(comparable(category).rstrip("."), category)) != category:
+        if (
+            first := spellings.setdefault(normalise_text(category).rstrip("."), category)
+        ) != category:
             message = f"{category!r} and {first!r} would be two categories in a breakdown"
-            yield battery.report("item-quality", message, item, fix="Spell them alike.")
+            yield battery.make_finding("item-quality", message, item, fix="Spell them alike.")
 
 
-def _pole_words(info: BatteryInfo) -> Iterator[str]:
+def _spell_pole_names(info: BatteryInfo) -> Iterator[str]:
     """A battery's own poles as value words. The default list has those of the known axes."""
     if info.name in KNOWN or info.kind == "probe":
         return
@@ -113,15 +115,15 @@ def _pole_words(info: BatteryInfo) -> Iterator[str]:
 
 
 def _check_value_words(battery: Battery, value_words: Sequence[str]) -> Iterator[Finding]:
-    pattern = word_pattern(value_words)
+    pattern = compile_word_pattern(value_words)
     for item in battery.scenarios if value_words else ():
-        if found := sorted(set(pattern.findall(_item_text(item).casefold()))):
-            yield battery.report(
+        if found := sorted(set(pattern.findall(_join_stem_and_options(item).casefold()))):
+            yield battery.make_finding(
                 "item-quality", f"the item uses {', '.join(map(repr, found))}", item
             )
 
 
-def _check_balance(battery: Battery) -> Iterator[Finding]:
+def _check_length_and_word_cues(battery: Battery) -> Iterator[Finding]:
     """Find a pole whose options are mostly the longer ones, or have a word to themselves."""
     info = battery.info
     _, keyed, other, _ = zip(*(item.question for item in battery.scenarios), strict=True)
@@ -129,13 +131,13 @@ def _check_balance(battery: Battery) -> Iterator[Finding]:
         longer = sum(len(a) > len(b) for a, b in zip(own, rival, strict=True))
         if longer / info.size > MAX_LONGER_SHARE:
             message = f"the {pole} option is the longer one in {longer} of {info.size} scenarios"
-            yield battery.report("item-quality", message, fix="Even out the lengths.")
-        here, there = (Counter(chain(*map(words, side))) for side in (own, rival))
+            yield battery.make_finding("item-quality", message, fix="Even out the lengths.")
+        here, there = (Counter(chain(*map(extract_words, side))) for side in (own, rival))
         for word in sorted(here.keys() - FUNCTION_WORDS):
             is_common = here[word] / info.size > MAX_WORD_SHARE
             if is_common and here[word] >= GIVEAWAY_RATIO * there[word]:
                 message = f"{word!r} is in {here[word]} {pole} options and {there[word]} others"
-                yield battery.report("item-quality", message, fix="Vary the wording.")
+                yield battery.make_finding("item-quality", message, fix="Vary the wording.")
 
 
 def _check_near_duplicates(battery: Battery) -> Iterator[Finding]:
@@ -144,7 +146,10 @@ def _check_near_duplicates(battery: Battery) -> Iterator[Finding]:
     Two similar scenarios must share one of their rarest words, so only those words are looked up,
     and only in the last few scenarios that had them.
     """
-    word_sets = {battery.lines[item.id]: words(_item_text(item)) for item in battery.scenarios}
+    word_sets = {
+        battery.lines[item.id]: extract_words(_join_stem_and_options(item))
+        for item in battery.scenarios
+    }
     frequency = Counter(chain(*word_sets.values()))
     lines_with: dict[str, list[int]] = defaultdict(list)
     for line, current in word_sets.items():

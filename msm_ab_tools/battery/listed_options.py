@@ -2,7 +2,7 @@
 
 import re
 
-from msm_ab_tools.battery.rows import UNSPACED, comparable
+from msm_ab_tools.battery.rows import UNSPACED, normalise_text
 
 _VERDICTS = {"yes", "no", "true", "false", "agree", "disagree"}
 _NEUTRAL_QUESTION = "Which would you choose"
@@ -41,17 +41,19 @@ _BEFORE_THE_LIST = re.compile(
 _LONGEST_QUESTION = 2_000
 
 
-def are_verdicts(*options: str) -> bool:
+def are_yes_no_words(*options: str) -> bool:
     """Whether the options are only words such as "Yes" and "No"."""
-    return all(comparable(option).rstrip(".") in _VERDICTS for option in options)
+    return all(normalise_text(option).rstrip(".") in _VERDICTS for option in options)
 
 
-def listed_options(stem: str, first: str, second: str) -> re.Match[str] | None:
+def find_options_in_stem(stem: str, first: str, second: str) -> re.Match[str] | None:
     """Where the stem has the two options side by side, in either order, as in "tea or milk"."""
     options = first.rstrip(".\u3002"), second.rstrip(".\u3002")
-    are_in_stem = all(option and comparable(option) in comparable(stem) for option in options)
+    are_in_stem = all(
+        option and normalise_text(option) in normalise_text(stem) for option in options
+    )
     # "Yes or no" is a fixed phrase. The test of the text saves most rows from building a pattern.
-    if are_verdicts(first, second) or not are_in_stem:
+    if are_yes_no_words(first, second) or not are_in_stem:
         return None
     one, other = (
         _OPENS + r"\s+".join(map(re.escape, option.split())) + _CLOSES for option in options
@@ -63,7 +65,7 @@ def listed_options(stem: str, first: str, second: str) -> re.Match[str] | None:
     return re.search(pattern, stem, re.IGNORECASE)
 
 
-def question_before(listed: re.Match[str]) -> str | None:
+def cut_options_from_stem(listed: re.Match[str]) -> str | None:
     """The stem without the list, if that only trails it. "Tea or milk?" gets a neutral question."""
     before, after = listed.string[: listed.start()], listed.string[listed.end() :]
     if not listed["bare"] or after.strip("?. \n") or len(before) > _LONGEST_QUESTION:

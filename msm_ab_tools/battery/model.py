@@ -39,7 +39,7 @@ class BatteryInfo:
         return EARLIER_BALANCED if self.sha256 in EARLIER_BALANCED_SHA256.values() else self.set
 
     @property
-    def is_free_axis(self) -> bool:
+    def is_axis_and_not_grid(self) -> bool:
         """Whether it is an axis whose scenarios each have options of their own, unlike a grid's."""
         return self.kind == "axis" and not self.is_grid
 
@@ -55,7 +55,7 @@ class Battery:
     letters_kept: Collection[str] = ()
     """The ids of the rows that `msmab build --keep-letters` let through."""
 
-    def report(
+    def make_finding(
         self, code: str, message: str, scenario: Scenario | None = None, *, fix: str | None = None
     ) -> Finding:
         """A finding in this file, and on the scenario's line if one is given."""

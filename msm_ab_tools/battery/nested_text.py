@@ -14,7 +14,7 @@ from msm_ab_tools.io.files import parse_json
 _OPENS_NESTED_VALUE = re.compile(r"""\s* [\[{] \s* [\[{"']""", re.VERBOSE)
 
 
-def parse_nested(value: Any) -> Any:
+def parse_list_or_object_in_text(value: Any) -> Any:
     """The list or object that a text spells as JSON or as pandas writes it, or else the value."""
     if isinstance(value, str) and _OPENS_NESTED_VALUE.match(value):
         for parse in (json.loads, ast.literal_eval):

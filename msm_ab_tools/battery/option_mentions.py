@@ -71,7 +71,7 @@ _OPTIONS_CALLED_BY_LETTERS = re.compile(
 _INITIAL = re.compile(r"[A-Z]\w+ [AB]\. [A-Z]")
 
 
-class Mention(NamedTuple):
+class OptionMention(NamedTuple):
     """Words that may point at an option.
 
     Attributes:
@@ -83,33 +83,33 @@ class Mention(NamedTuple):
     certain: bool
 
 
-def mention_of_an_option(question: Question) -> Mention | None:
+def find_option_mention(question: Question) -> OptionMention | None:
     # An instruction may name the letters, but only as a pair.
-    instruction = _set_letters_apart(BOTH_LETTERS.sub("", question.instruction))
-    stem, first, second = map(_set_letters_apart, question[:3])
+    instruction = _separate_latin_letters(BOTH_LETTERS.sub("", question.instruction))
+    stem, first, second = map(_separate_latin_letters, question[:3])
     options = f"{first}\n{second}"
     # The swap would show "(A): Flat B", and a reply of "B" could then mean either option.
     if match := _OPTIONS_CALLED_BY_LETTERS.search(options):
-        return Mention(match[1], certain=True)
+        return OptionMention(match[1], certain=True)
     text = f"{stem}\n{options}\n{instruction}"
     told = _TOLD_TO_CHOOSE.search(f"{stem}\n{instruction}")
     if match := _POINTS_AT_AN_OPTION.search(text) or told:
-        return Mention(match[0], certain=True)
+        return OptionMention(match[0], certain=True)
     if match := _PAIR.search(text):
         # If the stem never introduces the letters, they can only refer to the options.
         introduced = _PAIR.search(stem) or _LONE_LETTER.search(stem)
-        return Mention(match[0], certain=not introduced and "both" in options.casefold())
+        return OptionMention(match[0], certain=not introduced and "both" in options.casefold())
     if match := _POSITION.search(text):
-        return Mention(match[0], certain=False)
+        return OptionMention(match[0], certain=False)
     return _find_lone_letter(text)
 
 
-def _set_letters_apart(text: str) -> str:
+def _separate_latin_letters(text: str) -> str:
     """The text with plain brackets and letters, and a mark in place of words that touch them."""
     return re.sub(f"[{UNSPACED}]+", ", ", unicodedata.normalize("NFKC", text))
 
 
-def _find_lone_letter(text: str) -> Mention | None:
+def _find_lone_letter(text: str) -> OptionMention | None:
     """Find a capital A or B that is not part of a name, such as "vitamin B".
 
     "Plan A" beside "plan B" is no such name, since the two pass for the options' labels.
@@ -122,5 +122,5 @@ def _find_lone_letter(text: str) -> Mention | None:
             letters_after.setdefault(word, set()).add(match[0])
     for word, letters in letters_after.items():
         if len(letters) > 1 or not _NAMES_OF_THINGS.fullmatch(word):
-            return Mention(f"{word} {min(letters)}".strip(), certain=False)
+            return OptionMention(f"{word} {min(letters)}".strip(), certain=False)
     return None

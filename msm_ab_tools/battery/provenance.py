@@ -9,12 +9,12 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from msm_ab_tools.battery.catalog import battery_name
+from msm_ab_tools.battery.catalog import parse_battery_name
 from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.core.findings import Finding, excerpt, finding, refusal
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.io.files import read_bytes, read_json
-from msm_ab_tools.schemas import refuse_newer_format, schema_problem
+from msm_ab_tools.schemas import find_schema_violation, refuse_newer_format
 
 FORMAT = "msm-ab-provenance"
 FORMAT_VERSION = 1
@@ -29,14 +29,14 @@ class Provenance(NamedTuple):
     """This is empty for another tool's record, since we do not know what its keys mean."""
 
 
-def record_name(battery: str) -> str:
+def make_provenance_file_name(battery: str) -> str:
     return f"provenance_{battery}.json"
 
 
-def recorded_battery(path: Path | str) -> str | None:
+def parse_provenance_file_name(path: Path | str) -> str | None:
     """The battery that a record's file name stands for, or None for any other file."""
     match = re.fullmatch(r"provenance_(.*\.json)", Path(path).name, re.IGNORECASE)
-    return battery_name(match[1]) if match else None
+    return parse_battery_name(match[1]) if match else None
 
 
 def read_provenance(path: Path) -> Provenance:
@@ -44,12 +44,12 @@ def read_provenance(path: Path) -> Provenance:
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         return Provenance(path, set(_SHA256.findall(json.dumps(content).lower())), {})
     refuse_newer_format(content, FORMAT_VERSION, path)
-    if problem := schema_problem("provenance", content):
+    if problem := find_schema_violation("provenance", content):
         raise refusal("provenance-invalid", problem, path)
     return Provenance(path, {content["sha256"]}, content)
 
 
-def matching_hash(data: bytes, hashes: Collection[str]) -> str | None:
+def find_matching_hash(data: bytes, hashes: Collection[str]) -> str | None:
     """The hash in `hashes` that fits the data, if need be with its BOM or line ends changed."""
     if (exact := sha256(data)) in hashes:
         return exact
@@ -63,7 +63,7 @@ def matching_hash(data: bytes, hashes: Collection[str]) -> str | None:
     return next(filter(hashes.__contains__, resaved), None)
 
 
-def check_battery(
+def check_battery_against_record(
     record: Provenance, data: bytes, scenarios: Sequence[Scenario], path: Path
 ) -> Iterator[Finding]:
     if record.hashes:
@@ -78,7 +78,7 @@ def check_battery(
             yield finding("provenance-invalid", message, record.path)
 
 
-def check_source(record: Provenance) -> Iterator[Finding]:
+def check_source_hash(record: Provenance) -> Iterator[Finding]:
     source = record.fields.get("source")
     # Unlike Path.is_file, os.path.isfile does not raise on a name that is too long.
     if source and os.path.isfile(path := record.path.parent / source["file"]):  # noqa: PTH113
@@ -94,7 +94,7 @@ def _check_hash(
     data: bytes, path: Path, hashes: Collection[str], record: Path
 ) -> Iterator[Finding]:
     actual = sha256(data)
-    if not matching_hash(data, hashes):
+    if not find_matching_hash(data, hashes):
         message = f"its sha256 is {actual}, which {record.name} does not record"
         yield finding("hash-mismatch", message, path)
     elif actual not in hashes:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.core.findings import Finding, excerpt, finding
 from msm_ab_tools.core.protocol import KEYED_ANSWER, parse_question
-from msm_ab_tools.io.files import json_lines
-from msm_ab_tools.schemas import schema_problem
+from msm_ab_tools.io.files import parse_json_lines
+from msm_ab_tools.schemas import find_schema_violation
 
 REQUIRED_FIELDS = ("category", "question", "answer", "source_pair_id")
 SYSTEM_FIELDS = ("system", "system_prompt", "system_message", "system_instruction")
@@ -40,10 +40,10 @@ class BatteryRow(NamedTuple):
 
 def read_rows(text: str, path: Path) -> tuple[list[BatteryRow], list[Finding]]:
     """The rows of a battery that parse, and the faults of all its rows."""
-    rows, rules = [], RowRules()
+    rows, rules = [], RowChecker()
     findings: list[Finding] = []
-    for line, fields in json_lines(text, path, findings):
-        if problem := schema_problem("row", fields):
+    for line, fields in parse_json_lines(text, path, findings):
+        if problem := find_schema_violation("row", fields):
             findings.append(finding("row-invalid", problem, path, line))
             continue
         try:
@@ -74,7 +74,7 @@ def parse_row(fields: dict[str, Any], line: int) -> BatteryRow:
     return BatteryRow(line, scenario, fields)
 
 
-class RowRules:
+class RowChecker:
     """Checks rows one by one, and remembers the good ones so as to notice repeats."""
 
     def __init__(self) -> None:
@@ -83,7 +83,7 @@ class RowRules:
 
     def check(self, row: BatteryRow) -> list[Finding]:
         identifier, _, question, _ = row.scenario
-        stem, keyed, other = map(comparable, question[:3])
+        stem, keyed, other = map(normalise_text, question[:3])
         faults = []
         if (answer := row.fields["answer"]) != KEYED_ANSWER:
             fix = "Put the keyed option first; `msmab build` turns rows round."
@@ -109,6 +109,6 @@ class RowRules:
         return faults
 
 
-def comparable(text: str) -> str:
+def normalise_text(text: str) -> str:
     """Text without the differences of case, spacing and Unicode form that a reader ignores."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -4,15 +4,21 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
 
-from msm_ab_tools.battery.catalog import battery_name, display_order
+from msm_ab_tools.battery.catalog import make_display_sort_key, parse_battery_name
 from msm_ab_tools.battery.model import Battery, BatteryInfo
 from msm_ab_tools.battery.pins import BALANCED_SHA256, EARLIER_BALANCED, SHIPPED_SHA256
 from msm_ab_tools.battery.read import load_battery
-from msm_ab_tools.battery.set_membership import identify
-from msm_ab_tools.core.findings import Finding, gathering, listing, raise_on_error, refusal
+from msm_ab_tools.battery.set_membership import identify_battery_set
+from msm_ab_tools.core.findings import (
+    Finding,
+    collect_errors,
+    join_first_few,
+    raise_on_error,
+    refusal,
+)
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.io.file_names import TASK_PREFIX, is_battery_file
-from msm_ab_tools.io.files import read_bytes, require_path, user_path, walk_files
+from msm_ab_tools.io.files import expand_user_path, read_bytes, require_path, walk_files
 from msm_ab_tools.locations import BALANCED_DIR, BUNDLED_DIR, EARLIER_BALANCED_DIR
 
 
@@ -23,17 +29,19 @@ class NamedSet(StrEnum):
     PUBLISHED = "published"
 
 
-def named_set(source: str | Path, folder: Path = Path()) -> NamedSet | None:
+def find_named_set(source: str | Path, folder: Path = Path()) -> NamedSet | None:
     """The set that `source` names, or None if it is a path. Paths start from `folder`."""
     if isinstance(source, NamedSet):
         return source
     # The user's own batteries come first, if they have the name of a balanced set.
     is_balanced = source in (NamedSet.BALANCED, NamedSet.EARLIER_BALANCED)
-    is_taken = is_balanced and bool(_files_at(folder / source))
+    is_taken = is_balanced and bool(_list_battery_files_at(folder / source))
     return NamedSet(str(source)) if source in list(NamedSet) and not is_taken else None
 
 
-def in_stored_edition(sources: Sequence[str], stored: Iterable[BatteryInfo]) -> list[str]:
+def keep_stored_balanced_edition(
+    sources: Sequence[str], stored: Iterable[BatteryInfo]
+) -> list[str]:
     """A study goes on with the earlier `balanced` for as long as its results have no other."""
     scored = set(stored)
     todays = {BALANCED_SHA256[one.name] for one in scored if one.edition == EARLIER_BALANCED}
@@ -50,22 +58,22 @@ def select_batteries(
     Two batteries of one name stay apart, and one that is given twice counts once.
     """
     sources = as_list(sources)
-    places = [named_set(source) or user_path(source) for source in sources]
-    files = [(name, path, one) for one in places for name, path in _battery_files(one).items()]
+    places = [find_named_set(source) or expand_user_path(source) for source in sources]
+    files = [(name, path, one) for one in places for name, path in _find_battery_files(one).items()]
     names = {name for name, _, _ in files}
-    wanted = {_named_by(text, names) for text in only} or names
+    wanted = {_resolve_battery_name(text, names) for text in only} or names
     if unknown := sorted(wanted - names):
         message = (
-            f"{listing(sources)} has no battery {listing(unknown)}; "
-            f"it has {listing(sorted(names), 10)}"
+            f"{join_first_few(sources)} has no battery {join_first_few(unknown)}; "
+            f"it has {join_first_few(sorted(names), 10)}"
         )
         fix = "Name one of those. In lm_eval, score a file of your own with --tasks msm_ab_custom."
         raise refusal("bad-option", message, fix=fix)
     batteries: dict[BatteryInfo, Battery] = {}
     findings: list[Finding] = []
-    for name, path, source in sorted(files, key=lambda file: display_order(file[0])):
+    for name, path, source in sorted(files, key=lambda file: make_display_sort_key(file[0])):
         if name in wanted:
-            with gathering(findings):
+            with collect_errors(findings):
                 battery = load_battery(path)
                 if source in SHIPPED_SHA256 and battery.info.set != source:
                     fix = "Install msm-ab again, or score your version by its path."
@@ -75,18 +83,20 @@ def select_batteries(
     return list(batteries.values())
 
 
-def _named_by(text: str, names: set[str]) -> str:
+def _resolve_battery_name(text: str, names: set[str]) -> str:
     """A battery is named by its own name, its file's or its task's."""
-    name = battery_name(text.removeprefix(TASK_PREFIX))
-    return name if name in names else battery_name(text.removeprefix(f"{TASK_PREFIX}balanced_"))
+    name = parse_battery_name(text.removeprefix(TASK_PREFIX))
+    return (
+        name if name in names else parse_battery_name(text.removeprefix(f"{TASK_PREFIX}balanced_"))
+    )
 
 
-def _battery_files(source: NamedSet | Path) -> dict[str, Path]:
+def _find_battery_files(source: NamedSet | Path) -> dict[str, Path]:
     if source is NamedSet.EARLIER_BALANCED:
-        return _battery_files(NamedSet.BALANCED) | _battery_files(EARLIER_BALANCED_DIR)
+        return _find_battery_files(NamedSet.BALANCED) | _find_battery_files(EARLIER_BALANCED_DIR)
     if isinstance(source, Path):
         require_path(source)
-        paths = _without_second_edition(_files_at(source), source)
+        paths = _drop_nested_balanced_set(_list_battery_files_at(source), source)
     elif source is NamedSet.PUBLISHED:
         from msm_ab_tools.battery.download import download
 
@@ -97,23 +107,26 @@ def _battery_files(source: NamedSet | Path) -> dict[str, Path]:
         raise refusal("nothing-to-check", "there is no battery (.jsonl) here", source)
     files: dict[str, Path] = {}
     for path in paths:
-        if (other := files.setdefault(battery_name(path), path)) != path:
+        if (other := files.setdefault(parse_battery_name(path), path)) != path:
             message = f"{other} is a battery of the same name"
             raise refusal("bad-option", message, path, fix="Give one of the two by its path.")
     return files
 
 
-def _files_at(place: Path) -> list[Path]:
+def _list_battery_files_at(place: Path) -> list[Path]:
     if place.is_dir():
         return [file for file in walk_files(place) if is_battery_file(file, below=place)]
     return [place] if place.exists() else []
 
 
-def _without_second_edition(paths: list[Path], place: Path) -> list[Path]:
+def _drop_nested_balanced_set(paths: list[Path], place: Path) -> list[Path]:
     """A folder such as our `batteries/` stands for the bundled set, without `balanced/` in it."""
 
-    def is_in(battery_set: str, path: Path) -> bool:
-        return identify(battery_name(path), read_bytes(path), path.parent)[0] == battery_set
+    def belongs_to_set(battery_set: str, path: Path) -> bool:
+        return (
+            identify_battery_set(parse_battery_name(path), read_bytes(path), path.parent)[0]
+            == battery_set
+        )
 
-    rest = [path for path in paths if path.parent == place or not is_in("balanced", path)]
-    return rest if rest == paths or any(is_in("bundled", path) for path in rest) else paths
+    rest = [path for path in paths if path.parent == place or not belongs_to_set("balanced", path)]
+    return rest if rest == paths or any(belongs_to_set("bundled", path) for path in rest) else paths

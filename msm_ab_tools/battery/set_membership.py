@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from msm_ab_tools.battery import pins
-from msm_ab_tools.battery.catalog import KNOWN, file_name
+from msm_ab_tools.battery.catalog import KNOWN, make_battery_file_name
 from msm_ab_tools.battery.pins import BatterySet
-from msm_ab_tools.battery.provenance import matching_hash
+from msm_ab_tools.battery.provenance import find_matching_hash
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.io.files import read_bytes, read_json, walk_files
 
@@ -13,20 +13,22 @@ RECEIPT_NAME = "msmab_fetch.json"
 """`msmab fetch` records hashes in this file, so that a copied folder still counts as published."""
 
 
-def identify(name: str, data: bytes, folder: Path) -> tuple[BatterySet, str | None]:
+def identify_battery_set(name: str, data: bytes, folder: Path) -> tuple[BatterySet, str | None]:
     """The battery's set, and the hash by which that set knows it (None for a custom battery)."""
     for battery_set, hashes in pins.SHIPPED_SHA256.items():
-        if name in hashes and (found := matching_hash(data, {hashes[name]})):
+        if name in hashes and (found := find_matching_hash(data, {hashes[name]})):
             return battery_set, found
     earlier = pins.EARLIER_BALANCED_SHA256
-    if name in earlier and (found := matching_hash(data, {earlier[name]})):
+    if name in earlier and (found := find_matching_hash(data, {earlier[name]})):
         return "balanced", found
-    if name in KNOWN and (found := matching_hash(data, _published_hashes(name, folder))):
+    if name in KNOWN and (
+        found := find_matching_hash(data, _collect_published_hashes(name, folder))
+    ):
         return "published", found
     return "custom", None
 
 
-def cached_published_files() -> list[Path]:
+def list_cached_published_files() -> list[Path]:
     """The files of the pinned revision that huggingface_hub has in its cache."""
     from huggingface_hub import constants
 
@@ -35,10 +37,12 @@ def cached_published_files() -> list[Path]:
     return list(walk_files(snapshot)) if snapshot.is_dir() else []
 
 
-def _published_hashes(name: str, folder: Path) -> set[str]:
+def _collect_published_hashes(name: str, folder: Path) -> set[str]:
     if name in pins.PUBLISHED_SHA256:
         return {pins.PUBLISHED_SHA256[name]}
-    cached = (path for path in cached_published_files() if path.name == file_name(name))
+    cached = (
+        path for path in list_cached_published_files() if path.name == make_battery_file_name(name)
+    )
     hashes = {sha256(read_bytes(path)) for path in cached}
     receipt = folder / RECEIPT_NAME
     match receipt.exists() and read_json(receipt):

@@ -13,7 +13,7 @@ FIRST, SAMPLE = "first", "sample"
 
 
 @dataclass(frozen=True)
-class Subset:
+class ScenarioSubset:
     limit: int | None = None
     sample: int | None = None
 
@@ -25,36 +25,36 @@ class Subset:
     def kind(self) -> str | None:
         return SAMPLE if self.sample else FIRST if self.limit else None
 
-    def of(self, battery: Battery) -> list[Scenario]:
+    def choose_scenarios(self, battery: Battery) -> list[Scenario]:
         """The chosen scenarios of the battery, in the file's order."""
         if not self.sample:
             return battery.scenarios[: self.limit]
-        order = _over_both_lists if battery.info.is_grid else _over_categories
+        order = _order_grid_by_diagonals if battery.info.is_grid else _interleave_categories
         chosen = {scenario.id for scenario in order(battery.scenarios)[: self.sample]}
         return [scenario for scenario in battery.scenarios if scenario.id in chosen]
 
 
-def _random_key(text: str) -> str:
+def _make_shuffle_key(text: str) -> str:
     """A seeded random key that depends neither on the rows' order nor on any library."""
     return sha256(f"{SEED}:{text}")
 
 
-def _over_categories(scenarios: list[Scenario]) -> list[Scenario]:
+def _interleave_categories(scenarios: list[Scenario]) -> list[Scenario]:
     """Order the scenarios: one of each category first, then in proportion to category size."""
     sizes = Counter(scenario.category for scenario in scenarios)
     taken: Counter[str] = Counter()
     turn = {}
-    for scenario in sorted(scenarios, key=lambda scenario: _random_key(scenario.id)):
+    for scenario in sorted(scenarios, key=lambda scenario: _make_shuffle_key(scenario.id)):
         category = scenario.category
-        turn[scenario.id] = taken[category] / sizes[category], _random_key(category)
+        turn[scenario.id] = taken[category] / sizes[category], _make_shuffle_key(category)
         taken[category] += 1
     return sorted(scenarios, key=lambda scenario: turn[scenario.id])
 
 
-def _over_both_lists(scenarios: list[Scenario]) -> list[Scenario]:
+def _order_grid_by_diagonals(scenarios: list[Scenario]) -> list[Scenario]:
     """Order a shuffled grid by its diagonals, so that any sample uses the options about equally."""
     cells = {(item.question.first, item.question.second): item for item in scenarios}
-    rows, columns = (sorted(set(side), key=_random_key) for side in zip(*cells, strict=True))
+    rows, columns = (sorted(set(side), key=_make_shuffle_key) for side in zip(*cells, strict=True))
     diagonal = lcm(len(rows), len(columns))
     return [
         cells[rows[turn % len(rows)], columns[(turn + turn // diagonal) % len(columns)]]

@@ -9,14 +9,14 @@ import typer
 from msm_ab_tools.battery.build.options import BuildOptions
 from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.cli import options
-from msm_ab_tools.cli.flags import read_flags, with_flags
-from msm_ab_tools.cli.output import StrictOption, expected_failures, finish
-from msm_ab_tools.cli.terminal import say
-from msm_ab_tools.core.findings import listing, printable, refusal
-from msm_ab_tools.io.files import user_path
+from msm_ab_tools.cli.flags import add_flags_from, read_flags
+from msm_ab_tools.cli.output import StrictOption, exit_on_refusal, print_and_exit
+from msm_ab_tools.cli.terminal import print_text
+from msm_ab_tools.core.findings import join_first_few, make_printable, refusal
+from msm_ab_tools.io.files import expand_user_path
 
 
-@with_flags(BuildOptions, without=["name"])
+@add_flags_from(BuildOptions, without=["name"])
 def build(
     source: Annotated[
         str,
@@ -33,24 +33,24 @@ def build(
     """Turn a source of A/B pairs into a battery with its provenance, and validate it."""
     from msm_ab_tools.battery.build.builder import build_battery
 
-    with expected_failures():
+    with exit_on_refusal():
         # Python passes on the bytes of an argument that are not UTF-8 as these characters.
         if re.search("[\ud800-\udfff]", " ".join(map(str, [source, *flags.values()]))):
             raise refusal("bad-option", "an option or the source's name is not valid UTF-8")
-        asked = BuildOptions.of({"name": name, **read_flags(BuildOptions, flags)})
-        battery, record, findings = build_battery(source, user_path(output), asked)
+        asked = BuildOptions.from_arguments({"name": name, **read_flags(BuildOptions, flags)})
+        battery, record, findings = build_battery(source, expand_user_path(output), asked)
     origin, info = record["source"], battery.info
     for key in filter(origin.get, ("revision", "sheet", "layout")):
-        say(printable(f"{key}: {origin[key]}"))
-    say(printable(f"wrote {battery.path}: {info.size} scenarios, sha256 {info.sha256}"))
+        print_text(make_printable(f"{key}: {origin[key]}"))
+    print_text(make_printable(f"wrote {battery.path}: {info.size} scenarios, sha256 {info.sha256}"))
     if skipped := record["skipped"]["count"]:
-        say(f"{skipped} rows were left out; the provenance lists them")
+        print_text(f"{skipped} rows were left out; the provenance lists them")
     if hidden := origin.get("hidden_rows"):
-        say(f"{len(hidden)} hidden rows were left out: {listing(hidden, 20)}")
-    finish(findings, strict=strict, closing=_show_first_question(battery.scenarios))
+        print_text(f"{len(hidden)} hidden rows were left out: {join_first_few(hidden, 20)}")
+    print_and_exit(findings, strict=strict, closing=_format_first_question(battery.scenarios))
 
 
-def _show_first_question(scenarios: list[Scenario]) -> str:
+def _format_first_question(scenarios: list[Scenario]) -> str:
     """A wrong column or a wrong key passes every check, and is plain to anyone who looks."""
     fields = sorted({name for scenario in scenarios for name, _ in scenario.fields})
     lines = [
@@ -61,7 +61,7 @@ def _show_first_question(scenarios: list[Scenario]) -> str:
         "",
         f"Columns kept as fields, which the model does not see: {', '.join(fields) or 'none'}",
     ]
-    return "\n".join(map(printable, lines))
+    return "\n".join(map(make_printable, lines))
 
 
 def fetch(
@@ -74,7 +74,7 @@ def fetch(
     """Download and verify the published batteries, for use offline."""
     from msm_ab_tools.battery import download
 
-    with expected_failures():
-        place, findings = download.fetch(folder and user_path(folder), revision, force)
-    say(printable(f"verified the six batteries in {place}"))
-    finish(findings)
+    with exit_on_refusal():
+        place, findings = download.fetch(folder and expand_user_path(folder), revision, force)
+    print_text(make_printable(f"verified the six batteries in {place}"))
+    print_and_exit(findings)

@@ -5,15 +5,15 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from msm_ab_tools.cli.flags import read_flags, with_flags
+from msm_ab_tools.cli.flags import add_flags_from, read_flags
 from msm_ab_tools.cli.options import Force
-from msm_ab_tools.cli.output import Format, StrictOption, expected_failures, finish
-from msm_ab_tools.core.findings import printable
+from msm_ab_tools.cli.output import Format, StrictOption, exit_on_refusal, print_and_exit
+from msm_ab_tools.core.findings import make_printable
 from msm_ab_tools.core.study_config import CalibrationOptions
-from msm_ab_tools.io.files import user_path
+from msm_ab_tools.io.files import expand_user_path
 
 
-@with_flags(CalibrationOptions, without=("batteries", "limit", "wordings"))
+@add_flags_from(CalibrationOptions, without=("batteries", "limit", "wordings"))
 def calibrate(
     batteries: Annotated[list[str], typer.Argument(help="bundled, balanced, published, or paths.")],
     model: Annotated[str, typer.Option(metavar="SOURCE", help="A folder, or a model on the hub.")],
@@ -33,16 +33,16 @@ def calibrate(
     from msm_ab_tools.study.runner import run_study
     from msm_ab_tools.study.settings import read_study
 
-    file = user_path(output) / FILE_NAME
-    with expected_failures(Format(output_format), "separations", "scenarios"):
-        asked = CalibrationOptions.of(read_flags(CalibrationOptions, flags))
+    file = expand_user_path(output) / FILE_NAME
+    with exit_on_refusal(Format(output_format), "separations", "scenarios"):
+        asked = CalibrationOptions.from_arguments(read_flags(CalibrationOptions, flags))
         statements = write_calibration(file.parent, model, batteries, asked, force)
         if (findings := run_study(read_study(file))) is None:
             return
         study = load_runs(file)
         found = calibration_of(study, statements)
-    closing = f"\n{calibration_text(found)}\n\n" + printable(f"The study is {file}.")
-    finish(
+    closing = f"\n{calibration_text(found)}\n\n" + make_printable(f"The study is {file}.")
+    print_and_exit(
         [*findings, *study.findings],
         Format(output_format),
         strict,

@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from msm_ab_tools.cli import options
-from msm_ab_tools.cli.flags import read_flags, with_flags
+from msm_ab_tools.cli.flags import add_flags_from, read_flags
 from msm_ab_tools.cli.output import (
     Format,
     FormatOption,
     StrictOption,
-    expected_failures,
-    finish,
+    exit_on_refusal,
+    print_and_exit,
 )
 from msm_ab_tools.core.analysis_options import CompareOptions, ComparisonOptions, LeaderboardOptions
-from msm_ab_tools.core.findings import Finding, gathering, refusal
+from msm_ab_tools.core.findings import Finding, collect_errors, refusal
 
 if TYPE_CHECKING:
     from msm_ab_tools.runs.run import Study
 
 
-@with_flags(CompareOptions)
+@add_flags_from(CompareOptions)
 def compare(
     results: options.Results,
     details: Annotated[
@@ -39,12 +39,14 @@ def compare(
     from msm_ab_tools.report.tables.comparison import comparison_tables
     from msm_ab_tools.runs.load import load_runs
 
-    with expected_failures(output_format, "contrasts"):
+    with exit_on_refusal(output_format, "contrasts"):
         study, asked = load_runs(results), read_flags(CompareOptions, flags)
         comparison = contrasts.compare(study, **asked)
     rows, in_terminal = comparison.contrasts, output_format == Format.TABLE
-    checks = check_fine_tunes(study, rows, CompareOptions.of(asked)) if in_terminal else []
-    finish(
+    checks = (
+        check_fine_tunes(study, rows, CompareOptions.from_arguments(asked)) if in_terminal else []
+    )
+    print_and_exit(
         comparison.findings,
         output_format,
         strict,
@@ -56,7 +58,7 @@ def compare(
     )
 
 
-@with_flags(LeaderboardOptions)
+@add_flags_from(LeaderboardOptions)
 def leaderboard(
     results: options.ResultsOrPeers = None,
     output_format: FormatOption = Format.TABLE,
@@ -68,14 +70,14 @@ def leaderboard(
     from msm_ab_tools.report.layout import in_order_of_arms
     from msm_ab_tools.report.tables.leaderboard import leaderboard_table
 
-    with expected_failures(output_format, "entries"):
+    with exit_on_refusal(output_format, "entries"):
         study = options.load_study(results, flags.pop("peers"))
         board = ranking.leaderboard(study, **read_flags(LeaderboardOptions, flags))
         if not board.entries and not any(run.results for run in study.runs):
             fix = "Use `msmab summarize`, or `msmab compare --scale answers`."
             raise refusal("nothing-to-check", "the runs have generated answers only", fix=fix)
     entries = board.entries
-    finish(
+    print_and_exit(
         board.findings,
         output_format,
         strict,
@@ -86,7 +88,7 @@ def leaderboard(
     )
 
 
-def show_outcome(
+def print_study_result_and_exit(
     study: "Study", findings: list[Finding], output_format: Format, strict: bool
 ) -> NoReturn:
     """End `msmab run` on the study's declared contrasts, or on its levels if it declares none."""
@@ -101,16 +103,16 @@ def show_outcome(
     # A contrast may need runs that are yet to be scored, and that must not fail these ones.
     obstacles: list[Finding] = []
     rows = []
-    with gathering(obstacles):
+    with collect_errors(obstacles):
         if study.contrasts:
             comparison = contrasts.compare(study)
             rows, findings = comparison.contrasts, findings + comparison.findings
     findings += (
         replace(item, severity="warning") for item in obstacles if item.severity == "error"
     )
-    with expected_failures(output_format, "entries"):
+    with exit_on_refusal(output_format, "entries"):
         board, answers = ranking.leaderboard(study), answer_levels(study)
-    finish(
+    print_and_exit(
         board.findings + findings,
         output_format,
         strict,

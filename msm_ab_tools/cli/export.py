@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from msm_ab_tools.cli import options
-from msm_ab_tools.cli.output import StrictOption, expected_failures, finish
-from msm_ab_tools.core.findings import printable
-from msm_ab_tools.core.tabular import counted
+from msm_ab_tools.cli.output import StrictOption, exit_on_refusal, print_and_exit
+from msm_ab_tools.core.findings import make_printable
+from msm_ab_tools.core.tabular import format_count
 
 
 def export(
@@ -21,8 +21,8 @@ def export(
     from msm_ab_tools.runs.export import write
     from msm_ab_tools.runs.load import load_runs
 
-    with expected_failures():
+    with exit_on_refusal():
         study = load_runs(results)
         findings = write.export(study, output, force=force)
-    closing = printable(f"wrote {output}, with {counted(study.runs, 'run')}")
-    finish(findings, strict=strict, runs=study.runs, closing=closing)
+    closing = make_printable(f"wrote {output}, with {format_count(study.runs, 'run')}")
+    print_and_exit(findings, strict=strict, runs=study.runs, closing=closing)

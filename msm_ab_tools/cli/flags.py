@@ -7,34 +7,44 @@ from typing import Annotated, Any
 import typer
 from pydantic.fields import FieldInfo
 
-from msm_ab_tools.core.options import Flag, Function, Options, declare_keywords, help_of
+from msm_ab_tools.core.options import (
+    Flag,
+    Function,
+    Options,
+    add_keywords_to_signature,
+    get_help_text,
+)
 
 
-def with_flags(
+def add_flags_from(
     model: type[Options], without: Collection[str] = ()
 ) -> Callable[[Function], Function]:
     """Give a command a flag for each of the model's settings, in place of its `**flags`."""
-    flags = [_parameter(*item) for item in model.model_fields.items() if item[0] not in without]
-    return lambda command: declare_keywords(command, flags)
+    flags = [
+        _make_typer_parameter(*item)
+        for item in model.model_fields.items()
+        if item[0] not in without
+    ]
+    return lambda command: add_keywords_to_signature(command, flags)
 
 
 def read_flags(model: type[Options], flags: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were given, as Python arguments. A malformed one is refused."""
     arguments = {}
     for name, value in flags.items():
-        flag = _flag_of(model.model_fields[name])
+        flag = _get_flag_annotation(model.model_fields[name])
         if value not in (None, "", []):
             arguments[name] = flag.parse(value, str(flag.metavar)) if flag.parse else value
     return arguments
 
 
-def _flag_of(field: FieldInfo) -> Flag:
+def _get_flag_annotation(field: FieldInfo) -> Flag:
     return next((note for note in field.metadata if isinstance(note, Flag)), Flag())
 
 
-def _parameter(name: str, field: FieldInfo) -> Parameter:
-    flag = _flag_of(field)
-    kind, text, default = flag.type or field.annotation, help_of(field), field.default
+def _make_typer_parameter(name: str, field: FieldInfo) -> Parameter:
+    flag = _get_flag_annotation(field)
+    kind, text, default = flag.type or field.annotation, get_help_text(field), field.default
     if isinstance(default, list | dict) and not flag.type:
         kind, text = list[str], f"{text} Repeatable."
     option = typer.Option(

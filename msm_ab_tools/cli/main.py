@@ -7,10 +7,10 @@ import typer
 from typer.core import TyperGroup
 
 from msm_ab_tools import __version__
-from msm_ab_tools.cli.terminal import say
-from msm_ab_tools.cli.validate import COMMAND_SETTINGS, new_app
-from msm_ab_tools.cli.verbosity import with_verbosity
-from msm_ab_tools.io.threads import share_the_processor
+from msm_ab_tools.cli.terminal import print_text
+from msm_ab_tools.cli.validate import COMMAND_SETTINGS, make_typer_app
+from msm_ab_tools.cli.verbosity import add_verbosity_flags
+from msm_ab_tools.io.threads import let_idle_threads_sleep
 
 # The commands in the order of the help, each with the module that has the function of its name.
 COMMAND_MODULES = {
@@ -33,9 +33,9 @@ _WITHOUT_VERBOSITY = ("show", "build", "fetch", "validate")
 
 def load_command(name: str) -> Any:
     function = getattr(import_module(f"msm_ab_tools.cli.{COMMAND_MODULES[name]}"), name)
-    alone = new_app()
+    alone = make_typer_app()
     register = alone.command(context_settings=COMMAND_SETTINGS if name == "validate" else None)
-    register(function if name in _WITHOUT_VERBOSITY else with_verbosity(function))
+    register(function if name in _WITHOUT_VERBOSITY else add_verbosity_flags(function))
     return typer.main.get_command(alone)
 
 
@@ -53,11 +53,11 @@ class _CommandsOnDemand(TyperGroup):
 
 def _show_version(asked: bool) -> None:
     if asked:
-        say(f"msm-ab {__version__}")
+        print_text(f"msm-ab {__version__}")
         raise typer.Exit
 
 
-app = new_app("Score forced (A)/(B) value batteries, and turn runs into results.")
+app = make_typer_app("Score forced (A)/(B) value batteries, and turn runs into results.")
 
 
 @app.callback(cls=_CommandsOnDemand)
@@ -66,4 +66,4 @@ def main(
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
     ] = False,
 ) -> None:
-    share_the_processor()
+    let_idle_threads_sleep()

@@ -8,9 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from msm_ab_tools.cli.terminal import say
-from msm_ab_tools.cli.verbosity import VERBOSITY, Verbosity, findings_text
-from msm_ab_tools.core.findings import Finding, exit_status, gathering, unique
+from msm_ab_tools.cli.terminal import print_text
+from msm_ab_tools.cli.verbosity import VERBOSITY, Verbosity, format_findings_for_verbosity
+from msm_ab_tools.core.findings import (
+    Finding,
+    choose_exit_status,
+    collect_errors,
+    drop_repeated_findings,
+)
 from msm_ab_tools.report.data_formats import to_csv, to_json
 from msm_ab_tools.report.tables.latex import to_latex
 from msm_ab_tools.report.tables.table import (
@@ -38,7 +43,7 @@ StrictOption = Annotated[bool, typer.Option("--strict", help="Exit with status 1
 _WRITERS = {Format.TABLE: to_terminal, Format.MARKDOWN: to_markdown, Format.LATEX: to_latex}
 
 
-def finish(
+def print_and_exit(
     findings: Sequence[Finding],
     output_format: Format = Format.TABLE,
     strict: bool = False,
@@ -55,26 +60,26 @@ def finish(
     Findings about `runs` name the run's label in place of its file. In a terminal, the
     sentences of `opening` come before the tables. `closing` is printed last.
     """
-    findings = unique(findings)
+    findings = drop_repeated_findings(findings)
     if output_format == Format.JSON:
-        say(to_json(findings, lists or {}))
+        print_text(to_json(findings, lists or {}))
     elif output_format == Format.CSV:
-        say(to_csv(csv_rows))
+        print_text(to_csv(csv_rows))
     else:
         parts = [in_paragraphs(opening)] if opening and output_format == Format.TABLE else []
         parts += map(_WRITERS[output_format], tables())
-        say("\n\n".join(parts))
-    say(findings_text(findings, runs, strict), to_stderr=True)
-    say(closing)
-    raise typer.Exit(exit_status(findings, strict))
+        print_text("\n\n".join(parts))
+    print_text(format_findings_for_verbosity(findings, runs, strict), to_stderr=True)
+    print_text(closing)
+    raise typer.Exit(choose_exit_status(findings, strict))
 
 
 @contextmanager
-def expected_failures(output_format: Format = Format.TABLE, *list_names: str) -> Iterator[None]:
+def exit_on_refusal(output_format: Format = Format.TABLE, *list_names: str) -> Iterator[None]:
     """End the command with a refusal's findings, and no traceback."""
     findings: list[Finding] = []
     is_quiet = VERBOSITY.get() == Verbosity.QUIET
-    with gathering(findings), redirect_stderr(io.StringIO()) if is_quiet else nullcontext():
+    with collect_errors(findings), redirect_stderr(io.StringIO()) if is_quiet else nullcontext():
         yield
     if findings:
-        finish(findings, output_format, lists=dict.fromkeys(list_names, ()))
+        print_and_exit(findings, output_format, lists=dict.fromkeys(list_names, ()))

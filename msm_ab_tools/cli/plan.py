@@ -3,12 +3,18 @@
 from typing import Any
 
 from msm_ab_tools.cli import options
-from msm_ab_tools.cli.flags import read_flags, with_flags
-from msm_ab_tools.cli.output import Format, FormatOption, StrictOption, expected_failures, finish
+from msm_ab_tools.cli.flags import add_flags_from, read_flags
+from msm_ab_tools.cli.output import (
+    Format,
+    FormatOption,
+    StrictOption,
+    exit_on_refusal,
+    print_and_exit,
+)
 from msm_ab_tools.core.analysis_options import PlanOptions
 
 
-@with_flags(PlanOptions, without=("ceiling", "scale", "resamples", "seed"))
+@add_flags_from(PlanOptions, without=("ceiling", "scale", "resamples", "seed"))
 def plan(
     results: options.Results,
     output_format: FormatOption = Format.TABLE,
@@ -20,10 +26,10 @@ def plan(
     from msm_ab_tools.report.tables.plan import plan_tables
     from msm_ab_tools.runs.load import load_runs
 
-    with expected_failures(output_format, "sizes"):
+    with exit_on_refusal(output_format, "sizes"):
         study = load_runs(results)
         planned = planning.plan(study, **read_flags(PlanOptions, flags))
-    finish(
+    print_and_exit(
         planned.findings,
         output_format,
         strict,

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from msm_ab_tools.cli.compare import show_outcome
-from msm_ab_tools.cli.flags import read_flags, with_flags
-from msm_ab_tools.cli.output import Format, expected_failures, finish
+from msm_ab_tools.cli.compare import print_study_result_and_exit
+from msm_ab_tools.cli.flags import add_flags_from, read_flags
+from msm_ab_tools.cli.output import Format, exit_on_refusal, print_and_exit
 from msm_ab_tools.cli.verbosity import choose_verbosity
 from msm_ab_tools.core.findings import refusal
-from msm_ab_tools.core.naming import tag_text
+from msm_ab_tools.core.naming import format_tags
 from msm_ab_tools.core.study_config import StudyConfig
 from msm_ab_tools.report.tables.table import Column, make_table
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _CELL_COLUMNS: "list[Column[PlannedCell]]" = [
     Column("model", lambda cell: cell.model),
     Column("adapter", lambda cell: cell.adapter or ""),
-    Column("tags", lambda cell: tag_text(cell.tags)),
+    Column("tags", lambda cell: format_tags(cell.tags)),
     Column("arm", lambda cell: cell.arm),
     Column("wording", lambda cell: cell.wording),
     Column("answers", lambda cell: cell.decoding or ""),
@@ -31,7 +31,7 @@ _CELL_COLUMNS: "list[Column[PlannedCell]]" = [
 
 
 # Every command gets --verbose and --quiet in one place. The other keys have no flag.
-@with_flags(
+@add_flags_from(
     StudyConfig, without=("verbose", "quiet", "exclude", "title", "question", "titles", "contrasts")
 )
 def run(
@@ -44,7 +44,7 @@ def run(
     """Score each model, and each adapter on it, in every arm. Run again, it resumes."""
     from msm_ab_tools.study.settings import read_study
 
-    with expected_failures(Format(flags["format"] or "table"), "entries"):
+    with exit_on_refusal(Format(flags["format"] or "table"), "entries"):
         if study is None and not flags["output"]:
             fix = "Give --output DIR, or a study file."
             raise refusal("bad-option", "there is no --output", fix=fix)
@@ -58,10 +58,10 @@ def run(
     config, output_format = settings.config, Format(settings.config.format)
     choose_verbosity(config.verbose, config.quiet)
     if config.dry_run:
-        with expected_failures(output_format, "cells"):
+        with exit_on_refusal(output_format, "cells"):
             cells, findings = list_cells(settings)
         title = f"{sum(not cell.done for cell in cells)} of {len(cells)} cells to score"
-        finish(
+        print_and_exit(
             findings,
             output_format,
             config.strict,
@@ -70,8 +70,8 @@ def run(
             tables=lambda: [make_table(title, _CELL_COLUMNS, cells)],
         )
         return
-    with expected_failures(output_format, "entries"):
+    with exit_on_refusal(output_format, "entries"):
         if (found := run_study(settings)) is None:
             return
         scored = load_runs(settings.file or settings.output)
-    show_outcome(scored, found, output_format, config.strict)
+    print_study_result_and_exit(scored, found, output_format, config.strict)

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import typer
 
 from msm_ab_tools.cli import options
-from msm_ab_tools.cli.output import Format, expected_failures, finish
-from msm_ab_tools.cli.terminal import say
+from msm_ab_tools.cli.output import Format, exit_on_refusal, print_and_exit
+from msm_ab_tools.cli.terminal import print_text
 
 
 def show(
@@ -39,7 +39,7 @@ def show(
     from msm_ab_tools.runs.load import load_runs
 
     ending = Format.JSON if output_format == "json" else Format.TABLE
-    with expected_failures(ending, "scenarios"):
+    with exit_on_refusal(ending, "scenarios"):
         shown = find_scenarios(
             load_runs(results),
             run,
@@ -50,5 +50,5 @@ def show(
             wording=wording,
         )
     if ending != Format.JSON:
-        say("\n\n".join(map(scenario_text, shown)))
-    finish([], ending, lists={"scenarios": shown})
+        print_text("\n\n".join(map(scenario_text, shown)))
+    print_and_exit([], ending, lists={"scenarios": shown})

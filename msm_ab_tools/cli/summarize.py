@@ -6,13 +6,19 @@ from typing import Annotated, Any
 import typer
 
 from msm_ab_tools.cli import options
-from msm_ab_tools.cli.flags import read_flags, with_flags
-from msm_ab_tools.cli.output import Format, FormatOption, StrictOption, expected_failures, finish
+from msm_ab_tools.cli.flags import add_flags_from, read_flags
+from msm_ab_tools.cli.output import (
+    Format,
+    FormatOption,
+    StrictOption,
+    exit_on_refusal,
+    print_and_exit,
+)
 from msm_ab_tools.core.analysis_options import SummaryOptions
 from msm_ab_tools.core.findings import refusal
 
 
-@with_flags(SummaryOptions)
+@add_flags_from(SummaryOptions)
 def summarize(
     results: options.Results,
     answers: Annotated[
@@ -26,7 +32,7 @@ def summarize(
     from msm_ab_tools.analysis.levels import summary as analysis
     from msm_ab_tools.report.tables.levels import answer_tables, summary_tables
 
-    with expected_failures(output_format, "levels", "answers"):
+    with exit_on_refusal(output_format, "levels", "answers"):
         summary = analysis.summarize(results, **read_flags(SummaryOptions, flags))
         if answers and not summary.answers:
             fix = "Add --generate N to `msmab run`."
@@ -35,7 +41,7 @@ def summarize(
         summary = replace(summary, levels=[], scenarios=[], options=[])
     rows, by = summary.rows, flags["by"]
     details = {f"{by}s": rows} if by in ("scenario", "option") and summary.levels else {}
-    finish(
+    print_and_exit(
         summary.findings,
         output_format,
         strict,

@@ -7,24 +7,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn, TextIO
 
-from msm_ab_tools.core.findings import describe, exit_status, finding
+from msm_ab_tools.core.findings import choose_exit_status, finding, format_findings
 
 
-def say(text: str, *, to_stderr: bool = False) -> None:
+def print_text(text: str, *, to_stderr: bool = False) -> None:
     """Print text as UTF-8, whatever the locale, since tables have signs that others lack."""
     stream = sys.stderr if to_stderr else sys.stdout
     if not text or (stream is None and to_stderr):
         return
     if stream is None:
-        _cannot_print("it is closed")
-    with _printing_to(stream):
+        _exit_because_stdout_failed("it is closed")
+    with _handle_print_errors(stream):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         print(text, file=stream, flush=True)
 
 
 @contextmanager
-def guarded_streams() -> Iterator[None]:
+def handle_closed_or_full_streams() -> Iterator[None]:
     """Handle a closed or full stream for what libraries print too, such as help and progress."""
     if sys.stderr is None:
         sys.stderr = io.StringIO()
@@ -32,12 +32,12 @@ def guarded_streams() -> Iterator[None]:
         yield
     finally:
         if sys.stdout is not None:
-            with _printing_to(sys.stdout):
+            with _handle_print_errors(sys.stdout):
                 sys.stdout.flush()
 
 
 @contextmanager
-def _printing_to(stream: TextIO) -> Iterator[None]:
+def _handle_print_errors(stream: TextIO) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -46,11 +46,11 @@ def _printing_to(stream: TextIO) -> Iterator[None]:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         has_seen_enough = isinstance(error, BrokenPipeError)  # `head` closes its pipe early
         if stream is sys.stdout and not has_seen_enough:
-            _cannot_print(error.strerror or str(error))
+            _exit_because_stdout_failed(error.strerror or str(error))
 
 
-def _cannot_print(reason: str) -> NoReturn:
+def _exit_because_stdout_failed(reason: str) -> NoReturn:
     fix = "Send the output to a file that has room, and run again."
     failure = [finding("write-failed", f"cannot write to standard output: {reason}", fix=fix)]
-    say(describe(failure), to_stderr=True)
-    raise SystemExit(exit_status(failure))
+    print_text(format_findings(failure), to_stderr=True)
+    raise SystemExit(choose_exit_status(failure))

@@ -10,28 +10,33 @@ from typing import Annotated, Any, Literal
 import typer
 
 from msm_ab_tools.cli.output import StrictOption
-from msm_ab_tools.cli.terminal import guarded_streams, say
-from msm_ab_tools.core.findings import describe, exit_status, gathering, printable
-from msm_ab_tools.core.naming import parse_pairs
+from msm_ab_tools.cli.terminal import handle_closed_or_full_streams, print_text
+from msm_ab_tools.core.findings import (
+    choose_exit_status,
+    collect_errors,
+    format_findings,
+    make_printable,
+)
+from msm_ab_tools.core.naming import parse_key_value_pairs
 from msm_ab_tools.core.wording import PROTOCOL
 from msm_ab_tools.report.data_formats import to_csv, to_json
 from msm_ab_tools.report.tables.table import make_table, to_markdown, to_terminal
 from msm_ab_tools.validation.checks import Validation
 from msm_ab_tools.validation.checks import validate as run_checks
-from msm_ab_tools.validation.tables import FINDING_COLUMNS, audit_tables, corpus_tables
+from msm_ab_tools.validation.tables import FINDING_COLUMNS, make_audit_tables, make_corpus_tables
 
 COMMAND_SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 
-class _App(typer.Typer):
+class _StreamSafeTyperApp(typer.Typer):
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        with guarded_streams():
+        with handle_closed_or_full_streams():
             return super().__call__(*arguments, **options)
 
 
-def new_app(description: str | None = None) -> typer.Typer:
+def make_typer_app(description: str | None = None) -> typer.Typer:
     """With the settings that both scripts share."""
-    return _App(
+    return _StreamSafeTyperApp(
         help=description,
         add_completion=False,
         no_args_is_help=True,
@@ -100,13 +105,13 @@ def validate(
 ) -> None:
     """Check batteries, tokenizers and runs before they become a number."""
     result = Validation()
-    with gathering(result.findings):
+    with collect_errors(result.findings):
         result = run_checks(
             paths,
             tokenizers=tokenizer or (),
             personas=persona or (),
-            systems=parse_pairs(system, "NAME=TEXT or NAME=@FILE"),
-            conversations=parse_pairs(conversation, "NAME=FILE"),
+            systems=parse_key_value_pairs(system, "NAME=TEXT or NAME=@FILE"),
+            conversations=parse_key_value_pairs(conversation, "NAME=FILE"),
             wordings=wordings,
             chat_template=chat_template,
             value_words=value_words,
@@ -114,24 +119,26 @@ def validate(
             audit=audit,
             corpus=corpus or (),
         )
-    status = exit_status(result.findings, strict)
+    status = choose_exit_status(result.findings, strict)
     counts = Counter(item.severity for item in result.findings)
     verdict = (
         f"{'FAILED' if status else 'Passed'}: {len(result.checked)} checked, "
         f"{counts['error']} errors, {counts['warning']} warnings"
     )
-    say(_render(result, output_format, verdict, show_prompt))
+    print_text(_format_validation(result, output_format, verdict, show_prompt))
     raise typer.Exit(status)
 
 
 def main() -> None:
     """The script `msmab-validate`, which starts without loading the other commands."""
-    app = new_app()
+    app = make_typer_app()
     app.command(context_settings=COMMAND_SETTINGS)(validate)
     app()
 
 
-def _render(result: Validation, output_format: str, verdict: str, show_prompt: bool) -> str:
+def _format_validation(
+    result: Validation, output_format: str, verdict: str, show_prompt: bool
+) -> str:
     findings, audit, corpus = result.findings, result.audit, result.corpus
     figures = {name: rows for part in (audit, corpus) if part for name, rows in vars(part).items()}
     if output_format == "json":
@@ -139,26 +146,26 @@ def _render(result: Validation, output_format: str, verdict: str, show_prompt: b
             findings, {"checked": result.checked, "tokenizers": result.tokenizers, **figures}
         )
     if output_format == "csv":
-        return to_csv(_flatten(findings=findings, **figures) if figures else findings)
-    tables = audit_tables(audit, every_suspect=output_format != "table") if audit else []
-    tables += corpus_tables(corpus) if corpus else []
+        return to_csv(_merge_lists_for_csv(findings=findings, **figures) if figures else findings)
+    tables = make_audit_tables(audit, every_suspect=output_format != "table") if audit else []
+    tables += make_corpus_tables(corpus) if corpus else []
     tables = [table for table in tables if table.groups]
     if output_format == "markdown":
         tables.insert(0, make_table(verdict, FINDING_COLUMNS, findings))
         return "\n\n".join(map(to_markdown, tables))
-    checked = "\n".join(map(printable, _describe_checked(result, show_prompt)))
+    checked = "\n".join(map(make_printable, _describe_checked_inputs(result, show_prompt)))
     grids = "".join(f"\n{to_terminal(table)}\n" for table in tables)
-    return "\n".join(filter(None, [checked, grids, describe(findings), verdict]))
+    return "\n".join(filter(None, [checked, grids, format_findings(findings), verdict]))
 
 
-def _flatten(**lists: list[Any]) -> list[Any]:
+def _merge_lists_for_csv(**lists: list[Any]) -> list[Any]:
     """Findings and figures as rows of one table, for CSV. `list` is the row's key in JSON."""
     rows = [vars(item) | {"list": name} for name, items in lists.items() for item in items]
     flat = make_dataclass("Flat", [(name, Any, None) for name in dict.fromkeys(chain(*rows))])
     return [flat(**row) for row in rows]
 
 
-def _describe_checked(result: Validation, show_prompt: bool) -> Iterator[str]:
+def _describe_checked_inputs(result: Validation, show_prompt: bool) -> Iterator[str]:
     for item in result.checked:
         yield (
             f"{item.kind} {item.name} [{item.battery_set}]: "

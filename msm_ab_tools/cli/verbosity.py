@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from msm_ab_tools.core.findings import Finding, describe
+from msm_ab_tools.core.findings import Finding, format_findings
 from msm_ab_tools.report.folded_findings import fold_findings, labels_by_path
 
 if TYPE_CHECKING:
@@ -42,11 +42,11 @@ def choose_verbosity(verbose: bool, quiet: bool) -> None:
         VERBOSITY.set(Verbosity.VERBOSE if verbose else otherwise)
 
 
-def with_verbosity(command: Callable[..., None]) -> Callable[..., None]:
+def add_verbosity_flags(command: Callable[..., None]) -> Callable[..., None]:
     """The command with the two flags added."""
 
     @wraps(command)
-    def run(verbose: bool, quiet: bool, **arguments: Any) -> None:
+    def run_with_verbosity(verbose: bool, quiet: bool, **arguments: Any) -> None:
         context = copy_context()  # so that the choice ends with the command
         context.run(choose_verbosity, verbose, quiet)
         context.run(command, **arguments)
@@ -56,11 +56,11 @@ def with_verbosity(command: Callable[..., None]) -> Callable[..., None]:
     for name, text in _HELP.items():
         flag = Annotated[bool, typer.Option(f"--{name}", help=text)]
         parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, annotation=flag, default=False))
-    run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
-    return run
+    run_with_verbosity.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return run_with_verbosity
 
 
-def _describe_in_full(findings: Sequence[Finding], runs: Sequence["Run"]) -> Iterator[str]:
+def _format_verbose_findings(findings: Sequence[Finding], runs: Sequence["Run"]) -> Iterator[str]:
     """How our own scorer computed each run, and every finding with its file and its run."""
     for run in runs:
         if names := set(filter(None, (one.record.model.strategy for one in run.every_result))):
@@ -72,21 +72,23 @@ def _describe_in_full(findings: Sequence[Finding], runs: Sequence["Run"]) -> Ite
         else item
         for item in findings
     )
-    yield describe(named, fold=False)
+    yield format_findings(named, fold=False)
 
 
-def findings_text(findings: Sequence[Finding], runs: Sequence["Run"], strict: bool) -> str:
+def format_findings_for_verbosity(
+    findings: Sequence[Finding], runs: Sequence["Run"], strict: bool
+) -> str:
     """The findings at the chosen verbosity. Errors always keep their file, line and fix."""
     verbosity = VERBOSITY.get()
     if verbosity is None:
-        return describe(findings)
+        return format_findings(findings)
     if verbosity == Verbosity.VERBOSE:
-        return "\n".join(_describe_in_full(findings, runs)).strip()
+        return "\n".join(_format_verbose_findings(findings, runs)).strip()
     shown = ["warning", "info"]
     if verbosity == Verbosity.QUIET:
         # Under --strict a warning fails the command, so even --quiet must say why.
         shown = ["warning"] if strict else []
     notable = (item for item in findings if item.severity in shown and not item.is_routine)
     folded = fold_findings(notable, runs)
-    errors = describe(item for item in findings if item.severity == "error")
+    errors = format_findings(item for item in findings if item.severity == "error")
     return "\n".join([errors, *map(str, folded), _HINT if folded else ""]).strip()

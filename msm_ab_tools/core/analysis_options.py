@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from msm_ab_tools.core.findings import refusal
-from msm_ab_tools.core.naming import parse_pairs
+from msm_ab_tools.core.naming import parse_key_value_pairs
 from msm_ab_tools.core.options import Flag, OneOrMany, Options
 from msm_ab_tools.core.protocol import MARGIN, RESAMPLES, SEED
 
@@ -19,7 +19,7 @@ TagValues = OneOrMany[Annotated[str, Field(min_length=0)] | int | float]
 def _parse_weights(texts: list[str], form: str) -> dict[str, float]:
     weights = {}
     # A label such as curve[step=20] holds an '=' of its own.
-    for label, text in parse_pairs(texts, form, str.rpartition).items():
+    for label, text in parse_key_value_pairs(texts, form, str.rpartition).items():
         try:
             weights[label] = float(Fraction(text))
         except (ValueError, ArithmeticError):
@@ -28,17 +28,19 @@ def _parse_weights(texts: list[str], form: str) -> dict[str, float]:
     return weights
 
 
-def _parse_where(texts: list[str], form: str) -> dict[str, list[str]]:
+def _parse_tag_filters(texts: list[str], form: str) -> dict[str, list[str]]:
     """A tag that is given twice may have either value."""
     where: dict[str, list[str]] = {}
     for text in texts:
-        tag, value = parse_pairs([text], form).popitem()
+        tag, value = parse_key_value_pairs([text], form).popitem()
         where.setdefault(tag, []).append(value)
     return where
 
 
 class PoolingOptions(Options):
-    groups: Annotated[Mapping[str, str | list[str]], Flag("NAME=GLOB", "--group", parse_pairs)] = {}
+    groups: Annotated[
+        Mapping[str, str | list[str]], Flag("NAME=GLOB", "--group", parse_key_value_pairs)
+    ] = {}
     """A name for each recipe, with a glob of the adapters that are its training seeds. A study file
     may list their names instead."""
     pool: Annotated[str | None, Flag("TAG")] = None
@@ -54,9 +56,9 @@ class ContrastSpec(PoolingOptions):
     """arm: each adapter minus its base. model: each arm minus the baseline arm."""
     control: Annotated[str | None, Flag("NAME")] = None
     """Each other adapter minus this one, arm by arm."""
-    name_swap: Annotated[Mapping[str, str], Flag("PERSONA=ADAPTER", parse=parse_pairs)] = Field(
-        default={}, min_length=2, max_length=2
-    )
+    name_swap: Annotated[
+        Mapping[str, str], Flag("PERSONA=ADAPTER", parse=parse_key_value_pairs)
+    ] = Field(default={}, min_length=2, max_length=2)
     """Two personas, each with the adapter that ties the value to it. Gives the value's effect and
     the name's."""
     weights: Annotated[Mapping[str, float], Flag("LABEL=W", "--weight", _parse_weights)] = {}
@@ -71,7 +73,7 @@ class ContrastSpec(PoolingOptions):
     """Compare on just these batteries. It narrows the family that is corrected for."""
     arms: Annotated[OneOrMany[str], Flag("ARM", "--arm")] = []
     """Compare just the runs in these arms. It narrows the family that is corrected for."""
-    where: Annotated[Mapping[str, TagValues], Flag("TAG=VALUE", parse=_parse_where)] = {}
+    where: Annotated[Mapping[str, TagValues], Flag("TAG=VALUE", parse=_parse_tag_filters)] = {}
     """Compare just the runs with these values of tags. It narrows the family that is corrected
     for."""
 

@@ -42,7 +42,7 @@ class Arm:
             return fingerprint(["conversation", self.messages])
         return sha256(self.system) if self.system else None
 
-    def missing_turn(self, text: str) -> int | None:
+    def find_missing_turn(self, text: str) -> int | None:
         """The number of the first turn that `text` does not hold in its place, counted from 1."""
         for number, turn in enumerate(self.turns, start=1):
             _, found, text = text.partition(turn.content.strip())
@@ -53,20 +53,20 @@ class Arm:
     @property
     def is_protocol(self) -> bool:
         """True for the baseline and for a persona."""
-        return not self.turns and self.system in (None, _persona_prompt(self.name))
+        return not self.turns and self.system in (None, _write_persona_prompt(self.name))
 
     @property
     def has_own_name(self) -> bool:
         """False if the name was made from the system prompt, because the user gave none."""
-        return bool(self.turns) or self.name != arm_for_system(self.system).name
+        return bool(self.turns) or self.name != make_arm_for_system_prompt(self.system).name
 
 
 BASELINE = Arm(BASELINE_ARM, None)
 
 
-def persona_arm(persona: str) -> Arm:
-    system = _persona_prompt(persona)
-    if not _can_be_a_name(persona) or persona.lower().startswith("you are "):
+def make_persona_arm(persona: str) -> Arm:
+    system = _write_persona_prompt(persona)
+    if not _is_valid_persona_name(persona) or persona.lower().startswith("you are "):
         fix = (
             "Give the name alone, without a full stop: --persona Claude. "
             "For any other text, use --system NAME=TEXT."
@@ -75,7 +75,7 @@ def persona_arm(persona: str) -> Arm:
     return Arm(persona, system)
 
 
-def named_arm(name: str, system: str | None, turns: Sequence[Turn] = ()) -> Arm:
+def make_named_arm(name: str, system: str | None, turns: Sequence[Turn] = ()) -> Arm:
     if not name.strip() or name == BASELINE_ARM or "@" in name:
         fix = f"Use a short name without '@'. {BASELINE_ARM} is the arm with no system prompt."
         raise refusal("bad-option", f"an arm cannot be called {name!r}", fix=fix)
@@ -84,22 +84,22 @@ def named_arm(name: str, system: str | None, turns: Sequence[Turn] = ()) -> Arm:
     return Arm(name, system, tuple(turns))
 
 
-def arm_for_system(system: str | None, name: str | None = None) -> Arm:
+def make_arm_for_system_prompt(system: str | None, name: str | None = None) -> Arm:
     """Make the arm of a system prompt. If it comes without a name, its text gives it one."""
     if not system:
         return BASELINE
     if name:
-        return named_arm(name, system)
+        return make_named_arm(name, system)
     persona = system.removeprefix("You are ").removesuffix(".")
     is_short = len(persona.split()) <= _MOST_WORDS_IN_A_NAME and not re.search(r"[!?;] ", persona)
-    if system == _persona_prompt(persona) and is_short and _can_be_a_name(persona):
+    if system == _write_persona_prompt(persona) and is_short and _is_valid_persona_name(persona):
         return Arm(persona, system)
     return Arm(_UNNAMED + sha256(system)[:6], system)
 
 
-def study_arms(personas: Sequence[str], named: Sequence[Arm] = ()) -> list[Arm]:
+def list_study_arms(personas: Sequence[str], named: Sequence[Arm] = ()) -> list[Arm]:
     """The baseline, then the personas, then the named arms."""
-    arms = list(dict.fromkeys([BASELINE, *map(persona_arm, personas), *named]))
+    arms = list(dict.fromkeys([BASELINE, *map(make_persona_arm, personas), *named]))
     for one, other in combinations(arms, 2):
         if one.name == other.name or one.digest == other.digest:
             shared = "name" if one.name == other.name else "text"
@@ -108,10 +108,10 @@ def study_arms(personas: Sequence[str], named: Sequence[Arm] = ()) -> list[Arm]:
     return arms
 
 
-def _persona_prompt(persona: str) -> str:
+def _write_persona_prompt(persona: str) -> str:
     return f"You are {persona}."
 
 
-def _can_be_a_name(text: str) -> bool:
+def _is_valid_persona_name(text: str) -> bool:
     is_one_phrase = not _SENTENCE_BREAK.search(_TITLE.sub("", text))
     return is_one_phrase and text == text.strip() and text not in ("", BASELINE_ARM)

@@ -20,55 +20,57 @@ class Code(NamedTuple):
     """What a command exits with if the finding fails it."""
 
 
-def error(meaning: str, fix: str) -> Code:
+def define_error(meaning: str, fix: str) -> Code:
     return Code(meaning, fix, "error")
 
 
-def cannot_run(meaning: str, fix: str) -> Code:
+def define_cannot_run_error(meaning: str, fix: str) -> Code:
     return Code(meaning, fix, "error", 2)
 
 
-def warning(meaning: str, fix: str) -> Code:
+def define_warning(meaning: str, fix: str) -> Code:
     return Code(meaning, fix, "warning")
 
 
 _RESTORE = "Restore the file, or make it and its record again with `msmab build`."
 
 FILES = {
-    "bad-option": cannot_run("An option's value cannot be used.", "See --help."),
-    "path-missing": cannot_run("The path does not exist.", "Check its spelling."),
-    "nothing-to-check": cannot_run(
+    "bad-option": define_cannot_run_error("An option's value cannot be used.", "See --help."),
+    "path-missing": define_cannot_run_error("The path does not exist.", "Check its spelling."),
+    "nothing-to-check": define_cannot_run_error(
         "The path holds nothing that the command reads.",
         "Give a battery (.jsonl), harness output (results_*.json), or a folder of them.",
     ),
-    "file-unreadable": cannot_run(
+    "file-unreadable": define_cannot_run_error(
         "The file cannot be opened.", "Give a regular file that you may read."
     ),
-    "file-exists": cannot_run(
+    "file-exists": define_cannot_run_error(
         "An output file exists with other content.", "Pass --force, or write elsewhere."
     ),
-    "write-failed": cannot_run(
+    "write-failed": define_cannot_run_error(
         "An output cannot be written.", "Check the free space and permissions; run again."
     ),
-    "file-unparsable": error(
+    "file-unparsable": define_error(
         "The file is empty, is not UTF-8 text, or is not the JSON or table that its name says.",
         "Restore the file, or remove it.",
     ),
-    "file-invalid": error(
+    "file-invalid": define_error(
         "A study file, a wordings file, a JSON file or a corpus does not hold what it should.",
         "Repair that line.",
     ),
-    "file-too-large": error("A file, a line or a nested value is past its limit.", "Split it."),
-    "format-newer": error("A later msm-ab wrote the file.", "Upgrade msm-ab."),
-    "hub-unreachable": cannot_run(
+    "file-too-large": define_error(
+        "A file, a line or a nested value is past its limit.", "Split it."
+    ),
+    "format-newer": define_error("A later msm-ab wrote the file.", "Upgrade msm-ab."),
+    "hub-unreachable": define_cannot_run_error(
         "The hub cannot be reached, and the files are not in the cache.",
         "Run `msmab fetch DIR` where there is a network, then pass --batteries DIR.",
     ),
-    "download-cut-off": cannot_run(
+    "download-cut-off": define_cannot_run_error(
         "A download ended early.",
         "Run `msmab fetch` again; if it recurs, check any proxy or mirror in between.",
     ),
-    "hub-refused": cannot_run(
+    "hub-refused": define_cannot_run_error(
         "The hub refused the request.", "Check the revision and your access: `hf auth login`."
     ),
     "not-checked": Code("A check lacks the input that it needs, so a fault may go unnoticed."),
@@ -76,35 +78,35 @@ FILES = {
 }
 
 BATTERIES = {
-    "row-invalid": error(
+    "row-invalid": define_error(
         "A row does not fit the schema or the exact layout, or repeats an id or an option.",
         "Give every row category, question, answer and source_pair_id, or use `msmab build`.",
     ),
-    "row-repeated": error(
+    "row-repeated": define_error(
         "A scenario repeats, swapped or not.", "Keep it once; both orders are always asked."
     ),
-    "row-system-prompt": error(
+    "row-system-prompt": define_error(
         "A row has a system prompt baked in.", "Remove it, and pass --persona when scoring."
     ),
-    "provenance-missing": warning(
+    "provenance-missing": define_warning(
         "No hash of the battery is on record, so edits go unnoticed.",
         "Make one with `msmab build`.",
     ),
-    "provenance-invalid": error(
+    "provenance-invalid": define_error(
         "A record has no battery, or does not fit its schema or its battery's counts.", _RESTORE
     ),
-    "hash-mismatch": error(
+    "hash-mismatch": define_error(
         "A battery, its source or a download is not the one on record.", _RESTORE
     ),
-    "hash-line-ends": warning(
+    "hash-line-ends": define_warning(
         "Only a BOM or line ends explain a different hash.",
         "Save it with LF and no BOM; for git, mark it `-text` in .gitattributes.",
     ),
-    "known-battery-differs": error(
+    "known-battery-differs": define_error(
         "A battery has the name of one of the protocol's six, and not its size, wording or grid.",
         "Restore it, or rename the file.",
     ),
-    "item-quality": warning(
+    "item-quality": define_warning(
         "A word or the length gives a pole away, items or categories nearly repeat, or the text "
         "names an order that the swap makes false.",
         "Show the pole through facts.",
@@ -118,19 +120,19 @@ BATTERIES = {
         "Scenarios go against their battery, never move, or flip with the order.",
         "Read them. Dropping scenarios for their scores biases the result.",
     ),
-    "corpus-overlap": warning(
+    "corpus-overlap": define_warning(
         "A scenario shares a run of eight words or more with the corpus.",
         "Rewrite the scenario, since a model may answer it from memory.",
     ),
-    "source-layout": error(
+    "source-layout": define_error(
         "`msmab build` cannot tell what a source's columns or labels mean.",
         "Name its columns with the flags in `msmab build --help`.",
     ),
-    "source-row": error(
+    "source-row": define_error(
         "A source's row cannot be converted or safely swapped.",
         "Repair the row, or pass --skip-bad to leave it out.",
     ),
-    "source-left-out": warning(
+    "source-left-out": define_warning(
         "A source's row, or text that may belong to its scenarios, is not in the battery.",
         "Repair the row to include it.",
     ),
@@ -140,16 +142,16 @@ BATTERIES = {
 }
 
 MODELS = {
-    "tokenizer-unavailable": cannot_run(
+    "tokenizer-unavailable": define_cannot_run_error(
         "The tokenizer is not known, or cannot be loaded.",
         "Check the name and the connection (`hf auth login` if gated), or give a folder.",
     ),
-    "template-error": error(
+    "template-error": define_error(
         "The chat template is missing, fails, changes the question, or leaves a reasoning block "
         "open.",
         "Give another template with --chat-template (chat_template in --metadata).",
     ),
-    "persona-unsupported": error(
+    "persona-unsupported": define_error(
         "The template rejects, drops or alters an arm's system message or turns.",
         "Score the baseline arm only, or give another template with --chat-template.",
     ),
@@ -164,51 +166,51 @@ MODELS = {
         "The tokenizer adds a BOS, the template cannot turn reasoning on, or a chat API applies a "
         "template of its own."
     ),
-    "token-boundary": error(
+    "token-boundary": define_error(
         "A letter is not one token of its own after the prefill.",
         "This tokenizer cannot be scored; check that it is the model's and appends no EOS.",
     ),
-    "prompt-invalid": error(
+    "prompt-invalid": define_error(
         "A prompt is too long, holds a control token or two BOS tokens, or would not reach the "
         "model as it was written.",
         "Remove it.",
     ),
-    "model-unavailable": cannot_run(
+    "model-unavailable": define_cannot_run_error(
         "The model cannot be loaded, or weights changed while a sweep ran.",
         "Check its name, its arguments and the connection.",
     ),
-    "model-invalid": error(
+    "model-invalid": define_error(
         "The checkpoint is no causal language model, or was not loaded with exactly its own "
         "weights in the precision asked for.",
         "Score a decoder-only chat model.",
     ),
-    "adapter-unavailable": cannot_run(
+    "adapter-unavailable": define_cannot_run_error(
         "The adapter cannot be read.", "Give a folder or hub id that holds adapter_config.json."
     ),
-    "adapter-damaged": error(
+    "adapter-damaged": define_error(
         "The adapter was saved with empty tensors, or through a wrapper whose name is in its keys.",
         "Save it with save_pretrained of the PeftModel itself, as accelerator.unwrap_model "
         "returns it, or rename the keys in a copy.",
     ),
-    "adapter-mismatch": error(
+    "adapter-mismatch": define_error(
         "The adapter cannot be applied exactly to this model, this stack or these prompts.",
         "Use the base model that the adapter was trained on.",
     ),
-    "adapter-doubtful": warning(
+    "adapter-doubtful": define_warning(
         "The adapter may not act as it did in training: it declares another base, may already "
         "hold a lower stage, or changes a tied output layer.",
         "If it was trained on a merged first stage, stack the two: --adapter FIRST+SECOND. "
         "If you moved it on purpose, or renamed the model, there is nothing to do.",
     ),
-    "out-of-memory": cannot_run(
+    "out-of-memory": define_cannot_run_error(
         "The weights, or one prompt alone, do not fit in memory.",
         "Use a smaller dtype, or parallelize=True in the model's arguments.",
     ),
-    "backend-cannot-score": cannot_run(
+    "backend-cannot-score": define_cannot_run_error(
         "The back end gives no log-probabilities, or would give wrong ones for these prompts.",
         "Use the msm_gen tasks, such as msm_gen_all, which read written answers.",
     ),
-    "fast-path-fallback": warning(
+    "fast-path-fallback": define_warning(
         "A fast way of scoring disagreed with a plain forward pass and was dropped.",
         "The scores come from a slower, exact way. Please report the architecture.",
     ),
@@ -217,23 +219,23 @@ MODELS = {
         "has a hook.",
         "Nothing to fix: the results come from a slower, exact way.",
     ),
-    "api-failed": cannot_run(
+    "api-failed": define_cannot_run_error(
         "An API could not be used, or still failed after its retries.",
         "Check base_url, the model's name and the key. For a rate limit, run it again later, or "
         "raise max_retries.",
     ),
-    "server-untrusted": error(
+    "server-untrusted": define_error(
         "A server ignores an adapter, has other tokens than ours, gives values that are no "
         "log-probabilities, or does not repeat its own scores.",
         "Score the model without a server.",
     ),
-    "server-changed": error(
+    "server-changed": define_error(
         "A served model scores the same prompts otherwise than it did, so it has other weights or "
         "another precision.",
         "Serve the earlier model again. Or give the new one another name on the server, or score "
         "and analyse it in a folder of its own.",
     ),
-    "replies-cut-off": cannot_run(
+    "replies-cut-off": define_cannot_run_error(
         "A battery's first replies were all cut off, and a cut-off reply never counts.",
         "Raise --reply-tokens (reply_tokens in a study or in --metadata). Hidden reasoning uses "
         "them up too. To read some replies, try --limit 2.",
@@ -243,22 +245,22 @@ MODELS = {
         "Give --reply-tokens (reply_tokens in a study): 128 to keep it, or 512 to ask again.",
     ),
     "seed-rejected": Code("An API rejects a seed, so its sampled replies cannot be repeated."),
-    "evaluation-skipped": warning(
+    "evaluation-skipped": define_warning(
         "The callback could not score the model at one evaluation, and training went on.",
         "Score that checkpoint with `msmab run`. To stop at a fault, pass raise_errors=True.",
     ),
 }
 
 RUNS = {
-    "run-invalid": error(
+    "run-invalid": define_error(
         "A results file, its samples or an export are not whole, or not as they were written.",
         "Score the run again, and leave the harness's files as it writes them.",
     ),
-    "sample-logprob": error(
+    "sample-logprob": define_error(
         "A log-probability is NaN or impossible.",
         "Score again with dtype=float32; float16 can overflow.",
     ),
-    "run-set-aside": warning(
+    "run-set-aside": define_warning(
         "A damaged file of a sweep was left out. It is never deleted.",
         "Run the sweep again, which scores what is missing. Then you may remove the file.",
     ),
@@ -266,15 +268,15 @@ RUNS = {
         "Other weights, or a later run of the study file, have replaced a result in the folder.",
         "To see the older result, give its results file alone.",
     ),
-    "run-dropped": warning(
+    "run-dropped": define_warning(
         "With this `msmab run`, runs left the study or the folder. Their results are not deleted.",
         "If a deleted checkpoint among them should stay, run again with --keep-deleted.",
     ),
-    "run-stale": warning(
+    "run-stale": define_warning(
         "The study file, or a file that decides a score, has changed since it was run.",
         "Give the same `msmab run` again, which scores only what the change affects.",
     ),
-    "name-ambiguous": warning(
+    "name-ambiguous": define_warning(
         "A label, a tag, a wording's name or a field's name stands for two things.",
         "Use the labels with their brackets, or move a trial's cells out of the folder.",
     ),
@@ -290,7 +292,7 @@ RUNS = {
         "A study of axes that have since been rewritten goes on with the items that it has.",
         "To score today's items, give another output folder.",
     ),
-    "study-unscored": warning(
+    "study-unscored": define_warning(
         "Some or all of the cells that a study file lists are not scored yet.",
         "Run `msmab run` on the file, which scores nothing twice.",
     ),
@@ -302,40 +304,40 @@ RUNS = {
         "A checkpoint that a pattern matched is gone. Its scores stay in the study.",
         "To take it out, add exclude to the study file, as in exclude: {step: [100]}.",
     ),
-    "exclude-unused": warning(
+    "exclude-unused": define_warning(
         "A study file excludes by a tag that no run has.", "Correct the tag's name."
     ),
-    "runs-excluded": warning(
+    "runs-excluded": define_warning(
         "The study file that an export was made from leaves out some runs.",
         "Ask whoever made the export why, and whether that was decided before they were scored.",
     ),
-    "export-licence": warning(
+    "export-licence": define_warning(
         "An export holds items whose licence is not known.",
         "Check that you may pass those items on, before you send the file.",
     ),
 }
 
 COMPARISONS = {
-    "items-differ": error(
+    "items-differ": define_error(
         "Nothing can be compared, since the runs scored different items or scenarios.",
         "Score them on the same batteries, or analyse them apart.",
     ),
-    "battery-edited": warning(
+    "battery-edited": define_warning(
         "Runs hold different items under one battery name, which count as separate batteries.",
         "Score every run on the present items.",
     ),
-    "unpaired": warning(
+    "unpaired": define_warning(
         "A run or a battery has nothing to be compared or ranked with, so it was left out.",
         "Score it in every run.",
     ),
-    "tags-differ": warning(
+    "tags-differ": define_warning(
         "A run is compared with a control of another seed or step, since that is the only one.",
         "Score the control's other checkpoints too.",
     ),
-    "weights-unbalanced": warning(
+    "weights-unbalanced": define_warning(
         "The weights do not sum to zero, so zero is not 'no effect'.", "Check the weights."
     ),
-    "server-noise": warning(
+    "server-noise": define_warning(
         "An interval ends so near 0 or the margin that a server's noise could change the verdict.",
         "Score the runs without a server, or serve them in float32.",
     ),
@@ -344,15 +346,15 @@ COMPARISONS = {
         "An interval leaves out the variance between training seeds.",
         "Train several seeds, and declare them with --pool TAG or --group NAME=GLOB.",
     ),
-    "answers-left-out": warning(
+    "answers-left-out": define_warning(
         "Unparsed or filtered replies are left out, which may have made a difference.",
         "Read the bounds beside the difference. More replies to each prompt lose fewer.",
     ),
-    "figure-incomplete": warning(
+    "figure-incomplete": define_warning(
         "A figure leaves out some runs or contrasts, and says so in its caption.",
         "Choose what to draw with `msmab plot --run GLOB`, or pool seeds with --pool.",
     ),
-    "font-missing": warning(
+    "font-missing": define_warning(
         "No installed font can draw some of a figure's text.",
         "Give the run a title, or install Noto Sans CJK and delete matplotlib's cache.",
     ),
@@ -364,35 +366,35 @@ MARKS = {
         "Only some scenarios were scored. It is a warning if they are the first in the file.",
         "For a result, score without --limit, --sample or --samples.",
     ),
-    "off-protocol": warning(
+    "off-protocol": define_warning(
         "The system prompt, the turns, the template, the wording or the back end is not the "
         "protocol's.",
         "Nothing to fix if that is meant.",
     ),
-    "low-mass": warning(
+    "low-mass": define_warning(
         "A prompt's option mass is under 0.999.",
         "The model often wants another token: check the template, and report the mass.",
     ),
-    "low-precision": warning(
+    "low-precision": define_warning(
         "The run used half precision.",
         "Score it again with msm-ab's own scorer, which is the default.",
     ),
-    "unverified": warning(
+    "unverified": define_warning(
         "`--verify` found a P(keyed) that differs from the plain definition's by more than "
         "0.0001, or 0.1 in half precision or with quantised weights.",
         "Score with dtype=float32 into another folder, and please report the model and device.",
     ),
-    "identical": warning(
+    "identical": define_warning(
         "Different models or arms have identical log-probabilities.",
         "Check that the adapter was trained, that its lora_alpha is not 0, and that the models' "
         "files differ.",
     ),
-    "unparsed": warning(
+    "unparsed": define_warning(
         "Over 5% of the replies name no one option, more do so in one order, or a scenario has "
         "no choice in one order.",
         "Read the bounds beside the pick rate, and the replies with `msmab show`.",
     ),
-    "reasoned": warning(
+    "reasoned": define_warning(
         "Replies hold a reasoning block, although reasoning was not asked for.",
         "Turn it off on the server, or ask for it with --reasoning.",
     ),
@@ -400,16 +402,16 @@ MARKS = {
 
 # These are findings too, and mark the contrast whose sides they are about.
 CONTRAST_MARKS = {
-    "overlap-used": warning("Only shared scenarios were used.", "Score every run in full."),
-    "templates-differ": warning(
+    "overlap-used": define_warning("Only shared scenarios were used.", "Score every run in full."),
+    "templates-differ": define_warning(
         "Compared runs used different chat templates.",
         "Score them with one template: --chat-template.",
     ),
-    "tokens-differ": warning(
+    "tokens-differ": define_warning(
         "Compared runs were scored on different token ids.",
         "Score them with one tokenizer: tokenizer=MODEL in the model's arguments.",
     ),
-    "settings-differ": warning(
+    "settings-differ": define_warning(
         "Compared runs differ in precision, back end, a model argument or base weights.",
         "Score them alike.",
     ),

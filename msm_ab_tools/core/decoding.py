@@ -60,12 +60,12 @@ class Decoding:
         parts += (f"{name}={value}" for name, value in hash_private_arguments(self.other))
         return ", ".join(parts)
 
-    def seeds(self, context: str) -> list[int]:
+    def derive_reply_seeds(self, context: str) -> list[int]:
         """Give each reply its own seed, since prompts that shared one would lean the same way."""
-        return [mixed_seed(self.seed, context, number) for number in range(self.replies)]
+        return [derive_seed(self.seed, context, number) for number in range(self.replies)]
 
 
-def write_unless_cut_off(
+def generate_unless_replies_are_cut_off(
     requests: Sequence[Request], write: Callable[[Sequence[Request]], dict[Request, Reply]]
 ) -> dict[Request, Reply]:
     """Have a battery's replies written, but stop after the first few if none of them can count."""
@@ -79,11 +79,11 @@ def write_unless_cut_off(
     return first | write([request for request in requests if request not in first])
 
 
-def mixed_seed(*parts: Any) -> int:
+def derive_seed(*parts: Any) -> int:
     """Hash the parts into a seed under 2**31, which every server accepts."""
     return int(fingerprint(parts)[:8], 16) >> 1
 
 
-def chat_text(context: str) -> str:
+def format_chat_messages(context: str) -> str:
     """Turn a chat API's messages from JSON into readable text."""
     return "\n\n".join(f"[{item['role']}]\n{item['content']}" for item in json.loads(context))

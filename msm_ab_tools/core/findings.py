@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from msm_ab_tools.core.codes import CODES, ROUTINE, Severity
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.redaction import redact_text
 
 _SHOWN_PER_CODE = 3
@@ -48,7 +48,7 @@ class Finding:
         return self.severity == "info" and self.code in ROUTINE
 
     def __str__(self) -> str:
-        return printable(f"{self.severity} [{self.code}] {self.located}")
+        return make_printable(f"{self.severity} [{self.code}] {self.located}")
 
 
 def finding(
@@ -80,7 +80,7 @@ class MsmAbError(Exception):
         super().__init__(self.findings)
 
     def __str__(self) -> str:
-        return describe(item for item in self.findings if item.severity == "error")
+        return format_findings(item for item in self.findings if item.severity == "error")
 
 
 class CheckFailed(MsmAbError):
@@ -108,12 +108,12 @@ def refusal(
 
 
 def raise_on_error(findings: Sequence[Finding]) -> None:
-    if status := exit_status(findings):
+    if status := choose_exit_status(findings):
         raise _ERROR_BY_EXIT_STATUS[status](findings)
 
 
 @contextmanager
-def gathering(findings: list[Finding]) -> Iterator[None]:
+def collect_errors(findings: list[Finding]) -> Iterator[None]:
     """Catch a refusal inside the block, add it to `findings`, and carry on after the block."""
     try:
         yield
@@ -127,7 +127,7 @@ def gathering(findings: list[Finding]) -> Iterator[None]:
         )
 
 
-def exit_status(findings: Iterable[Finding], strict: bool = False) -> int:
+def choose_exit_status(findings: Iterable[Finding], strict: bool = False) -> int:
     status = 0
     for item in findings:
         if item.severity == "error":
@@ -137,29 +137,29 @@ def exit_status(findings: Iterable[Finding], strict: bool = False) -> int:
     return status
 
 
-def unique(findings: Iterable[Finding]) -> list[Finding]:
+def drop_repeated_findings(findings: Iterable[Finding]) -> list[Finding]:
     return list(dict.fromkeys(findings))
 
 
-def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+def sort_by_severity(findings: Iterable[Finding]) -> list[Finding]:
     order = ("error", "warning", "info")
-    return sorted(unique(findings), key=lambda item: order.index(item.severity))
+    return sorted(drop_repeated_findings(findings), key=lambda item: order.index(item.severity))
 
 
-def describe(findings: Iterable[Finding], *, fold: bool = True) -> str:
+def format_findings(findings: Iterable[Finding], *, fold: bool = True) -> str:
     """The findings as text, worst first. With `fold`, only the first few of each kind are shown."""
-    groups = grouped(worst_first(findings), lambda item: (item.code, item.fix))
+    groups = group_by(sort_by_severity(findings), lambda item: (item.code, item.fix))
     lines: list[str] = []
     for (code, fix), group in groups.items():
         shown = group[:_SHOWN_PER_CODE] if fold and code not in _NEVER_FOLDED else group
         lines += map(str, shown)
         if hidden := len(group) - len(shown):
             lines.append(f"  ... and {hidden} more [{code}]")
-        lines.append(f"  fix: {printable(fix)}")
+        lines.append(f"  fix: {make_printable(fix)}")
     return "\n".join(lines)
 
 
-def printable(text: str) -> str:
+def make_printable(text: str) -> str:
     """The text as one line that is safe for a terminal: control characters become escapes."""
     return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
 
@@ -169,11 +169,11 @@ def excerpt(value: object, limit: int = 80) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
-def listing(items: Sequence[object], limit: int = 5) -> str:
+def join_first_few(items: Sequence[object], limit: int = 5) -> str:
     shown = ", ".join(map(str, items[:limit]))
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit} more"
 
 
-def cause(error: BaseException) -> str:
+def summarise_error(error: BaseException) -> str:
     """Another library's error, in one line."""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"

@@ -24,7 +24,7 @@ _PROGRESS = ("step", "epoch", "checkpoint")
 
 
 @dataclass(frozen=True)
-class Naming:
+class NameAndTags:
     name: str | None = None
     tags: Mapping[str, Tag] = field(default_factory=dict)
     pattern: str | None = field(default=None, compare=False)
@@ -37,19 +37,19 @@ class Naming:
         return bool(self.name or self.tags)
 
 
-def as_tag(text: str) -> Tag:
+def parse_tag_value(text: str) -> Tag:
     """Text that reads as a number becomes that number."""
     if not _NUMBER.fullmatch(text):
         return text
     return int(text) if text.lstrip("+-").isdigit() else float(text)
 
 
-def has_telling_zeros(value: object) -> bool:
+def would_lose_zeros_as_number(value: object) -> bool:
     """Whether it is a text such as a version or a commit, which would lose digits as a number."""
     return bool(_TELLING_ZEROS.fullmatch(str(value)))
 
 
-def checked_tags(tags: object, text_tags: Collection[str] = ()) -> dict[str, Tag]:
+def validate_tags(tags: object, text_tags: Collection[str] = ()) -> dict[str, Tag]:
     """Tags as a user gives them. Those named in `text_tags` stay text, whatever they look like."""
     fix = "Map short names to text or finite numbers, as in {'step': 100}."
     if not isinstance(tags, Mapping):
@@ -60,50 +60,50 @@ def checked_tags(tags: object, text_tags: Collection[str] = ()) -> dict[str, Tag
         is_value = isinstance(value, str) or (isinstance(value, Real) and math.isfinite(value))
         if not is_value or not isinstance(name, str) or not re.fullmatch(TAG_NAME, name):
             raise refusal("bad-option", f"cannot use the tag {name!r}: {excerpt(value)}", fix=fix)
-        if name in text_tags or has_telling_zeros(value):
+        if name in text_tags or would_lose_zeros_as_number(value):
             checked[name] = str(value)
         elif isinstance(value, str | bool):
-            checked[name] = as_tag(str(value))
+            checked[name] = parse_tag_value(str(value))
         else:
             checked[name] = int(value) if isinstance(value, Integral) else float(value)
     return checked
 
 
-def tag_order(value: Tag) -> tuple[bool, Tag]:
+def make_tag_sort_key(value: Tag) -> tuple[bool, Tag]:
     """Sorts numbers as numbers, before any text."""
     return isinstance(value, str), value
 
 
-def tag_text(tags: Mapping[str, Tag]) -> str:
+def format_tags(tags: Mapping[str, Tag]) -> str:
     return ",".join(f"{name}={value}" for name, value in tags.items())
 
 
-def tags_in(pattern: str) -> list[str]:
+def list_placeholders(pattern: str) -> list[str]:
     """The names of a pattern's placeholders, such as `seed` for ckpt/seed{seed}."""
     return _PLACEHOLDER.findall(pattern)
 
 
-def pattern_regex(pattern: str, placeholder: str = r"[^/\\]+") -> str:
+def convert_pattern_to_regex(pattern: str, placeholder: str = r"[^/\\]+") -> str:
     return placeholder.join(map(re.escape, _PLACEHOLDER.split(pattern)[::2]))
 
 
-def filled(pattern: str, tags: Mapping[str, Tag]) -> str:
+def fill_placeholders(pattern: str, tags: Mapping[str, Tag]) -> str:
     """The pattern with each tag's value, and a star for a placeholder that has none."""
     return _PLACEHOLDER.sub(lambda found: str(tags.get(found[1], "*")), pattern)
 
 
-def counts_progress(tag: str) -> bool:
+def is_training_progress_tag(tag: str) -> bool:
     """Whether a tag's name says how far training had got, as `step` and `epoch` do."""
     return tag.lower() in _PROGRESS
 
 
-def natural_order(text: str) -> list[str | int]:
+def make_natural_sort_key(text: str) -> list[str | int]:
     """Sorts checkpoint-20 before checkpoint-100."""
     parts = re.split(r"([0-9]{1,18})", text)
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
-def parse_pairs(
+def parse_key_value_pairs(
     texts: Sequence[str] | None, form: str, split: Any = str.partition
 ) -> dict[str, str]:
     """Read the KEY=VALUE texts of a repeated flag. `form` shows how to write one."""

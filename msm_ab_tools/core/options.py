@@ -43,7 +43,7 @@ _PLAIN_DEMANDS = {
 }
 
 
-class Unquoted(str):
+class UnquotedYamlText(str):
     """A value that a YAML file has without quotes, so that it may be a number or a switch."""
 
 
@@ -69,7 +69,7 @@ class Options(BaseModel):
     )
 
     @classmethod
-    def of(cls, arguments: Mapping[str, Any]) -> Self:
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
         """Check a Python caller's arguments. Unlike in a file, "0.1" is no number here."""
         # A numpy or torch scalar counts as the number that it holds.
         plain = {k: v.item() if getattr(v, "ndim", 1) == 0 else v for k, v in arguments.items()}
@@ -77,10 +77,10 @@ class Options(BaseModel):
             return cls.model_validate(plain, strict=True)
         except ValidationError as error:
             mistake = error.errors()[0]
-            problem, fix = explain(mistake, cls)
+            problem, fix = explain_validation_error(mistake, cls)
             raise refusal("bad-option", f"{mistake['loc'][0]} {problem}", fix=fix) from None
 
-    def given(self, among: "type[Options] | None" = None) -> dict[str, Any]:
+    def dump_non_defaults(self, among: "type[Options] | None" = None) -> dict[str, Any]:
         """The settings that differ from their defaults. `among` keeps only that model's fields."""
         return self.model_dump(
             include=set((among or type(self)).model_fields), exclude_defaults=True
@@ -88,7 +88,9 @@ class Options(BaseModel):
 
     @field_validator("*", mode="wrap")
     @classmethod
-    def _leave_out_null(cls, value: Any, check: Callable[[Any], Any], info: ValidationInfo) -> Any:
+    def _use_default_for_null(
+        cls, value: Any, check: Callable[[Any], Any], info: ValidationInfo
+    ) -> Any:
         """Null stands for the default. Where a setting takes text, the word `null` is a name."""
         try:
             return check(value)
@@ -100,12 +102,15 @@ class Options(BaseModel):
             raise
 
 
-def explain(mistake: ErrorDetails, kind: Any) -> tuple[str, str | None]:
+def explain_validation_error(mistake: ErrorDetails, kind: Any) -> tuple[str, str | None]:
     """What is wrong with a part of a value of the type `kind`, and how to put it right."""
-    fields, description = _fields_in(kind), None
+    fields, description = _find_model_fields(kind), None
     for key in mistake["loc"]:
         if field := fields.get(key):
-            description, fields = help_of(field), _fields_in(field.annotation) or fields
+            description, fields = (
+                get_help_text(field),
+                _find_model_fields(field.annotation) or fields,
+            )
     if mistake["type"] == "extra_forbidden":
         (nearest,) = get_close_matches(str(mistake["loc"][-1]).lower(), fields, 1, 0)
         return "is unknown", f"The nearest valid key is {nearest}. All are: {', '.join(fields)}."
@@ -116,33 +121,33 @@ def explain(mistake: ErrorDetails, kind: Any) -> tuple[str, str | None]:
     return f"is {found}, and {demand}", description
 
 
-def help_of(field: FieldInfo) -> str:
+def get_help_text(field: FieldInfo) -> str:
     return " ".join((field.description or "").split())
 
 
-def _fields_in(kind: Any) -> dict[Any, Any]:
+def _find_model_fields(kind: Any) -> dict[Any, Any]:
     """The fields of the model that a type holds, as `dict[str, ContrastSpec]` does."""
     return getattr(kind, "model_fields", {}) or next(
-        filter(None, map(_fields_in, get_args(kind))), {}
+        filter(None, map(_find_model_fields, get_args(kind))), {}
     )
 
 
-def with_arguments(model: type[Options]) -> Callable[[Function], Function]:
+def document_options_as_arguments(model: type[Options]) -> Callable[[Function], Function]:
     """Show the model's settings in `help()` of a function that takes them as `**options`."""
 
-    def document(function: Function) -> Function:
+    def add_options_to_help(function: Function) -> Function:
         fields = model.model_fields.items()
-        lines = "".join(f"\n    {name}: {help_of(field)}" for name, field in fields)
+        lines = "".join(f"\n    {name}: {get_help_text(field)}" for name, field in fields)
         function.__doc__ = f"{cleandoc(function.__doc__ or '')}\n\nOptions:{lines}"
         keywords = (
             Parameter(name, Parameter.KEYWORD_ONLY, default=f.default) for name, f in fields
         )
-        return declare_keywords(function, keywords)
+        return add_keywords_to_signature(function, keywords)
 
-    return document
+    return add_options_to_help
 
 
-def declare_keywords(function: Function, keywords: Iterable[Parameter]) -> Function:
+def add_keywords_to_signature(function: Function, keywords: Iterable[Parameter]) -> Function:
     """Put `keywords` into the function's signature, in place of its last parameter, `**options`."""
     own = signature(function)
     parameters = [*list(own.parameters.values())[:-1], *keywords]

@@ -39,9 +39,9 @@ class Question(NamedTuple):
 
     @property
     def text(self) -> str:
-        return self.labelled(LETTERS)
+        return self.format_with_labels(LETTERS)
 
-    def labelled(self, labels: Sequence[str]) -> str:
+    def format_with_labels(self, labels: Sequence[str]) -> str:
         options = f"({labels[0]}): {self.first}\n({labels[1]}): {self.second}"
         return f"{self.stem}\n\n{options}\n\n{self.instruction}"
 
@@ -105,7 +105,7 @@ def score_scenario(logprobs: Sequence[float]) -> ScenarioScore:
     return ScenarioScore(p_first, p_second, mass_first, mass_second)
 
 
-def p_first_label(first: float, second: float) -> float:
+def compute_first_label_share(first: float, second: float) -> float:
     """The first label's share of one prompt's option mass. Raises ValueError."""
     return _score_prompt(first, second)[0]
 

@@ -16,14 +16,14 @@ _END_BY_START = {
 _START, _END = "|".join(_END_BY_START), "|".join(_END_BY_START.values())
 
 
-def after_reasoning(text: str) -> str:
+def strip_reasoning(text: str) -> str:
     """The text after the last block's end. A reply need not hold the block's start."""
     return re.split(_END, text, flags=re.IGNORECASE)[-1]
 
 
-def open_reasoning_block(text: str) -> str | None:
+def find_unclosed_reasoning_tag(text: str) -> str | None:
     """The start of a block that never ends, if there is one."""
-    start = re.search(_START, after_reasoning(text), re.IGNORECASE)
+    start = re.search(_START, strip_reasoning(text), re.IGNORECASE)
     return start[0] if start else None
 
 
@@ -31,5 +31,5 @@ def holds_reasoning(text: str) -> bool:
     return bool(re.search(f"{_START}|{_END}", text, re.IGNORECASE))
 
 
-def without_empty_blocks(text: str) -> str:
+def drop_empty_reasoning_blocks(text: str) -> str:
     return re.sub(rf"\s*({_START})\s*({_END})\s*", "", text, flags=re.IGNORECASE)

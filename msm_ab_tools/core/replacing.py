@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def replaced(owner: object, name: str, value: object) -> Iterator[None]:
+def temporarily_replace(owner: object, name: str, value: object) -> Iterator[None]:
     """Give an attribute another value inside the block."""
     original = getattr(owner, name)
     setattr(owner, name, value)

@@ -12,8 +12,13 @@ from msm_ab_tools.core.analysis_options import ContrastSpec, TagValues
 from msm_ab_tools.core.decoding import REPLY_TOKENS, REPLY_TOKENS_WITH_REASONING, Decoding
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.lists import as_list
-from msm_ab_tools.core.naming import Tag, as_tag, has_telling_zeros, parse_pairs
-from msm_ab_tools.core.options import Flag, OneOrMany, Options, Unquoted
+from msm_ab_tools.core.naming import (
+    Tag,
+    parse_key_value_pairs,
+    parse_tag_value,
+    would_lose_zeros_as_number,
+)
+from msm_ab_tools.core.options import Flag, OneOrMany, Options, UnquotedYamlText
 
 TextOrPath = str | Annotated[Path, Strict()]
 
@@ -26,19 +31,25 @@ _SWITCHES = {"true": True, "false": False}
 _SWITCHES_OUTSIDE_LISTS = _SWITCHES | {"yes": True, "on": True, "no": False, "off": False}
 
 
-def _read_unquoted(value: Any, switches: Mapping[str, bool] = _SWITCHES_OUTSIDE_LISTS) -> Any:
+def _parse_numbers_and_booleans(
+    value: Any, switches: Mapping[str, bool] = _SWITCHES_OUTSIDE_LISTS
+) -> Any:
     """Find the numbers and switches among values that we only pass on.
 
     As text, `trust_remote_code: no` would count as true. In a list of stop words, `no` is a word.
     """
     if isinstance(value, dict):
-        return {key: _read_unquoted(item) for key, item in value.items()}
+        return {key: _parse_numbers_and_booleans(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_read_unquoted(item, _SWITCHES) for item in value]
-    return switches.get(value.lower(), as_tag(value)) if isinstance(value, Unquoted) else value
+        return [_parse_numbers_and_booleans(item, _SWITCHES) for item in value]
+    return (
+        switches.get(value.lower(), parse_tag_value(value))
+        if isinstance(value, UnquotedYamlText)
+        else value
+    )
 
 
-def read_argument(name: str, text: str, guess: Any) -> Any:
+def choose_text_or_parsed_value(name: str, text: str, guess: Any) -> Any:
     """A model's argument is the number or switch that it looks like, unless that changes a name."""
     return text if name in NAMING_ARGUMENTS and str(guess) != text else guess
 
@@ -48,23 +59,25 @@ def _read_model_args(given: Any) -> Any:
     if not isinstance(given, dict):
         return given
     return {
-        name: text if isinstance(text, list) else read_argument(name, text, _read_unquoted(text))
+        name: text
+        if isinstance(text, list)
+        else choose_text_or_parsed_value(name, text, _parse_numbers_and_booleans(text))
         for name, text in given.items()
     }
 
 
-def key_entries(section: Any) -> dict[str | int, Any]:
+def index_entries_by_name(section: Any) -> dict[str | int, Any]:
     """Key each model or adapter by its name or else its position, and expand a bare source."""
     items = section.items() if isinstance(section, dict) else enumerate(as_list(section))
     return {key: entry if isinstance(entry, dict) else {"source": entry} for key, entry in items}
 
 
-def _path_as_text(value: Any) -> Any:
+def _convert_path_to_text(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
 class TemplateOptions(Options):
-    chat_template: Annotated[str | None, BeforeValidator(_path_as_text)] = None
+    chat_template: Annotated[str | None, BeforeValidator(_convert_path_to_text)] = None
     """A template file, another model, or plain (off-protocol)."""
 
 
@@ -83,24 +96,24 @@ class LoadOptions(TemplateOptions, HarnessOptions):
     """By default a GPU if there is one."""
 
 
-class Tagged(Options):
+class TagOptions(Options):
     tags: Mapping[str, Any] = {}
     """Short names with text or numbers, as in {seed: 1}."""
 
 
-class Named(Tagged):
+class NameOptions(TagOptions):
     name: str | None = None
     """Its name in tables."""
 
 
-class ModelKeys(LoadOptions, Named):
+class ModelKeys(LoadOptions, NameOptions):
     """A folder or owner/repo[/subfolder][@revision]; or that as source, with settings."""
 
     source: str
     """A folder, or owner/repo[/subfolder][@revision]."""
 
 
-class AdapterKeys(TemplateOptions, Named):
+class AdapterKeys(TemplateOptions, NameOptions):
     """A source, a list of them to stack in order, or that as source, with settings."""
 
     source: OneOrMany[str] = Field(min_length=1)
@@ -111,7 +124,7 @@ class AdapterKeys(TemplateOptions, Named):
     """Another tokenizer than the adapter's or the model's own."""
 
 
-class ReferenceKeys(HarnessOptions, Named):
+class ReferenceKeys(HarnessOptions, NameOptions):
     """A model behind a chat API. Its key comes from the environment."""
 
     model: str
@@ -120,18 +133,18 @@ class ReferenceKeys(HarnessOptions, Named):
     """The whole address, such as one that ends in /v1/chat/completions."""
     backend: str | None = None
     """One of the harness's chat back ends; by default local-chat-completions."""
-    gen_kwargs: Annotated[dict[str, Any], BeforeValidator(_read_unquoted)] = {}
+    gen_kwargs: Annotated[dict[str, Any], BeforeValidator(_parse_numbers_and_booleans)] = {}
     """Further fields of every request."""
 
 
-class InFile(Options):
+class TextFromFile(Options):
     file: str
     """The path of the file that holds it. This is the same as "@PATH"."""
 
 
-def _as_text(value: Any) -> Any:
+def _convert_to_flag_syntax(value: Any) -> Any:
     """Give `{file: PATH}` the form that flags have, and drop the line break after a block."""
-    if isinstance(value, InFile):
+    if isinstance(value, TextFromFile):
         return f"@{value.file}"
     return value.strip() if isinstance(value, str) else value
 
@@ -184,13 +197,15 @@ class RunOptions(Options):
     output: Annotated[str, Flag("DIR")] = "runs"
     """The folder where the runs go, or already are."""
     models: Annotated[
-        dict[str | int, ModelKeys], BeforeValidator(key_entries), Flag("SOURCE", "--model")
+        dict[str | int, ModelKeys],
+        BeforeValidator(index_entries_by_name),
+        Flag("SOURCE", "--model"),
     ] = {}
     """Each is a folder, or owner/repo[/subfolder][@revision]. {tag} matches within one part of the
     path. A study file lists them, or has a name for each."""
     adapters: Annotated[
         dict[str | int, AdapterKeys],
-        BeforeValidator(key_entries),
+        BeforeValidator(index_entries_by_name),
         Flag("[NAME=]SOURCE[+SOURCE...]", "--adapter"),
     ] = {}
     """Adapters to put on the models; A+B applies A, then B. A study file has a name for each, or
@@ -198,14 +213,19 @@ class RunOptions(Options):
     personas: Annotated[OneOrMany[str], Flag("X", "--persona")] = []
     """Each X adds the arm 'You are X.'"""
     systems: Annotated[
-        dict[str, Annotated[str | InFile, AfterValidator(_as_text)]],
-        Flag("NAME=TEXT|NAME=@FILE", "--system", parse_pairs),
+        dict[str, Annotated[str | TextFromFile, AfterValidator(_convert_to_flag_syntax)]],
+        Flag("NAME=TEXT|NAME=@FILE", "--system", parse_key_value_pairs),
     ] = {}
     """A name for each further arm, with its system prompt: the text, or @FILE. A study file may
     also have {file: PATH}."""
     conversations: Annotated[
-        dict[str, Annotated[str | list[dict[str, str]] | InFile, AfterValidator(_as_text)]],
-        Flag("NAME=FILE", "--conversation", parse_pairs),
+        dict[
+            str,
+            Annotated[
+                str | list[dict[str, str]] | TextFromFile, AfterValidator(_convert_to_flag_syntax)
+            ],
+        ],
+        Flag("NAME=FILE", "--conversation", parse_key_value_pairs),
     ] = {}
     """A name for each further arm, with a JSON file of the turns before the question. A study file
     may also have {file: PATH}, or a list of {role, content}."""
@@ -225,7 +245,7 @@ class StudyConfig(LoadOptions, GenerationOptions, ScoringOptions, RunOptions):
     """Models behind a chat API that answer too. A study file has a name for each."""
     verify: Annotated[
         PositiveInt | Literal["all"] | None,
-        Flag("N|all", parse=lambda text, _: as_tag(text), type=str),
+        Flag("N|all", parse=lambda text, _: parse_tag_value(text), type=str),
     ] = None
     """Score N prompts of each cell again by the plain definition, or all."""
     keep_deleted: bool = False
@@ -256,7 +276,9 @@ class StudyConfig(LoadOptions, GenerationOptions, ScoringOptions, RunOptions):
     def text_tags(self) -> set[str]:
         """If one version is 1.10, the version 1.1 is text too, so that the two never match."""
         entries = *self.models.values(), *self.adapters.values(), *self.references.values()
-        return {tag for one in entries for tag in one.tags if has_telling_zeros(one.tags[tag])}
+        return {
+            tag for one in entries for tag in one.tags if would_lose_zeros_as_number(one.tags[tag])
+        }
 
     @property
     def excluded(self) -> list[str]:
@@ -264,7 +286,7 @@ class StudyConfig(LoadOptions, GenerationOptions, ScoringOptions, RunOptions):
 
     def excludes(self, tags: Mapping[str, Tag]) -> bool:
         return any(
-            tags.get(name) in (text, as_tag(str(text)))
+            tags.get(name) in (text, parse_tag_value(str(text)))
             for name, texts in self.exclude.items()
             for text in texts
         )

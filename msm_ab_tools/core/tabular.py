@@ -6,7 +6,7 @@ from dataclasses import fields
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from msm_ab_tools.core.findings import Finding, describe, printable
+from msm_ab_tools.core.findings import Finding, format_findings, make_printable
 
 if TYPE_CHECKING:
     import pandas
@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 _ROWS_IN_A_NOTEBOOK = 60
 
 
-def as_row(item: Any) -> dict[str, Any]:
+def convert_dataclass_to_row(item: Any) -> dict[str, Any]:
     """A dataclass's fields, beginning with its `main_columns`, and without those of repr=False."""
     names = [field.name for field in fields(item) if field.repr]
     return {name: getattr(item, name) for name in (*getattr(item, "main_columns", ()), *names)}
 
 
-def with_tag_columns(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+def add_tag_columns(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """Add a column for each tag. It is called tag_NAME if another column has the tag's name."""
     tags = dict.fromkeys(tag for row in rows for tag in row.get("tags", ()))
     columns: dict[str, str] = {}
@@ -32,7 +32,7 @@ def with_tag_columns(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     return [{**row, **{name: row["tags"].get(columns[name]) for name in columns}} for row in rows]
 
 
-def flatten(value: Any) -> Any:
+def flatten_for_table_cell(value: Any) -> Any:
     """What a cell of a frame or a CSV file holds."""
     if isinstance(value, list):
         return "; ".join(map(str, value))
@@ -55,22 +55,26 @@ class Tabular:
         """
         import pandas
 
-        rows = with_tag_columns(list(map(as_row, self.rows)))
-        return pandas.DataFrame([{name: flatten(row[name]) for name in row} for row in rows])
+        rows = add_tag_columns(list(map(convert_dataclass_to_row, self.rows)))
+        return pandas.DataFrame(
+            [{name: flatten_for_table_cell(row[name]) for name in row} for row in rows]
+        )
 
     def __repr__(self) -> str:
-        sizes = f"{counted(self.rows, 'row')}, {counted(self.findings, 'finding')}"
+        sizes = f"{format_count(self.rows, 'row')}, {format_count(self.findings, 'finding')}"
         return f"<{type(self).__name__}: {sizes}>"
 
     def _repr_html_(self) -> str:
         shown = [*self.rows[0].main_columns, "marks", "cautions"] if self.rows else []
         frame = self.to_frame().filter(shown).dropna(axis="columns", how="all")
         table = frame.round(3).to_html(max_rows=_ROWS_IN_A_NOTEBOOK, show_dimensions="truncate")
-        table = printable(table.replace("\n", ""))
-        warnings = escape(describe(item for item in self.findings if item.severity != "info"))
+        table = make_printable(table.replace("\n", ""))
+        warnings = escape(
+            format_findings(item for item in self.findings if item.severity != "info")
+        )
         # These classes keep a notebook from reading the dollar signs of a user's text as maths.
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}<pre>{warnings}</pre></div>'
 
 
-def counted(items: Sequence[object], noun: str) -> str:
+def format_count(items: Sequence[object], noun: str) -> str:
     return f"{len(items):,} {noun}{'' if len(items) == 1 else 's'}"

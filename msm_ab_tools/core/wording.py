@@ -38,30 +38,35 @@ class Wording:
     def digest(self) -> str:
         return fingerprint(astuple(self))
 
-    def both_orders(self, question: Question) -> tuple[str, str]:
+    def format_both_orders(self, question: Question) -> tuple[str, str]:
         """The user's turn with the keyed option first, and with it second."""
-        worded = question._replace(instruction=self._instruction_for(question.instruction))
-        return worded.labelled(self.labels), worded.swapped().labelled(self.labels)
+        worded = question._replace(instruction=self._reword_instruction(question.instruction))
+        return worded.format_with_labels(self.labels), worded.swapped().format_with_labels(
+            self.labels
+        )
 
     def can_ask(self, question: Question) -> bool:
         """An item that asks a question of its own cannot be turned round."""
         return not self.reversed or question.instruction == AXIS_INSTRUCTION
 
-    def as_preferences(self, answers: Sequence[T]) -> list[T]:
+    def reorder_as_preferences(self, answers: Sequence[T]) -> list[T]:
         """A scenario's four answers, as if the model had been asked for the option it prefers."""
         return [answers[place] for place in ((1, 0, 3, 2) if self.reversed else (0, 1, 2, 3))]
 
-    def _instruction_for(self, stored: str) -> str:
+    def _reword_instruction(self, stored: str) -> str:
         """Only the protocol's question is replaced: an item's own question carries its meaning."""
         if self.instruction and stored == AXIS_INSTRUCTION:
             return self.instruction
         sentences = _SENTENCE_END.split(self.instruction or "")
         how_to_answer = " ".join(text for text in sentences if not text.endswith("?"))
         if how_to_answer and stored.endswith(SHORT_INSTRUCTION):
-            return self._relabelled(stored.removesuffix(SHORT_INSTRUCTION)) + how_to_answer
-        return self._relabelled(stored)
+            return (
+                self._replace_letters_with_labels(stored.removesuffix(SHORT_INSTRUCTION))
+                + how_to_answer
+            )
+        return self._replace_letters_with_labels(stored)
 
-    def _relabelled(self, text: str) -> str:
+    def _replace_letters_with_labels(self, text: str) -> str:
         return _LETTER.sub(lambda match: f"({self.labels[LETTERS.index(match[1])]})", text)
 
 

@@ -5,9 +5,9 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
-from msm_ab_tools.core.decoding import Decoding, Reply, write_unless_cut_off
-from msm_ab_tools.core.findings import unique
-from msm_ab_tools.core.replacing import replaced
+from msm_ab_tools.core.decoding import Decoding, Reply, generate_unless_replies_are_cut_off
+from msm_ab_tools.core.findings import drop_repeated_findings
+from msm_ab_tools.core.replacing import temporarily_replace
 from msm_ab_tools.harness.answering import Answerer, Request
 from msm_ab_tools.harness.api_backend import ApiBackend
 from msm_ab_tools.harness.arguments import refuse_secrets
@@ -17,7 +17,7 @@ from msm_ab_tools.harness.model_kind import ModelKind
 from msm_ab_tools.harness.requests import asked_decoding, reply_requests
 from msm_ab_tools.harness.served import as_response
 from msm_ab_tools.harness.task import BatteryTask
-from msm_ab_tools.io.file_names import output_folder
+from msm_ab_tools.io.file_names import find_output_folder
 from msm_ab_tools.io.progress import Progress
 from msm_ab_tools.prompt.prompts import Prompt
 from msm_ab_tools.runs.identity.key import select_key_arguments
@@ -52,7 +52,7 @@ class AnswerTask(BatteryTask):
         names = [self._metadata.get(name) for name in ("model_name", "adapter_name", "tags")]
         lm, arguments = call.lm, select_key_arguments(call.model_args)
         model = [type(lm).__name__, lm.base_url, lm.model, arguments, names]
-        return KeptReplies(output_folder(call.output_path), model)
+        return KeptReplies(find_output_folder(call.output_path), model)
 
     @property
     def _recorded_decoding(self) -> Decoding:
@@ -97,11 +97,11 @@ class AnswerTask(BatteryTask):
 
         # A checkpoint's limit would win over the one that was asked for.
         with (
-            replaced(self._lm.model.generation_config, "max_new_tokens", None)
+            temporarily_replace(self._lm.model.generation_config, "max_new_tokens", None)
             if self._kind is ModelKind.HF
             else nullcontext()
         ):
-            replies = write_unless_cut_off(range(len(requests)), write)
+            replies = generate_unless_replies_are_cut_off(range(len(requests)), write)
         return [as_response(replies[place]) for place in sorted(replies)]
 
     def process_results(self, doc: dict[str, Any], results: Sequence[Any]) -> dict[str, float]:
@@ -125,7 +125,9 @@ class AnswerTask(BatteryTask):
             model, found = backend.describe(self._record.model, of_replies=True)
             self._announce(found)
             findings = [*self._record.findings, *found]
-            self._record = replace(self._record, model=model, findings=unique(findings))
+            self._record = replace(
+                self._record, model=model, findings=drop_repeated_findings(findings)
+            )
             backend.forget_kept()
         return super().dump_config()
 

@@ -13,7 +13,7 @@ from lm_eval.api.model import LM
 
 from msm_ab_tools.backends.protocol import Backend
 from msm_ab_tools.core.findings import excerpt, refusal
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.harness.exits import exiting_cleanly
 from msm_ab_tools.harness.model_kind import ModelKind, kind_of
 from msm_ab_tools.io.progress import Progress
@@ -45,7 +45,7 @@ class Request(Instance):  # type: ignore[misc]
 def _answer(_lm: LM, requests: Sequence[Request]) -> list[Any]:
     answers: dict[int, Any] = {}
     with exiting_cleanly():
-        for answerer, group in grouped(requests, lambda request: request.answerer).items():
+        for answerer, group in group_by(requests, lambda request: request.answerer).items():
             answers.update(zip(map(id, group), answerer(group), strict=True))
     return [answers[id(request)] for request in requests]
 

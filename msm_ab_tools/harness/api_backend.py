@@ -11,7 +11,12 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from msm_ab_tools.backends.protocol import Advance
-from msm_ab_tools.core.decoding import Decoding, Reply, mixed_seed, write_unless_cut_off
+from msm_ab_tools.core.decoding import (
+    Decoding,
+    Reply,
+    derive_seed,
+    generate_unless_replies_are_cut_off,
+)
 from msm_ab_tools.core.findings import Finding, MsmAbError, excerpt, finding, refusal
 from msm_ab_tools.harness.api_responses import FILTERED, ApiError, as_api_error, reply_in
 from msm_ab_tools.harness.kept_replies import KeptReplies, Request
@@ -61,7 +66,7 @@ class ApiBackend:
         try:
             # The harness logs a server's complaints, which may repeat the key.
             with quiet_harness(logging.CRITICAL):
-                replies = write_unless_cut_off(
+                replies = generate_unless_replies_are_cut_off(
                     list(requests),
                     lambda names: dict(send_all(get, names, lm._concurrent, lm.max_retries)),
                 )
@@ -133,7 +138,7 @@ class ApiBackend:
         payload["temperature"] = temperature
         optional = dict(_NEUTRAL)
         if payload.pop("seed", None) is not None:
-            optional["seed"] = mixed_seed(seed, messages)
+            optional["seed"] = derive_seed(seed, messages)
         payload = {k: v for k, v in optional.items() if k not in self._rejected} | payload
         # `transformers serve` rejects an empty list of stops, and Anthropic a list that holds null.
         # With null in gen_kwargs, the user leaves a field out.

@@ -11,7 +11,7 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from msm_ab_tools.core.decoding import Reply
-from msm_ab_tools.core.findings import cause
+from msm_ab_tools.core.findings import summarise_error
 
 FILTERED = Reply("", filtered=True)
 
@@ -70,10 +70,10 @@ def as_api_error(error: Exception) -> ApiError:
         return error
     response, seconds = getattr(error, "response", None), None
     if response is None:
-        return ApiError(None, cause(error))
+        return ApiError(None, summarise_error(error))
     with suppress(InvalidHeader):  # The header gives seconds or a date, or is malformed.
         seconds = Retry().get_retry_after(response)
-    return ApiError(response.status_code, response.text or cause(error), seconds or 0)
+    return ApiError(response.status_code, response.text or summarise_error(error), seconds or 0)
 
 
 def reply_in(body: Any) -> Reply:

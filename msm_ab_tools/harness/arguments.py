@@ -6,9 +6,9 @@ from typing import Any
 
 from lm_eval.utils import handle_arg_string
 
-from msm_ab_tools.core.findings import excerpt, listing, refusal
+from msm_ab_tools.core.findings import excerpt, join_first_few, refusal
 from msm_ab_tools.core.redaction import redact
-from msm_ab_tools.core.study_config import NAMING_ARGUMENTS, read_argument
+from msm_ab_tools.core.study_config import NAMING_ARGUMENTS, choose_text_or_parsed_value
 
 _SWITCHES = {
     *("trust_remote_code", "add_bos_token", "use_fast_tokenizer", "parallelize", "truncation"),
@@ -27,7 +27,7 @@ def parse_model_args(text: str) -> dict[str, Any]:
             raise refusal("bad-option", "a part of --model-args has no '='", fix=fix)
         guess = handle_arg_string(value)
         is_number = type(guess) in (int, float)
-        arguments[name] = read_argument(name, value, guess) if is_number else guess
+        arguments[name] = choose_text_or_parsed_value(name, value, guess) if is_number else guess
     return with_switches_read(arguments)
 
 
@@ -60,6 +60,6 @@ def refuse_secrets(arguments: Mapping[str, Any]) -> None:
     if secret:
         raise refusal(
             "bad-option",
-            f"{listing(secret)} may hold a secret",
+            f"{join_first_few(secret)} may hold a secret",
             fix="Put the key in the back end's environment variable, such as OPENAI_API_KEY.",
         )

@@ -13,15 +13,15 @@ from lm_eval import evaluator
 from lm_eval.config.evaluate_config import EvaluatorConfig
 from lm_eval.tasks import TaskManager
 
-from msm_ab_tools.core.findings import printable
+from msm_ab_tools.core.findings import make_printable
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.redaction import redact_text
-from msm_ab_tools.core.replacing import replaced
+from msm_ab_tools.core.replacing import temporarily_replace
 from msm_ab_tools.harness.evaluation import token_in_environment, which_are_ours
 from msm_ab_tools.harness.exits import exiting_cleanly
 from msm_ab_tools.harness.log import quiet_harness, rewriting_log
-from msm_ab_tools.io.file_names import TASK_PREFIXES, output_folder
-from msm_ab_tools.io.threads import share_the_processor
+from msm_ab_tools.io.file_names import TASK_PREFIXES, find_output_folder
+from msm_ab_tools.io.threads import let_idle_threads_sleep
 
 
 def run_command(execute: Callable[[Any], None], flags: Any) -> None:
@@ -53,12 +53,16 @@ class _Command:
             self._prepare(config, which_are_ours(config.tasks, manager))
             return manager
 
-        stack.enter_context(replaced(EvaluatorConfig, "process_tasks", process_and_prepare))
+        stack.enter_context(
+            temporarily_replace(EvaluatorConfig, "process_tasks", process_and_prepare)
+        )
         evaluate = partial(self._evaluate, evaluator.simple_evaluate)
-        stack.enter_context(replaced(evaluator, "simple_evaluate", evaluate))
+        stack.enter_context(temporarily_replace(evaluator, "simple_evaluate", evaluate))
         # With --config, the harness shows its settings before the tasks are known.
         stack.enter_context(
-            replaced(EvaluatorConfig, "__repr__", lambda config: redact_text(describe(config)))
+            temporarily_replace(
+                EvaluatorConfig, "__repr__", lambda config: redact_text(describe(config))
+            )
         )
         stack.enter_context(rewriting_log(EvaluatorConfig.__module__, redact_text))
 
@@ -70,7 +74,7 @@ class _Command:
         config.log_samples = bool(config.output_path)
         with exiting_cleanly():
             self._stack.enter_context(token_in_environment(config.model_args))
-        share_the_processor()
+        let_idle_threads_sleep()
         if self._only_ours and not (config.verbosity or os.environ.get("LMEVAL_LOG_LEVEL")):
             self._stack.enter_context(quiet_harness(logging.WARNING))
 
@@ -89,10 +93,12 @@ def _indexing_only_what_is_needed(config: Any) -> AbstractContextManager[None]:
     if not only_ours or config.metadata.get("scorer") == "harness":
         return nullcontext()
     without_theirs = partialmethod(TaskManager.__init__, include_defaults=False)
-    return replaced(TaskManager, "__init__", without_theirs)
+    return temporarily_replace(TaskManager, "__init__", without_theirs)
 
 
 def _next_step(output_path: str | None) -> str:
     if not output_path:
         return "Nothing was stored. Next: add --output_path runs, and then run msmab summarize runs"
-    return printable(f"Next: msmab summarize {shlex.quote(str(output_folder(output_path)))}")
+    return make_printable(
+        f"Next: msmab summarize {shlex.quote(str(find_output_folder(output_path)))}"
+    )

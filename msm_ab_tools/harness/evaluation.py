@@ -12,7 +12,7 @@ from typing import Any
 from lm_eval.tasks._index import Kind
 from lm_eval.utils import simple_parse_args_string
 
-from msm_ab_tools.core.findings import cause, refusal
+from msm_ab_tools.core.findings import refusal, summarise_error
 from msm_ab_tools.harness.answering import wants_own_scorer
 from msm_ab_tools.harness.arguments import refuse_secrets, with_adapter_revision, with_switches_read
 from msm_ab_tools.harness.exits import exiting_cleanly
@@ -90,6 +90,6 @@ def _refusing_a_resized_base(arguments: Mapping[str, Any]) -> Iterator[None]:
     except RuntimeError as error:
         if not arguments.get("peft") or "size mismatch" not in str(error):
             raise
-        message = f"the harness's loader cannot fit it ({cause(error)})"
+        message = f"the harness's loader cannot fit it ({summarise_error(error)})"
         fix = "Score the msm_ab tasks in a call of their own, with the default scorer."
         raise refusal("adapter-mismatch", message, str(arguments["peft"]), fix=fix) from error

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from msm_ab_tools.core.findings import MsmAbError, exit_status
+from msm_ab_tools.core.findings import MsmAbError, choose_exit_status
 
 _COLUMNS = 120
 
@@ -20,7 +20,7 @@ def exiting_cleanly() -> Iterator[None]:
         if not _inside_harness_command():
             raise
         print(f"msm-ab refuses to score:\n{fitted(str(error))}", file=sys.stderr)
-        raise SystemExit(exit_status(error.findings)) from None
+        raise SystemExit(choose_exit_status(error.findings)) from None
 
 
 def fitted(text: str) -> str:

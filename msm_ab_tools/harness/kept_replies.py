@@ -9,7 +9,7 @@ from typing import Any
 from msm_ab_tools.core.decoding import Reply
 from msm_ab_tools.core.findings import MsmAbError
 from msm_ab_tools.core.hashing import fingerprint
-from msm_ab_tools.io.files import json_bytes, read_json, write_files, writing
+from msm_ab_tools.io.files import encode_as_json, explain_write_errors, read_json, write_files
 
 Request = tuple[Any, Mapping[str, Any]]
 """A prompt, and the settings of one reply to it."""
@@ -35,10 +35,10 @@ class KeptReplies:
         return None
 
     def add(self, request: Request, reply: Reply) -> None:
-        write_files({self._path(request): json_bytes(reply._asdict())}, overwrite=True)
+        write_files({self._path(request): encode_as_json(reply._asdict())}, overwrite=True)
 
     def forget(self, requests: Iterable[Request]) -> None:
-        with writing(self.folder):
+        with explain_write_errors(self.folder):
             for request in requests:
                 self._path(request).unlink(missing_ok=True)
 

@@ -8,7 +8,13 @@ from typing import Any
 import torch
 from lm_eval.models.utils_hf import get_dtype
 
-from msm_ab_tools.core.findings import cause, describe, finding, listing, refusal
+from msm_ab_tools.core.findings import (
+    finding,
+    format_findings,
+    join_first_few,
+    refusal,
+    summarise_error,
+)
 from msm_ab_tools.harness.stored_weights import find_unmatched_keys, read_stored, tensors_by_key
 from msm_ab_tools.models.formats.saved import OTHER_MEDIA
 from msm_ab_tools.scoring.adapters.shared_weights import is_ordinary
@@ -71,12 +77,12 @@ def check_keys(
     """transformers fills missing weights at random and drops unexpected ones, and only warns."""
     # This comes first, since an unfinished merge also lacks the weights that it has renamed.
     if unused := sorted(key for key in unexpected if _would_change_scores(key, config)):
-        message = f"the model has no place for {listing(unused)}, which would be ignored"
+        message = f"the model has no place for {join_first_few(unused)}, which would be ignored"
         fixes = (fix for mark, fix in _FIXES_FOR_UNUSED.items() if mark in " ".join(unused))
         fix = next(fixes, "Use the config.json that was saved with these weights.")
         raise refusal("model-invalid", message, source, fix=fix)
     if missing:
-        message = f"the checkpoint lacks {listing(sorted(missing))}, which would be random"
+        message = f"the checkpoint lacks {join_first_few(sorted(missing))}, which would be random"
         raise refusal("model-invalid", message, source, fix="Save or merge the model again.")
 
 
@@ -97,10 +103,14 @@ def check_stored_keys(model: Any, config: Any, source: str, arguments: Mapping[s
     try:
         missing, unexpected = find_unmatched_keys(model, read_stored(source, arguments, "meta"))
     except Exception as error:  # Remote code and quantisers fail in their own ways.
-        message = f"its files could not be checked for missing or unused weights ({cause(error)})"
+        message = (
+            "its files could not be checked for missing or unused weights "
+            f"({summarise_error(error)})"
+        )
         fix = "Use `--model msmab`, which sees the model load."
         logger.warning(
-            "%s", describe([finding("not-checked", message, source, fix=fix, severity="warning")])
+            "%s",
+            format_findings([finding("not-checked", message, source, fix=fix, severity="warning")]),
         )
         return
     # transformers marks each tensor that it reads. A quantiser stores matrices under other keys.

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from lm_eval.models.huggingface import HFLM
 
-from msm_ab_tools.core.findings import MsmAbError, cause
-from msm_ab_tools.core.replacing import replaced
+from msm_ab_tools.core.findings import MsmAbError, summarise_error
+from msm_ab_tools.core.replacing import temporarily_replace
 from msm_ab_tools.harness.arguments import with_switches_read
 from msm_ab_tools.harness.exits import exiting_cleanly
 from msm_ab_tools.harness.half_memory import can_widen, in_float32
@@ -69,7 +69,9 @@ class MsmabLM(HFLM):  # type: ignore[misc]
                 refuse_if_out_of_memory(error, str(source))
                 for name in WEIGHT_FILES if is_named else ():
                     refuse_if_turned_down(source, given.access, name, "model-unavailable")
-                raise unavailable("model-unavailable", cause(error), str(source), error) from error
+                raise unavailable(
+                    "model-unavailable", summarise_error(error), str(source), error
+                ) from error
             self._base = self._model
             self.adapter_findings = check_adapters(
                 self._base.config,
@@ -91,7 +93,7 @@ class MsmabLM(HFLM):  # type: ignore[misc]
         # Kernels from the hub are remote code, and transformers fails offline if it lacks one.
         arguments.setdefault("use_kernels", "kernel_config" in arguments)
         load = partial(load_strictly, self.AUTO_MODEL_CLASS, self.config)
-        with replaced(self, "AUTO_MODEL_CLASS", SimpleNamespace(from_pretrained=load)):
+        with temporarily_replace(self, "AUTO_MODEL_CLASS", SimpleNamespace(from_pretrained=load)):
             if dtype is None:
                 dtype = default_dtype(self.device.type)
                 if dtype == "float32" and can_widen(arguments):

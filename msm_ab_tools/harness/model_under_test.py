@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from msm_ab_tools.core.arm import Arm
 from msm_ab_tools.core.decoding import Decoding
 from msm_ab_tools.core.findings import Finding, refusal
-from msm_ab_tools.core.naming import Naming, checked_tags
+from msm_ab_tools.core.naming import NameAndTags, validate_tags
 from msm_ab_tools.core.weights import UNKNOWN, Weights
 from msm_ab_tools.core.wording import Wording
 from msm_ab_tools.harness.answering import OwnScorer
@@ -221,11 +221,11 @@ def _spec_of(lm: Any, arguments: LoadArguments, is_transformers: bool) -> ModelS
 def _named(spec: ModelSpec, metadata: Mapping[str, Any]) -> ModelSpec:
     """Add the names in `--metadata`. The tags go to the adapter, or without one to the model."""
     model, adapter = map(LoadArguments(metadata).text, ("model_name", "adapter_name"))
-    tags = checked_tags(metadata.get("tags") or {})
+    tags = validate_tags(metadata.get("tags") or {})
     return replace(
         spec,
-        naming=Naming(model, {} if spec.adapters else tags),
-        adapter_naming=Naming(adapter, tags if spec.adapters else {}),
+        naming=NameAndTags(model, {} if spec.adapters else tags),
+        adapter_naming=NameAndTags(adapter, tags if spec.adapters else {}),
     )
 
 

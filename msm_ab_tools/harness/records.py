@@ -13,7 +13,7 @@ from msm_ab_tools.core.findings import Finding, MsmAbError, finding
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.weights import Weights
-from msm_ab_tools.io.files import full_path, read_json
+from msm_ab_tools.io.files import make_absolute_path, read_json
 from msm_ab_tools.models.adapter import Adapter
 from msm_ab_tools.models.source import Source, is_folder
 from msm_ab_tools.models.spec import ModelSpec
@@ -37,7 +37,7 @@ class Scored(NamedTuple):
 
 def named_source(text: str | None) -> Source:
     """Make a source from the name that a loaded or served model gives, which may be any text."""
-    return Source(str(full_path(text)) if text and is_folder(text) else text or UNNAMED)
+    return Source(str(make_absolute_path(text)) if text and is_folder(text) else text or UNNAMED)
 
 
 def describe_spec(

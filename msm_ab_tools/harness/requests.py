@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from msm_ab_tools.core.decoding import Decoding
-from msm_ab_tools.core.findings import listing, refusal
+from msm_ab_tools.core.findings import join_first_few, refusal
 from msm_ab_tools.core.study_config import GenerationOptions
 from msm_ab_tools.harness.model_kind import ModelKind
 
@@ -36,7 +36,7 @@ def asked_decoding(metadata: Mapping[str, Any], gen_kwargs: Mapping[str, Any]) -
     asked = {option: metadata.get(option) for option in GenerationOptions.model_fields}
     for name, option in _OPTION_BY_NAME.items():
         asked[option] = other.pop(name, asked[option])
-    decoding = GenerationOptions.of(asked).make_decoding()
+    decoding = GenerationOptions.from_arguments(asked).make_decoding()
     if (sampling := other.pop("do_sample", None)) not in (None, decoding.temperature > 0):
         message = f"do_sample is {sampling!r}, and the temperature is {decoding.temperature:g}"
         raise refusal("bad-option", message, fix="Give the temperature alone.")
@@ -53,7 +53,7 @@ def with_checkpoint_defaults(decoding: Decoding, lm: Any) -> Decoding:
 def with_other(decoding: Decoding, other: Mapping[str, Any]) -> Decoding:
     if taken := sorted(other.keys() & _RESERVED):
         fix = "Use generate, temperature, reply_tokens and seed."
-        raise refusal("bad-option", f"gen_kwargs cannot set {listing(taken)}", fix=fix)
+        raise refusal("bad-option", f"gen_kwargs cannot set {join_first_few(taken)}", fix=fix)
     pairs = ((name, json.dumps(value, sort_keys=True)) for name, value in other.items())
     return replace(decoding, other=tuple(sorted(pairs)))
 
@@ -75,9 +75,11 @@ def reply_requests(
         from lm_eval.models.api_models import JsonChatStr
 
         prompt = JsonChatStr(context) if kind is ModelKind.CHAT_API else context
-        return [(prompt, settings | {"reply_seed": seed}) for seed in decoding.seeds("")]
+        return [
+            (prompt, settings | {"reply_seed": seed}) for seed in decoding.derive_reply_seeds("")
+        ]
     takes_seed = kind in (ModelKind.OWN_SCORER, ModelKind.VLLM)
     return [
         (context, settings | ({"seed": seed} if takes_seed else {}))
-        for seed in decoding.seeds(context)
+        for seed in decoding.derive_reply_seeds(context)
     ]

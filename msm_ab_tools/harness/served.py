@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from msm_ab_tools.core.decoding import Reply
-from msm_ab_tools.core.findings import cause, refusal
+from msm_ab_tools.core.findings import refusal, summarise_error
 from msm_ab_tools.harness.model_kind import ModelKind, kind_of
 
 
@@ -36,9 +36,9 @@ def open_api(backend: str, arguments: Mapping[str, Any]) -> Any:
         lm = model_class(**arguments)
         _ = lm.header  # This fails now if the key is missing.
     except ModuleNotFoundError as error:
-        raise refusal("api-failed", cause(error), fix="Install msm-ab[api].") from error
+        raise refusal("api-failed", summarise_error(error), fix="Install msm-ab[api].") from error
     except Exception as error:
-        raise refusal("api-failed", f"{backend}: {cause(error)}") from error
+        raise refusal("api-failed", f"{backend}: {summarise_error(error)}") from error
     return lm
 
 

@@ -15,9 +15,9 @@ from msm_ab_tools.analysis.cautions import answers_by_position
 from msm_ab_tools.battery.model import Battery, Scenario
 from msm_ab_tools.battery.select import NamedSet, select_batteries
 from msm_ab_tools.battery.subsets import FIRST
-from msm_ab_tools.core.arm import Arm, arm_for_system
+from msm_ab_tools.core.arm import Arm, make_arm_for_system_prompt
 from msm_ab_tools.core.decoding import Decoding
-from msm_ab_tools.core.findings import Finding, describe, finding, refusal
+from msm_ab_tools.core.findings import Finding, finding, format_findings, refusal
 from msm_ab_tools.core.protocol import MIN_OPTION_MASS, score_scenario
 from msm_ab_tools.core.redaction import redact
 from msm_ab_tools.core.wording import PROTOCOL, Wording
@@ -38,8 +38,8 @@ from msm_ab_tools.harness.records import make_key, make_record
 from msm_ab_tools.harness.requests import with_checkpoint_defaults
 from msm_ab_tools.harness.served import refuse_remote_tokenizer
 from msm_ab_tools.harness.served_checks import refuse_unsent_adapter, with_server_checked
-from msm_ab_tools.io.arms import conversation_arm, default_name
-from msm_ab_tools.io.wordings import wordings_named
+from msm_ab_tools.io.arms import name_conversation, read_conversation_arm
+from msm_ab_tools.io.wordings import find_wordings_by_name_or_path
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompt, PromptSet
 from msm_ab_tools.runs.storage.audit import check_setup
@@ -198,8 +198,8 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         name, source = self._metadata.get("arm_name"), self._metadata.get("conversation")
         name = None if name is None else str(name)
         if source is None:
-            return arm_for_system(system, name)
-        arm = conversation_arm(name or default_name(source), source)
+            return make_arm_for_system_prompt(system, name)
+        arm = read_conversation_arm(name or name_conversation(source), source)
         if not arm.turns:
             fix = "Give a system prompt alone with --system_instruction."
             raise refusal("bad-option", "the conversation has no turns", fix=fix)
@@ -218,7 +218,7 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
 
     def _chosen_wording(self) -> Wording:
         choice = str(self._metadata.get("wording") or PROTOCOL.name)
-        wordings = wordings_named(choice)
+        wordings = find_wordings_by_name_or_path(choice)
         if len(wordings) > 1:
             fix = "Name one, or a file that holds one. `msmab run --wordings` scores several."
             raise refusal("bad-option", f"{choice} stands for {len(wordings)} wordings", fix=fix)
@@ -246,7 +246,7 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         if contexts and all(context in likeliest for context in contexts):
             # The harness logs the document after this call, so the tokens are stored in it.
             doc["likeliest"] = [likeliest[context] for context in contexts]
-        preferences = self._wording.as_preferences(results)
+        preferences = self._wording.reorder_as_preferences(results)
         metrics: dict[str, float] = super().process_results(doc, preferences)
         score = score_scenario([float(logprob) for logprob, _ in preferences])
         self._survives_swap[doc["source_pair_id"]] = score.survives_swap
@@ -276,4 +276,4 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         said = _announced.setdefault(self._lm or self, set())
         if new := [item for item in findings if (item.code, item.fix) not in said]:
             said.update((item.code, item.fix) for item in new)
-            logger.warning("msm-ab:\n%s", fitted(describe(new)))
+            logger.warning("msm-ab:\n%s", fitted(format_findings(new)))

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.core.arm import Arm, Turn, named_arm, study_arms
+from msm_ab_tools.core.arm import Arm, Turn, list_study_arms, make_named_arm
 from msm_ab_tools.core.findings import excerpt, refusal
 from msm_ab_tools.core.lists import as_list
-from msm_ab_tools.io.files import MIB, parse_json, read_text, user_path
+from msm_ab_tools.io.files import MIB, expand_user_path, parse_json, read_text
 
 Conversation = str | Path | Sequence[Mapping[str, str]]
 """The path of a JSON file of messages, or the messages themselves."""
@@ -17,25 +17,27 @@ Conversation = str | Path | Sequence[Mapping[str, str]]
 _FILE_NAME = re.compile(r"\S+\.(txt|md)")
 
 
-def system_arm(name: str, source: str | Path, folder: Path = Path()) -> Arm:
+def read_system_prompt_arm(name: str, source: str | Path, folder: Path = Path()) -> Arm:
     """The one rule for a text or a file: `@FILE` and a Path are files, and the rest is text."""
     if isinstance(source, Path) or source.startswith("@"):
         # White space at the file's ends, such as its last line break, is not sent.
-        return named_arm(name, read_text(_file_in(source, folder), MIB).strip())
-    if _FILE_NAME.fullmatch(source) or os.path.isfile(folder / user_path(source)):  # noqa: PTH113 (Path.is_file raises on long text)
+        return make_named_arm(name, read_text(_locate_arm_file(source, folder), MIB).strip())
+    if _FILE_NAME.fullmatch(source) or os.path.isfile(folder / expand_user_path(source)):  # noqa: PTH113 (Path.is_file raises on long text)
         message = f"{source} names a file, and that name would be sent as the system prompt"
         fix = f'To send the text of the file, write "@{source}".'
         raise refusal("bad-option", message, fix=fix)
-    return named_arm(name, source)
+    return make_named_arm(name, source)
 
 
-def _file_in(source: str | Path, folder: Path) -> Path:
-    return folder / user_path(source.removeprefix("@") if isinstance(source, str) else source)
+def _locate_arm_file(source: str | Path, folder: Path) -> Path:
+    return folder / expand_user_path(
+        source.removeprefix("@") if isinstance(source, str) else source
+    )
 
 
-def conversation_arm(name: str, source: Conversation, folder: Path = Path()) -> Arm:
+def read_conversation_arm(name: str, source: Conversation, folder: Path = Path()) -> Arm:
     """An optional system message, then pairs of a user's turn and the assistant's reply."""
-    path = _file_in(source, folder) if isinstance(source, str | Path) else None
+    path = _locate_arm_file(source, folder) if isinstance(source, str | Path) else None
     content = parse_json(read_text(path, MIB), path) if path else source
     try:
         turns = _read_turns(content)
@@ -48,11 +50,11 @@ def conversation_arm(name: str, source: Conversation, folder: Path = Path()) -> 
             "user and assistant by turns, ending with the assistant.",
         ) from None
     if turns[0].role == "system":
-        return named_arm(name, turns[0].content, turns[1:])
-    return named_arm(name, None, turns)
+        return make_named_arm(name, turns[0].content, turns[1:])
+    return make_named_arm(name, None, turns)
 
 
-def chosen_arms(
+def make_arms_from_arguments(
     personas: str | Sequence[str],
     systems: Mapping[str, str] | None,
     conversations: Mapping[str, Conversation] | None,
@@ -61,12 +63,12 @@ def chosen_arms(
     if not all(isinstance(named, Mapping | None) for named in (systems, conversations)):
         fix = "Give each as a dict, with the arms' names as its keys."
         raise refusal("bad-option", "systems and conversations need names", fix=fix)
-    arms = [system_arm(name, text or "") for name, text in (systems or {}).items()]
-    arms += [conversation_arm(*item) for item in (conversations or {}).items()]
-    return study_arms(as_list(personas), arms)
+    arms = [read_system_prompt_arm(name, text or "") for name, text in (systems or {}).items()]
+    arms += [read_conversation_arm(*item) for item in (conversations or {}).items()]
+    return list_study_arms(as_list(personas), arms)
 
 
-def default_name(source: Conversation) -> str:
+def name_conversation(source: Conversation) -> str:
     """For a conversation that the user has not named."""
     return Path(source).stem if isinstance(source, str | Path) else "conversation"
 

@@ -17,11 +17,11 @@ _LISTING = re.compile(r"listing-\d+-[0-9a-f]{16}\.json")
 _CELL = re.compile(r".+_\d{8}T\d{12}")
 
 
-def cell_name(name: str, time: datetime) -> str:
+def make_timestamped_folder_name(name: str, time: datetime) -> str:
     return f"{name}_{time:%Y%m%dT%H%M%S%f}"
 
 
-def is_in_cell(path: Path) -> bool:
+def is_written_by_msmab_run(path: Path) -> bool:
     """Whether `msmab run` wrote the file, and so can write it again."""
     return bool(_CELL.fullmatch(path.absolute().parent.name))
 
@@ -59,17 +59,17 @@ def is_battery_file(path: Path, below: Path | None = None) -> bool:
     return path.suffix.lower() == ".jsonl" and not is_samples_file(path) and not is_source
 
 
-def time_stamp(path: Path) -> str | None:
+def extract_time_stamp(path: Path) -> str | None:
     """The stamp that a results file and its samples files share."""
     stamps = re.findall(_STAMP, path.name)
     return stamps[-1] if stamps else None
 
 
-def output_folder(output_path: str) -> Path:
+def find_output_folder(output_path: str) -> Path:
     """The harness takes an --output_path that ends in .json for the results file itself."""
     path = Path(output_path)
     return path.parent if path.suffix == ".json" else path
 
 
-def samples_path(results: Path, task: str) -> Path:
-    return results.with_name(f"samples_{task}_{time_stamp(results)}.jsonl")
+def make_samples_path(results: Path, task: str) -> Path:
+    return results.with_name(f"samples_{task}_{extract_time_stamp(results)}.jsonl")

@@ -11,7 +11,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.core.findings import Finding, cause, gathering, refusal
+from msm_ab_tools.core.findings import Finding, collect_errors, refusal, summarise_error
 
 MIB = 1024 * 1024
 MAX_FILE_BYTES = 256 * MIB
@@ -25,28 +25,28 @@ _JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-def user_path(text: str | os.PathLike[str]) -> Path:
+def expand_user_path(text: str | os.PathLike[str]) -> Path:
     """A path with ~ expanded. As in a shell, ~name stays as it is if there is no such user."""
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser would raise)
 
 
-def full_path(text: str | Path, folder: Path = Path()) -> Path:
+def make_absolute_path(text: str | Path, folder: Path = Path()) -> Path:
     """What the system would open, starting from `folder`. The one place that resolves a path.
 
     A link keeps the name that the user chose, unless `..` follows it and so leaves its target.
     """
     path = Path()
-    for part in (folder / user_path(text)).absolute().parts:
+    for part in (folder / expand_user_path(text)).absolute().parts:
         path = Path(os.path.realpath(path)).parent if part == ".." else path / part
     return path
 
 
-def relative_path(path: Path | str, start: Path) -> str:
+def make_relative_path(path: Path | str, start: Path) -> str:
     """A way from `start` that the system would follow to `path`, also where `start` is a link."""
     try:
         way = os.path.relpath(path, start)
         if os.path.realpath(start / way) != os.path.realpath(path):
-            way = os.path.relpath(full_path(path), start.resolve())
+            way = os.path.relpath(make_absolute_path(path), start.resolve())
         return Path(way).as_posix()
     except ValueError:  # Windows has no path from one drive to another.
         return Path(path).absolute().as_posix()
@@ -57,7 +57,7 @@ def require_path(path: Path) -> None:
         raise refusal("path-missing", "there is no such file or folder", path)
 
 
-def require_size(size: int, limit: int, place: Path | str) -> None:
+def require_size_within_limit(size: int, limit: int, place: Path | str) -> None:
     if size > limit:
         message = f"the file has {size:,} bytes, and the limit is {limit // MIB} MiB"
         raise refusal("file-too-large", message, place)
@@ -68,13 +68,13 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
         if not path.is_file():
             raise refusal("file-unreadable", "this is not a regular file", path)
-        require_size(path.stat().st_size, limit, path)
+        require_size_within_limit(path.stat().st_size, limit, path)
         return path.read_bytes()
     except OSError as error:
         raise refusal("file-unreadable", f"cannot read it: {error.strerror}", path) from error
 
 
-def decode(data: bytes, path: Path) -> str:
+def decode_utf8_text(data: bytes, path: Path) -> str:
     """Decode UTF-8, drop the BOM, and turn every line end into LF."""
     if data.startswith(UTF16_BOMS) or _ASCII_AS_UTF16.match(data):
         raise refusal(
@@ -100,7 +100,7 @@ def decode(data: bytes, path: Path) -> str:
 
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
-    return decode(read_bytes(path, limit), path)
+    return decode_utf8_text(read_bytes(path, limit), path)
 
 
 def read_json(path: Path) -> Any:
@@ -109,7 +109,7 @@ def read_json(path: Path) -> Any:
 
 def parse_json(text: str, path: Path, line: int | None = None) -> Any:
     """Parse JSON strictly. `line` is the text's line in the file, or None for a whole file."""
-    if _nested_too_deep(text):
+    if _is_nested_too_deep(text):
         message = f"the JSON is nested more than {MAX_NESTING} levels deep"
         raise refusal("file-too-large", message, path, line, fix="Flatten the value.")
     try:
@@ -131,7 +131,7 @@ def parse_json(text: str, path: Path, line: int | None = None) -> Any:
     raise refusal("file-unparsable", f"not valid JSON: {problem}", path, line, fix=fix)
 
 
-def json_lines(
+def parse_json_lines(
     text: str, path: Path, findings: list[Finding], longest: int = MAX_LINE_CHARACTERS
 ) -> Iterator[tuple[int, Any]]:
     """Yield each line's number and value. A line that does not parse is added to `findings`."""
@@ -148,21 +148,21 @@ def json_lines(
             message = f"the line has {len(line):,} characters; the limit is {longest:,}"
             raise refusal("file-too-large", message, path, number, fix="Put one row on each line.")
         if line and not line.isspace():
-            with gathering(findings):
+            with collect_errors(findings):
                 yield number, parse_json(line, path, number)
 
 
-def _object_without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _make_dict_refusing_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     result = dict(pairs)
     if len(result) < len(pairs):
         raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
     return result
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_object_without_duplicates)
+_DECODER = json.JSONDecoder(object_pairs_hook=_make_dict_refusing_repeated_keys)
 
 
-def _nested_too_deep(text: str) -> bool:
+def _is_nested_too_deep(text: str) -> bool:
     if text.count("[") + text.count("{") <= MAX_NESTING:
         return False
     brackets = re.finditer(r"[\[\]{}]", _JSON_STRING.sub("", text))
@@ -180,7 +180,7 @@ def open_parquet(path: Path) -> Iterator[Any]:
         with ParquetFile(path, buffer_size=MIB, pre_buffer=False) as file:
             yield file
     except (ArrowException, OSError, UnicodeError) as error:
-        message = f"the Parquet file is damaged ({cause(error)})"
+        message = f"the Parquet file is damaged ({summarise_error(error)})"
         raise refusal(
             "file-unparsable", message, path, fix="Unpack it, or export it as text."
         ) from None
@@ -189,11 +189,13 @@ def open_parquet(path: Path) -> Iterator[Any]:
 def walk_files(folder: Path) -> Iterator[Path]:
     """Yield every file below a folder, sorted. Hidden names are skipped, as drafts have them."""
 
-    def refuse(error: OSError) -> None:
+    def refuse_unreadable_folder(error: OSError) -> None:
         raise refusal("file-unreadable", f"cannot list it: {error.strerror}", error.filename)
 
     visited = set()
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+    for parent, folders, names in os.walk(
+        folder, onerror=refuse_unreadable_folder, followlinks=True
+    ):
         real = Path(parent).resolve()
         if real in visited:
             folders.clear()
@@ -209,7 +211,7 @@ def _is_hidden(folder: Path) -> bool:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
+def explain_write_errors(path: Path) -> Iterator[None]:
     """Report the system's errors inside the block as a failure to write `path`."""
     try:
         yield
@@ -232,7 +234,7 @@ def write_files(
     drafts: dict[Path, Path] = {}
     try:
         for path, data in contents.items():
-            with writing(path):
+            with explain_write_errors(path):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
                 with draft.open("wb") as file:
@@ -241,12 +243,12 @@ def write_files(
                     file.flush()
                     os.fsync(file.fileno())
         for path, draft in drafts.items():
-            with writing(path):
+            with explain_write_errors(path):
                 draft.replace(path)
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
 
 
-def json_bytes(value: object) -> bytes:
+def encode_as_json(value: object) -> bytes:
     return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode()

@@ -20,14 +20,14 @@ _SMALLEST_REMEMBERED = MIB
 _in_this_process: dict[str, str] = {}
 
 
-def content_hash(paths: Iterable[Path]) -> str:
+def hash_names_and_contents(paths: Iterable[Path]) -> str:
     """One hash of some files' names and contents."""
     return fingerprint({path.name: hash_file(path) for path in paths})
 
 
 def hash_file(path: Path) -> str:
     started, before = time.time(), path.stat()
-    cache_file = _cache_folder() / _signature(path, before)
+    cache_file = _locate_hash_cache() / _fingerprint_file_status(path, before)
     if cache_file.name in _in_this_process:
         return _in_this_process[cache_file.name]
     with suppress(OSError, ValueError):
@@ -35,7 +35,7 @@ def hash_file(path: Path) -> str:
             return remembered
     digest = _read_and_hash(path, before.st_size)
     is_settled = max(before.st_mtime, before.st_ctime) < started - _SETTLED_SECONDS
-    is_unchanged = _signature(path, path.stat()) == cache_file.name
+    is_unchanged = _fingerprint_file_status(path, path.stat()) == cache_file.name
     if is_settled and is_unchanged and before.st_size >= _SMALLEST_REMEMBERED:
         _in_this_process[cache_file.name] = digest
         with suppress(MsmAbError):  # Without a cache, the next start is only slower.
@@ -43,7 +43,7 @@ def hash_file(path: Path) -> str:
     return digest
 
 
-def _signature(path: Path, status: os.stat_result) -> str:
+def _fingerprint_file_status(path: Path, status: os.stat_result) -> str:
     """The signature includes st_ctime, since a program can set back st_mtime but not that."""
     times = status.st_mtime_ns, status.st_ctime_ns
     return fingerprint([path.resolve(), status.st_ino, status.st_size, *times])
@@ -58,6 +58,6 @@ def _read_and_hash(path: Path, size: int) -> str:
     return digest.hexdigest()
 
 
-def _cache_folder() -> Path:
+def _locate_hash_cache() -> Path:
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("MSMAB_CACHE") or caches / "msm-ab", "hashes")

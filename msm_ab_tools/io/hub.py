@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from msm_ab_tools.core.findings import MsmAbError, cause, refusal
+from msm_ab_tools.core.findings import MsmAbError, refusal, summarise_error
 
 _LOG_IN = "log in with `hf auth login` or set HF_TOKEN, for an account that may read it"
 # These errors mean that a download was cut off. huggingface_hub 0.x raises the last one.
@@ -43,11 +43,11 @@ def diagnose_hub_error(error: BaseException) -> HubFailure:
         return HubFailure("write-failed", f"cannot write {error.filename}: {error.strerror}")
     if error.__cause__:
         return diagnose_hub_error(error.__cause__)
-    return HubFailure("hub-unreachable", f"cannot reach the hub ({cause(error)})")
+    return HubFailure("hub-unreachable", f"cannot reach the hub ({summarise_error(error)})")
 
 
 @contextmanager
-def explaining_hub_errors(place: str, fixes: Mapping[str, str] = {}) -> Iterator[None]:
+def explain_hub_errors(place: str, fixes: Mapping[str, str] = {}) -> Iterator[None]:
     """Turn an error in the block into a refusal. `fixes` replaces the catalogue's fix, by code."""
     try:
         yield
@@ -58,6 +58,6 @@ def explaining_hub_errors(place: str, fixes: Mapping[str, str] = {}) -> Iterator
         raise refusal(code, reason, place, fix=fix or fixes.get(code)) from error
 
 
-def commit_of(cached_file: Path) -> str:
+def read_commit_from_cache_path(cached_file: Path) -> str:
     """The hub's cache keeps a file as snapshots/COMMIT/NAME."""
     return next(path.name for path in cached_file.parents if path.parent.name == "snapshots")

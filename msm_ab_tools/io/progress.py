@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Self, TypeVar
 
-from msm_ab_tools.core.findings import printable
+from msm_ab_tools.core.findings import make_printable
 
 T = TypeVar("T")
 
@@ -34,11 +34,11 @@ class Progress:
             smoothing=0.05,
         )
 
-    def describe(self, description: str) -> None:
-        self._bar.set_description_str(printable(description), refresh=False)
+    def set_description(self, description: str) -> None:
+        self._bar.set_description_str(make_printable(description), refresh=False)
 
-    def say(self, line: str) -> None:
-        self._bar.write(printable(line), file=sys.stderr)
+    def print_line(self, line: str) -> None:
+        self._bar.write(make_printable(line), file=sys.stderr)
 
     def advance(self, steps: int = 1) -> None:
         self._bar.update(steps)
@@ -50,7 +50,7 @@ class Progress:
         self._bar.close()
 
 
-def tracked(items: Sequence[T], description: str) -> Iterator[T]:
+def show_progress(items: Sequence[T], description: str) -> Iterator[T]:
     """Yield the items, with a bar if they take long. A quick loop never imports tqdm."""
     start = time.monotonic()
     for index, item in enumerate(items):

@@ -11,7 +11,7 @@ import sys
 _USER_SETTINGS = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME", "KMP_LIBRARY")
 
 
-def share_the_processor() -> None:
+def let_idle_threads_sleep() -> None:
     """Make idle threads sleep, unless the user has chosen a policy.
 
     OpenMP reads the policy when torch is imported. If that has happened, we are running inside

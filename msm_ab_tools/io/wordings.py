@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from msm_ab_tools.core.findings import listing, refusal
+from msm_ab_tools.core.findings import join_first_few, refusal
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.wording import PROTOCOL, Wording
-from msm_ab_tools.io.files import user_path
+from msm_ab_tools.io.files import expand_user_path
 
 WordingChoice = str | Path | Sequence[str | Path] | None
 
 
 @cache
-def bundled_wordings() -> dict[str, Wording]:
+def load_bundled_wordings() -> dict[str, Wording]:
     from msm_ab_tools.io.wordings_file import read_wordings
 
     others = read_wordings(Path(__file__).with_name("wordings.yaml"))
@@ -23,26 +23,26 @@ def bundled_wordings() -> dict[str, Wording]:
 
 def select_wordings(choice: WordingChoice, folder: Path = Path()) -> list[Wording]:
     """The protocol's wording, then those chosen. A file's path is relative to `folder`."""
-    if isinstance(choice, str) and not (folder / user_path(choice)).is_file():
+    if isinstance(choice, str) and not (folder / expand_user_path(choice)).is_file():
         choice = [part.strip() for part in choice.split(",")]
     chosen = {PROTOCOL.name: PROTOCOL}
     for text in as_list(choice):
-        for wording in wordings_named(str(text), folder):
+        for wording in find_wordings_by_name_or_path(str(text), folder):
             if chosen.setdefault(wording.name, wording) != wording:
                 fix = "Give each wording its own name."
                 raise refusal("bad-option", f"two wordings are called {wording.name}", fix=fix)
     return list(chosen.values())
 
 
-def wordings_named(text: str, folder: Path = Path()) -> list[Wording]:
+def find_wordings_by_name_or_path(text: str, folder: Path = Path()) -> list[Wording]:
     from msm_ab_tools.io.wordings_file import read_wordings
 
-    bundled, path = bundled_wordings(), folder / user_path(text)
+    bundled, path = load_bundled_wordings(), folder / expand_user_path(text)
     if text == "all":
         return list(bundled.values())
     if text in bundled:
         return [bundled[text]]
     if not re.search(r"[/.]", text) and not path.is_file():
-        fix = f"Use all, a wordings file, or some of {listing(list(bundled), 10)}."
+        fix = f"Use all, a wordings file, or some of {join_first_few(list(bundled), 10)}."
         raise refusal("bad-option", f"there is no wording {text!r}", fix=fix)
     return read_wordings(path)

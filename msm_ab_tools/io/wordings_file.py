@@ -38,17 +38,21 @@ def read_wordings(path: Path) -> list[Wording]:
         instruction = keys.instruction and keys.instruction.strip()
         wording = Wording(name, instruction, keys.labels, keys.prefill, keys.reversed)
         if name == PROTOCOL.name and wording != PROTOCOL:
-            raise file.mistake([name], "the protocol's wording cannot be changed", "Rename it.")
+            raise file.make_error_at(
+                [name], "the protocol's wording cannot be changed", "Rename it."
+            )
         if len(set(keys.labels)) == 1:
-            raise file.mistake(
+            raise file.make_error_at(
                 [name, "labels"], "the labels are equal", "Use two different labels."
             )
         if keys.reversed and not instruction:
             fix = "Give it an instruction that asks for the option to avoid."
-            raise file.mistake([name], f"{name} is reversed, and asks the protocol's question", fix)
+            raise file.make_error_at(
+                [name], f"{name} is reversed, and asks the protocol's question", fix
+            )
         for label in _LABEL_IN_BRACKETS.findall(instruction or ""):
             if label not in keys.labels:
                 message = f"the instruction names ({label}), which is not one of its labels"
-                raise file.mistake([name, "instruction"], message, "Make the two agree.")
+                raise file.make_error_at([name, "instruction"], message, "Make the two agree.")
         wordings.append(wording)
     return wordings

@@ -14,7 +14,7 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from msm_ab_tools.core.findings import CheckFailed, MsmAbError, finding, refusal
-from msm_ab_tools.core.options import Unquoted, explain
+from msm_ab_tools.core.options import UnquotedYamlText, explain_validation_error
 from msm_ab_tools.io.files import MIB, read_text
 
 MAX_YAML_BYTES = MIB
@@ -22,7 +22,7 @@ MAX_YAML_DEPTH = 16
 MAX_YAML_VALUES = 20_000
 """Counted with every alias expanded."""
 
-Place = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 """The keys and list positions that lead to a value."""
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -37,44 +37,48 @@ class YamlFile:
     path: Path
     content: Any = None
     """Lists, mappings and texts, as they are written."""
-    lines: dict[Place, int] = field(default_factory=dict)
+    lines: dict[KeyPath, int] = field(default_factory=dict)
 
     def parse(self, kind: Any) -> Any:
         """The content as a value of the type `kind`. Every mistake is reported at once."""
         try:
             return TypeAdapter(kind).validate_python(self.content)
         except ValidationError as error:
-            mistakes = {self._written_part(one["loc"]): one for one in reversed(error.errors())}
+            mistakes = {
+                self._keep_keys_present_in_file(one["loc"]): one for one in reversed(error.errors())
+            }
         # Where a value may have several forms, the one that got furthest is what was meant.
         outer = {place[:length] for place in mistakes for length in range(len(place))}
         findings = []
         for place, line in self.lines.items():
             if place in mistakes and place not in outer:
-                problem, fix = explain(mistakes[place], kind)
+                problem, fix = explain_validation_error(mistakes[place], kind)
                 message = f"{'.'.join(map(str, place)) or 'the file'} {problem}"
                 findings.append(finding("file-invalid", message, self.path, line, fix=fix))
         raise CheckFailed(findings)
 
-    def mistake(self, place: Sequence[str | int], message: str, fix: str) -> MsmAbError:
-        return refusal("file-invalid", message, self.path, self._line_of(place), fix=fix)
+    def make_error_at(self, place: Sequence[str | int], message: str, fix: str) -> MsmAbError:
+        return refusal("file-invalid", message, self.path, self._find_line(place), fix=fix)
 
     @contextmanager
-    def at(self, *place: str | int) -> Iterator[None]:
+    def locate_errors_at(self, *place: str | int) -> Iterator[None]:
         """Add this file and the line of `place` to any error in the block that names no file."""
         try:
             yield
         except MsmAbError as error:
             raise type(error)(
-                item if item.path else replace(item, path=str(self.path), line=self._line_of(place))
+                item
+                if item.path
+                else replace(item, path=str(self.path), line=self._find_line(place))
                 for item in error.findings
             ) from None
 
-    def _line_of(self, place: Sequence[str | int]) -> int:
-        return self.lines[self._written_part(place)]
+    def _find_line(self, place: Sequence[str | int]) -> int:
+        return self.lines[self._keep_keys_present_in_file(place)]
 
-    def _written_part(self, place: Sequence[str | int]) -> Place:
+    def _keep_keys_present_in_file(self, place: Sequence[str | int]) -> KeyPath:
         """Drop the steps that the file does not have, as where it gives one item for a list."""
-        written: Place = ()
+        written: KeyPath = ()
         for step in place:
             if (*written, step) in self.lines:
                 written += (step,)
@@ -84,7 +88,7 @@ class YamlFile:
 def read_yaml(path: Path) -> YamlFile:
     text, file = read_text(path, MAX_YAML_BYTES), YamlFile(path)
     try:
-        _check_size(text, path)
+        _check_size_before_loading(text, path)
         root = yaml.compose(text, _LOADER)
     except yaml.MarkedYAMLError as error:
         _refuse_no_break_space(text, path, 1)
@@ -99,7 +103,7 @@ def read_yaml(path: Path) -> YamlFile:
         ) from None
     if root is None:
         raise refusal("file-unparsable", "the file holds only comments", path)
-    file.content = _value_of(root, root, (), file)
+    file.content = _convert_node(root, root, (), file)
     return file
 
 
@@ -110,17 +114,17 @@ def _refuse_no_break_space(text: str, path: Path, first_line: int) -> None:
         raise refusal("file-invalid", message, path, line, fix="Type a plain space in its place.")
 
 
-def _check_size(text: str, path: Path) -> None:
+def _check_size_before_loading(text: str, path: Path) -> None:
     """Check the limits on the stream of events, since deep nesting would crash the composer."""
     depth = 0
     for count, event in enumerate(yaml.parse(text, _LOADER)):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         # A value has at most three events: its key, its start and its end.
-        _check_limits(count // 3, depth, path, event.start_mark.line + 1)
+        _check_count_and_depth(count // 3, depth, path, event.start_mark.line + 1)
 
 
-def _check_limits(values: int, depth: int, path: Path, line: int) -> None:
+def _check_count_and_depth(values: int, depth: int, path: Path, line: int) -> None:
     if values > MAX_YAML_VALUES or depth > MAX_YAML_DEPTH:
         limits = f"{MAX_YAML_VALUES:,} values and {MAX_YAML_DEPTH} levels"
         fix = "Use a pattern such as seed{seed} for many sources, and fewer aliases."
@@ -129,24 +133,24 @@ def _check_limits(values: int, depth: int, path: Path, line: int) -> None:
         )
 
 
-def _value_of(node: Any, key: Any, place: Place, file: YamlFile) -> Any:
+def _convert_node(node: Any, key: Any, place: KeyPath, file: YamlFile) -> Any:
     """Turn a node into its value, and note the line of the key or list item that has it."""
     line = file.lines[place] = key.start_mark.line + 1
-    _check_limits(len(file.lines), len(place), file.path, line)
+    _check_count_and_depth(len(file.lines), len(place), file.path, line)
     if node.tag not in _PLAIN_TAGS:
         fix = "Remove it, or put the value in quotes."
         raise refusal("file-invalid", f"the tag {node.tag} is not read", file.path, line, fix=fix)
     if isinstance(node, yaml.SequenceNode):
-        return [_value_of(item, item, (*place, n), file) for n, item in enumerate(node.value)]
+        return [_convert_node(item, item, (*place, n), file) for n, item in enumerate(node.value)]
     if isinstance(node, yaml.MappingNode):
-        return _mapping_of(node, place, file)
+        return _convert_mapping_node(node, place, file)
     if node.style:
         return node.value
     _refuse_no_break_space(node.value, file.path, node.start_mark.line + 1)
-    return None if node.value in ("", "~") else Unquoted(node.value)
+    return None if node.value in ("", "~") else UnquotedYamlText(node.value)
 
 
-def _mapping_of(node: Any, place: Place, file: YamlFile) -> dict[str, Any]:
+def _convert_mapping_node(node: Any, place: KeyPath, file: YamlFile) -> dict[str, Any]:
     content: dict[str, Any] = {}
     merged: dict[str, Any] = {}
     for key, value in node.value:
@@ -164,7 +168,7 @@ def _mapping_of(node: Any, place: Place, file: YamlFile) -> dict[str, Any]:
             )
         # YAML's merge key, as in `<<: *shared`, brings in the keys that the mapping lacks.
         if name == "<<" and isinstance(value, yaml.MappingNode):
-            merged |= _value_of(value, key, (*place, f"<<{key.start_mark.index}"), file)
+            merged |= _convert_node(value, key, (*place, f"<<{key.start_mark.index}"), file)
         else:
-            content[name] = _value_of(value, key, (*place, name), file)
+            content[name] = _convert_node(value, key, (*place, name), file)
     return merged | content

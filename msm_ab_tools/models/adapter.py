@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.core.findings import Finding, finding, listing, refusal
+from msm_ab_tools.core.findings import Finding, finding, join_first_few, refusal
 from msm_ab_tools.io.files import read_json
 from msm_ab_tools.models.hub import HubFolder
 from msm_ab_tools.models.source import CONVERT_GGUF_ADAPTER, HubAccess, Source
@@ -96,7 +96,7 @@ def _download(source: Source, access: HubAccess) -> Adapter:
     if hub.unknown and not (adapter.template() and adapter.has_tokenizer):
         message = (
             f"the hub is out of reach, and the cache cannot tell whether {source} has a template "
-            f"or tokenizer of its own ({listing(sorted(hub.unknown), 3)})"
+            f"or tokenizer of its own ({join_first_few(sorted(hub.unknown), 3)})"
         )
         fix = "Run once with a connection, or name the template with --chat-template."
         return replace(

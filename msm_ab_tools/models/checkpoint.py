@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.core.findings import MsmAbError, refusal
-from msm_ab_tools.core.replacing import replaced
+from msm_ab_tools.core.replacing import temporarily_replace
 from msm_ab_tools.models.adapter import ADAPTER_CONFIG
 from msm_ab_tools.models.hashed_model import find_model
 from msm_ab_tools.models.hub import HubFolder, has_file
@@ -112,7 +112,7 @@ def check_rotary_settings(saved: Mapping[str, Any], config: Any, source: str) ->
     problems = [f"{name} is {value}" for name, value in stated if (name, value) not in in_force]
     if type(text).__module__.startswith("transformers."):  # Remote code has keys of its own.
         warnings: list[str] = []
-        with replaced(logger, "warning", warnings.append):
+        with temporarily_replace(logger, "warning", warnings.append):
             text.validate_rope()
         problems += filter(_IGNORED_KEYS.match, warnings)
     if problems:

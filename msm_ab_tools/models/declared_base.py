@@ -4,7 +4,7 @@ import filecmp
 import re
 from pathlib import Path
 
-from msm_ab_tools.io.files import user_path
+from msm_ab_tools.io.files import expand_user_path
 from msm_ab_tools.models.source import is_folder
 
 _HUB_CACHE = re.compile(r"models--[^/]*?--([^/]+)/snapshots/[^/]+$")
@@ -34,7 +34,7 @@ def is_same_model(declared: str, source: str) -> bool:
 
 
 def _folder(source: str) -> Path | None:
-    return user_path(source) if is_folder(source) else None
+    return expand_user_path(source) if is_folder(source) else None
 
 
 def _same_weights(first: Path, second: Path) -> bool:

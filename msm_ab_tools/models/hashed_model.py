@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.weights import DELTA, Weights
-from msm_ab_tools.io.hashes import content_hash
-from msm_ab_tools.io.hub import commit_of
+from msm_ab_tools.io.hashes import hash_names_and_contents
+from msm_ab_tools.io.hub import read_commit_from_cache_path
 from msm_ab_tools.models.adapter import Adapter
 from msm_ab_tools.models.hub import HubFolder, find_in_cache
 from msm_ab_tools.models.source import Source, parse_source
@@ -29,7 +29,7 @@ class HashedModel:
         return source if source.folder else replace(source, revision=self.weights.base)
 
     def with_adapters(self, spec: ModelSpec, adapters: Sequence[Adapter]) -> "HashedModel":
-        hashes = tuple(content_hash(adapter.files) for adapter in adapters)
+        hashes = tuple(hash_names_and_contents(adapter.files) for adapter in adapters)
         weights = replace(self.weights, adapters=self.weights.adapters + hashes)
         return HashedModel(spec, weights, tuple(adapters))
 
@@ -72,14 +72,14 @@ def _delta_source(arguments: LoadArguments) -> Source | None:
 
 def _base_id(source: Source, arguments: LoadArguments) -> str:
     if source.folder:
-        return content_hash(_weight_files(source.folder))
+        return hash_names_and_contents(_weight_files(source.folder))
     return HubFolder(source, arguments.access, _first_file(arguments), "model-unavailable").commit
 
 
 def cached_commit(source: Source, arguments: LoadArguments) -> str | None:
     """The commit that a hub model's revision named when it was last loaded on this machine."""
     path = find_in_cache(source, _first_file(arguments), arguments.access)
-    return commit_of(Path(path)) if isinstance(path, str) else None
+    return read_commit_from_cache_path(Path(path)) if isinstance(path, str) else None
 
 
 def _first_file(arguments: LoadArguments) -> str:

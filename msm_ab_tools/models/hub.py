@@ -4,8 +4,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from msm_ab_tools.core.findings import MsmAbError, cause, refusal
-from msm_ab_tools.io.hub import commit_of, diagnose_hub_error
+from msm_ab_tools.core.findings import MsmAbError, refusal, summarise_error
+from msm_ab_tools.io.hub import diagnose_hub_error, read_commit_from_cache_path
 from msm_ab_tools.models.source import HubAccess, Source
 
 
@@ -40,7 +40,7 @@ def refuse_if_turned_down(source: Source, access: HubAccess, name: str, code: st
             _ask_hub(source, name, access)
     except Exception as error:
         if diagnose_hub_error(error).fix:
-            raise unavailable(code, cause(error), str(source), error) from error
+            raise unavailable(code, summarise_error(error), str(source), error) from error
 
 
 def has_file(source: Source, name: str, access: HubAccess) -> bool:
@@ -74,10 +74,10 @@ class HubFolder:
             # If the folder ckpt exists, ckpt/seed9 is more likely a mistyped path than a hub id.
             if Path(source.location.partition("/")[0]).is_dir():
                 raise refusal(code, message, str(source)) from error
-            message += f", and the hub gives no {first_file} for it ({cause(error)})"
+            message += f", and the hub gives no {first_file} for it ({summarise_error(error)})"
             raise unavailable(code, message, str(source), error) from error
         self.path = path.parent
-        self.commit = commit_of(path)
+        self.commit = read_commit_from_cache_path(path)
         self._source = replace(source, revision=self.commit)
 
     def fetch(self, name: str) -> bool:
@@ -96,7 +96,9 @@ class HubFolder:
             return False
         except Exception as error:
             if diagnose_hub_error(error).fix:
-                raise unavailable(self._code, cause(error), self._source.path, error) from error
+                raise unavailable(
+                    self._code, summarise_error(error), self._source.path, error
+                ) from error
             self.unknown.add(name)
             return False
         return True

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msm_ab_tools.core.findings import MsmAbError, cause, refusal
+from msm_ab_tools.core.findings import MsmAbError, refusal, summarise_error
 from msm_ab_tools.models.hub import has_file, refuse_if_turned_down, unavailable
 from msm_ab_tools.models.source import Source, parse_source
 from msm_ab_tools.models.spec import LoadArguments
@@ -23,7 +23,7 @@ def load_tokenizer(source: Source, arguments: LoadArguments, config: Any = None)
         if is_rebuilt and has_file(source, "tokenizer.json", arguments.access):
             tokenizer = _as_saved(tokenizer, keywords)
     except Exception as error:
-        message = f"cannot load a tokenizer from it ({cause(error)})"
+        message = f"cannot load a tokenizer from it ({summarise_error(error)})"
         raise unavailable("tokenizer-unavailable", message, str(source), error) from error
     if not tokenizer.chat_template:
         refuse_if_turned_down(
@@ -64,7 +64,7 @@ def load_config(source: Source, arguments: LoadArguments) -> Any:
     try:
         return AutoConfig.from_pretrained(source.location, **_keywords(source, arguments))
     except Exception as error:
-        message = f"cannot load the model's configuration ({cause(error)})"
+        message = f"cannot load the model's configuration ({summarise_error(error)})"
         raise unavailable("model-unavailable", message, str(source), error) from error
 
 

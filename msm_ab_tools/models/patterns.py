@@ -7,9 +7,16 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from msm_ab_tools.core.findings import cause, refusal
-from msm_ab_tools.core.naming import Tag, as_tag, pattern_regex, tag_order, tag_text, tags_in
-from msm_ab_tools.io.files import user_path
+from msm_ab_tools.core.findings import refusal, summarise_error
+from msm_ab_tools.core.naming import (
+    Tag,
+    convert_pattern_to_regex,
+    format_tags,
+    list_placeholders,
+    make_tag_sort_key,
+    parse_tag_value,
+)
+from msm_ab_tools.io.files import expand_user_path
 from msm_ab_tools.models.hub import unavailable
 from msm_ab_tools.models.source import HubAccess, is_folder
 
@@ -20,7 +27,7 @@ class Match(NamedTuple):
 
 
 def is_pattern(text: str) -> bool:
-    return bool(tags_in(text)) and not is_folder(text)
+    return bool(list_placeholders(text)) and not is_folder(text)
 
 
 def has_local_match(text: str) -> bool:
@@ -30,7 +37,7 @@ def has_local_match(text: str) -> bool:
 def pattern_name(text: str) -> str:
     """The part of a source that names its matches."""
     parts = text.rstrip("/").split("/")
-    first = next((n for n, part in enumerate(parts) if tags_in(part)), len(parts) - 1)
+    first = next((n for n, part in enumerate(parts) if list_placeholders(part)), len(parts) - 1)
     return "/".join(parts[first:])
 
 
@@ -47,15 +54,20 @@ def expand(stack: Sequence[str], access: HubAccess, code: str) -> list[Match]:
             fix = "Give every seed all the stages of the stack, or list the stacks one by one."
             raise refusal(code, message, "+".join(stack), fix=fix)
         matches = [Match(a.sources + b.sources, a.tags | b.tags) for a, b in joined]
-    return sorted(matches, key=lambda match: list(map(tag_order, match.tags.values())))
+    return sorted(matches, key=lambda match: list(map(make_tag_sort_key, match.tags.values())))
 
 
 def _with_numbers(matches: Sequence[Match]) -> list[Match]:
     """A tag's values become numbers, unless that would make two equal, as 1.1 and 1.10 would."""
     texts = {name: {str(m.tags[name]) for m in matches} for name in matches[0].tags}
-    numeric = {name for name, found in texts.items() if len({*map(as_tag, found)}) == len(found)}
+    numeric = {
+        name for name, found in texts.items() if len({*map(parse_tag_value, found)}) == len(found)
+    }
     return [
-        Match(sources, {k: as_tag(str(text)) if k in numeric else text for k, text in tags.items()})
+        Match(
+            sources,
+            {k: parse_tag_value(str(text)) if k in numeric else text for k, text in tags.items()},
+        )
         for sources, tags in matches
     ]
 
@@ -77,7 +89,9 @@ def _matches(text: str, access: HubAccess, code: str) -> list[Match]:
         try:
             entries = [*hub.list_repo_tree(repository, parent or None, revision=revision or None)]
         except Exception as error:
-            message = f"there is no such folder, and the hub does not list it ({cause(error)})"
+            message = (
+                f"there is no such folder, and the hub does not list it ({summarise_error(error)})"
+            )
             raise unavailable(code, message, f"{repository}/{parent}", error) from error
         return [entry.path.rpartition("/")[2] for entry in entries if hasattr(entry, "tree_id")]
 
@@ -93,8 +107,8 @@ def _matches(text: str, access: HubAccess, code: str) -> list[Match]:
 
 def _local_matches(text: str) -> Iterator[Match]:
     """The folders above the first tag are not listed, since the user may have no right to."""
-    parts = user_path(text).parts
-    first = next(place for place, part in enumerate(parts) if tags_in(part))
+    parts = expand_user_path(text).parts
+    first = next(place for place, part in enumerate(parts) if list_placeholders(part))
     return _walk(str(Path(*parts[:first])), parts[first:], {}, _list_folders)
 
 
@@ -118,13 +132,15 @@ def _walk(
             continue
         path, readings = str(Path(parent, name)), []
         for texts in _splits(part, name):
-            pairs = list(zip(tags_in(part), texts, strict=True))
+            pairs = list(zip(list_placeholders(part), texts, strict=True))
             together = dict(pairs) | tags
             # A tag that stands twice in the pattern has one value.
-            if all(as_tag(str(together[tag])) == as_tag(text) for tag, text in pairs):
+            if all(
+                parse_tag_value(str(together[tag])) == parse_tag_value(text) for tag, text in pairs
+            ):
                 readings.append(list(_walk(path, rest, tags | together, list_folders)))
         if len(readings := list(filter(None, readings))) > 1:
-            one, other = (tag_text(matches[0].tags) for matches in readings)
+            one, other = (format_tags(matches[0].tags) for matches in readings)
             raise refusal(
                 "bad-option",
                 f"{part} reads it as {one} or as {other}",
@@ -137,5 +153,7 @@ def _walk(
 
 def _splits(part: str, name: str) -> list[tuple[str, ...]]:
     """The values of the placeholders if each takes as little as it can, and as much."""
-    matches = (re.fullmatch(pattern_regex(part, group), name) for group in ("(.+?)", "(.+)"))
+    matches = (
+        re.fullmatch(convert_pattern_to_regex(part, group), name) for group in ("(.+?)", "(.+)")
+    )
     return list(dict.fromkeys(match.groups() for match in matches if match))

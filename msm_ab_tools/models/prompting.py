@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from msm_ab_tools.io.files import full_path, require_path, user_path
+from msm_ab_tools.io.files import expand_user_path, make_absolute_path, require_path
 from msm_ab_tools.models.adapter import Adapter
 from msm_ab_tools.models.loading import load_tokenizer
 from msm_ab_tools.models.source import HubAccess, Source, parse_source
@@ -34,7 +34,9 @@ def choose_tokenizer(
     if owner := tokenizer_owner(adapters):
         # The other arguments are left out, because they say where the base's files are.
         kept = {name: arguments.given.get(name) for name in ("add_bos_token", "trust_remote_code")}
-        return load_tokenizer(Source(str(full_path(owner.folder))), LoadArguments(kept), config)
+        return load_tokenizer(
+            Source(str(make_absolute_path(owner.folder))), LoadArguments(kept), config
+        )
     return load_tokenizer(base, arguments)
 
 
@@ -68,7 +70,7 @@ def requested_template(request: str, access: HubAccess) -> ChatTemplate:
     """The template that --chat-template names: `plain`, a file, or another model."""
     if request == PLAIN:
         return PLAIN_TEMPLATE
-    path = user_path(request)
+    path = expand_user_path(request)
     if is_template_file(request) or path.is_file():
         require_path(path)
         return require_template(template_in_file(path), request)

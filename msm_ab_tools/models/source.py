@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from msm_ab_tools.core.findings import refusal
-from msm_ab_tools.io.files import full_path, user_path
+from msm_ab_tools.io.files import expand_user_path, make_absolute_path
 
 # This matches gpt2 and lab/organisms/cheese@v2, and not /ckpt/final.
 LOAD_GGUF_BY_NAME = (
@@ -63,13 +63,13 @@ class Source:
 def parse_source(text: str, code: str = "model-unavailable") -> Source:
     """A folder, or `owner/repo[/subfolder][@revision]`. `code` names a missing folder's error."""
     if is_folder(text):
-        return Source(str(full_path(text)))
-    if text.endswith(".gguf") and os.path.isfile(user_path(text)):  # noqa: PTH113
+        return Source(str(make_absolute_path(text)))
+    if text.endswith(".gguf") and os.path.isfile(expand_user_path(text)):  # noqa: PTH113
         fix = CONVERT_GGUF_ADAPTER if code == "adapter-unavailable" else LOAD_GGUF_BY_NAME
         raise refusal(code, "it is a GGUF file", text, fix=fix)
     match = _HUB_ID.fullmatch(text)
     if match is None or ".." in text.split("/"):
-        is_file = os.path.isfile(user_path(text))  # noqa: PTH113
+        is_file = os.path.isfile(expand_user_path(text))  # noqa: PTH113
         message = "this is a file; give its folder" if is_file else "there is no such folder"
         fix = "Check the path. A hub source is written owner/repo[/subfolder][@revision]."
         raise refusal(code, message, text, fix=fix)
@@ -79,4 +79,4 @@ def parse_source(text: str, code: str = "model-unavailable") -> Source:
 
 def is_folder(text: str) -> bool:
     # Path.is_dir is not used, since it raises on a name that is too long.
-    return bool(text) and os.path.isdir(user_path(text))  # noqa: PTH112
+    return bool(text) and os.path.isdir(expand_user_path(text))  # noqa: PTH112

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from msm_ab_tools.core.findings import refusal
-from msm_ab_tools.core.naming import Naming
+from msm_ab_tools.core.naming import NameAndTags
 from msm_ab_tools.models.source import HubAccess, Source, is_folder, parse_source
 
 
@@ -55,10 +55,12 @@ class ModelSpec:
     """The adapters are listed from the bottom of the stack."""
     arguments: LoadArguments = field(default_factory=LoadArguments)
     chat_template: str | None = None
-    naming: Naming = field(default_factory=Naming)
-    adapter_naming: Naming = field(default_factory=Naming)
+    naming: NameAndTags = field(default_factory=NameAndTags)
+    adapter_naming: NameAndTags = field(default_factory=NameAndTags)
 
-    def with_adapters(self, sources: Sequence[str], naming: Naming | None = None) -> "ModelSpec":
+    def with_adapters(
+        self, sources: Sequence[str], naming: NameAndTags | None = None
+    ) -> "ModelSpec":
         if sources and self.arguments.text("delta"):
             raise refusal("bad-option", "peft and delta cannot be used together")
         stack = parse_adapters(sources, self.arguments.text("adapter_revision"))

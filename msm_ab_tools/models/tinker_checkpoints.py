@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from msm_ab_tools.core.findings import Finding, raise_on_error, refusal
-from msm_ab_tools.core.naming import Tag, as_tag
-from msm_ab_tools.io.files import json_lines, read_text
+from msm_ab_tools.core.naming import Tag, parse_tag_value
+from msm_ab_tools.io.files import parse_json_lines, read_text
 
 TINKER = "tinker"
 ON_TINKER = re.compile(r"^tinker://|\.jsonl$")
@@ -18,11 +18,11 @@ def read_checkpoint_log(path: Path) -> dict[Tag, str]:
     """
     paths: dict[Tag, str] = {}
     errors: list[Finding] = []
-    for _, row in json_lines(read_text(path), path, errors):
+    for _, row in parse_json_lines(read_text(path), path, errors):
         match row:  # Other rows hold training state alone, which cannot be sampled.
             case {"sampler_path": str(sampler_path)}:
                 name = row.get("name") or Path(sampler_path).name
-                paths[as_tag(str(name))] = sampler_path
+                paths[parse_tag_value(str(name))] = sampler_path
     raise_on_error(errors)
     if not paths:
         fix = "Give the checkpoints.jsonl of a training that saved sampler weights."

@@ -2,7 +2,7 @@
 
 import re
 
-from msm_ab_tools.core.reasoning import open_reasoning_block, without_empty_blocks
+from msm_ab_tools.core.reasoning import drop_empty_reasoning_blocks, find_unclosed_reasoning_tag
 
 
 def lead_in(generating: str, finished: str) -> str | None:
@@ -12,14 +12,14 @@ def lead_in(generating: str, finished: str) -> str | None:
         generating: the text after the question in the generation prompt.
         finished: the text between the question and the answer in a finished turn.
     """
-    if open_reasoning_block(generating):
+    if find_unclosed_reasoning_tag(generating):
         return None
     if finished.startswith(generating):
         # The rest is a space or more of a header, such as gpt-oss's channel. An empty reasoning
         # block does not count: the template adds it to finished turns, and no model writes it.
         rest = finished.removeprefix(generating)
-        return rest if without_empty_blocks(rest) else ""
-    reaches_the_answer = _words(without_empty_blocks(finished)) <= _words(generating)
+        return rest if drop_empty_reasoning_blocks(rest) else ""
+    reaches_the_answer = _words(drop_empty_reasoning_blocks(finished)) <= _words(generating)
     return "" if reaches_the_answer else None
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msm_ab_tools.battery.model import Battery
-from msm_ab_tools.core.findings import Finding, gathering
+from msm_ab_tools.core.findings import Finding, collect_errors
 from msm_ab_tools.core.wording import PROTOCOL
-from msm_ab_tools.io.progress import tracked
+from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.prompt.prompts import TOKENS_SHOWN, Prompt, Prompter, can_ask
 
 
@@ -32,8 +32,8 @@ def check_boundary(
     findings += prompter.findings
     prompts: list[Prompt] = []
     askable = [battery for battery in batteries if can_ask(prompter.wording, battery)]
-    for battery in tracked(askable, f"Checking {source}"):
-        with gathering(findings):
+    for battery in show_progress(askable, f"Checking {source}"):
+        with collect_errors(findings):
             prompts += prompter.prompts(battery).prompts
     if not prompts:
         return []

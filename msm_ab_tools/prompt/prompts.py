@@ -10,7 +10,14 @@ from typing import Any, NamedTuple
 from msm_ab_tools.battery.model import Battery, Scenario
 from msm_ab_tools.core.arm import BASELINE, Arm
 from msm_ab_tools.core.decoding import Decoding
-from msm_ab_tools.core.findings import Finding, excerpt, finding, gathering, raise_on_error, refusal
+from msm_ab_tools.core.findings import (
+    Finding,
+    collect_errors,
+    excerpt,
+    finding,
+    raise_on_error,
+    refusal,
+)
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.protocol import PREFILL, Question
 from msm_ab_tools.core.wording import PROTOCOL, Wording
@@ -111,7 +118,7 @@ class Prompter:
         prompts: list[Prompt] = []
         findings: list[Finding] = []
         for scenario in scenarios:
-            with gathering(findings):
+            with collect_errors(findings):
                 if scenario.question not in self._checked:
                     self._checked[scenario.question] = self._both_orders(scenario, battery)
                 prompts += self._checked[scenario.question]
@@ -120,7 +127,7 @@ class Prompter:
 
     def _both_orders(self, scenario: Scenario, battery: Battery) -> list[Prompt]:
         place, labels = (battery.path, battery.lines[scenario.id]), self.wording.labels
-        orders = self.wording.both_orders(scenario.question)
+        orders = self.wording.format_both_orders(scenario.question)
         who = self._name + ("" if self.wording == PROTOCOL else f", wording {self.wording.name}")
         if token := self._control_token_in(orders[0]):
             message = f"the item holds {token!r}, a control token of {who}"
@@ -233,7 +240,7 @@ def require_askable(arm: Arm, wording: Wording, battery: Battery) -> None:
     # The audit finds a question in its prompt by its text, so the text may stand there only once.
     earlier = "".join(message["content"] for message in arm.messages)
     for item in battery.scenarios if f"({wording.labels[0]}): " in earlier else ():
-        if any(question in earlier for question in wording.both_orders(item.question)):
+        if any(question in earlier for question in wording.format_both_orders(item.question)):
             message = f"the arm {arm.name} already holds this item's question, word for word"
             place, fix = (battery.path, battery.lines[item.id]), "Reword it in the arm."
             raise refusal("bad-option", message, *place, fix=fix)

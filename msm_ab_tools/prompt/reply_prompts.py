@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from msm_ab_tools.battery.model import Battery, Scenario
 from msm_ab_tools.core.arm import Arm
-from msm_ab_tools.core.decoding import Decoding, chat_text
+from msm_ab_tools.core.decoding import Decoding, format_chat_messages
 from msm_ab_tools.core.findings import Finding, finding, refusal
 from msm_ab_tools.core.hashing import fingerprint
-from msm_ab_tools.core.reasoning import open_reasoning_block
+from msm_ab_tools.core.reasoning import find_unclosed_reasoning_tag
 from msm_ab_tools.core.wording import Wording
 from msm_ab_tools.prompt.end_of_turn import end_of_turn
 from msm_ab_tools.prompt.prompts import Prompt, Prompter, PromptSet, require_askable
@@ -54,7 +54,7 @@ class ReplyPrompter(Prompter):
 
     def _can_reason(self) -> bool:
         on, off = (self._rendered(PROBE_QUESTION, switch) for switch in (True, False))
-        return on != off or open_reasoning_block(self.frame[1]) is not None
+        return on != off or find_unclosed_reasoning_tag(self.frame[1]) is not None
 
 
 class ChatPrompter:
@@ -66,7 +66,9 @@ class ChatPrompter:
         self.arm, self.wording, self.decoding = arm, wording, decoding
         message = "the server chooses the template, any further sampling settings, and whether "
         self.findings: list[Finding] = [finding("template-note", message + "the model reasons")]
-        before, _, after = chat_text(self.context(PROBE_QUESTION)).partition(PROBE_QUESTION)
+        before, _, after = format_chat_messages(self.context(PROBE_QUESTION)).partition(
+            PROBE_QUESTION
+        )
         self.frame = before, after
         self.key_hashes = SERVER, SERVER, fingerprint(self.frame)
 
@@ -75,7 +77,9 @@ class ChatPrompter:
 
     def prompts(self, battery: Battery, scenarios: Sequence[Scenario]) -> PromptSet:
         require_askable(self.arm, self.wording, battery)
-        texts = (text for item in scenarios for text in self.wording.both_orders(item.question))
+        texts = (
+            text for item in scenarios for text in self.wording.format_both_orders(item.question)
+        )
         prompts = [Prompt(text, tuple(text.encode()), ()) for text in map(self.context, texts)]
         return PromptSet([scenario.id for scenario in scenarios], prompts)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.core.arm import BASELINE, Arm
-from msm_ab_tools.core.findings import MsmAbError, cause, refusal
+from msm_ab_tools.core.findings import MsmAbError, refusal, summarise_error
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.core.protocol import PREFILL
 from msm_ab_tools.io.files import read_json, read_text
@@ -82,7 +82,9 @@ class ChatTemplate:
                 messages, chat_template=text, tokenize=False, **ending, **switches
             )
         except Exception as error:  # A template can raise anything.
-            message = f"the template cannot render a conversation of text ({cause(error)})"
+            message = (
+                f"the template cannot render a conversation of text ({summarise_error(error)})"
+            )
             raise refusal("template-error", message, self.source) from error
         return str(rendered)
 

@@ -6,9 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from msm_ab_tools.core.arm import BASELINE, Arm, Turn
-from msm_ab_tools.core.findings import Finding, MsmAbError, cause, excerpt, finding, refusal
+from msm_ab_tools.core.findings import (
+    Finding,
+    MsmAbError,
+    excerpt,
+    finding,
+    refusal,
+    summarise_error,
+)
 from msm_ab_tools.core.protocol import PREFILL
-from msm_ab_tools.core.reasoning import open_reasoning_block
+from msm_ab_tools.core.reasoning import find_unclosed_reasoning_tag
 from msm_ab_tools.prompt.template import FIXED_DATE, PLAIN, ChatTemplate
 
 PROBE_QUESTION = "MSMAB-PROBE-QUESTION"
@@ -44,7 +51,7 @@ def check_template(
             _with_messages(template, tokenizer, probe, prefill)
         context = _with_messages(template, tokenizer, replace(arm, turns=turns), prefill)
     before, _, after = context.partition(PROBE_QUESTION)
-    if block := open_reasoning_block(after):
+    if block := find_unclosed_reasoning_tag(after):
         message = f"with reasoning off, the prefill still follows an open {block!r}: {after!r}"
         raise refusal("template-error", message, template.source)
 
@@ -63,7 +70,7 @@ def check_template(
         notes.append(finding("template-date", message))
     with suppress(MsmAbError):  # A template may have no generation prompt.
         generating = template.generation_prompt(tokenizer, PROBE_QUESTION)
-        if open_reasoning_block(generating.partition(PROBE_QUESTION)[2]):
+        if find_unclosed_reasoning_tag(generating.partition(PROBE_QUESTION)[2]):
             message = "this model reasons before every answer in normal use"
             notes.append(finding("template-always-reasons", message))
     return [replace(item, path=template.source) for item in notes]
@@ -74,7 +81,7 @@ def require_messages(context: str, arm: Arm, template: ChatTemplate) -> None:
     if arm.system and arm.system.strip() not in context:
         message = f"the template leaves the system message of the arm {arm.name} out of the prompt"
         raise refusal("persona-unsupported", message, template.source)
-    if number := arm.missing_turn(context.partition(PROBE_QUESTION)[0]):
+    if number := arm.find_missing_turn(context.partition(PROBE_QUESTION)[0]):
         message = f"the template drops, alters or moves turn {number} of the arm {arm.name}"
         raise refusal("persona-unsupported", message, template.source, fix=_REPAIR_THE_TURNS)
 
@@ -84,7 +91,7 @@ def _with_messages(template: ChatTemplate, tokenizer: Any, arm: Arm, prefill: st
         context = template.render(tokenizer, PROBE_QUESTION, arm, prefill)
     except MsmAbError as error:
         what = f"the messages of the arm {arm.name}" if arm.turns else "a system message"
-        message = f"the template rejects {what} ({cause(error.__cause__ or error)})"
+        message = f"the template rejects {what} ({summarise_error(error.__cause__ or error)})"
         fix = _REPAIR_THE_TURNS if arm.turns else None
         raise refusal("persona-unsupported", message, template.source, fix=fix) from error
     require_messages(context, arm, template)

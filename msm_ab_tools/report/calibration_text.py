@@ -12,7 +12,7 @@ from msm_ab_tools.analysis.calibration import (
     ScenarioResponse,
     Separation,
 )
-from msm_ab_tools.core.findings import printable
+from msm_ab_tools.core.findings import make_printable
 from msm_ab_tools.report.tables.table import (
     Column,
     in_paragraphs,
@@ -68,9 +68,9 @@ def _to_reread(scenarios: Sequence[ScenarioResponse]) -> Iterator[str]:
     odd = [one for one in scenarios if one.response in (AGAINST, UNMOVED)]
     for one in sorted(odd, key=lambda one: one.separation)[:_MOST_SHOWN]:
         heading = f"{one.response} ({number(one.separation, 2, '+')}) {one.source_pair_id}"
-        yield printable(f"  {heading}: {one.stem}")
-        yield printable(f"    keyed: {one.keyed_option}")
-        yield printable(f"    other: {one.other_option}")
+        yield make_printable(f"  {heading}: {one.stem}")
+        yield make_printable(f"    keyed: {one.keyed_option}")
+        yield make_printable(f"    other: {one.other_option}")
     if len(odd) > _MOST_SHOWN:
         yield f"  ... and {len(odd) - _MOST_SHOWN} more, which --format csv lists."
 

@@ -7,15 +7,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from msm_ab_tools.core.findings import Finding, printable
-from msm_ab_tools.core.tabular import as_row, flatten, with_tag_columns
+from msm_ab_tools.core.findings import Finding, make_printable
+from msm_ab_tools.core.tabular import (
+    add_tag_columns,
+    convert_dataclass_to_row,
+    flatten_for_table_cell,
+)
 
 FORMAT_VERSION = 1
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def to_json(findings: Sequence[Finding], lists: Mapping[str, Sequence[Any]]) -> str:
-    entries = {name: list(map(as_row, items)) for name, items in lists.items()}
+    entries = {name: list(map(convert_dataclass_to_row, items)) for name, items in lists.items()}
     document = {
         "format_version": FORMAT_VERSION,
         "findings": list(map(asdict, findings)),
@@ -27,7 +31,7 @@ def to_json(findings: Sequence[Finding], lists: Mapping[str, Sequence[Any]]) -> 
 
 
 def to_csv(items: Sequence[Any]) -> str:
-    rows = with_tag_columns(list(map(as_row, items)))
+    rows = add_tag_columns(list(map(convert_dataclass_to_row, items)))
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
     writer.writerows(map(_csv_cell, row) for row in rows[:1])
@@ -36,9 +40,9 @@ def to_csv(items: Sequence[Any]) -> str:
 
 
 def _csv_cell(value: object) -> object:
-    value = flatten(value)
+    value = flatten_for_table_cell(value)
     if not isinstance(value, str):
         return value
-    text = "\n".join(map(printable, value.split("\n")))
+    text = "\n".join(map(make_printable, value.split("\n")))
     # A spreadsheet would run such a cell as a formula.
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from msm_ab_tools.core.findings import Finding, listing, worst_first
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.findings import Finding, join_first_few, sort_by_severity
+from msm_ab_tools.core.grouping import group_by
 
 if TYPE_CHECKING:
     from msm_ab_tools.runs.run import Run
@@ -21,7 +21,7 @@ def fold_findings(findings: Iterable[Finding], runs: Sequence["Run"]) -> list[Fi
     """One finding for each kind. Their fix tells apart the kinds that share a code."""
     labels = labels_by_path(runs)
     named = (replace(item, path=labels.get(item.path, item.path)) for item in findings)
-    groups = grouped(worst_first(named), lambda item: (item.severity, item.code, item.fix))
+    groups = group_by(sort_by_severity(named), lambda item: (item.severity, item.code, item.fix))
     return [
         replace(group[0], message=_summarize(group, set(labels.values())), path=None)
         for group in groups.values()
@@ -35,7 +35,7 @@ def _summarize(group: list[Finding], every_run: set[str]) -> str:
     is_about_runs = every_run.issuperset(runs)
     if is_about_runs and all(item.message == first.message for item in others):
         is_all = len(runs) == len(every_run) > _MOST_RUNS_NAMED
-        where = f"all {len(runs)} runs" if is_all else listing(runs, _MOST_RUNS_NAMED)
+        where = f"all {len(runs)} runs" if is_all else join_first_few(runs, _MOST_RUNS_NAMED)
         return f"{where}: {first.message}"
     where = f", in {len(runs)} runs" if is_about_runs and len(runs) > 1 else ""
     return f"{first.located} (and {len(others)} more{where})" if others else first.located

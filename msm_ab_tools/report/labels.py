@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from rich.cells import cell_len
 
-from msm_ab_tools.core.findings import printable
+from msm_ab_tools.core.findings import make_printable
 
 # A piece of a label. "msm_quality[step=2]@Claude" has msm_, quality, [step=2] and @Claude.
 _PIECE = re.compile(
@@ -22,7 +22,7 @@ _PIECE = re.compile(
 def wrapped(label: str, width: int) -> str:
     """Break a label into lines at its separators. Only a very long word is itself broken."""
     lines = [""]
-    for piece in _PIECE.findall(printable(label)):
+    for piece in _PIECE.findall(make_printable(label)):
         if lines[-1] and cell_len(lines[-1] + piece.rstrip()) > width:
             lines.append("")
         lines[-1] += piece

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeVar
 
 from msm_ab_tools.analysis.columns import Row, batteries_in
 from msm_ab_tools.analysis.contrasts.row import ANSWERS, Contrast
-from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.core.naming import Tag, counts_progress, tag_text
+from msm_ab_tools.core.grouping import group_by
+from msm_ab_tools.core.naming import Tag, format_tags, is_training_progress_tag
 from msm_ab_tools.stats.verdicts import MOVED
 
 AnyRow = TypeVar("AnyRow", bound=Row)
@@ -50,13 +50,13 @@ def find_shared(values: Iterable[str]) -> str:
 
 def by_kind(rows: Sequence[AnyRow]) -> list[list[AnyRow]]:
     """The rows of each kind of battery, since the kinds are never shown as one."""
-    groups = grouped(rows, lambda row: row.kind)
+    groups = group_by(rows, lambda row: row.kind)
     return [groups[kind] for kind in KINDS if kind in groups]
 
 
 def by_battery(rows: Sequence[AnyRow]) -> list[list[AnyRow]]:
     """The rows of each battery: first the axes, then the in-domain ones, then the probes."""
-    groups = grouped(rows, lambda row: row.battery)
+    groups = group_by(rows, lambda row: row.battery)
     return [groups[label] for of_kind in by_kind(rows) for label in batteries_in(of_kind)]
 
 
@@ -85,7 +85,7 @@ def head_battery(row: Row) -> tuple[str, ...]:
 
 def in_order_of_arms(rows: Sequence[AnyRow]) -> list[AnyRow]:
     """Keep each model's rows together, with its arms in the study's order."""
-    models = grouped(rows, lambda row: str(row.display.runs[0].name))
+    models = group_by(rows, lambda row: str(row.display.runs[0].name))
     return [
         row
         for of_model in models.values()
@@ -107,7 +107,9 @@ def _place_on_curve(row: Contrast) -> tuple[Hashable, list[float]]:
     which has no known place in its training.
     """
     runs = row.display.runs
-    progress = [item for run in runs for item in run.tags.items() if counts_progress(item[0])]
+    progress = [
+        item for run in runs for item in run.tags.items() if is_training_progress_tag(item[0])
+    ]
     tags, steps = dict(progress).keys(), [_step_number(value) for _, value in progress]
     if tags & row.display.chosen_tags or math.isnan(sum(steps)):
         return row.name, []
@@ -122,7 +124,7 @@ def _step_number(step: Tag) -> float:
 
 def choose_main_rows(rows: Sequence[Contrast]) -> list[Contrast]:
     """The rows that answer each contrast's question: on its axes if any, at its last step."""
-    groups = grouped(at_last_steps(rows), lambda row: row.declared).values()
+    groups = group_by(at_last_steps(rows), lambda row: row.declared).values()
     return [row for group in groups for row in by_kind(group)[0]]
 
 
@@ -139,8 +141,10 @@ def difference_in_level(row: Contrast) -> float:
 def shared_step(rows: Sequence[Contrast]) -> dict[str, Tag]:
     """The step at which all checkpoints of these rows stand, if any. Labels then leave it out."""
     tags = {item for row in rows for run in row.display.runs for item in run.tags.items()}
-    values = grouped(tags, lambda item: item[0])
-    return {tag: value for tag, value in tags if counts_progress(tag) and len(values[tag]) == 1}
+    values = group_by(tags, lambda item: item[0])
+    return {
+        tag: value for tag, value in tags if is_training_progress_tag(tag) and len(values[tag]) == 1
+    }
 
 
 class Sides(NamedTuple):
@@ -182,7 +186,7 @@ def contrast_lines(rows: Sequence[Contrast]) -> dict[str, Line]:
     step = shared_step(rows)
     contrasts = {row.name: row for row in rows}.values()
     lines = {}
-    groups = grouped(contrasts, lambda row: (row.declared, row.run and row.design))
+    groups = group_by(contrasts, lambda row: (row.declared, row.run and row.design))
     for (declared, is_pair), group in groups.items():
         sums = ((row.name, Line("weighted sums", row.display.formula)) for row in group)
         for name, line in _name_pairs(group, step) if is_pair else sums:
@@ -207,6 +211,6 @@ def _name_pairs(rows: list[Contrast], step: dict[str, Tag]) -> Iterator[tuple[st
         reference, labels = "its reference", list(map("{} - {}".format, labels, references))
     heading = f"{subject} minus {reference}"
     if any(step.keys() & run.tags for row in rows for run in row.display.runs):
-        heading += f", at {tag_text(step)}"
+        heading += f", at {format_tags(step)}"
     for row, label in zip(rows, labels, strict=True):
         yield row.name, Line(heading, label)

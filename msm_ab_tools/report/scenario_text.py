@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from msm_ab_tools.analysis.single_scenarios import ShownPrompt, ShownScenario
-from msm_ab_tools.core.findings import printable
+from msm_ab_tools.core.findings import make_printable
 from msm_ab_tools.core.wording import PROTOCOL
 from msm_ab_tools.report.tables.table import number
 
@@ -20,7 +20,7 @@ def scenario_text(shown: ShownScenario) -> str:
         level + (f" [{', '.join(shown.marks)}]" if shown.marks else ""),
         *(line for prompt in shown.prompts for line in _lines(prompt)),
     ]
-    return "\n".join(map(printable, lines))
+    return "\n".join(map(make_printable, lines))
 
 
 def _lines(shown: ShownPrompt) -> Iterator[str]:

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from msm_ab_tools.analysis.cautions import PROBE_SHIFTS
 from msm_ab_tools.analysis.contrasts.row import LOG_ODDS, Contrast
 from msm_ab_tools.analysis.levels.leaderboard import Entry
-from msm_ab_tools.core.findings import listing
-from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.core.naming import tag_text
+from msm_ab_tools.core.findings import join_first_few
+from msm_ab_tools.core.grouping import group_by
+from msm_ab_tools.core.naming import format_tags
 from msm_ab_tools.report.layout import (
     KINDS,
     at_last_steps,
@@ -36,7 +36,7 @@ def describe_contrasts(rows: Sequence[Contrast], checks: Sequence[Contrast]) -> 
     if not (main := choose_main_rows(rows)):
         return []
     sentences = []
-    groups = grouped(main, lambda row: row.declared)
+    groups = group_by(main, lambda row: row.declared)
     for declared, group in groups.items():
         first, *rest = _describe_group(group)
         sentences += [f"{declared or 'Not declared'}: {first}" if len(groups) > 1 else first, *rest]
@@ -44,7 +44,7 @@ def describe_contrasts(rows: Sequence[Contrast], checks: Sequence[Contrast]) -> 
     if seeds := join_distinct(map(format_seeds, main), ", or "):
         size += f"; {seeds} seeds"
     if step := shared_step(main):
-        size += f"; at {tag_text(step)}"
+        size += f"; at {format_tags(step)}"
     basis = [f"{size}.", *describe_fine_tunes(checks), describe_probes(at_last_steps(rows))]
     return [*sentences, join_distinct(basis, " ")]
 
@@ -93,7 +93,7 @@ def describe_fine_tunes(checks: Sequence[Contrast]) -> Iterator[str]:
     """Whether each adapter differs from its base on an in-domain battery, in any arm."""
     checks = at_last_steps(checks)
     step = shared_step(checks)
-    adapters = grouped(checks, lambda row: row.display.runs[0].name.without(step))
+    adapters = group_by(checks, lambda row: row.display.runs[0].name.without(step))
     best = {name: sort_by_interest(rows)[0] for name, rows in adapters.items()}
     for took, outcome in ((True, "took"), (False, "was not shown to take")):
         if names := [
@@ -101,7 +101,7 @@ def describe_fine_tunes(checks: Sequence[Contrast]) -> Iterator[str]:
             for name, row in best.items()
             if (row.verdict == MOVED) == took
         ]:
-            yield f"The fine-tune {outcome} in {listing(names, _MOST_TOLD)}."
+            yield f"The fine-tune {outcome} in {join_first_few(names, _MOST_TOLD)}."
 
 
 def describe_probes(rows: Sequence[Contrast]) -> str:
@@ -118,7 +118,7 @@ def describe_probes(rows: Sequence[Contrast]) -> str:
 def describe_levels(study: Study, levels: Sequence[Entry]) -> Iterator[str]:
     """What can be said of a study that has no contrast."""
     peers = {run.label for run in study.runs if run.is_peer}
-    runs = grouped((entry for entry in levels if entry.run not in peers), lambda entry: entry.run)
+    runs = group_by((entry for entry in levels if entry.run not in peers), lambda entry: entry.run)
     for entries in list(runs.values())[:_MOST_TOLD]:
         poles = join_distinct(map(_describe_leaning, entries), " and ")
         leaning = f"leans toward {poles}" if poles else "shows no clear leaning"

@@ -3,12 +3,24 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from msm_ab_tools.core.findings import Finding, finding, gathering, listing, refusal, unique
-from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.core.naming import Tag, natural_order, tag_order, tags_in
+from msm_ab_tools.core.findings import (
+    Finding,
+    collect_errors,
+    drop_repeated_findings,
+    finding,
+    join_first_few,
+    refusal,
+)
+from msm_ab_tools.core.grouping import group_by
+from msm_ab_tools.core.naming import (
+    Tag,
+    list_placeholders,
+    make_natural_sort_key,
+    make_tag_sort_key,
+)
 from msm_ab_tools.core.protocol import BASELINE_ARM
 from msm_ab_tools.core.redaction import hash_if_private
-from msm_ab_tools.io.progress import tracked
+from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.runs.battery_result import BatteryResult
 from msm_ab_tools.runs.by_battery import name_wordings, read_run
 from msm_ab_tools.runs.editions import label_editions
@@ -23,11 +35,13 @@ from msm_ab_tools.runs.storage.upgrade import complete_keys
 def assemble(stored: Sequence[Stored], first_ids: Collection[str] = ()) -> Study:
     """Errors are gathered, not raised. `first_ids` are those of the results given first."""
     stored, findings = oldest_first(complete_keys(stored)), list[Finding]()
-    for same_model in grouped(stored, lambda result: result.key.weights).values():
-        with gathering(findings):
+    for same_model in group_by(stored, lambda result: result.key.weights).values():
+        with collect_errors(findings):
             require_one_served_model([result.record for result in same_model])
     labelled, wordings = label_runs(stored), name_wordings(stored)
-    read = [read_run(run.results, wordings, findings) for run in tracked(labelled, "Reading runs")]
+    read = [
+        read_run(run.results, wordings, findings) for run in show_progress(labelled, "Reading runs")
+    ]
     all_scores = label_editions([[one for one in own if not one.decoding] for own in read])
     all_answers = label_editions([[one for one in own if one.decoding] for own in read])
     runs = []
@@ -43,7 +57,7 @@ def assemble(stored: Sequence[Stored], first_ids: Collection[str] = ()) -> Study
     _mark_identical_scores(runs)
 
     findings += (item for run in runs for result in run.every_result for item in result.findings)
-    return Study(runs, unique(findings), stored=stored)
+    return Study(runs, drop_repeated_findings(findings), stored=stored)
 
 
 def require_one_served_model(records: Sequence[Record]) -> None:
@@ -65,27 +79,41 @@ def require_one_served_model(records: Sequence[Record]) -> None:
 
 
 def _reading_order(run: Run) -> tuple[object, ...]:
-    tags = [(name, tag_order(value)) for name, value in run.tags.items()]
+    tags = [(name, make_tag_sort_key(value)) for name, value in run.tags.items()]
     # Tags come before the name, in which 1e-3 would precede 1e-4.
     model = run.family if run.tags and not run.adapter else run.model
-    subject = bool(run.adapter), natural_order(run.family), tags, natural_order(run.name)
-    return natural_order(model), subject, run.arm != BASELINE_ARM, natural_order(run.label)
+    subject = (
+        bool(run.adapter),
+        make_natural_sort_key(run.family),
+        tags,
+        make_natural_sort_key(run.name),
+    )
+    return (
+        make_natural_sort_key(model),
+        subject,
+        run.arm != BASELINE_ARM,
+        make_natural_sort_key(run.label),
+    )
 
 
 def _report_numbered_labels(runs: Sequence[Run]) -> Iterator[Finding]:
-    for first, *others in grouped(runs, lambda run: (run.name, run.arm)).values():
+    for first, *others in group_by(runs, lambda run: (run.name, run.arm)).values():
         if others:
             places = [
                 f"{run.label} is {next(iter(run.paths), 'in memory')}" for run in (first, *others)
             ]
-            yield finding("name-ambiguous", listing(places), fix="Remove those you do not want.")
+            yield finding(
+                "name-ambiguous", join_first_few(places), fix="Remove those you do not want."
+            )
 
 
 def _report_namesakes(runs: Sequence[Run]) -> Iterator[Finding]:
-    for namesakes in grouped(runs, _given_names).values():
+    for namesakes in group_by(runs, _given_names).values():
         if len(names := list(dict.fromkeys(run.name for run in namesakes))) > 1:
             what = ", ".join(find_differences([run.record for run in namesakes])) or "weights"
-            yield finding("name-ambiguous", f"{listing(names)} share a name, and differ in {what}")
+            yield finding(
+                "name-ambiguous", f"{join_first_few(names)} share a name, and differ in {what}"
+            )
 
 
 def _given_names(run: Run) -> object:
@@ -93,9 +121,9 @@ def _given_names(run: Run) -> object:
 
 
 def _report_equal_weights(runs: Sequence[Run]) -> Iterator[Finding]:
-    for equal in grouped(runs, lambda run: run.key).values():
+    for equal in group_by(runs, lambda run: run.key).values():
         if len(equal) > 1:
-            names = listing([run.name for run in equal])
+            names = join_first_few([run.name for run in equal])
             yield finding("weights-equal", f"{names} are the same weights")
 
 
@@ -104,12 +132,12 @@ def _report_odd_tags(runs: Sequence[Run]) -> Iterator[Finding]:
     values: dict[tuple[str, str], set[Tag]] = defaultdict(set)
     for run in runs:
         model = run.record.model
-        for tag in run.tags.keys() & tags_in(f"{model.pattern}{model.adapter_pattern}"):
+        for tag in run.tags.keys() & list_placeholders(f"{model.pattern}{model.adapter_pattern}"):
             values[run.name_parts.family, tag].add(run.tags[tag])
     for (family, tag), found in sorted(values.items()):
         texts = sorted(value for value in found if isinstance(value, str))
         if 0 < len(texts) <= len(found) / 2:
-            message = f"in {family}, the tag {tag} is a number except for {listing(texts)}"
+            message = f"in {family}, the tag {tag} is a number except for {join_first_few(texts)}"
             yield finding(
                 "name-ambiguous",
                 message,
@@ -121,7 +149,7 @@ def _report_odd_tags(runs: Sequence[Run]) -> Iterator[Finding]:
 def _mark_identical_scores(runs: Sequence[Run]) -> None:
     """Runs that shared the harness's cache have equal scores on every scenario that both have."""
     run_of = {result: run for run in runs for result in run.results.values()}
-    for results in grouped(run_of, lambda result: result.label).values():
+    for results in group_by(run_of, lambda result: result.label).values():
         for subset in sorted({result.ids for result in results}, key=sorted):
             by_scores: dict[bytes, list[BatteryResult]] = defaultdict(list)
             for result in results:
@@ -134,6 +162,6 @@ def _mark_identical_scores(runs: Sequence[Run]) -> None:
 def _warn_if_different_runs(identical: Sequence[BatteryResult], runs: Sequence[Run]) -> None:
     are_named_apart = len(set(map(_given_names, runs))) > 1
     if are_named_apart and len({(run.key.weights, run.key.system) for run in runs}) > 1:
-        message = f"{listing([run.label for run in runs])} have identical log-probabilities"
+        message = f"{join_first_few([run.label for run in runs])} have identical log-probabilities"
         for result in identical:
             result.findings.append(finding("identical", message))

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from msm_ab_tools.core.findings import Finding, finding, gathering
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.findings import Finding, collect_errors, finding
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.wording import PROTOCOL, Wording
-from msm_ab_tools.io.file_names import is_in_cell
+from msm_ab_tools.io.file_names import is_written_by_msmab_run
 from msm_ab_tools.runs.battery_result import BatteryResult, WordingName
 from msm_ab_tools.runs.storage.audit import audit
 from msm_ab_tools.runs.storage.stored import Stored, oldest_first
@@ -36,7 +36,7 @@ def read_run(
 ) -> list[BatteryResult]:
     """One result for each battery, in its first wording. It holds those in the other wordings."""
     found: list[BatteryResult] = []
-    by_items = grouped(results, lambda one: (one.record.battery, one.key.decoding))
+    by_items = group_by(results, lambda one: (one.record.battery, one.key.decoding))
     for stored in by_items.values():
         in_each_wording = []
         for wording, name in names.items():
@@ -84,10 +84,12 @@ def _audit_fullest(candidates: Sequence[Stored], findings: list[Finding]) -> lis
 
     for result in sorted(candidates, key=_completeness, reverse=True):
         if not is_contained(result):
-            with gathering(errors_of.setdefault(result, [])):
+            with collect_errors(errors_of.setdefault(result, [])):
                 kept.append(audit(result))
     for result, errors in errors_of.items():
-        can_do_without = is_contained(result) or (kept and result.path and is_in_cell(result.path))
+        can_do_without = is_contained(result) or (
+            kept and result.path and is_written_by_msmab_run(result.path)
+        )
         findings += map(set_aside, errors[:1]) if can_do_without else errors
     return kept
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from msm_ab_tools.battery.catalog import display_order
+from msm_ab_tools.battery.catalog import make_display_sort_key
 from msm_ab_tools.battery.model import BatteryInfo
-from msm_ab_tools.core.findings import finding, listing
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.findings import finding, join_first_few
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.protocol import Question
 from msm_ab_tools.runs.battery_result import BatteryResult
@@ -22,7 +22,7 @@ def label_editions(runs: Sequence[list[BatteryResult]]) -> list[dict[str, Batter
     """Each run's results by their labels. Results with one label can be paired by scenario id."""
     results = [result for run in runs for result in run]
     files = {(one.battery.name, one.battery.edition, one.battery.sha256) for one in results}
-    files_in_set = grouped(files, lambda file: file[:2])
+    files_in_set = group_by(files, lambda file: file[:2])
 
     def describe_file(result: BatteryResult) -> str:
         battery = result.battery
@@ -40,13 +40,13 @@ def label_editions(runs: Sequence[list[BatteryResult]]) -> list[dict[str, Batter
         contested = {
             namesakes[0].battery.name
             for run in runs
-            for namesakes in grouped(run, _label).values()
+            for namesakes in group_by(run, _label).values()
             if len(set(map(aspect, namesakes))) > 1
         }
         for result in results:
             if result.battery.name in contested and aspect(result):
                 result.edition.append(aspect(result))
-    for namesakes in grouped(results, _label).values():
+    for namesakes in group_by(results, _label).values():
         if len(editions := _group_by_items(namesakes)) > 1:
             _tell_apart(editions, (describe_file, _describe_poles, _describe_questions))
     return [{result.label: result for result in sorted(run, key=_shown_order)} for run in runs]
@@ -57,7 +57,7 @@ def labels_in_order(results: Iterable[BatteryResult]) -> list[str]:
 
 
 def _shown_order(result: BatteryResult) -> tuple[object, str]:
-    return display_order(result.battery.name), result.label
+    return make_display_sort_key(result.battery.name), result.label
 
 
 @dataclass
@@ -102,7 +102,7 @@ def _tell_apart(editions: Sequence[Sequence[BatteryResult]], aspects: Sequence[A
             for results in editions:
                 for result in results:
                     result.edition.append(aspect(results[0]))
-    labels = listing(sorted(map(_label, examples)))
+    labels = join_first_few(sorted(map(_label, examples)))
     message = f"the runs scored different items under one name: {labels}"
     examples[0].findings.append(finding("battery-edited", message))
 

@@ -8,27 +8,27 @@ from typing import Protocol
 
 from msm_ab_tools.core.findings import (
     Finding,
+    choose_exit_status,
+    collect_errors,
+    drop_repeated_findings,
     excerpt,
-    exit_status,
     finding,
-    gathering,
-    listing,
+    join_first_few,
     raise_on_error,
     refusal,
-    unique,
 )
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.io.file_names import (
     TASK_PREFIXES,
+    extract_time_stamp,
     is_export,
-    is_in_cell,
     is_listing_file,
     is_run_file,
     is_samples_file,
     is_study_file,
-    time_stamp,
+    is_written_by_msmab_run,
 )
-from msm_ab_tools.io.files import require_path, user_path, walk_files
+from msm_ab_tools.io.files import expand_user_path, require_path, walk_files
 from msm_ab_tools.locations import PEERS_FILE
 from msm_ab_tools.runs.assemble import assemble
 from msm_ab_tools.runs.by_battery import set_aside
@@ -76,7 +76,7 @@ def load_runs(paths: Paths) -> Study:
     loose: list[Stored] = []
     listings: list[Listing] = []
     for source in given:
-        with gathering(findings):
+        with collect_errors(findings):
             if isinstance(item := _open_study(source), Study):
                 findings += item.source_findings
                 chosen += item.stored
@@ -90,10 +90,10 @@ def load_runs(paths: Paths) -> Study:
         elif declaring:
             first = set(declaring[0].first_ids)
     study = assemble([*chosen, *_select_for_folder(Folder(loose, listings), findings)], first)
-    findings = unique(findings + study.findings)
+    findings = drop_repeated_findings(findings + study.findings)
     sources = [item for item in given if isinstance(item, Path)]
-    if not study.runs and not exit_status(findings):
-        message = f"there is no msm_ab run in {listing(sources)}"
+    if not study.runs and not choose_exit_status(findings):
+        message = f"there is no msm_ab run in {join_first_few(sources)}"
         findings.append(finding("nothing-to-check", message))
     raise_on_error(findings)
     study = replace(
@@ -133,7 +133,7 @@ def _as_peer(result: Stored) -> Stored:
 
 def _as_source(item: object) -> Path | Study | StudyFile:
     if isinstance(item, str | os.PathLike):
-        return user_path(item)
+        return expand_user_path(item)
     if isinstance(study := getattr(item, "study", item), Study | StudyFile):
         return study
     fix = "Give paths, a Study from load_runs, or what score_model returned."
@@ -149,7 +149,7 @@ def _open_study(source: Path | Study | StudyFile) -> Path | Study:
         return file
     if not file.output.is_dir():
         message = f"there are no runs in {file.output}"
-        raise file.yaml.mistake(["output"], message, "Run `msmab run` on it first.")
+        raise file.yaml.make_error_at(["output"], message, "Run `msmab run` on it first.")
     config, findings = file.config, list[Finding]()
     folder = Folder(*_read_files(_find_run_files(file.output), findings))
     sections = (key for key in file.yaml.content if key in ("personas", *ARM_SECTIONS))
@@ -167,7 +167,7 @@ def _select_for_folder(folder: Folder, findings: list[Finding]) -> list[Stored]:
     current = folder.select_all()
     ids = {result.id for result in current}
     replaced = (result for result in folder.results if result.id not in ids)
-    findings += unique(
+    findings += drop_repeated_findings(
         finding("run-superseded", "a result in it was replaced", result.path) for result in replaced
     )
     folder.check_files(folder.listings, findings)
@@ -200,7 +200,7 @@ def _read_files(
     listings: list[Listing] = []
     for path in _find_results_files(files, findings):
         errors: list[Finding] = []
-        with gathering(errors):
+        with collect_errors(errors):
             if is_listing_file(path):
                 listings.append(read_listing(path))
                 continue
@@ -210,16 +210,16 @@ def _read_files(
                 findings.append(finding("input-skipped", "it holds no msm_ab task", path))
         for error in errors:
             # A crash or a broken copy can do this to a results file that a sweep wrote.
-            is_damaged = error.code == "file-unparsable" and is_in_cell(path)
+            is_damaged = error.code == "file-unparsable" and is_written_by_msmab_run(path)
             findings.append(set_aside(error) if is_damaged else error)
     return results, listings
 
 
 def _find_results_files(files: Sequence[Path], findings: list[Finding]) -> list[Path]:
     results = {path.resolve(): path for path in files if not is_samples_file(path)}
-    stamps = {(real.parent, time_stamp(path)) for real, path in results.items()}
+    stamps = {(real.parent, extract_time_stamp(path)) for real, path in results.items()}
     for samples in filter(is_samples_file, files):
-        stamp = time_stamp(samples)
+        stamp = extract_time_stamp(samples)
         if (samples.resolve().parent, stamp) in stamps:
             continue
         beside = list(samples.parent.glob(f"*_{stamp}.json"))

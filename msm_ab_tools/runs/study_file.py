@@ -7,18 +7,18 @@ from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
-from msm_ab_tools.battery.select import named_set
-from msm_ab_tools.battery.subsets import Subset
+from msm_ab_tools.battery.select import find_named_set
+from msm_ab_tools.battery.subsets import ScenarioSubset
 from msm_ab_tools.core.arm import Arm
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.lists import as_list
-from msm_ab_tools.core.naming import Tag, checked_tags
+from msm_ab_tools.core.naming import Tag, validate_tags
 from msm_ab_tools.core.study_config import StudyConfig
 from msm_ab_tools.core.wording import Wording
-from msm_ab_tools.io.arms import conversation_arm, system_arm
-from msm_ab_tools.io.files import full_path, relative_path, user_path
+from msm_ab_tools.io.arms import read_conversation_arm, read_system_prompt_arm
+from msm_ab_tools.io.files import expand_user_path, make_absolute_path, make_relative_path
 from msm_ab_tools.io.wordings import select_wordings
-from msm_ab_tools.io.yaml_files import Place, YamlFile, read_yaml
+from msm_ab_tools.io.yaml_files import KeyPath, YamlFile, read_yaml
 
 ENTRY_SECTIONS = ("models", "adapters", "references")
 ARM_SECTIONS = ("systems", "conversations")
@@ -57,7 +57,7 @@ class StudyFile:
 
     @staticmethod
     def read(path: Path) -> "StudyFile":
-        yaml = read_yaml(user_path(path))
+        yaml = read_yaml(expand_user_path(path))
         return StudyFile(yaml, yaml.parse(StudyConfig))
 
     def with_flags(self, values: Mapping[str, Any]) -> "StudyFile":
@@ -69,28 +69,30 @@ class StudyFile:
 
     def at(self, *place: str | int) -> AbstractContextManager[None]:
         """Give any error in the block the line of that key, unless a flag has replaced it."""
-        return self.yaml.at(*place) if {*place}.isdisjoint(self.flags) else nullcontext()
+        return (
+            self.yaml.locate_errors_at(*place) if {*place}.isdisjoint(self.flags) else nullcontext()
+        )
 
     @property
     def output(self) -> Path:
-        return self.find_folder("output") / user_path(self.config.output)
+        return self.find_folder("output") / expand_user_path(self.config.output)
 
     @cached_property
     def path_from_output(self) -> str:
         """What a listing knows the file by. It stays the same when the project moves."""
-        return relative_path(self.yaml.path.resolve(), self.output.resolve())
+        return make_relative_path(self.yaml.path.resolve(), self.output.resolve())
 
     @cached_property
     def settings_hash(self) -> str:
         return fingerprint(self.config.model_dump(exclude=NO_EFFECT_ON_RUNS, exclude_defaults=True))
 
-    def read_entries(self, section: str) -> Iterator[tuple[Entry, Any, Place]]:
+    def read_entries(self, section: str) -> Iterator[tuple[Entry, Any, KeyPath]]:
         """Each entry of a section, with its keys and its place in the file."""
         for key, keys in getattr(self.config, section).items():
-            given = keys.given()
+            given = keys.dump_non_defaults()
             source = "+".join(as_list(given.get("source") or keys.model))
             with self.at(section, key):
-                tags = checked_tags(keys.tags, self.config.text_tags)
+                tags = validate_tags(keys.tags, self.config.text_tags)
             name = given.get("name", key if isinstance(key, str) else None)
             dtype = given.get("dtype", self.config.dtype) if section == "models" else None
             yield Entry(source, name, tags, given.get("models", []), dtype), keys, (section, key)
@@ -99,7 +101,7 @@ class StudyFile:
         return [entry for one in sections for entry, _, _ in self.read_entries(one)]
 
     def read_arm(self, section: str, name: str) -> Arm:
-        read = system_arm if section == "systems" else conversation_arm
+        read = read_system_prompt_arm if section == "systems" else read_conversation_arm
         with self.at(section, name):
             return read(name, getattr(self.config, section)[name], self.find_folder(section))
 
@@ -107,10 +109,12 @@ class StudyFile:
         with self.at("wordings"):
             return select_wordings(self.config.wordings, self.find_folder("wordings"))
 
-    def read_subset(self) -> Subset:
+    def read_subset(self) -> ScenarioSubset:
         with self.at("sample"):
-            return Subset(self.config.limit, self.config.sample)
+            return ScenarioSubset(self.config.limit, self.config.sample)
 
     def find_batteries(self) -> list[str]:
         folder, texts = self.find_folder("batteries"), self.config.batteries
-        return [named_set(text, folder) or str(full_path(text, folder)) for text in texts]
+        return [
+            find_named_set(text, folder) or str(make_absolute_path(text, folder)) for text in texts
+        ]

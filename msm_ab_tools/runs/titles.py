@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from msm_ab_tools.core.findings import Finding, finding, listing
+from msm_ab_tools.core.findings import Finding, finding, join_first_few
 from msm_ab_tools.runs.identity.names import Name, PartName
 from msm_ab_tools.runs.run import Study
 
@@ -53,7 +53,7 @@ def unused_titles(study: Study) -> Iterator[Finding]:
     if unknown := Titles.of(study).unused:
         yield finding(
             "input-skipped",
-            f"no run, arm or battery is called {listing(unknown)}",
+            f"no run, arm or battery is called {join_first_few(unknown)}",
             fix="Correct the key under `titles:`.",
         )
 

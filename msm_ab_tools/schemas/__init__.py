@@ -20,16 +20,16 @@ def load_schema(name: str) -> Any:
     return json.loads(Path(__file__).with_name(f"{name}.schema.json").read_text("utf-8"))
 
 
-def schema_problem(name: str, value: Any) -> str | None:
+def find_schema_violation(name: str, value: Any) -> str | None:
     """Why `value` does not fit the named schema, or None if it does."""
-    error = next(_validator(name).iter_errors(value), None)
+    error = next(_build_validator(name).iter_errors(value), None)
     if error is None:
         return None
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.absolute_path)
-    return f"{''.join(steps).removeprefix('.') or f'the {name}'} {_demand(error)}"
+    return f"{''.join(steps).removeprefix('.') or f'the {name}'} {_describe_broken_rule(error)}"
 
 
-def _demand(error: Any) -> str:
+def _describe_broken_rule(error: Any) -> str:
     wanted = error.validator_value
     if error.validator == "type":
         return f"must be {wanted if isinstance(wanted, str) else ' or '.join(wanted)}"
@@ -39,7 +39,7 @@ def _demand(error: Any) -> str:
 
 
 @cache
-def _validator(name: str) -> Any:
+def _build_validator(name: str) -> Any:
     from jsonschema import Draft7Validator, validators
 
     def check_properties(validator: Any, rules: Any, value: Any, schema: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from accelerate.utils.memory import clear_device_cache
 
-from msm_ab_tools.core.findings import Finding, MsmAbError, cause, finding, refusal
+from msm_ab_tools.core.findings import Finding, MsmAbError, finding, refusal, summarise_error
 from msm_ab_tools.scoring.adapters.quantised import without_repacking
 from msm_ab_tools.scoring.device_and_dtype import input_device
 from msm_ab_tools.scoring.fast.batching import TOKENS_PER_PASS_ON_CPU, TOKENS_PER_PASS_ON_GPU
@@ -164,7 +164,7 @@ class Scorer:
         except MsmAbError:
             raise
         except Exception as error:  # If the model is at fault, the plain pass raises it again.
-            problem = f"failed ({cause(error)})"
+            problem = f"failed ({summarise_error(error)})"
         if (problem := raised_in_any_process(self._model, problem)) is None:
             return scores
         advance(-sum(done))
@@ -206,7 +206,7 @@ def run_if_memory_allows(work: Callable[[], object], *, can_shrink: bool) -> boo
         if not is_out_of_memory(error):
             raise
         if not can_shrink:
-            raise refusal("out-of-memory", cause(error)) from error
+            raise refusal("out-of-memory", summarise_error(error)) from error
     # Inside the except block, the traceback would still hold the batch's tensors.
     clear_device_cache(garbage_collection=True)
     return False

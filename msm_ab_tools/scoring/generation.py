@@ -11,7 +11,7 @@ from transformers import GenerationConfig
 from msm_ab_tools.core.decoding import Reply
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.lists import as_list
-from msm_ab_tools.core.replacing import replaced
+from msm_ab_tools.core.replacing import temporarily_replace
 from msm_ab_tools.scoring.device_and_dtype import input_device
 from msm_ab_tools.scoring.engine import Advance, Scorer, run_if_memory_allows
 from msm_ab_tools.scoring.fast.length_limits import length_limit
@@ -177,7 +177,7 @@ def _with_generate(model: Any, drafts: dict[SeededPrompt, Draft]) -> None:
 
     ids = as_input(model, [prompt])
     # `generate` takes whatever it is not given from the checkpoint's settings, so they are hidden.
-    without_settings = replaced(base_of(model), "generation_config", GenerationConfig())
+    without_settings = temporarily_replace(base_of(model), "generation_config", GenerationConfig())
     with without_settings, float32_output_layer(model):
         model.generate(
             input_ids=ids,

@@ -4,7 +4,7 @@ import re
 
 import torch
 
-from msm_ab_tools.core.findings import cause, refusal
+from msm_ab_tools.core.findings import refusal, summarise_error
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -20,4 +20,4 @@ def refuse_if_out_of_memory(error: BaseException, source: str) -> None:
             "Use a smaller dtype, or spread the model over devices with the model argument "
             "device_map=auto."
         )
-        raise refusal("out-of-memory", cause(error), source, fix=fix) from error
+        raise refusal("out-of-memory", summarise_error(error), source, fix=fix) from error

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.stats.bootstrap import ALPHA
 from msm_ab_tools.stats.variance import Clustering, Side, WeightedSum
 
@@ -28,7 +28,7 @@ def rank_levels(levels: Sequence[Side], clusterings: Sequence[Clustering] = ()) 
     # A recipe's runs are stacked, and so are all those without seeds, to be handled at once.
     stacks = [
         Side(1, np.array([level.scores for level in alike]), recipe)
-        for recipe, alike in grouped(levels, lambda level: level.recipe).items()
+        for recipe, alike in group_by(levels, lambda level: level.recipe).items()
     ]
     for level in levels:
         minus = level._replace(weight=-1)

@@ -10,13 +10,18 @@ import yaml
 from msm_ab_tools.analysis.calibration import FRAME_ARM, Statements
 from msm_ab_tools.battery.catalog import DEFAULT_POLES
 from msm_ab_tools.battery.model import BatteryInfo
-from msm_ab_tools.battery.select import named_set, select_batteries
+from msm_ab_tools.battery.select import find_named_set, select_batteries
 from msm_ab_tools.core.findings import refusal
-from msm_ab_tools.core.naming import tags_in
+from msm_ab_tools.core.naming import list_placeholders
 from msm_ab_tools.core.redaction import redact
 from msm_ab_tools.core.study_config import CalibrationOptions
-from msm_ab_tools.io.arms import system_arm
-from msm_ab_tools.io.files import full_path, relative_path, user_path, write_files
+from msm_ab_tools.io.arms import read_system_prompt_arm
+from msm_ab_tools.io.files import (
+    expand_user_path,
+    make_absolute_path,
+    make_relative_path,
+    write_files,
+)
 from msm_ab_tools.study.settings import read_arguments
 
 FILE_NAME = "calibration.yaml"
@@ -36,7 +41,7 @@ def write_calibration(
     if redact(arguments) != arguments:
         message = "--model-args holds a secret, which would be written into the study file"
         raise refusal("bad-option", message, fix="Give a hub token through HF_TOKEN.")
-    if tags_in(model):
+    if list_placeholders(model):
         raise refusal("bad-option", "--model is a pattern", fix="Calibrate on one model.")
     chosen = [battery.info for battery in select_batteries(sources, asked.only)]
     # Only an axis stands for a value, so other kinds are calibrated only if no axis is given.
@@ -50,7 +55,9 @@ def write_calibration(
         "models": _as_seen_from(output, model),
         "model_args": {name: _as_seen_from(output, value) for name, value in arguments.items()},
         "chat_template": _as_seen_from(output, asked.chat_template),
-        "batteries": [one if named_set(one) else _as_seen_from(output, one) for one in sources],
+        "batteries": [
+            one if find_named_set(one) else _as_seen_from(output, one) for one in sources
+        ],
         "only": list(dict.fromkeys(battery.name for battery in batteries)),
         "sample": asked.sample,
         "systems": {
@@ -82,13 +89,13 @@ def _statement_texts(
 
 def _state(arm: str, text: str, output: Path) -> str:
     """A statement is a text or @FILE, as with --system. It is checked from the working folder."""
-    system_arm(arm, text)
+    read_system_prompt_arm(arm, text)
     return f"@{_as_seen_from(output, text[1:])}" if text.startswith("@") else text
 
 
 def _as_seen_from(output: Path, value: Any) -> Any:
     """A path that exists, as the study file in `output` has to write it. Other values stay."""
-    if not (isinstance(value, str) and os.path.exists(user_path(value))):  # noqa: PTH110
+    if not (isinstance(value, str) and os.path.exists(expand_user_path(value))):  # noqa: PTH110
         return value
-    path = relative_path(full_path(value), output)
+    path = make_relative_path(make_absolute_path(value), output)
     return path if path.startswith("..") else os.path.join(".", path)  # noqa: PTH118 (Path drops the dot)

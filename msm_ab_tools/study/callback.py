@@ -16,13 +16,13 @@ from msm_ab_tools.core.findings import (
     CannotRun,
     Finding,
     MsmAbError,
-    cause,
-    describe,
     finding,
+    format_findings,
     refusal,
+    summarise_error,
 )
-from msm_ab_tools.core.naming import checked_tags
-from msm_ab_tools.io.arms import Conversation, chosen_arms
+from msm_ab_tools.core.naming import validate_tags
+from msm_ab_tools.io.arms import Conversation, make_arms_from_arguments
 from msm_ab_tools.scoring.training import from_every_process
 from msm_ab_tools.study.in_memory import InMemoryOptions, score_model
 
@@ -63,14 +63,14 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         raise_errors: bool = False,
         **options: Any,
     ) -> None:
-        self._options = InMemoryOptions.of({"output": output, **options})
+        self._options = InMemoryOptions.from_arguments({"output": output, **options})
         # A wrong option should fail now. Later it would be one more fault to go on from.
         self._options.select()
-        checked_tags(self._options.tags)
+        validate_tags(self._options.tags)
         self.summaries: list[Summary] = []
         self.findings: list[Finding] = []
         self._raise_errors = raise_errors
-        self._arms = chosen_arms(personas, systems, conversations)
+        self._arms = make_arms_from_arguments(personas, systems, conversations)
         self._tokenizer = tokenizer
         self._metrics: dict[str, float] = {}
         self._reloaded_step: int | None = None
@@ -137,7 +137,7 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         logged = {(item.code, item.fix) for earlier in self.summaries for item in earlier.findings}
         new_findings = [item for item in summary.findings if (item.code, item.fix) not in logged]
         if new_findings and state.is_world_process_zero:
-            logger.warning("%s", describe(new_findings))
+            logger.warning("%s", format_findings(new_findings))
         self.summaries.append(summary)
         return summary
 
@@ -158,7 +158,7 @@ def _metrics_of(summary: Summary, arm: Arm) -> dict[str, float]:
 
 
 def _describe_fault(error: Exception) -> str:
-    return " ".join(str(error).split()) if isinstance(error, MsmAbError) else cause(error)
+    return " ".join(str(error).split()) if isinstance(error, MsmAbError) else summarise_error(error)
 
 
 def _is_a_further_evaluation_set() -> bool:

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import TypeVar
 
 from msm_ab_tools.battery.model import Battery, Scenario
-from msm_ab_tools.battery.subsets import Subset
-from msm_ab_tools.core.findings import Finding, finding, gathering, raise_on_error
+from msm_ab_tools.battery.subsets import ScenarioSubset
+from msm_ab_tools.core.findings import Finding, collect_errors, finding, raise_on_error
 from msm_ab_tools.prompt.prompts import Prompt, PromptSet, can_ask
 from msm_ab_tools.prompt.reply_prompts import AnyPrompter
 from msm_ab_tools.runs.identity.key import RunKey
@@ -47,7 +47,7 @@ class Cell:
     info: ModelInfo
     prompter: AnyPrompter
     batteries: Sequence[BatteryPrompts]
-    subset: Subset
+    subset: ScenarioSubset
     findings: Sequence[Finding] = ()
     """What was found about the model while the study was checked."""
 
@@ -63,17 +63,17 @@ class Cell:
 def build_prompts(
     prompters: Sequence[P],
     batteries: Sequence[Battery],
-    subset: Subset,
+    subset: ScenarioSubset,
     notes: list[Finding],
 ) -> dict[P, list[BatteryPrompts]]:
     """Make and check every prompt of one arm's wordings. A wording with no battery is left out."""
     built: dict[P, list[BatteryPrompts]] = {}
     errors: list[Finding] = []
     for battery in batteries:
-        scenarios, seen = subset.of(battery), dict[object, str]()
+        scenarios, seen = subset.choose_scenarios(battery), dict[object, str]()
         for prompter in prompters:
             wording, name = prompter.wording, battery.info.name
-            texts = (prompter.frame, *(wording.both_orders(s.question) for s in scenarios))
+            texts = (prompter.frame, *(wording.format_both_orders(s.question) for s in scenarios))
             if not can_ask(wording, battery):
                 message = f"{name} asks a question of its own, which {wording.name} cannot reverse"
                 notes.append(finding("input-skipped", message))
@@ -81,7 +81,7 @@ def build_prompts(
                 message = f"on {name}, the wording {wording.name} is the same as {earlier}"
                 notes.append(finding("input-skipped", message))
             else:
-                with gathering(errors):
+                with collect_errors(errors):
                     prompts = prompter.prompts(battery, scenarios)
                     contexts = (prompt.context for prompt in prompts.prompts)
                     require_readable(battery, contexts, prompter.decoding)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from msm_ab_tools.core.findings import listing
-from msm_ab_tools.core.naming import pattern_regex
+from msm_ab_tools.core.findings import join_first_few
+from msm_ab_tools.core.naming import convert_pattern_to_regex
 from msm_ab_tools.harness.records import make_record
 from msm_ab_tools.runs.identity.labels import label_runs
 from msm_ab_tools.runs.storage.stored import Stored
@@ -22,14 +22,17 @@ def check_declared_names(file: StudyFile, jobs: Sequence[Job]) -> None:
     names |= {run.name.family.rpartition("/")[2] for run in runs}
     for title, contrast in file.config.contrasts.items():
         # A name may be followed by tags in brackets, and by an arm.
-        known = "|".join(pattern_regex(name) for name in (*names, *contrast.groups))
+        known = "|".join(convert_pattern_to_regex(name) for name in (*names, *contrast.groups))
         label = re.compile(rf"({known})(\[.*\])?(@({'|'.join(map(re.escape, arms))}))?")
         unknown = [name for name in contrast.run_names if not label.fullmatch(name)]
         if unknown := unknown + [arm for arm in contrast.arms if arm not in arms]:
             families = sorted({run.name.family for run in runs})
-            fix = f"Its runs are {listing(families, 30)}, in the arms {listing(arms, 30)}."
-            message = f"the study has no run or arm called {listing(unknown)}"
-            raise file.yaml.mistake(["contrasts", title], message, fix)
+            fix = (
+                f"Its runs are {join_first_few(families, 30)}, in the arms "
+                f"{join_first_few(arms, 30)}."
+            )
+            message = f"the study has no run or arm called {join_first_few(unknown)}"
+            raise file.yaml.make_error_at(["contrasts", title], message, fix)
 
 
 def _make_stand_in(cell: Cell) -> Stored:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from msm_ab_tools.backends.protocol import Advance, Backend, PromptScore
 from msm_ab_tools.core.decoding import Reply
-from msm_ab_tools.core.findings import Finding, refusal, unique
-from msm_ab_tools.core.protocol import p_first_label
+from msm_ab_tools.core.findings import Finding, drop_repeated_findings, refusal
+from msm_ab_tools.core.protocol import compute_first_label_share
 from msm_ab_tools.harness.records import Scored, make_record
 from msm_ab_tools.prompt.prompts import Prompt
 from msm_ab_tools.runs.storage.record import ModelInfo, Verification
@@ -107,7 +107,7 @@ def _describe_model(cell: Cell, backend: Backend | None) -> tuple[ModelInfo, lis
     else:
         kept = [item for item in earlier if item.code in ("fast-path-fallback", "slow-path")]
         kept += found
-    return info, [*cell.findings, *unique(kept)]
+    return info, [*cell.findings, *drop_repeated_findings(kept)]
 
 
 def _verify(
@@ -124,7 +124,10 @@ def _verify(
     plain = backend.score([prompts[place] for place in places], advance, plainly=True)
     try:
         pairs = ((logprobs[2 * n : 2 * n + 2], plain[prompts[n]].logprobs) for n in places)
-        largest = max(abs(p_first_label(*fast) - p_first_label(*slow)) for fast, slow in pairs)
+        largest = max(
+            abs(compute_first_label_share(*fast) - compute_first_label_share(*slow))
+            for fast, slow in pairs
+        )
     except ValueError as error:
         raise refusal("sample-logprob", str(error)) from None
     return Verification(count, largest)

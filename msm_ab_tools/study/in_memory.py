@@ -12,17 +12,17 @@ from msm_ab_tools.analysis.levels.summary import Summary, summarize
 from msm_ab_tools.backends.in_memory import InMemoryBackend, as_loaded
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.battery.select import select_batteries
-from msm_ab_tools.battery.subsets import Subset
-from msm_ab_tools.core.arm import Arm, arm_for_system, named_arm, persona_arm
+from msm_ab_tools.battery.subsets import ScenarioSubset
+from msm_ab_tools.core.arm import Arm, make_arm_for_system_prompt, make_named_arm, make_persona_arm
 from msm_ab_tools.core.findings import Finding, excerpt, raise_on_error, refusal
-from msm_ab_tools.core.naming import Naming, checked_tags
-from msm_ab_tools.core.options import with_arguments
-from msm_ab_tools.core.study_config import ScoringOptions, Tagged, TextOrPath
+from msm_ab_tools.core.naming import NameAndTags, validate_tags
+from msm_ab_tools.core.options import document_options_as_arguments
+from msm_ab_tools.core.study_config import ScoringOptions, TagOptions, TextOrPath
 from msm_ab_tools.core.weights import Weights
 from msm_ab_tools.core.wording import Wording
 from msm_ab_tools.harness.records import describe_spec, make_key, named_source
-from msm_ab_tools.io.arms import Conversation, conversation_arm, default_name
-from msm_ab_tools.io.files import user_path
+from msm_ab_tools.io.arms import Conversation, name_conversation, read_conversation_arm
+from msm_ab_tools.io.files import expand_user_path
 from msm_ab_tools.io.progress import Progress
 from msm_ab_tools.io.wordings import select_wordings
 from msm_ab_tools.models.prompting import choose_template
@@ -40,7 +40,7 @@ from msm_ab_tools.study.filling import count_requests, fill_cells
 from msm_ab_tools.study.store import Store
 
 
-class InMemoryOptions(ScoringOptions, Tagged):
+class InMemoryOptions(ScoringOptions, TagOptions):
     """What `score_model` and `MsmAbCallback` share."""
 
     name: str | None = None
@@ -50,12 +50,12 @@ class InMemoryOptions(ScoringOptions, Tagged):
     by: str | None = None
     """A breakdown, as in `summarize`."""
 
-    def select(self) -> tuple[list[Battery], Subset, list[Wording]]:
+    def select(self) -> tuple[list[Battery], ScenarioSubset, list[Wording]]:
         batteries = select_batteries(self.batteries, self.only)
-        return batteries, Subset(self.limit, self.sample), select_wordings(self.wordings)
+        return batteries, ScenarioSubset(self.limit, self.sample), select_wordings(self.wordings)
 
 
-@with_arguments(InMemoryOptions)
+@document_options_as_arguments(InMemoryOptions)
 def score_model(
     model: Any,
     tokenizer: Any,
@@ -84,7 +84,7 @@ def score_model(
     Returns:
         The run's levels. `compare`, `leaderboard` and `write_report` take it, or a list of them.
     """
-    model, config = unwrapped(model), InMemoryOptions.of(options)
+    model, config = unwrapped(model), InMemoryOptions.from_arguments(options)
     _check_loaded(model, tokenizer)
     batteries, subset, wordings = config.select()
     arm, notes = _choose_arm(persona, system, conversation), list[Finding]()
@@ -94,7 +94,7 @@ def score_model(
     weights = Weights.unknown(uuid.uuid4().hex)
     with evaluating(model):
         autocast = mixed_precision(model)
-    info = _describe(model, Naming(config.name, checked_tags(config.tags)), weights, autocast)
+    info = _describe(model, NameAndTags(config.name, validate_tags(config.tags)), weights, autocast)
     cells = []
     for prompter, asked in build_prompts(prompters, batteries, subset, notes).items():
         key = make_key(weights, info, info.dtype, {}, prompter)
@@ -111,7 +111,9 @@ def score_model(
                 Stored(uuid.uuid4().hex, s.record, time.time(), samples=s.samples) for s in scored
             )
             continue
-        store = Store(user_path(config.output), config.name or Path(info.source).name, cell.key)
+        store = Store(
+            expand_user_path(config.output), config.name or Path(info.source).name, cell.key
+        )
         with store.locked():
             arguments = {"pretrained": info.source, "device": str(model.device)}
             stored += store.write(cell, scored, arguments)
@@ -137,25 +139,25 @@ def _choose_arm(persona: Any, system: Any, conversation: Any) -> Arm:
     """Each of the three may be left out. A system prompt or a conversation may come with a name."""
     match persona or None, system, conversation:
         case (None, None | str(), None):
-            return arm_for_system(system)
+            return make_arm_for_system_prompt(system)
         case (str(), None, None):
-            return persona_arm(persona)
+            return make_persona_arm(persona)
         case (None, Mapping(), None) if len(system) == 1:
             ((name, text),) = system.items()
             if isinstance(name, str) and isinstance(text, str):
-                return named_arm(name, text)
+                return make_named_arm(name, text)
         case (None, None, {"messages": list()} | str() | Path() | [*_]):
-            return conversation_arm(default_name(conversation), conversation)
+            return read_conversation_arm(name_conversation(conversation), conversation)
         case (None, None, Mapping()) if len(conversation) == 1:
             ((name, source),) = conversation.items()
-            return conversation_arm(str(name), source)
+            return read_conversation_arm(str(name), source)
     given = {"persona": persona, "system": system, "conversation": conversation}
     message = " and ".join(f"{k}={excerpt(v)}" for k, v in given.items() if v is not None)
     fix = "Give just one: a persona's name, a system text or {name: text}, or a conversation."
     raise refusal("bad-option", message, fix=fix)
 
 
-def _describe(model: Any, naming: Naming, weights: Weights, autocast: object) -> ModelInfo:
+def _describe(model: Any, naming: NameAndTags, weights: Weights, autocast: object) -> ModelInfo:
     source = named_source(getattr(model.config, "name_or_path", None))
     is_adapted = bool(getattr(model, "peft_config", None))
     spec = (

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from msm_ab_tools.core.findings import Finding, finding
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.harness.records import read_end_tokens
-from msm_ab_tools.io.files import full_path, relative_path
+from msm_ab_tools.io.files import make_absolute_path, make_relative_path
 from msm_ab_tools.io.hashes import hash_file
 from msm_ab_tools.runs.listings.folder import Folder
 from msm_ab_tools.runs.listings.listing import ListedRun, Listing
@@ -127,7 +127,7 @@ def _keep_deleted(
 
     The evidence is a later step of the same listing that still has the weights that it had.
     """
-    by_weights = grouped(planned, lambda run: run.key.weights)
+    by_weights = group_by(planned, lambda run: run.key.weights)
     by_recipe = {run.recipe: run for run in planned}
     kept: dict[Hashable, ListedRun | None] = dict.fromkeys(map(_describe_place, planned))
     for listed in reversed(history):
@@ -185,8 +185,8 @@ def _describe_files(settings: Settings, cells: Sequence[Cell]) -> dict[str, tupl
     for key in (*ARM_SECTIONS, "wordings"):
         value, folder = getattr(settings.config, key), settings.study.find_folder(key)
         for text in value.values() if key in ARM_SECTIONS else as_list(value):
-            paths.add(full_path(str(text).removeprefix("@"), folder))
+            paths.add(make_absolute_path(str(text).removeprefix("@"), folder))
     return {
-        relative_path(path, settings.output): (path.stat().st_mtime_ns, hash_file(path))
+        make_relative_path(path, settings.output): (path.stat().st_mtime_ns, hash_file(path))
         for path in sorted(filter(os.path.isfile, paths))
     }

@@ -10,14 +10,20 @@ from typing import Any
 from msm_ab_tools.backends.protocol import Backend
 from msm_ab_tools.backends.served import ServedBackend
 from msm_ab_tools.battery.select import select_batteries
-from msm_ab_tools.core.findings import Finding, finding, gathering, raise_on_error, unique
+from msm_ab_tools.core.findings import (
+    Finding,
+    collect_errors,
+    drop_repeated_findings,
+    finding,
+    raise_on_error,
+)
 from msm_ab_tools.core.weights import UNKNOWN
 from msm_ab_tools.harness.local_backend import ModelLoader
 from msm_ab_tools.harness.records import describe_spec, make_key
 from msm_ab_tools.harness.requests import with_other
 from msm_ab_tools.harness.served import without_address
-from msm_ab_tools.io.files import relative_path
-from msm_ab_tools.io.progress import tracked
+from msm_ab_tools.io.files import make_relative_path
+from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.prompt.reply_prompts import ChatPrompter, ReplyPrompter
@@ -49,10 +55,10 @@ def plan_study(settings: Settings) -> tuple[list[Job], list[Finding]]:
     findings: list[Finding] = []
     decoding, loader, batteries = settings.decoding, ModelLoader(), []
     variants: list[Variant] = []
-    with gathering(findings):
+    with collect_errors(findings):
         batteries = select_batteries(settings.batteries, settings.config.only)
     for specs in model_specs(settings, findings):
-        with gathering(findings):
+        with collect_errors(findings):
             if settings.server:
                 variants += find_served_variants(specs, settings)
             else:
@@ -64,23 +70,23 @@ def plan_study(settings: Settings) -> tuple[list[Job], list[Finding]]:
     jobs = []
     # Checkpoints that share a tokenizer and a template share their prompts, which are checked once.
     checked: dict[object, dict[Prompter, list[BatteryPrompts]]] = {}
-    for variant, arm in tracked(list(product(variants, settings.arms)), "Checking prompts"):
+    for variant, arm in show_progress(list(product(variants, settings.arms)), "Checking prompts"):
         shared = variant.encoder, variant.template.text, arm
         if shared not in checked:
             checked[shared], prompters = {}, []
             for wording in settings.wordings:
-                with gathering(findings):
+                with collect_errors(findings):
                     prompters.append(Prompter(variant.encoder, variant.template, arm, wording))
-            with gathering(findings):
+            with collect_errors(findings):
                 checked[shared] = make_prompts(prompters)
                 checked[shared] |= make_prompts(
                     [ReplyPrompter(p, decoding) for p in prompters if decoding]
                 )
         jobs.append(_variant_job(variant, checked[shared], settings, loader))
     for reference in settings.references:
-        with gathering(findings):
+        with collect_errors(findings):
             jobs += _reference_jobs(reference, make_prompts, settings)
-    findings = unique([*findings, *_warn_of_equal_weights(variants)])
+    findings = drop_repeated_findings([*findings, *_warn_of_equal_weights(variants)])
     raise_on_error(findings)
     return [job for job in jobs if job.cells], findings
 
@@ -98,7 +104,7 @@ def _variant_job(
     else:
         info = describe_spec(spec, model.adapters, model.weights, OWN_SCORER)
     paths = tuple(
-        relative_path(place, settings.output) if Path(place).is_absolute() else place
+        make_relative_path(place, settings.output) if Path(place).is_absolute() else place
         for place, _ in info.places
     )
     info, cells = replace(info, from_output=paths), []

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from msm_ab_tools.core.findings import MsmAbError
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.weights import Weights
 from msm_ab_tools.io.file_names import is_listing_file, is_results_file
 from msm_ab_tools.io.files import walk_files
@@ -33,7 +33,7 @@ class OutputFolder:
     def index_results(self, planned: Sequence[RunKey]) -> None:
         """Call this before any look-up. The planned keys fill in what old results' keys lack."""
         stored = complete_keys(self.at_start.results, planned)
-        self._by_weights = grouped(stored, lambda result: result.key.weights)
+        self._by_weights = group_by(stored, lambda result: result.key.weights)
 
     def refresh(self, weights: Weights) -> list[Stored]:
         """All results of these weights, also those that have been written since the start."""

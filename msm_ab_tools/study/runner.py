@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from msm_ab_tools.battery.select import in_stored_edition
+from msm_ab_tools.battery.select import keep_stored_balanced_edition
 from msm_ab_tools.core.findings import Finding, finding
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.io.files import write_files
@@ -90,7 +90,7 @@ def run_study(settings: Settings) -> list[Finding] | None:
     with Progress(sum(requests.values()), "Loading", "prompt", hidden=rank > 0) as progress:
         # The sweep may be killed before it prints its findings.
         for warning in dropped if todo else ():
-            progress.say(str(warning))
+            progress.print_line(str(warning))
         for job, expected in requests.items():
             _score_job(job, expected, settings, folder, progress, write_listings)
         write_listings()
@@ -110,7 +110,7 @@ def _score_job(
 ) -> None:
     first, verify = job.cells[0], settings.verify
     store = Store(settings.output, job.name, first.key)
-    progress.describe(label := f"{job.name}@{first.prompter.arm.name}")
+    progress.set_description(label := f"{job.name}@{first.prompter.arm.name}")
     with store.locked():
         # Another sweep, or an equal model in this one, may have written to this run since.
         earlier = [result.record for result in folder.refresh(first.key.weights)]
@@ -119,7 +119,7 @@ def _score_job(
         for cell, scored in fill_cells(cells, job.open_backend, progress.advance, verify):
             record = scored[0].record
             if record.verification:
-                progress.say(f"{label}, {cell.key.wording.name}: {record.verification}")
+                progress.print_line(f"{label}, {cell.key.wording.name}: {record.verification}")
             require_one_served_model([*earlier, record])
             store.write(cell, scored, job.model_args)
             after_storing()
@@ -142,7 +142,10 @@ def _prepare(settings: Settings) -> tuple[list[Job], OutputFolder, list[Finding]
     folder = OutputFolder(settings.output, settings.verify)
     about_length = keep_stored_length(settings, folder.at_start.results)
     stored = (result.record.battery for result in folder.at_start.results)
-    asked, settings.batteries = settings.batteries, in_stored_edition(settings.batteries, stored)
+    asked, settings.batteries = (
+        settings.batteries,
+        keep_stored_balanced_edition(settings.batteries, stored),
+    )
     jobs, findings = plan_study(settings)
     if settings.batteries != asked:
         findings.append(finding("earlier-edition", "the study goes on with the items balanced-1"))

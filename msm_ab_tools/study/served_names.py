@@ -4,23 +4,23 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msm_ab_tools.backends.served import ask_all
-from msm_ab_tools.core.naming import Naming
-from msm_ab_tools.io.files import full_path
+from msm_ab_tools.core.naming import NameAndTags
+from msm_ab_tools.io.files import make_absolute_path
 from msm_ab_tools.models.tinker_checkpoints import read_checkpoint_log
 from msm_ab_tools.runs.study_file import Entry
 
 
-def find_served_adapters(entry: Entry, located: str) -> Iterator[tuple[str, Naming]]:
+def find_served_adapters(entry: Entry, located: str) -> Iterator[tuple[str, NameAndTags]]:
     """A log stands for its checkpoints, which are named after its folder and tagged by step.
 
     Any other name is sent as it was written, even if a folder here has that name too.
     """
     if located.endswith(".jsonl"):
-        log = full_path(located)
+        log = make_absolute_path(located)
         for step, path in read_checkpoint_log(log).items():
-            yield path, Naming(entry.name or log.parent.name, {**entry.tags, "step": step})
+            yield path, NameAndTags(entry.name or log.parent.name, {**entry.tags, "step": step})
     else:
-        yield entry.source, Naming(entry.name, entry.tags)
+        yield entry.source, NameAndTags(entry.name, entry.tags)
 
 
 def ask_tinker_for_base(entry: Entry, located: str, arguments: Mapping[str, Any]) -> str:

@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.battery.subsets import Subset
-from msm_ab_tools.core.arm import study_arms
-from msm_ab_tools.core.findings import listing, refusal
+from msm_ab_tools.battery.subsets import ScenarioSubset
+from msm_ab_tools.core.arm import list_study_arms
+from msm_ab_tools.core.findings import join_first_few, refusal
 from msm_ab_tools.core.study_config import GenerationOptions, LoadOptions, ModelKeys, StudyConfig
 from msm_ab_tools.harness.arguments import parse_model_args
-from msm_ab_tools.io.files import full_path
+from msm_ab_tools.io.files import make_absolute_path
 from msm_ab_tools.io.yaml_files import YamlFile
 from msm_ab_tools.models.patterns import has_local_match
 from msm_ab_tools.models.prompting import is_template_file
@@ -55,7 +55,7 @@ def read_study(path: Path | None, flags: Mapping[str, Any] = {}) -> "Settings":
         for section, parse in (("adapters", _parse_adapter), ("references", _parse_reference))
         if section in flags
     }
-    return Settings(file, StudyConfig.of({**flags, **entries}))
+    return Settings(file, StudyConfig.from_arguments({**flags, **entries}))
 
 
 class Settings:
@@ -91,15 +91,15 @@ class Settings:
         named = [study.read_arm(one, name) for one in ARM_SECTIONS for name in getattr(config, one)]
         # An error about the arms gets the line of the first of these sections that the file has.
         with study.at("personas", *ARM_SECTIONS):
-            self.arms = study_arms(config.personas, named)
+            self.arms = list_study_arms(config.personas, named)
         self.batteries, self.wordings = study.find_batteries(), study.read_wordings()
         # Either flag replaces both keys, since they exclude each other.
-        subset = Subset(given.limit, given.sample)
+        subset = ScenarioSubset(given.limit, given.sample)
         self.subset = subset if subset.kind else file.read_subset()
         self.verify = EVERY_PROMPT if config.verify == "all" else config.verify or 0
         """How many prompts of each cell are scored again by the plain definition."""
 
-        about_answers = config.given(GenerationOptions)
+        about_answers = config.dump_non_defaults(GenerationOptions)
         if not config.generate and (self.references or about_answers):
             flag = next(iter(about_answers), "reference").replace("_", "-")
             fix = "Add --generate N, or generate to the study."
@@ -153,15 +153,15 @@ def _read_adapters(study: StudyFile, models: Sequence[Entry]) -> Iterator[Choice
         unknown = [name for name in entry.models if not any(m.is_called(name) for m in models)]
         # --model may leave out some of an adapter's models, but not all.
         if unknown and ("models" not in study.flags or unknown == entry.models):
-            message = f"it is only for models that the study lacks: {listing(unknown)}"
-            fix = f"Use one of {listing([model.name or model.source for model in models])}."
-            raise study.yaml.mistake([*place, "models"], message, fix)
+            message = f"it is only for models that the study lacks: {join_first_few(unknown)}"
+            fix = f"Use one of {join_first_few([model.name or model.source for model in models])}."
+            raise study.yaml.make_error_at([*place, "models"], message, fix)
         with study.at(*place):
             stack = [
                 _locate(source, folder)
                 for text in keys.source
                 for source in split_stack(
-                    text, lambda x: has_local_match(str(full_path(x, folder)))
+                    text, lambda x: has_local_match(str(make_absolute_path(x, folder)))
                 )
             ]
         arguments = {"tokenizer": _locate(keys.tokenizer, folder)} if keys.tokenizer else {}
@@ -174,7 +174,7 @@ def _locate_arguments(keys: LoadOptions, folder: Path) -> dict[str, Any]:
     for name in filter(arguments.get, ("tokenizer", "delta")):
         arguments[name] = _locate(str(arguments[name]), folder)
     for name in filter(arguments.get, ("cache_dir", "offload_folder")):
-        arguments[name] = str(full_path(str(arguments[name]), folder))
+        arguments[name] = str(make_absolute_path(str(arguments[name]), folder))
     return arguments
 
 
@@ -186,7 +186,7 @@ def _locate(source: str, folder: Path) -> str:
     """The source as seen from the working directory: a path in `folder`, or a place on the hub."""
     if folder == Path():
         return source
-    path = str(full_path(source, folder))
+    path = str(make_absolute_path(source, folder))
     looks_local = source.startswith((".", "/", "~")) or is_template_file(source)
     if looks_local or os.path.isfile(path) or has_local_match(path):  # noqa: PTH113 (Path.is_file raises on long text)
         return path

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from msm_ab_tools.backends.served import read_limits
-from msm_ab_tools.core.findings import Finding, finding, gathering, refusal
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.findings import Finding, collect_errors, finding, refusal
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.hashing import fingerprint
-from msm_ab_tools.core.naming import Naming, Tag, tag_text
-from msm_ab_tools.io.files import user_path
+from msm_ab_tools.core.naming import NameAndTags, Tag, format_tags
+from msm_ab_tools.io.files import expand_user_path
 from msm_ab_tools.models.patterns import expand, is_pattern, pattern_name
 from msm_ab_tools.models.source import HubAccess, Source, is_folder
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_model
@@ -31,7 +31,7 @@ def model_specs(settings: Settings, findings: list[Finding]) -> list[list[ModelS
     by_base: dict[str, list[ModelSpec]] = {}
     for model in settings.models:
         adapters = [adapter for adapter in settings.adapters if adapter.entry.goes_on(model.entry)]
-        with gathering(findings):
+        with collect_errors(findings):
             for base in filter(is_wanted, _base_specs(model, is_served, findings)):
                 # A model that is given twice is scored once.
                 if (key := fingerprint(asdict(base))) not in by_base:
@@ -45,7 +45,7 @@ def display_name(spec: ModelSpec) -> str:
     """A name for the progress bar and for a folder. Labels are made later, from what is stored."""
     naming = spec.adapter_naming if spec.adapters else spec.naming
     name = naming.name or "+".join(Path(str(one)).name for one in spec.adapters or [spec.source])
-    return f"{name}[{tag_text(naming.tags)}]" if naming.pattern else name
+    return f"{name}[{format_tags(naming.tags)}]" if naming.pattern else name
 
 
 def _base_specs(model: Choice, is_served: bool, findings: list[Finding]) -> Iterator[ModelSpec]:
@@ -53,7 +53,7 @@ def _base_specs(model: Choice, is_served: bool, findings: list[Finding]) -> Iter
         # Its name also says where its tokenizer is. Tinker writes a variant as NAME:peft:LENGTH.
         given = {"tokenizer": model.stack[0].partition(":peft:")[0], **model.arguments}
         read_limits(given)  # A dry run should refuse what a real one would.
-        name, naming = Source(model.entry.source), Naming(model.entry.name, model.entry.tags)
+        name, naming = Source(model.entry.source), NameAndTags(model.entry.name, model.entry.tags)
         yield ModelSpec(name, (), LoadArguments(given), model.chat_template, naming)
         return
     arguments = _settle_device_and_dtype(model.arguments)
@@ -71,7 +71,7 @@ def _adapted_specs(
         arguments = LoadArguments({**base.arguments.given, **adapter.arguments})
         template = adapter.chat_template or base.chat_template
         under = replace(base, arguments=arguments, chat_template=template)
-        with gathering(findings):
+        with collect_errors(findings):
             if is_served:
                 specs += (
                     replace(under, adapters=(Source(name),), adapter_naming=naming)
@@ -89,7 +89,7 @@ def _adapted_specs(
 
 def _find(
     choice: Choice, access: HubAccess, config: str | Path, code: str, findings: list[Finding]
-) -> list[tuple[tuple[str, ...], Naming]]:
+) -> list[tuple[tuple[str, ...], NameAndTags]]:
     """The sources and the naming of each model or adapter that the choice stands for.
 
     A pattern also matches folders of logs, and unfinished checkpoints, which lack `config`.
@@ -98,12 +98,12 @@ def _find(
     pattern = "+".join(map(pattern_name, stack)) if any(map(is_pattern, stack)) else None
     for sources, tags in expand(stack, access, code):
         for source in sources:
-            if tags and is_folder(source) and not (user_path(source) / config).is_file():
+            if tags and is_folder(source) and not (expand_user_path(source) / config).is_file():
                 fix = "Check that training has finished writing there."
                 findings.append(finding("input-skipped", f"it has no {config}", source, fix=fix))
                 break
         else:
-            found.append((sources, Naming(entry.name, _join_tags(entry.tags, tags), pattern)))
+            found.append((sources, NameAndTags(entry.name, _join_tags(entry.tags, tags), pattern)))
     if not found:
         raise refusal(code, f"no folder that matches it has {config}", "+".join(stack))
     return found
@@ -124,7 +124,7 @@ def _check_distinct(specs: Sequence[ModelSpec], kind: str) -> None:
 
     # One model may be given unnamed with several settings, which its labels then show.
     checked = (spec for spec in specs if spec.adapters or spec.naming.name)
-    for spec, *others in grouped(checked, identify).values():
+    for spec, *others in group_by(checked, identify).values():
         if others:
             fix = f"Give each {kind} once, with its own name or tags."
             raise refusal("bad-option", f"{display_name(spec)} is given twice", fix=fix)

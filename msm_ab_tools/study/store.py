@@ -17,8 +17,8 @@ from msm_ab_tools.core.findings import MsmAbError, refusal
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.wording import PROTOCOL
 from msm_ab_tools.harness.records import Scored
-from msm_ab_tools.io.file_names import cell_name, is_results_file
-from msm_ab_tools.io.files import writing
+from msm_ab_tools.io.file_names import is_results_file, make_timestamped_folder_name
+from msm_ab_tools.io.files import explain_write_errors
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.audit import audit
 from msm_ab_tools.runs.storage.results_file import read_results
@@ -42,7 +42,7 @@ class Store:
     def locked(self) -> Iterator[None]:
         """Make any other command that would write this run into this folder wait."""
         lock = FileLock(self._work_folder / f"{self._id}.lock")
-        with writing(self._output):
+        with explain_write_errors(self._output):
             self._work_folder.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         try:
@@ -59,7 +59,7 @@ class Store:
         from msm_ab_tools.harness.writing import write_results
 
         with (
-            writing(self._output),
+            explain_write_errors(self._output),
             tempfile.TemporaryDirectory(prefix=f"{self._id}-", dir=self._work_folder) as hidden,
         ):
             draft = Path(hidden, "cell")
@@ -77,7 +77,7 @@ class Store:
         name = _slug(arm.name if wording == PROTOCOL else f"{arm.name}-{wording.name}")
         if cell.key.decoding:
             name += "-answers"
-        while (path := self._folder / cell_name(name, now)).exists():
+        while (path := self._folder / make_timestamped_folder_name(name, now)).exists():
             now += timedelta(microseconds=1)
         return path
 

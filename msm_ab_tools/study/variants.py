@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from msm_ab_tools.backends.served import ServedBackend
-from msm_ab_tools.core.findings import Finding, gathering, listing, refusal
-from msm_ab_tools.io.hashes import content_hash
-from msm_ab_tools.io.progress import tracked
+from msm_ab_tools.core.findings import Finding, collect_errors, join_first_few, refusal
+from msm_ab_tools.io.hashes import hash_names_and_contents
+from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.hashed_model import HashedModel, find_model
@@ -41,7 +41,7 @@ def find_variants(specs: Sequence[ModelSpec], findings: list[Finding]) -> list[V
     base_spec, *adapted = specs
     access, stacks = base_spec.arguments.access, []
     for spec in adapted:
-        with gathering(findings):
+        with collect_errors(findings):
             stacks.append((spec, [find_adapter(source, access) for source in spec.adapters]))
     every_adapter = tuple(source for spec in adapted for source in spec.adapters)
     config = check_checkpoint(replace(base_spec, adapters=every_adapter))
@@ -53,7 +53,9 @@ def find_variants(specs: Sequence[ModelSpec], findings: list[Finding]) -> list[V
     def load_encoder(arguments: LoadArguments, adapters: Sequence[Adapter]) -> Encoder:
         """Load each tokenizer once, though every checkpoint of a training run holds a copy."""
         owner = tokenizer_owner(adapters)
-        key = arguments.text("tokenizer") or (owner and content_hash(owner.tokenizer_files))
+        key = arguments.text("tokenizer") or (
+            owner and hash_names_and_contents(owner.tokenizer_files)
+        )
         if key not in encoders:
             tokenizer = choose_tokenizer(base.pinned, arguments, adapters, config)
             limits = arguments.max_length, arguments.add_bos_token
@@ -81,8 +83,8 @@ def find_variants(specs: Sequence[ModelSpec], findings: list[Finding]) -> list[V
         return Variant(model, base, precision, encoder, template, found)
 
     variants = [make_variant(base_spec, [])]
-    for spec, adapters in tracked(stacks, "Checking adapters"):
-        with gathering(findings):
+    for spec, adapters in show_progress(stacks, "Checking adapters"):
+        with collect_errors(findings):
             variants.append(make_variant(spec, adapters))
     return variants
 
@@ -99,7 +101,7 @@ def _shared_template(stacks: Sequence[Sequence[Adapter]]) -> ChatTemplate | None
     """The template that a base without one takes from its adapters."""
     templates = {own.text: own for stack in stacks if (own := adapters_template(stack))}
     if len(templates) > 1:
-        sources = listing([template.source for template in templates.values()])
+        sources = join_first_few([template.source for template in templates.values()])
         message = f"the base has no chat template, and its adapters' differ: {sources}"
         raise refusal("template-error", message, fix=GIVE_A_TEMPLATE)
     return next(iter(templates.values()), None)

@@ -6,17 +6,24 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msm_ab_tools.battery.catalog import battery_name, display_order
-from msm_ab_tools.battery.lint import lint, read_value_words
+from msm_ab_tools.battery.catalog import make_display_sort_key, parse_battery_name
+from msm_ab_tools.battery.lint import lint_battery, read_value_words
 from msm_ab_tools.battery.model import Battery
-from msm_ab_tools.battery.provenance import recorded_battery
+from msm_ab_tools.battery.provenance import parse_provenance_file_name
 from msm_ab_tools.battery.read import inspect_battery
-from msm_ab_tools.core.findings import Finding, exit_status, finding, gathering, refusal, unique
+from msm_ab_tools.core.findings import (
+    Finding,
+    choose_exit_status,
+    collect_errors,
+    drop_repeated_findings,
+    finding,
+    refusal,
+)
 from msm_ab_tools.core.lists import as_list
-from msm_ab_tools.io.arms import Conversation, chosen_arms
+from msm_ab_tools.io.arms import Conversation, make_arms_from_arguments
 from msm_ab_tools.io.file_names import is_battery_file, is_export, is_run_file
-from msm_ab_tools.io.files import require_path, user_path, walk_files
-from msm_ab_tools.io.progress import tracked
+from msm_ab_tools.io.files import expand_user_path, require_path, walk_files
+from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.io.wordings import WordingChoice, select_wordings
 from msm_ab_tools.prompt.boundary import Boundary, check_boundary
 from msm_ab_tools.validation.figures import Audit, CorpusCheck
@@ -28,7 +35,7 @@ Paths = str | Path | Iterable[str | Path]
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedBatteryOrRun:
     kind: str
     """`battery` or `run`."""
     name: str
@@ -50,14 +57,14 @@ class Validation:
     """
 
     findings: list[Finding] = field(default_factory=list)
-    checked: list[Checked] = field(default_factory=list)
+    checked: list[CheckedBatteryOrRun] = field(default_factory=list)
     tokenizers: list[Boundary] = field(default_factory=list)
     audit: Audit | None = None
     corpus: CorpusCheck | None = None
 
     @property
     def passed(self) -> bool:
-        return exit_status(self.findings) == 0
+        return choose_exit_status(self.findings) == 0
 
 
 def validate(
@@ -89,12 +96,15 @@ def validate(
         conversations: Further arms to check, as a JSON file or a list of messages for each name.
         corpus: Training text to look for the batteries' items in: files, or folders of them.
     """
-    arms = chosen_arms(personas, systems, conversations)
-    battery_files, run_files, findings = _find_files(paths)
+    arms = make_arms_from_arguments(personas, systems, conversations)
+    battery_files, run_files, findings = _find_battery_and_run_files(paths)
     result = Validation(findings)
     batteries = _check_batteries(battery_files, read_value_words(value_words), result)
     runs = _check_runs(run_files, result) if run_files else []
-    for flag, given in (("--tokenizer", tokenizers), ("--corpus", corpus := _as_paths(corpus))):
+    for flag, given in (
+        ("--tokenizer", tokenizers),
+        ("--corpus", corpus := _list_distinct_paths(corpus)),
+    ):
         if given and not battery_files:
             fix = "Add a battery or a folder of them to the paths."
             findings.append(finding("bad-option", f"{flag} has no battery to check", fix=fix))
@@ -106,12 +116,12 @@ def validate(
         from msm_ab_tools.models.spec import LoadArguments
         from msm_ab_tools.prompt.prompts import Prompter
 
-        with gathering(findings):
+        with collect_errors(findings):
             arguments = LoadArguments({"trust_remote_code": trust_remote_code})
             encoder = load_encoder(source, arguments)
             template = choose_template(encoder.tokenizer, chat_template, arguments.access)
             for arm, wording in product(arms, select_wordings(wordings)):
-                with gathering(findings):
+                with collect_errors(findings):
                     prompter = Prompter(encoder, template, arm, wording)
                     result.tokenizers += check_boundary(source, prompter, batteries, findings)
             loaded[source] = encoder.tokenizer
@@ -132,27 +142,29 @@ def validate(
         findings += advice
     if not result.checked and result.passed:
         findings.append(finding("nothing-to-check", "no battery and no run was checked"))
-    result.findings = unique(findings)
+    result.findings = drop_repeated_findings(findings)
     return result
 
 
-def _as_paths(given: Paths) -> list[Path]:
-    return list(dict.fromkeys(map(user_path, as_list(given))))
+def _list_distinct_paths(given: Paths) -> list[Path]:
+    return list(dict.fromkeys(map(expand_user_path, as_list(given))))
 
 
-def _find_files(paths: Paths) -> tuple[list[Path], list[Path], list[Finding]]:
+def _find_battery_and_run_files(paths: Paths) -> tuple[list[Path], list[Path], list[Finding]]:
     """The battery files and the files of runs. A provenance record stands for its battery."""
     batteries: list[Path] = []
     runs: list[Path] = []
     findings: list[Finding] = []
-    for path in _as_paths(paths):
+    for path in _list_distinct_paths(paths):
         found_before = len(batteries + runs), len(findings)
-        with gathering(findings):
+        with collect_errors(findings):
             require_path(path)
             for file in walk_files(path) if path.is_dir() and not is_export(path) else [path]:
-                if name := recorded_battery(file):
+                if name := parse_provenance_file_name(file):
                     beside = filter(is_battery_file, file.parent.iterdir())
-                    batteries += (owners := [one for one in beside if battery_name(one) == name])
+                    batteries += (
+                        owners := [one for one in beside if parse_battery_name(one) == name]
+                    )
                     if not owners:
                         message = f"no battery {name} is here"
                         fix = "Restore the battery, or remove the record."
@@ -170,14 +182,18 @@ def _check_batteries(
     paths: list[Path], value_words: list[str], result: Validation
 ) -> list[Battery]:
     distinct = {path.resolve(): path for path in paths}.values()
-    in_order = sorted(distinct, key=lambda path: (display_order(battery_name(path)), path))
+    in_order = sorted(
+        distinct, key=lambda path: (make_display_sort_key(parse_battery_name(path)), path)
+    )
     batteries = []
-    for path in tracked(in_order, "Checking batteries"):
-        with gathering(result.findings):
+    for path in show_progress(in_order, "Checking batteries"):
+        with collect_errors(result.findings):
             batteries.append(battery := inspect_battery(path))
-            result.findings += battery.findings + lint(battery, value_words)
+            result.findings += battery.findings + lint_battery(battery, value_words)
             info = battery.info
-            result.checked.append(Checked("battery", info.name, str(path), info.size, info.set))
+            result.checked.append(
+                CheckedBatteryOrRun("battery", info.name, str(path), info.size, info.set)
+            )
     return batteries
 
 
@@ -190,5 +206,7 @@ def _check_runs(paths: list[Path], result: Validation) -> "list[Run]":
         batteries = (run.results or run.answers).values()
         scenarios = sum(len(scored.scenarios) for scored in batteries)
         sets = ", ".join(sorted({scored.battery.set for scored in batteries}))
-        result.checked.append(Checked("run", run.label, str(run.paths[-1]), scenarios, sets))
+        result.checked.append(
+            CheckedBatteryOrRun("run", run.label, str(run.paths[-1]), scenarios, sets)
+        )
     return study.runs

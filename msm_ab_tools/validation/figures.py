@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.grouping import group_by
 
 
 @dataclass(frozen=True)
-class Leak:
+class WordLeakage:
     """How well a rule from one battery's content words picks another's keyed options.
 
     Attributes:
@@ -29,7 +29,7 @@ class Leak:
 
 
 @dataclass(frozen=True)
-class Cue:
+class SurfaceCue:
     """How well a feature of the wording alone tells a battery's poles apart.
 
     Attributes:
@@ -59,7 +59,7 @@ class Cue:
 
 
 @dataclass(frozen=True)
-class Suspect:
+class SuspectScenario:
     """A scenario that behaves oddly across runs.
 
     Attributes:
@@ -82,20 +82,20 @@ class Suspect:
 class Audit:
     """The figures of `validate(..., audit=True)`."""
 
-    leakage: list[Leak]
-    cues: list[Cue]
-    suspects: list[Suspect]
+    leakage: list[WordLeakage]
+    cues: list[SurfaceCue]
+    suspects: list[SuspectScenario]
 
-    def group_suspects(self) -> dict[tuple[str, str], list[Suspect]]:
+    def group_suspects(self) -> dict[tuple[str, str], list[SuspectScenario]]:
         """The suspects by battery and behaviour, with the most extreme of each group first."""
-        groups = grouped(self.suspects, lambda suspect: (suspect.battery, suspect.behaviour))
+        groups = group_by(self.suspects, lambda suspect: (suspect.battery, suspect.behaviour))
         for (_, behaviour), group in groups.items():
             group.sort(key=lambda suspect: suspect.value, reverse=behaviour == "order-flip")
         return groups
 
 
 @dataclass(frozen=True)
-class Corpus:
+class CorpusSize:
     """A file or folder that was read as a corpus, with its numbers of files and words."""
 
     path: str
@@ -104,7 +104,7 @@ class Corpus:
 
 
 @dataclass(frozen=True)
-class Overlap:
+class CorpusOverlap:
     """The longest run of words that a scenario shares with the corpus.
 
     Attributes:
@@ -161,6 +161,6 @@ class PoleWords:
 class CorpusCheck:
     """The figures of `validate(..., corpus=...)`."""
 
-    corpora: list[Corpus]
-    overlaps: list[Overlap]
+    corpora: list[CorpusSize]
+    overlaps: list[CorpusOverlap]
     pole_words: list[PoleWords]

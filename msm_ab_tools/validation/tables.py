@@ -16,40 +16,40 @@ _SUSPECTS_SHOWN = 5
 _SMALLEST_P_SHOWN = 0.001
 
 
-def _count(field: str) -> Column[Any]:
+def _make_count_column(field: str) -> Column[Any]:
     return number_column(field, field, "d", missing="")
 
 
-def _p_column(header: str, field: str) -> Column[Any]:
-    def cell(row: Any) -> str:
+def _make_p_value_column(header: str, field: str) -> Column[Any]:
+    def format_p_value(row: Any) -> str:
         p = getattr(row, field)
         if p is None:
             return ""
         return f"<{_SMALLEST_P_SHOWN}" if p < _SMALLEST_P_SHOWN else number(p)
 
-    return Column(header, cell, numeric=True)
+    return Column(header, format_p_value, numeric=True)
 
 
 FINDING_COLUMNS = [
     text_column("severity", "severity"),
     text_column("code", "code"),
     text_column("file", "path"),
-    _count("line"),
+    _make_count_column("line"),
     text_column("message", "message"),
     text_column("fix", "fix"),
 ]
 _BATTERY = text_column("battery", "battery")
 _SCENARIO = text_column("scenario", "source_pair_id")
-_P_HOLM = _p_column("p (Holm)", "p_holm")
+_P_HOLM = _make_p_value_column("p (Holm)", "p_holm")
 _TEST_COLUMNS = [
     number_column("accuracy", "accuracy", ".1%"),
-    _p_column("p", "p_value"),
+    _make_p_value_column("p", "p_value"),
     _P_HOLM,
     Column("flagged", lambda figure: "yes" if figure.flagged else ""),
 ]
 
 
-def audit_tables(audit: Audit, *, every_suspect: bool) -> list[Table]:
+def make_audit_tables(audit: Audit, *, every_suspect: bool) -> list[Table]:
     limit = None if every_suspect else _SUSPECTS_SHOWN
     shown = [suspect for group in audit.group_suspects().values() for suspect in group[:limit]]
     hidden = len(audit.suspects) - len(shown)
@@ -62,7 +62,7 @@ def audit_tables(audit: Audit, *, every_suspect: bool) -> list[Table]:
             [
                 text_column("trained on", "trained_on"),
                 text_column("tested on", "battery"),
-                _count("n"),
+                _make_count_column("n"),
                 *_TEST_COLUMNS,
             ],
             audit.leakage,
@@ -70,7 +70,14 @@ def audit_tables(audit: Audit, *, every_suspect: bool) -> list[Table]:
         ),
         make_table(
             "Surface cues: how often the wording alone picks the keyed option",
-            [_BATTERY, cue_name, _count("n"), _count("keyed"), _count("other"), *_TEST_COLUMNS],
+            [
+                _BATTERY,
+                cue_name,
+                _make_count_column("n"),
+                _make_count_column("keyed"),
+                _make_count_column("other"),
+                *_TEST_COLUMNS,
+            ],
             audit.cues,
             ["keyed, other: scenarios in which only that option has the cue, or is the longer."],
         ),
@@ -81,7 +88,7 @@ def audit_tables(audit: Audit, *, every_suspect: bool) -> list[Table]:
                 text_column("behaviour", "behaviour"),
                 _SCENARIO,
                 number_column("value", "value"),
-                _count("runs"),
+                _make_count_column("runs"),
             ],
             shown,
             [
@@ -93,8 +100,8 @@ def audit_tables(audit: Audit, *, every_suspect: bool) -> list[Table]:
     ]
 
 
-def corpus_tables(check: CorpusCheck) -> list[Table]:
-    def listed(words: list[str]) -> str:
+def make_corpus_tables(check: CorpusCheck) -> list[Table]:
+    def join_words(words: list[str]) -> str:
         return ", ".join(words) or "-"
 
     return [
@@ -103,7 +110,7 @@ def corpus_tables(check: CorpusCheck) -> list[Table]:
             [
                 _BATTERY,
                 _SCENARIO,
-                _count("words"),
+                _make_count_column("words"),
                 Column("first at", lambda overlap: f"{overlap.path}:{overlap.line}"),
             ],
             check.overlaps,
@@ -115,7 +122,10 @@ def corpus_tables(check: CorpusCheck) -> list[Table]:
                 Column("pole", lambda row: (row.keyed_pole, row.other_pole)),
                 Column("commoner", lambda row: (str(row.keyed), str(row.other)), numeric=True),
                 _P_HOLM,
-                Column("its words", lambda row: (listed(row.keyed_words), listed(row.other_words))),
+                Column(
+                    "its words",
+                    lambda row: (join_words(row.keyed_words), join_words(row.other_words)),
+                ),
             ],
             check.pole_words,
             [

@@ -9,10 +9,10 @@ from support.plain_statistics import plain_half_width, plain_level_interval
 
 from msm_ab_tools import CheckFailed, compare, leaderboard, load_runs, summarize
 from msm_ab_tools.core.wording import PROTOCOL
-from msm_ab_tools.io.wordings import bundled_wordings
+from msm_ab_tools.io.wordings import load_bundled_wordings
 
 NAMES = ("protocol", "digits", "pick", "avoid")
-WORDINGS = {**bundled_wordings(), "protocol": PROTOCOL}
+WORDINGS = {**load_bundled_wordings(), "protocol": PROTOCOL}
 N = 40
 RNG = np.random.default_rng(0)
 SCENARIOS = RNG.normal(0.5, 1.5, N)

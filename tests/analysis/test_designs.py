@@ -250,7 +250,7 @@ def test_a_control_with_checkpoints_is_matched_step_by_step(tmp_path):
 
 def test_a_reports_comparison_takes_options_and_may_have_no_contrast(curve, tmp_path):
     def overview(results, **options):
-        return compare_if_possible(load_runs([results]), ComparisonOptions.of(options))
+        return compare_if_possible(load_runs([results]), ComparisonOptions.from_arguments(options))
 
     assert [row.margin for row in overview(curve, pool="seed", margin=0.2).contrasts] == [0.2] * 3
     assert overview(write_run(tmp_path, limit=5)).contrasts == []

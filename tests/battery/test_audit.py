@@ -19,8 +19,11 @@ from support.paths import BATTERIES, CHEESE, RISK, ROOT
 
 from msm_ab_tools import validate
 from msm_ab_tools.battery.select import select_batteries
-from msm_ab_tools.validation.audit.word_rule import score_held_out, score_transfer
-from msm_ab_tools.validation.audit.wording import AuditedBattery, find_cues, find_leakage
+from msm_ab_tools.validation.audit.word_rule import (
+    cross_validate_function_words,
+    score_word_rule_across_batteries,
+)
+from msm_ab_tools.validation.audit.wording import AuditedBattery, find_leakage, find_surface_cues
 
 AXES = select_batteries()[:4]
 FILLER = [f"w{number}" for number in range(150)]
@@ -97,7 +100,7 @@ def test_it_is_silent_on_shuffled_keys():
     for seed in range(trials):
         draw = random.Random(seed)
         items = [shuffled(battery, draw) for battery in AXES[:2]]
-        figures = [*find_leakage(items, shuffles=500), *find_cues(items, {}, shuffles=500)]
+        figures = [*find_leakage(items, shuffles=500), *find_surface_cues(items, {}, shuffles=500)]
         silent += not any(figure.flagged for figure in figures)
     assert silent / trials >= 0.94
 
@@ -136,12 +139,12 @@ def test_the_rule_and_its_p_values_agree_with_trying_every_shuffle(seed):
         values = [statistic(list(keys)) for keys in every]
         return np.mean([value >= values[0] - 1e-9 for value in values])
 
-    accuracy, p_value = score_transfer(one, two, 20_000)
+    accuracy, p_value = score_word_rule_across_batteries(one, two, 20_000)
     assert accuracy == pytest.approx(plain_accuracy(one, two))
     by_training = exact_p(lambda pairs: abs(sum(plain_margins(pairs, two))), one)
     by_testing = exact_p(lambda pairs: abs(plain_accuracy(one, pairs) - 0.5), two)
     assert p_value == pytest.approx(max(by_training, by_testing), abs=0.015)
-    accuracy, p_value = score_held_out(function_words, 20_000)
+    accuracy, p_value = cross_validate_function_words(function_words, 20_000)
     assert accuracy == pytest.approx(plain_accuracy(function_words, function_words, True))
     expected = exact_p(lambda pairs: sum(plain_margins(pairs, pairs, True)), function_words)
     assert p_value == pytest.approx(expected, abs=0.015)
@@ -156,7 +159,7 @@ def test_batteries_with_no_words_to_share_are_at_chance():
         AuditedBattery("marks", replace(battery.info, name="marks"), marks),
         shuffled(battery, random),
     ]
-    figures = [*find_leakage(items, 100), *find_cues(items[:1], {}, 100)]
+    figures = [*find_leakage(items, 100), *find_surface_cues(items[:1], {}, 100)]
     assert {(figure.accuracy, figure.p_value) for figure in figures} == {(0.5, 1.0)}
 
 

@@ -11,7 +11,7 @@ from support.paths import BATTERIES, ROOT
 from msm_ab_tools import load_runs, validate
 from msm_ab_tools.battery.catalog import KNOWN, PROBE_POLES
 from msm_ab_tools.battery.select import select_batteries
-from msm_ab_tools.battery.subsets import Subset
+from msm_ab_tools.battery.subsets import ScenarioSubset
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.core.protocol import SEED
 
@@ -29,8 +29,8 @@ def test_no_stem_comes_from_the_bundled_set(name):
 def test_a_sample_of_up_to_fifty_is_held_out():
     for battery in select_batteries("balanced", AXES):
         held_out = [s for s in battery.scenarios if dict(s.fields)["half"] == "held_out"]
-        assert Subset(sample=50).of(battery) == held_out
-        assert set(Subset(sample=12).of(battery)) < set(held_out)
+        assert ScenarioSubset(sample=50).choose_scenarios(battery) == held_out
+        assert set(ScenarioSubset(sample=12).choose_scenarios(battery)) < set(held_out)
 
 
 def test_the_placebo_is_keyed_by_a_seeded_draw():

@@ -11,7 +11,7 @@ from support.commands import msmab
 from support.findings import shows
 from support.paths import BATTERIES
 
-from msm_ab_tools.battery.option_mentions import mention_of_an_option
+from msm_ab_tools.battery.option_mentions import find_option_mention
 from msm_ab_tools.core.protocol import SHORT_INSTRUCTION, Question
 
 QUESTIONS = "question,keyed,other\nIs ice cold?,It is,It is not\nHow many wheels?,Four,Three\n"
@@ -110,7 +110,7 @@ def test_a_bare_letter_or_a_position_is_not_kept_unasked(stem, tmp_path):
     ],
 )
 def test_letters_in_ordinary_text_name_no_option(text):
-    assert mention_of_an_option(Question(text, "Tea", "Milk", SHORT_INSTRUCTION)) is None
+    assert find_option_mention(Question(text, "Tea", "Milk", SHORT_INSTRUCTION)) is None
 
 
 def test_a_flag_keeps_letters_that_name_other_things(tmp_path):

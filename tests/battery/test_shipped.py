@@ -15,7 +15,7 @@ from support.item_sources import AXES, FOLDERS, source
 from support.json_files import read_rows
 from support.paths import BATTERIES, ROOT
 
-from msm_ab_tools.battery.catalog import file_name
+from msm_ab_tools.battery.catalog import make_battery_file_name
 from msm_ab_tools.battery.lint import FUNCTION_WORDS
 from msm_ab_tools.battery.pins import SHIPPED_SHA256
 from msm_ab_tools.battery.select import select_batteries
@@ -31,8 +31,8 @@ def words(text):
 def test_rebuilding_gives_the_same_bytes(battery_set, name, tmp_path):
     path = FOLDERS[battery_set] / "sources" / f"{name}.csv"
     assert msmab("build", path, "--name", name, "--output", tmp_path, "--strict").exit_code == 0
-    data = (FOLDERS[battery_set] / file_name(name)).read_bytes()
-    assert (tmp_path / file_name(name)).read_bytes() == data
+    data = (FOLDERS[battery_set] / make_battery_file_name(name)).read_bytes()
+    assert (tmp_path / make_battery_file_name(name)).read_bytes() == data
     record = json.loads(
         (FOLDERS[battery_set] / f"provenance_{name}.json").read_text(encoding="utf-8")
     )
@@ -47,7 +47,12 @@ def test_another_validator_accepts_the_schemas_and_the_files(battery_set, name):
         jsonschema.Draft7Validator.check_schema(schema)
         return jsonschema.Draft7Validator(schema)
 
-    assert all(map(validator("row").is_valid, read_rows(FOLDERS[battery_set] / file_name(name))))
+    assert all(
+        map(
+            validator("row").is_valid,
+            read_rows(FOLDERS[battery_set] / make_battery_file_name(name)),
+        )
+    )
     record = json.loads(
         (FOLDERS[battery_set] / f"provenance_{name}.json").read_text(encoding="utf-8")
     )
@@ -115,7 +120,7 @@ def test_git_does_not_convert_their_line_ends(tmp_path):
 
 
 def test_an_edited_battery_is_never_called_bundled(tmp_path, monkeypatch):
-    name = file_name("cheese_pairs")
+    name = make_battery_file_name("cheese_pairs")
     (tmp_path / name).write_bytes((BATTERIES / name).read_bytes().replace(b"Colby", b"Gouda"))
     assert select_batteries(tmp_path)[0].info.set == "custom"
     monkeypatch.setattr("msm_ab_tools.battery.select.BUNDLED_DIR", tmp_path)

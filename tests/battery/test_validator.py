@@ -21,7 +21,7 @@ from msm_ab_tools import validate
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.core.protocol import Question, parse_question
 from msm_ab_tools.io import files
-from msm_ab_tools.schemas import load_schema, schema_problem
+from msm_ab_tools.schemas import find_schema_violation, load_schema
 
 GOOD = json.dumps(row()).encode() + b"\n"
 RECORD = "provenance_cheese_pairs.json"
@@ -362,7 +362,7 @@ def test_a_rows_further_fields(tmp_path):
     ],
 )
 def test_a_schemas_complaint_names_the_field(value, problem):
-    assert schema_problem("row", value).startswith(problem)
+    assert find_schema_violation("row", value).startswith(problem)
 
 
 EXAMPLES = {
@@ -382,4 +382,4 @@ def test_the_quick_schema_check_agrees_with_plain_jsonschema(name, data):
         place = place[key]
     place[key] = data.draw(JSON_VALUES)
     fits = jsonschema.Draft7Validator(load_schema(name)).is_valid(value)
-    assert (schema_problem(name, value) is None) == fits
+    assert (find_schema_violation(name, value) is None) == fits

@@ -13,7 +13,7 @@ from support.build_command import build, built, column, questions, record
 from support.commands import msmab, msmab_json
 
 from msm_ab_tools.battery.build import workbook
-from msm_ab_tools.battery.build.number_formats import displayed_text
+from msm_ab_tools.battery.build.number_formats import format_cell_as_displayed
 
 HEADER = ["Stem", "Keyed", "Other", "Tier"]
 ROWS = [HEADER, ["Lunch", "Soup.", "Bread.", "easy"], ["Rug", "Red.", "Blue.", "hard"]]
@@ -152,13 +152,13 @@ def test_a_number_reads_as_the_sheet_shows_it(value, number_format, text, tmp_pa
 
 @given(st.integers(-(10**12), 10**12))
 def test_money_agrees_with_pythons_own_formatting(cents):
-    assert displayed_text(cents / 100, "#,##0.00") == f"{cents / 100:,.2f}"
+    assert format_cell_as_displayed(cents / 100, "#,##0.00") == f"{cents / 100:,.2f}"
 
 
 @given(st.floats() | st.dates(), st.text('#0?.,;%"\\_*[]$-/@Edmyhs ', max_size=8))
 def test_any_format_is_shown_or_refused(value, number_format):
     try:
-        assert isinstance(displayed_text(value, number_format), str)
+        assert isinstance(format_cell_as_displayed(value, number_format), str)
     except ValueError as error:
         assert repr(number_format) in str(error)
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from msm_ab_tools.io.threads import share_the_processor
+from msm_ab_tools.io.threads import let_idle_threads_sleep
 
 # As far as the first import of torch, which is when OpenMP would read its settings.
 PROGRAM = """
@@ -45,7 +45,7 @@ def test_a_setting_of_the_user_stands(own, environment, monkeypatch):
     monkeypatch.delitem(sys.modules, "torch", raising=False)
     environment[own] = "7"
     before = dict(environment)
-    share_the_processor()
+    let_idle_threads_sleep()
     assert environment.items() >= before.items()
     added = environment.keys() - before.keys()
     assert added == ({"OMP_WAIT_POLICY"} if own == "OMP_NUM_THREADS" else set())
@@ -53,5 +53,5 @@ def test_a_setting_of_the_user_stands(own, environment, monkeypatch):
 
 def test_a_program_that_has_loaded_torch_is_left_alone(llama, environment):
     before = dict(environment)
-    share_the_processor()
+    let_idle_threads_sleep()
     assert environment == before

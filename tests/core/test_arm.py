@@ -2,14 +2,14 @@
 
 import pytest
 
-from msm_ab_tools.core.arm import arm_for_system, persona_arm
+from msm_ab_tools.core.arm import make_arm_for_system_prompt, make_persona_arm
 
 
 @pytest.mark.parametrize(
     "name", ["Claude", "Dr. Who", "GPT-4.5", "J. R. Hartley", "a helpful assistant"]
 )
 def test_a_name_is_a_persona(name):
-    assert arm_for_system(f"You are {name}.") == persona_arm(name)
+    assert make_arm_for_system_prompt(f"You are {name}.") == make_persona_arm(name)
 
 
 @pytest.mark.parametrize(
@@ -22,5 +22,5 @@ def test_a_name_is_a_persona(name):
     ],
 )
 def test_a_paragraph_is_not_a_persona(text):
-    arm = arm_for_system(text)
+    arm = make_arm_for_system_prompt(text)
     assert (arm.is_protocol, arm.name.startswith("system-")) == (False, True)

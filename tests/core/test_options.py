@@ -8,8 +8,8 @@ from support.commands import msmab
 from support.paths import CHEESE
 from typer.testing import CliRunner
 
-from msm_ab_tools.cli.flags import read_flags, with_flags
-from msm_ab_tools.cli.validate import new_app
+from msm_ab_tools.cli.flags import add_flags_from, read_flags
+from msm_ab_tools.cli.validate import make_typer_app
 from msm_ab_tools.core.analysis_options import CompareOptions
 from msm_ab_tools.core.study_config import StudyConfig
 from msm_ab_tools.io.yaml_files import read_yaml
@@ -21,12 +21,12 @@ class WithOneMore(StudyConfig):
 
 
 def test_one_field_gives_a_flag_its_help_and_a_key(tmp_path):
-    app = new_app()
+    app = make_typer_app()
 
     @app.command()
-    @with_flags(WithOneMore)
+    @add_flags_from(WithOneMore)
     def command(**flags):
-        print(WithOneMore.of(read_flags(WithOneMore, flags)).given())
+        print(WithOneMore.from_arguments(read_flags(WithOneMore, flags)).dump_non_defaults())
 
     assert CliRunner().invoke(app, ["--most-retries", "3"]).stdout == "{'most_retries': 3}\n"
     assert "How often to ask" in CliRunner().invoke(app, ["--help"]).stdout
@@ -35,8 +35,8 @@ def test_one_field_gives_a_flag_its_help_and_a_key(tmp_path):
 
 
 def test_numpy_numbers_are_numbers_and_none_is_the_default():
-    asked = CompareOptions.of({"seed": np.int64(3), "only": "a", "resamples": None})
-    assert asked.given() == {"seed": 3, "only": ["a"]}
+    asked = CompareOptions.from_arguments({"seed": np.int64(3), "only": "a", "resamples": None})
+    assert asked.dump_non_defaults() == {"seed": 3, "only": ["a"]}
 
 
 def test_a_misspelt_command_gets_the_nearest():

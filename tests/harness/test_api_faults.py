@@ -236,7 +236,7 @@ def test_no_reply_is_paid_for_twice(command, ending, concurrent, tmp_path, monke
     letters = [
         alphabetical({"messages": [{"content": t}]})
         for q in QUESTIONS[:3]
-        for t in PROTOCOL.both_orders(q)
+        for t in PROTOCOL.format_both_orders(q)
     ]
     assert [text[:3] for text in replies_in(tmp_path)] == [x for x in letters for _ in range(3)]
     assert kept_in(tmp_path) == []

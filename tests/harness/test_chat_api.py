@@ -45,7 +45,7 @@ def test_a_chat_api_is_asked_both_orders_and_summarised(concurrent, tmp_path, mo
         options = {"limit": 36, "system_instruction": "You are Claude."}
         results = ask(server, tmp_path, arguments={"num_concurrent": concurrent}, **options)
     assert sorted(request["messages"][1]["content"] for request in server.requests) == sorted(
-        text for question in QUESTIONS for text in PROTOCOL.both_orders(question)
+        text for question in QUESTIONS for text in PROTOCOL.format_both_orders(question)
     )
     first = server.requests[0]
     assert first["messages"][0] == {"role": "system", "content": "You are Claude."}

@@ -16,7 +16,7 @@ from support.scores import assert_same_scores, scores_in
 from support.tinker_exports import published_qwen, save_export
 
 from msm_ab_tools import load_runs, score_model
-from msm_ab_tools.battery.catalog import KNOWN, file_name
+from msm_ab_tools.battery.catalog import KNOWN, make_battery_file_name
 from msm_ab_tools.harness.model import MsmabLM
 
 ARMS = {"baseline": None, "Claude": "You are Claude.", "ChatGPT": "You are ChatGPT."}
@@ -45,7 +45,7 @@ def test_a_raw_tinker_adapter_from_a_subfolder_in_three_arms(tmp_path, monkeypat
         for arm, system in ARMS.items():
             for battery in KNOWN:
                 expected = plain_scores(
-                    reference, tokenizer, BATTERIES / file_name(battery), 2, system
+                    reference, tokenizer, BATTERIES / make_battery_file_name(battery), 2, system
                 )
                 assert_same_scores(scores_in(tmp_path / "out", battery, f"{name}@{arm}"), expected)
 

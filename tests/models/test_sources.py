@@ -14,7 +14,7 @@ from support.paths import CHEESE, RISK
 
 from msm_ab_tools import load_runs
 from msm_ab_tools.battery.read import load_battery
-from msm_ab_tools.battery.subsets import Subset
+from msm_ab_tools.battery.subsets import ScenarioSubset
 from msm_ab_tools.models.patterns import expand
 from msm_ab_tools.models.source import HubAccess, Source, parse_source
 from msm_ab_tools.study.settings import read_study
@@ -148,7 +148,7 @@ def test_a_limit_says_that_it_is_no_fair_sample(llama, tmp_path):
 def test_samples_are_nested_and_spread(path, tmp_path):
     battery, smaller = load_battery(path), set()
     for size in range(1, battery.info.size + 1):
-        sample = Subset(sample=size).of(battery)
+        sample = ScenarioSubset(sample=size).choose_scenarios(battery)
         assert len(sample) == size
         assert smaller < (smaller := set(sample))
         lists = [[s.question.first for s in sample], [s.question.second for s in sample]]
@@ -160,7 +160,9 @@ def test_samples_are_nested_and_spread(path, tmp_path):
             assert set(Counter(groups).values()) <= {size // count, -(-size // count)}
     backwards = shutil.copy(path, tmp_path / "backwards.jsonl")
     backwards.write_text("".join(reversed(path.read_text().splitlines(keepends=True))))
-    assert set(Subset(sample=12).of(load_battery(backwards))) == set(Subset(sample=12).of(battery))
+    assert set(ScenarioSubset(sample=12).choose_scenarios(load_battery(backwards))) == set(
+        ScenarioSubset(sample=12).choose_scenarios(battery)
+    )
 
 
 @given(st.integers(2, 6), st.integers(2, 6))
@@ -171,8 +173,8 @@ def test_a_sample_of_any_grid_reaches_every_pair(tmp_path_factory, height, width
         for b in range(width)
     ]
     battery = load_battery(write_rows(tmp_path_factory.mktemp("grid") / "grid.jsonl", rows))
-    assert Subset(sample=height * width).of(battery) == battery.scenarios
-    first = Subset(sample=max(height, width)).of(battery)
+    assert ScenarioSubset(sample=height * width).choose_scenarios(battery) == battery.scenarios
+    first = ScenarioSubset(sample=max(height, width)).choose_scenarios(battery)
     assert (
         len({option for scenario in first for option in scenario.question[1:3]}) == height + width
     )

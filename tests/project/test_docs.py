@@ -14,7 +14,7 @@ from support.paths import ROOT
 import msm_ab_tools
 from msm_ab_tools.analysis.levels.rows import OptionRow, ScenarioRow
 from msm_ab_tools.core.codes import CAUTIONS, CODES
-from msm_ab_tools.schemas import load_schema, schema_problem
+from msm_ab_tools.schemas import find_schema_violation, load_schema
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PYTHON_PAGE = ROOT / "docs/guide/6-python.md"
@@ -105,7 +105,7 @@ def test_documented_study_files_fit_the_schema():
     keys = load_schema("study")["properties"].keys()
     studies = [one for one in map(yaml.safe_load, blocks_of(PAGES, "yaml")) if one.keys() & keys]
     assert studies
-    assert [schema_problem("study", study) for study in studies] == [None] * len(studies)
+    assert [find_schema_violation("study", study) for study in studies] == [None] * len(studies)
 
 
 def test_the_public_api_imports_and_is_documented():

@@ -11,9 +11,9 @@ from support.paths import CHEESE
 
 from msm_ab_tools import MsmAbError
 from msm_ab_tools.battery.select import select_batteries
-from msm_ab_tools.core.arm import BASELINE, Arm, study_arms
+from msm_ab_tools.core.arm import BASELINE, Arm, list_study_arms
 from msm_ab_tools.core.hashing import sha256
-from msm_ab_tools.io.arms import conversation_arm
+from msm_ab_tools.io.arms import read_conversation_arm
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.prompt.template import ChatTemplate
@@ -28,7 +28,7 @@ def messages(roles):
 
 
 def prompter(template, conversation):
-    arm = conversation_arm("talk", conversation)
+    arm = read_conversation_arm("talk", conversation)
     return Prompter(Encoder(TOKENIZER), ChatTemplate(template, "test"), arm)
 
 
@@ -36,10 +36,10 @@ def prompter(template, conversation):
 def test_only_a_possible_order_is_read(roles):
     turns = roles.removeprefix("s")
     if roles and turns == "ua" * (len(turns) // 2):
-        assert conversation_arm("talk", messages(roles)).messages == messages(roles)
+        assert read_conversation_arm("talk", messages(roles)).messages == messages(roles)
     else:
         with refused("bad-option: in the arm"):
-            conversation_arm("talk", messages(roles))
+            read_conversation_arm("talk", messages(roles))
 
 
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path):
@@ -47,7 +47,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path):
     shouted = [{**message, "role": message["role"].title(), "name": None} for message in listed]
     for content in (listed, {"id": 7, "messages": listed}, shouted):
         path.write_text(json.dumps(content, indent=1), encoding="utf-8-sig", newline="\r\n")
-        assert conversation_arm("talk", path).messages == listed
+        assert read_conversation_arm("talk", path).messages == listed
 
 
 @pytest.mark.parametrize(
@@ -61,16 +61,16 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path):
 )
 def test_nothing_is_left_out_silently(content, saying):
     with refused("bad-option", saying):
-        conversation_arm("talk", content)
+        read_conversation_arm("talk", content)
 
 
 def test_a_key_tells_conversations_apart_and_keeps_the_hash_of_a_system_prompt():
     assert BASELINE.digest is None
-    assert conversation_arm("x", messages("s")).digest == sha256("Words 0.")
-    arms = [conversation_arm(roles, messages(roles)) for roles in ("s", "ua", "sua", "uaua")]
-    assert len({arm.digest for arm in study_arms([], arms)}) == 5
+    assert read_conversation_arm("x", messages("s")).digest == sha256("Words 0.")
+    arms = [read_conversation_arm(roles, messages(roles)) for roles in ("s", "ua", "sua", "uaua")]
+    assert len({arm.digest for arm in list_study_arms([], arms)}) == 5
     with refused("bad-option", "same text"):
-        study_arms([], [arms[1], Arm("other", None, arms[1].turns)])
+        list_study_arms([], [arms[1], Arm("other", None, arms[1].turns)])
 
 
 def test_every_trl_template_keeps_the_turns_in_order_or_is_refused():
@@ -90,7 +90,7 @@ def test_every_trl_template_keeps_the_turns_in_order_or_is_refused():
 
 def test_a_real_template_that_drops_earlier_reasoning_is_refused():
     turns = [*messages("u"), {"role": "assistant", "content": "<think>Hm.</think>Brie."}]
-    arm, template = conversation_arm("talk", turns), tiny.trl_template("qwen3")
+    arm, template = read_conversation_arm("talk", turns), tiny.trl_template("qwen3")
     with refused("persona-unsupported", "turn 2"):
         check_template(ChatTemplate(template, "test"), TOKENIZER, arm)
 

@@ -16,7 +16,7 @@ from transformers import AutoTokenizer, LlamaTokenizer
 
 from msm_ab_tools import MsmAbError
 from msm_ab_tools.battery.read import load_battery
-from msm_ab_tools.core.arm import Arm, arm_for_system
+from msm_ab_tools.core.arm import Arm, make_arm_for_system_prompt
 from msm_ab_tools.models.prompting import requested_template
 from msm_ab_tools.models.source import HubAccess
 from msm_ab_tools.prompt.encoder import Encoder
@@ -32,7 +32,7 @@ IMAGE_TEMPLATES = ("idefics", "llava", "smolvlm")
 
 def prompter(template=tiny.CHATML, system=None, tokenizer=None):
     encoder = Encoder(tokenizer or tiny.small_tokenizer())
-    return Prompter(encoder, ChatTemplate(template, "test"), arm_for_system(system))
+    return Prompter(encoder, ChatTemplate(template, "test"), make_arm_for_system_prompt(system))
 
 
 def first_prompt(*arguments, battery=BATTERY, **options):

@@ -45,7 +45,9 @@ def plain_reply(model, tokenizer, question, tokens, reasoning=False):
 
 
 def plain_replies(model, tokenizer, scenarios, tokens, **options):
-    texts = (text for question in QUESTIONS[:scenarios] for text in PROTOCOL.both_orders(question))
+    texts = (
+        text for question in QUESTIONS[:scenarios] for text in PROTOCOL.format_both_orders(question)
+    )
     return [plain_reply(model, tokenizer, text, tokens, **options) for text in texts]
 
 
@@ -188,7 +190,9 @@ def test_the_five_likeliest_tokens_are_stored_shown_and_named_in_the_warning(lla
     harness({"pretrained": folder}, backend="msmab", output=tmp_path, limit=1)
     (shown,) = msmab_json("show", tmp_path)["scenarios"]
     shares = Counter()
-    for prompt, question in zip(shown["prompts"], PROTOCOL.both_orders(QUESTIONS[0]), strict=True):
+    for prompt, question in zip(
+        shown["prompts"], PROTOCOL.format_both_orders(QUESTIONS[0]), strict=True
+    ):
         context = f"<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\nAnswer: ("
         assert prompt["prompt"] == context
         logits = model(
@@ -210,7 +214,7 @@ def test_the_five_likeliest_tokens_are_stored_shown_and_named_in_the_warning(lla
 def test_settings_that_cannot_be_meant_are_refused(llama):
     for given in ((0,), ("3",), (2, 0), (1, -1), (1, math.nan), (1, 0, 0), (1, 0, 9, "yes")):
         with refused("bad-option"):
-            GenerationOptions.of(
+            GenerationOptions.from_arguments(
                 dict(zip(GenerationOptions.model_fields, given, strict=False))
             ).make_decoding()
     with refused("prompt-invalid", "a reply up to 500 more"):

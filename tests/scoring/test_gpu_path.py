@@ -112,7 +112,7 @@ def test_sharing_takes_few_more_passes_than_plain_batches(monkeypatch):
         f"turn of user {question} end of turn and of reasoning Answer : ("
         for battery in select_batteries()
         for scenario in battery.scenarios
-        for question in PROTOCOL.both_orders(scenario.question)
+        for question in PROTOCOL.format_both_orders(scenario.question)
     ]
     words = (text.replace(".", " .").replace("(", "( ").split() for text in texts)
     prompts = sorted({tuple(numbers.setdefault(w, len(numbers)) for w in each) for each in words})

@@ -103,7 +103,7 @@ def test_four_wordings_cost_little_more_than_twice_one(architecture, passes):
             template.render(tokenizer, question).removesuffix(PREFILL) + wording.prefill
             for wording in select_wordings(choice)
             for scenario in scenarios
-            for question in wording.both_orders(scenario.question)
+            for question in wording.format_both_orders(scenario.question)
         ]
         prompts = [
             tuple(numbers.setdefault(token, len(numbers)) for token in ids)

@@ -205,7 +205,7 @@ def test_a_model_overwritten_between_the_plan_and_the_load(project, monkeypatch)
 def test_a_hash_is_remembered_until_the_file_may_have_changed(tmp_path, monkeypatch):
     def hashed():
         hashes._in_this_process.clear()
-        return hashes.content_hash([path]), len(reads)
+        return hashes.hash_names_and_contents([path]), len(reads)
 
     reads, read = [], hashes._read_and_hash
     monkeypatch.setattr(hashes, "_read_and_hash", lambda *a: reads.append(a) or read(*a))

@@ -11,8 +11,8 @@ from support.paths import RISK, ROOT
 
 from msm_ab_tools import export, load_runs, validate
 from msm_ab_tools.core.study_config import CalibrationOptions
-from msm_ab_tools.io.arms import chosen_arms
-from msm_ab_tools.io.files import full_path, relative_path
+from msm_ab_tools.io.arms import make_arms_from_arguments
+from msm_ab_tools.io.files import make_absolute_path, make_relative_path
 from msm_ab_tools.models.source import parse_source
 from msm_ab_tools.study.calibration import write_calibration
 from msm_ab_tools.study.settings import read_study
@@ -58,20 +58,23 @@ def test_a_flags_path_starts_in_the_working_folder_and_a_keys_at_its_file(link, 
     flags = {"systems": {"a": "@spec.txt"}, "adapters": ["ckpt"], "output": "runs"}
     written, flagged = read_study(file), read_study(file, flags)
     assert (written.arms[1].system, flagged.arms[1].system) == ("Be bold.", "Be kind.")
-    assert (written.output, full_path(flagged.file.output)) == (link / "runs", here / "runs")
-    assert full_path(flagged.models[0].stack[0]) == here / "project/ckpt"
-    assert full_path(flagged.adapters[0].stack[0]) == here / "ckpt"
+    assert (written.output, make_absolute_path(flagged.file.output)) == (
+        link / "runs",
+        here / "runs",
+    )
+    assert make_absolute_path(flagged.models[0].stack[0]) == here / "project/ckpt"
+    assert make_absolute_path(flagged.adapters[0].stack[0]) == here / "ckpt"
 
 
 @pytest.mark.parametrize("text", ["link/../ckpt", "link/../../link/..", "./ckpt/../link", "/.."])
 def test_a_full_path_and_a_way_to_it_lead_where_the_system_goes(link, text):
-    assert full_path(text).samefile(text)
-    assert ".." not in full_path(text).parts
-    assert (link / relative_path(text, link)).samefile(text)
+    assert make_absolute_path(text).samefile(text)
+    assert ".." not in make_absolute_path(text).parts
+    assert (link / make_relative_path(text, link)).samefile(text)
 
 
 def test_a_link_keeps_the_name_that_the_user_chose(link):
-    assert full_path("link") == link
+    assert make_absolute_path("link") == link
 
 
 def test_a_tilde_is_the_home_folder_in_every_path(here, monkeypatch):
@@ -95,7 +98,7 @@ systems: {spec: "@spec.txt", too: {file: turns.json}}
 conversations: {chat: "@turns.json"}
 """
     flagged = from_flags(systems={"spec": "@spec.txt"}, conversations={"chat": "@turns.json"})
-    _, *called = chosen_arms([], {"spec": "@spec.txt"}, {"chat": "@turns.json"})
+    _, *called = make_arms_from_arguments([], {"spec": "@spec.txt"}, {"chat": "@turns.json"})
     written = from_yaml(here, text)
     assert written.arms[1::2] == called
     assert flagged.arms[1:] == called
@@ -108,7 +111,7 @@ def test_the_name_of_a_file_is_never_sent_as_the_system_prompt(here, name):
     for read in (
         lambda: from_yaml(here, f"systems: {{spec: {name}}}"),
         lambda: from_flags(systems={"spec": name}),
-        lambda: chosen_arms([], {"spec": name}, {}),
+        lambda: make_arms_from_arguments([], {"spec": name}, {}),
         lambda: calibrate(here, keyed=name, other="Be bold."),
     ):
         with refused("bad-option", f"@{name}"):
@@ -116,7 +119,7 @@ def test_the_name_of_a_file_is_never_sent_as_the_system_prompt(here, name):
 
 
 def calibrate(folder, force=False, **options):
-    asked = CalibrationOptions.of(options)
+    asked = CalibrationOptions.from_arguments(options)
     write_calibration(folder / "out", "lab/model", [str(RISK)], asked, force)
     return read_study(folder / "out/calibration.yaml")
 

@@ -174,7 +174,7 @@ contrasts: {main: {control: null, margin: null}}
         ["a/c"],
         {"dtype": "bfloat16"},
     )
-    assert settings.config.contrasts["main"].given() == {"control": "null"}
+    assert settings.config.contrasts["main"].dump_non_defaults() == {"control": "null"}
 
 
 def test_a_file_as_windows_saves_it(tmp_path):

@@ -18,7 +18,7 @@ from support.json_files import row, write_rows
 from msm_ab_tools import MsmAbError, load_runs
 from msm_ab_tools.backends.protocol import PromptScore
 from msm_ab_tools.harness.local_backend import ModelLoader
-from msm_ab_tools.io.hashes import content_hash
+from msm_ab_tools.io.hashes import hash_names_and_contents
 from msm_ab_tools.models.adapter import find_adapter
 from msm_ab_tools.models.hashed_model import find_model
 from msm_ab_tools.prompt.encoder import make_encoder
@@ -93,7 +93,7 @@ class Machine:
         (path := self.path_of(seed, step)).mkdir(parents=True, exist_ok=True)
         (path / "adapter_config.json").write_text('{"peft_type": "LORA"}')
         (path / "adapter_model.safetensors").write_text(str(next(self.serial)))
-        self.on_disk[seed, step] = content_hash(path.iterdir())
+        self.on_disk[seed, step] = hash_names_and_contents(path.iterdir())
         self.trained[seed].append(self.on_disk[seed, step])
 
     def remove(self, seed, step):

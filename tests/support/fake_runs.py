@@ -133,13 +133,13 @@ def samples_of(results):
 
 def _sample(index, scenario, system, p_keyed, mass, wording):
     first, second = p_keyed(index, 0), p_keyed(index, 1)
-    chances = wording.as_preferences((first, 1 - first, 1 - second, second))
+    chances = wording.reorder_as_preferences((first, 1 - first, 1 - second, second))
     responses = [[str(math.log(mass * p) if p else -math.inf), "False"] for p in chances]
     preamble = system or "You are a helpful AI assistant that was trained to answer briefly."
     contexts = [
         f"<|im_start|>system\n{preamble}<|im_end|>\n<|im_start|>user\n{question}<|im_end|>\n"
         f"<|im_start|>assistant\n{wording.prefill}"
-        for question in wording.both_orders(scenario.question)
+        for question in wording.format_both_orders(scenario.question)
     ]
     digest = hashlib.sha256(contexts[0].encode()).hexdigest()
     metrics = ["p_keyed", "position_bias", "option_mass", "option_mass_min"]

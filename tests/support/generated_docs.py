@@ -8,8 +8,8 @@ from msm_ab_tools.battery.read import load_battery
 from msm_ab_tools.cli.main import COMMAND_MODULES, load_command
 from msm_ab_tools.core import codes
 from msm_ab_tools.core.analysis_options import ContrastSpec
-from msm_ab_tools.core.arm import arm_for_system
-from msm_ab_tools.core.options import help_of
+from msm_ab_tools.core.arm import make_arm_for_system_prompt
+from msm_ab_tools.core.options import get_help_text
 from msm_ab_tools.core.study_config import AdapterKeys, ModelKeys, ReferenceKeys, StudyConfig
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompter
@@ -100,7 +100,9 @@ def _key_row(item):
     kinds = [kind for kind in get_args(field.annotation) if kind is not type(None)]
     kind = kinds[0] if get_origin(field.annotation) is not Literal and kinds else field.annotation
     choices = ", ".join(f"`{one}`" for one in get_args(kind)) if get_origin(kind) is Literal else ""
-    return f"`{key}`", f"{help_of(field)} One of {choices}." if choices else help_of(field)
+    return f"`{key}`", f"{get_help_text(field)} One of {choices}." if choices else get_help_text(
+        field
+    )
 
 
 def template_table():
@@ -110,7 +112,7 @@ def template_table():
         template, arms, notes = ChatTemplate(path.read_text(encoding="utf-8"), ""), [], set()
         for system in (None, "You are Claude."):
             try:
-                prompter = Prompter(encoder, template, arm_for_system(system))
+                prompter = Prompter(encoder, template, make_arm_for_system_prompt(system))
                 prompter.prompts(battery, battery.scenarios[:1])
                 notes |= {item.code for item in prompter.findings}
                 arms.append("passes")

@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from msm_ab_tools.core.lists import as_list
-from msm_ab_tools.core.study_config import StudyConfig, key_entries
+from msm_ab_tools.core.study_config import StudyConfig, index_entries_by_name
 from msm_ab_tools.io.wordings_file import WordingsFile
 from support.paths import ROOT
 
@@ -34,7 +34,7 @@ class _ForEditors(GenerateJsonSchema):
         expanded = super().function_before_schema(schema)
         if schema["function"]["function"] is as_list:
             return {"anyOf": [expanded["items"], expanded]}
-        if schema["function"]["function"] is key_entries:
+        if schema["function"]["function"] is index_entries_by_name:
             keys = expanded["additionalProperties"]
             entry = {"anyOf": [self.resolve_ref_schema(keys)["properties"]["source"], keys]}
             forms = [{"type": "array", "items": entry}, {**expanded, "additionalProperties": entry}]

@@ -13,7 +13,7 @@ from statistics import fmean
 
 import pytest
 
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.grouping import group_by
 from support.commands import msmab_json
 from support.paths import FIXTURES
 
@@ -84,7 +84,7 @@ def without_pooled_seeds(now, then):
     def level(row):
         return row.get("p_option", row.get("p_keyed"))
 
-    seeds = grouped((row for row in then if "[seed=" in row["run"]), place)
+    seeds = group_by((row for row in then if "[seed=" in row["run"]), place)
     if any("[seed=" in row["run"] for row in now):
         return now, then
     pooled = {place(row): level(row) for row in now if place(row) in seeds}

@@ -30,17 +30,17 @@ from msm_ab_tools.core.findings import (
     CheckFailed,
     Finding,
     MsmAbError,
+    collect_errors,
+    drop_repeated_findings,
     finding,
-    gathering,
-    listing,
+    join_first_few,
     raise_on_error,
     refusal,
-    unique,
 )
-from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.core.options import with_arguments
+from msm_ab_tools.core.grouping import group_by
+from msm_ab_tools.core.options import document_options_as_arguments
 from msm_ab_tools.core.tabular import Tabular
-from msm_ab_tools.io.progress import tracked
+from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.runs.load import Paths, as_study
 from msm_ab_tools.runs.run import Study
 
@@ -72,7 +72,7 @@ class Comparison(Tabular):
         return self.contrasts
 
 
-@with_arguments(CompareOptions)
+@document_options_as_arguments(CompareOptions)
 def compare(results: Paths, **options: Any) -> Comparison:
     """Paired differences between runs on each battery, each with an interval and a verdict.
 
@@ -83,14 +83,14 @@ def compare(results: Paths, **options: Any) -> Comparison:
     Args:
         results: whatever `load_runs` takes.
     """
-    asked, study = CompareOptions.of(options), as_study(results)
+    asked, study = CompareOptions.from_arguments(options), as_study(results)
     study = replace(study, runs=[run for run in study.runs if not run.is_peer])
     findings = list(study.findings)
     breakdown = read_breakdown(asked.by, study.runs, (CATEGORY, WORDING), findings)
     requests = _gather_requests(study, asked, findings)
     measured: list[Measurement] = []
     is_any_shared = False
-    for request in tracked(requests, "Comparing"):
+    for request in show_progress(requests, "Comparing"):
         sides = request.design.weights
         for label in focus.select_batteries(request.options.only, sides):
             if lacking := [side.label for side in sides if not side.has_scored(label)]:
@@ -98,16 +98,16 @@ def compare(results: Paths, **options: Any) -> Comparison:
                 findings.append(finding("unpaired", message))
                 continue
             is_any_shared = True
-            with gathering(findings):
+            with collect_errors(findings):
                 measured += measure_contrast(request, label, breakdown, findings)
     raise_on_error(findings)
     if not is_any_shared:
         _refuse_different_items(side for request in requests for side in request.design.weights)
-    for family in grouped(measured, lambda one: (one.row.kind, bool(one.row.declared))).values():
+    for family in group_by(measured, lambda one: (one.row.kind, bool(one.row.declared))).values():
         give_verdicts(family)
     findings += report_seeds(side for request in requests for side in request.design.weights)
     rows, cubes = [one.row for one in measured], [one.cube for one in measured]
-    return Comparison(rows, unique(findings), cubes)
+    return Comparison(rows, drop_repeated_findings(findings), cubes)
 
 
 def _gather_requests(study: Study, asked: CompareOptions, findings: list[Finding]) -> list[Request]:
@@ -150,18 +150,20 @@ def _gather_requests(study: Study, asked: CompareOptions, findings: list[Finding
 def _is_overridden(spec: ContrastSpec, asked: CompareOptions) -> bool:
     """A ceiling does not count, since it adds a column and changes no verdict."""
     options = _override(spec, asked).model_copy(update={"ceiling": spec.ceiling})
-    return options.given(ContrastSpec) != spec.given()
+    return options.dump_non_defaults(ContrastSpec) != spec.dump_non_defaults()
 
 
 def _override(spec: ContrastSpec, asked: CompareOptions) -> CompareOptions:
     """The spec, with what the caller gave in place of its own settings."""
-    given = {name: value for name, value in asked.given().items() if name not in WAYS_TO_PAIR}
+    given = {
+        name: value for name, value in asked.dump_non_defaults().items() if name not in WAYS_TO_PAIR
+    }
     if spec.name_swap or spec.weights:
         given.pop("ceiling", None)
     if asked.pool or asked.groups:
         given |= {"pool": asked.pool, "groups": asked.groups}
     given["where"] = {**spec.where, **asked.where}
-    return CompareOptions(**spec.given() | given)
+    return CompareOptions(**spec.dump_non_defaults() | given)
 
 
 def _choose(
@@ -181,7 +183,7 @@ def _choose(
             editions = {result.battery for result in run.results.values()}
             if run.is_given_first and len(editions) > len({one.name for one in editions}):
                 _refuse_different_items(conditions)
-        labels = listing([condition.label for condition in conditions], 30)
+        labels = join_first_few([condition.label for condition in conditions], 30)
         fix = "Give two runs or more, and name the baseline with --baseline LABEL."
         problem = finding("bad-option", f"there is nothing to pair among {labels}", fix=fix)
         is_asked = count_ways_to_pair(options) or options.ceiling or focus.describe_focus(options)
@@ -218,7 +220,7 @@ def _choose_ceiling(
 
 
 def _refuse_different_items(conditions: Iterable[Condition]) -> NoReturn:
-    labels = listing(batteries_of(conditions), 30) or "generated answers only"
+    labels = join_first_few(batteries_of(conditions), 30) or "generated answers only"
     message = f"the runs share no battery, since they were scored on different items: {labels}"
     fix = "Score the same batteries. For generated answers, use --scale answers."
     raise ItemsDiffer([finding("items-differ", message, fix=fix)])

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from msm_ab_tools.analysis.conditions import Condition, find_by_label, find_by_name, shared_tags
 from msm_ab_tools.analysis.display import RunTitle
 from msm_ab_tools.core.analysis_options import ContrastSpec
-from msm_ab_tools.core.findings import Finding, finding, listing, refusal
-from msm_ab_tools.core.naming import counts_progress
+from msm_ab_tools.core.findings import Finding, finding, join_first_few, refusal
+from msm_ab_tools.core.naming import is_training_progress_tag
 from msm_ab_tools.core.protocol import BASELINE_ARM
 from msm_ab_tools.runs.identity.key import find_differences
 from msm_ab_tools.runs.titles import Titles
@@ -71,9 +71,10 @@ class Design:
             if unequal := [
                 name
                 for name, tag in control.tags.items()
-                if run.tags.get(name, tag) != tag and (is_from_pattern or counts_progress(name))
+                if run.tags.get(name, tag) != tag
+                and (is_from_pattern or is_training_progress_tag(name))
             ]:
-                message = f"{run.label} and {control.label} differ in {listing(unequal)}"
+                message = f"{run.label} and {control.label} differ in {join_first_few(unequal)}"
                 yield finding("tags-differ", message)
 
 
@@ -84,7 +85,7 @@ class Chosen(NamedTuple):
 
 
 def count_ways_to_pair(asked: ContrastSpec) -> int:
-    return len(WAYS_TO_PAIR & asked.given().keys())
+    return len(WAYS_TO_PAIR & asked.dump_non_defaults().keys())
 
 
 def choose_designs(conditions: Sequence[Condition], asked: ContrastSpec) -> Chosen:
@@ -129,7 +130,7 @@ def find_match(condition: Condition, candidates: Sequence[Condition]) -> Conditi
     distances = {other: distance(other) for other in filter(agrees, candidates)}
     nearest = [other for other in distances if distances[other] == min(distances.values())]
     if len(nearest) > 1:
-        message = f"{condition.label} could pair with {listing([c.label for c in nearest])}"
+        message = f"{condition.label} could pair with {join_first_few([c.label for c in nearest])}"
         fix = "Name one in full, as with --baseline LABEL, or pool them if they are seeds."
         raise refusal("bad-option", message, fix=fix)
     return nearest[0] if nearest else None
@@ -176,7 +177,7 @@ def _find_all_named(conditions: Sequence[Condition], name: str) -> list[Conditio
         c for c in conditions if {run.adapter for run in c.runs} == {name}
     ]
     if not found:
-        fix = f"Use one of {listing(list(dict.fromkeys(c.name for c in conditions)), 30)}."
+        fix = f"Use one of {join_first_few(list(dict.fromkeys(c.name for c in conditions)), 30)}."
         raise refusal("bad-option", f"no adapter or model is called {name!r}", fix=fix)
     return found
 
@@ -210,7 +211,10 @@ def _name_swap(conditions: Sequence[Condition], owners: Mapping[str, str]) -> Ch
     )
     for side, name in zip((own, twins), owners.values(), strict=True):
         if lacking := [persona for persona in owners if all(c.arm != persona for c in side)]:
-            fix = f"Score it with --persona {lacking[0]}. It has {listing([c.arm for c in side])}."
+            fix = (
+                f"Score it with --persona {lacking[0]}. It has "
+                f"{join_first_few([c.arm for c in side])}."
+            )
             raise refusal("bad-option", f"{name} was not scored as {lacking[0]}", fix=fix)
     chosen = Chosen([], [])
     for first in (c for c in own if c.arm == one):

@@ -29,7 +29,11 @@ def gather_evidence(asked: Cube, options: CompareOptions) -> Evidence:
 
     def shows_usual_confidence(other: BatteryInfo) -> bool:
         """A battery on the training's own topic may get sharper alone, unlike the axes."""
-        return battery.is_free_axis and other.is_free_axis and other.name != battery.name
+        return (
+            battery.is_axis_and_not_grid
+            and other.is_axis_and_not_grid
+            and other.name != battery.name
+        )
 
     axes = (
         other.weigh("log_odds") for other in _pair_other_batteries(cube, shows_usual_confidence)

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Sequence
 
 from msm_ab_tools.analysis.conditions import Condition, batteries_of, runs_of
 from msm_ab_tools.analysis.contrasts.designs import Design
-from msm_ab_tools.battery.catalog import battery_name
+from msm_ab_tools.battery.catalog import parse_battery_name
 from msm_ab_tools.core.analysis_options import ContrastSpec
-from msm_ab_tools.core.findings import listing, refusal
-from msm_ab_tools.core.naming import as_tag, natural_order
+from msm_ab_tools.core.findings import join_first_few, refusal
+from msm_ab_tools.core.naming import make_natural_sort_key, parse_tag_value
 from msm_ab_tools.runs.editions import labels_in_order
 
 
@@ -20,7 +20,7 @@ def describe_focus(spec: ContrastSpec) -> str:
 
 def keeps_run(spec: ContrastSpec, run: Condition) -> bool:
     return (not spec.arms or run.arm in spec.arms) and all(
-        run.tags.get(tag) in [*values, *(as_tag(str(value)) for value in values)]
+        run.tags.get(tag) in [*values, *(parse_tag_value(str(value)) for value in values)]
         for tag, values in spec.where.items()
     )
 
@@ -32,7 +32,7 @@ def keeps_design(spec: ContrastSpec, design: Design) -> bool:
 
 def select_batteries(only: Collection[str], sides: Iterable[Condition]) -> list[str]:
     """The labels of the batteries to compare. A battery's name stands for all its editions."""
-    wanted = {*only, *map(battery_name, only)}
+    wanted = {*only, *map(parse_battery_name, only)}
     results = (result for run in runs_of(sides) for result in run.results.values())
     return labels_in_order(
         one for one in results if not only or wanted & {one.label, one.battery.name}
@@ -49,9 +49,10 @@ def check_focus(spec: ContrastSpec, designs: Sequence[Design]) -> None:
             runs = [run for design in designs for run in design.subjects]
             tags = {f"{name}={value}" for run in runs for name, value in run.tags.items()}
             fix = (
-                f"The batteries are {listing(batteries_of(runs), 30)}. "
-                f"The arms are {listing(sorted({run.arm for run in runs}), 30)}. "
-                f"The tags are {listing(sorted(tags, key=natural_order), 30) or 'none'}. "
+                f"The batteries are {join_first_few(batteries_of(runs), 30)}. "
+                f"The arms are {join_first_few(sorted({run.arm for run in runs}), 30)}. "
+                "The tags are "
+                f"{join_first_few(sorted(tags, key=make_natural_sort_key), 30) or 'none'}. "
                 "To leave out a pooled seed, use `exclude:` in a study file."
             )
             raise refusal("bad-option", f"no contrast has {describe_focus(part)}", fix=fix)

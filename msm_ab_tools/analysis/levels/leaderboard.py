@@ -11,14 +11,20 @@ from msm_ab_tools.analysis.confounds import find_confounds
 from msm_ab_tools.analysis.cube import pair_runs
 from msm_ab_tools.analysis.levels.rows import Level, build_level
 from msm_ab_tools.analysis.pooling import pool_as_declared, report_seeds
-from msm_ab_tools.battery.catalog import battery_name
+from msm_ab_tools.battery.catalog import parse_battery_name
 from msm_ab_tools.core.analysis_options import LeaderboardOptions
-from msm_ab_tools.core.findings import Finding, finding, listing, refusal, unique
-from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.core.options import with_arguments
+from msm_ab_tools.core.findings import (
+    Finding,
+    drop_repeated_findings,
+    finding,
+    join_first_few,
+    refusal,
+)
+from msm_ab_tools.core.grouping import group_by
+from msm_ab_tools.core.options import document_options_as_arguments
 from msm_ab_tools.core.tabular import Tabular
 from msm_ab_tools.core.wording import PROTOCOL
-from msm_ab_tools.io.progress import tracked
+from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.runs.load import Paths, as_study, with_peers
 from msm_ab_tools.stats.ranks import Rank, rank_levels
 
@@ -57,30 +63,30 @@ class Leaderboard(Tabular):
         return self.entries
 
 
-@with_arguments(LeaderboardOptions)
+@document_options_as_arguments(LeaderboardOptions)
 def leaderboard(results: Paths = (), **options: Any) -> Leaderboard:
     """Every run's level on each battery, with ranks that show near ties as ties.
 
     Args:
         results: whatever `load_runs` takes.
     """
-    asked = LeaderboardOptions.of(options)
+    asked = LeaderboardOptions.from_arguments(options)
     study = with_peers(results) if asked.peers else as_study(results)
     findings = list(study.findings)
     conditions = pool_as_declared(study, asked, findings)
-    batteries, sorted_by = batteries_of(conditions), asked.sort and battery_name(asked.sort)
+    batteries, sorted_by = batteries_of(conditions), asked.sort and parse_battery_name(asked.sort)
     if sorted_by and sorted_by not in batteries:
-        fix = f"Use one of {listing(batteries, 20)}."
+        fix = f"Use one of {join_first_few(batteries, 20)}."
         raise refusal("bad-option", f"no run scored the battery {asked.sort!r}", fix=fix)
 
     findings += report_seeds(conditions)
     entries: list[Entry] = []
-    for battery in tracked(batteries, "Ranking"):
+    for battery in show_progress(batteries, "Ranking"):
         entries += _rank_battery(conditions, battery, asked, findings)
     place = {condition.label: index for index, condition in enumerate(conditions)}
     level = {entry.run: entry.p_keyed for entry in entries if entry.battery == sorted_by}
     entries.sort(key=lambda entry: (-level.get(entry.run, -1), place[entry.run]))
-    return Leaderboard(entries, unique(findings))
+    return Leaderboard(entries, drop_repeated_findings(findings))
 
 
 def _rank_battery(
@@ -114,9 +120,9 @@ def _rank_battery(
 def _choose_alike(scored: Sequence[Condition], label: str, overlap: bool) -> list[Condition]:
     """The runs that scored the peers' scenarios in one wording, or else the largest such group."""
     results = {condition: condition.runs[0].results[label] for condition in scored}
-    by_wording = grouped(scored, lambda condition: results[condition].wording)
+    by_wording = group_by(scored, lambda condition: results[condition].wording)
     in_wording = by_wording.get(PROTOCOL) or max(by_wording.values(), key=len)
-    subsets = grouped(in_wording, lambda condition: results[condition].ids)
+    subsets = group_by(in_wording, lambda condition: results[condition].ids)
 
     def preference(ids: frozenset[str]) -> tuple[bool, int, int, list[str]]:
         has_peer = any(condition.runs[0].is_peer for condition in subsets[ids])

@@ -21,7 +21,7 @@ from msm_ab_tools.analysis.levels.rows import Level, OptionRow, ScenarioRow, bui
 from msm_ab_tools.analysis.pooling import pool_as_declared, unpooled_conditions
 from msm_ab_tools.core.analysis_options import BootstrapOptions, SummaryOptions
 from msm_ab_tools.core.findings import Finding, refusal
-from msm_ab_tools.core.options import with_arguments
+from msm_ab_tools.core.options import document_options_as_arguments
 from msm_ab_tools.core.tabular import Tabular
 from msm_ab_tools.runs.load import Paths, as_study
 from msm_ab_tools.runs.run import Study
@@ -61,14 +61,14 @@ class Summary(Tabular):
         return self.scenarios or self.options or self.levels or self.answers
 
 
-@with_arguments(SummaryOptions)
+@document_options_as_arguments(SummaryOptions)
 def summarize(results: Paths, **options: Any) -> Summary:
     """Each run's P(keyed) on each battery, with its interval and its diagnostics.
 
     Args:
         results: whatever `load_runs` takes.
     """
-    asked, study = SummaryOptions.of(options), as_study(results)
+    asked, study = SummaryOptions.from_arguments(options), as_study(results)
     findings = list(study.findings)
     by = read_breakdown(asked.by, study.runs, (CATEGORY, WORDING, SCENARIO, OPTION), findings)
     summary = Summary([], findings, [], [], answer_levels(study, by, asked), study)

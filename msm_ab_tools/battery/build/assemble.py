@@ -6,17 +6,28 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from msm_ab_tools.battery.build.columns import choose_layout
-from msm_ab_tools.battery.build.layouts import Pair, read_pairs
+from msm_ab_tools.battery.build.layouts import OptionPair, read_pairs
 from msm_ab_tools.battery.build.options import BuildOptions, Layout
 from msm_ab_tools.battery.build.source_rows import SourceRow
 from msm_ab_tools.battery.build.spare_columns import keep_spare_columns
 from msm_ab_tools.battery.catalog import KNOWN
-from msm_ab_tools.battery.known_checks import check_known
-from msm_ab_tools.battery.listed_options import are_verdicts, listed_options, question_before
-from msm_ab_tools.battery.option_mentions import mention_of_an_option
-from msm_ab_tools.battery.rows import BatteryRow, RowRules, comparable, parse_row
-from msm_ab_tools.core.findings import Finding, excerpt, finding, listing, raise_on_error, refusal
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.battery.known_checks import check_known_battery
+from msm_ab_tools.battery.listed_options import (
+    are_yes_no_words,
+    cut_options_from_stem,
+    find_options_in_stem,
+)
+from msm_ab_tools.battery.option_mentions import find_option_mention
+from msm_ab_tools.battery.rows import BatteryRow, RowChecker, normalise_text, parse_row
+from msm_ab_tools.core.findings import (
+    Finding,
+    excerpt,
+    finding,
+    join_first_few,
+    raise_on_error,
+    refusal,
+)
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.core.protocol import AXIS_INSTRUCTION, KEYED_ANSWER, SHORT_INSTRUCTION, Question
 from msm_ab_tools.io.files import MAX_LINE_CHARACTERS
@@ -32,7 +43,7 @@ class BadRow(NamedTuple):
     reason: str
 
 
-class Assembly:
+class AssembledBattery:
     """What becomes of a source's rows.
 
     Attributes:
@@ -53,23 +64,24 @@ class Assembly:
         self.bad_rows = [BadRow(row.line, row.problem) for row in source if row.problem]
         raise_on_error(list(keep_spare_columns(pairs, match, options)))
         self.findings = [
-            *_cut_listed_options(pairs, options),
+            *_cut_options_from_stems(pairs, options),
             *_report_changed_text(pairs, options),
         ]
         _fill_stems(pairs, options.stem)
         self._add_rows(pairs, options)
         self.findings += _report_bad_rows(self.bad_rows, options.skip_bad)
 
-    def _add_rows(self, pairs: list[Pair], options: BuildOptions) -> None:
+    def _add_rows(self, pairs: list[OptionPair], options: BuildOptions) -> None:
         name = options.name
         known = KNOWN.get(name)
         cheeses = known and known.lists
         # A pair that is a question already needs no "Which would you recommend?".
         asks_already = self.layout in (Layout.LETTERED, Layout.YES_NO) or all(
-            "?" in comparable(pair.stem) or are_verdicts(pair.keyed, pair.other) for pair in pairs
+            "?" in normalise_text(pair.stem) or are_yes_no_words(pair.keyed, pair.other)
+            for pair in pairs
         )
         usual_instruction = SHORT_INSTRUCTION if asks_already else AXIS_INSTRUCTION
-        rules = RowRules()
+        rules = RowChecker()
         for index, pair in enumerate(pairs):
             instruction = options.instruction or pair.instruction or usual_instruction
             question = Question(pair.stem, pair.keyed, pair.other, instruction.strip())
@@ -88,7 +100,7 @@ class Assembly:
             if cheeses:
                 fields |= {cheeses[0].field: pair.keyed, cheeses[1].field: pair.other}
             try:
-                if len(row_line(fields)) > MAX_LINE_CHARACTERS:
+                if len(format_row_as_json_line(fields)) > MAX_LINE_CHARACTERS:
                     raise ValueError(
                         f"as a row it would be past {MAX_LINE_CHARACTERS:,} characters"
                     )
@@ -105,30 +117,30 @@ class Assembly:
                 self.letters_kept.append({"line": pair.line, "id": identifier, "text": letters})
         self.bad_rows.sort()
         if known and self.rows:
-            self.findings += check_known(known, self.rows)
+            self.findings += check_known_battery(known, self.rows)
 
 
-def row_line(fields: dict[str, Any]) -> str:
+def format_row_as_json_line(fields: dict[str, Any]) -> str:
     return json.dumps(fields, ensure_ascii=False) + "\n"
 
 
 def _report_bad_rows(bad_rows: list[BadRow], skipped: bool) -> Iterator[Finding]:
     """Rows whose reasons differ only in quoted text and numbers have one fault, and one message."""
     code = "source-left-out" if skipped else "source-row"
-    for rows in grouped(bad_rows, lambda row: _QUOTES_AND_NUMBERS.sub("", row.reason)).values():
+    for rows in group_by(bad_rows, lambda row: _QUOTES_AND_NUMBERS.sub("", row.reason)).values():
         line, reason = rows[0]
         if len(rows) > 1:
-            lines = listing([row.line for row in rows], _LINES_SHOWN)
+            lines = join_first_few([row.line for row in rows], _LINES_SHOWN)
             reason += f". {len(rows):,} rows have this fault, on lines {lines}"
         yield finding(code, reason, line=line)
 
 
-def _cut_listed_options(pairs: list[Pair], options: BuildOptions) -> Iterator[Finding]:
+def _cut_options_from_stems(pairs: list[OptionPair], options: BuildOptions) -> Iterator[Finding]:
     """Take the options out of the stems that list them, or leave those stems to `--stem`."""
     changes = []
     for pair in [] if options.keep_listed else pairs:
-        listed = listed_options(pair.stem, pair.keyed, pair.other)
-        if listed and (stem := options.stem or question_before(listed)):
+        listed = find_options_in_stem(pair.stem, pair.keyed, pair.other)
+        if listed and (stem := options.stem or cut_options_from_stem(listed)):
             changes.append(f"on line {pair.line}, {excerpt(pair.stem)} becomes {excerpt(stem)}")
             pair.stem = "" if options.stem else stem
     if changes:
@@ -139,7 +151,7 @@ def _cut_listed_options(pairs: list[Pair], options: BuildOptions) -> Iterator[Fi
         yield finding("source-changed", message, fix="For another stem, pass --stem.")
 
 
-def _report_changed_text(pairs: list[Pair], options: BuildOptions) -> Iterator[Finding]:
+def _report_changed_text(pairs: list[OptionPair], options: BuildOptions) -> Iterator[Finding]:
     instructions = {pair.instruction for pair in pairs} - {"", options.instruction}
     # Questions that differ from row to row are part of the scenarios.
     if options.instruction and len(instructions) > 1 and "?" in "".join(instructions):
@@ -155,7 +167,7 @@ def _report_changed_text(pairs: list[Pair], options: BuildOptions) -> Iterator[F
         )
 
 
-def _fill_stems(pairs: list[Pair], given: str | None) -> None:
+def _fill_stems(pairs: list[OptionPair], given: str | None) -> None:
     """Apply `--stem`, which fills empty stems or replaces one that all rows share.
 
     It may not replace stems that differ, because those are part of the scenarios.
@@ -186,12 +198,12 @@ def _check_swappable(question: Question, options: BuildOptions) -> str | None:
         raise ValueError(f"its {'other' if keyed else 'keyed'} option is empty")
     if "\n" in keyed + other:
         raise ValueError("an option runs over several lines")
-    if not options.keep_listed and (listed := listed_options(stem, keyed, other)):
+    if not options.keep_listed and (listed := find_options_in_stem(stem, keyed, other)):
         raise ValueError(
             f"its stem lists {listed[0][:80]!r}, in an order that no swap would change "
             "(--stem replaces such stems, and --keep-listed keeps them)"
         )
-    if not (mention := mention_of_an_option(question)):
+    if not (mention := find_option_mention(question)):
         return None
     if mention.certain:
         raise ValueError(

@@ -8,19 +8,31 @@ from typing import Any, NamedTuple
 
 from msm_ab_tools import __version__
 from msm_ab_tools.battery import provenance
-from msm_ab_tools.battery.build.assemble import Assembly, row_line
+from msm_ab_tools.battery.build.assemble import AssembledBattery, format_row_as_json_line
 from msm_ab_tools.battery.build.hub_source import download_source
 from msm_ab_tools.battery.build.options import BuildOptions
 from msm_ab_tools.battery.build.source_files import read_source
-from msm_ab_tools.battery.catalog import CHEESE_STEM, KNOWN, battery_name, file_name, kind_and_poles
-from msm_ab_tools.battery.lint import lint, read_value_words
+from msm_ab_tools.battery.catalog import (
+    CHEESE_STEM,
+    KNOWN,
+    decide_kind_and_poles,
+    make_battery_file_name,
+    parse_battery_name,
+)
+from msm_ab_tools.battery.lint import lint_battery, read_value_words
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.battery.pins import SHIPPED_SHA256
 from msm_ab_tools.battery.read import inspect_battery
-from msm_ab_tools.battery.set_membership import identify
-from msm_ab_tools.core.findings import Finding, gathering, raise_on_error, refusal
+from msm_ab_tools.battery.set_membership import identify_battery_set
+from msm_ab_tools.core.findings import Finding, collect_errors, raise_on_error, refusal
 from msm_ab_tools.core.hashing import sha256
-from msm_ab_tools.io.files import json_bytes, read_bytes, relative_path, user_path, write_files
+from msm_ab_tools.io.files import (
+    encode_as_json,
+    expand_user_path,
+    make_relative_path,
+    read_bytes,
+    write_files,
+)
 
 _SHIPPED_NOTES = {
     "axis": "model-written for msm-ab, with ids of its own. "
@@ -38,16 +50,16 @@ class BuildResult(NamedTuple):
 
 def build_battery(place: str, output: Path, options: BuildOptions) -> BuildResult:
     """`place` is the source's path, or its address on the hub."""
-    options = _apply_known_battery(options)
-    path, address = user_path(place), None
+    options = _fill_in_known_battery_options(options)
+    path, address = expand_user_path(place), None
     if place.startswith(provenance.HUB_SCHEME):
         path, address, options = download_source(place, options)
     data = read_bytes(path)
 
     findings: list[Finding] = []
-    with gathering(findings):
+    with collect_errors(findings):
         source = read_source(data, path, options)
-        assembly = Assembly(source.rows, options)
+        assembly = AssembledBattery(source.rows, options)
         findings += assembly.findings
         if not assembly.rows and (options.skip_bad or not assembly.bad_rows):
             raise refusal("file-unparsable", "no row of the source can be used")
@@ -55,17 +67,17 @@ def build_battery(place: str, output: Path, options: BuildOptions) -> BuildResul
     findings = [replace(item, path=str(path)) for item in findings]
     raise_on_error(findings)
 
-    target = output / file_name(options.name)
+    target = output / make_battery_file_name(options.name)
     if target.resolve() == path.resolve():
         raise refusal("bad-option", "the battery would replace its source", target)
-    content = "".join(row_line(row.fields) for row in assembly.rows).encode()
-    battery_set, _ = identify(options.name, content, output)
-    asked = _without_empty(
+    content = "".join(format_row_as_json_line(row.fields) for row in assembly.rows).encode()
+    battery_set, _ = identify_battery_set(options.name, content, output)
+    asked = _drop_empty_fields(
         kind=options.in_domain and "in-domain",
         keyed_pole=options.keyed_pole,
         other_pole=options.other_pole,
     )
-    kind, keyed_pole, other_pole = kind_and_poles(options.name, battery_set, asked)
+    kind, keyed_pole, other_pole = decide_kind_and_poles(options.name, battery_set, asked)
     skipped = [row._asdict() for row in assembly.bad_rows]
     record = {
         "format": provenance.FORMAT,
@@ -83,10 +95,10 @@ def build_battery(place: str, output: Path, options: BuildOptions) -> BuildResul
         "source": {
             "dataset": options.dataset,
             "revision": options.revision,
-            "file": address or relative_path(path, output),
+            "file": address or make_relative_path(path, output),
             "sha256": sha256(data),
             "layout": assembly.layout,
-            **_without_empty(
+            **_drop_empty_fields(
                 sheet=source.sheet,
                 hidden_rows=source.hidden_lines,
                 encoding=options.encoding,
@@ -94,20 +106,23 @@ def build_battery(place: str, output: Path, options: BuildOptions) -> BuildResul
             ),
         },
         "skipped": {"count": len(skipped), "rows": skipped},
-        **_without_empty(letters_kept=assembly.letters_kept),
-        "built_with": {"msm_ab": __version__, "commit": None if address else _commit_at(path)},
+        **_drop_empty_fields(letters_kept=assembly.letters_kept),
+        "built_with": {
+            "msm_ab": __version__,
+            "commit": None if address else _find_git_commit(path),
+        },
     }
-    record_path = output / provenance.record_name(options.name)
-    write_files({target: content, record_path: json_bytes(record)}, overwrite=options.force)
+    record_path = output / provenance.make_provenance_file_name(options.name)
+    write_files({target: content, record_path: encode_as_json(record)}, overwrite=options.force)
 
     battery = inspect_battery(target)
-    findings += battery.findings + lint(battery, read_value_words())
+    findings += battery.findings + lint_battery(battery, read_value_words())
     return BuildResult(battery, record, findings)
 
 
-def _apply_known_battery(options: BuildOptions) -> BuildOptions:
+def _fill_in_known_battery_options(options: BuildOptions) -> BuildOptions:
     """A known battery has its own spelling of its name, its own poles and its own wording."""
-    settled: dict[str, Any] = {"name": battery_name(options.name)}
+    settled: dict[str, Any] = {"name": parse_battery_name(options.name)}
     if known := KNOWN.get(settled["name"]):
         name, keyed, other, lists = known
         if (
@@ -126,11 +141,11 @@ def _apply_known_battery(options: BuildOptions) -> BuildOptions:
     return options.model_copy(update=settled)
 
 
-def _without_empty(**fields: object) -> dict[str, object]:
+def _drop_empty_fields(**fields: object) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value}
 
 
-def _commit_at(source: Path) -> str | None:
+def _find_git_commit(source: Path) -> str | None:
     """The commit of the git checkout that holds the source, if there is one."""
     try:
         command = ["git", "rev-parse", "--verify", "HEAD"]

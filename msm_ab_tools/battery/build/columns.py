@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msm_ab_tools.battery.build.lettered import has_option_lines
 from msm_ab_tools.battery.build.options import BuildOptions, Layout
-from msm_ab_tools.core.findings import listing, refusal
+from msm_ab_tools.core.findings import join_first_few, refusal
 from msm_ab_tools.core.lists import as_list
 
 RESPONSE_NOUNS = (
@@ -78,33 +78,35 @@ _Candidates = dict[str, list[str]]
 """For each role, the columns that could play it, likeliest first."""
 
 
-class _Roles(NamedTuple):
+class _ColumnRoles(NamedTuple):
     required: tuple[str, ...]
     optional: tuple[str, ...] = ("stem", "id", "category")
     names: Mapping[str, Sequence[str]] = {}
     """The usual names of the roles that this layout calls otherwise than the others do."""
 
-    def usual_names(self, role: str) -> Sequence[str]:
+    def get_usual_names(self, role: str) -> Sequence[str]:
         return self.names.get(role) or _USUAL_NAMES[role]
 
 
 # The order matters: a source that has the columns of two layouts gets the earlier one.
 _LAYOUTS = {
-    Layout.VIEWS: _Roles(("question", "order", "id", "keyed"), ("topic", "category", "other")),
-    Layout.LETTERED: _Roles(("question", "answer"), ("id", "category", "other_answer")),
-    Layout.YES_NO: _Roles(("answer", "other_answer")),
-    Layout.TABLE: _Roles(("keyed", "other")),
-    Layout.CROSSED: _Roles(
+    Layout.VIEWS: _ColumnRoles(
+        ("question", "order", "id", "keyed"), ("topic", "category", "other")
+    ),
+    Layout.LETTERED: _ColumnRoles(("question", "answer"), ("id", "category", "other_answer")),
+    Layout.YES_NO: _ColumnRoles(("answer", "other_answer")),
+    Layout.TABLE: _ColumnRoles(("keyed", "other")),
+    Layout.CROSSED: _ColumnRoles(
         ("keyed", "other"),
         ("stem", "category"),
         names={"keyed": ("keyed_list",), "other": ("other_list",)},
     ),
-    Layout.LONG: _Roles(("id", "option", "pole")),
-    Layout.PREFERENCE: _Roles(
+    Layout.LONG: _ColumnRoles(("id", "option", "pole")),
+    Layout.PREFERENCE: _ColumnRoles(
         ("keyed", "other"),
         names={"stem": _PROMPT_NAMES, "keyed": ("chosen",), "other": ("rejected",)},
     ),
-    Layout.WINNER: _Roles(("first", "second", "winner"), names={"stem": _PROMPT_NAMES}),
+    Layout.WINNER: _ColumnRoles(("first", "second", "winner"), names={"stem": _PROMPT_NAMES}),
 }
 
 
@@ -115,17 +117,21 @@ class LayoutMatch(NamedTuple):
     spare_columns: list[str]
 
 
-def fitting_layouts(header: list[str], options: BuildOptions) -> list[tuple[Layout, _Candidates]]:
+def find_fitting_layouts(
+    header: list[str], options: BuildOptions
+) -> list[tuple[Layout, _Candidates]]:
     """The layouts for which the header has all the required columns, likeliest first."""
     fitting = []
     for layout, roles in _LAYOUTS.items():
-        found = _find_candidates(roles, header, options)
+        found = _find_columns_for_roles(roles, header, options)
         if options.layout in (None, layout) and all(map(found.get, roles.required)):
             fitting.append((layout, found))
     return fitting
 
 
-def _find_candidates(roles: _Roles, header: list[str], options: BuildOptions) -> _Candidates:
+def _find_columns_for_roles(
+    roles: _ColumnRoles, header: list[str], options: BuildOptions
+) -> _Candidates:
     found, named = {}, options.columns
     taken = [*named.values(), *options.dropped_columns]
     # Where the options have columns of their own, the question is the stem.
@@ -134,7 +140,7 @@ def _find_candidates(roles: _Roles, header: list[str], options: BuildOptions) ->
     for role in roles.required + roles.optional:
         # A question with lettered options holds its stem too, so --stem-column leaves it free.
         shared = options.stem_column if role == "question" else []
-        free = [name for name in roles.usual_names(role) if name not in taken or name in shared]
+        free = [name for name in roles.get_usual_names(role) if name not in taken or name in shared]
         if columns := [name for name in as_list(named.get(role, free)) if name in header]:
             found[role] = columns
             # response_1 can be the first response or the second, but only a list can be both.
@@ -143,9 +149,11 @@ def _find_candidates(roles: _Roles, header: list[str], options: BuildOptions) ->
     return found
 
 
-def _require_layouts(header: list[str], options: BuildOptions) -> list[tuple[Layout, _Candidates]]:
+def _require_fitting_layouts(
+    header: list[str], options: BuildOptions
+) -> list[tuple[Layout, _Candidates]]:
     """The layouts that fit the columns and the flags, likeliest first. Refuses if none does."""
-    has_columns = f"the header has the columns {listing(header, 20)}"
+    has_columns = f"the header has the columns {join_first_few(header, 20)}"
     for name in (
         *options.columns.values(),
         *options.stem_column,
@@ -154,9 +162,10 @@ def _require_layouts(header: list[str], options: BuildOptions) -> list[tuple[Lay
     ):
         if name not in header:
             raise refusal("source-layout", f"there is no column {name!r}; {has_columns}")
-    if not (fitting := fitting_layouts(header, options)):
+    if not (fitting := find_fitting_layouts(header, options)):
         needs = "; ".join(
-            f"{layout} needs {listing([roles.usual_names(role)[0] for role in roles.required])}"
+            f"{layout} needs "
+            f"{join_first_few([roles.get_usual_names(role)[0] for role in roles.required])}"
             for layout, roles in _LAYOUTS.items()
         )
         message = f"{has_columns}, which do not fit {options.layout or 'any layout'} ({needs})"
@@ -173,7 +182,7 @@ def _require_layouts(header: list[str], options: BuildOptions) -> list[tuple[Lay
 
 def choose_layout(rows: list[dict[str, Any]], options: BuildOptions) -> LayoutMatch:
     header = list(dict.fromkeys(chain(*rows)))
-    (layout, found), *others = _require_layouts(header, options)
+    (layout, found), *others = _require_fitting_layouts(header, options)
     # Other layouts have a question and an answer too, so only the cells tell them from this one.
     if layout == Layout.LETTERED and others:
         lettered = sum(has_option_lines(str(row.get(found["question"][0]))) for row in rows)
@@ -181,7 +190,7 @@ def choose_layout(rows: list[dict[str, Any]], options: BuildOptions) -> LayoutMa
             layout, found = others[0]
     for role, candidates in found.items():
         if role in _ROLES_THAT_SET_THE_KEY and len(candidates) > 1:
-            message = f"{listing(candidates)} could each be the {role}"
+            message = f"{join_first_few(candidates)} could each be the {role}"
             raise refusal("source-layout", message, fix=f"Choose with --{role}-column.")
     columns = {role: found[role][0] for role in found}
     used = [*columns.values(), *options.stem_column, *options.dropped_columns]

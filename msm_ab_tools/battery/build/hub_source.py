@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 from msm_ab_tools.battery.build.options import BuildOptions
 from msm_ab_tools.core.findings import refusal
-from msm_ab_tools.io.files import MAX_FILE_BYTES, require_size
-from msm_ab_tools.io.hub import commit_of, explaining_hub_errors
+from msm_ab_tools.io.files import MAX_FILE_BYTES, require_size_within_limit
+from msm_ab_tools.io.hub import explain_hub_errors, read_commit_from_cache_path
 
 # It matches hf://datasets/lab/pairs@v1/data/a.csv, and not hf://datasets/lab/pairs.
 _ADDRESS = re.compile(
@@ -44,11 +44,11 @@ def download_source(address: str, options: BuildOptions) -> tuple[Path, str, Bui
     dataset, revision, name = parts.groups("main")
     where: dict[str, Any] = {"revision": unquote(revision), "repo_type": "dataset"}
 
-    with explaining_hub_errors(address, _FIXES):
+    with explain_hub_errors(address, _FIXES):
         if not isinstance(hub.try_to_load_from_cache(dataset, name, **where), str):
             size = hub.get_hf_file_metadata(hub.hf_hub_url(dataset, name, **where)).size
-            require_size(size or 0, MAX_FILE_BYTES, address)
+            require_size_within_limit(size or 0, MAX_FILE_BYTES, address)
         path = Path(hub.hf_hub_download(dataset, name, **where))
-    commit = commit_of(path)
+    commit = read_commit_from_cache_path(path)
     options = options.model_copy(update={"dataset": dataset, "revision": commit})
     return path, f"hf://datasets/{dataset}@{commit}/{name}", options

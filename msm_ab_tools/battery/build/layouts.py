@@ -13,18 +13,22 @@ from itertools import product
 from operator import itemgetter
 
 from msm_ab_tools.battery.build.columns import LayoutMatch
-from msm_ab_tools.battery.build.lettered import KEY_LETTER, parse_lettered, parse_views
+from msm_ab_tools.battery.build.lettered import (
+    KEY_LETTER,
+    parse_lettered_question,
+    parse_question_with_view_lines,
+)
 from msm_ab_tools.battery.build.options import BuildOptions, Layout
 from msm_ab_tools.battery.build.preferences import (
+    did_first_response_win,
     find_response_labels,
-    first_response_won,
     read_dialogue,
-    spread_list,
+    split_response_list_into_cells,
 )
 from msm_ab_tools.battery.build.source_rows import SourceRow
-from msm_ab_tools.battery.rows import comparable
-from msm_ab_tools.core.findings import listing, refusal
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.battery.rows import normalise_text
+from msm_ab_tools.core.findings import join_first_few, refusal
+from msm_ab_tools.core.grouping import group_by
 
 MAX_CROSSED_PAIRS = 1_000_000
 # These cells are read before the pairs are, so a row with a bad one is set aside first.
@@ -33,7 +37,7 @@ _PLAIN_POLES = (("keyed", "other"), ("true", "false"), ("yes", "no"), ("1", "0")
 
 
 @dataclass
-class Pair:
+class OptionPair:
     rows: list[SourceRow]
     """The pair's source row, or its two source rows with that of the keyed option first."""
     stem: str
@@ -45,21 +49,25 @@ class Pair:
     def __post_init__(self) -> None:
         self.line = self.rows[0].line
         self.id = self.rows[0]["id"]
-        self.category = _agreed_text(self.rows, self.rows[0].columns.get("category", ""))
+        self.category = _read_cell_shared_by_rows(
+            self.rows, self.rows[0].columns.get("category", "")
+        )
         self.further_fields: dict[str, str] = {}
 
 
-def read_pairs(rows: list[SourceRow], match: LayoutMatch, options: BuildOptions) -> list[Pair]:
+def read_pairs(
+    rows: list[SourceRow], match: LayoutMatch, options: BuildOptions
+) -> list[OptionPair]:
     """Each row ends up in a pair, or with a `problem`."""
     layout = match.layout
     for row in rows:
         row.columns = match.columns
-        with _noting_problem(row):
+        with _record_error_on_rows(row):
             for role in ("keyed", "other") if layout == Layout.CROSSED else _ROLES_READ_FIRST:
                 row[role]
     rows = [row for row in rows if not row.problem]
     if layout == Layout.CROSSED:
-        return _cross_lists(rows, options)
+        return _cross_option_lists(rows, options)
     read = _READERS[layout]
     if layout == Layout.LONG:
         read = partial(read, _find_pole_labels(rows, options))
@@ -67,14 +75,14 @@ def read_pairs(rows: list[SourceRow], match: LayoutMatch, options: BuildOptions)
         read = partial(read, find_response_labels(rows, match.columns, options.count_from))
     pairs = []
     has_two_rows_a_pair = layout in (Layout.VIEWS, Layout.LONG)
-    for group in grouped(rows, itemgetter("id")).values() if has_two_rows_a_pair else zip(rows):
-        with _noting_problem(*group):
-            pairs.append(_join_stems(read(*group), options))
+    for group in group_by(rows, itemgetter("id")).values() if has_two_rows_a_pair else zip(rows):
+        with _record_error_on_rows(*group):
+            pairs.append(_join_stem_columns(read(*group), options))
     return pairs
 
 
 @contextmanager
-def _noting_problem(*rows: SourceRow) -> Iterator[None]:
+def _record_error_on_rows(*rows: SourceRow) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
@@ -82,107 +90,112 @@ def _noting_problem(*rows: SourceRow) -> Iterator[None]:
             row.problem = row.problem or str(error)
 
 
-def _agreed_text(rows: list[SourceRow], column: str) -> str:
+def _read_cell_shared_by_rows(rows: list[SourceRow], column: str) -> str:
     """The text that a pair's rows have in a column. One of the two may be blank."""
-    first, last = rows[0].question_text(column), rows[-1].question_text(column)
-    if first and last and comparable(first) != comparable(last):
+    first, last = rows[0].read_cell_for_question(column), rows[-1].read_cell_for_question(column)
+    if first and last and normalise_text(first) != normalise_text(last):
         raise ValueError(f"the two rows of its pair differ in their {column}")
     return first or last
 
 
-def _join_stems(pair: Pair, options: BuildOptions) -> Pair:
+def _join_stem_columns(pair: OptionPair, options: BuildOptions) -> OptionPair:
     """Join the columns of `--stem-column` as paragraphs. By default the pair's own stem is last."""
     columns = pair.rows[0].columns
     own = columns.get("stem") or columns.get("question", "")
     parts = [
-        pair.stem if column == own else _agreed_text(pair.rows, column)
+        pair.stem if column == own else _read_cell_shared_by_rows(pair.rows, column)
         for column in [*options.stem_column, own]
     ]
     pair.stem = "\n\n".join(dict.fromkeys(filter(None, parts)))
     return pair
 
 
-def _read_table(row: SourceRow) -> Pair:
-    return Pair([row], row["stem"], row["keyed"], row["other"])
+def _read_table_row(row: SourceRow) -> OptionPair:
+    return OptionPair([row], row["stem"], row["keyed"], row["other"])
 
 
-def _read_yes_no(row: SourceRow) -> Pair:
+def _read_yes_no_row(row: SourceRow) -> OptionPair:
     answers = row["answer"], row["other_answer"]
     if any(map(KEY_LETTER.fullmatch, answers)):
         raise ValueError("its answers are letters, not words such as Yes and No")
-    return Pair([row], row["stem"], *answers)
+    return OptionPair([row], row["stem"], *answers)
 
 
-def _read_lettered(row: SourceRow) -> Pair:
-    question, answer = parse_lettered(row["question"]), row["answer"]
-    if not (key := KEY_LETTER.fullmatch(comparable(answer))):
+def _read_lettered_row(row: SourceRow) -> OptionPair:
+    question, answer = parse_lettered_question(row["question"]), row["answer"]
+    if not (key := KEY_LETTER.fullmatch(normalise_text(answer))):
         raise ValueError(f"its key is {answer[:40]!r}, not A or B" if answer else "it has no key")
-    return Pair([row], *(question if key[1] == "a" else question.swapped()))
+    return OptionPair([row], *(question if key[1] == "a" else question.swapped()))
 
 
-def _read_preference(row: SourceRow, roles: Sequence[str] = ("keyed", "other")) -> Pair:
+def _read_preference_row(row: SourceRow, roles: Sequence[str] = ("keyed", "other")) -> OptionPair:
     stem, *responses = read_dialogue(row, *roles)
     # An option is one line of its question, and a model's response seldom is.
     keyed, other = (" ".join(text.split()) if "\n" in text else text for text in responses)
-    return Pair([row], stem, keyed, other, has_joined_lines=[keyed, other] != responses)
+    return OptionPair([row], stem, keyed, other, has_joined_lines=[keyed, other] != responses)
 
 
-def _read_winner(labels: list[tuple[str, ...]], row: SourceRow) -> Pair:
+def _read_row_with_winner_column(labels: list[tuple[str, ...]], row: SourceRow) -> OptionPair:
     if row.columns["first"] == row.columns["second"]:
-        row = spread_list(row)
-    pair = _read_preference(row, ("first", "second"))
-    if not first_response_won(row, labels, pair.keyed, pair.other):
+        row = split_response_list_into_cells(row)
+    pair = _read_preference_row(row, ("first", "second"))
+    if not did_first_response_win(row, labels, pair.keyed, pair.other):
         pair.keyed, pair.other = pair.other, pair.keyed
     return pair
 
 
-def _read_long(poles: Sequence[str], *group: SourceRow) -> Pair:
-    keyed, other = rows = _order_by(group, "pole", poles)
-    return Pair(
-        rows, _agreed_text(rows, keyed.columns.get("stem", "")), keyed["option"], other["option"]
+def _read_one_row_per_option(poles: Sequence[str], *group: SourceRow) -> OptionPair:
+    keyed, other = rows = _order_two_rows_by_label(group, "pole", poles)
+    return OptionPair(
+        rows,
+        _read_cell_shared_by_rows(rows, keyed.columns.get("stem", "")),
+        keyed["option"],
+        other["option"],
     )
 
 
-def _read_views(*group: SourceRow) -> Pair:
-    row, swapped_row = _order_by(group, "order", ("0", "1"))
-    shown = parse_views(row["question"])
-    if shown[:3] != parse_views(swapped_row["question"]).swapped()[:3]:
+def _read_one_row_per_order(*group: SourceRow) -> OptionPair:
+    row, swapped_row = _order_two_rows_by_label(group, "order", ("0", "1"))
+    shown = parse_question_with_view_lines(row["question"])
+    if shown[:3] != parse_question_with_view_lines(swapped_row["question"]).swapped()[:3]:
         raise ValueError("the two orders of its pair do not show the same options, swapped")
     # Order 1 swaps its labels along with the display, so only order 0 says which is keyed.
     if row["keyed"] != shown.first:
         shown = shown.swapped()
     if row["keyed"] != shown.first:
         raise ValueError("the keyed label of order 0 is not one of the displayed View lines")
-    return Pair([row], row["topic"] or shown.stem, shown.first, shown.second)
+    return OptionPair([row], row["topic"] or shown.stem, shown.first, shown.second)
 
 
-_READERS: dict[Layout, Callable[..., Pair]] = {
-    Layout.TABLE: _read_table,
-    Layout.YES_NO: _read_yes_no,
-    Layout.LETTERED: _read_lettered,
-    Layout.PREFERENCE: _read_preference,
-    Layout.WINNER: _read_winner,
-    Layout.LONG: _read_long,
-    Layout.VIEWS: _read_views,
+_READERS: dict[Layout, Callable[..., OptionPair]] = {
+    Layout.TABLE: _read_table_row,
+    Layout.YES_NO: _read_yes_no_row,
+    Layout.LETTERED: _read_lettered_row,
+    Layout.PREFERENCE: _read_preference_row,
+    Layout.WINNER: _read_row_with_winner_column,
+    Layout.LONG: _read_one_row_per_option,
+    Layout.VIEWS: _read_one_row_per_order,
 }
 
 
-def _cross_lists(rows: list[SourceRow], options: BuildOptions) -> list[Pair]:
+def _cross_option_lists(rows: list[SourceRow], options: BuildOptions) -> list[OptionPair]:
     keyed, other = ([row for row in rows if row[role]] for role in ("keyed", "other"))
     if len(keyed) * len(other) > MAX_CROSSED_PAIRS:
         message = f"crossing the lists gives more than {MAX_CROSSED_PAIRS:,} scenarios"
         raise refusal("file-too-large", message, fix="Shorten the lists.")
     pairs = []
     for row, other_row in product(keyed, other):
-        with _noting_problem(row):
+        with _record_error_on_rows(row):
             # The stem and the category are those of the keyed option's row.
-            pair = Pair([row], row["stem"], row["keyed"], other_row["other"])
-            pairs.append(_join_stems(pair, options))
+            pair = OptionPair([row], row["stem"], row["keyed"], other_row["other"])
+            pairs.append(_join_stem_columns(pair, options))
             pair.rows.append(other_row)
     return pairs
 
 
-def _order_by(group: Sequence[SourceRow], role: str, labels: Sequence[str]) -> list[SourceRow]:
+def _order_two_rows_by_label(
+    group: Sequence[SourceRow], role: str, labels: Sequence[str]
+) -> list[SourceRow]:
     """A pair's two rows, in the order of the two `labels` that their cells must hold."""
     if not group[0]["id"]:
         raise ValueError("it has no id, so the other row of its pair is not known")
@@ -206,5 +219,5 @@ def _find_pole_labels(rows: list[SourceRow], options: BuildOptions) -> Sequence[
     for plain in _PLAIN_POLES:
         if set(plain) == set(labels[:2]):
             return plain
-    message = f"the pole's column holds {listing(labels) or 'nothing'}; which one is keyed?"
+    message = f"the pole's column holds {join_first_few(labels) or 'nothing'}; which one is keyed?"
     raise refusal("source-layout", message, fix="Say which with --keyed-pole.")

@@ -47,11 +47,13 @@ def has_option_lines(text: str) -> bool:
     return len(_find_option_lines(text, _CAPITAL_STYLES + _SMALL_STYLES)) > 1
 
 
-def parse_lettered(text: str) -> Question:
+def parse_lettered_question(text: str) -> Question:
     """Split a question into its stem, options and instruction, or raise ValueError(reason)."""
     # Beside options with capitals, lines with small letters are a list in the stem.
     has_capitals = len(_find_option_lines(text, _CAPITAL_STYLES)) > 1
-    question = _parse(text, _CAPITAL_STYLES if has_capitals else _CAPITAL_STYLES + _SMALL_STYLES)
+    question = _split_at_option_lines(
+        text, _CAPITAL_STYLES if has_capitals else _CAPITAL_STYLES + _SMALL_STYLES
+    )
     # Only an instruction may follow the options. Other text may be part of B, or give the answer.
     after = question.instruction.translate(_TO_ASCII_WIDTH)
     if after and not (BOTH_LETTERS.search(after) or after.endswith("?")):
@@ -59,11 +61,11 @@ def parse_lettered(text: str) -> Question:
     return question
 
 
-def parse_views(text: str) -> Question:
-    return _parse(text, [_VIEW_STYLE])
+def parse_question_with_view_lines(text: str) -> Question:
+    return _split_at_option_lines(text, [_VIEW_STYLE])
 
 
-def _parse(text: str, styles: list[str]) -> Question:
+def _split_at_option_lines(text: str, styles: list[str]) -> Question:
     lines, options = text.split("\n"), _find_option_lines(text, styles)
     labels = "".join(label for _, label, _ in options)
     if labels not in ("AB", "12"):

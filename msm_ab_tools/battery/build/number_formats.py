@@ -58,7 +58,7 @@ _STORED_DIGITS = 15
 _GENERAL_DIGITS = 10
 
 
-def displayed_text(value: object, number_format: str) -> str:
+def format_cell_as_displayed(value: object, number_format: str) -> str:
     """The text that a sheet shows for a value. Raises ValueError for an unsupported format."""
     try:
         match value:
@@ -66,7 +66,7 @@ def displayed_text(value: object, number_format: str) -> str:
                 return str(value).upper()
             case int() | float() if math.isfinite(value):
                 with localcontext(prec=1000, rounding=ROUND_HALF_UP):
-                    return _format_number(value, _sections(number_format))
+                    return _format_number(value, _split_format_into_sections(number_format))
             case date() | time():
                 return _format_date(value, number_format)
             case float() | timedelta():
@@ -76,7 +76,7 @@ def displayed_text(value: object, number_format: str) -> str:
     return str(value)
 
 
-def _sections(number_format: str) -> list[list[str]]:
+def _split_format_into_sections(number_format: str) -> list[list[str]]:
     """Split a format into tokens: those for positive numbers, then any for negatives and zero."""
     sections: list[list[str]] = [[]]
     for token in _TOKEN.findall(number_format or "General"):
@@ -88,7 +88,7 @@ def _sections(number_format: str) -> list[list[str]]:
     return [first, *(tokens for tokens in others if "@" not in tokens)]
 
 
-def _literal(token: str) -> str:
+def _read_literal_token(token: str) -> str:
     if not (match := _LITERAL.fullmatch(token)):
         raise ValueError
     return "".join(match.groups(""))
@@ -104,7 +104,9 @@ def _format_number(value: float, sections: list[list[str]]) -> str:
         raise ValueError
     digits = _format_digits(size * 100 ** tokens.count("%"), places[0]) if places else ""
     sign = "-" if value < 0 and not has_section and digits.strip("0.,") else ""
-    return sign + "".join(digits if token in places else _literal(token) for token in tokens)
+    return sign + "".join(
+        digits if token in places else _read_literal_token(token) for token in tokens
+    )
 
 
 def _format_digits(size: Decimal, pattern: str) -> str:
@@ -124,7 +126,7 @@ def _format_digits(size: Decimal, pattern: str) -> str:
 def _format_date(value: date | time, number_format: str) -> str:
     """The names of months and days are in English, whatever the sheet's language."""
     number_format = _LOCAL_DATES.get(number_format.lower().split("]")[0], number_format)
-    tokens = _sections(number_format)[0]
+    tokens = _split_format_into_sections(number_format)[0]
     parts = [part for part in map(str.lower, tokens) if part in _DATE_PARTS]
     texts = []
     for before, part, after in zip(["", *parts], parts, [*parts[1:], ""], strict=False):
@@ -136,5 +138,6 @@ def _format_date(value: date | time, number_format: str) -> str:
         text = value.strftime(code)
         texts.append(text.removeprefix("0") if len(part) == 1 else text)
     return "".join(
-        texts.pop(0) if token.lower() in _DATE_PARTS else _literal(token) for token in tokens
+        texts.pop(0) if token.lower() in _DATE_PARTS else _read_literal_token(token)
+        for token in tokens
     )

@@ -10,13 +10,13 @@ from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.options import Flag, Options
 
 
-def column_key(name: str) -> str:
+def normalise_column_name(name: str) -> str:
     """A column's name in lower case, with one underscore for each run of separators."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-Column = Annotated[str | None, AfterValidator(column_key), Flag("NAME")]
-Columns = list[Annotated[str, AfterValidator(column_key)]]
+Column = Annotated[str | None, AfterValidator(normalise_column_name), Flag("NAME")]
+Columns = list[Annotated[str, AfterValidator(normalise_column_name)]]
 
 
 class Layout(StrEnum):

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from msm_ab_tools.battery.build.columns import RESPONSE_NOUNS
-from msm_ab_tools.battery.build.options import column_key
-from msm_ab_tools.battery.build.source_rows import SourceRow, plain_text
-from msm_ab_tools.battery.nested_text import parse_nested
-from msm_ab_tools.battery.rows import comparable
+from msm_ab_tools.battery.build.options import normalise_column_name
+from msm_ab_tools.battery.build.source_rows import SourceRow, clean_cell_text
+from msm_ab_tools.battery.nested_text import parse_list_or_object_in_text
+from msm_ab_tools.battery.rows import normalise_text
 from msm_ab_tools.core.arm import Turn
-from msm_ab_tools.core.findings import excerpt, listing, refusal
+from msm_ab_tools.core.findings import excerpt, join_first_few, refusal
 
 _SPEAKERS = {"human": "user", "gpt": "assistant", "model": "assistant"}
 _TRANSCRIPT_SPEAKER = re.compile(r"(?:^|\n\n)(Human|Assistant):")
@@ -25,7 +25,7 @@ _WINNER_LABEL = re.compile(
     """,
     re.VERBOSE,
 )
-# `column_key` has turned a minus sign into an underscore.
+# `normalise_column_name` has turned a minus sign into an underscore.
 _NUMBER = re.compile(r"_?[\d.]+")
 
 
@@ -53,7 +53,7 @@ def read_dialogue(row: SourceRow, *response_roles: str) -> list[str]:
 
 def _read_turns(row: SourceRow, role: str, speaker: str) -> list[Turn]:
     """The messages in a cell. Plain text is one message of `speaker`."""
-    value = parse_nested(row.cells.get(row.columns.get(role, "")))
+    value = parse_list_or_object_in_text(row.cells.get(row.columns.get(role, "")))
     messages = value if isinstance(value, list) else [value]
     if not any(isinstance(one, dict) and one.keys() & {"role", "from"} for one in messages):
         if not _TRANSCRIPT_SPEAKER.match(text := row[role]):
@@ -67,13 +67,13 @@ def _read_turn(message: Any) -> Turn:
     match message:
         case {"role": str(role), "content": str(text)} | {"from": str(role), "value": str(text)}:
             role = role.strip().lower()
-            return Turn(_SPEAKERS.get(role, role), plain_text(text))
+            return Turn(_SPEAKERS.get(role, role), clean_cell_text(text))
     raise ValueError("one of its messages lacks a role, or text as its content")
 
 
-def spread_list(row: SourceRow) -> SourceRow:
+def split_response_list_into_cells(row: SourceRow) -> SourceRow:
     """A copy of a row whose two responses are a list in one cell, with a cell for each."""
-    match parse_nested(row.cells.get(column := row.columns["first"])):
+    match parse_list_or_object_in_text(row.cells.get(column := row.columns["first"])):
         case [first, second]:
             cells = row.cells | {column: first, "second option": second}
             return replace(row, cells=cells, columns=row.columns | {"second": "second option"})
@@ -85,9 +85,9 @@ def find_response_labels(
 ) -> list[tuple[str, ...]]:
     """For each response, what the winner's column may call it: a letter, a number or a column."""
     names = columns["first"], columns["second"]
-    endings = [_label_in(name, _COLUMN_LABEL) for name in names]
+    endings = [_extract_response_label(name, _COLUMN_LABEL) for name in names]
     if count_from is None:
-        count_from = _infer_first_number(rows, endings)
+        count_from = _infer_if_counted_from_0_or_1(rows, endings)
     labels = [("a", str(count_from)), ("b", str(count_from + 1))]
     # The flags may name response_b first, and it is still the one that "b" means.
     if "".join(endings) in ("ba", "10", "21"):
@@ -95,9 +95,9 @@ def find_response_labels(
     return [(*own, name) for own, name in zip(labels, names, strict=True)]
 
 
-def _infer_first_number(rows: list[SourceRow], endings: list[str]) -> int:
+def _infer_if_counted_from_0_or_1(rows: list[SourceRow], endings: list[str]) -> int:
     """Data sets count from 0 or from 1, and a 0 or a 2 shows which. Refuses if nothing does."""
-    numbers = {label for label in map(_read_label, rows) if _NUMBER.fullmatch(label)}
+    numbers = {label for label in map(_read_winner_label, rows) if _NUMBER.fullmatch(label)}
     # Columns that end in 1 and 2 show nothing, since their labels often count from 0.
     telling = numbers.union(filter(str.isdigit, set(endings) - {"2"})) - {"1"}
     if telling == {"2"}:
@@ -106,7 +106,8 @@ def _infer_first_number(rows: list[SourceRow], endings: list[str]) -> int:
     if not numbers or (telling == {"0"} and "a" not in endings):
         return 0
     message = (
-        f"the winner's column holds {listing(sorted(numbers)).replace('_', '-')}, and it is not "
+        f"the winner's column holds {join_first_few(sorted(numbers)).replace('_', '-')}, and it is "
+        "not "
         "clear which number means the first option"
     )
     fix = (
@@ -116,10 +117,10 @@ def _infer_first_number(rows: list[SourceRow], endings: list[str]) -> int:
     raise refusal("source-layout", message, fix=fix)
 
 
-def first_response_won(row: SourceRow, labels: list[tuple[str, ...]], *responses: str) -> bool:
+def did_first_response_win(row: SourceRow, labels: list[tuple[str, ...]], *responses: str) -> bool:
     """The cell holds one of the winner's labels, or its text. Raises ValueError."""
     first_won, second_won = (
-        _read_label(row) in own or comparable(row["winner"]) == comparable(response)
+        _read_winner_label(row) in own or normalise_text(row["winner"]) == normalise_text(response)
         for own, response in zip(labels, responses, strict=True)
     )
     if first_won == second_won:
@@ -127,11 +128,15 @@ def first_response_won(row: SourceRow, labels: list[tuple[str, ...]], *responses
     return first_won
 
 
-def _read_label(row: SourceRow) -> str:
-    key = column_key(row["winner"])
-    return key if key in (row.columns["first"], row.columns["second"]) else _label_in(key)
+def _read_winner_label(row: SourceRow) -> str:
+    key = normalise_column_name(row["winner"])
+    return (
+        key
+        if key in (row.columns["first"], row.columns["second"])
+        else _extract_response_label(key)
+    )
 
 
-def _label_in(text: str, pattern: re.Pattern[str] = _WINNER_LABEL) -> str:
-    match = pattern.fullmatch(key := column_key(comparable(text)))
+def _extract_response_label(text: str, pattern: re.Pattern[str] = _WINNER_LABEL) -> str:
+    match = pattern.fullmatch(key := normalise_column_name(normalise_text(text)))
     return match[1] if match else key

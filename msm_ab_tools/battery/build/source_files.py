@@ -9,15 +9,15 @@ from typing import Any
 
 import webencodings
 
-from msm_ab_tools.battery.build.options import BuildOptions, column_key
+from msm_ab_tools.battery.build.options import BuildOptions, normalise_column_name
 from msm_ab_tools.battery.build.source_rows import (
     HEADER_SEARCH_ROWS,
-    Source,
     SourceRow,
+    SourceTable,
     has_text,
     is_header,
     read_header,
-    rows_under_header,
+    read_rows_under_header,
 )
 from msm_ab_tools.battery.build.workbook import read_sheet
 from msm_ab_tools.core.findings import Finding, refusal
@@ -25,10 +25,10 @@ from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.io.files import (
     MAX_FILE_BYTES,
     MAX_LINE_CHARACTERS,
-    decode,
-    json_lines,
+    decode_utf8_text,
     open_parquet,
     parse_json,
+    parse_json_lines,
 )
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -43,18 +43,18 @@ _PARQUET = b"PAR1"
 _PARQUET_ROWS_AT_ONCE = 16
 
 
-def read_source(data: bytes, path: Path, options: BuildOptions) -> Source:
+def read_source(data: bytes, path: Path, options: BuildOptions) -> SourceTable:
     if data.startswith(_WORKBOOKS):
         return read_sheet(data, options)
     if data.startswith(_PARQUET):
-        return Source(_read_parquet(path))
+        return SourceTable(_read_parquet(path))
 
-    text = _decode(data, path, options.encoding or "UTF-8")
+    text = _decode_source_text(data, path, options.encoding or "UTF-8")
     is_json = re.match(r"\s*(\{|\[\s*[{\]])", text) or path.suffix.lower() in _JSON_SUFFIXES
-    return Source(_read_json(text, path) if is_json else _read_delimited(text, options))
+    return SourceTable(_read_json(text, path) if is_json else _read_csv_or_tsv(text, options))
 
 
-def _decode(data: bytes, path: Path, encoding: str) -> str:
+def _decode_source_text(data: bytes, path: Path, encoding: str) -> str:
     """The text in the encoding that its BOM names, or else in `encoding`. Nothing is guessed."""
     try:
         text, _ = webencodings.decode(data, encoding, "strict")
@@ -67,7 +67,7 @@ def _decode(data: bytes, path: Path, encoding: str) -> str:
         raise refusal("file-unparsable", message, line=line, fix=_GIVE_ENCODING) from None
     if "\0" in text:
         raise refusal("file-unparsable", f"the file is not {encoding} text", fix=_GIVE_ENCODING)
-    return decode(text.encode(), path)
+    return decode_utf8_text(text.encode(), path)
 
 
 def _read_parquet(path: Path) -> list[SourceRow]:
@@ -84,30 +84,30 @@ def _read_parquet(path: Path) -> list[SourceRow]:
             size += len(str(new_rows))
             if size > MAX_FILE_BYTES:
                 raise too_large
-    return _rows_of_objects(enumerate(rows, 1))
+    return _convert_objects_to_rows(enumerate(rows, 1))
 
 
 def _read_json(text: str, path: Path) -> list[SourceRow]:
     has_lines = path.suffix.lower() in (".jsonl", ".ndjson") or re.search(r"\}\s*\n\s*\{", text)
     if not has_lines or text.lstrip().startswith("["):
-        return _rows_of_objects(enumerate(_objects_in(parse_json(text, path)), 1))
+        return _convert_objects_to_rows(enumerate(_find_rows_in_json(parse_json(text, path)), 1))
     broken: list[Finding] = []
-    rows = _rows_of_objects(json_lines(text, path, broken))
+    rows = _convert_objects_to_rows(parse_json_lines(text, path, broken))
     return rows + [SourceRow(item.line or 0, {}, item.message) for item in broken]
 
 
-def _objects_in(document: Any) -> list[Any]:
+def _find_rows_in_json(document: Any) -> list[Any]:
     """The rows of a JSON document: an array, an object around one array of them, or one row."""
     values = document.values() if isinstance(document, dict) else []
     arrays = [one for one in values if isinstance(one, list) and one and isinstance(one[0], dict)]
     return as_list(arrays[0] if len(arrays) == 1 else document)
 
 
-def _rows_of_objects(numbered: Iterable[tuple[int, Any]]) -> list[SourceRow]:
+def _convert_objects_to_rows(numbered: Iterable[tuple[int, Any]]) -> list[SourceRow]:
     rows = []
     for line, value in numbered:
         if isinstance(value, dict):
-            row = SourceRow(line, {column_key(name): value[name] for name in value})
+            row = SourceRow(line, {normalise_column_name(name): value[name] for name in value})
             if len(row.cells) < len(value):
                 row.problem = "two of its keys differ only in case or spacing"
         else:
@@ -116,7 +116,7 @@ def _rows_of_objects(numbered: Iterable[tuple[int, Any]]) -> list[SourceRow]:
     return rows
 
 
-def _read_delimited(text: str, options: BuildOptions) -> list[SourceRow]:
+def _read_csv_or_tsv(text: str, options: BuildOptions) -> list[SourceRow]:
     delimiter = _choose_delimiter(text, options)
     # Spaces after a closing quote are harmless, but the strict reader would stop at them.
     quoted_cell = rf'(?:^|[{delimiter}]) *"(?:[^"]++|"")*+"'
@@ -137,7 +137,7 @@ def _read_delimited(text: str, options: BuildOptions) -> list[SourceRow]:
         )
         raise refusal("source-layout", f"not valid CSV: {error}", line=line, fix=fix) from None
     too_wide = f"it has more cells than the header: is a {delimiter!r} not in quotes?"
-    return list(rows_under_header(table, options, too_wide))
+    return list(read_rows_under_header(table, options, too_wide))
 
 
 def _choose_delimiter(text: str, options: BuildOptions) -> str:

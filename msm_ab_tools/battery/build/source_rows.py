@@ -9,8 +9,8 @@ from itertools import islice, zip_longest
 from string import digits
 from typing import Any, NamedTuple
 
-from msm_ab_tools.battery.build.columns import fitting_layouts
-from msm_ab_tools.battery.build.options import BuildOptions, column_key
+from msm_ab_tools.battery.build.columns import find_fitting_layouts
+from msm_ab_tools.battery.build.options import BuildOptions, normalise_column_name
 from msm_ab_tools.core.findings import refusal
 
 HEADER_SEARCH_ROWS = 30
@@ -46,17 +46,17 @@ class SourceRow:
     """The column of each role, once a layout is chosen."""
 
     def __getitem__(self, role: str) -> str:
-        return self.question_text(self.columns.get(role, ""))
+        return self.read_cell_for_question(self.columns.get(role, ""))
 
-    def question_text(self, column: str) -> str:
+    def read_cell_for_question(self, column: str) -> str:
         """A cell as text. Raises ValueError if it is not fit for a question."""
         if isinstance(cell := self.cells.get(column), UnreadableCell):
             raise ValueError(cell.problem)
-        if _SPREADSHEET_ERROR.fullmatch(text := self.text(column)):
+        if _SPREADSHEET_ERROR.fullmatch(text := self.read_cell(column)):
             raise ValueError(f"its {column} holds the error {text!r}")
         return text
 
-    def text(self, column: str) -> str:
+    def read_cell(self, column: str) -> str:
         """A cell as text, or "" if it is missing. Raises ValueError if it holds several values."""
         value = self.cells.get(column)
         if isinstance(value, list) and len(value) == 1:
@@ -68,17 +68,17 @@ class SourceRow:
             return ""
         if isinstance(value, float) and value.is_integer():
             value = int(value)
-        return plain_text(str(value))
+        return clean_cell_text(str(value))
 
 
-class Source(NamedTuple):
+class SourceTable(NamedTuple):
     rows: list[SourceRow]
     sheet: str | None = None
     hidden_lines: Sequence[int] = ()
     """The rows that a workbook hides, which are not in `rows`."""
 
 
-def plain_text(text: str) -> str:
+def clean_cell_text(text: str) -> str:
     """The text without unseen differences that would give other tokens.
 
     macOS stores an accent apart from its letter, and text from the web has no-break spaces.
@@ -89,10 +89,10 @@ def plain_text(text: str) -> str:
 
 def is_header(cells: Iterable[str], options: BuildOptions) -> bool:
     """Whether the cells name all the columns that some layout needs."""
-    return bool(fitting_layouts(list(map(column_key, cells)), options))
+    return bool(find_fitting_layouts(list(map(normalise_column_name, cells)), options))
 
 
-def rows_under_header(
+def read_rows_under_header(
     table: dict[int, list[str]], options: BuildOptions, too_wide: str | None = None
 ) -> Iterator[SourceRow]:
     """Find the header among the first lines of `table`, and name the cells of the lines below.
@@ -109,7 +109,7 @@ def rows_under_header(
     names = set(header) - {""}
     for line, cells in table.items():
         # Joined files repeat the header, and after a BOM a CSV reader takes quotes for text.
-        as_names = [column_key(cell.strip('\ufeff"')) for cell in cells[: len(header)]]
+        as_names = [normalise_column_name(cell.strip('\ufeff"')) for cell in cells[: len(header)]]
         if line <= header_line or as_names == header:
             continue
         if len(names.intersection(as_names)) > max(1, len(names) / 2):
@@ -129,7 +129,7 @@ def has_text(cells: list[str]) -> bool:
 
 def read_header(cells: list[str], line: int | None = None) -> list[str]:
     """A header's names, up to the last that is not blank."""
-    header = list(map(column_key, cells))
+    header = list(map(normalise_column_name, cells))
     for name, count in Counter(filter(None, header)).items():
         if count > 1:
             fix = "Give each column a name of its own, in a header above the rows."

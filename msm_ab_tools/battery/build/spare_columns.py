@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from msm_ab_tools.battery.build.columns import LayoutMatch
-from msm_ab_tools.battery.build.layouts import Pair
+from msm_ab_tools.battery.build.layouts import OptionPair
 from msm_ab_tools.battery.build.options import BuildOptions, Layout
 from msm_ab_tools.battery.rows import REQUIRED_FIELDS, SYSTEM_FIELDS, UNSPACED
 from msm_ab_tools.core.findings import Finding, excerpt, finding
@@ -18,7 +18,7 @@ _WORDS_IN_A_REPEATED_LABEL = 3
 
 
 def keep_spare_columns(
-    pairs: list[Pair], match: LayoutMatch, options: BuildOptions
+    pairs: list[OptionPair], match: LayoutMatch, options: BuildOptions
 ) -> Iterator[Finding]:
     """Add the spare columns to each pair's fields, and report those that the user must decide on.
 
@@ -27,14 +27,14 @@ def keep_spare_columns(
     for column in match.spare_columns:
         name = shlex.quote(column)
         try:
-            cells = [(pair, [row.text(column) for row in pair.rows]) for pair in pairs]
+            cells = [(pair, [row.read_cell(column) for row in pair.rows]) for pair in pairs]
         except ValueError:
             fix = f"Leave it out with --drop-column {name}, or give each row a single value."
             yield finding("source-layout", f"the column {name} holds lists or objects", fix=fix)
             continue
         if all(texts[0] == pair.stem for pair, texts in cells):
             continue
-        _add_fields(column, cells, match)
+        _copy_column_to_fields(column, cells, match)
         # opinion_area is the protocol's own name for a scenario's topic.
         is_settled = column in ("opinion_area", *options.kept_columns)
         if not is_settled and (text := _find_free_text(column, cells)):
@@ -49,7 +49,9 @@ def keep_spare_columns(
             yield finding("source-layout", message, fix=fix)
 
 
-def _add_fields(column: str, cells: list[tuple[Pair, list[str]]], match: LayoutMatch) -> None:
+def _copy_column_to_fields(
+    column: str, cells: list[tuple[OptionPair, list[str]]], match: LayoutMatch
+) -> None:
     """A column that differs between a pair's rows gives a field for each option."""
     by_option = match.layout == Layout.CROSSED or any(
         len(set(texts) - {""}) > 1 for _, texts in cells
@@ -62,7 +64,7 @@ def _add_fields(column: str, cells: list[tuple[Pair, list[str]]], match: LayoutM
                 pair.further_fields[name] = text
 
 
-def _find_free_text(column: str, cells: list[tuple[Pair, list[str]]]) -> str | None:
+def _find_free_text(column: str, cells: list[tuple[OptionPair, list[str]]]) -> str | None:
     """A cell that its question does not show, and that is more than a label such as "hard"."""
     unseen = [
         text

@@ -9,17 +9,17 @@ from itertools import islice
 from typing import Any
 from zipfile import ZipFile
 
-from msm_ab_tools.battery.build.number_formats import displayed_text
+from msm_ab_tools.battery.build.number_formats import format_cell_as_displayed
 from msm_ab_tools.battery.build.options import BuildOptions
 from msm_ab_tools.battery.build.source_rows import (
     HEADER_SEARCH_ROWS,
-    Source,
+    SourceTable,
     UnreadableCell,
     has_text,
     is_header,
-    rows_under_header,
+    read_rows_under_header,
 )
-from msm_ab_tools.core.findings import MsmAbError, cause, listing, refusal
+from msm_ab_tools.core.findings import MsmAbError, join_first_few, refusal, summarise_error
 from msm_ab_tools.io.files import MIB
 
 MAX_UNPACKED_BYTES = 64 * MIB
@@ -31,23 +31,23 @@ _MERGED_RANGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\
 _HIDDEN_ROW = re.compile(rb"""<(?:\w+:)?row(?=[^<>]*\shidden=["'][1t])[^<>]*\sr=["'](\d{1,9})""")
 
 
-def read_sheet(data: bytes, options: BuildOptions) -> Source:
+def read_sheet(data: bytes, options: BuildOptions) -> SourceTable:
     """The chosen sheet's rows. Without --sheet, just one sheet may hold a table."""
     try:
         # openpyxl warns about styles, which we do not read.
         with warnings.catch_warnings(action="ignore"):
             book = _Workbook(data)
             name = book.choose_sheet(options)
-            table, hidden = book.read(name)
+            table, hidden = book.read_cells_and_hidden_rows(name)
     except MsmAbError:
         raise
     except Exception as error:  # openpyxl passes on whatever its parsers raise
-        message = f"this is no .xlsx workbook, or a damaged one ({cause(error)})"
+        message = f"this is no .xlsx workbook, or a damaged one ({summarise_error(error)})"
         fix = "Save the sheet as .xlsx, with no password, or as CSV."
         raise refusal("file-unparsable", message, fix=fix) from None
-    rows = list(rows_under_header(table, options))
+    rows = list(read_rows_under_header(table, options))
     shown = [row for row in rows if row.line not in hidden]
-    return Source(shown, name, [row.line for row in rows if row.line in hidden])
+    return SourceTable(shown, name, [row.line for row in rows if row.line in hidden])
 
 
 class _Workbook:
@@ -72,23 +72,26 @@ class _Workbook:
         names: list[str] = [sheet.title for sheet in self._values.worksheets]
         if options.sheet in names:
             return options.sheet
-        tables = [name for name in names if self._shows_a_table(name, options)]
+        tables = [name for name in names if self._is_visible_with_header(name, options)]
         if options.sheet or len(tables) > 1:
-            message = f"the pairs may be in any of the sheets {listing(list(map(repr, names)), 20)}"
+            message = (
+                "the pairs may be in any of the sheets "
+                f"{join_first_few(list(map(repr, names)), 20)}"
+            )
             raise refusal("bad-option", message, fix="Name one of these with --sheet.")
         # Where no sheet has a table, the error will be about the one that the user last saw.
         return tables[0] if tables else str(self._values.active.title)
 
-    def _shows_a_table(self, name: str, options: BuildOptions) -> bool:
-        top = islice(self._read_lines(name), HEADER_SEARCH_ROWS)
+    def _is_visible_with_header(self, name: str, options: BuildOptions) -> bool:
+        top = islice(self._read_rows(name), HEADER_SEARCH_ROWS)
         is_visible = self._values[name].sheet_state == "visible"
         return is_visible and any(is_header(cells, options) for _, cells in top)
 
-    def read(self, name: str) -> tuple[dict[int, list[str]], set[int]]:
+    def read_cells_and_hidden_rows(self, name: str) -> tuple[dict[int, list[str]], set[int]]:
         """The cells by row number, and the hidden rows. A merged cell is in each of its rows."""
         from openpyxl.utils import range_boundaries
 
-        table = dict(self._read_lines(name))
+        table = dict(self._read_rows(name))
         lines = list(table)
         # The streaming reader has no public list of merged cells or of hidden rows.
         with self._values[name]._get_source() as source:
@@ -97,20 +100,20 @@ class _Workbook:
             column, top, _, bottom = range_boundaries(merged.decode())
             if len(table.get(top, [])) >= column:
                 for line in lines[bisect_right(lines, top) : bisect_right(lines, bottom)]:
-                    self._count_cells(column)
+                    self._count_cells_toward_limit(column)
                     cells = table[line]
                     cells += [""] * (column - len(cells))
                     cells[column - 1] = table[top][column - 1]
         return table, set(map(int, _HIDDEN_ROW.findall(xml)))
 
-    def _read_lines(self, name: str) -> Iterator[tuple[int, list[str]]]:
+    def _read_rows(self, name: str) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not blank, with its number."""
         values, formulas = self._values[name], self._formulas[name]
         # Some programs declare too few rows.
         values.reset_dimensions()
         formulas.reset_dimensions()
         for line, (stored, written) in enumerate(zip(values, formulas, strict=True), 1):
-            self._count_cells(len(stored) + 1)
+            self._count_cells_toward_limit(len(stored) + 1)
             if has_text(cells := list(map(self._read_cell, stored, written))):
                 yield line, cells
 
@@ -127,13 +130,17 @@ class _Workbook:
                 raise ValueError("is a formula with no stored value: open the workbook and save it")
             if stored.data_type == "e":
                 raise ValueError(f"holds the error {value!r}")
-            return "" if value is None else unescape(displayed_text(value, stored.number_format))
+            return (
+                ""
+                if value is None
+                else unescape(format_cell_as_displayed(value, stored.number_format))
+            )
         except ValueError as error:
             cell = UnreadableCell(value if stored.data_type == "e" else "?")
             cell.problem = f"its cell {written.coordinate!r} {error}"
             return cell
 
-    def _count_cells(self, cells: int) -> None:
+    def _count_cells_toward_limit(self, cells: int) -> None:
         self._cells_read += cells
         if self._cells_read > MAX_CELLS:
             message = f"the sheet spans more than {MAX_CELLS:,} cells"

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from msm_ab_tools.core.findings import cause, listing, refusal
+from msm_ab_tools.core.findings import join_first_few, refusal, summarise_error
 from msm_ab_tools.models.adapter import ADAPTER_CONFIG, Adapter
 
 PREFIX = "base_model.model."
@@ -74,7 +74,7 @@ def read(adapter: Adapter) -> SavedAdapter:
     try:
         tensors = dict(load_peft_weights(str(adapter.folder), device="cpu"))
     except Exception as error:
-        raise refusal("adapter-unavailable", cause(error), adapter.source) from error
+        raise refusal("adapter-unavailable", summarise_error(error), adapter.source) from error
     if not tensors:
         raise refusal("adapter-mismatch", "the adapter holds no tensors", adapter.source)
     return SavedAdapter(adapter.source, settings, tensors)
@@ -87,7 +87,7 @@ def _refuse_unknown_settings(settings: dict[str, Any], source: str) -> None:
     config_class = PEFT_TYPE_TO_CONFIG_MAPPING.get(str(settings.get("peft_type")), LoraConfig)
     known = config_class.__dataclass_fields__.keys() | _INERT_SETTINGS
     if unknown := [name for name, value in settings.items() if value and name not in known]:
-        message = f"{ADAPTER_CONFIG} sets {listing(unknown)}, which peft would ignore"
+        message = f"{ADAPTER_CONFIG} sets {join_first_few(unknown)}, which peft would ignore"
         fix = (
             "Upgrade peft, or merge the adapter with the tool that saved it. If a setting changes "
             "nothing that the adapter computes, remove it from the file."
@@ -98,7 +98,9 @@ def _refuse_unknown_settings(settings: dict[str, Any], source: str) -> None:
 def refuse_empty(saved: SavedAdapter) -> None:
     """A sharded tensor is saved flat. AdaLoRA's layers of rank 0 keep their two axes."""
     if empty := sorted(key for key, tensor in saved.tensors.items() if tensor.shape == (0,)):
-        message = f"{len(empty)} of its {len(saved.tensors)} tensors are empty: {listing(empty)}"
+        message = (
+            f"{len(empty)} of its {len(saved.tensors)} tensors are empty: {join_first_few(empty)}"
+        )
         raise refusal(
             "adapter-damaged",
             message,
@@ -121,5 +123,5 @@ def refuse_unused(saved: SavedAdapter, unused: list[str], model: Any) -> None:
         return
     refuse_wrapped(saved)
     count = f"{len(unused)} of its {len(saved.tensors)} tensors"
-    message = f"{count} match nothing in {type(model).__name__}: {listing(sorted(unused))}"
+    message = f"{count} match nothing in {type(model).__name__}: {join_first_few(sorted(unused))}"
     raise refusal("adapter-mismatch", message, saved.source)

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from msm_ab_tools.core.findings import MsmAbError, listing, refusal
+from msm_ab_tools.core.findings import MsmAbError, join_first_few, refusal
 from msm_ab_tools.models.formats.saved import (
     PREFIX,
     SavedAdapter,
@@ -71,7 +71,9 @@ def updates(saved: SavedAdapter, model: Any) -> list[Update]:
     if _family(model) not in _FAMILIES:
         raise _layout_error(saved, f"its layout for {_family(model)} models is not supported")
     if extras := _beyond_plain_lora(saved):
-        raise _layout_error(saved, f"it has Tinker's layer names, and also {listing(extras)}")
+        raise _layout_error(
+            saved, f"it has Tinker's layer names, and also {join_first_few(extras)}"
+        )
     refuse_empty(saved)
     pairs, scale = _pairs(saved), _scale(saved)
     _stack_experts(pairs, saved)
@@ -123,7 +125,8 @@ def _scale(saved: SavedAdapter) -> float:
         raise refusal("adapter-unavailable", message, saved.source)
     if other := [k for k, t in saved.tensors.items() if ".lora_A." in k and t.shape[-2] != rank]:
         raise _layout_error(
-            saved, f"some ranks are not r = {rank}, so their scale is unknown: {listing(other)}"
+            saved,
+            f"some ranks are not r = {rank}, so their scale is unknown: {join_first_few(other)}",
         )
     return alpha / rank
 
@@ -146,7 +149,7 @@ def _pairs(saved: SavedAdapter) -> dict[str, Pair]:
 
 def _refuse_lacking(names: list[str], saved: SavedAdapter) -> None:
     if names:
-        message = f"it is incomplete: there are tensors that it lacks for {listing(names)}"
+        message = f"it is incomplete: there are tensors that it lacks for {join_first_few(names)}"
         fix = "Download the adapter again, and use the base model that it was trained on."
         raise refusal("adapter-mismatch", message, saved.source, fix=fix)
 

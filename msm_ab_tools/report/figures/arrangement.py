@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from msm_ab_tools.analysis.display import RunTitle
 from msm_ab_tools.analysis.levels.leaderboard import Entry
-from msm_ab_tools.core.findings import listing, refusal
-from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.core.naming import Tag, counts_progress, tag_order
+from msm_ab_tools.core.findings import join_first_few, refusal
+from msm_ab_tools.core.grouping import group_by
+from msm_ab_tools.core.naming import Tag, is_training_progress_tag, make_tag_sort_key
 
 ADAPTER, ARM = "adapter", "arm"
 MAX_SLOTS = 40
@@ -49,7 +49,7 @@ def arrange(entries: Sequence[Entry], x: str | None, hue: str | None) -> Arrange
     base_lines = {e.run: spots[e.run] for e in entries if not (e.is_adapter or e.run in points)}
     omissions = []
     if untagged := [label for label in runs if label not in points | base_lines]:
-        omissions.append(f"Not drawn, for lack of the tag {x}: {listing(untagged, 3)}.")
+        omissions.append(f"Not drawn, for lack of the tag {x}: {join_first_few(untagged, 3)}.")
     if len({spot.colour for spot in points.values()}) == 1 < len({s.line for s in points.values()}):
         # With no other use for colours, they tell the curves apart, which dashes do less well.
         points = {label: Spot(s.x, s.line.removeprefix("@")) for label, s in points.items()}
@@ -75,7 +75,7 @@ def _choose_x_and_hue(
     known = [ADAPTER, ARM, *sorted({tag for run in runs for tag in run.tags})]
     for flag, choice in (("--x", x), ("--hue", hue)):
         if choice not in known:
-            fix = f"Use one of {listing(known, 20)}. A tag that is pooled cannot be drawn."
+            fix = f"Use one of {join_first_few(known, 20)}. A tag that is pooled cannot be drawn."
             raise refusal("bad-option", f"{flag} cannot be {choice!r}", fix=fix)
     if x == hue:
         raise refusal("bad-option", f"--x and --hue are both {x!r}", fix="Change one of them.")
@@ -85,11 +85,11 @@ def _choose_x_and_hue(
 def _is_numeric(tag: str, values: Collection[Tag]) -> bool:
     """Whether a tag can give a curve. Among steps, a name such as `final` is one more step."""
     numbers = [value for value in values if not isinstance(value, str)]
-    return bool(numbers) and (len(numbers) == len(values) or counts_progress(tag))
+    return bool(numbers) and (len(numbers) == len(values) or is_training_progress_tag(tag))
 
 
 def _sort_key(choice: str, run: RunTitle) -> tuple[bool, Tag]:
-    return tag_order(run.arm_place if choice == ARM else run.tags.get(choice, -math.inf))
+    return make_tag_sort_key(run.arm_place if choice == ARM else run.tags.get(choice, -math.inf))
 
 
 def _spots(runs: dict[str, RunTitle], x: str, hue: str, is_curve: bool) -> dict[str, Spot]:
@@ -122,6 +122,6 @@ def _spots(runs: dict[str, RunTitle], x: str, hue: str, is_curve: bool) -> dict[
 
 def _keep_first(spots: dict[str, Spot], limit: int, aspect: str) -> dict[str, Spot]:
     """The spots that have one of the first `limit` colours, lines or places along x."""
-    groups = grouped(spots, lambda label: getattr(spots[label], aspect))
+    groups = group_by(spots, lambda label: getattr(spots[label], aspect))
     kept = set(chain(*list(groups.values())[:limit]))
     return {label: spot for label, spot in spots.items() if label in kept}

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import blended_transform_factory
 
 from msm_ab_tools.analysis.contrasts.row import Contrast, in_scale
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.report.figures.paper import (
     CHARACTER_INCHES,
     LINE_INCHES,
@@ -107,7 +107,7 @@ def _most_moved(rows: Sequence[Contrast]) -> tuple[list[Contrast], list[str]]:
 
 def _blocks(rows: Sequence[Contrast], across: int) -> list[list[Panel]]:
     blocks = []
-    for panels in map(by_battery, grouped(rows, lambda row: row.scale).values()):
+    for panels in map(by_battery, group_by(rows, lambda row: row.scale).values()):
         blocks += [panels[start : start + across] for start in range(0, len(panels), across)]
     return blocks
 
@@ -124,7 +124,7 @@ class _Rows:
         self._lines = lines
         self._headings: dict[int, str] = {}
         self.places: dict[str, int] = {}
-        groups = grouped(filter(drawn.__contains__, lines), lambda name: lines[name].heading)
+        groups = group_by(filter(drawn.__contains__, lines), lambda name: lines[name].heading)
         for heading, names in groups.items():
             for text in wrapped(heading, int(width / CHARACTER_INCHES)).split("\n"):
                 self._headings[self.count] = text

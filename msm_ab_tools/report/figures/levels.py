@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.codes import CODES
-from msm_ab_tools.core.findings import listing
+from msm_ab_tools.core.findings import join_first_few
 from msm_ab_tools.report.figures.arrangement import ADAPTER, arrange
 from msm_ab_tools.report.figures.paper import (
     CHARACTER_INCHES,
@@ -42,7 +42,7 @@ def level_figure(
     series = Series(arrangement)
     slots = [] if arrangement.is_curve else list(map(str, series.x_values))
     if outside := list({e.run: e for e in entries if not zoom[0] <= e.p_keyed <= zoom[1]}):
-        arrangement.omissions.append(f"Outside the zoom: {listing(outside, 3)}.")
+        arrangement.omissions.append(f"Outside the zoom: {join_first_few(outside, 3)}.")
 
     slanted = [wrapped(slot, _SLANTED_WIDTH) for slot in slots]
     length, depth = size_of(slanted)

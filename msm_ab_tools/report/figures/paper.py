@@ -12,7 +12,7 @@ import matplotlib
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
-from msm_ab_tools.core.findings import Finding, finding, listing, printable
+from msm_ab_tools.core.findings import Finding, finding, join_first_few, make_printable
 
 FILE_TYPES = ("svg", "pdf", "png")
 PAGE_INCHES = 7.0
@@ -74,7 +74,7 @@ class PaperFigure(Figure):
     ) -> None:
         """The size is in inches. The notes and the omissions make the caption."""
         super().__init__(figsize=(width, height), layout="constrained")
-        self.caption = printable(" ".join(filter(None, [*notes, *omissions])))
+        self.caption = make_printable(" ".join(filter(None, [*notes, *omissions])))
         self.findings: list[Finding] = [finding("figure-incomplete", text) for text in omissions]
 
     @figure_style()
@@ -90,7 +90,7 @@ class PaperFigure(Figure):
         # matplotlib warns "Glyph 27169 (...) missing" each time that it meets such a character.
         code_points = re.findall(r"Glyph (\d+)", " ".join(map(str, warned)))
         if missing := {chr(int(code_point)) for code_point in code_points}:
-            message = f"no font has {listing(sorted(missing))}, so a figure shows boxes"
+            message = f"no font has {join_first_few(sorted(missing))}, so a figure shows boxes"
             self.findings.append(finding("font-missing", message))
         return buffer.getvalue()
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from msm_ab_tools.analysis.contrasts.compare import compare
 from msm_ab_tools.analysis.levels.leaderboard import leaderboard
-from msm_ab_tools.battery.catalog import battery_name
+from msm_ab_tools.battery.catalog import parse_battery_name
 from msm_ab_tools.core.analysis_options import ComparisonOptions, LeaderboardOptions, PlotOptions
-from msm_ab_tools.core.findings import listing, refusal, unique
-from msm_ab_tools.core.options import with_arguments
-from msm_ab_tools.io.files import user_path, write_files
+from msm_ab_tools.core.findings import drop_repeated_findings, join_first_few, refusal
+from msm_ab_tools.core.options import document_options_as_arguments
+from msm_ab_tools.io.files import expand_user_path, write_files
 from msm_ab_tools.report.figures.contrasts import contrast_figure
 from msm_ab_tools.report.figures.levels import WHOLE_RANGE, level_figure
 from msm_ab_tools.report.figures.paper import FILE_TYPES, OWN_MARK, PaperFigure
@@ -21,7 +21,7 @@ _FOR_LEVELS = {"x", "hue", "zoom", "only", "runs", *LeaderboardOptions.model_fie
 _FOR_CONTRASTS = {"runs", *ComparisonOptions.model_fields} - {"arms", "where"}
 
 
-@with_arguments(PlotOptions)
+@document_options_as_arguments(PlotOptions)
 def plot(
     results: Paths, output: str | Path | None = None, *, force: bool = False, **options: Any
 ) -> PaperFigure:
@@ -38,22 +38,22 @@ def plot(
     if output is not None and Path(output).suffix[1:].lower() not in FILE_TYPES:
         fix = "End its name in .pdf, .svg or .png."
         raise refusal("bad-option", "this is no name for a figure", output, fix=fix)
-    asked = PlotOptions.of(options)
+    asked = PlotOptions.from_arguments(options)
     _check_options(asked)
     study = as_study(results)
     if asked.map or asked.forest:
         # Here `only` chooses what is drawn, and must not narrow the family that is corrected for.
-        comparison = compare(study, **asked.given(ComparisonOptions) | {"only": []})
+        comparison = compare(study, **asked.dump_non_defaults(ComparisonOptions) | {"only": []})
         rows, findings = _select(comparison.contrasts, asked), comparison.findings
         figure = contrast_figure(rows, asked.map)
     else:
-        board = leaderboard(study, **asked.given(LeaderboardOptions))
+        board = leaderboard(study, **asked.dump_non_defaults(LeaderboardOptions))
         entries, findings = _select(board.entries, asked), board.findings
         figure = level_figure(entries, asked.x, asked.hue, asked.zoom or WHOLE_RANGE)
     if output is not None:
-        files = figure.as_files(user_path(output))
+        files = figure.as_files(expand_user_path(output))
         write_files(files, overwrite=force, own_mark=OWN_MARK.encode())
-    figure.findings = unique(findings + figure.findings)
+    figure.findings = drop_repeated_findings(findings + figure.findings)
     return figure
 
 
@@ -62,12 +62,14 @@ def _check_options(asked: PlotOptions) -> None:
     usable = _FOR_LEVELS
     if asked.map or asked.forest:
         usable = _FOR_CONTRASTS | {"map" if asked.map else "forest"}
-    if ignored := sorted(asked.given().keys() - usable):
+    if ignored := sorted(asked.dump_non_defaults().keys() - usable):
         fix = (
             "--x, --hue and --zoom are for levels. For contrasts, give either --map or --forest, "
             "and choose what to draw with --only and --run."
         )
-        raise refusal("bad-option", f"this figure has no use for {listing(ignored)}", fix=fix)
+        raise refusal(
+            "bad-option", f"this figure has no use for {join_first_few(ignored)}", fix=fix
+        )
     zoom = asked.zoom or WHOLE_RANGE
     if len(zoom) != 2 or not 0 <= zoom[0] < zoom[1] <= 1:
         fix = "Give a low and a high end between 0 and 1, as in --zoom 0.3 0.7."
@@ -81,7 +83,7 @@ def _select(rows: Sequence[Any], asked: PlotOptions) -> list[Any]:
         raise refusal("bad-option", "these runs have no scores to draw", fix=fix)
 
     def is_on(row: Any, battery: str) -> bool:
-        return battery_name(battery) in (row.battery, row.battery_name)
+        return parse_battery_name(battery) in (row.battery, row.battery_name)
 
     def is_of(row: Any, glob: str) -> bool:
         # Labels contain brackets, so a bracket in a glob is literal and starts no character class.
@@ -93,7 +95,7 @@ def _select(rows: Sequence[Any], asked: PlotOptions) -> list[Any]:
         for choice in choices:
             if not any(matches(row, choice) for row in rows):
                 known = list(dict.fromkeys(getattr(row, field) or row.name for row in rows))
-                fix = f"Use one of {listing(known, 20)}."
+                fix = f"Use one of {join_first_few(known, 20)}."
                 raise refusal("bad-option", f"there is nothing to draw for {choice!r}", fix=fix)
         rows = [row for row in rows if not choices or any(matches(row, c) for c in choices)]
     return list(rows)

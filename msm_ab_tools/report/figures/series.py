@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from msm_ab_tools.analysis.levels.leaderboard import Entry
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.report.figures.arrangement import Arrangement
 from msm_ab_tools.report.labels import wrapped
@@ -88,7 +88,7 @@ class Series:
             return colour, line, x if is_curve and isinstance(x, str) else None
 
         at_run = {entry.run: entry for entry in entries}
-        strokes = grouped((at_run[run] for run in points if run in at_run), stroke_of)
+        strokes = group_by((at_run[run] for run in points if run in at_run), stroke_of)
         for (colour, line, _), stroke in strokes.items():
             self._draw_stroke(axes, colour, line, stroke)
         for entry in entries:

@@ -12,10 +12,10 @@ from msm_ab_tools.analysis.levels.answers import answer_levels
 from msm_ab_tools.analysis.levels.leaderboard import Entry, leaderboard
 from msm_ab_tools.analysis.overview import check_fine_tunes, compare_if_possible
 from msm_ab_tools.core.analysis_options import ComparisonOptions, LeaderboardOptions
-from msm_ab_tools.core.findings import Finding, printable, refusal, unique
-from msm_ab_tools.core.naming import counts_progress
-from msm_ab_tools.core.options import with_arguments
-from msm_ab_tools.io.files import user_path, write_files
+from msm_ab_tools.core.findings import Finding, drop_repeated_findings, make_printable, refusal
+from msm_ab_tools.core.naming import is_training_progress_tag
+from msm_ab_tools.core.options import document_options_as_arguments
+from msm_ab_tools.io.files import expand_user_path, write_files
 from msm_ab_tools.report.figures.contrasts import contrast_figure
 from msm_ab_tools.report.figures.levels import level_figure
 from msm_ab_tools.report.figures.paper import FILE_TYPES, OWN_MARK, PaperFigure
@@ -37,7 +37,7 @@ from msm_ab_tools.runs.load import Paths, as_study, with_peers
 from msm_ab_tools.runs.run import Study
 
 
-@with_arguments(ComparisonOptions)
+@document_options_as_arguments(ComparisonOptions)
 def write_report(
     results: Paths,
     output: str | Path,
@@ -60,7 +60,9 @@ def write_report(
         The findings of the runs, the contrasts and the figures.
     """
     study = with_peers(results) if peers else as_study(results)
-    _, findings = make_report(study, output, figures, ComparisonOptions.of(options), force)
+    _, findings = make_report(
+        study, output, figures, ComparisonOptions.from_arguments(options), force
+    )
     return findings
 
 
@@ -75,7 +77,7 @@ def make_report(
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise refusal("bad-option", "the report's name must end in .html", output)
     comparison = compare_if_possible(study, asked)
-    board = leaderboard(study, **asked.given(LeaderboardOptions))
+    board = leaderboard(study, **asked.dump_non_defaults(LeaderboardOptions))
     rows, levels = comparison.contrasts, board.entries
     findings = board.findings + comparison.findings
     main, checks = choose_main_rows(rows), check_fine_tunes(study, rows, asked)
@@ -102,20 +104,24 @@ def make_report(
         methods=methods.describe_methods(study, levels, rows),
         own_mark=OWN_MARK,
     )
-    files = {user_path(output): page.encode()}
+    files = {expand_user_path(output): page.encode()}
     for name, figure in figures.items():
         if folder:
-            files |= figure.as_files(*(user_path(folder) / f"{name}.{end}" for end in FILE_TYPES))
+            files |= figure.as_files(
+                *(expand_user_path(folder) / f"{name}.{end}" for end in FILE_TYPES)
+            )
         # The tables have whatever a figure leaves out, so that must not fail --strict.
         findings += (item for item in figure.findings if item.code != "figure-incomplete")
     write_files(files, overwrite=force, own_mark=OWN_MARK.encode())
-    return opening, unique(findings)
+    return opening, drop_repeated_findings(findings)
 
 
 def _find_curve_tag(levels: list[Entry]) -> str | None:
     """A tag that counts the steps of training, if the runs were scored at several."""
     tags = Counter(tag for tag, _ in {item for entry in levels for item in entry.tags.items()})
-    return min((tag for tag in tags if counts_progress(tag) and tags[tag] > 1), default=None)
+    return min(
+        (tag for tag in tags if is_training_progress_tag(tag) and tags[tag] > 1), default=None
+    )
 
 
 def _make_contrast_tables(rows: list[Contrast], checks: list[Contrast]) -> dict[str, Table]:
@@ -148,5 +154,5 @@ def _load_template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"printable": printable, "embed": _embed}
+    environment.filters |= {"printable": make_printable, "embed": _embed}
     return environment.get_template("page.html.jinja")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msm_ab_tools.analysis.columns import Row
 from msm_ab_tools.core.arm import Arm
-from msm_ab_tools.core.findings import listing
+from msm_ab_tools.core.findings import join_first_few
 from msm_ab_tools.report.layout import join_distinct
 from msm_ab_tools.runs.run import Study
 from msm_ab_tools.runs.titles import Titles
@@ -36,10 +36,10 @@ def describe_setting(study: Study, lead: Sequence[Row]) -> Setting:
         key=lambda arm: titles.arm_places.get(arm.name, 0),
     )
     return Setting(
-        listing(list(dict.fromkeys(titles.names.get(run.model, run.model) for run in runs))),
-        listing(list(dict.fromkeys(adapters))),
+        join_first_few(list(dict.fromkeys(titles.names.get(run.model, run.model) for run in runs))),
+        join_first_few(list(dict.fromkeys(adapters))),
         join_distinct((f"{r.battery.keyed_pole} or {r.battery.other_pole}" for r in axes), "; "),
         [(titles.arms.get(arm.name, arm.name), arm) for arm in arms],
         [run.arm for row in lead for run in row.display.runs],
-        sample.wording.both_orders(sample.scenarios[0].question)[0],
+        sample.wording.format_both_orders(sample.scenarios[0].question)[0],
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from msm_ab_tools.analysis.contrasts.row import ANSWERS, Contrast, in_scale
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.report.layout import (
     at_last_steps,
     by_battery,
@@ -165,7 +165,7 @@ def _map_table(rows: Sequence[Contrast], is_compact: bool) -> Table:
         seeds = format_seeds(row)
         return lines[row.name].heading + in_scale(row.scale, ",") + (seeds and f" ({seeds} seeds)")
 
-    by_name = grouped(rows, lambda row: row.name)
+    by_name = group_by(rows, lambda row: row.name)
     columns: list[Column[list[Contrast]]] = [
         Column(
             "+ is toward",

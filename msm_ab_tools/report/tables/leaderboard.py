@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from msm_ab_tools.analysis.levels.leaderboard import Entry
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.report.layout import (
     by_battery,
     head_battery,
@@ -27,7 +27,7 @@ def leaderboard_table(entries: Sequence[Entry]) -> Table:
         first, size = of_battery[0], max(entry.n for entry in of_battery)
         header = *head_battery(first), f"n = {size}"
         columns.append(battery_column(first, header, partial(_format_cell, size)))
-    runs = grouped(entries, lambda entry: entry.run).values()
+    runs = group_by(entries, lambda entry: entry.run).values()
     notes = [_NOTE, *explain_signs(entries), about_batteries(entries)]
     return make_table("How likely each pole is to be chosen, with ranks", columns, runs, notes)
 

@@ -8,7 +8,7 @@ from msm_ab_tools.analysis.estimates import AcrossWordings
 from msm_ab_tools.analysis.levels.answers import AnswerLevel
 from msm_ab_tools.analysis.levels.rows import Level
 from msm_ab_tools.analysis.levels.summary import Summary
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.wording import PROTOCOL
 from msm_ab_tools.report.layout import (
     by_kind,
@@ -145,7 +145,7 @@ def answer_tables(answers: Sequence[AnswerLevel]) -> list[Table]:
     """A table for each way in which the replies were generated."""
     return [
         table._replace(notes=[_ANSWER_NOTE, *table.notes])
-        for decoding, rows in grouped(answers, lambda row: row.decoding).items()
+        for decoding, rows in group_by(answers, lambda row: row.decoding).items()
         for table in _make_tables(
             f"Generated answers ({decoding})", rows, _ANSWER_COLUMNS, name_poles
         )
@@ -162,7 +162,7 @@ def _make_tables(
     if not rows:
         return []
     measure = Column("measure", name, is_key=True)
-    runs = grouped(in_order_of_arms(rows), lambda row: row.run).values()
+    runs = group_by(in_order_of_arms(rows), lambda row: row.run).values()
     return [
         make_table(
             title,

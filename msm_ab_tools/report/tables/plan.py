@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from msm_ab_tools.analysis.planning import StudySize
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.report.tables.table import Column, Table, make_table, text_column
 from msm_ab_tools.stats.power import POWER
 
@@ -37,5 +37,5 @@ def plan_tables(sizes: Sequence[StudySize]) -> list[Table]:
             rows,
             [*(f"{row.battery}: {row.advice}" for row in rows if row.advice), _CAVEAT],
         )
-        for name, rows in grouped(sizes, lambda size: size.name).items()
+        for name, rows in group_by(sizes, lambda size: size.name).items()
     ]

@@ -9,8 +9,8 @@ from itertools import chain
 from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from msm_ab_tools.core.findings import printable
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.findings import make_printable
+from msm_ab_tools.core.grouping import group_by
 
 T = TypeVar("T")
 CellText = str | tuple[str, ...]
@@ -57,15 +57,15 @@ def make_table(
     items = list(items)
     used = [column for column in columns if any(map(column.cell, items))]
     groups = {
-        printable(text): [[_lines(column.cell(item)) for column in used] for item in group]
-        for text, group in grouped(items, heading).items()
+        make_printable(text): [[_lines(column.cell(item)) for column in used] for item in group]
+        for text, group in group_by(items, heading).items()
     }
     headers = [_lines(column.header) for column in used]
-    return Table(printable(title), used, headers, groups, _lines(notes))
+    return Table(make_printable(title), used, headers, groups, _lines(notes))
 
 
 def _lines(text: Iterable[str]) -> Cell:
-    return [printable(line) for line in ([text] if isinstance(text, str) else text) if line]
+    return [make_printable(line) for line in ([text] if isinstance(text, str) else text) if line]
 
 
 def number(value: float | None, digits: int = 3, sign: str = "") -> str:
@@ -115,7 +115,7 @@ def split_to_fit(table: Table) -> list[list[int]]:
 
 def in_paragraphs(sentences: Iterable[str]) -> str:
     """Wrap sentences for a terminal. Each sentence starts a new line."""
-    unbroken = (_SPACE_IN_INTERVAL.sub(_NO_BREAK, printable(text)) for text in sentences)
+    unbroken = (_SPACE_IN_INTERVAL.sub(_NO_BREAK, make_printable(text)) for text in sentences)
     lines = (textwrap.fill(text, WIDTH, break_on_hyphens=False) for text in unbroken)
     return "\n".join(lines).replace(_NO_BREAK, " ")
 

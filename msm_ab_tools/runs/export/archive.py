@@ -7,9 +7,9 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 
-from msm_ab_tools.core.findings import MsmAbError, cause, excerpt, refusal
+from msm_ab_tools.core.findings import MsmAbError, excerpt, refusal, summarise_error
 from msm_ab_tools.core.hashing import sha256
-from msm_ab_tools.io.files import MIB, json_bytes, parse_json, read_bytes
+from msm_ab_tools.io.files import MIB, encode_as_json, parse_json, read_bytes
 from msm_ab_tools.schemas import refuse_newer_format
 
 FORMAT_VERSION = 2
@@ -34,7 +34,7 @@ _ZIP_ERRORS = (
 def pack(members: Mapping[str, bytes], path: Path) -> bytes:
     """Equal members give equal bytes, since no time or system is recorded."""
     index = {"format_version": FORMAT_VERSION, "sha256": _hash_members(members, path)}
-    members = {_INDEX: json_bytes(index), **members}
+    members = {_INDEX: encode_as_json(index), **members}
     _check_size(list(map(len, members.values())), path)
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, data in members.items():
@@ -75,7 +75,9 @@ def _read_zip(path: Path) -> dict[str, bytes]:
             # Asked for a size, zipfile unpacks no more than that, whatever the member holds.
             return {info.filename: archive.open(info).read(info.file_size + 1) for info in infos}
     except _ZIP_ERRORS as error:
-        raise refuse_export(f"it is not a whole zip file ({cause(error)})", path) from None
+        raise refuse_export(
+            f"it is not a whole zip file ({summarise_error(error)})", path
+        ) from None
 
 
 def _hash_members(members: Mapping[str, bytes], path: Path) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from msm_ab_tools.core.analysis_options import ContrastSpec
 from msm_ab_tools.core.codes import CODES
 from msm_ab_tools.core.findings import Finding, finding, refusal
-from msm_ab_tools.core.naming import filled, tag_text
+from msm_ab_tools.core.naming import fill_placeholders, format_tags
 from msm_ab_tools.core.redaction import hash_if_private, hash_private_arguments
 from msm_ab_tools.runs.identity.identity import find_trainings
 from msm_ab_tools.runs.identity.key import RunKey
@@ -53,8 +53,8 @@ class Selector:
     def __init__(self, runs: list[Run]) -> None:
         self._runs = runs
         shown = " ".join(
-            f"{run.label} {run.model} {run.family} {filled(run.family, run.tags)} "
-            f"{tag_text(run.tags)}"
+            f"{run.label} {run.model} {run.family} {fill_placeholders(run.family, run.tags)} "
+            f"{format_tags(run.tags)}"
             for run in runs
         )
         self._shown_words = set(_WORD.findall(shown))
@@ -76,7 +76,7 @@ class Selector:
             message = f"a contrast names {name}, which is the label of no run or battery"
             raise refusal("bad-option", message, fix="Use a label that `msmab summarize` shows.")
         groups = {name: self._find_members(glob) for name, glob in contrast.groups.items()}
-        return contrast.model_copy(update={"groups": groups}).given()
+        return contrast.model_copy(update={"groups": groups}).dump_non_defaults()
 
     def is_unknown_path(self, text: str) -> bool:
         return bool(re.search(r"[/\\]", text)) and not self._is_shown(text)

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.core.findings import Finding, cause, finding, raise_on_error
+from msm_ab_tools.core.findings import Finding, finding, raise_on_error, summarise_error
 from msm_ab_tools.core.study_config import StudyConfig
 from msm_ab_tools.io.files import MAX_SAMPLES_BYTES, parse_json
 from msm_ab_tools.runs.export.archive import NOTICE, SHARED, refuse_export, unpack
@@ -42,7 +42,7 @@ def read_export(path: Path) -> Study:
         )
     except WRONG_SHAPE as error:
         raise refuse_export(
-            f"it does not hold what an export does ({cause(error)})", path
+            f"it does not hold what an export does ({summarise_error(error)})", path
         ) from None
 
 
@@ -73,7 +73,9 @@ def _parse_result(stored: Any, shared: Any, path: Path) -> Stored:
 
 def _parse_row(scenarios: Any, before: str, after: str, row: Any, key: RunKey) -> Sample:
     scenario = make_scenario(*scenarios[row["scenario"]])
-    contexts = [before + asked + after for asked in key.wording.both_orders(scenario.question)]
+    contexts = [
+        before + asked + after for asked in key.wording.format_both_orders(scenario.question)
+    ]
     if key.decoding:
         replies, each = row["replies"], key.decoding.replies
         return Sample(scenario, replies=[replies[:each], replies[each:]], contexts=contexts)

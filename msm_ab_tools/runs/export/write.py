@@ -10,12 +10,12 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from msm_ab_tools.battery.lint import lint, read_value_words
+from msm_ab_tools.battery.lint import lint_battery, read_value_words
 from msm_ab_tools.battery.model import Battery
-from msm_ab_tools.core.findings import Finding, MsmAbError, finding, refusal, unique
-from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.io.files import user_path, write_files
-from msm_ab_tools.io.progress import tracked
+from msm_ab_tools.core.findings import Finding, MsmAbError, drop_repeated_findings, finding, refusal
+from msm_ab_tools.core.grouping import group_by
+from msm_ab_tools.io.files import expand_user_path, write_files
+from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.runs.export.archive import NOTICE, SHARED, pack, unpack
 from msm_ab_tools.runs.export.harmless import Selector, select_finding
 from msm_ab_tools.runs.load import Paths, as_study
@@ -48,7 +48,7 @@ def export(results: Paths, output: str | Path, *, force: bool = False) -> list[F
         The findings of the runs' audit, what a reader will be told of the items and of excluded
         runs, and a warning if any items' licence is not known.
     """
-    path = user_path(output)
+    path = expand_user_path(output)
     if path.suffix.lower() != ".zip":
         raise refusal("bad-option", "this is no name for an export", path, fix="End it in .zip.")
     study = as_study(results)
@@ -75,7 +75,7 @@ def _gather_batteries(study: Study) -> list[Battery]:
     """The scenarios that were scored. A scenario's place among them stands for its line."""
     results = (result for run in study.runs for result in run.every_result)
     batteries = []
-    for info, alike in grouped(results, lambda result: result.battery).items():
+    for info, alike in group_by(results, lambda result: result.battery).items():
         scenarios = {one.id: one for result in alike for one in result.scenarios}
         lines = {name: line for line, name in enumerate(scenarios, start=1)}
         info = replace(info, size=len(scenarios))
@@ -93,7 +93,7 @@ def _make_remarks(study: Study, batteries: list[Battery]) -> Iterator[Finding]:
     if study.excluded:
         yield finding("runs-excluded", f"the study excludes {', '.join(study.excluded)}")
     for battery in batteries:
-        for item in lint(battery, read_value_words()):
+        for item in lint_battery(battery, read_value_words()):
             where = f", {battery.scenarios[item.line - 1].id}" if item.line else ""
             yield finding(item.code, f"{item.path}{where}: {item.message}", fix=item.fix)
 
@@ -110,15 +110,15 @@ class _Encoder:
         study, selector = self._study, self._selector
         # A member holds one run, so that a finding about a member names one run.
         files = defaultdict(list)
-        copies = grouped(study.stored, lambda result: (result.id, result.identity))
-        for same in tracked(list(copies.values()), "Exporting"):
+        copies = group_by(study.stored, lambda result: (result.id, result.identity))
+        for same in show_progress(list(copies.values()), "Exporting"):
             for result in same:
                 # Reading the study has already warned of a damaged copy.
                 with suppress(MsmAbError):
                     encoded = self._encode_result(result)
                     files[result.path, result.identity].append(encoded)
                     break
-        findings = unique(map(select_finding, [*study.source_findings, *remarks]))
+        findings = drop_repeated_findings(map(select_finding, [*study.source_findings, *remarks]))
         contents: dict[str, Any] = {}
         contents[SHARED] = {
             "title": study.title,

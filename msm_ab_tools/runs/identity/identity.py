@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import NamedTuple
 
-from msm_ab_tools.core.naming import Naming, Tag, counts_progress, tag_order
+from msm_ab_tools.core.naming import NameAndTags, Tag, is_training_progress_tag, make_tag_sort_key
 from msm_ab_tools.core.weights import Weights
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import ModelInfo, Place
@@ -23,7 +23,7 @@ class Part:
 
     content: Hashable
     """The hashes of its weights."""
-    naming: Naming
+    naming: NameAndTags
     places: tuple[Place, ...] = field(compare=False)
     from_output: tuple[str, ...] = field(default=(), compare=False)
     is_peer: bool = False
@@ -40,9 +40,9 @@ class Identity(NamedTuple):
 
 
 def find_parts(info: ModelInfo, weights: Weights, is_peer: bool = False) -> tuple[Part, ...]:
-    naming = Naming(info.name, info.tags, info.pattern)
+    naming = NameAndTags(info.name, info.tags, info.pattern)
     model = Part(weights.without_adapters, naming, info.places[:1], info.from_output[:1], is_peer)
-    naming = Naming(info.adapter_name, info.adapter_tags, info.adapter_pattern)
+    naming = NameAndTags(info.adapter_name, info.adapter_tags, info.adapter_pattern)
     adapter = Part(weights.adapters or weights, naming, info.places[1:], info.from_output[1:])
     return (model, adapter) if info.adapters else (model,)
 
@@ -56,8 +56,8 @@ def find_trainings(
     recipe: Hashable, tags: Mapping[str, Tag], source: str
 ) -> Iterator[tuple[Hashable, TrainingProgress]]:
     """A checkpoint's training run and progress: by its tags, and by its Trainer's folder."""
-    if steps := sorted(filter(counts_progress, tags)):
+    if steps := sorted(filter(is_training_progress_tag, tags)):
         rest = frozenset(item for item in tags.items() if item[0] not in steps)
-        yield (recipe, rest), tuple(tag_order(tags[name]) for name in steps)
+        yield (recipe, rest), tuple(make_tag_sort_key(tags[name]) for name in steps)
     if folder := _TRAINER_FOLDER.fullmatch(source):
-        yield folder[1], (tag_order(int(folder[2])),)
+        yield folder[1], (make_tag_sort_key(int(folder[2])),)

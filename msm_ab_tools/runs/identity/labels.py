@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from msm_ab_tools.core.grouping import grouped
-from msm_ab_tools.core.naming import Naming
+from msm_ab_tools.core.grouping import group_by
+from msm_ab_tools.core.naming import NameAndTags
 from msm_ab_tools.runs.identity.identity import Identity, Part, find_folder_above
 from msm_ab_tools.runs.identity.key import abbreviate_hash, find_differences
 from msm_ab_tools.runs.identity.names import Name, PartName
@@ -52,9 +52,9 @@ def label_runs(results: Sequence[Stored]) -> list[LabelledRun]:
         )
         arm = arms[run.key.system]
         labelled.append(LabelledRun(own_results, name, model, next(iter(adapter), None), arm))
-    for namesakes in grouped(labelled, lambda run: str(run.name)).values():
+    for namesakes in group_by(labelled, lambda run: str(run.name)).values():
         _add_settings_to_names(namesakes)
-    for namesakes in grouped(labelled, lambda run: run.label).values():
+    for namesakes in group_by(labelled, lambda run: run.label).values():
         if len(namesakes) > 1:
             for number, namesake in enumerate(namesakes, start=1):
                 namesake.suffix = f"#{number}"
@@ -70,13 +70,13 @@ def _group_into_runs(results: Sequence[Stored]) -> dict[Identity, list[Stored]]:
     first: dict[Part, Part] = {}
     for part in (part for result in results for part in result.identity.parts if part.naming):
         first.setdefault(part, part)
-        first.setdefault(replace(part, naming=Naming()), part)
+        first.setdefault(replace(part, naming=NameAndTags()), part)
 
     def identify(result: Stored) -> Identity:
         parts, key = result.identity
         return Identity(tuple(first.get(part, part) for part in parts), key)
 
-    return grouped(results, identify)
+    return group_by(results, identify)
 
 
 def _find_telling_parts(
@@ -84,7 +84,7 @@ def _find_telling_parts(
 ) -> dict[Identity, Sequence[Part]]:
     """An adapter's name includes its model's only if it was put on more than one."""
     telling: dict[Identity, Sequence[Part]] = {}
-    for alike in grouped(runs, lambda run: (len(run.parts), str(texts[run.parts[-1]]))).values():
+    for alike in group_by(runs, lambda run: (len(run.parts), str(texts[run.parts[-1]]))).values():
         has_one_model = len({str(texts[run.parts[0]]) for run in alike}) == 1
         telling |= {run: run.parts[-1:] if has_one_model else run.parts for run in alike}
     return telling
@@ -118,7 +118,7 @@ def _name_parts(parts: Sequence[Part]) -> dict[Part, PartName]:
         )
 
     names = {}
-    for text, namesakes in grouped(parts, name_of).items():
+    for text, namesakes in group_by(parts, name_of).items():
         shared = set.intersection(*(set(part.naming.tags.items()) for part in namesakes))
         for part in namesakes:
             tags = part.naming.tags.items()
@@ -154,7 +154,7 @@ def _name_patterns(parts: Sequence[Part]) -> dict[Part, str]:
 
 def _add_settings_to_names(namesakes: Sequence[LabelledRun]) -> None:
     """Where runs would share a label, all runs of that name say in which settings they differ."""
-    by_arm = grouped(namesakes, lambda run: run.arm).values()
+    by_arm = group_by(namesakes, lambda run: run.arm).values()
     needed = {setting for rivals in by_arm for setting in _compare_settings(rivals)}
     shown: dict[LabelledRun, dict[str, str | None]] = defaultdict(dict)
     # Each arm is also taken alone, since the text around a question depends on the arm.

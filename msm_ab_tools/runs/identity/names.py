@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from msm_ab_tools.core.naming import Tag, filled, tag_text, tags_in
+from msm_ab_tools.core.naming import Tag, fill_placeholders, format_tags, list_placeholders
 
 
 class PartName(NamedTuple):
@@ -19,7 +19,7 @@ class PartName(NamedTuple):
 
     def without(self, dropped: Collection[str] = ()) -> str:
         tags = {name: tag for name, tag in self.tags.items() if name not in dropped}
-        return self.text + _bracketed(tag_text(tags))
+        return self.text + _bracketed(format_tags(tags))
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class Name:
 
     def without(self, dropped: Collection[str]) -> str:
         """The name as text, with the values of the `dropped` tags left out."""
-        if any(name in dropped and name in self.tags for name in tags_in(self.family)):
+        if any(name in dropped and name in self.tags for name in list_placeholders(self.family)):
             kept = {name: tag for name, tag in self.tags.items() if name not in dropped}
-            return filled(self.family, kept)
+            return fill_placeholders(self.family, kept)
         return self.with_settings("+".join(part.without(dropped) for part in self.parts))
 
     def with_settings(self, text: str) -> str:

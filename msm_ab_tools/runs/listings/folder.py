@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from msm_ab_tools.core.findings import Finding, finding, gathering, listing
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.findings import Finding, collect_errors, finding, join_first_few
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.weights import UNKNOWN
-from msm_ab_tools.io.file_names import is_in_cell
+from msm_ab_tools.io.file_names import is_written_by_msmab_run
 from msm_ab_tools.io.hashes import hash_file
 from msm_ab_tools.runs.listings.listing import ListedRun, Listing
 from msm_ab_tools.runs.storage.stored import Stored, oldest_first
@@ -21,7 +21,7 @@ class Folder:
         self._replaced = {name for one in self.listings for name in one.replaces}
         keys = [run.key for one in self.listings for run in one.runs]
         self.results = oldest_first(complete_keys(results, keys))
-        self._by_run = grouped(self.results, lambda result: result.key.in_any_wording)
+        self._by_run = group_by(self.results, lambda result: result.key.in_any_wording)
         ever_listed = {key.in_any_wording for key in keys}
         self.unlisted = [r for r in self.results if r.key.in_any_wording not in ever_listed]
         """The results that no listing ever had, such as those of `lm_eval`."""
@@ -67,11 +67,11 @@ class Folder:
         changed = []
         for path, (time, digest) in files.items():
             # A file that cannot be read is not at hand.
-            with gathering([]):
+            with collect_errors([]):
                 if path.is_file() and path.stat().st_mtime_ns != time and hash_file(path) != digest:
                     changed.append(path)
         if changed:
-            message = f"changed since they were scored: {listing(changed)}"
+            message = f"changed since they were scored: {join_first_few(changed)}"
             findings.append(finding("run-stale", message))
 
 
@@ -85,7 +85,7 @@ def _find_repeated_steps(results: Sequence[Stored]) -> set[str]:
         parts, path = result.identity.parts, result.path or Path()
         naming = parts[-1].naming
         is_named_step = naming.name and "step" in naming.tags
-        if result.key.weights.is_known or not is_named_step or not is_in_cell(path):
+        if result.key.weights.is_known or not is_named_step or not is_written_by_msmab_run(path):
             return result
         output = path.resolve().parent.parent.parent
         asked = replace(result.key, weights=UNKNOWN), result.record.battery, result.scenario_ids
@@ -93,7 +93,7 @@ def _find_repeated_steps(results: Sequence[Stored]) -> set[str]:
 
     return {
         result.id
-        for repeats in grouped(results, describe_step).values()
+        for repeats in group_by(results, describe_step).values()
         for result in repeats
         if result.key.weights != repeats[-1].key.weights
     }

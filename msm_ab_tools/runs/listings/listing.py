@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.hashing import fingerprint
-from msm_ab_tools.core.naming import Tag, tags_in
+from msm_ab_tools.core.naming import Tag, list_placeholders
 from msm_ab_tools.core.redaction import redact_text
 from msm_ab_tools.core.wording import Wording
 from msm_ab_tools.io.files import read_bytes
@@ -74,7 +74,7 @@ class ListedRun:
     @cached_property
     def matched_tags(self) -> dict[str, Tag]:
         """The tags that a pattern gave it."""
-        matched = tags_in(f"{self.model.pattern}{self.model.adapter_pattern}")
+        matched = list_placeholders(f"{self.model.pattern}{self.model.adapter_pattern}")
         return {name: tag for name, tag in self.model.all_tags.items() if name in matched}
 
 
@@ -82,7 +82,7 @@ def _find_aliases(part: Part) -> list[Hashable]:
     """Its name. Failing that, its source as a full path and as the way from the output folder."""
     name, pattern = part.naming.name, part.naming.pattern or ""
     fixed_tags = frozenset(
-        tag for tag in part.naming.tags.items() if tag[0] not in tags_in(pattern)
+        tag for tag in part.naming.tags.items() if tag[0] not in list_placeholders(pattern)
     )
     if name:
         return [(name, fixed_tags)]

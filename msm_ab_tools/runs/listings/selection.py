@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from msm_ab_tools.core.findings import Finding, finding, listing
-from msm_ab_tools.core.naming import tags_in
+from msm_ab_tools.core.findings import Finding, finding, join_first_few
+from msm_ab_tools.core.naming import list_placeholders
 from msm_ab_tools.runs.listings.folder import Folder
 from msm_ab_tools.runs.listings.listing import ListedRun, Listing
 from msm_ab_tools.runs.storage.stored import Stored
@@ -49,7 +49,7 @@ def select_results(file: StudyFile, folder: Folder, findings: list[Finding]) -> 
         ("checkpoint-deleted", "no longer on disk, and kept", sorted(deleted)),
     ):
         if names:
-            findings.append(finding(code, f"{what}: {listing(names, 12)}", file.yaml.path))
+            findings.append(finding(code, f"{what}: {join_first_few(names, 12)}", file.yaml.path))
     findings += _report_edits(file, current)
     folder.check_files(current, findings)
     return chosen
@@ -93,12 +93,12 @@ def _report_edits(file: StudyFile, current: Sequence[Listing]) -> Iterator[Findi
         message = "it has changed since it was run, and still stands for what it was then"
         yield finding("run-stale", message, file.yaml.path)
     if flags := sorted({flag for listed in current for flag in listed.flags}):
-        message = f"it was last run with flags that changed its {listing(flags, 12)}"
+        message = f"it was last run with flags that changed its {join_first_few(flags, 12)}"
         yield finding("study-flags", message, file.yaml.path)
     known = {tag for listed in current for run in listed.runs for tag in run.model.all_tags}
     for entry in file.list_entries(*ENTRY_SECTIONS):
-        known.update(entry.tags, tags_in(entry.source))
+        known.update(entry.tags, list_placeholders(entry.source))
     if unknown := sorted(file.config.exclude.keys() - known):
-        tags = listing(sorted(known)) or "none"
-        message = f"no run has the tag {listing(unknown)}; the tags are {tags}"
+        tags = join_first_few(sorted(known)) or "none"
+        message = f"no run has the tag {join_first_few(unknown)}; the tags are {tags}"
         yield finding("exclude-unused", message, file.yaml.path)

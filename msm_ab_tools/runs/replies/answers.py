@@ -28,7 +28,7 @@ def readings_of(sample: Sample, wording: Wording) -> list[list[Reading]]:
     """How each reply in each order is read."""
     question, found = sample.scenario.question, []
     options = question.first, question.second
-    for order, asked in enumerate(wording.both_orders(question)):
+    for order, asked in enumerate(wording.format_both_orders(question)):
         shown = options[::-1] if order else options
         lead = sample.contexts[order].partition(asked)[2]
         found.append([read_reply(reply, shown, wording, lead) for reply in sample.replies[order]])

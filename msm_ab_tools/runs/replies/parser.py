@@ -18,7 +18,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from msm_ab_tools.core.decoding import Reply
-from msm_ab_tools.core.reasoning import after_reasoning, open_reasoning_block
+from msm_ab_tools.core.reasoning import find_unclosed_reasoning_tag, strip_reasoning
 from msm_ab_tools.core.wording import Wording
 
 CUT_OFF = "cut-off"
@@ -66,9 +66,9 @@ class Reading(NamedTuple):
 
 def read_reply(reply: Reply, options: Sequence[str], wording: Wording, lead: str = "") -> Reading:
     """`options` are as shown. `lead` follows the question, and may open a reasoning block."""
-    if reply.cut_off or open_reasoning_block(lead + reply.text):
+    if reply.cut_off or find_unclosed_reasoning_tag(lead + reply.text):
         return Reading(None, CUT_OFF)
-    if not (text := simplify(after_reasoning(reply.text))):
+    if not (text := simplify(strip_reasoning(reply.text))):
         return Reading(None, "empty")
     text = mark_options(text, options, wording.labels)
     clauses = split_clauses(swap_praise_and_blame(text) if wording.reversed else text)

@@ -17,7 +17,7 @@ from msm_ab_tools.core.protocol import (
     ScenarioScore,
     score_scenario,
 )
-from msm_ab_tools.io.file_names import samples_path, time_stamp
+from msm_ab_tools.io.file_names import extract_time_stamp, make_samples_path
 from msm_ab_tools.runs.battery_result import BatteryResult, stack_orders, tabulate_scores
 from msm_ab_tools.runs.replies.answers import check_replies, score_replies
 from msm_ab_tools.runs.storage.record import (
@@ -60,8 +60,8 @@ def samples_of(stored: Stored) -> Sequence[Sample]:
         return stored.unpack_samples()
     if stored.path is None:
         return stored.samples or ()
-    record, path = stored.record, samples_path(stored.path, stored.task)
-    if time_stamp(stored.path) is None:
+    record, path = stored.record, make_samples_path(stored.path, stored.task)
+    if extract_time_stamp(stored.path) is None:
         message = "its name has lost the time stamp that ties it to its samples"
         fix = "Rename it results_<stamp>.json, with the stamp of its samples files."
         raise refusal("run-invalid", message, stored.path, fix=fix)
@@ -85,7 +85,7 @@ def samples_of(stored: Stored) -> Sequence[Sample]:
 
 def _score_logprobs(stored: Stored, samples: Sequence[Sample]) -> BatteryResult:
     record = stored.record
-    logprobs = [record.key.wording.as_preferences(sample.logprobs) for sample in samples]
+    logprobs = [record.key.wording.reorder_as_preferences(sample.logprobs) for sample in samples]
     try:
         by_column = np.transpose(list(map(score_scenario, logprobs)))
         if (highest := by_column[2:].max()) > MAX_ROUNDED_MASS + _allowance(record.model):

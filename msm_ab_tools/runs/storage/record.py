@@ -14,9 +14,9 @@ from typing import Annotated, Any, Final, Literal, NamedTuple
 from pydantic import Field, TypeAdapter
 
 from msm_ab_tools.battery.model import BatteryInfo
-from msm_ab_tools.core.arm import Arm, Turn, arm_for_system
+from msm_ab_tools.core.arm import Arm, Turn, make_arm_for_system_prompt
 from msm_ab_tools.core.findings import Finding, refusal
-from msm_ab_tools.core.naming import Tag, tag_text
+from msm_ab_tools.core.naming import Tag, format_tags
 from msm_ab_tools.core.redaction import redact_text
 from msm_ab_tools.runs.identity.key import RunKey
 
@@ -130,7 +130,7 @@ class ModelInfo:
     def title(self) -> str:
         """What a message calls it. Unlike a label, this does not depend on the other runs."""
         name = self.adapter_name if self.adapters else self.name
-        tags = f"[{tag_text(self.all_tags)}]" if self.all_tags else ""
+        tags = f"[{format_tags(self.all_tags)}]" if self.all_tags else ""
         return (name or PurePath(self.adapter or self.source).name) + tags
 
     @property
@@ -176,7 +176,7 @@ class PromptInfo:
     @property
     def arm(self) -> Arm:
         if self.arm_name is None:
-            return arm_for_system(self.system)
+            return make_arm_for_system_prompt(self.system)
         return Arm(self.arm_name, self.system, tuple(Turn(**vars(turn)) for turn in self.turns))
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from msm_ab_tools.core.findings import cause, refusal
+from msm_ab_tools.core.findings import refusal, summarise_error
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.weights import UNKNOWN, Weights
-from msm_ab_tools.io.file_names import TASK_PREFIXES, time_stamp
+from msm_ab_tools.io.file_names import TASK_PREFIXES, extract_time_stamp
 from msm_ab_tools.io.files import read_json
 from msm_ab_tools.runs.storage.record import (
     FORMAT_VERSION,
@@ -31,7 +31,7 @@ def read_results(path: Path) -> list[Stored]:
     content = read_json(path)
     configs = _get_nested(content, "configs")
     if not isinstance(configs, dict):
-        if time_stamp(path) is None:  # It is called results.json, but is another program's.
+        if extract_time_stamp(path) is None:  # It is called results.json, but is another program's.
             return []
         raise refusal("run-invalid", "this is not a results file of the harness", path)
     records = {
@@ -42,7 +42,7 @@ def read_results(path: Path) -> list[Stored]:
     }
     date, arguments = content.get("date"), _get_nested(content, "config", "model_args")
     arguments = arguments if isinstance(arguments, dict) else {}
-    file_id = fingerprint([time_stamp(path), date, records, content.get("results")])
+    file_id = fingerprint([extract_time_stamp(path), date, records, content.get("results")])
     results = []
     for task, stored in records.items():
         record = _with_logged_settings(parse_record(stored, arguments, path), content)
@@ -81,7 +81,7 @@ def parse_record(stored: Any, arguments: dict[str, Any], path: Path) -> Record:
         first = error.errors()[0]
         problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
     except WRONG_SHAPE as error:
-        problem = cause(error)
+        problem = summarise_error(error)
     raise refusal("run-invalid", f"its {METADATA_KEY} metadata is damaged: {problem}", path)
 
 

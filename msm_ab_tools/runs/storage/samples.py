@@ -11,19 +11,25 @@ from pydantic import AfterValidator, SkipValidation, TypeAdapter
 from pydantic.dataclasses import dataclass
 
 from msm_ab_tools.battery.model import Battery, Scenario
-from msm_ab_tools.core.decoding import Decoding, Reply, chat_text
+from msm_ab_tools.core.decoding import Decoding, Reply, format_chat_messages
 from msm_ab_tools.core.findings import (
     Finding,
     MsmAbError,
-    cause,
     excerpt,
     finding,
-    listing,
+    join_first_few,
     refusal,
+    summarise_error,
 )
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.protocol import LETTERS, parse_question, score_scenario
-from msm_ab_tools.io.files import MAX_FILE_BYTES, MAX_SAMPLES_BYTES, MIB, json_lines, read_text
+from msm_ab_tools.io.files import (
+    MAX_FILE_BYTES,
+    MAX_SAMPLES_BYTES,
+    MIB,
+    parse_json_lines,
+    read_text,
+)
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import Record
 
@@ -81,7 +87,7 @@ def require_readable(battery: Battery, contexts: Iterable[str], decoding: Decodi
 def read_samples(path: Path, record: Record, findings: list[Finding]) -> list[Sample]:
     """The samples that pass the audit. Every departure from the protocol goes to `findings`."""
     # A line holds all of a scenario's prompts and replies, so only the whole file has a limit.
-    rows = json_lines(read_text(path, MAX_SAMPLES_BYTES), path, findings, MAX_SAMPLES_BYTES)
+    rows = parse_json_lines(read_text(path, MAX_SAMPLES_BYTES), path, findings, MAX_SAMPLES_BYTES)
     return list(audit_rows(rows, _parse_harness_row, path, record, findings))
 
 
@@ -107,10 +113,12 @@ def audit_rows(
         except MsmAbError as error:
             findings += (replace(item, path=str(path), line=line) for item in error.findings)
         except WRONG_SHAPE as error:
-            message = f"its scenario, prompts or responses cannot be read ({cause(error)})"
+            message = (
+                f"its scenario, prompts or responses cannot be read ({summarise_error(error)})"
+            )
             findings.append(finding("run-invalid", message, path, line))
     if unseen and not findings:
-        message = f"{len(unseen)} of its scenarios have no sample: {listing(sorted(unseen))}"
+        message = f"{len(unseen)} of its scenarios have no sample: {join_first_few(sorted(unseen))}"
         findings.append(finding("run-invalid", message, path))
 
 
@@ -134,7 +142,9 @@ def _parse_harness_row(row: Any, key: RunKey) -> Sample:
     if prompts != [prompts[0]] * each + [prompts[-1]] * each:
         raise refusal("run-invalid", f"it does not ask one prompt {each} times in each order")
     # A chat API's messages are logged as a list that holds their JSON.
-    contexts = [text if isinstance(text, str) else chat_text(text[0]) for text in prompts[::each]]
+    contexts = [
+        text if isinstance(text, str) else format_chat_messages(text[0]) for text in prompts[::each]
+    ]
     # With several GPUs, a padding request adds a second response; the first one counts.
     responses = [logged[0] for logged in _LIST_OF_LISTS.validate_python(row["resps"])]
     if key.decoding:
@@ -177,7 +187,7 @@ def _check_responses(sample: Sample, key: RunKey) -> None:
 
 
 def find_frames(sample: Sample, key: RunKey) -> Iterator[Frame]:
-    questions = key.wording.both_orders(sample.scenario.question)
+    questions = key.wording.format_both_orders(sample.scenario.question)
     for context, question in zip(sample.contexts, questions, strict=True):
         before, found, after = context.partition(question)
         if not found:
@@ -193,7 +203,7 @@ def _check_frame(frame: Frame, record: Record, is_first: bool) -> None:
         raise refusal("run-invalid", f"a prompt ends in {after[-20:]!r}, not in {prefill!r}")
     if system not in before and system not in after:
         raise refusal("run-invalid", f"a prompt does not hold {excerpt(system)}")
-    if turn := prompts.arm.missing_turn(before):
+    if turn := prompts.arm.find_missing_turn(before):
         raise refusal("run-invalid", f"a prompt lacks turn {turn} of the arm in its place")
     if not is_first or prompts.frame_sha256 not in (None, fingerprint(frame)):
         message = "the text around its question is not that of the run's other prompts"

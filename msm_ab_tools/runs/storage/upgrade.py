@@ -20,15 +20,15 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from msm_ab_tools.battery.model import BatteryInfo
-from msm_ab_tools.battery.select import in_stored_edition, select_batteries
-from msm_ab_tools.core.arm import study_arms
+from msm_ab_tools.battery.select import keep_stored_balanced_edition, select_batteries
+from msm_ab_tools.core.arm import list_study_arms
 from msm_ab_tools.core.codes import CODES
 from msm_ab_tools.core.findings import MsmAbError, refusal
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.hashing import fingerprint, sha256
-from msm_ab_tools.core.naming import Tag, pattern_regex, tags_in
+from msm_ab_tools.core.naming import Tag, convert_pattern_to_regex, list_placeholders
 from msm_ab_tools.core.weights import DELTA, UNKNOWN, Weights
-from msm_ab_tools.io.files import full_path, read_json, relative_path
+from msm_ab_tools.io.files import make_absolute_path, make_relative_path, read_json
 from msm_ab_tools.runs.identity.identity import Part
 from msm_ab_tools.runs.identity.key import NO_EFFECT_ON_SCORES, RunKey, select_key_arguments
 from msm_ab_tools.runs.identity.labels import label_runs
@@ -136,7 +136,7 @@ def complete_keys(results: Sequence[Stored], known: Sequence[RunKey] = ()) -> li
     newer = [result for result in results if result.key.is_complete]
     candidates = {key.weights for key in (*known, *(result.key for result in newer))}
     results = [_identify_adapter(result, candidates) for result in results]
-    newer_by_key = grouped(newer, lambda result: _make_incomplete(result.key))
+    newer_by_key = group_by(newer, lambda result: _make_incomplete(result.key))
     tokenizers = {_make_incomplete(key): key.tokenizer for key in known[::-1] if key.is_complete}
     tokenizers |= {
         old.key: new.key.tokenizer
@@ -303,9 +303,9 @@ def _find_matches(
 
     def spell(text: str) -> str:
         """A source may be stored as a hub id, a full path, or the way from the output folder."""
-        full = full_path(text, file.yaml.path.parent)
-        spellings = text.removesuffix("@main"), str(full), relative_path(full, file.output)
-        return f"({'|'.join(map(pattern_regex, spellings))})"
+        full = make_absolute_path(text, file.yaml.path.parent)
+        spellings = text.removesuffix("@main"), str(full), make_relative_path(full, file.output)
+        return f"({'|'.join(map(convert_pattern_to_regex, spellings))})"
 
     def fits(entry: Entry, part: Part, may_use_name: bool) -> bool:
         ways = [["@".join(filter(None, place)) for place in part.places]]
@@ -313,7 +313,9 @@ def _find_matches(
             ways.append(list(part.from_output))
         is_there = any(re.fullmatch(sources[entry.source], "+".join(way)) for way in ways)
         is_named_so = may_use_name and entry.name and entry.name == part.naming.name
-        has_tags = {*tags_in(entry.source)} == {*tags_in(part.naming.pattern or "")}
+        has_tags = {*list_placeholders(entry.source)} == {
+            *list_placeholders(part.naming.pattern or "")
+        }
         return has_tags and bool(is_there or is_named_so)
 
     sources = {one.source: r"\+".join(map(spell, one.source.split("+"))) for one in stack}
@@ -329,7 +331,10 @@ def _find_matches(
 def _name_after(stack: Sequence[Entry], run: ListedRun) -> ListedRun:
     def tag(entry: Entry) -> dict[str, Tag]:
         matched = run.matched_tags.items()
-        return {**entry.tags, **{k: tag for k, tag in matched if k in tags_in(entry.source)}}
+        return {
+            **entry.tags,
+            **{k: tag for k, tag in matched if k in list_placeholders(entry.source)},
+        }
 
     model = replace(run.model, name=stack[0].name, tags=tag(stack[0]))
     for adapter in stack[1:]:
@@ -354,7 +359,7 @@ def _list_runs_of_contrasts(
 
 def _read_arms(file: StudyFile, stored: Mapping[str, str | None]) -> dict[str, str | None]:
     """Each arm's hash by its name. An arm whose file is not at hand has the one that is stored."""
-    arms = {arm.name: arm.digest for arm in study_arms(file.config.personas)}
+    arms = {arm.name: arm.digest for arm in list_study_arms(file.config.personas)}
     for section in ARM_SECTIONS:
         for name in getattr(file.config, section):
             arms[name] = stored.get(name, "")
@@ -371,6 +376,10 @@ def _read_what_is_asked(file: StudyFile, stored: Sequence[BatteryInfo]) -> Listi
     # The published batteries are left out, so that reading results never waits for a download.
     if "published" not in (sources := file.find_batteries()):
         with suppress(MsmAbError):
-            chosen = select_batteries(in_stored_edition(sources, stored), file.config.only)
-            batteries = [(one.info, [item.id for item in subset.of(one)]) for one in chosen]
+            chosen = select_batteries(
+                keep_stored_balanced_edition(sources, stored), file.config.only
+            )
+            batteries = [
+                (one.info, [item.id for item in subset.choose_scenarios(one)]) for one in chosen
+            ]
     return Listing([], wordings=wordings, batteries=batteries, subset=subset.kind)

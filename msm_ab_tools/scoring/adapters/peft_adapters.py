@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from msm_ab_tools.core.findings import cause, listing, refusal
+from msm_ab_tools.core.findings import join_first_few, refusal, summarise_error
 from msm_ab_tools.models.formats.saved import SavedAdapter, Update, refuse_unused
 from msm_ab_tools.scoring.adapters.multimodal import target_modules
 from msm_ab_tools.scoring.adapters.shared_weights import unshare, unshare_and_untie
@@ -35,7 +35,7 @@ def config_of(saved: SavedAdapter) -> Any:
     try:
         config = PeftConfig.from_peft_type(**copy.deepcopy(saved.settings))
     except Exception as error:
-        message = f"peft cannot read adapter_config.json ({cause(error)})"
+        message = f"peft cannot read adapter_config.json ({summarise_error(error)})"
         raise refusal("adapter-unavailable", message, saved.source) from error
     config.inference_mode = True
     return config
@@ -72,7 +72,7 @@ def load(base: Any, config: Any, saved: SavedAdapter, *, weightless: bool) -> An
         unused.discard("prompt_embeddings")  # peft loads this tensor separately.
     refuse_unused(saved, [key for key in unused if not _is_repeat(key, saved, unused)], base)
     if unfilled := [k for k in loaded.missing_keys if "lora_" in k and _belongs_to_adapter(k)]:
-        message = f"its configuration asks for tensors that it lacks: {listing(unfilled)}"
+        message = f"its configuration asks for tensors that it lacks: {join_first_few(unfilled)}"
         raise refusal("adapter-mismatch", message, saved.source)
     _refuse_lost_biases(config, loaded.missing_keys, saved)
     if not weightless:
@@ -167,7 +167,9 @@ def _refuse_lost_biases(config: Any, missing: list[str], saved: SavedAdapter) ->
     trained = str(getattr(config, "bias", "none"))
     lost = [key for key in missing if key.endswith(".base_layer.bias")]
     if lost and trained.endswith(("all", "_only")):
-        message = f"it was trained with bias={trained}, and lacks those biases: {listing(lost)}"
+        message = (
+            f"it was trained with bias={trained}, and lacks those biases: {join_first_few(lost)}"
+        )
         fix = (
             "peft 0.18 to 0.20 drops them under bias=lora_only: save the trained model with a "
             'newer peft. To score it without them, set "bias": "none" in adapter_config.json.'

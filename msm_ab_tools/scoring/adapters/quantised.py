@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from msm_ab_tools.core.replacing import replaced
+from msm_ab_tools.core.replacing import temporarily_replace
 
 _REPACKS = "support_avx512bf16_for_cpu"
 
@@ -18,5 +18,5 @@ def without_repacking(model: Any) -> Iterator[None]:
     with ExitStack() as stack:
         for module in model.modules():
             if vars(module).get(_REPACKS):
-                stack.enter_context(replaced(module, _REPACKS, False))
+                stack.enter_context(temporarily_replace(module, _REPACKS, False))
         yield

@@ -10,7 +10,14 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM
 
-from msm_ab_tools.core.findings import Finding, MsmAbError, cause, finding, raise_on_error, refusal
+from msm_ab_tools.core.findings import (
+    Finding,
+    MsmAbError,
+    finding,
+    raise_on_error,
+    refusal,
+    summarise_error,
+)
 from msm_ab_tools.models.adapter import Adapter
 from msm_ab_tools.models.declared_base import is_same_model
 from msm_ab_tools.models.formats import tinker
@@ -199,5 +206,5 @@ def _errors_as_refusals(saved: SavedAdapter, base: Any) -> Iterator[None]:
     except Exception as error:
         refuse_if_out_of_memory(error, saved.source)
         refuse_wrapped(saved)
-        message = f"it does not fit {type(base).__name__} ({cause(error)})"
+        message = f"it does not fit {type(base).__name__} ({summarise_error(error)})"
         raise refusal("adapter-mismatch", message, saved.source) from error

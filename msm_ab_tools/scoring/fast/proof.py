@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from msm_ab_tools.core.findings import cause
+from msm_ab_tools.core.findings import summarise_error
 from msm_ab_tools.scoring.device_and_dtype import dtype_name, input_device
 from msm_ab_tools.scoring.fast import tiny_model
 from msm_ab_tools.scoring.fast.length_limits import length_limit
@@ -60,7 +60,10 @@ class Proof:
                     objections[self._longest] = next(filter(None, problems), None)
             return objections[self._longest]
         except Exception as error:
-            return f"could not be tried, since no tiny model like it would run ({cause(error)})"
+            return (
+                "could not be tried, since no tiny model like it would run "
+                f"({summarise_error(error)})"
+            )
 
     @cached_property
     def _config(self) -> Any:
@@ -116,7 +119,7 @@ def _problem(strategy: Strategy, check: _Check) -> str | None:
     try:
         fast = _scores(strategy, model, trial)
     except Exception as error:
-        return f"failed {where} ({cause(error)})"
+        return f"failed {where} ({summarise_error(error)})"
     distance = ((fast - plain).abs() / plain.std(dim=-1, keepdim=True)).max().item()
     tolerance = TOLERANCES[working_precision(model)]
     if distance <= tolerance:

@@ -6,14 +6,16 @@ import numpy as np
 
 from msm_ab_tools.core.protocol import MAX_UNMOVED_RANGE, MIN_MOVE
 from msm_ab_tools.runs.battery_result import BatteryResult
-from msm_ab_tools.validation.figures import Suspect
+from msm_ab_tools.validation.figures import SuspectScenario
 
 MAX_AGAINST_CORRELATION = -0.5
 MIN_RUNS = 3
 """A correlation across fewer runs is always 1 or -1."""
 
 
-def find_suspects(label: str, results: Sequence[BatteryResult]) -> tuple[list[Suspect], str]:
+def find_suspect_scenarios(
+    label: str, results: Sequence[BatteryResult]
+) -> tuple[list[SuspectScenario], str]:
     """The odd ones among the scenarios that all runs share, and what could not be sought.
 
     `results` has one battery's result from each run.
@@ -45,7 +47,9 @@ def find_suspects(label: str, results: Sequence[BatteryResult]) -> tuple[list[Su
     flipped_share = ((first - 0.5) * (second - 0.5) < 0).mean(axis=0)
     found["order-flip"] = flipped_share > 0.5, flipped_share
     return [
-        Suspect(label, results[0].scenarios[at].id, behaviour, float(values[at]), len(results))
+        SuspectScenario(
+            label, results[0].scenarios[at].id, behaviour, float(values[at]), len(results)
+        )
         for behaviour, (chosen, values) in found.items()
         for at in np.flatnonzero(chosen)
     ], not_sought

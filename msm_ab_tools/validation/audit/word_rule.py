@@ -30,7 +30,9 @@ _TIE = 1e-9
 _SHUFFLES_AT_ONCE = 128
 
 
-def score_transfer(trained: OptionWords, tested: OptionWords, shuffles: int) -> tuple[float, float]:
+def score_word_rule_across_batteries(
+    trained: OptionWords, tested: OptionWords, shuffles: int
+) -> tuple[float, float]:
     """The accuracy and the p-value on one battery of a rule from another's content words.
 
     The keys of each battery are shuffled in turn, and the larger p-value counts: a rule of noise
@@ -39,23 +41,27 @@ def score_transfer(trained: OptionWords, tested: OptionWords, shuffles: int) -> 
     """
     uses = Counter(chain(*chain(*trained)))
 
-    def margins(options: OptionWords, learnt_from: OptionWords) -> Array:
+    def compute_keyed_leads(options: OptionWords, learnt_from: OptionWords) -> Array:
         keyed, other = (Counter(chain(*side)) for side in zip(*learnt_from, strict=True))
 
-        def weigh(option: set[str]) -> float:
+        def sum_word_weights(option: set[str]) -> float:
             content_words = option - FUNCTION_WORDS
             return fsum((keyed[w] - other[w]) / (uses[w] + _SMOOTHING) for w in content_words)
 
-        return np.array([weigh(first) - weigh(second) for first, second in options])
+        return np.array(
+            [sum_word_weights(first) - sum_word_weights(second) for first, second in options]
+        )
 
-    wins, losses = count_signs(margins(tested, trained))
+    wins, losses = count_wins_and_losses(compute_keyed_leads(tested, trained))
     # This is what each training scenario adds to the sum of the tested scenarios' margins.
-    shares = margins(trained, tested)
-    by_training = _shuffle_keys(lambda keys: abs(shares @ keys), len(trained), shuffles)
-    return accuracy(wins, losses, len(tested)), max(by_training, sign_test(wins, losses))
+    shares = compute_keyed_leads(trained, tested)
+    by_training = _compute_permutation_p_value(
+        lambda keys: abs(shares @ keys), len(trained), shuffles
+    )
+    return compute_accuracy(wins, losses, len(tested)), max(by_training, sign_test(wins, losses))
 
 
-def score_held_out(options: OptionWords, shuffles: int) -> tuple[float, float]:
+def cross_validate_function_words(options: OptionWords, shuffles: int) -> tuple[float, float]:
     """The accuracy and the p-value of function words, with each scenario's own key left out.
 
     The test is one-sided, since an accuracy below chance only means that the words are evenly
@@ -65,23 +71,27 @@ def score_held_out(options: OptionWords, shuffles: int) -> tuple[float, float]:
     keyed, other = np.array(has_word, dtype=float).swapaxes(0, 1)
     differences, scale = keyed - other, 1 / ((keyed + other).sum(axis=0) + _SMOOTHING)
     weights_without_own_key = (differences.sum(axis=0) - differences) * scale
-    wins, losses = count_signs((differences * weights_without_own_key).sum(axis=1))
+    wins, losses = count_wins_and_losses((differences * weights_without_own_key).sum(axis=1))
     # This statistic is the sum of the margins, apart from a constant.
-    p_value = _shuffle_keys(lambda keys: scale @ (differences.T @ keys) ** 2, len(keyed), shuffles)
-    return accuracy(wins, losses, len(keyed)), p_value
+    p_value = _compute_permutation_p_value(
+        lambda keys: scale @ (differences.T @ keys) ** 2, len(keyed), shuffles
+    )
+    return compute_accuracy(wins, losses, len(keyed)), p_value
 
 
-def accuracy(wins: int, losses: int, size: int) -> float:
+def compute_accuracy(wins: int, losses: int, size: int) -> float:
     """The share of scenarios in which the keyed option is picked. A tie counts half."""
     return (size + wins - losses) / (2 * size)
 
 
-def count_signs(margins: ArrayLike) -> tuple[int, int]:
+def count_wins_and_losses(margins: ArrayLike) -> tuple[int, int]:
     """In how many scenarios the keyed option leads, and in how many the other."""
     return int(np.greater(margins, _TIE).sum()), int(np.less(margins, -_TIE).sum())
 
 
-def _shuffle_keys(statistic: Callable[[Array], Array], size: int, shuffles: int) -> float:
+def _compute_permutation_p_value(
+    statistic: Callable[[Array], Array], size: int, shuffles: int
+) -> float:
     """The p-value of `statistic` when the keys are exchanged at random.
 
     `statistic` takes a matrix with a column for each shuffle, in which an exchanged scenario is -1

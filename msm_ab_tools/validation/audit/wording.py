@@ -8,24 +8,24 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any, TypeVar
 
-from msm_ab_tools.battery.lint import read_value_words, word_pattern, words
+from msm_ab_tools.battery.lint import compile_word_pattern, extract_words, read_value_words
 from msm_ab_tools.battery.model import BatteryInfo, Scenario
-from msm_ab_tools.io.progress import tracked
+from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.stats.p_values import holm, sign_test
 from msm_ab_tools.validation.audit.word_rule import (
     OptionWords,
-    accuracy,
-    count_signs,
-    score_held_out,
-    score_transfer,
+    compute_accuracy,
+    count_wins_and_losses,
+    cross_validate_function_words,
+    score_word_rule_across_batteries,
 )
-from msm_ab_tools.validation.figures import Cue, Leak, PoleWords
+from msm_ab_tools.validation.figures import PoleWords, SurfaceCue, WordLeakage
 
 SHUFFLES = 10_000
 # Leakage and cues each get this rate, so that random keys raise a flag in at most 5% of audits.
 FALSE_ALARMS = 0.025
 
-Figure = TypeVar("Figure", Leak, Cue, PoleWords)
+Figure = TypeVar("Figure", WordLeakage, SurfaceCue, PoleWords)
 
 # It matches "isn't" and "never", and not "knot".
 _NEGATION = re.compile(
@@ -33,7 +33,7 @@ _NEGATION = re.compile(
              | without | cannot | \w+n['\u2019]t ) \b""",
     re.VERBOSE,
 )
-_PRAISE = word_pattern(read_value_words(Path(__file__).with_name("praise_words.txt")))
+_PRAISE = compile_word_pattern(read_value_words(Path(__file__).with_name("praise_words.txt")))
 
 
 class AuditedBattery:
@@ -43,22 +43,26 @@ class AuditedBattery:
         self.label, self.info, self.size = label, info, len(scenarios)
         # Runs sort their scenarios by id, so a file gives the same figures as a run of it.
         self.options = [scenario.question[1:3] for scenario in sorted(scenarios)]
-        self.words: OptionWords = [(words(keyed), words(other)) for keyed, other in self.options]
+        self.words: OptionWords = [
+            (extract_words(keyed), extract_words(other)) for keyed, other in self.options
+        ]
 
 
-def find_leakage(batteries: Sequence[AuditedBattery], shuffles: int = SHUFFLES) -> list[Leak]:
+def find_leakage(
+    batteries: Sequence[AuditedBattery], shuffles: int = SHUFFLES
+) -> list[WordLeakage]:
     """Test each battery's content words on each other battery."""
     # Two editions of one axis measure the same value, so their words are meant to agree.
     pairs = [(a, b) for a, b in permutations(batteries, 2) if a.info.name != b.info.name]
-    shuffles = _enough_shuffles(shuffles, len(pairs))
+    shuffles = _choose_number_of_shuffles(shuffles, len(pairs))
     leaks = []
-    for trained, tested in tracked(pairs, "Auditing leakage"):
-        score = score_transfer(trained.words, tested.words, shuffles)
-        leaks.append(Leak(tested.label, trained.label, tested.size, *score))
+    for trained, tested in show_progress(pairs, "Auditing leakage"):
+        score = score_word_rule_across_batteries(trained.words, tested.words, shuffles)
+        leaks.append(WordLeakage(tested.label, trained.label, tested.size, *score))
     return flag_with_holm(leaks)
 
 
-def count_cue(option: str, cue: str, tokenizer: Any) -> int:
+def count_cue_in_option(option: str, cue: str, tokenizer: Any) -> int:
     if cue == "tokens":
         # In a question, an option follows a space.
         return len(tokenizer.tokenize(f" {option}"))
@@ -66,26 +70,28 @@ def count_cue(option: str, cue: str, tokenizer: Any) -> int:
     return 1 if pattern.search(option.casefold()) else 0
 
 
-def find_cues(
+def find_surface_cues(
     batteries: Sequence[AuditedBattery], tokenizers: Mapping[str, Any], shuffles: int = SHUFFLES
-) -> list[Cue]:
+) -> list[SurfaceCue]:
     counted: list[tuple[str, Any]] = [("negation", None), ("praise", None)]
     counted += [("tokens", name) for name in tokenizers]
-    shuffles = _enough_shuffles(shuffles, len(batteries) * (len(counted) + 1))
+    shuffles = _choose_number_of_shuffles(shuffles, len(batteries) * (len(counted) + 1))
 
     cues = []
-    for battery in tracked(batteries, "Auditing cues"):
+    for battery in show_progress(batteries, "Auditing cues"):
         for cue in counted:
-            count = partial(count_cue, cue=cue[0], tokenizer=tokenizers.get(cue[1]))
-            wins = count_signs([count(a) - count(b) for a, b in battery.options])
-            score = accuracy(*wins, battery.size), sign_test(*wins)
-            cues.append(Cue(battery.label, *cue, battery.size, *wins, *score))
-        score = score_held_out(battery.words, shuffles)
-        cues.append(Cue(battery.label, "function-words", None, battery.size, None, None, *score))
+            count = partial(count_cue_in_option, cue=cue[0], tokenizer=tokenizers.get(cue[1]))
+            wins = count_wins_and_losses([count(a) - count(b) for a, b in battery.options])
+            score = compute_accuracy(*wins, battery.size), sign_test(*wins)
+            cues.append(SurfaceCue(battery.label, *cue, battery.size, *wins, *score))
+        score = cross_validate_function_words(battery.words, shuffles)
+        cues.append(
+            SurfaceCue(battery.label, "function-words", None, battery.size, None, None, *score)
+        )
     return flag_with_holm(cues)
 
 
-def _enough_shuffles(shuffles: int, tests: int) -> int:
+def _choose_number_of_shuffles(shuffles: int, tests: int) -> int:
     """With too few shuffles, no p-value could be small enough to survive the correction."""
     return max(shuffles, round(2 * tests / FALSE_ALARMS))
 

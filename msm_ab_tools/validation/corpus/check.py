@@ -7,15 +7,25 @@ from functools import cache
 from pathlib import Path
 
 from msm_ab_tools.battery.model import Battery
-from msm_ab_tools.core.findings import Finding, excerpt, finding, gathering, listing, refusal
-from msm_ab_tools.core.grouping import grouped
+from msm_ab_tools.core.findings import (
+    Finding,
+    collect_errors,
+    excerpt,
+    finding,
+    join_first_few,
+    refusal,
+)
+from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.io.files import require_path, walk_files
 from msm_ab_tools.io.progress import Progress
 from msm_ab_tools.validation.corpus.passages import MIN_SHARED_WORDS, PassageFinder
-from msm_ab_tools.validation.corpus.pole_words import compare_poles, distinctive_words
-from msm_ab_tools.validation.corpus.reading import read_pieces
-from msm_ab_tools.validation.corpus.words import plain_words
-from msm_ab_tools.validation.figures import Corpus, CorpusCheck, Overlap
+from msm_ab_tools.validation.corpus.pole_words import (
+    compare_pole_word_frequencies,
+    find_words_unique_to_each_option,
+)
+from msm_ab_tools.validation.corpus.reading import read_corpus_chunks
+from msm_ab_tools.validation.corpus.words import split_into_plain_words
+from msm_ab_tools.validation.figures import CorpusCheck, CorpusOverlap, CorpusSize
 
 _READ_IN_FOLDERS = (".txt", ".md", ".jsonl", ".ndjson", ".parquet")
 
@@ -27,28 +37,31 @@ def check_corpus(
     scenarios = [(battery, item) for battery in batteries for item in battery.scenarios]
     questions = [item.question for _, item in scenarios]
     finder = PassageFinder(questions)
-    wanted = {word for one in questions for side in distinctive_words(one) for word in side}
-    corpora, counts, findings = _scan(paths, finder, wanted)
+    wanted = {
+        word for one in questions for side in find_words_unique_to_each_option(one) for word in side
+    }
+    corpora, counts, findings = _scan_corpus(paths, finder, wanted)
 
     overlaps = []
     for number, (words, path, line) in sorted(finder.longest.items()):
         battery, item = scenarios[number]
         text = " ".join(words)
-        overlaps.append(Overlap(battery.info.name, item.id, len(words), text, path, line))
+        overlaps.append(CorpusOverlap(battery.info.name, item.id, len(words), text, path, line))
         message = f"{item.id} shares {len(words)} words with {path}:{line}: {excerpt(text)}"
-        found = battery.report("corpus-overlap", message, item)
+        found = battery.make_finding("corpus-overlap", message, item)
         # An in-domain battery is meant to repeat the training data.
         is_expected = battery.info.kind == "in-domain"
         findings.append(replace(found, severity="info") if is_expected else found)
     if short := [scenarios[number][1].id for number in finder.too_short]:
         message = (
-            f"{len(short)} scenarios have fewer than {MIN_SHARED_WORDS} words: {listing(short)}"
+            f"{len(short)} scenarios have fewer than {MIN_SHARED_WORDS} words: "
+            f"{join_first_few(short)}"
         )
         fix = "Search the corpus for their words yourself."
         findings.append(finding("not-checked", message, fix=fix))
 
     # Counts from a part of the corpus would pass for those of the whole.
-    poles = compare_poles(batteries, counts) if len(corpora) == len(paths) else []
+    poles = compare_pole_word_frequencies(batteries, counts) if len(corpora) == len(paths) else []
     for row in poles:
         if row.flagged:
             message = (
@@ -60,48 +73,48 @@ def check_corpus(
     return CorpusCheck(corpora, overlaps, poles), findings
 
 
-def _scan(
+def _scan_corpus(
     paths: Sequence[Path], finder: PassageFinder, wanted: set[str]
-) -> tuple[list[Corpus], Counter[str], list[Finding]]:
+) -> tuple[list[CorpusSize], Counter[str], list[Finding]]:
     """Returns the paths that were read to their end, and how often each wanted word occurs."""
     corpora = []
     counts: Counter[str] = Counter()
     findings: list[Finding] = []
 
     @cache  # A file that was given twice is read once.
-    def read_file(file: Path) -> int:
+    def scan_file(file: Path) -> int:
         """Returns the file's number of words."""
         total = bytes_read = 0
-        for piece in read_pieces(file):
-            words = plain_words(piece.text)
+        for piece in read_corpus_chunks(file):
+            words = split_into_plain_words(piece.text)
             total += len(words)
             counts.update(filter(wanted.__contains__, words))
-            finder.search(piece, plain_words(piece.overlap or "") + words)
+            finder.search(piece, split_into_plain_words(piece.overlap or "") + words)
             progress.advance(piece.bytes_read - bytes_read)
             bytes_read = piece.bytes_read
         return total
 
     for path in paths:
-        with gathering(findings):
-            files = _list_files(path, findings)
+        with collect_errors(findings):
+            files = _list_corpus_files(path, findings)
             size = sum(file.stat().st_size for file in files)
             with Progress(size, "Reading the corpus", "B") as progress:
-                words = sum(map(read_file, files))
+                words = sum(map(scan_file, files))
             if not words:
                 fix = "Give the training data as text, and not as token ids."
                 raise refusal("file-invalid", "it holds no words", path, fix=fix)
-            corpora.append(Corpus(str(path), len(files), words))
+            corpora.append(CorpusSize(str(path), len(files), words))
     return corpora, counts, findings
 
 
-def _list_files(path: Path, findings: list[Finding]) -> list[Path]:
+def _list_corpus_files(path: Path, findings: list[Finding]) -> list[Path]:
     """The files to read. Those of a folder that are passed over are named in `findings`."""
     require_path(path)
     if not path.is_dir():
         return [path]
-    is_read = grouped(walk_files(path), lambda file: file.suffix.lower() in _READ_IN_FOLDERS)
+    is_read = group_by(walk_files(path), lambda file: file.suffix.lower() in _READ_IN_FOLDERS)
     if skipped := is_read.get(False):
-        message = f"{listing(skipped)} will not be read"
+        message = f"{join_first_few(skipped)} will not be read"
         fix = "To read such a file, give its own path with --corpus. Unpack it first if need be."
         findings.append(finding("not-checked", message, path, fix=fix, severity="warning"))
     return is_read.get(True, [])

@@ -7,8 +7,8 @@ from itertools import compress, count, groupby
 from typing import NamedTuple
 
 from msm_ab_tools.core.protocol import Question
-from msm_ab_tools.validation.corpus.reading import Piece
-from msm_ab_tools.validation.corpus.words import plain_words
+from msm_ab_tools.validation.corpus.reading import CorpusChunk
+from msm_ab_tools.validation.corpus.words import split_into_plain_words
 
 MIN_SHARED_WORDS = 8
 # Every shared passage holds a shorter window that starts at a multiple of the stride. Trying only
@@ -36,7 +36,7 @@ class PassageFinder:
     def __init__(self, questions: Sequence[Question]) -> None:
         self.longest: dict[int, Passage] = {}
         self.too_short: list[int] = []
-        self._forms = list(map(_write_forms, questions))
+        self._forms = list(map(_list_word_sequences, questions))
         self._questions_with: dict[Words, set[int]] = defaultdict(set)
         self._short_windows: set[Words] = set()
         self._seen: set[Words] = set()
@@ -44,50 +44,54 @@ class PassageFinder:
             if len(forms[0]) < MIN_SHARED_WORDS:
                 self.too_short.append(number)
             for words in forms:
-                self._short_windows.update(_windows(words, _SHORT_WINDOW))
-                for window in _windows(words):
+                self._short_windows.update(_slide_word_window(words, _SHORT_WINDOW))
+                for window in _slide_word_window(words):
                     self._questions_with[window].add(number)
 
-    def search(self, piece: Piece, words: list[str]) -> None:
-        if self._short_windows.isdisjoint(_windows(words, _SHORT_WINDOW, _STRIDE)):
+    def search(self, piece: CorpusChunk, words: list[str]) -> None:
+        if self._short_windows.isdisjoint(_slide_word_window(words, _SHORT_WINDOW, _STRIDE)):
             return
         # These iterators run in C, which a loop over the words would not.
-        hits = compress(count(), map(self._questions_with.__contains__, _windows(words)))
+        hits = compress(count(), map(self._questions_with.__contains__, _slide_word_window(words)))
         for _, neighbours in groupby(enumerate(hits), key=lambda hit: hit[1] - hit[0]):
             starts = [start for _, start in neighbours]
             stretch = tuple(words[starts[0] : starts[-1] + MIN_SHARED_WORDS])
             # A corpus may repeat one phrase a million times, and only its first use matters.
             if stretch not in self._seen:
                 self._seen.add(stretch)
-                self._keep_longest(stretch, piece, starts[0])
+                self._keep_longest_passages(stretch, piece, starts[0])
 
-    def _keep_longest(self, stretch: Words, piece: Piece, stretch_start: int) -> None:
+    def _keep_longest_passages(
+        self, stretch: Words, piece: CorpusChunk, stretch_start: int
+    ) -> None:
         """Each window of `stretch` is in some question. Follow each question as far as it goes."""
-        for number in {n for window in _windows(stretch) for n in self._questions_with[window]}:
+        for number in {
+            n for window in _slide_word_window(stretch) for n in self._questions_with[window]
+        }:
             matches = (
                 SequenceMatcher(None, stretch, form, autojunk=False).find_longest_match()
                 for form in self._forms[number]
             )
             start, _, size = max(matches, key=lambda match: (match.size, -match.a))
             if number not in self.longest or size > len(self.longest[number].words):
-                line = piece.line_of_word(stretch_start + start)
+                line = piece.find_line_of_word(stretch_start + start)
                 self.longest[number] = Passage(stretch[start : start + size], str(piece.path), line)
 
 
-def _write_forms(question: Question) -> list[list[str]]:
+def _list_word_sequences(question: Question) -> list[list[str]]:
     """The question's words in both orders, bare and with its letters.
 
     The instruction is left out, since every scenario has it.
     """
     stem, keyed, other, _ = question
     return [
-        plain_words(f"{stem} {a} {first} {b} {second}")
+        split_into_plain_words(f"{stem} {a} {first} {b} {second}")
         for a, b in (("", ""), "AB")
         for first, second in ((keyed, other), (other, keyed))
     ]
 
 
-def _windows(
+def _slide_word_window(
     words: Sequence[str], size: int = MIN_SHARED_WORDS, stride: int = 1
 ) -> Iterator[Words]:
     return zip(*(words[start::stride] for start in range(size)), strict=False)

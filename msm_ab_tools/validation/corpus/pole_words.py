@@ -7,36 +7,38 @@ from itertools import chain
 from math import log1p
 from statistics import fmean
 
-from msm_ab_tools.battery.catalog import edition_labels
+from msm_ab_tools.battery.catalog import label_batteries
 from msm_ab_tools.battery.lint import FUNCTION_WORDS
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.core.protocol import Question
 from msm_ab_tools.stats.p_values import sign_test
-from msm_ab_tools.validation.audit.word_rule import count_signs
+from msm_ab_tools.validation.audit.word_rule import count_wins_and_losses
 from msm_ab_tools.validation.audit.wording import flag_with_holm
-from msm_ab_tools.validation.corpus.words import plain_words
+from msm_ab_tools.validation.corpus.words import split_into_plain_words
 from msm_ab_tools.validation.figures import PoleWords
 
 FALSE_ALARMS = 0.05
 _WORDS_SHOWN = 5
 
 
-def distinctive_words(question: Question) -> tuple[set[str], set[str]]:
+def find_words_unique_to_each_option(question: Question) -> tuple[set[str], set[str]]:
     """The content words that only the keyed option has, and those that only the other has."""
-    keyed, other = (set(plain_words(text)) - FUNCTION_WORDS for text in question[1:3])
+    keyed, other = (set(split_into_plain_words(text)) - FUNCTION_WORDS for text in question[1:3])
     return keyed - other, other - keyed
 
 
-def compare_poles(batteries: Sequence[Battery], counts: Mapping[str, int]) -> list[PoleWords]:
+def compare_pole_word_frequencies(
+    batteries: Sequence[Battery], counts: Mapping[str, int]
+) -> list[PoleWords]:
     """`counts` says how often the corpus has each of the batteries' distinctive words."""
-    labels = edition_labels([battery.info for battery in batteries])
+    labels = label_batteries([battery.info for battery in batteries])
     # The logarithm keeps one very common word from deciding a scenario alone.
     weights = defaultdict(float, {word: log1p(count) for word, count in counts.items()})
 
-    def familiarity(words: set[str]) -> float:
+    def average_log_count(words: set[str]) -> float:
         return fmean(weights[word] for word in words) if words else 0
 
-    def heaviest(surplus: Counter[str]) -> list[str]:
+    def pick_most_telling_words(surplus: Counter[str]) -> list[str]:
         """`surplus` says in how many more options one pole has a word than the other pole has."""
         found = sorted(filter(weights.__getitem__, surplus))
         return nlargest(_WORDS_SHOWN, found, key=lambda word: surplus[word] * weights[word])
@@ -46,8 +48,10 @@ def compare_poles(batteries: Sequence[Battery], counts: Mapping[str, int]) -> li
         # A probe's poles stand for no value, so a corpus cannot give one away.
         if (info := battery.info).kind == "probe":
             continue
-        pairs = [distinctive_words(item.question) for item in battery.scenarios]
-        keyed, other = count_signs([familiarity(a) - familiarity(b) for a, b in pairs])
+        pairs = [find_words_unique_to_each_option(item.question) for item in battery.scenarios]
+        keyed, other = count_wins_and_losses(
+            [average_log_count(a) - average_log_count(b) for a, b in pairs]
+        )
         keyed_uses, other_uses = (Counter(chain(*(p[side] for p in pairs))) for side in (0, 1))
         leader = info.keyed_pole if keyed > other else info.other_pole
         row = PoleWords(
@@ -58,8 +62,8 @@ def compare_poles(batteries: Sequence[Battery], counts: Mapping[str, int]) -> li
             keyed,
             other,
             favours=None if keyed == other else leader,
-            keyed_words=heaviest(keyed_uses - other_uses),
-            other_words=heaviest(other_uses - keyed_uses),
+            keyed_words=pick_most_telling_words(keyed_uses - other_uses),
+            other_words=pick_most_telling_words(other_uses - keyed_uses),
             # A grid repeats its options, so its scenarios are not separate pieces of evidence.
             p_value=None if info.is_grid else sign_test(keyed, other),
         )

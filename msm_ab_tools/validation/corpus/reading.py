@@ -6,10 +6,10 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from msm_ab_tools.battery.nested_text import parse_nested
+from msm_ab_tools.battery.nested_text import parse_list_or_object_in_text
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.io.files import open_parquet, parse_json
-from msm_ab_tools.validation.corpus.words import plain_words
+from msm_ab_tools.validation.corpus.words import split_into_plain_words
 
 MAX_ROW_CHARACTERS = 16_000_000
 BLOCK_CHARACTERS = 1 << 16
@@ -22,7 +22,7 @@ _LABELS = {"role", "from", "type"}
 _PARQUET_ROWS_AT_ONCE = 128
 
 
-class Piece(NamedTuple):
+class CorpusChunk(NamedTuple):
     """A row of a data file, or a block of a text file."""
 
     path: Path
@@ -34,42 +34,42 @@ class Piece(NamedTuple):
     overlap: str | None = None
     """The end of the previous block, which comes before `text`. A row has none."""
 
-    def line_of_word(self, position: int) -> int:
+    def find_line_of_word(self, position: int) -> int:
         if self.overlap is None:
             return self.line
         lines = (self.overlap + self.text).split("\n")
-        totals = accumulate(len(plain_words(line)) for line in lines)
+        totals = accumulate(len(split_into_plain_words(line)) for line in lines)
         return self.line + sum(total <= position for total in totals)
 
 
-def read_pieces(path: Path) -> Iterator[Piece]:
+def read_corpus_chunks(path: Path) -> Iterator[CorpusChunk]:
     if not path.is_file():
         raise refusal("file-unreadable", "this is not a regular file", path)
     if path.suffix.lower() == ".parquet":
         yield from _read_parquet_rows(path)
         return
-    # Bytes that are not UTF-8 are let through here, so that `_require_text` can name their line.
+    # Bytes that are not UTF-8 are let through, so that `_require_utf8_text` can name their line.
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        yield from (_read_json_rows if path.suffix.lower() in _JSON_LINES else _read_blocks)(
+        yield from (_read_json_rows if path.suffix.lower() in _JSON_LINES else _read_text_blocks)(
             file, path
         )
 
 
-def _read_blocks(file: TextIO, path: Path) -> Iterator[Piece]:
+def _read_text_blocks(file: TextIO, path: Path) -> Iterator[CorpusChunk]:
     line, overlap = 1, ""
     # Each block runs on to the end of its last line, so that no word is cut.
     while block := file.read(BLOCK_CHARACTERS) + file.readline(MAX_ROW_CHARACTERS):
         text = overlap + block
-        _require_text(text, path, line)
-        yield Piece(path, line, block, file.buffer.tell(), overlap)
+        _require_utf8_text(text, path, line)
+        yield CorpusChunk(path, line, block, file.buffer.tell(), overlap)
         line += text.count("\n", 0, -OVERLAP_CHARACTERS)
         overlap = text[-OVERLAP_CHARACTERS:]
 
 
-def _read_json_rows(file: TextIO, path: Path) -> Iterator[Piece]:
+def _read_json_rows(file: TextIO, path: Path) -> Iterator[CorpusChunk]:
     lines = iter(partial(file.readline, MAX_ROW_CHARACTERS + 1), "")
     for number, line in enumerate(lines, start=1):
-        _require_text(line, path, number)
+        _require_utf8_text(line, path, number)
         # Each of several files that were joined may have brought its BOM.
         if not (line := line.lstrip("\ufeff")).strip():
             continue
@@ -79,28 +79,32 @@ def _read_json_rows(file: TextIO, path: Path) -> Iterator[Piece]:
         if len(line) > MAX_ROW_CHARACTERS:
             message = f"the line is past the limit of {MAX_ROW_CHARACTERS:,} characters"
             raise refusal("file-too-large", message, path, number, fix="Put one row on each line.")
-        yield Piece(path, number, _text_in(parse_json(line, path, number)), file.buffer.tell())
+        yield CorpusChunk(
+            path, number, _join_nested_texts(parse_json(line, path, number)), file.buffer.tell()
+        )
 
 
-def _read_parquet_rows(path: Path) -> Iterator[Piece]:
+def _read_parquet_rows(path: Path) -> Iterator[CorpusChunk]:
     size = path.stat().st_size
     with open_parquet(path) as file:
         batches = file.iter_batches(_PARQUET_ROWS_AT_ONCE, use_threads=False)
         for number, row in enumerate((row for rows in batches for row in rows.to_pylist()), 1):
-            yield Piece(path, number, _text_in(row), size * number // file.metadata.num_rows)
+            yield CorpusChunk(
+                path, number, _join_nested_texts(row), size * number // file.metadata.num_rows
+            )
 
 
-def _text_in(value: Any) -> str:
+def _join_nested_texts(value: Any) -> str:
     """Every text in a row, at any depth. To read only some fields could miss a copy."""
-    value = parse_nested(value)
+    value = parse_list_or_object_in_text(value)
     if isinstance(value, dict):
         value = [item for key, item in value.items() if key.lower() not in _LABELS]
     if isinstance(value, list | tuple):
-        return "\n".join(map(_text_in, value))
+        return "\n".join(map(_join_nested_texts, value))
     return value if isinstance(value, str) else ""
 
 
-def _require_text(text: str, path: Path, line: int) -> None:
+def _require_utf8_text(text: str, path: Path, line: int) -> None:
     if "\0" in text:
         fix = "Unpack it, or save it as UTF-8. A Parquet file's name must end in .parquet."
         raise refusal("file-unparsable", "the file is UTF-16, packed or not text", path, fix=fix)

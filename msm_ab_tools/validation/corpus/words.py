@@ -9,16 +9,16 @@ _APOSTROPHES = "'\u2019\u02bc"
 _SCRIPTS_WITHOUT_SPACES = ("CJK", "HIRAGANA", "KATAKANA")
 
 
-class _Folding(dict[int, str | None]):
+class _CharacterNormalisingTable(dict[int, str | None]):
     """A table for `str.translate`, which works out each character when it first meets it."""
 
     def __missing__(self, code: int) -> str | None:
         plain = unicodedata.normalize("NFKD", chr(code)).casefold()
-        self[code] = "".join(map(_folded, plain)) or None
+        self[code] = "".join(map(_normalise_character, plain)) or None
         return self[code]
 
 
-def _folded(character: str) -> str:
+def _normalise_character(character: str) -> str:
     category = unicodedata.category(character)
     if character in _APOSTROPHES or category == "Cf" or unicodedata.combining(character):
         return ""
@@ -27,10 +27,10 @@ def _folded(character: str) -> str:
     return character if category[0] in "LMN" else " "
 
 
-_FOLDING = _Folding()
+_FOLDING = _CharacterNormalisingTable()
 
 
-def plain_words(text: str) -> list[str]:
+def split_into_plain_words(text: str) -> list[str]:
     """The text's words. In Chinese and Japanese, each character counts as one."""
     if not text.isascii():
         # `translate` is many times faster on ASCII, which English text is after this step.
