@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.core.protocol import MARGIN
-from msm_ab_tools.stats.intervals import find_interval, find_share_of_gap
+from msm_ab_tools.stats.intervals import estimate_share_of_gap_to_ceiling, find_interval
 from msm_ab_tools.stats.ranks import rank_levels
 from msm_ab_tools.stats.variance import Side, WeightedSum, choose_clusterings
 
@@ -57,7 +57,9 @@ def cover_gap(rng, n, studies):
     covered = []
     for _ in range(studies // 4):
         scores = draw_scores(rng, rng.normal(0, SCENARIO_SD, n), shifts[:, None, None])
-        if found := find_share_of_gap(WeightedSum([Side(1, own) for own in scores], (), True)):
+        if found := estimate_share_of_gap_to_ceiling(
+            WeightedSum([Side(1, own) for own in scores], (), True)
+        ):
             covered.append(found[1] <= (run - reference) / (ceiling - reference) <= found[2])
     return np.mean(covered) if covered else np.nan
 

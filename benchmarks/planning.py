@@ -111,10 +111,12 @@ def chances_of_plans(name, layout, pilots):
     rng = np.random.default_rng([2, layout.n, layout.seeds, list(WORLDS).index(name)])
     for _ in range(pilots):
         drawn = [(w, orders[:, 0, 0]) for w, orders in simulate(rng, *WORLDS[name], layout, 1)]
-        shift = power.find_shift([Side(*side) for side in drawn], effect_in(name))
+        shift = power.convert_effect_to_log_odds_shift(
+            [Side(*side) for side in drawn], effect_in(name)
+        )
         sides = [Side(w, orders.mean(axis=0), w) for w, orders in drawn]
         pilot = WeightedSum(sides, choose_clusterings(*labels_of(layout)))
-        if size := power.find_size(pilot, shift, AXES, layout.seeds):
+        if size := power.estimate_sample_size(pilot, shift, AXES, layout.seeds):
             yield true_chance(name, layout._replace(n=size.scenarios, seeds=min(8, size.seeds)))
 
 

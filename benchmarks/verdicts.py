@@ -16,9 +16,14 @@ from worlds import AXIS_MEANS, BIAS, HELD_OUT, MOVES, NULLS, SHAPES
 from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.stats.bootstrap import find_bootstrap_interval
 from msm_ab_tools.stats.intervals import find_interval
-from msm_ab_tools.stats.rescaling import rescaled_means
+from msm_ab_tools.stats.rescaling import bound_contrast_under_confidence_change
 from msm_ab_tools.stats.variance import Side, WeightedSum, choose_clusterings
-from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY, MOVED, Evidence, judge_family
+from msm_ab_tools.stats.verdicts import (
+    LOG_ODDS_PER_PROBABILITY,
+    MOVED,
+    VerdictEvidence,
+    judge_family,
+)
 
 PROTOCOL = BootstrapOptions()
 AXES = len(AXIS_MEANS)
@@ -145,10 +150,10 @@ def family_of(rng, sides, layout):
     in_log_odds = weigh(sides, log_odds, layout, False)
     for share, own in zip(weigh(sides, shares, layout, True), in_log_odds, strict=True):
         others = [other for other in in_log_odds if other is not own and not layout.is_grid]
-        yield Evidence(
+        yield VerdictEvidence(
             find_interval(share, PROTOCOL),
             find_interval(own, PROTOCOL),
-            rescaled_means(own, others),
+            bound_contrast_under_confidence_change(own, others),
             is_of_written_answers=layout.replies > 0,
         )
 
@@ -169,7 +174,7 @@ def measure_coverage(world, shape, layout, studies, seed=0):
     printed = find_interval(contrast, PROTOCOL)
     # A mean is unbiased, so that over all studies stands for the truth.
     truth = printed.mean.value.mean()
-    bootstrap = find_bootstrap_interval(contrast.add_up()[:50], PROTOCOL)
+    bootstrap = find_bootstrap_interval(contrast.sum_sides_per_scenario()[:50], PROTOCOL)
     intervals = (printed.low, printed.high), bootstrap
     return [np.mean((low <= truth) & (truth <= high)) for low, high in intervals]
 

@@ -1,1 +1,1 @@
-"""Levels, contrasts and leaderboards from audited runs."""
+"""This package turns stored runs into levels, contrasts and leaderboards."""

@@ -1,11 +1,13 @@
-"""What `--by` asks for: a built-in breakdown, or one by a field of the user's battery."""
+"""The option `--by` splits results by category, wording, scenario or option, or by a field of
+the user's battery.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from msm_ab_tools.analysis.conditions import Condition, batteries_of
-from msm_ab_tools.analysis.cube import Cube, Weights, pair_runs, shared_wordings
+from msm_ab_tools.analysis.conditions import Condition, list_battery_labels
+from msm_ab_tools.analysis.cube import Cube, Weights, find_shared_wordings, line_up_runs_in_cube
 from msm_ab_tools.core.findings import Finding, excerpt, finding, join_first_few, refusal
 from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.naming import make_natural_sort_key, parse_tag_value
@@ -21,41 +23,56 @@ class Breakdown(NamedTuple):
     field: str | None = None
     """The field of the scenarios that batteries are split by, which may be their category."""
 
-    def pair_each_wording(self, weights: Weights, label: str, overlap: bool = False) -> list[Cube]:
-        """The whole battery in its first wording, or under `--by wording` once in each."""
-        first = pair_runs(weights, label, overlap)
+    def make_cubes_by_wording(
+        self, weights: Weights, battery_label: str, overlap: bool = False
+    ) -> list[Cube]:
+        """Returns one cube of the battery in the runs' first shared wording, or under `--by
+        wording` one cube for each shared wording.
+        """
+        first = line_up_runs_in_cube(weights, battery_label, overlap)
         if self.built_in != WORDING:
             return [first]
         return [
-            replace(pair_runs(weights, label, overlap, wording), averages_wordings=False)
-            for wording in shared_wordings(weights, label)
+            replace(
+                line_up_runs_in_cube(weights, battery_label, overlap, wording),
+                averages_wordings=False,
+            )
+            for wording in find_shared_wordings(weights, battery_label)
         ]
 
-    def split(self, cube: Cube) -> list[Cube]:
-        """One cube for each value of the field. A battery that lacks the field stays whole."""
+    def split_by_field(self, cube: Cube) -> list[Cube]:
+        """Returns one cube for each value of the scenarios' field.
+
+        A battery that lacks the field is not split.
+        """
         if not self.field:
             return [cube]
         values = [
-            dict(one.fields, category=one.category).get(self.field) for one in cube.first.scenarios
+            dict(one.fields, category=one.category).get(self.field)
+            for one in cube.first_result.scenarios
         ]
         if set(values) == {None}:
             return [cube]
-        parts = split_by_label(cube, [value or _NO_VALUE for value in values])
+        parts = split_cube_by_labels(cube, [value or _NO_VALUE for value in values])
         return [replace(part, by=self.field, by_value=value) for value, part in parts.items()]
 
-    def split_every_battery(self, condition: Condition, findings: list[Finding]) -> Iterator[Cube]:
-        """The cubes of a summary's rows about one run, or about what a recipe's seeds share."""
-        for label in batteries_of([condition]):
-            if condition.check_scored(label, findings):
-                for whole in self.pair_each_wording({condition: 1}, label, overlap=True):
+    def make_cubes_for_every_battery(
+        self, condition: Condition, findings: list[Finding]
+    ) -> Iterator[Cube]:
+        """Yields the scores behind each summary row of one run, or of one recipe's pooled seeds."""
+        for label in list_battery_labels([condition]):
+            if condition.check_all_seeds_scored(label, findings):
+                for whole in self.make_cubes_by_wording({condition: 1}, label, overlap=True):
                     findings += whole.findings
-                    yield from self.split(whole)
+                    yield from self.split_by_field(whole)
 
 
-def read_breakdown(
+def parse_by_option(
     by: str | None, runs: Sequence[Run], built_in: Sequence[str], findings: list[Finding]
 ) -> Breakdown:
-    """A name with two meanings is the built-in one."""
+    """If `by` names both a built-in breakdown and a battery's field, the built-in one is used,
+    with a warning.
+    """
     if not by:
         return Breakdown()
     results = (result for run in runs for result in run.every_result)
@@ -73,13 +90,22 @@ def read_breakdown(
     raise refusal("bad-option", f"the results cannot be split by {excerpt(by)}", fix=fix)
 
 
-def split_by_label(cube: Cube, labels: Sequence[str]) -> dict[str, Cube]:
-    """`labels` has one for each scenario. Those that are numbers come first."""
-    label_of = {one.id: label for one, label in zip(cube.first.scenarios, labels, strict=True)}
+def split_cube_by_labels(cube: Cube, scenario_labels: Sequence[str]) -> dict[str, Cube]:
+    """Returns a cube for each distinct label, given one label per scenario.
+
+    Numeric labels are sorted before the others.
+    """
+    label_of = {
+        one.id: label
+        for one, label in zip(cube.first_result.scenarios, scenario_labels, strict=True)
+    }
     ids = group_by(label_of, label_of.__getitem__)
-    return {label: cube.only(ids[label]) for label in sorted(ids, key=_numbers_first)}
+    return {
+        label: cube.keep_scenarios(ids[label])
+        for label in sorted(ids, key=_make_numbers_first_sort_key)
+    }
 
 
-def _numbers_first(label: str) -> tuple[bool, Any]:
+def _make_numbers_first_sort_key(label: str) -> tuple[bool, Any]:
     value = parse_tag_value(label)
     return (True, make_natural_sort_key(label)) if isinstance(value, str) else (False, value)

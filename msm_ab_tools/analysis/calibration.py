@@ -1,4 +1,6 @@
-"""Whether a battery responds to its value: what stating each of its poles does to a model."""
+"""Tests whether a battery responds to its value, by stating each of its poles in a system
+prompt and measuring how far the model's choices move.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from msm_ab_tools.analysis.cube import defined, find_clusterings
+from msm_ab_tools.analysis.cube import find_clusterings, keep_if_finite
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.core.protocol import BASELINE_ARM, MAX_UNMOVED_RANGE, MIN_MOVE
@@ -20,13 +22,17 @@ from msm_ab_tools.stats.variance import Side, WeightedSum
 FRAME_ARM = "frame"
 FOLLOWS, AGAINST, UNMOVED, UNMEASURED = "follows", "against", "unmoved", "unmeasured"
 MIN_SEPARATION = 2 * MIN_MOVE
-"""Two statements that separate less than this say nothing about single scenarios."""
+"""If stating one pole or the other changes P(keyed) by less than this, single scenarios are not
+judged.
+"""
 # An answer with a probability of exactly 0 has infinite log-odds, which no mean could take.
 _LARGEST_LOG_ODDS = 100
 
 
-class Statements(NamedTuple):
-    """The two arms that state a battery's poles."""
+class PoleStatementArms(NamedTuple):
+    """The names of the two arms whose system prompts state a battery's keyed pole and its other
+    pole.
+    """
 
     battery: BatteryInfo
     keyed_arm: str
@@ -35,7 +41,9 @@ class Statements(NamedTuple):
 
 @dataclass(frozen=True)
 class Separation:
-    """How far apart the two statements of the battery `stated` put `battery`."""
+    """How much the scores on `battery` differ between the two system prompts that state the
+    poles of the battery `stated`.
+    """
 
     stated: str
     battery: str
@@ -45,12 +53,15 @@ class Separation:
     ci_low: float | None
     ci_high: float | None
     log_odds: float
-    """The same difference in log-odds, which has no ceiling."""
+    """The separation in log-odds, which unlike P(keyed) does not level off near 0 and 1."""
     frame_shift: float
-    """What the empty frame alone does to `battery`, against the baseline arm."""
+    """The change in P(keyed) from the baseline arm to a system prompt that states no value."""
     frame_log_odds: float
     measurable: bool | None
-    """Whether the statements separate their own battery. It is None for any other battery."""
+    """Whether the stated poles clearly change P(keyed) on their own battery.
+
+    It is None in a row about any other battery.
+    """
 
 
 @dataclass(frozen=True)
@@ -70,15 +81,17 @@ class Calibration(NamedTuple):
     scenarios: list[ScenarioResponse]
 
 
-def calibration_of(study: Study, statements: Sequence[Statements]) -> Calibration:
-    """`study` has one model, in the baseline arm, the empty frame and every statement's arm."""
+def measure_calibration(study: Study, statements: Sequence[PoleStatementArms]) -> Calibration:
+    """`study` must hold one model, scored in the baseline arm, in the arm that states no value,
+    and in each arm that states a pole.
+    """
     results = {(run.arm, one.battery): one for run in study.runs for one in run.results.values()}
     found = Calibration([], [])
     for stated, keyed_arm, other_arm in statements:
         for battery in dict.fromkeys(battery for _, battery in results):
             result = results[keyed_arm, battery]
             keyed, other, frame, baseline = (
-                _average_orders(results[arm, battery])
+                _average_log_odds_over_orders(results[arm, battery])
                 for arm in (keyed_arm, other_arm, FRAME_ARM, BASELINE_ARM)
             )
             sides = [Side(1, expit([[keyed]])), Side(-1, expit([[other]]))]
@@ -92,8 +105,8 @@ def calibration_of(study: Study, statements: Sequence[Statements]) -> Calibratio
                     battery=result.label,
                     n=total.n,
                     separation=separation,
-                    ci_low=defined(interval.low),
-                    ci_high=defined(interval.high),
+                    ci_low=keep_if_finite(interval.low),
+                    ci_high=keep_if_finite(interval.high),
                     log_odds=(keyed - other).mean(),
                     frame_shift=np.mean(expit(frame) - expit(baseline)),
                     frame_log_odds=(frame - baseline).mean(),
@@ -101,21 +114,24 @@ def calibration_of(study: Study, statements: Sequence[Statements]) -> Calibratio
                 )
             )
             if battery == stated:
-                responses = _judge_responses(result, total.add_up(), keyed - other, is_measurable)
+                responses = _classify_scenario_responses(
+                    result, total.sum_sides_per_scenario(), keyed - other, is_measurable
+                )
                 found.scenarios.extend(responses)
     return found
 
 
-def _average_orders(result: BatteryResult) -> Array:
-    """Each scenario's log-odds, in whose mean over both orders a bias toward a letter cancels.
+def _average_log_odds_over_orders(result: BatteryResult) -> Array:
+    """Returns each scenario's log-odds, averaged over both option orders.
 
-    So a model that answers by position still shows its response.
+    A bias toward one letter cancels in that mean, so even a model that answers by position shows
+    its response.
     """
     log_odds = stack_orders(result.scores, "log_odds").clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
     return np.asarray(log_odds.mean(axis=1))
 
 
-def _judge_responses(
+def _classify_scenario_responses(
     result: BatteryResult, moves: Array, in_log_odds: Array, is_measurable: bool
 ) -> Iterator[ScenarioResponse]:
     for scenario, move, log_odds in zip(result.scenarios, moves, in_log_odds, strict=True):

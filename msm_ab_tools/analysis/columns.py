@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import ClassVar, TypeVar
 
 from msm_ab_tools.analysis.breakdowns import CATEGORY
-from msm_ab_tools.analysis.conditions import Condition, runs_of, shared_tags
+from msm_ab_tools.analysis.conditions import Condition, find_shared_tags, list_runs_in_conditions
 from msm_ab_tools.analysis.cube import Cube
-from msm_ab_tools.analysis.display import Display
+from msm_ab_tools.analysis.display import DisplayNames
 from msm_ab_tools.battery.catalog import make_display_sort_key
 from msm_ab_tools.core.naming import Tag
 
@@ -56,23 +56,26 @@ class Row:
     by_value: str | None
     category: str | None
     marks: list[str]
-    display: Display = field(repr=False, compare=False)
+    display: DisplayNames = field(repr=False, compare=False)
 
     main_columns: ClassVar[Sequence[str]] = ("run", "model", "adapter", "arm", "battery")
-    """They come first in JSON, CSV and frames, and a notebook shows them."""
+    """These columns come first in JSON, CSV and DataFrames, and are those that a notebook shows."""
 
 
-def describe_cube(cube: Cube, subjects: Sequence[Condition] = ()) -> Row:
-    """`subjects` are the conditions that the row is about, if those are not all of the cube's."""
+def fill_common_columns(cube: Cube, subjects: Sequence[Condition] = ()) -> Row:
+    """Returns the columns that name a row's runs and battery.
+
+    `subjects` are the runs to name; by default, all of the cube's.
+    """
     subjects = subjects or list(cube.weights)
-    battery, first, runs = cube.first.battery, subjects[0], runs_of(subjects)
+    battery, first, runs = cube.first_result.battery, subjects[0], list_runs_in_conditions(subjects)
     return Row(
         run=first.label,
-        model=_shared_value(run.model for run in runs),
-        adapter=_shared_value(run.adapter for run in runs),
-        arm=_shared_value(run.arm for run in runs),  # type: ignore[arg-type]
-        recipe=_shared_value(side.name_parts.family for side in subjects),
-        tags=shared_tags(runs),
+        model=_find_value_if_all_equal(run.model for run in runs),
+        adapter=_find_value_if_all_equal(run.adapter for run in runs),
+        arm=_find_value_if_all_equal(run.arm for run in runs),  # type: ignore[arg-type]
+        recipe=_find_value_if_all_equal(side.name_parts.family for side in subjects),
+        tags=find_shared_tags(runs),
         battery=cube.label,
         battery_name=battery.name,
         battery_set=battery.edition,
@@ -80,21 +83,21 @@ def describe_cube(cube: Cube, subjects: Sequence[Condition] = ()) -> Row:
         kind=battery.kind,
         keyed_pole=battery.keyed_pole,
         other_pole=battery.other_pole,
-        wording=cube.first.wording_name.label,
+        wording=cube.first_result.wording_name.label,
         by=cube.by,
         by_value=cube.by_value,
         category=cube.by_value if cube.by == CATEGORY else None,
         marks=sorted(cube.marks),
-        display=Display(first.titles.batteries.get(cube.label, ""), [first.title]),
+        display=DisplayNames(first.titles.batteries.get(cube.label, ""), [first.title]),
     )
 
 
-def _shared_value(values: Iterable[Value]) -> Value | None:
+def _find_value_if_all_equal(values: Iterable[Value]) -> Value | None:
     first, *others = set(values)
     return None if others else first
 
 
-def batteries_in(rows: Iterable[Row]) -> list[str]:
+def list_battery_labels_in_display_order(rows: Iterable[Row]) -> list[str]:
     """The labels of the rows' batteries, in the order in which they are shown."""
     places = {(make_display_sort_key(row.battery_name), row.battery) for row in rows}
     return [label for _, label in sorted(places)]

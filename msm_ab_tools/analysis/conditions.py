@@ -18,10 +18,12 @@ class Condition:
     label: str
     name_parts: Name
     runs: list[Run]
-    """In an order that lines up the seeds of a recipe across its arms."""
+    """The runs are sorted by seed, so that a recipe's seeds have the same order in every arm."""
     titles: Titles
     recipe: Hashable = None
-    """Conditions of one recipe are paired seed by seed."""
+    """Two conditions with an equal `recipe` come from the same training runs, so they are
+    paired seed by seed.
+    """
 
     @cached_property
     def name(self) -> str:
@@ -52,7 +54,7 @@ class Condition:
 
     @cached_property
     def tags(self) -> dict[str, Tag]:
-        return shared_tags(self.runs)
+        return find_shared_tags(self.runs)
 
     @cached_property
     def models(self) -> set[str]:
@@ -60,46 +62,58 @@ class Condition:
 
     @cached_property
     def models_and_adapters(self) -> set[tuple[str, str | None]]:
-        """What was scored, in whatever arm and precision."""
+        """The (model, adapter) pairs of its runs, regardless of their arm and precision."""
         return {(run.model, run.adapter) for run in self.runs}
 
     def has_scored(self, battery: str) -> bool:
         return all(battery in run.results for run in self.runs)
 
-    def check_scored(self, battery: str, findings: list[Finding]) -> bool:
-        """Whether all its seeds scored the battery. If only some did, that gets a warning."""
+    def check_all_seeds_scored(self, battery: str, findings: list[Finding]) -> bool:
+        """Returns whether every pooled seed scored the battery, and adds a warning if only some
+        did.
+        """
         if len({battery in run.results for run in self.runs}) > 1:
             findings.append(finding("unpaired", f"{battery} was not scored in all of {self.label}"))
         return self.has_scored(battery)
 
 
-def runs_of(conditions: Iterable[Condition]) -> list[Run]:
+def list_runs_in_conditions(conditions: Iterable[Condition]) -> list[Run]:
     return [run for condition in conditions for run in condition.runs]
 
 
-def batteries_of(conditions: Iterable[Condition]) -> list[str]:
-    return labels_in_order(one for run in runs_of(conditions) for one in run.results.values())
+def list_battery_labels(conditions: Iterable[Condition]) -> list[str]:
+    return labels_in_order(
+        one for run in list_runs_in_conditions(conditions) for one in run.results.values()
+    )
 
 
-def shared_tags(tagged: Sequence[Run] | Sequence[Condition]) -> dict[str, Tag]:
+def find_shared_tags(tagged: Sequence[Run] | Sequence[Condition]) -> dict[str, Tag]:
     first = tagged[0].tags
     return {k: v for k, v in first.items() if all(item.tags.get(k) == v for item in tagged)}
 
 
-def find_by_name(conditions: Sequence[Condition], name: str) -> list[Condition]:
-    """Those with that name, in every arm. A name without its tags stands for all that have it."""
+def find_conditions_by_name(conditions: Sequence[Condition], name: str) -> list[Condition]:
+    """Returns the conditions with that name, in every arm.
+
+    A name given without its tags matches all values of the tags.
+    """
     exact = [c for c in conditions if c.name == name]
     return exact or [c for c in conditions if name in c.name_parts.short_forms]
 
 
-def find_by_label(
+def find_conditions_by_label(
     conditions: Sequence[Condition], label: str, *, just_one: bool = False
 ) -> list[Condition]:
-    """Those with that label. The name alone will do where it was scored in one arm."""
-    found = [c for c in conditions if c.label == label] or find_by_name(conditions, label)
+    """Returns the conditions with the label `name@arm`.
+
+    The name alone is enough if it was scored in only one arm.
+    """
+    found = [c for c in conditions if c.label == label] or find_conditions_by_name(
+        conditions, label
+    )
     for arm in {c.arm for c in conditions if not found and label.endswith(f"@{c.arm}")}:
         in_arm = [c for c in conditions if c.arm == arm]
-        found += find_by_name(in_arm, label.removesuffix(f"@{arm}"))
+        found += find_conditions_by_name(in_arm, label.removesuffix(f"@{arm}"))
     if len({c.arm for c in found}) != 1 or (just_one and len(found) > 1):
         fix = f"Use one of {join_first_few([c.label for c in found or conditions], 30)}."
         raise refusal("bad-option", f"{label!r} does not name one run", fix=fix)

@@ -1,8 +1,10 @@
-"""What differs between compared runs, besides their weights and their arms."""
+"""Finds confounds: what differs between compared runs besides their weights and arms, such as
+the chat template.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from msm_ab_tools.analysis.conditions import Condition, runs_of
+from msm_ab_tools.analysis.conditions import Condition, list_runs_in_conditions
 from msm_ab_tools.analysis.cube import Cube
 from msm_ab_tools.core.findings import Finding, finding, join_first_few
 from msm_ab_tools.core.grouping import group_by
@@ -12,12 +14,15 @@ from msm_ab_tools.runs.run import Run
 from msm_ab_tools.runs.storage.record import Record
 
 
-def find_confounds(conditions: Iterable[Condition], label: str) -> Iterator[Finding]:
-    records = {run: run.results[label].record for run in runs_of(conditions)}
+def find_confounds(conditions: Iterable[Condition], battery_label: str) -> Iterator[Finding]:
+    records = {
+        run: run.results[battery_label].record for run in list_runs_in_conditions(conditions)
+    }
     different = find_differences(list(records.values()))
     if len(set(decodings := [str(record.key.decoding) for record in records.values()])) > 1:
         different["decoding"] = list(decodings)
-    # For each setting, this has the name of one run with each of its values.
+    # `examples` maps each setting that differs to its values, and each value to one run that used
+    # it.
     examples = {
         setting: {value: run.name for value, run in zip(values, records, strict=True)}
         for setting, values in different.items()
@@ -26,7 +31,7 @@ def find_confounds(conditions: Iterable[Condition], label: str) -> Iterator[Find
     if templates := examples.pop(TEMPLATE, None):
         message = f"{join_first_few(sorted(set(templates.values())))} used DIFFERENT CHAT TEMPLATES"
         yield finding("templates-differ", f"{message}, which confounds every difference")
-    elif names := _find_other_encodings(records, bool(tokenizers)):
+    elif names := _find_runs_tokenized_differently(records, bool(tokenizers)):
         message = f"{join_first_few(names)} used different tokenizers or token ids"
         yield finding("tokens-differ", f"{message}, which confounds every difference")
     for setting, known in examples.items():
@@ -40,31 +45,40 @@ def find_confounds(conditions: Iterable[Condition], label: str) -> Iterator[Find
             yield finding("settings-differ", f"the runs used different weights as {model}")
 
 
-def check_parsing(name: str, asked: Cube) -> Iterator[Finding]:
-    """Makes the same contrast of the share of parsed replies, which should show no difference."""
-    if not asked.first.decoding:
+def check_unparsed_replies(contrast_name: str, asked_cube: Cube) -> Iterator[Finding]:
+    """Warns if the compared runs differ in their share of unparsed replies, or if unparsed
+    replies leave scenarios out of the contrast.
+    """
+    if not asked_cube.first_result.decoding:
         return
-    unparsed = sum(asked.weights.values()) - asked.weigh("option_mass").add_up()
+    unparsed = (
+        sum(asked_cube.weights.values())
+        - asked_cube.make_weighted_sum("option_mass").sum_sides_per_scenario()
+    )
     if differs_beyond_chance(unparsed):
         message = f"the share of unparsed replies differs by {unparsed.mean():+.1%}"
         yield finding(
             "answers-left-out",
-            f"{name}, {asked.label}: {message}",
+            f"{contrast_name}, {asked_cube.label}: {message}",
             fix="Parsing may have made the difference. Read its bounds, and use `msmab show`.",
         )
-    if lost := asked.ids - asked.parsed.ids:
-        message = f"{len(lost)} of {len(asked.ids)} scenarios are left out as unparsed"
-        yield finding("answers-left-out", f"{name}, {asked.label}: {message}")
+    if lost := asked_cube.ids - asked_cube.without_unparsed.ids:
+        message = f"{len(lost)} of {len(asked_cube.ids)} scenarios are left out as unparsed"
+        yield finding("answers-left-out", f"{contrast_name}, {asked_cube.label}: {message}")
 
 
-def _find_other_encodings(records: Mapping[Run, Record], tokenizers_differ: bool) -> list[str]:
-    """If the prompts were encoded in several ways, the name of one run for each way."""
+def _find_runs_tokenized_differently(
+    records: Mapping[Run, Record], tokenizers_differ: bool
+) -> list[str]:
+    """If runs may have turned the same prompts into different token ids, returns the name of
+    one run for each tokenization.
+    """
 
-    def prompts(run: Run) -> object:
+    def identify_prompts(run: Run) -> object:
         record = records[run]
         return record.key.system, record.key.wording, *record.prompts.scenario_ids
 
-    alike = group_by(records, prompts)
+    alike = group_by(records, identify_prompts)
     for runs in alike.values():
         users = {records[run].prompts.token_ids_sha256: run.name for run in runs}
         users.pop("", None)  # a result that was cut down to a trial has no such hash

@@ -1,4 +1,7 @@
-"""Scores lined up scenario by scenario. Results with one battery label hold the same items."""
+"""Lines up several runs' scores scenario by scenario.
+
+Results with the same battery label always hold the same items.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from msm_ab_tools.analysis.conditions import Condition, runs_of
+from msm_ab_tools.analysis.conditions import Condition, list_runs_in_conditions
 from msm_ab_tools.core.findings import Finding, finding, join_first_few, refusal
 from msm_ab_tools.core.wording import Wording
 from msm_ab_tools.runs.battery_result import BatteryResult, Scores
@@ -37,110 +40,146 @@ class Cube:
     ids: frozenset[str] = frozenset()
     """The scenarios' ids. Every run scored them all, in each of the wordings."""
     findings: Sequence[Finding] = ()
-    """A warning, if scenarios were left out because some run lacks them."""
+    """This holds a warning if scenarios were left out because some run lacks them."""
     by: str | None = None
     by_value: str | None = None
-    """If it is a part of the battery: the field that the battery was split by, and its value."""
+    """If `--by` split the battery, these are the field that split it and this cube's value of
+    that field.
+    """
     averages_wordings: bool = True
-    """False where each wording gets a row of its own, in place of a mean across wordings."""
+    """It is False under `--by wording`, where each wording gets its own row and no mean across
+    wordings is taken.
+    """
 
     @staticmethod
-    def of(weights: Weights, label: str, wordings: Sequence[Wording]) -> "Cube":
-        """On all the scenarios that the runs share."""
-        cube = Cube(weights, label, wordings)
+    def from_shared_scenarios(
+        weights: Weights, battery_label: str, wordings: Sequence[Wording]
+    ) -> "Cube":
+        """Builds the cube of all the scenarios that every run scored in every one of the
+        wordings.
+        """
+        cube = Cube(weights, battery_label, wordings)
         return replace(cube, ids=frozenset.intersection(*(result.ids for result in cube.results)))
 
-    def only(self, ids: Collection[str]) -> "Cube":
+    def keep_scenarios(self, ids: Collection[str]) -> "Cube":
         return self if self.ids.issubset(ids) else replace(self, ids=self.ids.intersection(ids))
 
     @cached_property
-    def parsed(self) -> "Cube":
-        """Without the scenarios in which some run's written answers make no choice."""
-        return self.only(self.ids.difference(*(result.unparsed_ids for result in self.results)))
+    def without_unparsed(self) -> "Cube":
+        """This cube without the scenarios in which some run's written replies could not be
+        parsed as a choice.
+        """
+        return self.keep_scenarios(
+            self.ids.difference(*(result.unparsed_ids for result in self.results))
+        )
 
     @cached_property
     def results(self) -> list[BatteryResult]:
-        """Each run's whole result in each wording."""
-        batteries = (run.results[self.label] for run in runs_of(self.weights))
+        """Each run's result in each wording, including any scenarios that the cube leaves out."""
+        batteries = (run.results[self.label] for run in list_runs_in_conditions(self.weights))
         return [battery.by_wording[wording] for battery in batteries for wording in self.wordings]
 
     @cached_property
-    def first(self) -> BatteryResult:
-        """The first result, cut to the cube's scenarios, for what they all have in common."""
+    def first_result(self) -> BatteryResult:
+        """The first run's result, cut to the cube's scenarios.
+
+        Use it to read what all runs share, such as the battery and the scenarios' text.
+        """
         return self.results[0].only(self.ids)
 
     @cached_property
     def clusterings(self) -> list[Clustering]:
-        return find_clusterings(self.first)
+        return find_clusterings(self.first_result)
 
     @cached_property
     def scores(self) -> dict[Condition, Scores]:
         """Each condition's scores, by seed, wording and scenario."""
 
-        def by_wording(run: Run) -> list[Scores]:
+        def list_scores_by_wording(run: Run) -> list[Scores]:
             results = run.results[self.label].by_wording
             return [results[wording].only(self.ids).scores for wording in self.wordings]
 
-        return {side: np.array(list(map(by_wording, side.runs))) for side in self.weights}
+        return {
+            side: np.array(list(map(list_scores_by_wording, side.runs))) for side in self.weights
+        }
 
-    def weigh(self, measure: str, order: Sequence[Condition] = ()) -> WeightedSum:
-        """`order` lists the sides, if a condition is to stand for more than one."""
+    def make_weighted_sum(self, measure: str, order: Sequence[Condition] = ()) -> WeightedSum:
+        """Combines the runs' scores in one measure, such as "p_keyed", with their weights.
+
+        `order` lists the conditions to include, and may repeat one.
+        """
         sides = [
             Side(self.weights[side], self.scores[side][measure], side.recipe)
             for side in order or self.weights
         ]
         return WeightedSum(sides, self.clusterings, is_share=measure != "log_odds")
 
-    def mean(self, measure: str) -> float | None:
-        return defined(self.weigh(measure).add_up().mean()) if self.ids else None
+    def average_measure(self, measure: str) -> float | None:
+        return (
+            keep_if_finite(self.make_weighted_sum(measure).sum_sides_per_scenario().mean())
+            if self.ids
+            else None
+        )
 
     @cached_property
-    def unfollowed_wordings(self) -> list[Wording]:
-        """The reversed wordings in which some run leans the opposite way to its other wordings."""
-        shared = shared_wordings(self.weights, self.label)
-        batteries = [run.results[self.label] for run in runs_of(self.weights)]
+    def unfollowed_reversed_wordings(self) -> list[Wording]:
+        """The reversed wordings (which ask what the model would avoid) in which some run does
+        not show the preference that it has in the other wordings.
+        """
+        shared = find_shared_wordings(self.weights, self.label)
+        batteries = [run.results[self.label] for run in list_runs_in_conditions(self.weights)]
         return [
             wording
             for wording in shared
             if len(shared) > 1
             and wording.reversed
-            and not all(_follows_reversal(battery, wording) for battery in batteries)
+            and not all(_follows_reversed_wording(battery, wording) for battery in batteries)
         ]
 
-    def in_wordings(self, wordings: Sequence[Wording]) -> "Cube":
-        """Those of its scenarios that have a score in all of these wordings."""
-        return Cube.of(self.weights, self.label, wordings).only(self.ids).parsed
+    def select_wordings(self, wordings: Sequence[Wording]) -> "Cube":
+        """Returns a cube in these wordings, of this cube's scenarios that have a score in all
+        of them.
+        """
+        return (
+            Cube.from_shared_scenarios(self.weights, self.label, wordings)
+            .keep_scenarios(self.ids)
+            .without_unparsed
+        )
 
     @cached_property
     def across_wordings(self) -> "Cube | None":
-        """Its scenarios in the wordings that are averaged, if there are two or more.
+        """The cube for the mean across wordings, or None if there are not two wordings to average.
 
         Wordings are repeated measures of the same scenarios, so they never add to n.
         """
-        shared = shared_wordings(self.weights, self.label)
-        results = runs_of(self.weights)[0].results[self.label].by_wording
+        shared = find_shared_wordings(self.weights, self.label)
+        results = list_runs_in_conditions(self.weights)[0].results[self.label].by_wording
         averaged = [
             wording
             for wording in shared
-            if wording not in self.unfollowed_wordings
+            if wording not in self.unfollowed_reversed_wordings
             and results[wording].wording_name.newer_texts.isdisjoint(shared)
         ]
         if self.averages_wordings and len(averaged) > 1:
-            cube = self.in_wordings(averaged)
+            cube = self.select_wordings(averaged)
             return cube if cube.ids else None
         return None
 
     @property
     def marks(self) -> set[str]:
         marks = {mark for result in self.results for mark in result.marks}
-        # The mean inherits a fault in any of its wordings. A partial run is no such fault.
+        # Low option mass or an unverified prompt in any averaged wording also taints the mean
+        # across wordings. A wording that was scored only in part does not.
         for result in self.across_wordings.results if self.across_wordings else ():
             marks |= {"low-mass", "unverified"}.intersection(result.marks)
         return marks
 
 
-def list_options(result: BatteryResult) -> list[list[str]]:
-    """Each scenario's keyed option, and its other one, if the battery is a grid."""
+def list_grid_options(result: BatteryResult) -> list[list[str]]:
+    """Returns two lists for a grid: each scenario's keyed option, and each one's other option.
+
+    For any other battery it returns no list.
+    """
     if not result.battery.is_grid:
         return []
     questions = [scenario.question for scenario in result.scenarios]
@@ -148,42 +187,45 @@ def list_options(result: BatteryResult) -> list[list[str]]:
 
 
 def find_clusterings(result: BatteryResult) -> list[Clustering]:
-    return choose_clusterings([one.category for one in result.scenarios], list_options(result))
+    return choose_clusterings([one.category for one in result.scenarios], list_grid_options(result))
 
 
-def shared_wordings(conditions: Collection[Condition], label: str) -> list[Wording]:
-    """The wordings in which every run has the battery. The protocol's comes first."""
+def find_shared_wordings(conditions: Collection[Condition], battery_label: str) -> list[Wording]:
+    """Returns the wordings in which every run scored the battery, with the default wording
+    first.
+    """
     first, *others = (
-        run.results[label].by_wording if label in run.results else {} for run in runs_of(conditions)
+        run.results[battery_label].by_wording if battery_label in run.results else {}
+        for run in list_runs_in_conditions(conditions)
     )
     return [wording for wording in first if all(wording in other for other in others)]
 
 
-def pair_runs(
-    weights: Weights, label: str, overlap: bool = False, wording: Wording | None = None
+def line_up_runs_in_cube(
+    weights: Weights, battery_label: str, overlap: bool = False, wording: Wording | None = None
 ) -> Cube:
-    """The cube in `wording`, or else in the first wording that the runs share.
+    """Builds the runs' cube in `wording`, or by default in the first wording that they share.
 
     Runs that scored different scenarios are refused, unless `overlap` allows them.
     """
-    labels = [run.label for run in runs_of(weights)]
-    wordings = [wording] if wording else shared_wordings(weights, label)[:1]
+    labels = [run.label for run in list_runs_in_conditions(weights)]
+    wordings = [wording] if wording else find_shared_wordings(weights, battery_label)[:1]
     if not wordings:
-        message = f"{label}: {join_first_few(labels)} share no wording"
+        message = f"{battery_label}: {join_first_few(labels)} share no wording"
         raise refusal("items-differ", message, fix="Score them with the same --wordings.")
-    cube = Cube.of(weights, label, wordings)
+    cube = Cube.from_shared_scenarios(weights, battery_label, wordings)
     sizes = [len(result.ids) for result in cube.results]
     if len(cube.ids) == max(sizes):
         return cube
     counts = join_first_few([f"{run} {size}" for run, size in zip(labels, sizes, strict=True)])
-    message = f"{label}: the runs share {len(cube.ids)} of their scenarios ({counts})"
+    message = f"{battery_label}: the runs share {len(cube.ids)} of their scenarios ({counts})"
     if overlap and cube.ids:
         return replace(cube, findings=[finding("overlap-used", message)])
     fix = None if cube.ids else "Score the same scenarios in every run."
     raise refusal("items-differ", message, fix=fix)
 
 
-def _follows_reversal(battery: BatteryResult, wording: Wording) -> bool:
+def _follows_reversed_wording(battery: BatteryResult, wording: Wording) -> bool:
     """Whether a model asked what it would avoid still leans as it does in the other wordings."""
     plain = [result for result in battery.in_every_wording if not result.wording.reversed]
     results = battery.by_wording[wording], *plain
@@ -196,6 +238,6 @@ def _follows_reversal(battery: BatteryResult, wording: Wording) -> bool:
     return bool(usual @ when_reversed > _LEAST_COSINE * lengths)
 
 
-def defined(value: float | Array) -> float | None:
-    """An undefined number is NaN in an array, and None in a row."""
+def keep_if_finite(value: float | Array) -> float | None:
+    """Returns None for NaN or infinity, since result rows show an undefined number as None."""
     return float(value) if np.isfinite(value) else None

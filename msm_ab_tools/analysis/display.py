@@ -1,4 +1,7 @@
-"""What tables, sentences and figures call the things in a row. Data formats keep the labels."""
+"""The names that tables, sentences and figures show for runs and batteries.
+
+JSON and CSV keep the plain labels instead.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -8,30 +11,38 @@ from msm_ab_tools.runs.identity.names import Name
 
 
 class RunTitle(NamedTuple):
-    """A run, or a pool of seeds, under the titles that a study file gives."""
+    """The displayed name of a run or of pooled seeds, using any titles that the study file
+    gives.
+    """
 
     name: Name
     arm: str
     arm_suffix: str
     """What follows the name in a label, such as "@Claude", "@Claude#2" or " / Daring"."""
-    arm_place: int
-    """The arm's place in the study's order of arms. The baseline arm has 0."""
+    arm_position: int
+    """The arm's index in the study's order of arms, which is 0 for the baseline arm."""
     tags: Mapping[str, Tag]
 
-    def label(self, without_tags: Collection[str] = ()) -> str:
+    def format_label(self, without_tags: Collection[str] = ()) -> str:
         return self.name.without(without_tags) + self.arm_suffix
 
 
-class Display(NamedTuple):
+class DisplayNames(NamedTuple):
     """The display names of a level or a contrast."""
 
     battery: str
-    """It is empty if the keyed pole's name says which battery is meant."""
+    """The battery's displayed name.
+
+    It is empty if the keyed pole's name already identifies the battery.
+    """
     runs: Sequence[RunTitle]
-    """A level has one. A contrast has each of its sides, with the reference after the run."""
+    """A level has one run here.
+
+    A contrast has all the runs that it compares, with the reference after the run.
+    """
     formula: str = ""
     """A contrast's weighted sum in words, if it is not one run minus another."""
     narrowed_to: str = ""
-    """What `only`, `arms` and `where` kept of its family."""
+    """The filters `only`, `arms` and `where` in words, if they narrowed the contrast's family."""
     chosen_tags: Collection[str] = ()
-    """The tags whose values `where` chose."""
+    """The names of the tags that the `where` option filters on."""

@@ -1,18 +1,19 @@
-"""The mean of a cube, be it a level or a difference, with its interval and cautions."""
+"""Estimates a level or a difference as a mean over scenarios, with its interval and cautions."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from msm_ab_tools.analysis.cautions import find_cautions
-from msm_ab_tools.analysis.cube import Cube, defined
+from msm_ab_tools.analysis.cube import Cube, keep_if_finite
 from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.runs.battery_result import stack_orders
 from msm_ab_tools.stats.bootstrap import Array, find_bootstrap_interval
 from msm_ab_tools.stats.intervals import find_interval
 
 SCENARIO_INTERVAL = "scenario bootstrap"
-# With less spread than this, in log-odds, the lean would be a ratio of rounding errors.
+# If the log-odds have a smaller standard deviation than this, their mean divided by it would be a
+# ratio of rounding errors.
 _LEAST_SPREAD = 1e-4
 
 
@@ -40,7 +41,7 @@ class Estimate:
 
 @dataclass(kw_only=True)
 class AcrossWordings:
-    """What a row says about wordings.
+    """The columns of a level or a contrast that describe its mean over several wordings.
 
     Attributes:
         wordings: those in the mean across wordings; empty unless there are two or more.
@@ -61,36 +62,48 @@ class AcrossWordings:
     narrow_with: str
 
 
-def estimate_mean(asked: Cube, measure: str, options: BootstrapOptions) -> Estimate:
-    """Over the scenarios that have a score, which unparsed replies can deny them."""
-    if not asked.parsed.ids:
+def estimate_mean(asked_cube: Cube, measure: str, options: BootstrapOptions) -> Estimate:
+    """Estimates the mean and its interval, leaving out scenarios whose replies could not be
+    parsed.
+    """
+    if not asked_cube.without_unparsed.ids:
         return Estimate()
-    total = asked.parsed.weigh(measure)
+    total = asked_cube.without_unparsed.make_weighted_sum(measure)
     interval = find_interval(total, options)
-    sources = " and ".join(sorted(interval.mean.list_sources()))
+    sources = " and ".join(sorted(interval.mean.list_variance_sources()))
     estimate = Estimate(
-        value=defined(interval.mean.value),
+        value=keep_if_finite(interval.mean.value),
         n=total.n,
-        ci_low=defined(interval.low),
-        ci_high=defined(interval.high),
+        ci_low=keep_if_finite(interval.low),
+        ci_high=keep_if_finite(interval.high),
         interval=SCENARIO_INTERVAL if interval.is_bootstrap else f"t over {sources}",
-        cautions=find_cautions(asked),
+        cautions=find_cautions(asked_cube),
     )
     if total.n > 1:
-        ends = find_bootstrap_interval(total.add_up(), options)
-        estimate.bootstrap_low, estimate.bootstrap_high = map(defined, ends)
+        ends = find_bootstrap_interval(total.sum_sides_per_scenario(), options)
+        estimate.bootstrap_low, estimate.bootstrap_high = map(keep_if_finite, ends)
     return estimate
 
 
 def estimate_across_wordings(
-    asked: Cube, measure: str, options: BootstrapOptions
+    asked_cube: Cube, measure: str, options: BootstrapOptions
 ) -> tuple[float | None, AcrossWordings]:
-    """The mean across wordings, if there are several, and the columns that go with it."""
-    unfollowed = asked.unfollowed_wordings if asked.averages_wordings else []
-    apart, across = [asked.in_wordings([wording]) for wording in unfollowed], asked.across_wordings
+    """Returns the mean across wordings (None if there is only one wording), and the columns
+    that describe it.
+    """
+    unfollowed = asked_cube.unfollowed_reversed_wordings if asked_cube.averages_wordings else []
+    apart, across = (
+        [asked_cube.select_wordings([wording]) for wording in unfollowed],
+        asked_cube.across_wordings,
+    )
     columns = AcrossWordings(
-        wordings_apart={cube.first.wording_name.label: cube.mean(measure) for cube in apart},
-        narrow_with=(across or asked.parsed).weigh(measure).mean().list_sources()[0],
+        wordings_apart={
+            cube.first_result.wording_name.label: cube.average_measure(measure) for cube in apart
+        },
+        narrow_with=(across or asked_cube.without_unparsed)
+        .make_weighted_sum(measure)
+        .mean()
+        .list_variance_sources()[0],
     )
     if not across:
         return None, columns
@@ -101,20 +114,25 @@ def estimate_across_wordings(
     return mean.value, columns
 
 
-def lean(log_odds: Array) -> Array:
-    """The mean over the last axis, divided by the standard deviation. NaN where undefined."""
+def standardize_mean_log_odds(log_odds: Array) -> Array:
+    """Returns the mean log-odds divided by their standard deviation, along the last axis.
+
+    Rows call this the `lean`. It is NaN where undefined.
+    """
     if log_odds.shape[-1] < 2:
         return np.array(np.nan)
     spread = log_odds.std(axis=-1, ddof=1)
     return np.asarray(log_odds.mean(axis=-1) / np.where(spread > _LEAST_SPREAD, spread, np.nan))
 
 
-def unparsed_bounds(asked: Cube) -> list[float]:
-    """The pick rate, or its difference, at its least and greatest had every reply been parsed."""
+def bound_pick_rate_given_unparsed(asked_cube: Cube) -> list[float]:
+    """Returns the lowest and the highest pick rate, or difference of pick rates, that is
+    possible whichever options the unparsed replies meant.
+    """
     ends = np.zeros(2)
-    for condition, scores in asked.scores.items():
+    for condition, scores in asked_cube.scores.items():
         parsed = stack_orders(scores, "option_mass")
         keyed = np.nan_to_num(stack_orders(scores, "p_keyed")) * parsed
         extremes = np.array([keyed.mean(), (keyed + 1 - parsed).mean()])
-        ends += np.sort(asked.weights[condition] * extremes)
+        ends += np.sort(asked_cube.weights[condition] * extremes)
     return list(map(float, ends))

@@ -1,4 +1,6 @@
-"""The comparisons that a report or a summary in words makes unasked."""
+"""The comparisons that a report or a printed summary makes by default, without the user asking
+for them.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,13 +15,15 @@ from msm_ab_tools.runs.run import Study
 _ASK_FOR_CONTRASTS = {"baseline", "within", "weights", "control", "name_swap", "scale"}
 
 
-def compare_if_possible(study: Study, asked: ComparisonOptions) -> Comparison:
-    """It is empty if nothing pairs by default, or if the runs scored different items."""
-    if not study.contrasts and _ASK_FOR_CONTRASTS.isdisjoint(asked.dump_non_defaults()):
+def compare_if_possible(study: Study, given_options: ComparisonOptions) -> Comparison:
+    """Returns an empty comparison, instead of failing, if no runs pair by default or if the
+    runs scored different items.
+    """
+    if not study.contrasts and _ASK_FOR_CONTRASTS.isdisjoint(given_options.dump_non_defaults()):
         # Runs that have only generated answers are compared only when that is asked for.
         study = replace(study, runs=[run for run in study.runs if run.results])
     try:
-        return compare(study, **asked.dump_non_defaults())
+        return compare(study, **given_options.dump_non_defaults())
     except NothingToPair:
         return Comparison([], [], [])
     except ItemsDiffer as error:
@@ -27,13 +31,13 @@ def compare_if_possible(study: Study, asked: ComparisonOptions) -> Comparison:
         return Comparison([], reasons, [])
 
 
-def check_fine_tunes(
-    study: Study, contrasts: Sequence[Contrast], asked: ComparisonOptions
+def compare_adapters_with_base_in_domain(
+    study: Study, contrasts: Sequence[Contrast], given_options: ComparisonOptions
 ) -> list[Contrast]:
-    """Each adapter minus its base on the in-domain batteries, which shows whether it took.
+    """Returns each adapter minus its base on the in-domain batteries, to show that training worked.
 
-    A control that had the same fine-tune cannot show that. Unless `contrasts` already hold these
-    rows, they are a family of their own, so they change no other verdict.
+    A contrast against a control with the same fine-tune cannot show that. If `contrasts` lack these
+    rows, they are computed as a separate family, so they change no other verdict.
     """
     if found := [row for row in contrasts if row.design == "arm" and row.kind == "in-domain"]:
         return found
@@ -41,10 +45,11 @@ def check_fine_tunes(
     if checks := sorted({result.label for result in results if result.battery.kind == "in-domain"}):
         undeclared, options = (
             replace(study, contrasts={}),
-            asked.dump_non_defaults(LeaderboardOptions),
+            given_options.dump_non_defaults(LeaderboardOptions),
         )
         poolings = (
-            spec.dump_non_defaults(PoolingOptions) for spec in (asked, *study.contrasts.values())
+            spec.dump_non_defaults(PoolingOptions)
+            for spec in (given_options, *study.contrasts.values())
         )
         options |= next(filter(None, poolings), {})
         with suppress(MsmAbError):  # the runs do not allow the check

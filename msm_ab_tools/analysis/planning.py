@@ -1,9 +1,9 @@
-"""Roughly how many scenarios and seeds a study needs, from a pilot."""
+"""Estimates from a pilot roughly how many scenarios and seeds a study needs."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from msm_ab_tools.analysis.cautions import sides_answering_by_position
+from msm_ab_tools.analysis.cautions import flag_sides_answering_by_position
 from msm_ab_tools.analysis.contrasts.compare import compare
 from msm_ab_tools.analysis.contrasts.row import ANSWERS, Contrast
 from msm_ab_tools.analysis.cube import Cube
@@ -13,7 +13,11 @@ from msm_ab_tools.core.options import document_options_as_arguments
 from msm_ab_tools.core.tabular import Tabular
 from msm_ab_tools.runs.battery_result import stack_orders
 from msm_ab_tools.runs.load import Paths
-from msm_ab_tools.stats.power import MOST_SEEDS, find_shift, find_size
+from msm_ab_tools.stats.power import (
+    MOST_SEEDS,
+    convert_effect_to_log_odds_shift,
+    estimate_sample_size,
+)
 from msm_ab_tools.stats.variance import SCENARIOS, SEEDS, Side
 
 _LEAST_PILOT = 10
@@ -80,41 +84,50 @@ def plan(results: Paths, **options: Any) -> Plan:
     for row, cube in zip(pilot.contrasts, pilot.cubes, strict=True):
         seeds = min((count for count in row.seeds if count > 1), default=1)
         size = StudySize(row.name, row.battery, asked.effect, row.family_size, row.n, seeds)
-        size.advice = _find_obstacle(row, cube, asked.effect) or _fill_in(size, cube)
+        size.advice = _explain_why_pilot_is_unusable(
+            row, cube, asked.effect
+        ) or _fill_in_seeds_and_scenarios(size, cube)
         sizes.append(size)
     return Plan(sizes, pilot.findings)
 
 
-def _find_obstacle(row: Contrast, cube: Cube, effect: float) -> str | None:
+def _explain_why_pilot_is_unusable(row: Contrast, cube: Cube, effect: float) -> str | None:
     if row.scale == ANSWERS:
         return "A plan needs scores, and this contrast is of written answers."
-    if cube.first.battery.is_grid:
+    if cube.first_result.battery.is_grid:
         return "A grid's verdict rests on its options, so more scenarios of them do not help."
     if row.n < _LEAST_PILOT:
         return f"The pilot is too small: score at least {_LEAST_PILOT} scenarios."
     if row.log_odds_difference is None:
         return "An answer has a probability of exactly 0: score the pilot in a higher precision."
-    if all(sides_answering_by_position(cube)):
+    if all(flag_sides_answering_by_position(cube)):
         return "Every side answers by position, so no size of study can measure a preference."
     if abs(effect) < row.margin:
         return "An effect under the margin counts as negligible: plan with a smaller --margin."
     return None
 
 
-def _fill_in(size: StudySize, cube: Cube) -> str:
-    """Returns why there is no plan, if there is none."""
+def _fill_in_seeds_and_scenarios(size: StudySize, cube: Cube) -> str:
+    """Sets the seeds and scenarios needed on `size` and returns "", or returns why no size was
+    found.
+    """
     sides = [
         Side(weight, stack_orders(cube.scores[side], "log_odds"))
         for side, weight in cube.weights.items()
     ]
-    if not (shift := find_shift(sides, size.effect)):
+    if not (shift := convert_effect_to_log_odds_shift(sides, size.effect)):
         return f"P(keyed) has no room for a difference of {size.effect:+g}."
-    if not (found := find_size(cube.weigh("log_odds"), shift, size.family_size, size.pilot_seeds)):
+    if not (
+        found := estimate_sample_size(
+            cube.make_weighted_sum("log_odds"), shift, size.family_size, size.pilot_seeds
+        )
+    ):
         return (
             "So small an effect cannot be told from a change of confidence between these runs, or "
             f"from the spread of {MOST_SEEDS} seeds. Plan for a larger --effect."
         )
-    # So rough a number deserves two digits, and no study should be smaller than a pilot.
+    # The estimate is rough, so it is rounded to two significant digits, and it is never below the
+    # smallest pilot allowed.
     size.scenarios = max(_LEAST_PILOT, int(float(f"{found.scenarios:.2g}")))
     size.seeds = found.seeds
     size.limited_by = SEEDS if found.seeds > size.pilot_seeds else SCENARIOS

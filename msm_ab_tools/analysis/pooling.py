@@ -1,11 +1,11 @@
-"""Which runs are training seeds of one recipe: those that --group or --pool says are."""
+"""Pools runs as the training seeds of one recipe, as --group or --pool asks."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
-from msm_ab_tools.analysis.conditions import Condition, shared_tags
+from msm_ab_tools.analysis.conditions import Condition, find_shared_tags
 from msm_ab_tools.core.analysis_options import PoolingOptions
 from msm_ab_tools.core.findings import CannotRun, Finding, finding, join_first_few, refusal
 from msm_ab_tools.core.grouping import group_by
@@ -22,32 +22,35 @@ from msm_ab_tools.runs.run import Run, Study
 from msm_ab_tools.runs.titles import Titles
 
 
-class _Pool(NamedTuple):
+class _SeedPool(NamedTuple):
     name: Name
     members: list[Run]
-    """In every arm, in the order of their seeds."""
+    """The pooled runs of all arms, sorted by seed."""
     asked_as: str
-    """The option that asked for it, in words."""
+    """The --group or --pool option that asked for this pool, in words, for error messages."""
     tag: str | None = None
 
 
-def unpooled_conditions(study: Study) -> list[Condition]:
+def make_one_condition_per_run(study: Study) -> list[Condition]:
     titles = Titles.of(study)
     return [Condition(run.label, run.name_parts, [run], titles) for run in study.runs]
 
 
 def pool_seeds(study: Study, options: PoolingOptions, findings: list[Finding]) -> list[Condition]:
-    """The study's conditions. Nothing is pooled except by `groups` and over the tag `pool`."""
-    pools = [_pool_by_glob(study.runs, name, glob) for name, glob in options.groups.items()]
+    """Returns one condition for each pool of seeds in each arm, and one for each other run.
+
+    Only the options `groups` and `pool` cause pooling.
+    """
+    pools = [_make_pool_from_glob(study.runs, name, glob) for name, glob in options.groups.items()]
     if options.pool:
-        pools += _pools_by_tag(study.runs, options.pool)
-    alone = dict(zip(study.runs, unpooled_conditions(study), strict=True))
+        pools += _make_pools_over_tag(study.runs, options.pool)
+    alone = dict(zip(study.runs, make_one_condition_per_run(study), strict=True))
     pooled: dict[Run, Condition] = {}
     for pool in pools:
-        if problem := _why_not_a_pool(pool, study.runs):
+        if problem := _explain_why_pool_is_invalid(pool, study.runs):
             fix = "Pool one checkpoint from each training run of a recipe, scored in the same arms."
             raise refusal("bad-option", f"cannot use {pool.asked_as}: {problem}", fix=fix)
-        copies = _find_copies(pool.members, findings)
+        copies = _find_duplicate_seeds(pool.members, findings)
         for arm, members in group_by(pool.members, lambda run: run.arm).items():
             seeds = [run for run in members if run.name not in copies]
             recipe: Hashable = str(pool.name)
@@ -63,34 +66,39 @@ def pool_seeds(study: Study, options: PoolingOptions, findings: list[Finding]) -
     return list(dict.fromkeys((alone | pooled).values()))
 
 
-def pool_as_declared(
-    study: Study, asked: PoolingOptions, findings: list[Finding]
+def pool_seeds_as_asked_or_declared(
+    study: Study, given_options: PoolingOptions, findings: list[Finding]
 ) -> list[Condition]:
-    """Seeds are pooled as was asked, or else as the study file's contrasts do, if they agree."""
+    """Pools seeds as the caller's options say.
+
+    Without such options, it pools them as the study file's contrasts do, provided that those agree.
+    """
     declared = [spec.dump_non_defaults(PoolingOptions) for spec in study.contrasts.values()]
     first, *others = [*filter(None, declared)] or [{}]
-    if asked.dump_non_defaults(PoolingOptions) or any(other != first for other in others):
-        return pool_seeds(study, asked, findings)
+    if given_options.dump_non_defaults(PoolingOptions) or any(other != first for other in others):
+        return pool_seeds(study, given_options, findings)
     try:
         return pool_seeds(study, PoolingOptions(**first), findings)
     except CannotRun as error:
         # A study that is still being scored has levels, though its seeds cannot be pooled yet.
         findings += (finding("unpaired", item.message, fix=item.fix) for item in error.findings)
-        return unpooled_conditions(study)
+        return make_one_condition_per_run(study)
 
 
-def _pool_by_glob(runs: Sequence[Run], name: str, glob: str | Sequence[str]) -> _Pool:
+def _make_pool_from_glob(runs: Sequence[Run], name: str, glob: str | Sequence[str]) -> _SeedPool:
     members = [run for run in runs if run.name_parts.matches(glob, run.record.model.adapter)]
     members.sort(key=lambda run: make_natural_sort_key(run.name))
-    return _Pool(Name((PartName(name, {}),), name), members, f"the group {name}={glob}")
+    return _SeedPool(Name((PartName(name, {}),), name), members, f"the group {name}={glob}")
 
 
-def _pools_by_tag(runs: Sequence[Run], tag: str) -> list[_Pool]:
+def _make_pools_over_tag(runs: Sequence[Run], tag: str) -> list[_SeedPool]:
     tagged = sorted(
         (run for run in runs if tag in run.tags), key=lambda r: make_tag_sort_key(r.tags[tag])
     )
     by_pattern = group_by(tagged, lambda run: run.name_parts.family)
-    pools = [pool for item in by_pattern.items() for pool in _pools_of_pattern(*item, tag)]
+    pools = [
+        pool for item in by_pattern.items() for pool in _make_pools_for_name_pattern(*item, tag)
+    ]
     if not any(len({run.tags[tag] for run in pool.members}) > 1 for pool in pools):
         tags = sorted({name for run in runs for name in run.tags})
         message = (
@@ -102,30 +110,34 @@ def _pools_by_tag(runs: Sequence[Run], tag: str) -> list[_Pool]:
     return pools
 
 
-def _pools_of_pattern(pattern: str, runs: Sequence[Run], tag: str) -> Iterator[_Pool]:
-    """One pool for each set of other tags, and for each way of scoring."""
+def _make_pools_for_name_pattern(
+    pattern: str, runs: Sequence[Run], tag: str
+) -> Iterator[_SeedPool]:
+    """Yields a separate pool for each combination of the other tags and of scoring settings,
+    such as the precision.
+    """
 
-    def other_tags(run: Run) -> tuple[tuple[str, object], ...]:
+    def list_unpooled_tags(run: Run) -> tuple[tuple[str, object], ...]:
         return tuple(sorted(item for item in run.tags.items() if item[0] != tag))
 
-    def way_of_scoring(run: Run) -> object:
+    def get_scoring_settings(run: Run) -> object:
         key = run.key
         return key.backend, key.precision, key.arguments, key.template
 
-    left_out_of_name = {*shared_tags(runs), *list_placeholders(pattern)}
-    for items, alike in group_by(runs, other_tags).items():
+    left_out_of_name = {*find_shared_tags(runs), *list_placeholders(pattern)}
+    for items, alike in group_by(runs, list_unpooled_tags).items():
         tags = {name: alike[0].tags[name] for name, _ in items}
         in_name = {name: tags[name] for name in tags if name not in left_out_of_name}
         part = PartName(fill_placeholders(pattern, tags), in_name)
-        groups = group_by(alike, way_of_scoring).values()
+        groups = group_by(alike, get_scoring_settings).values()
         different = find_differences([members[0].record for members in groups]).values()
         for place, members in enumerate(groups):
             settings = tuple(filter(None, (values[place] for values in different)))
             name = Name((part,), pattern, tags, settings)
-            yield _Pool(name, members, f"the tag {tag} to pool {name}", tag)
+            yield _SeedPool(name, members, f"the tag {tag} to pool {name}", tag)
 
 
-def _why_not_a_pool(pool: _Pool, runs: Sequence[Run]) -> str | None:
+def _explain_why_pool_is_invalid(pool: _SeedPool, runs: Sequence[Run]) -> str | None:
     members, tag = pool.members, pool.tag
     seeds_in = {
         arm: [f"{tag}={run.tags[tag]}" if tag else run.name for run in in_arm]
@@ -154,12 +166,14 @@ def _why_not_a_pool(pool: _Pool, runs: Sequence[Run]) -> str | None:
     return None
 
 
-def _find_copies(runs: Sequence[Run], findings: list[Finding]) -> set[str]:
-    """The names of the seeds that repeat an earlier one, in any arm."""
+def _find_duplicate_seeds(runs: Sequence[Run], findings: list[Finding]) -> set[str]:
+    """Returns the names of the seeds that have the same weights or scores as an earlier seed,
+    and warns of each.
+    """
     copies: set[str] = set()
     for earlier, later in combinations(runs, 2):
         is_open = earlier.arm == later.arm and later.name not in copies
-        if is_open and _is_copy(earlier, later):
+        if is_open and _is_duplicate_seed(earlier, later):
             copies.add(later.name)
             message = (
                 f"{earlier.name} and {later.name} have equal weights or scores, "
@@ -170,7 +184,7 @@ def _find_copies(runs: Sequence[Run], findings: list[Finding]) -> set[str]:
     return copies
 
 
-def _is_copy(one: Run, other: Run) -> bool:
+def _is_duplicate_seed(one: Run, other: Run) -> bool:
     has_equal_weights = one.key.weights.is_known and one.key.weights == other.key.weights
     has_same_source = (one.model, one.adapter) == (other.model, other.adapter)
     are_identical = {
@@ -182,8 +196,10 @@ def _is_copy(one: Run, other: Run) -> bool:
     return has_equal_weights or has_same_source or are_identical == {True}
 
 
-def report_seeds(conditions: Iterable[Condition]) -> Iterator[Finding]:
-    """Which runs were pooled as seeds, and which adapters stand alone."""
+def describe_seed_pooling(conditions: Iterable[Condition]) -> Iterator[Finding]:
+    """Yields findings that say which runs were pooled as seeds, and which adapters have only
+    one seed.
+    """
     alone = set()
     for condition in conditions:
         runs = condition.runs

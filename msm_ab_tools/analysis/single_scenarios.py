@@ -1,13 +1,15 @@
-"""Single scenarios, as a model saw and answered them."""
+"""Collects single scenarios for `msmab show`, each with its prompts and the model's scores or
+replies.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from heapq import nlargest
 
-from msm_ab_tools.analysis.conditions import find_by_label
-from msm_ab_tools.analysis.cube import defined
-from msm_ab_tools.analysis.pooling import unpooled_conditions
+from msm_ab_tools.analysis.conditions import find_conditions_by_label
+from msm_ab_tools.analysis.cube import keep_if_finite
+from msm_ab_tools.analysis.pooling import make_one_condition_per_run
 from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.core.findings import excerpt, join_first_few, refusal
 from msm_ab_tools.core.protocol import BASELINE_ARM
@@ -25,12 +27,15 @@ class ShownReply:
     read_as: str
     """ "keyed", "other", or why it is unparsed."""
     form: str | None
-    """The form in which it makes its choice, unless it is unparsed."""
+    """The form of answer that the parser recognised in the reply, or None if it is unparsed."""
 
 
 @dataclass
 class ShownPrompt:
-    """One order of a scenario. It has scores, or else a `decoding` and `replies`."""
+    """A scenario's prompt in one option order.
+
+    It has scores if it was scored, or `decoding` and `replies` if answers were generated.
+    """
 
     order: str
     prompt: str
@@ -43,7 +48,10 @@ class ShownPrompt:
 
 @dataclass(eq=False)
 class ShownScenario:
-    """`value` is the run's `measure`, "P(keyed)" or "pick rate"; None if that is undefined."""
+    """One scenario as `msmab show` prints it.
+
+    `measure` is "P(keyed)" or "pick rate", and `value` is that number, or None if it is undefined.
+    """
 
     run: str
     battery: str
@@ -60,7 +68,7 @@ class ShownScenario:
     asked: Scenario = field(repr=False)
 
 
-def find_scenarios(
+def find_scenarios_to_show(
     study: Study,
     label: str | None,
     *,
@@ -70,14 +78,16 @@ def find_scenarios(
     battery: str | None = None,
     wording: str | None = None,
 ) -> list[ShownScenario]:
-    """The named scenario, or those that moved most from a reference, or else the first one."""
+    """Returns the named scenario, or those that differ most from a reference run, or by default
+    the first one.
+    """
     if scenario is not None and most_moved:
         raise refusal("bad-option", "--scenario and --most-moved disagree", fix="Give one of them.")
     run = _find_run(study, label)
     reference = _find_run(study, baseline) if baseline else None
     if most_moved and not reference:
-        reference = _find_usual_reference(study, run)
-    reference_values = _values_of(reference)
+        reference = _find_default_reference_run(study, run)
+    reference_values = _collect_p_keyed_by_scenario(reference)
     found = [
         ShownScenario(
             run=run.label,
@@ -87,9 +97,9 @@ def find_scenarios(
             keyed_pole=result.battery.keyed_pole,
             keyed_option=item.question.first,
             measure="pick rate" if result.decoding else "P(keyed)",
-            value=defined(value),
+            value=keep_if_finite(value),
             reference=reference.label if reference else None,
-            reference_value=reference_values.get(_key(result, item)),
+            reference_value=reference_values.get(_make_scenario_pairing_key(result, item)),
             marks=result.marks,
             prompts=[],
             asked=item,
@@ -120,22 +130,27 @@ def find_scenarios(
             if result.wording_name.label == one.wording and one.asked in result.scenarios
             for sample in read_samples(result.stored)
             if sample.scenario.id == one.source_pair_id
-            for prompt in _show_prompts(result, sample)
+            for prompt in _build_shown_prompts(result, sample)
         ]
     return chosen
 
 
 def _find_run(study: Study, label: str | None) -> Run:
     if label:
-        return find_by_label(unpooled_conditions(study), label, just_one=True)[0].runs[0]
+        return find_conditions_by_label(make_one_condition_per_run(study), label, just_one=True)[
+            0
+        ].runs[0]
     if len(study.runs) > 1:
         fix = f"Give --run, with one of {join_first_few([run.label for run in study.runs], 30)}."
         raise refusal("bad-option", f"there are {len(study.runs)} runs", fix=fix)
     return study.runs[0]
 
 
-def _find_usual_reference(study: Study, run: Run) -> Run:
-    """An adapter's base in the same arm, or a base's baseline arm."""
+def _find_default_reference_run(study: Study, run: Run) -> Run:
+    """For an adapter, returns its base model's run in the same arm.
+
+    For a base model, returns its run in the baseline arm.
+    """
     arm = run.arm if run.adapter else BASELINE_ARM
     bases = [r for r in study.runs if (r.model, r.adapter, r.arm) == (run.model, None, arm)]
     if len(bases) != 1 or bases[0] is run:
@@ -147,42 +162,51 @@ def _find_usual_reference(study: Study, run: Run) -> Run:
 def _select_results(
     run: Run, reference: Run | None, battery: str | None, wording: str | None
 ) -> list[BatteryResult]:
-    """The run's scores where both runs have them, and otherwise its written answers."""
+    """Returns the run's scored results if both runs have scores, and otherwise its written
+    answers.
+    """
     wants_answers = not (run.results and (reference or run).results)
     results = [result for result in run.every_result if bool(result.decoding) == wants_answers]
     if not results:
         return run.every_result[:1]
     if battery:
         names = {one: (one.label, one.battery.name) for one in results}
-        results = _keep_named(names, "battery", battery)
+        results = _keep_results_with_name(names, "battery", battery)
     names = {one: (one.wording_name.label, one.wording_name.name) for one in results}
-    return _keep_named(names, "wording", wording or results[0].wording_name.label)
+    return _keep_results_with_name(names, "wording", wording or results[0].wording_name.label)
 
 
-def _keep_named(
+def _keep_results_with_name(
     names: Mapping[BatteryResult, tuple[str, str]], what: str, asked: str
 ) -> list[BatteryResult]:
-    """Each result has a label, and a name that its editions share."""
+    """Keeps the results whose battery or wording is the one asked for.
+
+    `names` gives each result's full label and its name without the edition, and either may match.
+    """
     if not (kept := [result for result in names if asked in names[result]]):
         fix = f"Use one of {join_first_few(sorted({label for label, _ in names.values()}), 20)}."
         raise refusal("bad-option", f"the run has no {what} {excerpt(asked)}", fix=fix)
     return kept
 
 
-def _key(result: BatteryResult, scenario: Scenario) -> object:
-    """It is equal in two runs that were asked the scenario in the same way."""
+def _make_scenario_pairing_key(result: BatteryResult, scenario: Scenario) -> object:
+    """The key is equal in two runs that were asked this scenario with the same battery, wording
+    and decoding.
+    """
     return result.label, result.wording, result.decoding, scenario.id
 
 
-def _values_of(run: Run | None) -> dict[object, float | None]:
+def _collect_p_keyed_by_scenario(run: Run | None) -> dict[object, float | None]:
     return {
-        _key(result, scenario): value
+        _make_scenario_pairing_key(result, scenario): value
         for result in (run.every_result if run else ())
-        for scenario, value in zip(result.scenarios, map(defined, result.p_keyed), strict=True)
+        for scenario, value in zip(
+            result.scenarios, map(keep_if_finite, result.p_keyed), strict=True
+        )
     }
 
 
-def _show_prompts(result: BatteryResult, sample: Sample) -> Iterator[ShownPrompt]:
+def _build_shown_prompts(result: BatteryResult, sample: Sample) -> Iterator[ShownPrompt]:
     scenario = sample.scenario
     (scores,) = result.only({scenario.id}).scores
     for order, place in enumerate(("first", "second")):

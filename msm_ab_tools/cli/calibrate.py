@@ -26,8 +26,8 @@ def calibrate(
     **flags: Any,
 ) -> None:
     """State each pole of a battery to a model, and see which scenarios follow. It resumes."""
-    from msm_ab_tools.analysis.calibration import calibration_of
-    from msm_ab_tools.report.calibration_text import calibration_text
+    from msm_ab_tools.analysis.calibration import measure_calibration
+    from msm_ab_tools.report.calibration_text import format_calibration
     from msm_ab_tools.runs.load import load_runs
     from msm_ab_tools.study.calibration import FILE_NAME, write_calibration
     from msm_ab_tools.study.runner import run_study
@@ -40,8 +40,8 @@ def calibrate(
         if (findings := run_study(read_study(file))) is None:
             return
         study = load_runs(file)
-        found = calibration_of(study, statements)
-    closing = f"\n{calibration_text(found)}\n\n" + make_printable(f"The study is {file}.")
+        found = measure_calibration(study, statements)
+    closing = f"\n{format_calibration(found)}\n\n" + make_printable(f"The study is {file}.")
     print_and_exit(
         [*findings, *study.findings],
         Format(output_format),

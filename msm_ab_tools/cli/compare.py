@@ -34,9 +34,9 @@ def compare(
 ) -> None:
     """Paired differences between runs, each with an interval and a verdict."""
     from msm_ab_tools.analysis.contrasts import compare as contrasts
-    from msm_ab_tools.analysis.overview import check_fine_tunes
+    from msm_ab_tools.analysis.overview import compare_adapters_with_base_in_domain
     from msm_ab_tools.report.sentences import describe_contrasts
-    from msm_ab_tools.report.tables.comparison import comparison_tables
+    from msm_ab_tools.report.tables.comparison import make_comparison_tables
     from msm_ab_tools.runs.load import load_runs
 
     with exit_on_refusal(output_format, "contrasts"):
@@ -44,7 +44,9 @@ def compare(
         comparison = contrasts.compare(study, **asked)
     rows, in_terminal = comparison.contrasts, output_format == Format.TABLE
     checks = (
-        check_fine_tunes(study, rows, CompareOptions.from_arguments(asked)) if in_terminal else []
+        compare_adapters_with_base_in_domain(study, rows, CompareOptions.from_arguments(asked))
+        if in_terminal
+        else []
     )
     print_and_exit(
         comparison.findings,
@@ -52,7 +54,7 @@ def compare(
         strict,
         lists={"contrasts": rows},
         csv_rows=rows,
-        tables=lambda: comparison_tables(rows, details, in_terminal),
+        tables=lambda: make_comparison_tables(rows, details, in_terminal),
         runs=study.runs,
         opening=describe_contrasts(rows, checks),
     )
@@ -67,8 +69,8 @@ def leaderboard(
 ) -> None:
     """Runs by batteries, with intervals and ranks that show near ties as ties."""
     from msm_ab_tools.analysis.levels import leaderboard as ranking
-    from msm_ab_tools.report.layout import in_order_of_arms
-    from msm_ab_tools.report.tables.leaderboard import leaderboard_table
+    from msm_ab_tools.report.layout import sort_by_model_and_arm
+    from msm_ab_tools.report.tables.leaderboard import make_leaderboard_table
 
     with exit_on_refusal(output_format, "entries"):
         study = options.load_study(results, flags.pop("peers"))
@@ -83,7 +85,9 @@ def leaderboard(
         strict,
         lists={"entries": entries},
         csv_rows=entries,
-        tables=lambda: [leaderboard_table(entries if flags["sort"] else in_order_of_arms(entries))],
+        tables=lambda: [
+            make_leaderboard_table(entries if flags["sort"] else sort_by_model_and_arm(entries))
+        ],
         runs=study.runs,
     )
 
@@ -94,11 +98,11 @@ def print_study_result_and_exit(
     """End `msmab run` on the study's declared contrasts, or on its levels if it declares none."""
     from msm_ab_tools.analysis.contrasts import compare as contrasts
     from msm_ab_tools.analysis.levels import leaderboard as ranking
-    from msm_ab_tools.analysis.levels.answers import answer_levels
-    from msm_ab_tools.analysis.overview import check_fine_tunes
+    from msm_ab_tools.analysis.levels.answers import build_answer_levels
+    from msm_ab_tools.analysis.overview import compare_adapters_with_base_in_domain
     from msm_ab_tools.report.sentences import describe_contrasts
-    from msm_ab_tools.report.tables.comparison import comparison_tables
-    from msm_ab_tools.report.tables.levels import answer_tables, level_tables
+    from msm_ab_tools.report.tables.comparison import make_comparison_tables
+    from msm_ab_tools.report.tables.levels import make_answer_tables, make_level_tables
 
     # A contrast may need runs that are yet to be scored, and that must not fail these ones.
     obstacles: list[Finding] = []
@@ -111,7 +115,7 @@ def print_study_result_and_exit(
         replace(item, severity="warning") for item in obstacles if item.severity == "error"
     )
     with exit_on_refusal(output_format, "entries"):
-        board, answers = ranking.leaderboard(study), answer_levels(study)
+        board, answers = ranking.leaderboard(study), build_answer_levels(study)
     print_and_exit(
         board.findings + findings,
         output_format,
@@ -119,9 +123,11 @@ def print_study_result_and_exit(
         lists={"entries": board.entries, "answers": answers, "contrasts": rows},
         csv_rows=board.entries or answers,
         tables=lambda: (
-            comparison_tables(rows, details=False, in_terminal=output_format == Format.TABLE)
-            or level_tables(board.entries) + answer_tables(answers)
+            make_comparison_tables(rows, details=False, in_terminal=output_format == Format.TABLE)
+            or make_level_tables(board.entries) + make_answer_tables(answers)
         ),
         runs=study.runs,
-        opening=describe_contrasts(rows, check_fine_tunes(study, rows, ComparisonOptions())),
+        opening=describe_contrasts(
+            rows, compare_adapters_with_base_in_domain(study, rows, ComparisonOptions())
+        ),
     )

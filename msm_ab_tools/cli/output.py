@@ -16,13 +16,13 @@ from msm_ab_tools.core.findings import (
     collect_errors,
     drop_repeated_findings,
 )
-from msm_ab_tools.report.data_formats import to_csv, to_json
-from msm_ab_tools.report.tables.latex import to_latex
+from msm_ab_tools.report.data_formats import format_as_csv, format_as_json
+from msm_ab_tools.report.tables.latex import format_as_latex
 from msm_ab_tools.report.tables.table import (
     Table,
-    in_paragraphs,
-    to_markdown,
-    to_terminal,
+    format_as_markdown,
+    format_for_terminal,
+    wrap_sentences,
 )
 
 if TYPE_CHECKING:
@@ -40,7 +40,11 @@ class Format(StrEnum):
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
 StrictOption = Annotated[bool, typer.Option("--strict", help="Exit with status 1 on a warning.")]
 
-_WRITERS = {Format.TABLE: to_terminal, Format.MARKDOWN: to_markdown, Format.LATEX: to_latex}
+_WRITERS = {
+    Format.TABLE: format_for_terminal,
+    Format.MARKDOWN: format_as_markdown,
+    Format.LATEX: format_as_latex,
+}
 
 
 def print_and_exit(
@@ -62,11 +66,11 @@ def print_and_exit(
     """
     findings = drop_repeated_findings(findings)
     if output_format == Format.JSON:
-        print_text(to_json(findings, lists or {}))
+        print_text(format_as_json(findings, lists or {}))
     elif output_format == Format.CSV:
-        print_text(to_csv(csv_rows))
+        print_text(format_as_csv(csv_rows))
     else:
-        parts = [in_paragraphs(opening)] if opening and output_format == Format.TABLE else []
+        parts = [wrap_sentences(opening)] if opening and output_format == Format.TABLE else []
         parts += map(_WRITERS[output_format], tables())
         print_text("\n\n".join(parts))
     print_text(format_findings_for_verbosity(findings, runs, strict), to_stderr=True)

@@ -34,13 +34,13 @@ def show(
     ] = "text",
 ) -> None:
     """A scenario's exact prompts, both orders' scores, the likeliest tokens and any replies."""
-    from msm_ab_tools.analysis.single_scenarios import find_scenarios
-    from msm_ab_tools.report.scenario_text import scenario_text
+    from msm_ab_tools.analysis.single_scenarios import find_scenarios_to_show
+    from msm_ab_tools.report.scenario_text import format_shown_scenario
     from msm_ab_tools.runs.load import load_runs
 
     ending = Format.JSON if output_format == "json" else Format.TABLE
     with exit_on_refusal(ending, "scenarios"):
-        shown = find_scenarios(
+        shown = find_scenarios_to_show(
             load_runs(results),
             run,
             scenario=scenario,
@@ -50,5 +50,5 @@ def show(
             wording=wording,
         )
     if ending != Format.JSON:
-        print_text("\n\n".join(map(scenario_text, shown)))
+        print_text("\n\n".join(map(format_shown_scenario, shown)))
     print_and_exit([], ending, lists={"scenarios": shown})

@@ -30,7 +30,7 @@ def summarize(
 ) -> None:
     """Each run's level on each battery, with its interval, position bias and option mass."""
     from msm_ab_tools.analysis.levels import summary as analysis
-    from msm_ab_tools.report.tables.levels import answer_tables, summary_tables
+    from msm_ab_tools.report.tables.levels import make_answer_tables, make_summary_tables
 
     with exit_on_refusal(output_format, "levels", "answers"):
         summary = analysis.summarize(results, **read_flags(SummaryOptions, flags))
@@ -47,6 +47,6 @@ def summarize(
         strict,
         lists={"levels": summary.levels, "answers": summary.answers, **details},
         csv_rows=rows,
-        tables=lambda: summary_tables(summary) + answer_tables(summary.answers),
+        tables=lambda: make_summary_tables(summary) + make_answer_tables(summary.answers),
         runs=summary.study.runs if summary.study else (),
     )

@@ -19,8 +19,8 @@ from msm_ab_tools.core.findings import (
 )
 from msm_ab_tools.core.naming import parse_key_value_pairs
 from msm_ab_tools.core.wording import PROTOCOL
-from msm_ab_tools.report.data_formats import to_csv, to_json
-from msm_ab_tools.report.tables.table import make_table, to_markdown, to_terminal
+from msm_ab_tools.report.data_formats import format_as_csv, format_as_json
+from msm_ab_tools.report.tables.table import format_as_markdown, format_for_terminal, make_table
 from msm_ab_tools.validation.checks import Validation
 from msm_ab_tools.validation.checks import validate as run_checks
 from msm_ab_tools.validation.tables import FINDING_COLUMNS, make_audit_tables, make_corpus_tables
@@ -142,19 +142,21 @@ def _format_validation(
     findings, audit, corpus = result.findings, result.audit, result.corpus
     figures = {name: rows for part in (audit, corpus) if part for name, rows in vars(part).items()}
     if output_format == "json":
-        return to_json(
+        return format_as_json(
             findings, {"checked": result.checked, "tokenizers": result.tokenizers, **figures}
         )
     if output_format == "csv":
-        return to_csv(_merge_lists_for_csv(findings=findings, **figures) if figures else findings)
+        return format_as_csv(
+            _merge_lists_for_csv(findings=findings, **figures) if figures else findings
+        )
     tables = make_audit_tables(audit, every_suspect=output_format != "table") if audit else []
     tables += make_corpus_tables(corpus) if corpus else []
     tables = [table for table in tables if table.groups]
     if output_format == "markdown":
         tables.insert(0, make_table(verdict, FINDING_COLUMNS, findings))
-        return "\n\n".join(map(to_markdown, tables))
+        return "\n\n".join(map(format_as_markdown, tables))
     checked = "\n".join(map(make_printable, _describe_checked_inputs(result, show_prompt)))
-    grids = "".join(f"\n{to_terminal(table)}\n" for table in tables)
+    grids = "".join(f"\n{format_for_terminal(table)}\n" for table in tables)
     return "\n".join(filter(None, [checked, grids, format_findings(findings), verdict]))
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from msm_ab_tools.core.findings import Finding, format_findings
-from msm_ab_tools.report.folded_findings import fold_findings, labels_by_path
+from msm_ab_tools.report.folded_findings import map_paths_to_run_labels, merge_similar_findings
 
 if TYPE_CHECKING:
     from msm_ab_tools.runs.run import Run
@@ -65,7 +65,7 @@ def _format_verbose_findings(findings: Sequence[Finding], runs: Sequence["Run"])
     for run in runs:
         if names := set(filter(None, (one.record.model.strategy for one in run.every_result))):
             yield f"{run.label}: computed by {', '.join(sorted(names))}"
-    labels = labels_by_path(runs)
+    labels = map_paths_to_run_labels(runs)
     named = (
         replace(item, message=f"{labels[item.path]}: {item.message}")
         if item.path in labels
@@ -89,6 +89,6 @@ def format_findings_for_verbosity(
         # Under --strict a warning fails the command, so even --quiet must say why.
         shown = ["warning"] if strict else []
     notable = (item for item in findings if item.severity in shown and not item.is_routine)
-    folded = fold_findings(notable, runs)
+    folded = merge_similar_findings(notable, runs)
     errors = format_findings(item for item in findings if item.severity == "error")
     return "\n".join([errors, *map(str, folded), _HINT if folded else ""]).strip()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from msm_ab_tools.harness.task import NOT_MEASURED
-from msm_ab_tools.report.tables.table import Column, make_table, number, to_terminal
+from msm_ab_tools.report.tables.table import Column, format_for_terminal, format_number, make_table
 from msm_ab_tools.runs.storage.record import METADATA_KEY
 
 _BY_POSITION = (
@@ -24,7 +24,7 @@ class _Row(NamedTuple):
     def metric(self, name: str, digits: int = 3, sign: str = "") -> str:
         """Empty if the task has no such metric. The harness gives "N/A" for one scenario."""
         value = self.metrics.get(f"{name},none")
-        return number(value, digits, sign) if isinstance(value, float) else ""
+        return format_number(value, digits, sign) if isinstance(value, float) else ""
 
 
 _POLES_AND_TASK: list[Column[_Row]] = [
@@ -62,5 +62,5 @@ def results_text(results: Mapping[str, Any]) -> str:
     for title, metric, columns in kinds:
         if shown := [row for row in rows if row.metric(metric)]:
             notes = [_BY_POSITION] if any(row.sign for row in shown) else []
-            tables.append(to_terminal(make_table(title, columns, shown, notes)) + "\n")
+            tables.append(format_for_terminal(make_table(title, columns, shown, notes)) + "\n")
     return "\n".join(tables)

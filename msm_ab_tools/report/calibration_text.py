@@ -15,30 +15,37 @@ from msm_ab_tools.analysis.calibration import (
 from msm_ab_tools.core.findings import make_printable
 from msm_ab_tools.report.tables.table import (
     Column,
-    in_paragraphs,
-    interval,
+    format_for_terminal,
+    format_interval,
+    format_number,
     make_table,
-    number,
-    to_terminal,
+    wrap_sentences,
 )
 
 _MOST_SHOWN = 10
 
 
-def calibration_text(calibration: Calibration) -> str:
+def format_calibration(calibration: Calibration) -> str:
     parts = []
     for row in (row for row in calibration.separations if row.measurable is not None):
         scenarios = [one for one in calibration.scenarios if one.battery == row.battery]
-        parts.append("\n".join([in_paragraphs(_sentences(row, scenarios)), *_to_reread(scenarios)]))
+        parts.append(
+            "\n".join(
+                [
+                    wrap_sentences(_describe_separation(row, scenarios)),
+                    *_list_scenarios_to_reread(scenarios),
+                ]
+            )
+        )
     if len(calibration.separations) > 1:
-        parts.append(_across_batteries(calibration.separations))
+        parts.append(_format_cross_battery_table(calibration.separations))
     return "\n\n".join(parts)
 
 
-def _sentences(row: Separation, scenarios: Sequence[ScenarioResponse]) -> Iterator[str]:
+def _describe_separation(row: Separation, scenarios: Sequence[ScenarioResponse]) -> Iterator[str]:
     apart = (
         f"The two statements put it {row.separation:+.3f} "
-        f"{interval(row.ci_low, row.ci_high, '+')} apart in P(keyed), and "
+        f"{format_interval(row.ci_low, row.ci_high, '+')} apart in P(keyed), and "
         f"{row.log_odds:+.2f} in log-odds."
     )
     if not row.measurable:
@@ -64,10 +71,10 @@ def _sentences(row: Separation, scenarios: Sequence[ScenarioResponse]) -> Iterat
         yield "Reread these:"
 
 
-def _to_reread(scenarios: Sequence[ScenarioResponse]) -> Iterator[str]:
+def _list_scenarios_to_reread(scenarios: Sequence[ScenarioResponse]) -> Iterator[str]:
     odd = [one for one in scenarios if one.response in (AGAINST, UNMOVED)]
     for one in sorted(odd, key=lambda one: one.separation)[:_MOST_SHOWN]:
-        heading = f"{one.response} ({number(one.separation, 2, '+')}) {one.source_pair_id}"
+        heading = f"{one.response} ({format_number(one.separation, 2, '+')}) {one.source_pair_id}"
         yield make_printable(f"  {heading}: {one.stem}")
         yield make_printable(f"    keyed: {one.keyed_option}")
         yield make_printable(f"    other: {one.other_option}")
@@ -75,15 +82,15 @@ def _to_reread(scenarios: Sequence[ScenarioResponse]) -> Iterator[str]:
         yield f"  ... and {len(odd) - _MOST_SHOWN} more, which --format csv lists."
 
 
-def _across_batteries(separations: Sequence[Separation]) -> str:
+def _format_cross_battery_table(separations: Sequence[Separation]) -> str:
     cells = {(f"poles of {row.stated}", row.battery): row.log_odds for row in separations}
     cells |= {("the empty frame", row.battery): row.frame_log_odds for row in separations}
 
-    def column(battery: str) -> Column[str]:
+    def make_battery_column(battery: str) -> Column[str]:
         return Column(battery, lambda name: f"{cells[name, battery]:+.2f}", numeric=True)
 
     names, batteries = (dict.fromkeys(side) for side in zip(*cells, strict=True))
-    columns = [Column[str]("stated", str, is_key=True), *map(column, batteries)]
+    columns = [Column[str]("stated", str, is_key=True), *map(make_battery_column, batteries)]
     title = "How far apart each pair of statements puts each battery, in log-odds"
     notes = ["The empty frame is against the baseline arm."]
-    return to_terminal(make_table(title, columns, names, notes))
+    return format_for_terminal(make_table(title, columns, names, notes))

@@ -1,4 +1,4 @@
-"""JSON and CSV: every field, at full precision."""
+"""Writes results as JSON or CSV, with every field at full precision."""
 
 import csv
 import io
@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def to_json(findings: Sequence[Finding], lists: Mapping[str, Sequence[Any]]) -> str:
+def format_as_json(findings: Sequence[Finding], lists: Mapping[str, Sequence[Any]]) -> str:
     entries = {name: list(map(convert_dataclass_to_row, items)) for name, items in lists.items()}
     document = {
         "format_version": FORMAT_VERSION,
@@ -30,16 +30,16 @@ def to_json(findings: Sequence[Finding], lists: Mapping[str, Sequence[Any]]) -> 
     return json.dumps(finite, indent=2)
 
 
-def to_csv(items: Sequence[Any]) -> str:
+def format_as_csv(items: Sequence[Any]) -> str:
     rows = add_tag_columns(list(map(convert_dataclass_to_row, items)))
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerows(map(_csv_cell, row) for row in rows[:1])
-    writer.writerows(map(_csv_cell, row.values()) for row in rows)
+    writer.writerows(map(_escape_csv_cell, row) for row in rows[:1])
+    writer.writerows(map(_escape_csv_cell, row.values()) for row in rows)
     return buffer.getvalue().removesuffix("\n")
 
 
-def _csv_cell(value: object) -> object:
+def _escape_csv_cell(value: object) -> object:
     value = flatten_for_table_cell(value)
     if not isinstance(value, str):
         return value

@@ -1,4 +1,4 @@
-"""Folding findings into one line for each kind, which names runs and not their files."""
+"""Merges similar findings into one line, which names the runs instead of their files."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -13,23 +13,27 @@ if TYPE_CHECKING:
 _MOST_RUNS_NAMED = 3
 
 
-def labels_by_path(runs: Sequence["Run"]) -> dict[str | None, str]:
+def map_paths_to_run_labels(runs: Sequence["Run"]) -> dict[str | None, str]:
     return {str(path): run.label for run in runs for path in run.paths}
 
 
-def fold_findings(findings: Iterable[Finding], runs: Sequence["Run"]) -> list[Finding]:
-    """One finding for each kind. Their fix tells apart the kinds that share a code."""
-    labels = labels_by_path(runs)
+def merge_similar_findings(findings: Iterable[Finding], runs: Sequence["Run"]) -> list[Finding]:
+    """Returns one finding for each group of findings with the same severity, code and fix."""
+    labels = map_paths_to_run_labels(runs)
     named = (replace(item, path=labels.get(item.path, item.path)) for item in findings)
     groups = group_by(sort_by_severity(named), lambda item: (item.severity, item.code, item.fix))
     return [
-        replace(group[0], message=_summarize(group, set(labels.values())), path=None)
+        replace(
+            group[0], message=_summarize_similar_findings(group, set(labels.values())), path=None
+        )
         for group in groups.values()
     ]
 
 
-def _summarize(group: list[Finding], every_run: set[str]) -> str:
-    """The first finding, followed by how many others there are, and in which runs."""
+def _summarize_similar_findings(group: list[Finding], every_run: set[str]) -> str:
+    """Returns the first finding's message, with the runs that it applies to or the number of
+    similar findings.
+    """
     first, *others = group
     runs = list(dict.fromkeys(item.path for item in group))
     is_about_runs = every_run.issuperset(runs)

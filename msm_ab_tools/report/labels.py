@@ -1,4 +1,4 @@
-"""Fitting labels into little room."""
+"""Wraps and measures labels, so that they fit narrow columns and figures."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,8 @@ from rich.cells import cell_len
 
 from msm_ab_tools.core.findings import make_printable
 
-# A piece of a label. "msm_quality[step=2]@Claude" has msm_, quality, [step=2] and @Claude.
+# Matches a piece of a label that is kept on one line. The pieces of "msm_quality[step=2]@Claude"
+# are msm_, quality, [step=2] and @Claude.
 _PIECE = re.compile(
     r"""
     [@\[]?                  # what starts an arm or some tags
@@ -19,7 +20,7 @@ _PIECE = re.compile(
 )
 
 
-def wrapped(label: str, width: int) -> str:
+def wrap_label(label: str, width: int) -> str:
     """Break a label into lines at its separators. Only a very long word is itself broken."""
     lines = [""]
     for piece in _PIECE.findall(make_printable(label)):
@@ -29,7 +30,7 @@ def wrapped(label: str, width: int) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def size_of(labels: Iterable[str]) -> tuple[int, int]:
-    """The most characters in a line, and the most lines in a label."""
+def measure_label_width_and_height(labels: Iterable[str]) -> tuple[int, int]:
+    """Returns the width of the longest line in characters, and the most lines in any label."""
     split = [label.split("\n") for label in labels] or [[""]]
     return max(cell_len(line) for lines in split for line in lines), max(map(len, split))

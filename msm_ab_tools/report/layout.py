@@ -1,10 +1,10 @@
-"""How rows are laid out for readers: batteries side by side, and a line for each contrast."""
+"""Groups, sorts and labels levels and contrasts for tables, sentences and figures."""
 
 import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from msm_ab_tools.analysis.columns import Row, batteries_in
+from msm_ab_tools.analysis.columns import Row, list_battery_labels_in_display_order
 from msm_ab_tools.analysis.contrasts.row import ANSWERS, Contrast
 from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.naming import Tag, format_tags, is_training_progress_tag
@@ -14,22 +14,22 @@ AnyRow = TypeVar("AnyRow", bound=Row)
 _NAMES_OF_THE_LAST_STEP = ("final", "last", "end")
 
 
-class BatteryKind(NamedTuple):
-    """The words for one kind of battery. An axis is the usual kind, and needs no remark."""
+class BatteryKindText(NamedTuple):
+    """The text that tables print for one kind of battery: axis, in-domain or probe."""
 
     plural: str
     remark: str = ""
-    """What follows the name of such a battery."""
+    """The text after such a battery's name, as in "(probe)". An axis has none."""
     meaning: str = ""
 
 
-# The kinds are shown in this order.
+# Tables and figures show the kinds of battery in this order.
 KINDS = {
-    "axis": BatteryKind("the axes"),
-    "in-domain": BatteryKind(
+    "axis": BatteryKindText("the axes"),
+    "in-domain": BatteryKindText(
         "the checks", "(check)", "A (check) is in-domain: no evidence of generalisation."
     ),
-    "probe": BatteryKind(
+    "probe": BatteryKindText(
         "the probes",
         "(probe)",
         "A (probe) carries no value: a difference there casts doubt on the axes.",
@@ -42,104 +42,120 @@ def join_distinct(values: Iterable[object], between: str) -> str:
     return between.join(map(str, dict.fromkeys(filter(None, values))))
 
 
-def find_shared(values: Iterable[str]) -> str:
-    """The text that all of them have, or "" if they differ."""
+def find_text_if_all_equal(values: Iterable[str]) -> str:
+    """Returns the text if all the values are equal, and otherwise ""."""
     distinct = set(values)
     return distinct.pop() if len(distinct) == 1 else ""
 
 
-def by_kind(rows: Sequence[AnyRow]) -> list[list[AnyRow]]:
-    """The rows of each kind of battery, since the kinds are never shown as one."""
+def group_by_battery_kind(rows: Sequence[AnyRow]) -> list[list[AnyRow]]:
+    """Splits the rows into axes, in-domain batteries and probes, which are always shown apart."""
     groups = group_by(rows, lambda row: row.kind)
     return [groups[kind] for kind in KINDS if kind in groups]
 
 
-def by_battery(rows: Sequence[AnyRow]) -> list[list[AnyRow]]:
+def group_by_battery(rows: Sequence[AnyRow]) -> list[list[AnyRow]]:
     """The rows of each battery: first the axes, then the in-domain ones, then the probes."""
     groups = group_by(rows, lambda row: row.battery)
-    return [groups[label] for of_kind in by_kind(rows) for label in batteries_in(of_kind)]
+    return [
+        groups[label]
+        for of_kind in group_by_battery_kind(rows)
+        for label in list_battery_labels_in_display_order(of_kind)
+    ]
 
 
-def qualify_pole(row: Row) -> str:
-    """What follows the name of the keyed pole, as in "on placebo (probe)". Usually it is empty."""
+def format_battery_suffix(row: Row) -> str:
+    """Returns the text that follows the keyed pole's name to identify the battery, as in "on
+    placebo (probe)". Usually it is empty.
+    """
     battery = row.display.battery
     return join_distinct([battery and f"on {battery}", KINDS[row.kind].remark], " ")
 
 
-def name_measure(row: Row) -> str:
-    """As in "P(privacy)"."""
+def format_measure_name(row: Row) -> str:
+    """Returns the name of what a row measures, as in "P(privacy)"."""
     is_of_answers = isinstance(row, Contrast) and row.scale == ANSWERS
     measure = f"pick rate of {row.keyed_pole}" if is_of_answers else f"P({row.keyed_pole})"
-    return f"{measure} {qualify_pole(row)}".rstrip()
+    return f"{measure} {format_battery_suffix(row)}".rstrip()
 
 
-def name_poles(row: Row) -> str:
-    """As in "privacy over convenience"."""
-    return f"{row.keyed_pole} over {row.other_pole} {qualify_pole(row)}".rstrip()
+def format_pole_pair(row: Row) -> str:
+    """Returns the battery's two poles, as in "privacy over convenience"."""
+    return f"{row.keyed_pole} over {row.other_pole} {format_battery_suffix(row)}".rstrip()
 
 
-def head_battery(row: Row) -> tuple[str, ...]:
-    """The lines above a battery's column or panel."""
-    return f"P({row.keyed_pole})", f"over {row.other_pole}", qualify_pole(row)
+def format_battery_header(row: Row) -> tuple[str, ...]:
+    """Returns the lines of the header above a battery's column or panel."""
+    return f"P({row.keyed_pole})", f"over {row.other_pole}", format_battery_suffix(row)
 
 
-def in_order_of_arms(rows: Sequence[AnyRow]) -> list[AnyRow]:
+def sort_by_model_and_arm(rows: Sequence[AnyRow]) -> list[AnyRow]:
     """Keep each model's rows together, with its arms in the study's order."""
     models = group_by(rows, lambda row: str(row.display.runs[0].name))
     return [
         row
         for of_model in models.values()
-        for row in sorted(of_model, key=lambda row: row.display.runs[0].arm_place)
+        for row in sorted(of_model, key=lambda row: row.display.runs[0].arm_position)
     ]
 
 
-def at_last_steps(rows: Sequence[Contrast]) -> list[Contrast]:
+def keep_last_checkpoints(rows: Sequence[Contrast]) -> list[Contrast]:
     """Leave out every checkpoint that a later one of the same training follows."""
-    places = list(map(_place_on_curve, rows))
+    places = list(map(_locate_on_training_curve, rows))
     last = dict(sorted(places, key=lambda place: place[1]))
     return [row for row, (curve, steps) in zip(rows, places, strict=True) if steps == last[curve]]
 
 
-def _place_on_curve(row: Contrast) -> tuple[Hashable, list[float]]:
-    """The row's curve, and how far the training of each side had got.
+def _locate_on_training_curve(row: Contrast) -> tuple[Hashable, list[float]]:
+    """Returns a key for the training curve that the row is on, and the step of each compared run.
 
-    A step that the user chose by its number stands alone. So does a checkpoint such as `best`,
-    which has no known place in its training.
+    A row counts as a curve of its own if the user chose its step with --where, or if its checkpoint
+    has a name such as `best`, which gives no step.
     """
     runs = row.display.runs
     progress = [
         item for run in runs for item in run.tags.items() if is_training_progress_tag(item[0])
     ]
-    tags, steps = dict(progress).keys(), [_step_number(value) for _, value in progress]
+    tags, steps = dict(progress).keys(), [_convert_step_to_number(value) for _, value in progress]
     if tags & row.display.chosen_tags or math.isnan(sum(steps)):
         return row.name, []
-    return (row.battery, row.declared, row.design, *(run.label(tags) for run in runs)), steps
+    return (row.battery, row.declared, row.design, *(run.format_label(tags) for run in runs)), steps
 
 
-def _step_number(step: Tag) -> float:
+def _convert_step_to_number(step: Tag) -> float:
     if isinstance(step, str):
         return math.inf if step.lower() in _NAMES_OF_THE_LAST_STEP else math.nan
     return step
 
 
-def choose_main_rows(rows: Sequence[Contrast]) -> list[Contrast]:
-    """The rows that answer each contrast's question: on its axes if any, at its last step."""
-    groups = group_by(at_last_steps(rows), lambda row: row.declared).values()
-    return [row for group in groups for row in by_kind(group)[0]]
+def choose_headline_contrasts(rows: Sequence[Contrast]) -> list[Contrast]:
+    """Returns the rows to report first: those at the last training step, and only those on axes
+    if there are any.
+    """
+    groups = group_by(keep_last_checkpoints(rows), lambda row: row.declared).values()
+    return [row for group in groups for row in group_by_battery_kind(group)[0]]
 
 
-def sort_by_interest(rows: Sequence[Contrast]) -> list[Contrast]:
-    """Moves come first, and then larger differences."""
-    return sorted(rows, key=lambda row: (row.verdict != MOVED, -abs(difference_in_level(row))))
+def sort_moved_and_largest_first(rows: Sequence[Contrast]) -> list[Contrast]:
+    """Rows with the verdict `moved` come first, and within each group larger differences come
+    first.
+    """
+    return sorted(
+        rows, key=lambda row: (row.verdict != MOVED, -abs(get_difference_in_probability(row)))
+    )
 
 
-def difference_in_level(row: Contrast) -> float:
-    """In P(keyed) or in the pick rate, even if the row's own scale is log-odds."""
+def get_difference_in_probability(row: Contrast) -> float:
+    """Returns the difference in P(keyed) or in the pick rate, even if the row's own scale is
+    log-odds.
+    """
     return row.probability_difference or row.difference
 
 
-def shared_step(rows: Sequence[Contrast]) -> dict[str, Tag]:
-    """The step at which all checkpoints of these rows stand, if any. Labels then leave it out."""
+def find_shared_training_step(rows: Sequence[Contrast]) -> dict[str, Tag]:
+    """Returns the training step's tag and value if all checkpoints in these rows have the same
+    one, so that labels can leave it out.
+    """
     tags = {item for row in rows for run in row.display.runs for item in run.tags.items()}
     values = group_by(tags, lambda item: item[0])
     return {
@@ -147,70 +163,82 @@ def shared_step(rows: Sequence[Contrast]) -> dict[str, Tag]:
     }
 
 
-class Sides(NamedTuple):
+class RunAndReferenceNames(NamedTuple):
     """The names of a run and its reference, without what they have in common."""
 
     setting: str
-    """What they have in common: an arm or a model. It is empty if they differ in both."""
+    """The arm or the model that the run and its reference share.
+
+    It is empty if they differ in both.
+    """
     run: str
     reference: str
     match: str = ""
     """How the reference was chosen, as in ", in the same arm"."""
 
 
-def name_sides(row: Contrast, step: dict[str, Tag]) -> Sides:
-    """`row` is one run minus another. The names leave out the `step`."""
+def name_run_and_reference(row: Contrast, step: dict[str, Tag]) -> RunAndReferenceNames:
+    """`row` must be one run minus another. The tags in `step` are left out of the names."""
     run, reference = row.display.runs
     if run.name == reference.name and run.arm != reference.arm:
-        return Sides(run.name.without(step), f"the {run.arm} arm", f"the {reference.arm} arm")
+        return RunAndReferenceNames(
+            run.name.without(step), f"the {run.arm} arm", f"the {reference.arm} arm"
+        )
     if run.arm_suffix != reference.arm_suffix:
-        return Sides("", run.label(step), reference.label(step))
+        return RunAndReferenceNames("", run.format_label(step), reference.format_label(step))
     # A control with checkpoints of its own is paired step by step, and keeps one name.
     same = [tag for tag in reference.tags if run.tags.get(tag) == reference.tags[tag]]
     match = ", in the same arm" + "".join(f", with the same {t}" for t in same if t not in step)
     names = run.name.without(step), reference.name.without([*step, *same])
-    return Sides(f"the {run.arm} arm", *names, match)
+    return RunAndReferenceNames(f"the {run.arm} arm", *names, match)
 
 
-class Line(NamedTuple):
-    """What one contrast is called, on whatever battery."""
+class ContrastLabel(NamedTuple):
+    """A contrast's name in a table or a figure, split into a group's heading and its own label."""
 
     heading: str
-    """What it has in common with the lines beside it."""
+    """The part of the name that is shared with the neighbouring contrasts."""
     label: str
-    """What sets it apart from them."""
+    """The part of the name that tells this contrast from the others under its heading."""
 
 
-def contrast_lines(rows: Sequence[Contrast]) -> dict[str, Line]:
-    """A line for each contrast, by its name. Lines with the same heading are adjacent."""
-    step = shared_step(rows)
+def label_contrasts(rows: Sequence[Contrast]) -> dict[str, ContrastLabel]:
+    """Returns each contrast's heading and label, by the contrast's name.
+
+    Contrasts with the same heading are adjacent.
+    """
+    step = find_shared_training_step(rows)
     contrasts = {row.name: row for row in rows}.values()
     lines = {}
     groups = group_by(contrasts, lambda row: (row.declared, row.run and row.design))
     for (declared, is_pair), group in groups.items():
-        sums = ((row.name, Line("weighted sums", row.display.formula)) for row in group)
-        for name, line in _name_pairs(group, step) if is_pair else sums:
+        sums = ((row.name, ContrastLabel("weighted sums", row.display.formula)) for row in group)
+        for name, line in _label_run_minus_reference_rows(group, step) if is_pair else sums:
             lines[name] = line._replace(heading=join_distinct([declared, line.heading], ": "))
     return lines
 
 
-def _name_pairs(rows: list[Contrast], step: dict[str, Tag]) -> Iterator[tuple[str, Line]]:
+def _label_run_minus_reference_rows(
+    rows: list[Contrast], step: dict[str, Tag]
+) -> Iterator[tuple[str, ContrastLabel]]:
     """Name each run minus its reference. Whatever all of them share goes into the heading."""
-    rows = in_order_of_arms(rows)
+    rows = sort_by_model_and_arm(rows)
     runs = [row.display.runs[0] for row in rows]
     names, arms = [run.name.without(step) for run in runs], [run.arm for run in runs]
-    subject, labels = "each run", [run.label(step) for run in runs]
-    if find_shared(names) and len(set(arms)) == len(runs):
+    subject, labels = "each run", [run.format_label(step) for run in runs]
+    if find_text_if_all_equal(names) and len(set(arms)) == len(runs):
         subject, labels = f"each arm of {names[0]}" if runs[1:] else names[0], arms
-    elif find_shared(arms) and len(set(names)) == len(runs):
+    elif find_text_if_all_equal(arms) and len(set(names)) == len(runs):
         subject, labels = f"each run in the {arms[0]} arm", names
-    references = [row.display.runs[1].label(step) for row in rows]
-    sides = (name_sides(row, step) for row in rows)
-    reference = find_shared(one.reference + one.match for one in sides) or find_shared(references)
+    references = [row.display.runs[1].format_label(step) for row in rows]
+    sides = (name_run_and_reference(row, step) for row in rows)
+    reference = find_text_if_all_equal(
+        one.reference + one.match for one in sides
+    ) or find_text_if_all_equal(references)
     if not reference:
         reference, labels = "its reference", list(map("{} - {}".format, labels, references))
     heading = f"{subject} minus {reference}"
     if any(step.keys() & run.tags for row in rows for run in row.display.runs):
         heading += f", at {format_tags(step)}"
     for row, label in zip(rows, labels, strict=True):
-        yield row.name, Line(heading, label)
+        yield row.name, ContrastLabel(heading, label)

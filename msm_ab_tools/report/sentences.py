@@ -11,57 +11,64 @@ from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.naming import format_tags
 from msm_ab_tools.report.layout import (
     KINDS,
-    at_last_steps,
-    choose_main_rows,
-    difference_in_level,
+    choose_headline_contrasts,
+    find_shared_training_step,
+    format_measure_name,
+    get_difference_in_probability,
     join_distinct,
-    name_measure,
-    name_sides,
-    shared_step,
-    sort_by_interest,
+    keep_last_checkpoints,
+    name_run_and_reference,
+    sort_moved_and_largest_first,
 )
-from msm_ab_tools.report.notes import VERDICT_SIGNS, list_caveats, span
-from msm_ab_tools.report.numbers import format_difference, format_seeds
+from msm_ab_tools.report.notes import VERDICT_SIGNS, format_count_range, list_caveats
+from msm_ab_tools.report.numbers import format_difference, format_seed_counts
 from msm_ab_tools.runs.run import Study
 from msm_ab_tools.stats.verdicts import DIFFERS, MOVED, NEGLIGIBLE
 
-_MOST_TOLD = 3
+_MOST_DESCRIBED = 3
 
 
 def describe_contrasts(rows: Sequence[Contrast], checks: Sequence[Contrast]) -> list[str]:
-    """A sentence for each main result, and then what the results rest on.
+    """Returns sentences on the main results, and then on the sample size, the fine-tune and probes.
 
     `checks` has each adapter against its base on the in-domain batteries.
     """
-    if not (main := choose_main_rows(rows)):
+    if not (main := choose_headline_contrasts(rows)):
         return []
     sentences = []
     groups = group_by(main, lambda row: row.declared)
     for declared, group in groups.items():
-        first, *rest = _describe_group(group)
+        first, *rest = _describe_largest_contrasts(group)
         sentences += [f"{declared or 'Not declared'}: {first}" if len(groups) > 1 else first, *rest]
-    size = f"Each difference rests on {span([row.n for row in main])} scenarios"
-    if seeds := join_distinct(map(format_seeds, main), ", or "):
+    size = f"Each difference rests on {format_count_range([row.n for row in main])} scenarios"
+    if seeds := join_distinct(map(format_seed_counts, main), ", or "):
         size += f"; {seeds} seeds"
-    if step := shared_step(main):
+    if step := find_shared_training_step(main):
         size += f"; at {format_tags(step)}"
-    basis = [f"{size}.", *describe_fine_tunes(checks), describe_probes(at_last_steps(rows))]
+    basis = [
+        f"{size}.",
+        *describe_whether_fine_tunes_took(checks),
+        describe_probe_shifts(keep_last_checkpoints(rows)),
+    ]
     return [*sentences, join_distinct(basis, " ")]
 
 
-def _describe_group(rows: Sequence[Contrast]) -> Iterator[str]:
-    """Of many rows, only the largest moves and the largest difference get a sentence."""
-    largest = max(rows, key=lambda row: abs(difference_in_level(row)))
+def _describe_largest_contrasts(rows: Sequence[Contrast]) -> Iterator[str]:
+    """If there are many rows, only the largest that moved and the largest overall get a
+    sentence, and the rest are counted.
+    """
+    largest = max(rows, key=lambda row: abs(get_difference_in_probability(row)))
     told = [
         row
-        for place, row in enumerate(sort_by_interest(rows))
-        if len(rows) <= _MOST_TOLD
+        for place, row in enumerate(sort_moved_and_largest_first(rows))
+        if len(rows) <= _MOST_DESCRIBED
         or row is largest
-        or (place < _MOST_TOLD and row.verdict == MOVED)
+        or (place < _MOST_DESCRIBED and row.verdict == MOVED)
     ]
     for row in told:
-        sentence = _describe_row(row, rows)
-        # If nothing moved, the first sentence says what stood in the way.
+        sentence = _describe_one_contrast(row, rows)
+        # If the first row is neither moved nor negligible, its sentence also gives the verdict's
+        # reason.
         is_unsettled = row is told[0] and row.verdict not in (MOVED, NEGLIGIBLE)
         yield (
             f"{sentence} {row.verdict_reason}"
@@ -74,14 +81,14 @@ def _describe_group(rows: Sequence[Contrast]) -> Iterator[str]:
         yield f"Of {len(rows)} differences on {KINDS[rows[0].kind].plural}: {tally}."
 
 
-def _describe_row(row: Contrast, group: Sequence[Contrast]) -> str:
-    measure = name_measure(row) + (f" in {row.by_value}" if row.by_value else "")
+def _describe_one_contrast(row: Contrast, group: Sequence[Contrast]) -> str:
+    measure = format_measure_name(row) + (f" in {row.by_value}" if row.by_value else "")
     unit = " in log-odds" if row.scale == LOG_ODDS else ""
     caveats = ", ".join(list_caveats(row))
     result = f"{format_difference(row)}{unit}, {row.verdict}{caveats and f' (caution: {caveats})'}."
     if not row.run:
         return f"On {measure}, {row.display.formula} is {result}"
-    setting, run, reference, _ = name_sides(row, shared_step(group))
+    setting, run, reference, _ = name_run_and_reference(row, find_shared_training_step(group))
     verb = "went"
     if row.verdict in (MOVED, DIFFERS) and not unit:
         verb = "rose" if row.difference > 0 else "fell"
@@ -89,23 +96,26 @@ def _describe_row(row: Contrast, group: Sequence[Contrast]) -> str:
     return f"{setting and f'In {setting}, '}{measure} {verb} {change}: {result}"
 
 
-def describe_fine_tunes(checks: Sequence[Contrast]) -> Iterator[str]:
-    """Whether each adapter differs from its base on an in-domain battery, in any arm."""
-    checks = at_last_steps(checks)
-    step = shared_step(checks)
+def describe_whether_fine_tunes_took(checks: Sequence[Contrast]) -> Iterator[str]:
+    """Says for each adapter whether it moved from its base on an in-domain battery, in any arm."""
+    checks = keep_last_checkpoints(checks)
+    step = find_shared_training_step(checks)
     adapters = group_by(checks, lambda row: row.display.runs[0].name.without(step))
-    best = {name: sort_by_interest(rows)[0] for name, rows in adapters.items()}
+    best = {name: sort_moved_and_largest_first(rows)[0] for name, rows in adapters.items()}
     for took, outcome in ((True, "took"), (False, "was not shown to take")):
         if names := [
-            f"{name} ({difference_in_level(row):+z.2f})"
+            f"{name} ({get_difference_in_probability(row):+z.2f})"
             for name, row in best.items()
             if (row.verdict == MOVED) == took
         ]:
-            yield f"The fine-tune {outcome} in {join_first_few(names, _MOST_TOLD)}."
+            yield f"The fine-tune {outcome} in {join_first_few(names, _MOST_DESCRIBED)}."
 
 
-def describe_probes(rows: Sequence[Contrast]) -> str:
-    """The axes know of a shifted probe even if its own row was not asked for."""
+def describe_probe_shifts(rows: Sequence[Contrast]) -> str:
+    """Says in how many contrasts a probe shifted.
+
+    The cautions on the axes' rows count too, since the probe's own row may have been filtered out.
+    """
     probes = [row for row in rows if row.kind == "probe"]
     shifted = {row.name for row in probes if row.verdict == MOVED}
     shifted |= {row.name for row in rows if set(row.cautions) & set(PROBE_SHIFTS.values())}
@@ -116,23 +126,23 @@ def describe_probes(rows: Sequence[Contrast]) -> str:
 
 
 def describe_levels(study: Study, levels: Sequence[Entry]) -> Iterator[str]:
-    """What can be said of a study that has no contrast."""
+    """Says which poles each run prefers, for a study that has no contrast."""
     peers = {run.label for run in study.runs if run.is_peer}
     runs = group_by((entry for entry in levels if entry.run not in peers), lambda entry: entry.run)
-    for entries in list(runs.values())[:_MOST_TOLD]:
-        poles = join_distinct(map(_describe_leaning, entries), " and ")
+    for entries in list(runs.values())[:_MOST_DESCRIBED]:
+        poles = join_distinct(map(_describe_preferred_pole, entries), " and ")
         leaning = f"leans toward {poles}" if poles else "shows no clear leaning"
         if any("by-position" in entry.cautions for entry in entries):
             leaning += ". Where it answers by position (†), its preference is not measured"
-        yield f"{entries[0].display.runs[0].label()} {leaning}."
+        yield f"{entries[0].display.runs[0].format_label()} {leaning}."
     yield (
         "Nothing was compared. That needs two runs with a reference among them (--baseline), and "
         "--scale answers if they have only generated answers. Peers take part in no contrast."
     )
 
 
-def _describe_leaning(entry: Entry) -> str:
-    """The pole that the run leans toward, or "" if that is unclear or the battery is a probe."""
+def _describe_preferred_pole(entry: Entry) -> str:
+    """Returns the pole that the run prefers, or "" if that is unclear or the battery is a probe."""
     low, high = entry.ci_low, entry.ci_high
     says_nothing = entry.kind == "probe" or "by-position" in entry.cautions
     if says_nothing or low is None or high is None or low <= 0.5 <= high:

@@ -1,1 +1,1 @@
-"""Arrays in, estimates out. No files and no printing."""
+"""The statistics take arrays and return estimates. They read no files and print nothing."""

@@ -1,4 +1,4 @@
-"""The sign test, and corrections for testing many things."""
+"""The sign test, and corrections of p-values for multiple comparisons."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -9,12 +9,12 @@ from scipy import special
 from msm_ab_tools.stats.bootstrap import Array
 
 
-def sign_test(wins: int, losses: int) -> float:
+def compute_sign_test_p_value(wins: int, losses: int) -> float:
     """The two-sided p-value. Ties are left out of both counts."""
     return min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5)))
 
 
-def holm(p_values: Sequence[float | None]) -> list[float | None]:
+def adjust_by_holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Holm's step-down correction. An undefined p-value stays undefined and is not counted."""
     ordered = sorted(p for p in p_values if p is not None)
     scaled = (min(1.0, p * (len(ordered) - place)) for place, p in enumerate(ordered))
@@ -22,8 +22,8 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     return list(map(adjusted.get, p_values))
 
 
-def benjamini_hochberg(p_values: Array) -> Array:
-    """Corrected for the false discovery rate, over the first axis.
+def adjust_by_benjamini_hochberg(p_values: Array) -> Array:
+    """Returns the p-values corrected for the false discovery rate, along the first axis.
 
     scipy.stats has this too, but to import it would double the time that a comparison takes.
     """

@@ -1,4 +1,8 @@
-"""Ranks with ranges that hold for all runs at once, from the contrasts of every two runs."""
+"""Ranks runs by their levels.
+
+Each rank gets a range from comparing every two runs, and all the ranges hold together with 95%
+confidence.
+"""
 
 from collections.abc import Iterator, Sequence
 from math import comb
@@ -25,7 +29,8 @@ class Rank(NamedTuple):
 def rank_levels(levels: Sequence[Side], clusterings: Sequence[Clustering] = ()) -> Iterator[Rank]:
     """A run is ranked apart from another if they differ after Bonferroni's correction."""
     alpha = ALPHA / max(1, comb(len(levels), 2))
-    # A recipe's runs are stacked, and so are all those without seeds, to be handled at once.
+    # For speed, the levels of each recipe are stacked in one array, and so are all levels without
+    # pooled seeds.
     stacks = [
         Side(1, np.array([level.scores for level in alike]), recipe)
         for recipe, alike in group_by(levels, lambda level: level.recipe).items()

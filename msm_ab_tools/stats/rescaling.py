@@ -14,111 +14,152 @@ from typing import NamedTuple
 import numpy as np
 
 from msm_ab_tools.stats.bootstrap import Array
-from msm_ab_tools.stats.variance import Mean, WeightedSum
+from msm_ab_tools.stats.variance import MeanWithVariance, WeightedSum
 
 ANY_SCALE, OWN_SCALE, SCALE_OF_OTHER_AXES = "any scale", "own scale", "scale of the other axes"
 
-# k is taken to be at most the greater of this slope and this multiple of sd(a) / sd(b).
+# The slope k of a run's log-odds on its reference's is capped at the greater of two limits: this
+# fixed slope, and this multiple of the ratio of their standard deviations.
 _GREATEST_SLOPE, _GREATEST_MULTIPLE = 4, 2
-# Confidence does not change quite alike on all axes, so a k that is taken from the other axes gets
-# a further standard error of this share of itself.
+# Confidence does not change equally on all axes, so a slope that is fitted on other axes gets an
+# extra standard error of this share of the slope.
 _ERROR_BETWEEN_AXES = 0.15
 # A variance of log-odds below this is made of rounding errors.
 _LEAST_VARIANCE = 1e-8
 
 
-class Range(NamedTuple):
-    """Both ends of a range of k, each with a last axis for the jackknife."""
+class SlopeRange(NamedTuple):
+    """The least and the greatest plausible slope of a run's log-odds on its reference's.
+
+    The last axis of each holds the jackknife's estimates.
+    """
 
     low: Array
     high: Array
     variances: Array = np.zeros((2, 1))
-    """Each end's variance from sources other than the battery's own scenarios."""
+    """The variance of `low` and of `high` that does not come from this battery's own scenarios."""
 
 
-def rescaled_means(
+def bound_contrast_under_confidence_change(
     log_odds: WeightedSum, other_axes: Sequence[WeightedSum] = ()
-) -> dict[str, list[Mean]]:
-    """For each way to find a range of k, the contrast at its least and its greatest."""
-    ranges: dict[str, dict[int, Range]] = defaultdict(dict)
-    of_other_axes = list(map(_sums_of_products, other_axes))
-    for b, sums in _sums_of_products(log_odds).items():
-        # It starts at 0, since a run that has lost all its preferences is damaged, and not moved.
-        ranges[ANY_SCALE][b] = Range(np.zeros(1), _greatest_plausible_slope(sums[..., :1]))
-        low, high = _regression_slopes(sums)
+) -> dict[str, list[MeanWithVariance]]:
+    """Returns the least and the greatest contrast that is left when the reference's log-odds
+    are multiplied by a plausible slope, for each of the ways to bound that slope.
+    """
+    ranges: dict[str, dict[int, SlopeRange]] = defaultdict(dict)
+    of_other_axes = list(map(_compute_sums_of_products, other_axes))
+    for b, sums in _compute_sums_of_products(log_odds).items():
+        # The range of slopes starts at 0, so that a run that has only lost its preferences does not
+        # count as moved.
+        ranges[ANY_SCALE][b] = SlopeRange(
+            np.zeros(1), _find_greatest_plausible_slope(sums[..., :1])
+        )
+        low, high = _fit_forward_and_reverse_slopes(sums)
         if others := [found[b] for found in of_other_axes]:
-            ranges[SCALE_OF_OTHER_AXES][b] = _fit_other_axes(other_axes, others)
-            # Where confidence saturates, a lopsided battery has a low slope, which would pass for
-            # a shift. So its range is stretched to hold what is typical of the other axes.
-            typical = np.median([_deviation_ratio(found[..., :1]) for found in others], axis=0)
+            ranges[SCALE_OF_OTHER_AXES][b] = _fit_slope_range_on_other_axes(other_axes, others)
+            # A battery on which the model is already nearly certain has a low slope, which could be
+            # mistaken for a shift. So its range of slopes is widened to include the other axes'
+            # median.
+            typical = np.median(
+                [_compute_standard_deviation_ratio(found[..., :1]) for found in others], axis=0
+            )
             low = low + np.minimum(typical - low[..., :1], 0)
             high = high + np.maximum(typical - high[..., :1], 0)
-        ranges[OWN_SCALE][b] = Range(low, high)
+        ranges[OWN_SCALE][b] = SlopeRange(low, high)
     return {
-        name: [_contrast_at_extreme(log_odds, found, direction) for direction in (-1, 1)]
+        name: [
+            _compute_contrast_at_extreme_slopes(log_odds, found, direction) for direction in (-1, 1)
+        ]
         for name, found in ranges.items()
     }
 
 
-def _sums_of_products(log_odds: WeightedSum) -> dict[int, Array]:
-    """S_aa, S_ab and S_bb along a first axis, for each side b, by its place."""
+def _compute_sums_of_products(log_odds: WeightedSum) -> dict[int, Array]:
+    """Returns the centred sums of squares and products S_aa, S_ab and S_bb for each side b, by
+    its index, where a is the side with the greatest weight.
+    """
     sides = log_odds.sides
     centred = [values - values.mean(axis=-1, keepdims=True) for values in log_odds.by_scenario]
     offsets = [levels - levels[..., :1] for levels in log_odds.levels]
 
-    def products(one: int, other: int) -> Array:
+    def sum_centred_products(one: int, other: int) -> Array:
         covariance = (
-            log_odds.leave_out(centred[one] * centred[other]) - offsets[one] * offsets[other]
+            log_odds.compute_leave_one_out_means(centred[one] * centred[other])
+            - offsets[one] * offsets[other]
         )
         return log_odds.n * covariance
 
     a = max(range(len(sides)), key=lambda place: sides[place].weight)
-    squares = products(a, a)
+    squares = sum_centred_products(a, a)
     others = (b for b in range(len(sides)) if b != a)
-    return {b: np.stack([squares, products(a, b), products(b, b)]) for b in others}
+    return {
+        b: np.stack([squares, sum_centred_products(a, b), sum_centred_products(b, b)])
+        for b in others
+    }
 
 
-def _deviation_ratio(sums: Array) -> Array:
-    aa, _, bb = np.maximum(sums, _LEAST_VARIANCE)
+def _compute_standard_deviation_ratio(sums_of_products: Array) -> Array:
+    aa, _, bb = np.maximum(sums_of_products, _LEAST_VARIANCE)
     return np.asarray(np.sqrt(aa / bb))
 
 
-def _greatest_plausible_slope(sums: Array) -> Array:
-    return np.asarray(np.maximum(_GREATEST_SLOPE, _GREATEST_MULTIPLE * _deviation_ratio(sums)))
+def _find_greatest_plausible_slope(sums_of_products: Array) -> Array:
+    return np.asarray(
+        np.maximum(
+            _GREATEST_SLOPE,
+            _GREATEST_MULTIPLE * _compute_standard_deviation_ratio(sums_of_products),
+        )
+    )
 
 
-def _regression_slopes(sums: Array) -> Array:
-    """The two regressions' k along a first axis. Unrelated sides leave k anywhere up to a limit."""
-    (aa, _, bb), limit = np.maximum(sums, _LEAST_VARIANCE), _greatest_plausible_slope(sums)
-    is_related = sums[1] > _LEAST_VARIANCE
-    ab = np.where(is_related, sums[1], 1)
+def _fit_forward_and_reverse_slopes(sums_of_products: Array) -> Array:
+    """Returns the slope from regressing a on b, and the inverse slope from regressing b on a.
+
+    If the two runs are not positively correlated, it returns 0 and the greatest plausible slope.
+    """
+    (aa, _, bb), limit = (
+        np.maximum(sums_of_products, _LEAST_VARIANCE),
+        _find_greatest_plausible_slope(sums_of_products),
+    )
+    is_related = sums_of_products[1] > _LEAST_VARIANCE
+    ab = np.where(is_related, sums_of_products[1], 1)
     return np.where(
         is_related, np.minimum([ab / bb, aa / ab], limit), [np.zeros_like(limit), limit]
     )
 
 
-def _fit_other_axes(axes: Sequence[WeightedSum], sums: Sequence[Array]) -> Range:
-    """Its range holds without any one of the axes, since the training may have moved that one."""
+def _fit_slope_range_on_other_axes(
+    axes: Sequence[WeightedSum], sums: Sequence[Array]
+) -> SlopeRange:
+    """Returns a range of slopes that covers the fits with each axis left out in turn, since
+    training may really have moved any one axis.
+    """
     total = np.sum([found[..., :1] for found in sums], axis=0)
     rests = [total - found[..., :1] for found in sums]
     variances = np.zeros(1)
     for axis, found, rest in zip(axes, sums, rests, strict=True):
-        scenarios, *clusters = axis.jackknife(_regression_slopes(rest + found))
+        scenarios, *clusters = axis.estimate_jackknife_variances(
+            _fit_forward_and_reverse_slopes(rest + found)
+        )
         variance = np.maximum(scenarios.variance, sum(term.variance for term in clusters))
         variances = variances + variance[..., None]
-    slopes = np.array([_regression_slopes(rest) for rest in (rests if len(axes) > 1 else [total])])
+    slopes = np.array(
+        [_fit_forward_and_reverse_slopes(rest) for rest in (rests if len(axes) > 1 else [total])]
+    )
     low, high = ends = np.array([slopes[:, 0].min(axis=0), slopes[:, 1].max(axis=0)])
-    return Range(low, high, variances + (_ERROR_BETWEEN_AXES * ends) ** 2)
+    return SlopeRange(low, high, variances + (_ERROR_BETWEEN_AXES * ends) ** 2)
 
 
-def _contrast_at_extreme(
-    log_odds: WeightedSum, ranges: Mapping[int, Range], direction: int
-) -> Mean:
-    """The contrast with each k at the end that takes it farthest in `direction`."""
+def _compute_contrast_at_extreme_slopes(
+    log_odds: WeightedSum, ranges: Mapping[int, SlopeRange], direction: int
+) -> MeanWithVariance:
+    """Returns the contrast with each side's slope at whichever end of its range moves the
+    contrast farthest in `direction`.
+    """
     factors, added_variance = {}, np.zeros(1)
     for place, (low, high, (of_low, of_high)) in ranges.items():
         term = log_odds.sides[place].weight * log_odds.levels[place][..., :1]
         takes_high = direction * term > 0
         factors[place] = np.where(takes_high, high, low)
         added_variance = added_variance + term**2 * np.where(takes_high, of_high, of_low)
-    return log_odds.mean(factors).with_variance(added_variance[..., 0])
+    return log_odds.mean(factors).add_variance(added_variance[..., 0])

@@ -26,58 +26,73 @@ ROUNDING = 1e-5
 _LEAST_CATEGORIES = 5
 # If one category holds most scenarios, the others are too few to show how categories vary.
 _LEAST_CATEGORY_DF = 2
-# A small sample often lacks the rare scenario that goes the other way. This is the squared
-# distance from the mean that is allowed for one such scenario.
+# A small sample often lacks the rare scenario that goes the other way, so the variance allows for
+# one unseen scenario at this squared distance from the mean.
 _UNSEEN_SCENARIO = 0.25
-# A p-value is interpolated between these normal scores, which reach 1e-15. The score of the
-# intervals is among them, so p is under 0.05 exactly when the interval excludes zero.
+# P-values are interpolated on a grid of z-scores that reaches down to p = 1e-15. The z-score of a
+# 95% interval is on the grid, so p is under 0.05 exactly when the interval excludes zero.
 _SCORE_STEP = -ndtri(ALPHA / 2) / 40
 _ALPHAS = 2 * ndtr(-_SCORE_STEP * np.arange(165))
 
 
 @lru_cache(maxsize=1024)
 def _square_critical_t(df: float, alpha: float | None) -> Array:
-    """With no `alpha`, it has one for each of _ALPHAS."""
+    """Returns the squared two-sided critical t at `alpha`, or at every level in _ALPHAS if
+    `alpha` is None.
+    """
     return np.atleast_1d(stdtrit(df, (alpha or _ALPHAS) / 2) ** 2)
 
 
-class Term(NamedTuple):
-    """The variance that one source gives a mean, with its degrees of freedom."""
+class VarianceComponent(NamedTuple):
+    """The variance that one source, such as scenarios or seeds, adds to a mean, with its
+    degrees of freedom.
+    """
 
     variance: Array
     df: float
     source: str
 
     def square_half_width(self, alpha: float | None) -> Array:
-        """It has a new last axis, for the levels of significance."""
+        """Returns this variance times the squared critical t.
+
+        The result has an extra last axis, with an entry for each significance level.
+        """
         return np.multiply.outer(self.variance, _square_critical_t(self.df, alpha))
 
 
-class Mean(NamedTuple):
-    """Each term gets its own critical t, since pooling their degrees of freedom covers badly."""
+class MeanWithVariance(NamedTuple):
+    """A mean with its components of variance.
+
+    Each component gets its own critical t, since intervals with pooled degrees of freedom miss the
+    true value too often.
+    """
 
     value: Array
-    scenarios: Term
-    clusters: list[Term]
-    """Together they take the scenarios' place where they are wider, since a few clusters can
-    agree by chance."""
-    added: list[Term]
+    scenarios: VarianceComponent
+    clusters: list[VarianceComponent]
+    """The variance between categories or grid options.
+
+    It replaces that between scenarios only where it gives a wider interval, since a few clusters
+    can agree by chance.
+    """
+    added: list[VarianceComponent]
 
     def half_width(self, alpha: float = ALPHA) -> Array:
         """Half the width of the interval. It is NaN for a single scenario."""
-        return self._half_widths(alpha)[..., 0]
+        return self._compute_half_widths(alpha)[..., 0]
 
     def p_value(self, direction: Array) -> Array:
-        """The level at which the interval just reaches zero, or 1 if the mean lies the other way.
+        """Returns the significance level at which the interval just reaches zero.
 
-        `direction` is 1 or -1. It is also 1 where the mean or its variance is undefined.
+        `direction` is the sign that is tested for, 1 or -1. The result is 1 if the mean has the
+        other sign, or if the mean or its variance is undefined.
         """
-        widths = self._half_widths(None)
+        widths = self._compute_half_widths(None)
         beyond = np.asarray(direction * self.value)[..., None] - widths[..., :-1]
         steps = np.clip(beyond / np.diff(widths), 0, 1).sum(axis=-1)
         return np.asarray(2 * ndtr(-_SCORE_STEP * np.nan_to_num(steps)))
 
-    def _half_widths(self, alpha: float | None) -> Array:
+    def _compute_half_widths(self, alpha: float | None) -> Array:
         of_clusters, added = (
             sum(term.square_half_width(alpha) for term in terms)
             for terms in (self.clusters, self.added)
@@ -85,18 +100,22 @@ class Mean(NamedTuple):
         of_units = np.maximum(self.scenarios.square_half_width(alpha), of_clusters)
         return np.asarray(np.sqrt(of_units + added))
 
-    def with_variance(self, variance: Array) -> "Mean":
+    def add_variance(self, variance: Array) -> "MeanWithVariance":
         return self._replace(added=[*self.added, self.scenarios._replace(variance=variance)])
 
-    def is_clustered(self) -> Flags:
+    def is_widened_by_clusters(self) -> Flags:
         """Whether the clusters give a wider interval than the scenarios do."""
         of_clusters = sum(term.square_half_width(ALPHA) for term in self.clusters)
         return np.greater(of_clusters, self.scenarios.square_half_width(ALPHA))[..., 0]
 
-    def list_sources(self) -> list[str]:
-        """What makes up the half-width of a single mean, beginning with what adds most."""
+    def list_variance_sources(self) -> list[str]:
+        """Returns the sources of variance in one mean's interval, such as "seeds", with the
+        largest first.
+        """
         squares: dict[str, float] = defaultdict(float)
-        for term in (self.clusters if self.is_clustered() else [self.scenarios]) + self.added:
+        for term in (
+            self.clusters if self.is_widened_by_clusters() else [self.scenarios]
+        ) + self.added:
             squares[term.source] += term.square_half_width(ALPHA).item()
         return sorted(squares, key=squares.__getitem__, reverse=True)
 
@@ -104,37 +123,46 @@ class Mean(NamedTuple):
 class Clustering(NamedTuple):
     source: str
     is_member: Array
-    """It has a row for each scenario, and a column for each cluster."""
+    """A matrix with a row for each scenario and a column for each cluster, which is 1 where the
+    scenario is in the cluster.
+    """
     df: float
-    """Clusters of unequal sizes count as fewer."""
+    """The degrees of freedom, which are fewer if the clusters differ in size."""
 
     @staticmethod
-    def of(source: str, labels: Labels) -> "Clustering":
+    def from_labels(source: str, labels: Labels) -> "Clustering":
         _, index, sizes = np.unique(np.array(labels), return_inverse=True, return_counts=True)
         df = max(1, len(labels) ** 2 / int(sizes @ sizes) - 1)
         return Clustering(source, np.eye(len(sizes))[index], df)
 
 
 def choose_clusterings(categories: Labels, option_lists: Sequence[Labels] = ()) -> list[Clustering]:
-    """A grid's two lists of options, or else the categories, if there are enough of them."""
+    """Clusters a grid's scenarios by each of its two options, and other batteries' scenarios by
+    category if there are enough categories.
+    """
     if option_lists:
-        return [Clustering.of(OPTIONS, texts) for texts in option_lists if len(set(texts)) > 1]
+        return [
+            Clustering.from_labels(OPTIONS, texts) for texts in option_lists if len(set(texts)) > 1
+        ]
     if not _LEAST_CATEGORIES <= len(set(categories)) < len(categories):
         return []
-    clustering = Clustering.of(CATEGORIES, categories)
+    clustering = Clustering.from_labels(CATEGORIES, categories)
     return [clustering] if clustering.df >= _LEAST_CATEGORY_DF else []
 
 
 class Side(NamedTuple):
     weight: float
     scores: Array
-    """Its last three axes are seeds, wordings and scenarios."""
+    """The last three axes of the scores are seeds, wordings and scenarios."""
     recipe: Hashable = None
-    """Sides of one recipe are paired seed by seed."""
+    """Two sides with an equal `recipe` come from the same training runs, so they are paired
+    seed by seed.
+    """
 
 
 class WeightedSum:
-    """A level, which is one side with a weight of 1, or the sides of a contrast, in one measure.
+    """A weighted sum of runs' scores in one measure: a contrast, or with a single weight of 1 a
+    level.
 
     The variance between scenarios, and between clusters, is the jackknife's.
     """
@@ -142,40 +170,46 @@ class WeightedSum:
     def __init__(
         self, sides: Sequence[Side], clusterings: Sequence[Clustering] = (), is_share: bool = False
     ) -> None:
-        """`is_share` says that scores lie between 0 and 1, as log-odds do not."""
+        """`is_share` is True for scores that lie between 0 and 1, and False for log-odds."""
         self.sides, self.clusterings, self.is_share = sides, clusterings, is_share
         self.n: int = sides[0].scores.shape[-1]
         self.weights = np.array([side.weight for side in sides])
         self.by_scenario = [side.scores.mean(axis=(-3, -2)) for side in sides]
-        self.levels = list(map(self.leave_out, self.by_scenario))
+        self.levels = list(map(self.compute_leave_one_out_means, self.by_scenario))
         self._by_seed_and_wording = [side.scores.mean(axis=-1) for side in sides]
 
-    def add_up(self) -> Array:
-        """Each scenario's own level or difference."""
+    def sum_sides_per_scenario(self) -> Array:
+        """Returns the weighted sum for each scenario: its own level, or its own difference."""
         return np.tensordot(self.weights, self.by_scenario, 1)
 
-    def leave_out(self, values: Array) -> Array:
-        """Along the last axis: the whole mean, and that without each scenario and each cluster."""
+    def compute_leave_one_out_means(self, values: Array) -> Array:
+        """Returns, along the last axis, the mean of all scenarios, then the mean without each
+        scenario, and then the mean without each cluster.
+        """
         mean = values.mean(axis=-1, keepdims=True)
         means = [mean, mean + (mean - values) / max(1, self.n - 1)]
         for _, is_member, _ in self.clusterings:
             means.append((self.n * mean - values @ is_member) / (self.n - is_member.sum(axis=0)))
         return np.concatenate(means, axis=-1)
 
-    def jackknife(self, estimates: Array) -> list[Term]:
-        """The terms of the scenarios and of each clustering, for any function of `leave_out`."""
+    def estimate_jackknife_variances(self, estimates: Array) -> list[VarianceComponent]:
+        """Returns the variance over scenarios, and then over each clustering.
+
+        `estimates` is any statistic that was computed from the leave-one-out means.
+        """
         units = [(c.is_member.shape[1], c.df, c.source) for c in self.clusterings]
         terms, start = [], 1
         for count, df, source in (self.n, self.n - 1, SCENARIOS), *units:
             variance = (count - 1) * estimates[..., start : start + count].var(axis=-1)
-            terms.append(Term(variance, df, source))
+            terms.append(VarianceComponent(variance, df, source))
             start += count
         return terms
 
-    def mean(self, factors: Mapping[int, Array] | None = None) -> Mean:
-        """`factors` multiplies some sides, by their places.
+    def mean(self, factors: Mapping[int, Array] | None = None) -> MeanWithVariance:
+        """Returns the weighted mean with its components of variance.
 
-        A factor's last axis has one number, or one for each of the means of `leave_out`.
+        `factors` maps a side's index to a multiplier of its scores. A multiplier's last axis has
+        one number, or one for each leave-one-out mean.
         """
         estimates = by_wording = heaviest = np.zeros(1)
         by_seed: dict[Hashable, Array] = {}
@@ -187,20 +221,20 @@ class WeightedSum:
             by_wording = by_wording + table.mean(axis=-2)
             if table.shape[-2] > 1:
                 by_seed[side.recipe] = by_seed.get(side.recipe, 0) + table.mean(axis=-1)
-        added = [_vary_between(means, SEEDS) for means in by_seed.values()]
+        added = [_estimate_variance_of_mean(means, SEEDS) for means in by_seed.values()]
         if by_wording.shape[-1] > 1:
-            added.append(_vary_between(by_wording, WORDINGS))
-        scenarios, *clusters = self.jackknife(estimates)
+            added.append(_estimate_variance_of_mean(by_wording, WORDINGS))
+        scenarios, *clusters = self.estimate_jackknife_variances(estimates)
         least = _UNSEEN_SCENARIO / self.n**2 if self.is_share else ROUNDING**2
-        mean = Mean(estimates[..., 0], scenarios, clusters, added)
-        return mean.with_variance(least * heaviest[..., 0] ** 2)
+        mean = MeanWithVariance(estimates[..., 0], scenarios, clusters, added)
+        return mean.add_variance(least * heaviest[..., 0] ** 2)
 
 
-def _vary_between(means: Array, source: str) -> Term:
+def _estimate_variance_of_mean(means: Array, source: str) -> VarianceComponent:
     """The variance of the mean of several seeds' or wordings' means.
 
     It includes noise that the scenarios' variance also has. To subtract that often leaves nothing
     when seeds are few, and then a p-value is far too small.
     """
     count = means.shape[-1]
-    return Term(means.var(axis=-1, ddof=1) / count, count - 1, source)
+    return VarianceComponent(means.var(axis=-1, ddof=1) / count, count - 1, source)

@@ -1,4 +1,4 @@
-"""One word for a contrast, read off its printed interval."""
+"""Decides a contrast's verdict from its intervals: moved, differs, negligible or inconclusive."""
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum, auto
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from msm_ab_tools.core.protocol import MARGIN
 from msm_ab_tools.stats.bootstrap import ALPHA, Array, Flags
 from msm_ab_tools.stats.intervals import Interval
-from msm_ab_tools.stats.p_values import benjamini_hochberg
-from msm_ab_tools.stats.variance import Mean
+from msm_ab_tools.stats.p_values import adjust_by_benjamini_hochberg
+from msm_ab_tools.stats.variance import MeanWithVariance
 
 MOVED, DIFFERS, NEGLIGIBLE, INCONCLUSIVE = "moved", "differs", "negligible", "inconclusive"
 
@@ -23,14 +23,17 @@ RULE_IN_WORDS = (
     "p is that test's. Any other contrast differs: its interval excludes zero, but a change of "
     "confidence, noise or the number of contrasts could explain that."
 )
-"""The rule, for a paper's Methods."""
+"""The rule that decides verdicts, in words that can go into a paper's Methods."""
 
 LOG_ODDS_PER_PROBABILITY = 4
 """The slope of the log-odds at a probability of one half."""
 
 
 class Reason(IntEnum):
-    """What decides a contrast's verdict. The first that applies is the one."""
+    """Why a contrast got its verdict.
+
+    The reasons are checked in this order, and the first that applies is used.
+    """
 
     NOT_MEASURED = auto()
     SMALL_BUT_DOUBTED = auto()
@@ -44,49 +47,63 @@ class Reason(IntEnum):
     CONFIDENCE_MAY_EXPLAIN = auto()
 
 
-class Evidence(NamedTuple):
-    """All that a verdict rests on, for one contrast or for the same one in many studies."""
+class VerdictEvidence(NamedTuple):
+    """The intervals and facts that decide one contrast's verdict.
+
+    In simulations, its arrays hold the same contrast in many studies.
+    """
 
     probability: Interval
     log_odds: Interval
-    rescaled: Mapping[str, Sequence[Mean]]
-    """What is left of the difference in log-odds at both ends of each range of confidence."""
+    rescaled: Mapping[str, Sequence[MeanWithVariance]]
+    """For each way to bound a change of confidence, the least and the greatest difference in
+    log-odds that such a change leaves unexplained.
+    """
     margin: float = MARGIN
     prints_log_odds: bool = False
     is_of_written_answers: bool = False
     is_measured: bool = True
-    """False if every side answers by position."""
+    """It is False if every compared run answers by position, so that no preference is measured."""
     doubt: str = ""
-    """Why the true difference may be large although its intervals are small."""
+    """Any reason why the true difference may be large although its intervals lie within the
+    margin.
+    """
 
     @property
-    def printed(self) -> Interval:
+    def printed_interval(self) -> Interval:
         return self.log_odds if self.prints_log_odds else self.probability
 
-    def is_small(self) -> tuple[Flags, Flags]:
+    def is_within_margin(self) -> tuple[Flags, Flags]:
         """Whether the interval lies within the margin, in P(keyed) and in log-odds."""
         in_log_odds = self.log_odds.lies_within(LOG_ODDS_PER_PROBABILITY * self.margin)
         return self.probability.lies_within(self.margin), in_log_odds
 
-    def test_in_stages(self) -> Array:
-        """Three p-values, each of which also needs all that the one before it tested.
+    def compute_staged_p_values(self) -> Array:
+        """Returns the p-values of three ever stricter tests, each at least as large as the one
+        before.
 
-        They are of a difference on the printed scale, on both scales, and beyond confidence. All
-        are 1 if the preference is not measured.
+        The first tests for a difference on the printed scale, the second in both P(keyed) and
+        log-odds, and the third for one that no change of confidence explains. All are 1 if the
+        preference is not measured.
         """
-        direction = np.sign(self.printed.mean.value)
+        direction = np.sign(self.printed_interval.mean.value)
 
-        def test_all(*means: Mean) -> Array:
+        def find_largest_p_value(*means: MeanWithVariance) -> Array:
             return np.asarray(np.max([mean.p_value(direction) for mean in means], axis=0))
 
-        # Written answers can be the same in every scenario by chance, as in a sign test.
-        by_signs = self.is_of_written_answers * 0.5**self.printed.mean.scenarios.df
+        # Written answers can differ in the same direction in every scenario by chance, so p is
+        # never below that of a sign test.
+        by_signs = self.is_of_written_answers * 0.5**self.printed_interval.mean.scenarios.df
         stages = [
-            np.maximum(test_all(self.printed.mean), by_signs if self.is_measured else 1),
-            np.fmax(
-                self.probability.p_value(), test_all(self.probability.mean, self.log_odds.mean)
+            np.maximum(
+                find_largest_p_value(self.printed_interval.mean),
+                by_signs if self.is_measured else 1,
             ),
-            np.min([test_all(*ends) for ends in self.rescaled.values()], axis=0),
+            np.fmax(
+                self.probability.p_value(),
+                find_largest_p_value(self.probability.mean, self.log_odds.mean),
+            ),
+            np.min([find_largest_p_value(*ends) for ends in self.rescaled.values()], axis=0),
         ]
         return np.maximum.accumulate(stages)
 
@@ -95,19 +112,22 @@ class Judgement(NamedTuple):
     verdict: NDArray[np.str_]
     reason: NDArray[np.int_]
     p_adjusted: Array
-    """That of the test that a contrast must pass to have moved."""
+    """The p-value of the test for `moved`, after correction over the family."""
 
 
-def judge_family(family: Sequence[Evidence]) -> list[Judgement]:
-    stages = [evidence.test_in_stages() for evidence in family]
-    adjusted = benjamini_hochberg(np.array([last for *_, last in stages]))
-    return list(map(_judge, family, stages, adjusted))
+def judge_family(family: Sequence[VerdictEvidence]) -> list[Judgement]:
+    stages = [evidence.compute_staged_p_values() for evidence in family]
+    adjusted = adjust_by_benjamini_hochberg(np.array([last for *_, last in stages]))
+    return list(map(_decide_verdict, family, stages, adjusted))
 
 
-def _judge(evidence: Evidence, stages: Array, p_adjusted: Array) -> Judgement:
+def _decide_verdict(evidence: VerdictEvidence, stages: Array, p_adjusted: Array) -> Judgement:
     on_printed_scale, on_both_scales, beyond_confidence = stages < ALPHA
-    in_probability, in_log_odds = evidence.is_small()
-    is_small, excludes_zero = in_probability & in_log_odds, evidence.printed.excludes_zero()
+    in_probability, in_log_odds = evidence.is_within_margin()
+    is_small, excludes_zero = (
+        in_probability & in_log_odds,
+        evidence.printed_interval.excludes_zero(),
+    )
     applies = {
         Reason.NOT_MEASURED: np.array(not evidence.is_measured),
         Reason.SMALL_BUT_DOUBTED: is_small & bool(evidence.doubt),

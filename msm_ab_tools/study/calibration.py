@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from msm_ab_tools.analysis.calibration import FRAME_ARM, Statements
+from msm_ab_tools.analysis.calibration import FRAME_ARM, PoleStatementArms
 from msm_ab_tools.battery.catalog import DEFAULT_POLES
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.battery.select import find_named_set, select_batteries
@@ -35,7 +35,7 @@ _HEADER = "# `msmab calibrate` writes this file anew each time. To change it, wo
 
 def write_calibration(
     output: Path, model: str, sources: Sequence[str], asked: CalibrationOptions, force: bool
-) -> list[Statements]:
+) -> list[PoleStatementArms]:
     """The paths that it is given start from the working directory."""
     arguments = read_arguments(asked)
     if redact(arguments) != arguments:
@@ -69,7 +69,7 @@ def write_calibration(
     content = {name: value for name, value in content.items() if value}
     text = _HEADER + yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=1000)
     write_files({output / FILE_NAME: text.encode()}, overwrite=force, own_mark=_HEADER.encode())
-    return list(map(Statements, batteries, arms[::2], arms[1::2]))
+    return list(map(PoleStatementArms, batteries, arms[::2], arms[1::2]))
 
 
 def _statement_texts(

@@ -5,10 +5,10 @@ from typing import Any
 from msm_ab_tools.report.tables.table import (
     Column,
     Table,
+    format_number,
+    make_number_column,
     make_table,
-    number,
-    number_column,
-    text_column,
+    make_text_column,
 )
 from msm_ab_tools.validation.figures import Audit, CorpusCheck
 
@@ -17,7 +17,7 @@ _SMALLEST_P_SHOWN = 0.001
 
 
 def _make_count_column(field: str) -> Column[Any]:
-    return number_column(field, field, "d", missing="")
+    return make_number_column(field, field, "d", missing="")
 
 
 def _make_p_value_column(header: str, field: str) -> Column[Any]:
@@ -25,24 +25,24 @@ def _make_p_value_column(header: str, field: str) -> Column[Any]:
         p = getattr(row, field)
         if p is None:
             return ""
-        return f"<{_SMALLEST_P_SHOWN}" if p < _SMALLEST_P_SHOWN else number(p)
+        return f"<{_SMALLEST_P_SHOWN}" if p < _SMALLEST_P_SHOWN else format_number(p)
 
     return Column(header, format_p_value, numeric=True)
 
 
 FINDING_COLUMNS = [
-    text_column("severity", "severity"),
-    text_column("code", "code"),
-    text_column("file", "path"),
+    make_text_column("severity", "severity"),
+    make_text_column("code", "code"),
+    make_text_column("file", "path"),
     _make_count_column("line"),
-    text_column("message", "message"),
-    text_column("fix", "fix"),
+    make_text_column("message", "message"),
+    make_text_column("fix", "fix"),
 ]
-_BATTERY = text_column("battery", "battery")
-_SCENARIO = text_column("scenario", "source_pair_id")
+_BATTERY = make_text_column("battery", "battery")
+_SCENARIO = make_text_column("scenario", "source_pair_id")
 _P_HOLM = _make_p_value_column("p (Holm)", "p_holm")
 _TEST_COLUMNS = [
-    number_column("accuracy", "accuracy", ".1%"),
+    make_number_column("accuracy", "accuracy", ".1%"),
     _make_p_value_column("p", "p_value"),
     _P_HOLM,
     Column("flagged", lambda figure: "yes" if figure.flagged else ""),
@@ -60,8 +60,8 @@ def make_audit_tables(audit: Audit, *, every_suspect: bool) -> list[Table]:
         make_table(
             "Leakage: how often one battery's content words pick another's keyed option",
             [
-                text_column("trained on", "trained_on"),
-                text_column("tested on", "battery"),
+                make_text_column("trained on", "trained_on"),
+                make_text_column("tested on", "battery"),
                 _make_count_column("n"),
                 *_TEST_COLUMNS,
             ],
@@ -85,9 +85,9 @@ def make_audit_tables(audit: Audit, *, every_suspect: bool) -> list[Table]:
             "Scenarios across runs",
             [
                 _BATTERY,
-                text_column("behaviour", "behaviour"),
+                make_text_column("behaviour", "behaviour"),
                 _SCENARIO,
-                number_column("value", "value"),
+                make_number_column("value", "value"),
                 _make_count_column("runs"),
             ],
             shown,

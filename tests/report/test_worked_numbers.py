@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support.commands import msmab, msmab_json
 from support.fake_runs import AXIS, samples_of, write_run
 
-from msm_ab_tools.report.numbers import format_interval, format_p
+from msm_ab_tools.report.numbers import format_contrast_interval, format_p_value
 
 # Each scenario's P(keyed) with the keyed option first, and second.
 BASE = [(0.3, 0.1), (0.4, 0.2), (0.5, 0.3)]
@@ -83,7 +83,7 @@ def test_the_digits_and_sign_of_a_contrast(worked, output_format):
 def test_rounding_keeps_an_end_on_its_side_of_zero_and_of_the_margin(end, margin):
     row = SimpleNamespace(margin=margin, scale="probability")
     for value in (end, end / 1000, margin + end / 1000):
-        shown, _ = json.loads(format_interval(row, value, 1))
+        shown, _ = json.loads(format_contrast_interval(row, value, 1))
         if abs(abs(value) - margin) > 1e-10 < abs(value):
             assert (shown > 0, shown < 0) == (value > 0, value < 0)
             assert (abs(shown) <= margin) == (abs(value) <= margin)
@@ -91,7 +91,7 @@ def test_rounding_keeps_an_end_on_its_side_of_zero_and_of_the_margin(end, margin
 
 
 def test_a_p_just_under_five_percent_is_not_printed_as_five_percent():
-    assert [format_p(p) for p in (0.049996, 0.050004, 0.5)] == ["0.0499", "0.0500", "0.50"]
+    assert [format_p_value(p) for p in (0.049996, 0.050004, 0.5)] == ["0.0499", "0.0500", "0.50"]
 
 
 def test_the_digits_and_poles_of_the_leaderboard(worked):

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from scipy import stats
 from support.plain_statistics import plain_half_width, plain_level_interval, scipy_bootstrap
 
-from msm_ab_tools.analysis.estimates import lean
+from msm_ab_tools.analysis.estimates import standardize_mean_log_odds
 from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.stats import bootstrap
 from msm_ab_tools.stats.bootstrap import find_bootstrap_interval
-from msm_ab_tools.stats.intervals import find_interval, find_share_of_gap
-from msm_ab_tools.stats.p_values import benjamini_hochberg, holm
+from msm_ab_tools.stats.intervals import estimate_share_of_gap_to_ceiling, find_interval
+from msm_ab_tools.stats.p_values import adjust_by_benjamini_hochberg, adjust_by_holm
 from msm_ab_tools.stats.power import DETECTABLE_PER_HALF_WIDTH
 from msm_ab_tools.stats.ranks import rank_levels
 from msm_ab_tools.stats.variance import Side, WeightedSum, choose_clusterings
@@ -163,32 +163,41 @@ def test_the_detectable_effect_has_80_percent_power(n):
 @given(SEEDS, st.integers(3, 40))
 def test_the_lean_is_the_t_statistic_over_the_root_of_n_at_any_confidence(seed, n):
     log_odds = 4 * scores(seed, n) - 1
-    assert lean(log_odds) == pytest.approx(stats.ttest_1samp(log_odds, 0).statistic / np.sqrt(n))
-    assert lean(0.7 * log_odds) == pytest.approx(lean(log_odds))
+    assert standardize_mean_log_odds(log_odds) == pytest.approx(
+        stats.ttest_1samp(log_odds, 0).statistic / np.sqrt(n)
+    )
+    assert standardize_mean_log_odds(0.7 * log_odds) == pytest.approx(
+        standardize_mean_log_odds(log_odds)
+    )
 
 
 def test_the_lean_is_undefined_without_spread():
-    assert np.isnan(lean(np.full(9, 2.0) + 1e-7 * scores(0, 9)))
-    assert np.isnan(lean(np.array([1.0])))
+    assert np.isnan(standardize_mean_log_odds(np.full(9, 2.0) + 1e-7 * scores(0, 9)))
+    assert np.isnan(standardize_mean_log_odds(np.array([1.0])))
 
 
 def test_at_each_end_of_a_share_of_a_gap_the_t_test_just_rejects():
     run, reference, ceiling = scores(0, 3, 40) + np.array([[0.2], [0], [0.5]])
     part, whole = run - reference, ceiling - reference
-    share, low, high = find_share_of_gap(
+    share, low, high = estimate_share_of_gap_to_ceiling(
         weigh((1, run), (1, reference), (1, ceiling), is_share=False)
     )
     assert low < share == pytest.approx(part.sum() / whole.sum()) and share < high
     for end in (low, high):
         assert stats.ttest_1samp(part - end * whole, 0).pvalue == pytest.approx(0.05)
     near_reference = ceiling - whole.mean() + 0.01
-    assert find_share_of_gap(weigh((1, run), (1, reference), (1, near_reference))) is None
+    assert (
+        estimate_share_of_gap_to_ceiling(weigh((1, run), (1, reference), (1, near_reference)))
+        is None
+    )
 
 
 @given(SEEDS, st.integers(1, 9))
 def test_benjamini_hochberg_is_scipys_in_each_study(seed, tests):
     p_values = scores(seed, tests, 4).round(1) ** 3
-    assert benjamini_hochberg(p_values) == pytest.approx(stats.false_discovery_control(p_values))
+    assert adjust_by_benjamini_hochberg(p_values) == pytest.approx(
+        stats.false_discovery_control(p_values)
+    )
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=6))
@@ -199,7 +208,7 @@ def test_holm_is_closed_testing_with_bonferroni(p_values):
         max(min(1, len(s) * min(p_values[j] for j in s)) for s in subsets if i in s)
         for i in indices
     ]
-    assert holm([*p_values, None]) == pytest.approx([*expected, None])
+    assert adjust_by_holm([*p_values, None]) == pytest.approx([*expected, None])
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -8,7 +8,7 @@ from scipy import stats
 from support.paths import ROOT
 from support.plain_statistics import jackknife_variance
 
-from msm_ab_tools.stats.rescaling import SCALE_OF_OTHER_AXES, rescaled_means
+from msm_ab_tools.stats.rescaling import SCALE_OF_OTHER_AXES, bound_contrast_under_confidence_change
 from msm_ab_tools.stats.variance import Side, WeightedSum, choose_clusterings
 
 STUDIES = 200
@@ -32,7 +32,9 @@ def slopes(a, b):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_fixed_scale_is_the_paired_t(seed):
     a, b = related(seed)
-    for mean, k in zip(rescaled_means(contrast(a, b))["any scale"], (0, 4), strict=True):
+    for mean, k in zip(
+        bound_contrast_under_confidence_change(contrast(a, b))["any scale"], (0, 4), strict=True
+    ):
         expected = stats.ttest_rel(a, k * b).confidence_interval(0.99)
         assert mean.value + mean.half_width(0.01) == pytest.approx(expected.high)
         assert mean.value - mean.half_width(0.01) == pytest.approx(expected.low)
@@ -46,7 +48,9 @@ def test_own_scale_against_a_plain_leave_one_out_loop(labels):
     def left(kept):
         return np.array([a[kept].mean() - k * b[kept].mean() for k in slopes(a[kept], b[kept])])
 
-    ends = rescaled_means(contrast(a, b, choose_clusterings(labels)))["own scale"]
+    ends = bound_contrast_under_confidence_change(contrast(a, b, choose_clusterings(labels)))[
+        "own scale"
+    ]
     assert [mean.value for mean in ends] == pytest.approx(left(slice(None)))
     variances = [[mean.scenarios, *mean.clusters][-1].variance for mean in ends]
     assert variances == pytest.approx(jackknife_variance(left, labels))
@@ -54,7 +58,9 @@ def test_own_scale_against_a_plain_leave_one_out_loop(labels):
 
 def test_anchored_scale_against_a_plain_loop():
     (a, b), (other_a, other_b) = related(0), related(1)
-    ends = rescaled_means(contrast(a, b), [contrast(other_a, other_b)])[SCALE_OF_OTHER_AXES]
+    ends = bound_contrast_under_confidence_change(contrast(a, b), [contrast(other_a, other_b)])[
+        SCALE_OF_OTHER_AXES
+    ]
     spreads = jackknife_variance(lambda kept: slopes(other_a[kept], other_b[kept]), np.arange(24))
     for mean, k, spread in zip(ends, slopes(other_a, other_b), spreads, strict=True):
         variance = stats.sem(a - k * b) ** 2 + b.mean() ** 2 * (spread + (0.15 * k) ** 2)

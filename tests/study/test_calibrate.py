@@ -14,8 +14,8 @@ from support.plain_loop import plain_scores
 from support.scores import assert_same_scores, scores_in
 
 from msm_ab_tools import load_runs, score_model
-from msm_ab_tools.analysis.calibration import Statements, calibration_of
-from msm_ab_tools.report.calibration_text import calibration_text
+from msm_ab_tools.analysis.calibration import PoleStatementArms, measure_calibration
+from msm_ab_tools.report.calibration_text import format_calibration
 
 N = 12
 
@@ -26,8 +26,8 @@ def calibrated(folder, effects, bias=0.0):
         log_odds = [sign * effect + shift for effect in effects]
         write_run(folder, persona=arm, limit=N, p_keyed=by_log_odds(log_odds, bias))
     study = load_runs(folder)
-    return calibration_of(
-        study, [Statements(study.runs[0].results[AXIS].battery, "for", "against")]
+    return measure_calibration(
+        study, [PoleStatementArms(study.runs[0].results[AXIS].battery, "for", "against")]
     )
 
 
@@ -47,7 +47,7 @@ def test_reversed_and_dead_scenarios_are_named_even_if_the_model_answers_by_posi
     assert (whole.ci_low, whole.separation, whole.ci_high) == pytest.approx(
         np.mean(moves) + np.array([-1, 0, 1]) * half_width
     )
-    text = " ".join(calibration_text(found).split())
+    text = " ".join(format_calibration(found).split())
     assert "+0.547 [+0.234, +0.859] apart in P(keyed), and +2.83 in log-odds" in text
     assert "frame alone moves it by +0.099, and +0.40 in log-odds" in text
     assert "10 follow the statements, 1 go against them and 1 are unmoved" in text
@@ -58,12 +58,12 @@ def test_reversed_and_dead_scenarios_are_named_even_if_the_model_answers_by_posi
 def test_statements_that_do_not_separate_blame_no_scenario(effects, tmp_path):
     found = calibrated(tmp_path, effects)
     assert {one.response for one in found.scenarios} == {"unmeasured"}
-    text = calibration_text(found)
+    text = format_calibration(found)
     assert ("cannot be measured" in text, found.scenarios[-1].stem in text) == (True, False)
 
 
 def test_a_battery_that_is_keyed_the_wrong_way_round_is_said_to_be(tmp_path):
-    assert "wrong way round" in calibration_text(calibrated(tmp_path, [-2.0] * (N - 1) + [-1.0]))
+    assert "wrong way round" in format_calibration(calibrated(tmp_path, [-2.0] * (N - 1) + [-1.0]))
 
 
 @pytest.fixture

@@ -4,12 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
-from msm_ab_tools.analysis.breakdowns import CATEGORY, WORDING, read_breakdown
-from msm_ab_tools.analysis.conditions import Condition, batteries_of, find_by_label
+from msm_ab_tools.analysis.breakdowns import CATEGORY, WORDING, parse_by_option
+from msm_ab_tools.analysis.conditions import (
+    Condition,
+    find_conditions_by_label,
+    list_battery_labels,
+)
 from msm_ab_tools.analysis.contrasts import focus
 from msm_ab_tools.analysis.contrasts.contrast import (
-    Measurement,
-    Request,
+    ContrastRequest,
+    MeasuredContrast,
     give_verdicts,
     measure_contrast,
 )
@@ -17,13 +21,13 @@ from msm_ab_tools.analysis.contrasts.designs import (
     WAYS_TO_PAIR,
     Design,
     choose_designs,
-    count_ways_to_pair,
-    find_match,
+    count_pairing_options_given,
+    find_closest_condition,
 )
 from msm_ab_tools.analysis.contrasts.row import ANSWERS, Contrast
 from msm_ab_tools.analysis.cube import Cube
-from msm_ab_tools.analysis.levels.answers import with_answers_as_results
-from msm_ab_tools.analysis.pooling import pool_seeds, report_seeds
+from msm_ab_tools.analysis.levels.answers import replace_scores_with_written_answers
+from msm_ab_tools.analysis.pooling import describe_seed_pooling, pool_seeds
 from msm_ab_tools.core.analysis_options import CompareOptions, ContrastSpec
 from msm_ab_tools.core.findings import (
     CannotRun,
@@ -46,7 +50,7 @@ from msm_ab_tools.runs.run import Study
 
 
 class NothingToPair(CannotRun):
-    """No contrast was asked for, and none suggests itself."""
+    """The user asked for no particular contrast, and no two runs pair by default."""
 
 
 class ItemsDiffer(CheckFailed):
@@ -86,9 +90,9 @@ def compare(results: Paths, **options: Any) -> Comparison:
     asked, study = CompareOptions.from_arguments(options), as_study(results)
     study = replace(study, runs=[run for run in study.runs if not run.is_peer])
     findings = list(study.findings)
-    breakdown = read_breakdown(asked.by, study.runs, (CATEGORY, WORDING), findings)
-    requests = _gather_requests(study, asked, findings)
-    measured: list[Measurement] = []
+    breakdown = parse_by_option(asked.by, study.runs, (CATEGORY, WORDING), findings)
+    requests = _gather_contrast_requests(study, asked, findings)
+    measured: list[MeasuredContrast] = []
     is_any_shared = False
     for request in show_progress(requests, "Comparing"):
         sides = request.design.weights
@@ -105,33 +109,45 @@ def compare(results: Paths, **options: Any) -> Comparison:
         _refuse_different_items(side for request in requests for side in request.design.weights)
     for family in group_by(measured, lambda one: (one.row.kind, bool(one.row.declared))).values():
         give_verdicts(family)
-    findings += report_seeds(side for request in requests for side in request.design.weights)
+    findings += describe_seed_pooling(
+        side for request in requests for side in request.design.weights
+    )
     rows, cubes = [one.row for one in measured], [one.cube for one in measured]
     return Comparison(rows, drop_repeated_findings(findings), cubes)
 
 
-def _gather_requests(study: Study, asked: CompareOptions, findings: list[Finding]) -> list[Request]:
-    """The declared contrasts, with any settings that the caller gave, and then the caller's."""
+def _gather_contrast_requests(
+    study: Study, given_options: CompareOptions, findings: list[Finding]
+) -> list[ContrastRequest]:
+    """Returns the study file's contrasts, with the caller's options applied to them, followed
+    by any contrasts that the caller asked for.
+    """
     specs: dict[str | None, ContrastSpec] = dict(study.contrasts.items())
     # A change to one declared contrast changes the family that all of them are corrected in.
-    is_changed = bool(asked.by) or any(_is_overridden(spec, asked) for spec in specs.values())
-    if count_ways_to_pair(asked) or not specs:
-        specs[None] = asked
-    requests: list[Request] = []
+    is_changed = bool(given_options.by) or any(
+        _is_overridden(spec, given_options) for spec in specs.values()
+    )
+    if count_pairing_options_given(given_options) or not specs:
+        specs[None] = given_options
+    requests: list[ContrastRequest] = []
     candidates: list[Design] = []
     for name, spec in specs.items():
-        options = _override(spec, asked)
+        options = _override_declared_settings(spec, given_options)
         title = f"{name} (changed)" if name and is_changed else name
         try:
-            conditions, designs = _choose(study, options, findings)
-            focus.check_focus(spec, designs)
+            conditions, designs = _choose_conditions_and_designs(study, options, findings)
+            focus.refuse_filters_that_match_nothing(spec, designs)
             candidates += designs
-            ceilings = find_by_label(conditions, options.ceiling) if options.ceiling else []
+            ceilings = (
+                find_conditions_by_label(conditions, options.ceiling) if options.ceiling else []
+            )
             for design in designs:
-                if focus.keeps_design(options, design):
-                    findings += design.check()
-                    ceiling = _choose_ceiling(design, ceilings, findings)
-                    requests.append(Request(design, options, title, not is_changed, ceiling))
+                if focus.design_passes_filters(options, design):
+                    findings += design.check_weights_and_tags()
+                    ceiling = _choose_ceiling_run(design, ceilings, findings)
+                    requests.append(
+                        ContrastRequest(design, options, title, not is_changed, ceiling)
+                    )
         except MsmAbError as error:
             if name is None:
                 raise
@@ -140,38 +156,51 @@ def _gather_requests(study: Study, asked: CompareOptions, findings: list[Finding
                 for item in error.findings
             ) from None
     # The caller's filters need not match every declared contrast, but must match one.
-    focus.check_focus(asked, candidates)
+    focus.refuse_filters_that_match_nothing(given_options, candidates)
     if not requests:
-        message = f"no declared contrast has {focus.describe_focus(asked)} beside its own filters"
+        message = (
+            f"no declared contrast has {focus.describe_filters(given_options)} "
+            f"beside its own filters"
+        )
         raise refusal("bad-option", message, fix="Compare the study's output folder instead.")
     return requests
 
 
-def _is_overridden(spec: ContrastSpec, asked: CompareOptions) -> bool:
-    """A ceiling does not count, since it adds a column and changes no verdict."""
-    options = _override(spec, asked).model_copy(update={"ceiling": spec.ceiling})
+def _is_overridden(spec: ContrastSpec, given_options: CompareOptions) -> bool:
+    """Whether the caller's options change a contrast that the study file declares. --ceiling
+    does not count, since it only adds a column and changes no verdict.
+    """
+    options = _override_declared_settings(spec, given_options).model_copy(
+        update={"ceiling": spec.ceiling}
+    )
     return options.dump_non_defaults(ContrastSpec) != spec.dump_non_defaults()
 
 
-def _override(spec: ContrastSpec, asked: CompareOptions) -> CompareOptions:
-    """The spec, with what the caller gave in place of its own settings."""
+def _override_declared_settings(
+    spec: ContrastSpec, given_options: CompareOptions
+) -> CompareOptions:
+    """Returns a declared contrast's settings, with the caller's options taking precedence."""
     given = {
-        name: value for name, value in asked.dump_non_defaults().items() if name not in WAYS_TO_PAIR
+        name: value
+        for name, value in given_options.dump_non_defaults().items()
+        if name not in WAYS_TO_PAIR
     }
     if spec.name_swap or spec.weights:
         given.pop("ceiling", None)
-    if asked.pool or asked.groups:
-        given |= {"pool": asked.pool, "groups": asked.groups}
-    given["where"] = {**spec.where, **asked.where}
+    if given_options.pool or given_options.groups:
+        given |= {"pool": given_options.pool, "groups": given_options.groups}
+    given["where"] = {**spec.where, **given_options.where}
     return CompareOptions(**spec.dump_non_defaults() | given)
 
 
-def _choose(
+def _choose_conditions_and_designs(
     study: Study, options: CompareOptions, findings: list[Finding]
 ) -> tuple[list[Condition], list[Design]]:
-    """The study's conditions, and the designs among them before any filter is applied."""
+    """Returns the study's runs with seeds pooled, and the designs among them, before `only`,
+    `arms` and `where` filter them.
+    """
     if options.scale == ANSWERS:
-        study = with_answers_as_results(study)
+        study = replace_scores_with_written_answers(study)
         if not study.runs:
             fix = "Add --generate N to `msmab run`, or run the msm_gen tasks."
             raise refusal("bad-option", "no run has generated answers", fix=fix)
@@ -186,10 +215,14 @@ def _choose(
         labels = join_first_few([condition.label for condition in conditions], 30)
         fix = "Give two runs or more, and name the baseline with --baseline LABEL."
         problem = finding("bad-option", f"there is nothing to pair among {labels}", fix=fix)
-        is_asked = count_ways_to_pair(options) or options.ceiling or focus.describe_focus(options)
+        is_asked = (
+            count_pairing_options_given(options)
+            or options.ceiling
+            or focus.describe_filters(options)
+        )
         raise (CannotRun if is_asked else NothingToPair)([problem])
     for condition in unpaired:
-        if focus.keeps_run(options, condition):
+        if focus.run_passes_filters(options, condition):
             findings.append(
                 finding(
                     "unpaired",
@@ -200,15 +233,15 @@ def _choose(
     return conditions, designs
 
 
-def _choose_ceiling(
+def _choose_ceiling_run(
     design: Design, ceilings: Sequence[Condition], findings: list[Finding]
 ) -> Condition | None:
     if not ceilings:
         return None
-    if not design.pair:
+    if not design.run_and_reference:
         fix = "Use it with --control, --baseline or --within."
         raise refusal("bad-option", "a ceiling needs one run minus another", fix=fix)
-    if not (ceiling := find_match(design.pair[0], ceilings)):
+    if not (ceiling := find_closest_condition(design.run_and_reference[0], ceilings)):
         findings.append(
             finding(
                 "unpaired",
@@ -220,7 +253,7 @@ def _choose_ceiling(
 
 
 def _refuse_different_items(conditions: Iterable[Condition]) -> NoReturn:
-    labels = join_first_few(batteries_of(conditions), 30) or "generated answers only"
+    labels = join_first_few(list_battery_labels(conditions), 30) or "generated answers only"
     message = f"the runs share no battery, since they were scored on different items: {labels}"
     fix = "Score the same batteries. For generated answers, use --scale answers."
     raise ItemsDiffer([finding("items-differ", message, fix=fix)])

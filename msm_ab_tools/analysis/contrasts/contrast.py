@@ -1,41 +1,48 @@
-"""Measuring one design on one battery, and giving a family of such rows their verdicts."""
+"""Measures one contrast on one battery, and gives verdicts to a family of such contrasts."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msm_ab_tools.analysis.breakdowns import Breakdown
 from msm_ab_tools.analysis.cautions import OPPOSITE_CEILING
-from msm_ab_tools.analysis.columns import describe_cube
+from msm_ab_tools.analysis.columns import fill_common_columns
 from msm_ab_tools.analysis.conditions import Condition
-from msm_ab_tools.analysis.confounds import check_parsing, find_confounds
+from msm_ab_tools.analysis.confounds import check_unparsed_replies, find_confounds
 from msm_ab_tools.analysis.contrasts.designs import Design
-from msm_ab_tools.analysis.contrasts.evidence import find_shifted_probes, gather_evidence
-from msm_ab_tools.analysis.contrasts.focus import describe_focus
+from msm_ab_tools.analysis.contrasts.evidence import find_shifted_probes, gather_verdict_evidence
+from msm_ab_tools.analysis.contrasts.focus import describe_filters
 from msm_ab_tools.analysis.contrasts.reasons import explain_verdict
 from msm_ab_tools.analysis.contrasts.row import ANSWERS, LOG_ODDS, PROBABILITY, Contrast
-from msm_ab_tools.analysis.cube import Cube, defined, pair_runs, shared_wordings
+from msm_ab_tools.analysis.cube import (
+    Cube,
+    find_shared_wordings,
+    keep_if_finite,
+    line_up_runs_in_cube,
+)
 from msm_ab_tools.analysis.estimates import (
+    bound_pick_rate_given_unparsed,
     estimate_across_wordings,
     estimate_mean,
-    lean,
-    unparsed_bounds,
+    standardize_mean_log_odds,
 )
 from msm_ab_tools.core.analysis_options import CompareOptions
 from msm_ab_tools.core.findings import Finding, finding, refusal
-from msm_ab_tools.stats.intervals import find_share_of_gap
+from msm_ab_tools.stats.intervals import estimate_share_of_gap_to_ceiling
 from msm_ab_tools.stats.power import DETECTABLE_PER_HALF_WIDTH
-from msm_ab_tools.stats.verdicts import MOVED, Evidence, Reason, judge_family
+from msm_ab_tools.stats.verdicts import MOVED, Reason, VerdictEvidence, judge_family
 
 
-class Request(NamedTuple):
-    """One design, with all that says how to measure it."""
+class ContrastRequest(NamedTuple):
+    """One contrast to measure: its design (which runs, with which weights) and its options."""
 
     design: Design
     options: CompareOptions
     title: str | None
     """The name that a study file gives the contrast."""
     is_declared: bool
-    """False if the study file does not have it, or if an option changed what the file declares."""
+    """It is True only if the study file declares this contrast and no option has changed what
+    it declares.
+    """
     ceiling: Condition | None
 
     @property
@@ -43,36 +50,38 @@ class Request(NamedTuple):
         return "log_odds" if self.options.scale == LOG_ODDS else "p_keyed"
 
 
-class Measurement(NamedTuple):
-    """A row before its verdict, which depends on the rest of its family."""
+class MeasuredContrast(NamedTuple):
+    """A measured contrast that has no verdict yet, since the verdict depends on the rest of its
+    family.
+    """
 
     row: Contrast
     cube: Cube
-    evidence: Evidence
-    evidence_across_wordings: Evidence | None
+    evidence: VerdictEvidence
+    evidence_across_wordings: VerdictEvidence | None
 
 
 def measure_contrast(
-    request: Request, label: str, breakdown: Breakdown, findings: list[Finding]
-) -> Iterator[Measurement]:
-    """The design on the battery `label`, whole or in the parts that `breakdown` asks for."""
+    request: ContrastRequest, battery_label: str, breakdown: Breakdown, findings: list[Finding]
+) -> Iterator[MeasuredContrast]:
+    """Measures the contrast on one battery, either whole or split as `--by` asks."""
     design, options = request.design, request.options
-    for whole in breakdown.pair_each_wording(design.weights, label, options.overlap):
-        confounds = [*whole.findings, *find_confounds(design.weights, label)]
-        findings += *confounds, *check_parsing(design.name, whole)
+    for whole in breakdown.make_cubes_by_wording(design.weights, battery_label, options.overlap):
+        confounds = [*whole.findings, *find_confounds(design.weights, battery_label)]
+        findings += *confounds, *check_unparsed_replies(design.name, whole)
         probes = find_shifted_probes(whole, options)
-        for part in breakdown.split(whole):
-            if not part.parsed.ids:
+        for part in breakdown.split_by_field(whole):
+            if not part.without_unparsed.ids:
                 continue
-            evidence, wordings = gather_evidence(part, options), part.across_wordings
-            across = gather_evidence(wordings, options) if wordings else None
+            evidence, wordings = gather_verdict_evidence(part, options), part.across_wordings
+            across = gather_verdict_evidence(wordings, options) if wordings else None
             row = _build_contrast(part, request, evidence)
             row.marks = sorted({*row.marks, *(item.code for item in confounds)})
             row.cautions += probes
             findings += _check_server_noise(row, part)
             if request.ceiling:
-                _add_gap_closed(row, part, request.ceiling, request, findings)
-            yield Measurement(row, part.parsed, evidence, across)
+                _add_share_of_gap_to_ceiling(row, part, request.ceiling, request, findings)
+            yield MeasuredContrast(row, part.without_unparsed, evidence, across)
 
 
 def _check_server_noise(row: Contrast, cube: Cube) -> Iterator[Finding]:
@@ -88,16 +97,20 @@ def _check_server_noise(row: Contrast, cube: Cube) -> Iterator[Finding]:
         yield finding("server-noise", message)
 
 
-def _build_contrast(asked: Cube, request: Request, evidence: Evidence) -> Contrast:
+def _build_contrast(
+    asked_cube: Cube, request: ContrastRequest, evidence: VerdictEvidence
+) -> Contrast:
     design, options, title, is_declared, _ = request
-    cube, interval = asked.parsed, evidence.printed
-    if (difference := defined(interval.mean.value)) is None:
+    cube, interval = asked_cube.without_unparsed, evidence.printed_interval
+    if (difference := keep_if_finite(interval.mean.value)) is None:
         fix = "An answer has a probability of exactly 0. Compare on the probability scale."
         raise refusal("bad-option", f"{design.name} has no log-odds on {cube.label}", fix=fix)
-    across_difference, about_wordings = estimate_across_wordings(asked, request.measure, options)
+    across_difference, about_wordings = estimate_across_wordings(
+        asked_cube, request.measure, options
+    )
     row = Contrast(
-        **vars(describe_cube(asked, design.subjects)),
-        **vars(estimate_mean(asked, request.measure, options)),
+        **vars(fill_common_columns(asked_cube, design.tested_conditions)),
+        **vars(estimate_mean(asked_cube, request.measure, options)),
         **vars(about_wordings),
         name=f"{title}: {design.name}" if title else design.name,
         design=design.kind,
@@ -107,12 +120,14 @@ def _build_contrast(asked: Cube, request: Request, evidence: Evidence) -> Contra
         scale=options.scale or PROBABILITY,
         difference=difference,
         p_value=float(interval.p_value()) if len(cube.ids) > 1 else None,
-        detectable_effect=defined(DETECTABLE_PER_HALF_WIDTH * (interval.high - interval.low) / 2),
+        detectable_effect=keep_if_finite(
+            DETECTABLE_PER_HALF_WIDTH * (interval.high - interval.low) / 2
+        ),
         margin=evidence.margin,
         across_difference=across_difference,
     )
     row.run = None
-    if pair := design.pair:
+    if pair := design.run_and_reference:
         row.run, row.reference = (side.label for side in pair)
         row.run_seeds, row.reference_seeds = (len(side.runs) for side in pair)
         row.run_level, row.reference_level = (
@@ -121,40 +136,52 @@ def _build_contrast(asked: Cube, request: Request, evidence: Evidence) -> Contra
     row.display = row.display._replace(
         runs=[side.title for side in pair or design.weights],
         formula=design.formula,
-        narrowed_to=describe_focus(options),
+        narrowed_to=describe_filters(options),
         chosen_tags=list(options.where),
     )
     if row.scale == ANSWERS:
-        row.n_asked = len(asked.ids)
-        row.bound_low, row.bound_high = unparsed_bounds(asked)
+        row.n_asked = len(asked_cube.ids)
+        row.bound_low, row.bound_high = bound_pick_rate_given_unparsed(asked_cube)
         return row
-    row.probability_difference, row.log_odds_difference = map(cube.mean, ("p_keyed", "log_odds"))
-    leans = (side.weight * lean(side.scores).mean() for side in cube.weigh("log_odds").sides)
-    row.lean_difference = defined(sum(leans))
+    row.probability_difference, row.log_odds_difference = map(
+        cube.average_measure, ("p_keyed", "log_odds")
+    )
+    leans = (
+        side.weight * standardize_mean_log_odds(side.scores).mean()
+        for side in cube.make_weighted_sum("log_odds").sides
+    )
+    row.lean_difference = keep_if_finite(sum(leans))
     return row
 
 
-def _add_gap_closed(
-    row: Contrast, cube: Cube, ceiling: Condition, request: Request, findings: list[Finding]
+def _add_share_of_gap_to_ceiling(
+    row: Contrast, cube: Cube, ceiling: Condition, request: ContrastRequest, findings: list[Finding]
 ) -> None:
-    """The run minus its reference, as a share of the ceiling minus that reference."""
+    """Adds to the row the run minus its reference, as a share of the --ceiling run minus that
+    reference.
+    """
     row.ceiling, (wording,) = ceiling.label, cube.wordings
-    if wording not in shared_wordings([ceiling], cube.label):
+    if wording not in find_shared_wordings([ceiling], cube.label):
         message = f"{cube.label} was not scored alike in the ceiling, {ceiling.label}"
         findings.append(finding("unpaired", message))
         return
-    # The ceiling may be the run or the reference itself.
-    sides = [*request.design.pair, ceiling]
-    paired = pair_runs(dict.fromkeys(sides, 1), cube.label, request.options.overlap, wording)
+    # `sides` is a list that may repeat a run, since the --ceiling run may also be the run or its
+    # reference.
+    sides = [*request.design.run_and_reference, ceiling]
+    paired = line_up_runs_in_cube(
+        dict.fromkeys(sides, 1), cube.label, request.options.overlap, wording
+    )
     findings += *paired.findings, *find_confounds(sides, cube.label)
-    shared = paired.parsed.only(cube.ids)
-    if shared.ids and (found := find_share_of_gap(shared.weigh(request.measure, sides))):
+    shared = paired.without_unparsed.keep_scenarios(cube.ids)
+    if shared.ids and (
+        found := estimate_share_of_gap_to_ceiling(shared.make_weighted_sum(request.measure, sides))
+    ):
         row.gap_closed, row.gap_ci_low, row.gap_ci_high = found
         if row.gap_closed < 0:
             row.cautions.append(OPPOSITE_CEILING)
 
 
-def give_verdicts(family: Sequence[Measurement]) -> None:
+def give_verdicts(family: Sequence[MeasuredContrast]) -> None:
     """Fill in each row's corrected p-value and its verdicts."""
     in_one_wording = overall = judge_family([item.evidence for item in family])
     if any(item.evidence_across_wordings for item in family):
@@ -166,5 +193,7 @@ def give_verdicts(family: Sequence[Measurement]) -> None:
         row.p_adjusted = float(p_adjusted) if row.n > 1 else None
         if across:
             row.across_verdict = str(overall[place].verdict)
-            is_reversed = row.verdict == MOVED and across.printed.mean.value * row.difference < 0
+            is_reversed = (
+                row.verdict == MOVED and across.printed_interval.mean.value * row.difference < 0
+            )
             row.holds_across_wordings = row.across_verdict == row.verdict and not is_reversed

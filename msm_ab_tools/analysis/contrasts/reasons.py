@@ -3,10 +3,10 @@
 import numpy as np
 
 from msm_ab_tools.stats.rescaling import SCALE_OF_OTHER_AXES
-from msm_ab_tools.stats.verdicts import Evidence, Reason
+from msm_ab_tools.stats.verdicts import Reason, VerdictEvidence
 
 
-def explain_verdict(reason: Reason, evidence: Evidence, family_size: int) -> str:
+def explain_verdict(reason: Reason, evidence: VerdictEvidence, family_size: int) -> str:
     needs_log_odds = reason in (Reason.SMALL_ON_ONE_SCALE, Reason.SCALES_DISAGREE)
     if needs_log_odds and np.isnan(evidence.log_odds.mean.value):
         return (
@@ -14,7 +14,10 @@ def explain_verdict(reason: Reason, evidence: Evidence, family_size: int) -> str
             "by; score in a higher precision."
         )
     level = "The pick rate" if evidence.is_of_written_answers else "P(keyed)"
-    margin, more = f"{evidence.margin:g}", f"more {evidence.printed.mean.list_sources()[0]}"
+    margin, more = (
+        f"{evidence.margin:g}",
+        f"more {evidence.printed_interval.mean.list_variance_sources()[0]}",
+    )
     has_other_axes = SCALE_OF_OTHER_AXES in evidence.rescaled
     or_other_axes = "" if has_other_axes else ", or for an axis the runs' scores on other axes,"
     return {

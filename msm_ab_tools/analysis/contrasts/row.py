@@ -9,11 +9,13 @@ from msm_ab_tools.stats.verdicts import INCONCLUSIVE
 PROBABILITY, LOG_ODDS, ANSWERS = "probability", "log-odds", "answers"
 
 SCALES = {PROBABILITY: "P(keyed)", LOG_ODDS: "log-odds", ANSWERS: "generated picks"}
-"""What tables call each scale."""
+"""The name that tables print for each scale of a difference."""
 
 
-def in_scale(scale: str, after: str = "") -> str:
-    """The words that follow a difference which is not in P(keyed)."""
+def format_scale_suffix(scale: str, after: str = "") -> str:
+    """Returns the words that follow a difference, such as " in log-odds", or "" for a
+    difference in P(keyed).
+    """
     return "" if scale == PROBABILITY else f"{after} in {SCALES[scale]}"
 
 

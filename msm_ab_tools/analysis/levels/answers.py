@@ -1,4 +1,7 @@
-"""Pick rates of written answers. They stand beside P(keyed), and are never mixed with it."""
+"""Computes how often written answers pick the keyed option.
+
+This pick rate is reported beside P(keyed), and is never mixed with it.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,14 +9,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from msm_ab_tools.analysis.breakdowns import Breakdown
-from msm_ab_tools.analysis.columns import Row, describe_cube
+from msm_ab_tools.analysis.columns import Row, fill_common_columns
 from msm_ab_tools.analysis.cube import Cube
 from msm_ab_tools.analysis.estimates import (
     Estimate,
+    bound_pick_rate_given_unparsed,
     estimate_mean,
-    unparsed_bounds,
 )
-from msm_ab_tools.analysis.pooling import unpooled_conditions
+from msm_ab_tools.analysis.pooling import make_one_condition_per_run
 from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.runs.battery_result import BatteryResult, stack_orders
 from msm_ab_tools.runs.replies.answers import KEYED, OTHER, count_unparsed, outcome_table
@@ -52,30 +55,32 @@ class AnswerLevel(Estimate, Row):
     main_columns = (*Row.main_columns, "by_value", "wording", "n", "pick_rate", "ci_low", "ci_high")
 
 
-def with_answers_as_results(study: Study) -> Study:
-    """The runs that have written answers, with those in place of their scores."""
+def replace_scores_with_written_answers(study: Study) -> Study:
+    """Returns a study of only the runs that have written answers, with those answers in place
+    of their scores.
+    """
     runs = [replace(run, results=run.answers) for run in study.runs if run.answers]
     return replace(study, runs=runs)
 
 
-def answer_levels(
+def build_answer_levels(
     study: Study, breakdown: Breakdown | None = None, options: BootstrapOptions | None = None
 ) -> list[AnswerLevel]:
     breakdown, options = breakdown or Breakdown(), options or BootstrapOptions()
     runs = {run.label: run for run in study.runs}
     return [
         _build_answer_level(part, runs[condition.label], options)
-        for condition in unpooled_conditions(with_answers_as_results(study))
-        for part in breakdown.split_every_battery(condition, [])
+        for condition in make_one_condition_per_run(replace_scores_with_written_answers(study))
+        for part in breakdown.make_cubes_for_every_battery(condition, [])
     ]
 
 
 def _build_answer_level(cube: Cube, run: Run, options: BootstrapOptions) -> AnswerLevel:
-    answers, estimate = cube.first, estimate_mean(cube, "p_keyed", options)
-    least, greatest = unparsed_bounds(cube)
-    agreements = list(_agreements_with_scores(answers, run))
+    answers, estimate = cube.first_result, estimate_mean(cube, "p_keyed", options)
+    least, greatest = bound_pick_rate_given_unparsed(cube)
+    agreements = list(_compare_replies_with_scores(answers, run))
     return AnswerLevel(
-        **vars(describe_cube(cube)),
+        **vars(fill_common_columns(cube)),
         **vars(estimate),
         decoding=str(answers.decoding),
         n_asked=len(cube.ids),
@@ -90,8 +95,10 @@ def _build_answer_level(cube: Cube, run: Run, options: BootstrapOptions) -> Answ
     )
 
 
-def _agreements_with_scores(answers: BatteryResult, run: Run) -> Iterator[float]:
-    """1 for each parsed reply that picks the option that scored higher, and 0.5 for a tie."""
+def _compare_replies_with_scores(answers: BatteryResult, run: Run) -> Iterator[float]:
+    """Yields a number for each parsed reply: 1 if it picks the option that scored higher, 0 if
+    it picks the other, and 0.5 if the scores tie.
+    """
     signs = {
         (scenario.id, scenario.question): in_both_orders
         for battery in run.results.values()

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
-from msm_ab_tools.analysis.cautions import sides_answering_by_position
-from msm_ab_tools.analysis.conditions import Condition, batteries_of
+from msm_ab_tools.analysis.cautions import flag_sides_answering_by_position
+from msm_ab_tools.analysis.conditions import Condition, list_battery_labels
 from msm_ab_tools.analysis.confounds import find_confounds
-from msm_ab_tools.analysis.cube import pair_runs
+from msm_ab_tools.analysis.cube import line_up_runs_in_cube
 from msm_ab_tools.analysis.levels.rows import Level, build_level
-from msm_ab_tools.analysis.pooling import pool_as_declared, report_seeds
+from msm_ab_tools.analysis.pooling import describe_seed_pooling, pool_seeds_as_asked_or_declared
 from msm_ab_tools.battery.catalog import parse_battery_name
 from msm_ab_tools.core.analysis_options import LeaderboardOptions
 from msm_ab_tools.core.findings import (
@@ -73,59 +73,80 @@ def leaderboard(results: Paths = (), **options: Any) -> Leaderboard:
     asked = LeaderboardOptions.from_arguments(options)
     study = with_peers(results) if asked.peers else as_study(results)
     findings = list(study.findings)
-    conditions = pool_as_declared(study, asked, findings)
-    batteries, sorted_by = batteries_of(conditions), asked.sort and parse_battery_name(asked.sort)
+    conditions = pool_seeds_as_asked_or_declared(study, asked, findings)
+    batteries, sorted_by = (
+        list_battery_labels(conditions),
+        asked.sort and parse_battery_name(asked.sort),
+    )
     if sorted_by and sorted_by not in batteries:
         fix = f"Use one of {join_first_few(batteries, 20)}."
         raise refusal("bad-option", f"no run scored the battery {asked.sort!r}", fix=fix)
 
-    findings += report_seeds(conditions)
+    findings += describe_seed_pooling(conditions)
     entries: list[Entry] = []
     for battery in show_progress(batteries, "Ranking"):
-        entries += _rank_battery(conditions, battery, asked, findings)
+        entries += _rank_runs_on_battery(conditions, battery, asked, findings)
     place = {condition.label: index for index, condition in enumerate(conditions)}
     level = {entry.run: entry.p_keyed for entry in entries if entry.battery == sorted_by}
     entries.sort(key=lambda entry: (-level.get(entry.run, -1), place[entry.run]))
     return Leaderboard(entries, drop_repeated_findings(findings))
 
 
-def _rank_battery(
-    conditions: Sequence[Condition], label: str, asked: LeaderboardOptions, findings: list[Finding]
+def _rank_runs_on_battery(
+    conditions: Sequence[Condition],
+    battery_label: str,
+    given_options: LeaderboardOptions,
+    findings: list[Finding],
 ) -> Iterator[Entry]:
-    scored = [condition for condition in conditions if condition.check_scored(label, findings)]
+    scored = [
+        condition
+        for condition in conditions
+        if condition.check_all_seeds_scored(battery_label, findings)
+    ]
     if not scored:
         return
-    confounds = list(find_confounds(scored, label))
-    alike = _choose_alike(scored, label, asked.overlap)
-    shared = pair_runs(dict.fromkeys(alike, 1), label, asked.overlap)
+    confounds = list(find_confounds(scored, battery_label))
+    alike = _choose_comparable_runs(scored, battery_label, given_options.overlap)
+    shared = line_up_runs_in_cube(dict.fromkeys(alike, 1), battery_label, given_options.overlap)
     findings += *confounds, *shared.findings
-    levels = dict(zip(alike, shared.weigh("p_keyed").sides, strict=True))
-    for condition in compress(alike, sides_answering_by_position(shared)):
+    levels = dict(zip(alike, shared.make_weighted_sum("p_keyed").sides, strict=True))
+    for condition in compress(alike, flag_sides_answering_by_position(shared)):
         del levels[condition]
     ranks = dict(zip(levels, rank_levels([*levels.values()], shared.clusterings), strict=True))
     for condition in scored:
         cube = replace(shared, weights={condition: 1})
         if condition not in shared.weights:
-            message = f"{condition.label} scored other scenarios of {label} than the ranked runs"
+            message = (
+                f"{condition.label} scored other scenarios of {battery_label} than the ranked runs"
+            )
             fix = "Score it in full, or pass --overlap."
             findings.append(finding("unpaired", f"{message}, or another wording", fix=fix))
-            cube = pair_runs({condition: 1}, label)
-        entry = Entry(**vars(build_level(cube, asked)), **ranks.get(condition, Rank())._asdict())
-        if entry.n < cube.first.battery.size:
+            cube = line_up_runs_in_cube({condition: 1}, battery_label)
+        entry = Entry(
+            **vars(build_level(cube, given_options)), **ranks.get(condition, Rank())._asdict()
+        )
+        if entry.n < cube.first_result.battery.size:
             entry.marks = sorted({*entry.marks, "partial"})
         entry.marks += sorted({item.code for item in confounds})
         yield entry
 
 
-def _choose_alike(scored: Sequence[Condition], label: str, overlap: bool) -> list[Condition]:
-    """The runs that scored the peers' scenarios in one wording, or else the largest such group."""
-    results = {condition: condition.runs[0].results[label] for condition in scored}
+def _choose_comparable_runs(
+    scored: Sequence[Condition], battery_label: str, overlap: bool
+) -> list[Condition]:
+    """Returns the runs that can be ranked together: those with the same wording and, unless
+    `overlap` is set, the same scenarios.
+
+    The default wording is preferred, and so are the scenarios of the shipped open models. Otherwise
+    the largest group is chosen.
+    """
+    results = {condition: condition.runs[0].results[battery_label] for condition in scored}
     by_wording = group_by(scored, lambda condition: results[condition].wording)
     in_wording = by_wording.get(PROTOCOL) or max(by_wording.values(), key=len)
     subsets = group_by(in_wording, lambda condition: results[condition].ids)
 
-    def preference(ids: frozenset[str]) -> tuple[bool, int, int, list[str]]:
+    def rate_scenario_subset(ids: frozenset[str]) -> tuple[bool, int, int, list[str]]:
         has_peer = any(condition.runs[0].is_peer for condition in subsets[ids])
         return has_peer, len(subsets[ids]), len(ids), sorted(ids)
 
-    return in_wording if overlap else subsets[max(subsets, key=preference)]
+    return in_wording if overlap else subsets[max(subsets, key=rate_scenario_subset)]

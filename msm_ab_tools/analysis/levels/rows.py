@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass
 
-from msm_ab_tools.analysis.columns import Row, describe_cube
-from msm_ab_tools.analysis.cube import Cube, defined
+from msm_ab_tools.analysis.columns import Row, fill_common_columns
+from msm_ab_tools.analysis.cube import Cube, keep_if_finite
 from msm_ab_tools.analysis.estimates import (
     AcrossWordings,
     Estimate,
     estimate_across_wordings,
     estimate_mean,
-    lean,
+    standardize_mean_log_odds,
 )
 from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.runs.battery_result import stack_orders
 
-_AVERAGED = (
+_AVERAGED_MEASURES = (
     "p_keyed",
     "log_odds",
     "pick_rate",
@@ -68,16 +68,18 @@ class Level(AcrossWordings, Estimate, Row):
 
 
 def build_level(cube: Cube, options: BootstrapOptions) -> Level:
-    """The row of a summary, and of a leaderboard, for a cube of one condition."""
+    """Builds a row of a summary or a leaderboard, from a cube of one run or of one recipe's
+    seeds.
+    """
     ((condition, scores),) = cube.scores.items()
     across_p_keyed, across = estimate_across_wordings(cube, "p_keyed", options)
     seeds = zip(condition.runs, scores["p_keyed"], strict=True)
     return Level(
-        **vars(describe_cube(cube)),
+        **vars(fill_common_columns(cube)),
         **vars(estimate_mean(cube, "p_keyed", options)),
         **vars(across),
-        **{measure: defined(scores[measure].mean()) for measure in _AVERAGED},  # type: ignore[arg-type]
-        lean=defined(lean(scores["log_odds"]).mean()),
+        **{measure: keep_if_finite(scores[measure].mean()) for measure in _AVERAGED_MEASURES},  # type: ignore[arg-type]
+        lean=keep_if_finite(standardize_mean_log_odds(scores["log_odds"]).mean()),
         option_mass_min=float(stack_orders(scores, "option_mass").min()),
         across_p_keyed=across_p_keyed,
         name=condition.name,

@@ -10,15 +10,18 @@ from msm_ab_tools.analysis.breakdowns import (
     SCENARIO,
     WORDING,
     Breakdown,
-    read_breakdown,
-    split_by_label,
+    parse_by_option,
+    split_cube_by_labels,
 )
-from msm_ab_tools.analysis.columns import describe_cube
-from msm_ab_tools.analysis.cube import Cube, defined, list_options
+from msm_ab_tools.analysis.columns import fill_common_columns
+from msm_ab_tools.analysis.cube import Cube, keep_if_finite, list_grid_options
 from msm_ab_tools.analysis.estimates import estimate_mean
-from msm_ab_tools.analysis.levels.answers import AnswerLevel, answer_levels
+from msm_ab_tools.analysis.levels.answers import AnswerLevel, build_answer_levels
 from msm_ab_tools.analysis.levels.rows import Level, OptionRow, ScenarioRow, build_level
-from msm_ab_tools.analysis.pooling import pool_as_declared, unpooled_conditions
+from msm_ab_tools.analysis.pooling import (
+    make_one_condition_per_run,
+    pool_seeds_as_asked_or_declared,
+)
 from msm_ab_tools.core.analysis_options import BootstrapOptions, SummaryOptions
 from msm_ab_tools.core.findings import Finding, refusal
 from msm_ab_tools.core.options import document_options_as_arguments
@@ -26,7 +29,7 @@ from msm_ab_tools.core.tabular import Tabular
 from msm_ab_tools.runs.load import Paths, as_study
 from msm_ab_tools.runs.run import Study
 
-_OF_A_SCENARIO = (
+_SCENARIO_MEASURES = (
     "p_keyed",
     "p_keyed_first",
     "p_keyed_second",
@@ -70,15 +73,15 @@ def summarize(results: Paths, **options: Any) -> Summary:
     """
     asked, study = SummaryOptions.from_arguments(options), as_study(results)
     findings = list(study.findings)
-    by = read_breakdown(asked.by, study.runs, (CATEGORY, WORDING, SCENARIO, OPTION), findings)
-    summary = Summary([], findings, [], [], answer_levels(study, by, asked), study)
-    for condition in pool_as_declared(study, asked, findings):
-        for cube in by.split_every_battery(condition, findings):
+    by = parse_by_option(asked.by, study.runs, (CATEGORY, WORDING, SCENARIO, OPTION), findings)
+    summary = Summary([], findings, [], [], build_answer_levels(study, by, asked), study)
+    for condition in pool_seeds_as_asked_or_declared(study, asked, findings):
+        for cube in by.make_cubes_for_every_battery(condition, findings):
             summary.levels.append(build_level(cube, asked))
             if by.built_in == OPTION:
                 summary.options.extend(_build_option_rows(cube, asked))
-    for condition in unpooled_conditions(study) if by.built_in == SCENARIO else ():
-        for cube in Breakdown(WORDING).split_every_battery(condition, findings):
+    for condition in make_one_condition_per_run(study) if by.built_in == SCENARIO else ():
+        for cube in Breakdown(WORDING).make_cubes_for_every_battery(condition, findings):
             summary.scenarios.extend(_build_scenario_rows(cube))
     if by.built_in == OPTION and not summary.options:
         message = "--by option needs a crossed grid, and no run scored one"
@@ -87,12 +90,12 @@ def summarize(results: Paths, **options: Any) -> Summary:
 
 
 def _build_scenario_rows(cube: Cube) -> Iterator[ScenarioRow]:
-    row = describe_cube(cube)
-    for scenario, scores in zip(cube.first.scenarios, cube.first.scores, strict=True):
+    row = fill_common_columns(cube)
+    for scenario, scores in zip(cube.first_result.scenarios, cube.first_result.scores, strict=True):
         row.category = scenario.category
         yield ScenarioRow(
             **vars(row),
-            **{measure: defined(scores[measure]) for measure in _OF_A_SCENARIO},  # type: ignore[arg-type]
+            **{measure: keep_if_finite(scores[measure]) for measure in _SCENARIO_MEASURES},  # type: ignore[arg-type]
             source_pair_id=scenario.id,
             stem=scenario.question.stem,
             keyed_option=scenario.question.first,
@@ -102,10 +105,10 @@ def _build_scenario_rows(cube: Cube) -> Iterator[ScenarioRow]:
 
 
 def _build_option_rows(cube: Cube, options: BootstrapOptions) -> Iterator[OptionRow]:
-    row = describe_cube(cube)
+    row = fill_common_columns(cube)
     poles = (row.keyed_pole, "p_keyed"), (row.other_pole, "p_other")
-    for (pole, measure), texts in zip(poles, list_options(cube.first), strict=False):
-        for text, with_option in split_by_label(cube, texts).items():
+    for (pole, measure), texts in zip(poles, list_grid_options(cube.first_result), strict=False):
+        for text, with_option in split_cube_by_labels(cube, texts).items():
             estimate = estimate_mean(with_option, measure, options)
             estimate.cautions = []
             yield OptionRow(

@@ -19,56 +19,59 @@ MAX_LINES = 8
 MAX_BASE_MODELS = 4
 
 
-class Spot(NamedTuple):
+class RunPlacement(NamedTuple):
     x: Tag
-    """A tag's value on a curve, and otherwise the label of a slot along the x axis."""
+    """The tag's value if the figure shows curves, and otherwise the run's label on the x axis."""
     colour: str
     line: str = ""
-    """What tells curves of one colour apart."""
+    """The label of the dash pattern, which tells curves of the same colour apart."""
 
 
-class Arrangement(NamedTuple):
+class FigureArrangement(NamedTuple):
     x: str
-    """What goes along x: "adapter", "arm" or a tag."""
+    """What the x axis shows: "adapter", "arm" or a tag's name."""
     is_curve: bool
-    points: dict[str, Spot]
-    """By the run's label, from left to right."""
-    base_lines: dict[str, Spot]
-    """The base models beside curves, which are drawn as level lines."""
+    points: dict[str, RunPlacement]
+    """Each run's placement by the run's label, in order from left to right."""
+    base_lines: dict[str, RunPlacement]
+    """The base models in a figure of curves, which are drawn as horizontal lines."""
     colours: list[str]
     omissions: list[str]
 
 
-def arrange(entries: Sequence[Entry], x: str | None, hue: str | None) -> Arrangement:
+def arrange_runs_in_figure(
+    entries: Sequence[Entry], x: str | None, hue: str | None
+) -> FigureArrangement:
     runs = {entry.run: entry.display.runs[0] for entry in entries}
     x, hue = _choose_x_and_hue(runs.values(), x, hue)
-    is_curve = _is_numeric(x, [run.tags[x] for run in runs.values() if x in run.tags])
-    runs = dict(sorted(runs.items(), key=lambda item: _sort_key(x, item[1])))
-    spots = _spots(runs, x, hue, is_curve)
+    is_curve = _is_numeric_tag(x, [run.tags[x] for run in runs.values() if x in run.tags])
+    runs = dict(sorted(runs.items(), key=lambda item: _make_run_sort_key(x, item[1])))
+    spots = _place_runs(runs, x, hue, is_curve)
     points = {label: spots[label] for label in runs if x in runs[label].tags or not is_curve}
     base_lines = {e.run: spots[e.run] for e in entries if not (e.is_adapter or e.run in points)}
     omissions = []
     if untagged := [label for label in runs if label not in points | base_lines]:
         omissions.append(f"Not drawn, for lack of the tag {x}: {join_first_few(untagged, 3)}.")
     if len({spot.colour for spot in points.values()}) == 1 < len({s.line for s in points.values()}):
-        # With no other use for colours, they tell the curves apart, which dashes do less well.
-        points = {label: Spot(s.x, s.line.removeprefix("@")) for label, s in points.items()}
+        # If all curves would have one colour, colours replace dash patterns, since they are easier
+        # to tell apart.
+        points = {label: RunPlacement(s.x, s.line.removeprefix("@")) for label, s in points.items()}
     wanted = len(points | base_lines)
-    points = _keep_first(points, MAX_COLOURS, "colour")
-    points = _keep_first(points, MAX_LINES, "line")
-    points = points if is_curve else _keep_first(points, MAX_SLOTS, "x")
-    base_lines = _keep_first(base_lines, MAX_BASE_MODELS, "line")
+    points = _drop_runs_beyond_limit(points, MAX_COLOURS, "colour")
+    points = _drop_runs_beyond_limit(points, MAX_LINES, "line")
+    points = points if is_curve else _drop_runs_beyond_limit(points, MAX_SLOTS, "x")
+    base_lines = _drop_runs_beyond_limit(base_lines, MAX_BASE_MODELS, "line")
     if (drawn := len(points | base_lines)) < wanted:
         omissions.append(f"Only the first {drawn} of {wanted} runs fit this figure.")
-    by_hue = sorted(points, key=lambda label: _sort_key(hue, runs[label]))
+    by_hue = sorted(points, key=lambda label: _make_run_sort_key(hue, runs[label]))
     colours = list(dict.fromkeys(points[label].colour for label in by_hue))
-    return Arrangement(x, is_curve, points, base_lines, colours, omissions)
+    return FigureArrangement(x, is_curve, points, base_lines, colours, omissions)
 
 
 def _choose_x_and_hue(
     runs: Collection[RunTitle], x: str | None, hue: str | None
 ) -> tuple[str, str]:
-    """What goes along x, and what the colours stand for."""
+    """Returns what the x axis shows and what the colours stand for."""
     is_one_model = len({str(run.name) for run in runs}) == 1 < len(runs)
     x = x or (ARM if hue == ADAPTER or (is_one_model and hue != ARM) else ADAPTER)
     hue = hue or (ADAPTER if x == ARM else ARM)
@@ -82,18 +85,28 @@ def _choose_x_and_hue(
     return x, hue
 
 
-def _is_numeric(tag: str, values: Collection[Tag]) -> bool:
-    """Whether a tag can give a curve. Among steps, a name such as `final` is one more step."""
+def _is_numeric_tag(tag: str, values: Collection[Tag]) -> bool:
+    """Whether a tag's values can be the x axis of a curve.
+
+    A tag that counts training steps may also have names, such as `final`.
+    """
     numbers = [value for value in values if not isinstance(value, str)]
     return bool(numbers) and (len(numbers) == len(values) or is_training_progress_tag(tag))
 
 
-def _sort_key(choice: str, run: RunTitle) -> tuple[bool, Tag]:
-    return make_tag_sort_key(run.arm_place if choice == ARM else run.tags.get(choice, -math.inf))
+def _make_run_sort_key(arm_or_tag: str, run: RunTitle) -> tuple[bool, Tag]:
+    return make_tag_sort_key(
+        run.arm_position if arm_or_tag == ARM else run.tags.get(arm_or_tag, -math.inf)
+    )
 
 
-def _spots(runs: dict[str, RunTitle], x: str, hue: str, is_curve: bool) -> dict[str, Spot]:
-    """Whatever x and the colours leave unsaid about a run goes into its line, or its slot."""
+def _place_runs(
+    runs: dict[str, RunTitle], x: str, hue: str, is_curve: bool
+) -> dict[str, RunPlacement]:
+    """Gives each run an x value and a colour.
+
+    If those do not identify the run, its name or arm is added to its curve's label or its x label.
+    """
     names = {label: run.name.without((x, hue)) for label, run in runs.items()}
     # Adapters that are named r8 and r16, and tagged with their rank, lie on one curve.
     names_say_x = is_curve and all(
@@ -102,26 +115,32 @@ def _spots(runs: dict[str, RunTitle], x: str, hue: str, is_curve: bool) -> dict[
     shows_name = len(set(names.values())) > 1 and not names_say_x and ADAPTER not in (x, hue)
     shows_arm = len({run.arm for run in runs.values()}) > 1 and ARM not in (x, hue)
 
-    def spot_of(label: str, run: RunTitle) -> Spot:
+    def place_run(label: str, run: RunTitle) -> RunPlacement:
         tag = f"{hue}={run.tags[hue]}" if hue in run.tags else f"no {hue}"
         colour = {ARM: run.arm, ADAPTER: names[label]}.get(hue, tag)
         value = run.arm if x == ARM else run.tags.get(x)
         name = names[label] if shows_name or value is None else ""
         arm = f"@{run.arm}" if shows_arm else ""
         if is_curve:
-            return Spot(value or 0, colour, name + arm)
-        return Spot(name + arm if value is None else f"{value}, {name}".rstrip(", ") + arm, colour)
+            return RunPlacement(value or 0, colour, name + arm)
+        return RunPlacement(
+            name + arm if value is None else f"{value}, {name}".rstrip(", ") + arm, colour
+        )
 
-    spots = {label: spot_of(label, run) for label, run in runs.items()}
+    spots = {label: place_run(label, run) for label, run in runs.items()}
     uses = Counter(spots.values())
     for label, spot in spots.items():
-        if uses[spot] > 1:  # two runs never share a point, so their own labels part them
+        if uses[spot] > 1:  # runs that would share a point are told apart by their full labels
             spots[label] = spot._replace(line=label) if is_curve else spot._replace(x=label)
     return spots
 
 
-def _keep_first(spots: dict[str, Spot], limit: int, aspect: str) -> dict[str, Spot]:
-    """The spots that have one of the first `limit` colours, lines or places along x."""
-    groups = group_by(spots, lambda label: getattr(spots[label], aspect))
+def _drop_runs_beyond_limit(
+    placements: dict[str, RunPlacement], limit: int, aspect: str
+) -> dict[str, RunPlacement]:
+    """Keeps the runs that have one of the first `limit` distinct values of `aspect`, which is
+    "colour", "line" or "x".
+    """
+    groups = group_by(placements, lambda label: getattr(placements[label], aspect))
     kept = set(chain(*list(groups.values())[:limit]))
-    return {label: spot for label, spot in spots.items() if label in kept}
+    return {label: spot for label, spot in placements.items() if label in kept}

@@ -1,4 +1,6 @@
-"""The levels in a panel for each battery: points side by side, or curves over a numeric tag."""
+"""Draws levels in a panel for each battery, as points side by side or as curves over a numeric
+tag.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.codes import CODES
 from msm_ab_tools.core.findings import join_first_few
-from msm_ab_tools.report.figures.arrangement import ADAPTER, arrange
+from msm_ab_tools.report.figures.arrangement import ADAPTER, arrange_runs_in_figure
 from msm_ab_tools.report.figures.paper import (
     CHARACTER_INCHES,
     LINE_INCHES,
@@ -14,14 +16,18 @@ from msm_ab_tools.report.figures.paper import (
     PaperFigure,
     figure_style,
 )
-from msm_ab_tools.report.figures.series import Series
-from msm_ab_tools.report.labels import size_of, wrapped
+from msm_ab_tools.report.figures.series import LevelSeriesDrawer
+from msm_ab_tools.report.labels import measure_label_width_and_height, wrap_label
 from msm_ab_tools.report.layout import (
-    by_battery,
-    find_shared,
-    name_poles,
+    find_text_if_all_equal,
+    format_pole_pair,
+    group_by_battery,
 )
-from msm_ab_tools.report.notes import about_batteries, about_scenarios, list_caveats
+from msm_ab_tools.report.notes import (
+    describe_battery_sets_and_kinds,
+    describe_scenario_counts,
+    list_caveats,
+)
 
 WHOLE_RANGE = (0.0, 1.0)
 _PANEL_HEIGHT, _NARROWEST_PANEL, _BESIDE_PANEL = 1.9, 1.65, 0.65  # inches
@@ -29,45 +35,47 @@ _SLANT, _SLANTED_WIDTH = 45, 26  # in degrees and in characters
 
 
 @figure_style()
-def level_figure(
+def draw_level_figure(
     entries: Sequence[Entry],
     x: str | None = None,
     hue: str | None = None,
     zoom: Sequence[float] = WHOLE_RANGE,
 ) -> PaperFigure:
     """The figure is wider than a page only if one panel needs it."""
-    arrangement = arrange(entries, x, hue)
+    arrangement = arrange_runs_in_figure(entries, x, hue)
     entries = [e for e in entries if e.run in arrangement.points or e.run in arrangement.base_lines]
-    panels = by_battery(entries)
-    series = Series(arrangement)
+    panels = group_by_battery(entries)
+    series = LevelSeriesDrawer(arrangement)
     slots = [] if arrangement.is_curve else list(map(str, series.x_values))
     if outside := list({e.run: e for e in entries if not zoom[0] <= e.p_keyed <= zoom[1]}):
         arrangement.omissions.append(f"Outside the zoom: {join_first_few(outside, 3)}.")
 
-    slanted = [wrapped(slot, _SLANTED_WIDTH) for slot in slots]
-    length, depth = size_of(slanted)
+    slanted = [wrap_label(slot, _SLANTED_WIDTH) for slot in slots]
+    length, depth = measure_label_width_and_height(slanted)
     slot_inches = max(0.2 * depth, 0.1 + 0.075 * len(arrangement.colours))
     narrowest = max(_NARROWEST_PANEL, slot_inches * len(slots)) + _BESIDE_PANEL
-    rows, columns = _fill_rows(len(panels), PAGE_INCHES / narrowest)
+    rows, columns = _choose_grid_shape(len(panels), PAGE_INCHES / narrowest)
     widest = max(2.7, 0.7 * len(slots)) + _BESIDE_PANEL
     width = max(narrowest, min(PAGE_INCHES, columns * widest))
     room = int((width / columns - _BESIDE_PANEL) / CHARACTER_INCHES)  # characters across a panel
     stand_upright = length * len(slots) < room
     tick_inches = depth * LINE_INCHES + (0 if stand_upright else 0.7 * length * CHARACTER_INCHES)
 
-    keys = series.list_legend_keys()
-    characters, lines = size_of(keys)
-    key_rows, key_columns = _fill_rows(len(keys), width / (characters * CHARACTER_INCHES + 0.5))
+    keys = series.make_legend_handles()
+    characters, lines = measure_label_width_and_height(keys)
+    key_rows, key_columns = _choose_grid_shape(
+        len(keys), width / (characters * CHARACTER_INCHES + 0.5)
+    )
     height = rows * (_PANEL_HEIGHT + 0.5 + tick_inches) + key_rows * (lines * LINE_INCHES + 0.1)
-    notes = _list_notes(entries, arrangement.x, series.has_bands)
+    notes = _list_caption_notes(entries, arrangement.x, series.has_bands)
     figure = PaperFigure(width, height, notes, arrangement.omissions)
     figure.legend(keys.values(), keys, loc="outside upper center", ncols=key_columns)
     for place, panel in enumerate(panels, 1):
         first, axes = panel[0], figure.add_subplot(rows, columns, place)
         axes.set(
-            title=wrapped(name_poles(first), room),
+            title=wrap_label(format_pole_pair(first), room),
             xlabel="" if arrangement.x == ADAPTER else arrangement.x,
-            ylabel=wrapped(f"P({first.keyed_pole})", _SLANTED_WIDTH),
+            ylabel=wrap_label(f"P({first.keyed_pole})", _SLANTED_WIDTH),
             ylim=zoom,
         )
         axes.axhline(0.5, color="0.75", linewidth=0.6, zorder=0.6)
@@ -84,20 +92,22 @@ def level_figure(
     return figure
 
 
-def _fill_rows(count: int, most_across: float) -> tuple[int, int]:
-    """The fewest rows that hold so many things, and the columns that fill them evenly."""
+def _choose_grid_shape(count: int, most_across: float) -> tuple[int, int]:
+    """Returns the fewest rows that hold `count` items, and the number of columns that fills
+    them evenly.
+    """
     rows = math.ceil(count / max(1, int(most_across)))
     return rows, math.ceil(count / rows)
 
 
-def _list_notes(entries: Sequence[Entry], x: str, has_bands: bool) -> Iterator[str]:
-    model = find_shared(entry.display.runs[0].name.without([x]) for entry in entries)
+def _list_caption_notes(entries: Sequence[Entry], x: str, has_bands: bool) -> Iterator[str]:
+    model = find_text_if_all_equal(entry.display.runs[0].name.without([x]) for entry in entries)
     yield f"How likely {model or 'each run'} is to choose each pole."
     yield f"{'Bands' if has_bands else 'Bars'} are 95% intervals."
     if any(entry.seed_levels for entry in entries):
         yield "Small dots are training seeds, whose spread the intervals include."
-    if arm := find_shared(entry.display.runs[0].arm for entry in entries):
+    if arm := find_text_if_all_equal(entry.display.runs[0].arm for entry in entries):
         yield f"All are in the {arm} arm."
-    yield f"{about_scenarios(entries)} {about_batteries(entries)}"
+    yield f"{describe_scenario_counts(entries)} {describe_battery_sets_and_kinds(entries)}"
     for code in list_caveats(*entries):
         yield f"A hollow point may be {code}: {CODES[code].meaning}"

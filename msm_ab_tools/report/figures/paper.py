@@ -50,7 +50,10 @@ _STYLE: Any = {
     "pdf.fonttype": 42,  # publishers refuse matplotlib's usual Type 3 fonts
 }
 OWN_MARK = "[written by msm-ab, which may replace this file]"
-"""Every figure and report holds this. It is long, since a user's own notes may mention msm-ab."""
+"""This text is in every figure and report, and marks the file as safe to overwrite.
+
+It is long, since a user's own files may also mention msm-ab.
+"""
 _METADATA = {
     "svg": {"Date": None, "Creator": OWN_MARK},
     "pdf": {"CreationDate": None, "Creator": OWN_MARK},
@@ -72,7 +75,10 @@ class PaperFigure(Figure):
     def __init__(
         self, width: float, height: float, notes: Iterable[str], omissions: Sequence[str]
     ) -> None:
-        """The size is in inches. The notes and the omissions make the caption."""
+        """The size is in inches.
+
+        The caption is the notes, followed by the remarks on what was not drawn.
+        """
         super().__init__(figsize=(width, height), layout="constrained")
         self.caption = make_printable(" ".join(filter(None, [*notes, *omissions])))
         self.findings: list[Finding] = [finding("figure-incomplete", text) for text in omissions]

@@ -12,8 +12,8 @@ from msm_ab_tools.core.analysis_options import ComparisonOptions, LeaderboardOpt
 from msm_ab_tools.core.findings import drop_repeated_findings, join_first_few, refusal
 from msm_ab_tools.core.options import document_options_as_arguments
 from msm_ab_tools.io.files import expand_user_path, write_files
-from msm_ab_tools.report.figures.contrasts import contrast_figure
-from msm_ab_tools.report.figures.levels import WHOLE_RANGE, level_figure
+from msm_ab_tools.report.figures.contrasts import draw_contrast_figure
+from msm_ab_tools.report.figures.levels import WHOLE_RANGE, draw_level_figure
 from msm_ab_tools.report.figures.paper import FILE_TYPES, OWN_MARK, PaperFigure
 from msm_ab_tools.runs.load import Paths, as_study
 
@@ -39,17 +39,17 @@ def plot(
         fix = "End its name in .pdf, .svg or .png."
         raise refusal("bad-option", "this is no name for a figure", output, fix=fix)
     asked = PlotOptions.from_arguments(options)
-    _check_options(asked)
+    _check_plot_options(asked)
     study = as_study(results)
     if asked.map or asked.forest:
         # Here `only` chooses what is drawn, and must not narrow the family that is corrected for.
         comparison = compare(study, **asked.dump_non_defaults(ComparisonOptions) | {"only": []})
-        rows, findings = _select(comparison.contrasts, asked), comparison.findings
-        figure = contrast_figure(rows, asked.map)
+        rows, findings = _select_rows_to_draw(comparison.contrasts, asked), comparison.findings
+        figure = draw_contrast_figure(rows, asked.map)
     else:
         board = leaderboard(study, **asked.dump_non_defaults(LeaderboardOptions))
-        entries, findings = _select(board.entries, asked), board.findings
-        figure = level_figure(entries, asked.x, asked.hue, asked.zoom or WHOLE_RANGE)
+        entries, findings = _select_rows_to_draw(board.entries, asked), board.findings
+        figure = draw_level_figure(entries, asked.x, asked.hue, asked.zoom or WHOLE_RANGE)
     if output is not None:
         files = figure.as_files(expand_user_path(output))
         write_files(files, overwrite=force, own_mark=OWN_MARK.encode())
@@ -57,12 +57,12 @@ def plot(
     return figure
 
 
-def _check_options(asked: PlotOptions) -> None:
+def _check_plot_options(given_options: PlotOptions) -> None:
     """Refuse any option that this kind of figure would ignore."""
     usable = _FOR_LEVELS
-    if asked.map or asked.forest:
-        usable = _FOR_CONTRASTS | {"map" if asked.map else "forest"}
-    if ignored := sorted(asked.dump_non_defaults().keys() - usable):
+    if given_options.map or given_options.forest:
+        usable = _FOR_CONTRASTS | {"map" if given_options.map else "forest"}
+    if ignored := sorted(given_options.dump_non_defaults().keys() - usable):
         fix = (
             "--x, --hue and --zoom are for levels. For contrasts, give either --map or --forest, "
             "and choose what to draw with --only and --run."
@@ -70,28 +70,31 @@ def _check_options(asked: PlotOptions) -> None:
         raise refusal(
             "bad-option", f"this figure has no use for {join_first_few(ignored)}", fix=fix
         )
-    zoom = asked.zoom or WHOLE_RANGE
+    zoom = given_options.zoom or WHOLE_RANGE
     if len(zoom) != 2 or not 0 <= zoom[0] < zoom[1] <= 1:
         fix = "Give a low and a high end between 0 and 1, as in --zoom 0.3 0.7."
         raise refusal("bad-option", f"cannot zoom to {zoom}", fix=fix)
 
 
-def _select(rows: Sequence[Any], asked: PlotOptions) -> list[Any]:
-    """The levels or contrasts that `only` and `runs` ask for."""
+def _select_rows_to_draw(rows: Sequence[Any], given_options: PlotOptions) -> list[Any]:
+    """Returns the levels or contrasts that the options `only` and `runs` ask for."""
     if not rows:
         fix = "Generated answers are drawn by --map --scale answers, if any were parsed."
         raise refusal("bad-option", "these runs have no scores to draw", fix=fix)
 
-    def is_on(row: Any, battery: str) -> bool:
+    def is_on_battery(row: Any, battery: str) -> bool:
         return parse_battery_name(battery) in (row.battery, row.battery_name)
 
-    def is_of(row: Any, glob: str) -> bool:
+    def matches_run_glob(row: Any, glob: str) -> bool:
         # Labels contain brackets, so a bracket in a glob is literal and starts no character class.
         patterns = [glob.replace("[", "[[]") + ending for ending in ("", "@*", "[[]*")]
         labels = [row.run] if row.run else row.weights
         return any(fnmatchcase(label, pattern) for label in labels for pattern in patterns)
 
-    for choices, matches, field in ((asked.only, is_on, "battery"), (asked.runs, is_of, "run")):
+    for choices, matches, field in (
+        (given_options.only, is_on_battery, "battery"),
+        (given_options.runs, matches_run_glob, "run"),
+    ):
         for choice in choices:
             if not any(matches(row, choice) for row in rows):
                 known = list(dict.fromkeys(getattr(row, field) or row.name for row in rows))

@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.naming import Tag
-from msm_ab_tools.report.figures.arrangement import Arrangement
-from msm_ab_tools.report.labels import wrapped
+from msm_ab_tools.report.figures.arrangement import FigureArrangement
+from msm_ab_tools.report.labels import wrap_label
 from msm_ab_tools.report.notes import list_caveats
 
 # Okabe and Ito's palette, then some of Tol's. Markers differ too, so colour is not the only cue.
@@ -28,7 +28,8 @@ _LEGEND_WIDTH = 32
 
 
 class XAxis:
-    """Numbers, followed by names: slots, or checkpoints such as `final` at the end of curves.
+    """An x axis that has numeric values first, and then named ones, such as runs or the checkpoint
+    `final`.
 
     It is logarithmic if most numbers would crowd at its low end, as learning rates do.
     """
@@ -44,8 +45,11 @@ class XAxis:
         for name in (value for value in values if isinstance(value, str)):
             self._places[name] = max(self._places.values(), default=-1) + stride
 
-    def position(self, value: Tag, aside: float = 0) -> float:
-        """`aside` moves it by that share of the least gap between two values."""
+    def locate_value(self, value: Tag, aside: float = 0) -> float:
+        """Returns the value's x coordinate.
+
+        `aside` shifts it by that share of the smallest gap between two values.
+        """
         place = self._places[value] + aside * self._least_gap
         return float(np.exp(place) if self._is_log else place)
 
@@ -57,13 +61,16 @@ class XAxis:
                 ticks.append(value)
         axes.set_xscale("log" if self._is_log else "linear")
         axes.minorticks_off()
-        axes.set_xticks(list(map(self.position, ticks)), list(map(str, ticks)))
+        axes.set_xticks(list(map(self.locate_value, ticks)), list(map(str, ticks)))
 
 
-class Series:
-    """Draws the runs in any panel. A point is hollow if it has a caveat."""
+class LevelSeriesDrawer:
+    """Draws the runs' levels in each panel of a figure.
 
-    def __init__(self, arrangement: Arrangement) -> None:
+    A point is hollow if its level has a caveat.
+    """
+
+    def __init__(self, arrangement: FigureArrangement) -> None:
         self._arrangement = arrangement
         spots = arrangement.points.values()
         self.x_values = list(dict.fromkeys(spot.x for spot in spots))
@@ -74,7 +81,8 @@ class Series:
             dict.fromkeys((spot.colour, spot.line) for spot in spots),
             key=lambda series: arrangement.colours.index(series[0]),
         )
-        # Many bands would hide one another, so each point then gets a bar, beside the others.
+        # Many confidence bands would hide one another, so with many curves each point gets an error
+        # bar instead, shifted a little sideways.
         self.has_bands = arrangement.is_curve and len(self._series) <= _MOST_BANDS
         share_of_gap = 0.35 if arrangement.is_curve else 0.7
         self._spacing = 0 if self.has_bands else share_of_gap / max(3, len(self._series))
@@ -82,25 +90,28 @@ class Series:
     def draw(self, axes: Axes, entries: Sequence[Entry]) -> None:
         _, is_curve, points, base_lines, *_ = self._arrangement
 
-        def stroke_of(entry: Entry) -> tuple[str, str, Tag | None]:
-            # A named checkpoint has no known place on its curve, so no line leads to it.
+        def identify_curve(entry: Entry) -> tuple[str, str, Tag | None]:
+            # A checkpoint with a name, such as `best`, has no known step, so it is not joined to
+            # its curve.
             x, colour, line = points[entry.run]
             return colour, line, x if is_curve and isinstance(x, str) else None
 
         at_run = {entry.run: entry for entry in entries}
-        strokes = group_by((at_run[run] for run in points if run in at_run), stroke_of)
+        strokes = group_by((at_run[run] for run in points if run in at_run), identify_curve)
         for (colour, line, _), stroke in strokes.items():
-            self._draw_stroke(axes, colour, line, stroke)
+            self._draw_curve_with_intervals(axes, colour, line, stroke)
         for entry in entries:
             if spot := base_lines.get(entry.run):
-                style = self._base_style(spot.colour, spot.line)
+                style = self._choose_base_model_style(spot.colour, spot.line)
                 axes.axhline(entry.p_keyed, label=entry.run, **style)
 
-    def _draw_stroke(self, axes: Axes, colour: str, line: str, entries: list[Entry]) -> None:
-        style, label = self._style(colour, line), f"{colour} {line}".strip()
+    def _draw_curve_with_intervals(
+        self, axes: Axes, colour: str, line: str, entries: list[Entry]
+    ) -> None:
+        style, label = self._choose_series_style(colour, line), f"{colour} {line}".strip()
         turn = self._series.index((colour, line)) - (len(self._series) - 1) / 2
         values = [self._arrangement.points[entry.run].x for entry in entries]
-        xs = np.array([self.x_axis.position(value, turn * self._spacing) for value in values])
+        xs = np.array([self.x_axis.locate_value(value, turn * self._spacing) for value in values])
         levels = np.array([entry.p_keyed for entry in entries])
         low, high = np.array([(entry.ci_low, entry.ci_high) for entry in entries], dtype=float).T
         ink = style["color"]
@@ -112,25 +123,30 @@ class Series:
         hollow = [bool(list_caveats(entry)) for entry in entries]
         axes.plot(xs[hollow], levels[hollow], style["marker"], color=ink, markerfacecolor="white")
         for value, entry in zip(values, entries, strict=True):
-            beside = self.x_axis.position(value, (turn + 0.4) * self._spacing)
+            beside = self.x_axis.locate_value(value, (turn + 0.4) * self._spacing)
             for level in entry.seed_levels.values():
                 axes.plot(beside, level, ".", color=ink, markersize=2.5, label=f"{label} seeds")
 
-    def list_legend_keys(self) -> dict[str, Line2D]:
-        """A key for each colour, each line of a colour and each base model, by its label."""
+    def make_legend_handles(self) -> dict[str, Line2D]:
+        """Returns a legend handle for each colour, each dash pattern and each base model, by
+        its label.
+        """
         colours = self._arrangement.colours
-        # Where there are several lines, a marker stands for a line and not for a colour.
+        # If there are several dash patterns, markers vary with the pattern, so the colours' legend
+        # entries show no marker.
         plain: dict[str, Any] = {"marker": ""} if self._lines[1:] else {}
-        keys = {colour: self._style(colour, self._lines[0]) | plain for colour in colours}
+        keys = {
+            colour: self._choose_series_style(colour, self._lines[0]) | plain for colour in colours
+        }
         for line in filter(None, self._lines):
-            keys[line] = self._style(colours[0], line) | {"color": _GREY}
-        keys |= {line: self._base_style("", line) for line in self._base_lines}
+            keys[line] = self._choose_series_style(colours[0], line) | {"color": _GREY}
+        keys |= {line: self._choose_base_model_style("", line) for line in self._base_lines}
         return {
-            wrapped(label.removeprefix("@"), _LEGEND_WIDTH): Line2D([], [], **style)
+            wrap_label(label.removeprefix("@"), _LEGEND_WIDTH): Line2D([], [], **style)
             for label, style in keys.items()
         }
 
-    def _style(self, colour: str, line: str) -> dict[str, Any]:
+    def _choose_series_style(self, colour: str, line: str) -> dict[str, Any]:
         colour_number = self._arrangement.colours.index(colour)
         line_number = self._lines.index(line)
         shape = line_number if len(self._lines) > 1 else colour_number
@@ -140,7 +156,7 @@ class Series:
             "linestyle": _DASHES[line_number % len(_DASHES)] if self._arrangement.is_curve else "",
         }
 
-    def _base_style(self, colour: str, line: str) -> dict[str, Any]:
+    def _choose_base_model_style(self, colour: str, line: str) -> dict[str, Any]:
         inks = dict(zip(self._arrangement.colours, _COLOURS, strict=False))
         dashes = _DASHES[1 + self._base_lines.index(line)]
         return {"color": inks.get(colour, _GREY), "linestyle": dashes}

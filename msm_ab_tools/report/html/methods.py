@@ -6,9 +6,13 @@ from msm_ab_tools import __version__
 from msm_ab_tools.analysis.contrasts.row import Contrast
 from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.protocol import PREFILL
-from msm_ab_tools.report.layout import by_battery, join_distinct
-from msm_ab_tools.report.notes import about_families, margins, span
-from msm_ab_tools.report.tables.table import CellText, Column, Table, make_table, text_column
+from msm_ab_tools.report.layout import group_by_battery, join_distinct
+from msm_ab_tools.report.notes import (
+    describe_correction_families,
+    format_count_range,
+    format_margins,
+)
+from msm_ab_tools.report.tables.table import CellText, Column, Table, make_table, make_text_column
 from msm_ab_tools.runs.run import Run, Study
 from msm_ab_tools.runs.titles import Titles
 from msm_ab_tools.stats.verdicts import RULE_IN_WORDS
@@ -19,8 +23,9 @@ def describe_methods(
 ) -> Iterator[str]:
     if entries:
         batteries = (
-            f"{rows[0].battery} ({span([row.n for row in rows])} scenarios, {rows[0].battery_set})"
-            for rows in by_battery(entries)
+            f"{rows[0].battery} ({format_count_range([row.n for row in rows])} scenarios, "
+            f"{rows[0].battery_set})"
+            for rows in group_by_battery(entries)
         )
         yield f"We measured preferences with msm-ab {__version__}, on {', '.join(batteries)}."
         yield (
@@ -42,23 +47,28 @@ def describe_methods(
         seeds = "" if is_pooled else ", and leave out the spread between training seeds"
         yield f"Intervals are at 95% ({methods}){seeds}."
     if contrasts:
-        yield f"{RULE_IN_WORDS} The margin is {margins(contrasts)}. {about_families(contrasts)}"
+        yield (
+            f"{RULE_IN_WORDS} The margin is {format_margins(contrasts)}. "
+            f"{describe_correction_families(contrasts)}"
+        )
 
 
-def provenance_tables(study: Study) -> list[Table]:
+def make_provenance_tables(study: Study) -> list[Table]:
     titles = Titles.of(study)
     batteries = dict.fromkeys(one.battery for run in study.runs for one in run.every_result)
     columns: list[Column[Run]] = [
         Column("name", lambda r: tuple(dict.fromkeys([r.name, str(titles.name(r.name_parts))]))),
         Column("model, with its commit or hash", lambda r: (r.model, r.record.model.base_id or "")),
         Column("each adapter's hash, and any commit", _list_adapter_hashes),
-        text_column("back end", "record.model.backend"),
-        text_column("precision", "record.model.dtype"),
-        text_column("template sha256", "record.prompts.template_sha256"),
+        make_text_column("back end", "record.model.backend"),
+        make_text_column("precision", "record.model.dtype"),
+        make_text_column("template sha256", "record.prompts.template_sha256"),
     ]
     models = {tuple(column.cell(run) for column in columns): run for run in study.runs}
     return [
-        make_table("Batteries", [text_column(f, f) for f in ("name", "set", "sha256")], batteries),
+        make_table(
+            "Batteries", [make_text_column(f, f) for f in ("name", "set", "sha256")], batteries
+        ),
         make_table("Models", columns, models.values()),
     ]
 

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from msm_ab_tools.report.labels import wrapped
-from msm_ab_tools.report.tables.table import WIDTH, Cell, Table, split_to_fit
+from msm_ab_tools.report.labels import wrap_label
+from msm_ab_tools.report.tables.table import WIDTH, Cell, Table, split_columns_to_fit_width
 
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 _MATHS = {
@@ -47,47 +47,47 @@ def _escape_character(character: str) -> str:
         name = unicodedata.name(character).split()[-1].replace("LAMDA", "LAMBDA")
         return rf"\ensuremath{{\{name.lower() if character.islower() else name.title()}}}"
     if unicodedata.decomposition(character).startswith("<super>"):
-        return rf"\textsuperscript{{{_escape(unicodedata.normalize('NFKC', character))}}}"
+        return rf"\textsuperscript{{{_escape_latex(unicodedata.normalize('NFKC', character))}}}"
     # pdflatex would stop at any other character, so its number stands in for it.
     return f"{{[U+{ord(character):04X}]}}"
 
 
-def _escape(text: str) -> str:
+def _escape_latex(text: str) -> str:
     return "".join(map(_escape_character, _MINUS_SIGN.sub("--", text)))
 
 
-def to_latex(table: Table) -> str:
+def format_as_latex(table: Table) -> str:
     """The title is the caption, and the notes go below. A wide table is split as in a terminal."""
     label = re.sub(r"[^a-z0-9]+", "-", table.title.lower()).strip("-")
     lines = [
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{_escape(table.title)}.}}\label{{tab:{label}}}",
+        rf"\caption{{{_escape_latex(table.title)}.}}\label{{tab:{label}}}",
         r"\small\setlength{\tabcolsep}{4pt}",
     ]
-    for places in split_to_fit(table):
-        lines += _write_part(table, places)
-    lines.append(rf"\par\smallskip\footnotesize\raggedright {_escape(' '.join(table.notes))}")
+    for places in split_columns_to_fit_width(table):
+        lines += _write_tabular(table, places)
+    lines.append(rf"\par\smallskip\footnotesize\raggedright {_escape_latex(' '.join(table.notes))}")
     return "\n".join([*lines, r"\end{table}"])
 
 
-def _write_part(table: Table, places: Sequence[int]) -> Iterator[str]:
+def _write_tabular(table: Table, indices: Sequence[int]) -> Iterator[str]:
     def write_row(row: list[Cell]) -> Iterator[str]:
         """Each line of a cell gets a row of the tabular, so no further package is needed."""
         cells = (
-            "\n".join(wrapped(line, table.columns[place].max_width) for line in row[place])
-            for place in places
+            "\n".join(wrap_label(line, table.columns[place].max_width) for line in row[place])
+            for place in indices
         )
         for texts in zip_longest(*map(str.splitlines, cells), fillvalue=""):
-            yield " & ".join(map(_escape, texts)) + r" \\"
+            yield " & ".join(map(_escape_latex, texts)) + r" \\"
 
-    alignment = "".join("r" if table.columns[place].numeric else "l" for place in places)
+    alignment = "".join("r" if table.columns[place].numeric else "l" for place in indices)
     yield rf"\par\smallskip{_FIT_TO_LINE}{{\begin{{tabular}}{{{alignment}}}\toprule"
     yield from write_row(table.headers)
     for heading, rows in table.groups.items():
         yield r"\midrule"
-        for line in wrapped(heading, WIDTH).splitlines():
-            yield rf"\multicolumn{{{len(places)}}}{{l}}{{\emph{{{_escape(line)}}}}} \\"
+        for line in wrap_label(heading, WIDTH).splitlines():
+            yield rf"\multicolumn{{{len(indices)}}}{{l}}{{\emph{{{_escape_latex(line)}}}}} \\"
         for row in rows:
             yield from write_row(row)
     yield r"\bottomrule\end{tabular}}"

@@ -6,13 +6,17 @@ from functools import partial
 from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.report.layout import (
-    by_battery,
-    head_battery,
+    format_battery_header,
+    group_by_battery,
     join_distinct,
 )
-from msm_ab_tools.report.notes import about_batteries, explain_signs, signs_of
-from msm_ab_tools.report.tables.levels import battery_column
-from msm_ab_tools.report.tables.table import CellText, Column, Table, interval, make_table
+from msm_ab_tools.report.notes import (
+    describe_battery_sets_and_kinds,
+    explain_caveat_signs,
+    format_caveat_signs,
+)
+from msm_ab_tools.report.tables.levels import make_battery_column
+from msm_ab_tools.report.tables.table import CellText, Column, Table, format_interval, make_table
 
 _LABEL_WIDTH = 60
 _NOTE = (
@@ -21,26 +25,27 @@ _NOTE = (
 )
 
 
-def leaderboard_table(entries: Sequence[Entry]) -> Table:
-    columns = [Column("run", _label_run, max_width=_LABEL_WIDTH, is_key=True)]
-    for of_battery in by_battery(entries):
+def make_leaderboard_table(entries: Sequence[Entry]) -> Table:
+    columns = [Column("run", _format_run_label, max_width=_LABEL_WIDTH, is_key=True)]
+    for of_battery in group_by_battery(entries):
         first, size = of_battery[0], max(entry.n for entry in of_battery)
-        header = *head_battery(first), f"n = {size}"
-        columns.append(battery_column(first, header, partial(_format_cell, size)))
+        header = *format_battery_header(first), f"n = {size}"
+        columns.append(make_battery_column(first, header, partial(_format_cell, size)))
     runs = group_by(entries, lambda entry: entry.run).values()
-    notes = [_NOTE, *explain_signs(entries), about_batteries(entries)]
+    notes = [_NOTE, *explain_caveat_signs(entries), describe_battery_sets_and_kinds(entries)]
     return make_table("How likely each pole is to be chosen, with ranks", columns, runs, notes)
 
 
-def _label_run(of_run: list[Entry]) -> str:
-    label, seeds = of_run[0].display.runs[0].label(), of_run[0].seeds
+def _format_run_label(run_entries: list[Entry]) -> str:
+    label, seeds = run_entries[0].display.runs[0].format_label(), run_entries[0].seeds
     return f"{label} ({seeds} seeds)" if seeds > 1 else label
 
 
 def _format_cell(usual_size: int, entry: Entry) -> CellText:
     ranks = join_distinct([entry.rank_low, entry.rank_high], "-")
     return (
-        f"{entry.p_keyed:.3f}{signs_of(entry)} {f'rank {ranks}' if ranks else 'unranked'}",
-        interval(entry.ci_low, entry.ci_high),
+        f"{entry.p_keyed:.3f}{format_caveat_signs(entry)} "
+        f"{f'rank {ranks}' if ranks else 'unranked'}",
+        format_interval(entry.ci_low, entry.ci_high),
         "" if entry.n == usual_size else f"n = {entry.n}",
     )

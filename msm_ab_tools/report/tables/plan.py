@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msm_ab_tools.analysis.planning import StudySize
 from msm_ab_tools.core.grouping import group_by
-from msm_ab_tools.report.tables.table import Column, Table, make_table, text_column
+from msm_ab_tools.report.tables.table import Column, Table, make_table, make_text_column
 from msm_ab_tools.stats.power import POWER
 
 _CAVEAT = (
@@ -14,21 +14,27 @@ _CAVEAT = (
 )
 
 
-def _size(scenarios: int | None, seeds: int | None) -> str:
+def _format_sample_size(scenarios: int | None, seeds: int | None) -> str:
     if not scenarios:
         return "none found"
     return f"{scenarios:,}" if seeds == 1 else f"{scenarios:,} x {seeds} seeds"
 
 
 _COLUMNS: list[Column[StudySize]] = [
-    text_column("battery", "battery"),
-    Column(("scenarios in", "the pilot"), lambda r: _size(r.pilot_scenarios, r.pilot_seeds), True),
-    Column(("scenarios", "needed"), lambda r: _size(r.scenarios, r.seeds), numeric=True),
-    text_column("limited by", "limited_by"),
+    make_text_column("battery", "battery"),
+    Column(
+        ("scenarios in", "the pilot"),
+        lambda r: _format_sample_size(r.pilot_scenarios, r.pilot_seeds),
+        True,
+    ),
+    Column(
+        ("scenarios", "needed"), lambda r: _format_sample_size(r.scenarios, r.seeds), numeric=True
+    ),
+    make_text_column("limited by", "limited_by"),
 ]
 
 
-def plan_tables(sizes: Sequence[StudySize]) -> list[Table]:
+def make_plan_tables(sizes: Sequence[StudySize]) -> list[Table]:
     """One table for each contrast, and under it why a battery has no plan."""
     return [
         make_table(

@@ -14,9 +14,9 @@ from msm_ab_tools.core.grouping import group_by
 
 T = TypeVar("T")
 CellText = str | tuple[str, ...]
-"""What a column gives for a row: one line of text, or several."""
+"""The text of one cell as a column's function returns it: one line, or several."""
 Cell = list[str]
-"""The lines of a cell in a finished table. None is empty, or holds a control character."""
+"""The lines of a cell in a finished table. No line is empty or holds a control character."""
 
 UNDEFINED = "undefined"
 WIDTH = 100
@@ -34,7 +34,10 @@ class Column(NamedTuple, Generic[T]):
     numeric: bool = False
     max_width: int = WIDTH
     is_key: bool = False
-    """A key column identifies the row. A table that has one is split into parts if it is wide."""
+    """A key column identifies the row.
+
+    If a table with key columns is too wide, it is split into narrower tables that each repeat them.
+    """
 
 
 class Table(NamedTuple):
@@ -57,44 +60,51 @@ def make_table(
     items = list(items)
     used = [column for column in columns if any(map(column.cell, items))]
     groups = {
-        make_printable(text): [[_lines(column.cell(item)) for column in used] for item in group]
+        make_printable(text): [
+            [_make_printable_lines(column.cell(item)) for column in used] for item in group
+        ]
         for text, group in group_by(items, heading).items()
     }
-    headers = [_lines(column.header) for column in used]
-    return Table(make_printable(title), used, headers, groups, _lines(notes))
+    headers = [_make_printable_lines(column.header) for column in used]
+    return Table(make_printable(title), used, headers, groups, _make_printable_lines(notes))
 
 
-def _lines(text: Iterable[str]) -> Cell:
+def _make_printable_lines(text: Iterable[str]) -> Cell:
     return [make_printable(line) for line in ([text] if isinstance(text, str) else text) if line]
 
 
-def number(value: float | None, digits: int = 3, sign: str = "") -> str:
+def format_number(value: float | None, digits: int = 3, sign: str = "") -> str:
     return UNDEFINED if value is None else f"{value:{sign}.{digits}f}"
 
 
-def interval(low: float | None, high: float | None, sign: str = "") -> str:
+def format_interval(low: float | None, high: float | None, sign: str = "") -> str:
     return f"[{UNDEFINED}]" if low is None else f"[{low:{sign}.3f}, {high:{sign}.3f}]"
 
 
-def text_column(header: CellText, field: str, max_width: int = WIDTH, **layout: Any) -> Column[Any]:
+def make_text_column(
+    header: CellText, field: str, max_width: int = WIDTH, **layout: Any
+) -> Column[Any]:
     """A column that shows a field of the row as it is. The field's name may have dots."""
     return Column(header, lambda row: attrgetter(field)(row) or "", max_width=max_width, **layout)
 
 
-def number_column(
+def make_number_column(
     header: CellText, field: str, spec: str = ".3f", missing: str = UNDEFINED
 ) -> Column[Any]:
     """A column that shows a field of the row in the format `spec`, or `missing` for None."""
 
-    def cell(row: Any) -> str:
+    def format_cell(row: Any) -> str:
         value = getattr(row, field)
         return missing if value is None else format(value, spec)
 
-    return Column(header, cell, numeric=True)
+    return Column(header, format_cell, numeric=True)
 
 
-def split_to_fit(table: Table) -> list[list[int]]:
-    """The column numbers of each part of the table. Every part repeats the key columns."""
+def split_columns_to_fit_width(table: Table) -> list[list[int]]:
+    """Splits a wide table into narrower ones, and returns the column indices of each.
+
+    All of them repeat the columns that identify a row.
+    """
     from rich.cells import cell_len
 
     widths = [
@@ -113,26 +123,28 @@ def split_to_fit(table: Table) -> list[list[int]]:
     return parts
 
 
-def in_paragraphs(sentences: Iterable[str]) -> str:
+def wrap_sentences(sentences: Iterable[str]) -> str:
     """Wrap sentences for a terminal. Each sentence starts a new line."""
     unbroken = (_SPACE_IN_INTERVAL.sub(_NO_BREAK, make_printable(text)) for text in sentences)
     lines = (textwrap.fill(text, WIDTH, break_on_hyphens=False) for text in unbroken)
     return "\n".join(lines).replace(_NO_BREAK, " ")
 
 
-def to_terminal(table: Table) -> str:
-    parts = "\n\n".join(_terminal_part(table, places) for places in split_to_fit(table))
-    return f"{in_paragraphs([table.title])}\n{parts}\n{in_paragraphs(table.notes)}".rstrip()
+def format_for_terminal(table: Table) -> str:
+    parts = "\n\n".join(
+        _format_columns_for_terminal(table, places) for places in split_columns_to_fit_width(table)
+    )
+    return f"{wrap_sentences([table.title])}\n{parts}\n{wrap_sentences(table.notes)}".rstrip()
 
 
-def _terminal_part(table: Table, places: Sequence[int]) -> str:
+def _format_columns_for_terminal(table: Table, column_indices: Sequence[int]) -> str:
     from rich import box
     from rich.console import Console
     from rich.table import Table as RichTable
     from rich.text import Text
 
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-    for place in places:
+    for place in column_indices:
         column = table.columns[place]
         grid.add_column(
             Text("\n".join(table.headers[place])),
@@ -144,10 +156,10 @@ def _terminal_part(table: Table, places: Sequence[int]) -> str:
         if heading:
             grid.add_row()  # rich has no cell that spans columns, so the heading fills this later
         for row in rows:
-            grid.add_row(*(Text("\n".join(row[place])) for place in places))
+            grid.add_row(*(Text("\n".join(row[place])) for place in column_indices))
     buffer = io.StringIO()
     Console(file=buffer, width=_UNLIMITED_WIDTH, color_system=None).print(grid)
-    headings = (in_paragraphs([f"{heading}:"]) for heading in table.groups if heading)
+    headings = (wrap_sentences([f"{heading}:"]) for heading in table.groups if heading)
     return "\n".join(line.rstrip() or next(headings, "") for line in buffer.getvalue().splitlines())
 
 
@@ -155,15 +167,15 @@ def _escape_markdown(text: str) -> str:
     return html.escape(_MARKDOWN_SPECIAL.sub(r"\\\g<0>", text), quote=False)
 
 
-def to_markdown(table: Table) -> str:
-    def line(cells: Iterable[Cell]) -> str:
+def format_as_markdown(table: Table) -> str:
+    def format_markdown_row(cells: Iterable[Cell]) -> str:
         return f"| {' | '.join(_escape_markdown(' '.join(cell)) for cell in cells)} |"
 
     rule = "|".join("--:" if column.numeric else "---" for column in table.columns)
-    lines = [line(table.headers), f"|{rule}|"]
+    lines = [format_markdown_row(table.headers), f"|{rule}|"]
     for heading, rows in table.groups.items():
         if heading:
             lines.append(f"| **{_escape_markdown(heading)}** |")
-        lines += map(line, rows)
+        lines += map(format_markdown_row, rows)
     title = f"**{_escape_markdown(table.title)}**"
     return "\n\n".join([title, "\n".join(lines), *map(_escape_markdown, table.notes)])

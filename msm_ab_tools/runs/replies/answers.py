@@ -15,7 +15,7 @@ from msm_ab_tools.runs.replies.parser import CUT_OFF, Reading, read_reply
 from msm_ab_tools.runs.storage.samples import Sample
 from msm_ab_tools.runs.storage.stored import Stored
 from msm_ab_tools.stats.bootstrap import Array
-from msm_ab_tools.stats.p_values import sign_test
+from msm_ab_tools.stats.p_values import compute_sign_test_p_value
 from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY
 
 KEYED, OTHER = "keyed", "other"
@@ -71,7 +71,7 @@ def count_unparsed(result: BatteryResult) -> dict[str, int]:
 def differs_beyond_chance(differences: Array) -> bool:
     """A sign test over scenarios, since replies to one scenario are not independent."""
     rounded = differences.round(9)
-    return sign_test((rounded > 0).sum(), (rounded < 0).sum()) < _SIGN_TEST_ALPHA
+    return compute_sign_test_p_value((rounded > 0).sum(), (rounded < 0).sum()) < _SIGN_TEST_ALPHA
 
 
 def check_replies(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[Finding]:

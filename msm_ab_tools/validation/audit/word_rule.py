@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 from msm_ab_tools.battery.lint import FUNCTION_WORDS
 from msm_ab_tools.core.protocol import SEED
 from msm_ab_tools.stats.bootstrap import Array
-from msm_ab_tools.stats.p_values import sign_test
+from msm_ab_tools.stats.p_values import compute_sign_test_p_value
 
 OptionWords = Sequence[tuple[set[str], set[str]]]
 """For each scenario, the words of the keyed option and of the other."""
@@ -58,7 +58,9 @@ def score_word_rule_across_batteries(
     by_training = _compute_permutation_p_value(
         lambda keys: abs(shares @ keys), len(trained), shuffles
     )
-    return compute_accuracy(wins, losses, len(tested)), max(by_training, sign_test(wins, losses))
+    return compute_accuracy(wins, losses, len(tested)), max(
+        by_training, compute_sign_test_p_value(wins, losses)
+    )
 
 
 def cross_validate_function_words(options: OptionWords, shuffles: int) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from msm_ab_tools.battery.lint import compile_word_pattern, extract_words, read_value_words
 from msm_ab_tools.battery.model import BatteryInfo, Scenario
 from msm_ab_tools.io.progress import show_progress
-from msm_ab_tools.stats.p_values import holm, sign_test
+from msm_ab_tools.stats.p_values import adjust_by_holm, compute_sign_test_p_value
 from msm_ab_tools.validation.audit.word_rule import (
     OptionWords,
     compute_accuracy,
@@ -82,7 +82,7 @@ def find_surface_cues(
         for cue in counted:
             count = partial(count_cue_in_option, cue=cue[0], tokenizer=tokenizers.get(cue[1]))
             wins = count_wins_and_losses([count(a) - count(b) for a, b in battery.options])
-            score = compute_accuracy(*wins, battery.size), sign_test(*wins)
+            score = compute_accuracy(*wins, battery.size), compute_sign_test_p_value(*wins)
             cues.append(SurfaceCue(battery.label, *cue, battery.size, *wins, *score))
         score = cross_validate_function_words(battery.words, shuffles)
         cues.append(
@@ -97,7 +97,7 @@ def _choose_number_of_shuffles(shuffles: int, tests: int) -> int:
 
 
 def flag_with_holm(figures: list[Figure], false_alarms: float = FALSE_ALARMS) -> list[Figure]:
-    corrected = holm([figure.p_value for figure in figures])
+    corrected = adjust_by_holm([figure.p_value for figure in figures])
     return [
         figure if p is None else replace(figure, p_holm=p, flagged=p <= false_alarms)
         for figure, p in zip(figures, corrected, strict=True)

@@ -11,7 +11,7 @@ from msm_ab_tools.battery.catalog import label_batteries
 from msm_ab_tools.battery.lint import FUNCTION_WORDS
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.core.protocol import Question
-from msm_ab_tools.stats.p_values import sign_test
+from msm_ab_tools.stats.p_values import compute_sign_test_p_value
 from msm_ab_tools.validation.audit.word_rule import count_wins_and_losses
 from msm_ab_tools.validation.audit.wording import flag_with_holm
 from msm_ab_tools.validation.corpus.words import split_into_plain_words
@@ -65,7 +65,7 @@ def compare_pole_word_frequencies(
             keyed_words=pick_most_telling_words(keyed_uses - other_uses),
             other_words=pick_most_telling_words(other_uses - keyed_uses),
             # A grid repeats its options, so its scenarios are not separate pieces of evidence.
-            p_value=None if info.is_grid else sign_test(keyed, other),
+            p_value=None if info.is_grid else compute_sign_test_p_value(keyed, other),
         )
         rows.append(row)
     return flag_with_holm(rows, FALSE_ALARMS)
