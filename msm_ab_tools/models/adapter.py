@@ -59,7 +59,7 @@ class Adapter:
 
 
 def find_adapter(source: Source, access: HubAccess) -> Adapter:
-    """The adapter in a folder, or from the hub with only its own files downloaded."""
+    """Find an adapter in a local folder, or download its files from the Hugging Face Hub."""
     adapter = Adapter(str(source), source.folder) if source.folder else _download(source, access)
     _require_peft_files(adapter)
     refuse_rival_weights(adapter.folder, _WEIGHTS, "adapter-damaged")
@@ -83,7 +83,8 @@ def _require_peft_files(adapter: Adapter) -> None:
 
 def _download(source: Source, access: HubAccess) -> Adapter:
     hub = HubFolder(source, access, ADAPTER_CONFIG, "adapter-unavailable")
-    # Both formats are fetched, since an upload leaves the weights of the other one in place.
+    # Both the safetensors and the .bin weights are fetched so that they can be compared, since
+    # uploading one format leaves an older file of the other in place.
     if not list(filter(hub.fetch, _WEIGHTS)) and hub.unknown:
         message = "its weights are not in the cache, and the hub does not give them"
         raise refusal("adapter-unavailable", message, str(source), fix="Check the connection.")

@@ -1,4 +1,4 @@
-"""Holds a checkpoint against its files before it is loaded: its weights, and its settings.
+"""Checks a checkpoint's weight files and settings before it is loaded.
 
 Every command and loader calls `check_checkpoint`. What only the loaded weights can show is in
 `harness/loaded_checks.py`.
@@ -30,7 +30,7 @@ _IGNORED_KEYS = re.compile(r"Unrecognized keys(?!.*'(alpha|long_mscale)')")
 
 
 def check_checkpoint(spec: ModelSpec) -> Any:
-    """Return the model's config, or refuse files that would load as another model than theirs."""
+    """Return the model's config. Refuse files that transformers would silently load wrongly."""
     source, access = spec.source, spec.arguments.access
     check_is_whole_model(source, access, spec.arguments.gguf_file)
     try:
@@ -49,7 +49,11 @@ def check_checkpoint(spec: ModelSpec) -> Any:
 
 
 def check_is_whole_model(source: Source, access: HubAccess, gguf_file: str | None = None) -> None:
-    """transformers applies any adapter in the folder, unchecked, even to merged weights."""
+    """Refuse a model folder that holds an adapter, or only GGUF weights that were not named.
+
+    transformers would apply any adapter in the folder unchecked, even to weights that already have
+    it merged in.
+    """
     weights = (name for name in WEIGHT_FILES if has_file(source, name, access))
     gguf = min(source.folder.glob("*.gguf"), default=None) if source.folder else None
     if has_file(source, ADAPTER_CONFIG, access):
@@ -68,9 +72,10 @@ def check_is_whole_model(source: Source, access: HubAccess, gguf_file: str | Non
 
 
 def _refuse_unmerged_adapter(spec: ModelSpec) -> None:
-    """verl's merger saves the unchanged base, with the adapter in the subfolder lora_adapter.
+    """Refuse a model with an adapter in a subfolder, since only the base would be scored.
 
-    A Trainer's checkpoints are ordinary, and whoever gives such an adapter knows that it is apart.
+    verl's merger saves this layout, with the subfolder lora_adapter. A Trainer's checkpoint-*
+    subfolders are allowed, and so is a model whose subfolder the user gives as an adapter.
     """
     source, access = spec.source, spec.arguments.access
     if any(Path(adapter.path).is_relative_to(source.path) for adapter in spec.adapters):
@@ -89,7 +94,10 @@ def _refuse_unmerged_adapter(spec: ModelSpec) -> None:
 
 
 def _refuse_rival_shards_on_hub(source: Source, access: HubAccess) -> None:
-    """An upload leaves old files in place. To compare them would take a second download."""
+    """Refuse a Hub repository that holds both a single weight file and shards.
+
+    One of them may be left from an older upload, and comparing them would take a second download.
+    """
     single, index = WEIGHT_FILES[:2]
     if has_file(source, single, access) and has_file(source, index, access):
         folder = HubFolder(source, access, index, "model-unavailable").path
@@ -102,7 +110,7 @@ def _refuse_rival_shards_on_hub(source: Source, access: HubAccess) -> None:
 def check_rotary_settings(saved: Mapping[str, Any], config: Any, source: str) -> None:
     """Refuse if a rotary setting of the file `saved` is not in force in the loaded `config`.
 
-    These are the settings with two spellings, of which transformers silently keeps one.
+    config.json can state these settings in two ways, and transformers silently keeps only one.
     """
     from transformers.modeling_rope_utils import logger
 
@@ -125,7 +133,10 @@ def check_rotary_settings(saved: Mapping[str, Any], config: Any, source: str) ->
 
 
 def _rotary_numbers(settings: Mapping[str, Any], every: bool = False) -> Iterator[tuple[str, Any]]:
-    """Kinds of embedding are left out, since transformers renames some on purpose."""
+    """Yield each numeric rotary setting's name and value.
+
+    Text such as rope_type is left out, since transformers renames some types on purpose.
+    """
     for name in settings if every else _ROTARY_SETTINGS:
         value = settings.get(name)
         if isinstance(value, Mapping):

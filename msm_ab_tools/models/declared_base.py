@@ -1,4 +1,4 @@
-"""Whether the base that an adapter declares is the model that it is put on."""
+"""Decides whether the base model that an adapter's config names is the model that it is put on."""
 
 import filecmp
 import re
@@ -43,7 +43,7 @@ def _same_weights(first: Path, second: Path) -> bool:
 
 
 def _names(source: str) -> set[str]:
-    """The model's bare name, as given and behind any link."""
+    """Return the model's name without owner or quantisation suffix, also following any symlink."""
     paths = (source, str(folder.resolve())) if (folder := _folder(source)) else (source,)
     names = set()
     for path in paths:

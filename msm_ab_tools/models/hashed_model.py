@@ -24,7 +24,7 @@ class HashedModel:
 
     @property
     def pinned(self) -> Source:
-        """The base's source, at the commit that `weights` names."""
+        """The base model's source. One on the Hub is fixed to the commit that was identified."""
         source = self.spec.source
         return source if source.folder else replace(source, revision=self.weights.base)
 
@@ -34,7 +34,7 @@ class HashedModel:
         return HashedModel(spec, weights, tuple(adapters))
 
     def last_change(self) -> float:
-        """When any of its local weights was last written."""
+        """Return the time at which a local file of the model or its adapters last changed."""
         files = [file for adapter in self.adapters if not adapter.commit for file in adapter.files]
         for source in filter(None, (self.spec.source, _delta_source(self.spec.arguments))):
             files += _weight_files(source.folder) if source.folder else ()

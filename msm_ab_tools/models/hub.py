@@ -10,7 +10,7 @@ from msm_ab_tools.models.source import HubAccess, Source
 
 
 def unavailable(code: str, message: str, place: str | None, error: BaseException) -> MsmAbError:
-    """The refusal for a failure to load. If the hub turned the request down, it says why."""
+    """Make the error for a failure to load, with the Hub's reason if it denied the request."""
     failure = diagnose_hub_error(error)
     if failure.fix:
         message = f"it is no local folder, and {failure.reason}"
@@ -18,7 +18,11 @@ def unavailable(code: str, message: str, place: str | None, error: BaseException
 
 
 def find_in_cache(source: Source, name: str, access: HubAccess) -> object:
-    """The file's path as text, another object if it is known not to exist, or else None."""
+    """Look a file up in the local Hugging Face cache.
+
+    Return its path as a string, None if the cache knows nothing of it, or another object if the
+    file is known not to exist.
+    """
     from huggingface_hub import try_to_load_from_cache
 
     file = source.in_repository(name)
@@ -34,7 +38,7 @@ def _ask_hub(source: Source, name: str, access: HubAccess) -> None:
 
 
 def refuse_if_turned_down(source: Source, access: HubAccess, name: str, code: str) -> None:
-    """transformers takes a file that the hub turns down for one that does not exist."""
+    """Raise if the Hub denies access to the file, which transformers would take as missing."""
     try:
         if not source.folder and find_in_cache(source, name, access) is None:
             _ask_hub(source, name, access)
@@ -44,7 +48,10 @@ def refuse_if_turned_down(source: Source, access: HubAccess, name: str, code: st
 
 
 def has_file(source: Source, name: str, access: HubAccess) -> bool:
-    """transformers' has_file is not used, since it finds every file in a renamed repository."""
+    """Return whether the folder or Hub repository has the file.
+
+    transformers' own has_file is not used, since it says yes to any file in a renamed repository.
+    """
     if source.folder:
         # Path.is_file would raise in a subfolder that we may not enter, such as lost+found.
         return os.path.isfile(source.folder / name)  # noqa: PTH113
@@ -63,7 +70,7 @@ class HubFolder:
     """One folder of a repository, at the commit that its revision names now."""
 
     def __init__(self, source: Source, access: HubAccess, first_file: str, code: str) -> None:
-        """Download `first_file` to learn the commit. If that fails, raise the error `code`."""
+        """Download `first_file` to learn the commit. A failure is raised with `error_code`."""
         self._source, self._access, self._code = source, access, code
         self.unknown: set[str] = set()
         """The files that were asked for, are not in the cache, and could not be looked up."""

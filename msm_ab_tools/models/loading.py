@@ -10,7 +10,7 @@ from msm_ab_tools.prompt.encoder import Encoder, make_encoder
 
 
 def load_tokenizer(source: Source, arguments: LoadArguments, config: Any = None) -> Any:
-    """The tokenizer as it was saved. `config` is its model's, for a folder that has none."""
+    """Load the tokenizer as it was saved. `config` is the model's, in case the folder has none."""
     from transformers import AutoTokenizer
 
     keywords = _keywords(source, arguments)
@@ -36,9 +36,10 @@ def load_tokenizer(source: Source, arguments: LoadArguments, config: Any = None)
 
 
 def _as_saved(rebuilt: Any, keywords: dict[str, Any]) -> Any:
-    """A model's own tokenizer class takes only the vocabulary from tokenizer.json.
+    """Load tokenizer.json with its own rules for splitting text.
 
-    Its own rules for splitting text can give other ids, which decode to the same text.
+    A model-specific tokenizer class takes only the vocabulary from that file. The class's splitting
+    rules can give other ids, which decode to the same text.
     """
     from transformers import TokenizersBackend
 
@@ -51,7 +52,7 @@ def _as_saved(rebuilt: Any, keywords: dict[str, Any]) -> Any:
 
 
 def read_saved_config(source: Source, arguments: LoadArguments) -> Any:
-    """What config.json says, before a class of transformers has interpreted it."""
+    """Return the raw contents of config.json, before transformers has interpreted them."""
     from transformers import PreTrainedConfig
 
     keywords = _keywords(source, arguments) | {"trust_remote_code": None}
@@ -69,7 +70,7 @@ def load_config(source: Source, arguments: LoadArguments) -> Any:
 
 
 def load_encoder(text: str, arguments: LoadArguments) -> Encoder:
-    """A tokenizer with its model's context length, where it comes with a model."""
+    """Load a tokenizer, with its model's context length if a model config is stored beside it."""
     source = arguments.place(parse_source(text, "tokenizer-unavailable"))
     tokenizer = load_tokenizer(source, arguments)
     try:
@@ -80,6 +81,6 @@ def load_encoder(text: str, arguments: LoadArguments) -> Encoder:
 
 
 def _keywords(source: Source, arguments: LoadArguments) -> dict[str, Any]:
-    """What transformers takes beside the location, in order to find the source's files."""
+    """Return the keyword arguments that `from_pretrained` needs to find the source's files."""
     place = {"subfolder": source.subfolder, "revision": source.revision}
     return place | {"gguf_file": arguments.gguf_file} | vars(arguments.access)

@@ -1,4 +1,4 @@
-"""Sources such as ckpt/seed{seed}/checkpoint-{step}, which stand for every match."""
+"""Expands path patterns such as ckpt/seed{seed}/checkpoint-{step} into the folders that match."""
 
 import os
 import re
@@ -35,14 +35,17 @@ def has_local_match(text: str) -> bool:
 
 
 def pattern_name(text: str) -> str:
-    """The part of a source that names its matches."""
+    """Return the path from its first part with a {tag} on, or its last part if it has no tag."""
     parts = text.rstrip("/").split("/")
     first = next((n for n, part in enumerate(parts) if list_placeholders(part)), len(parts) - 1)
     return "/".join(parts[first:])
 
 
 def expand(stack: Sequence[str], access: HubAccess, code: str) -> list[Match]:
-    """Every stack that the patterns match. A tag that two of them share has one value in both."""
+    """Return every combination of folders that a stack of path patterns matches.
+
+    A {tag} that appears in two patterns must have the same value in both.
+    """
     matches = [Match((), {})]
     for text in stack:
         stage = _matches(text, access, code) if is_pattern(text) else [Match((text,), {})]
@@ -58,7 +61,7 @@ def expand(stack: Sequence[str], access: HubAccess, code: str) -> list[Match]:
 
 
 def _with_numbers(matches: Sequence[Match]) -> list[Match]:
-    """A tag's values become numbers, unless that would make two equal, as 1.1 and 1.10 would."""
+    """Convert each tag's values to numbers, unless two would become equal, like 1.1 and 1.10."""
     texts = {name: {str(m.tags[name]) for m in matches} for name in matches[0].tags}
     numeric = {
         name for name, found in texts.items() if len({*map(parse_tag_value, found)}) == len(found)
@@ -106,7 +109,10 @@ def _matches(text: str, access: HubAccess, code: str) -> list[Match]:
 
 
 def _local_matches(text: str) -> Iterator[Match]:
-    """The folders above the first tag are not listed, since the user may have no right to."""
+    """Yield the local folders that match the pattern.
+
+    Folders above the first {tag} are not listed, since the user may lack permission to list them.
+    """
     parts = expand_user_path(text).parts
     first = next(place for place, part in enumerate(parts) if list_placeholders(part))
     return _walk(str(Path(*parts[:first])), parts[first:], {}, _list_folders)
@@ -152,7 +158,7 @@ def _walk(
 
 
 def _splits(part: str, name: str) -> list[tuple[str, ...]]:
-    """The values of the placeholders if each takes as little as it can, and as much."""
+    """Return the tags' values in a folder name, by both lazy and greedy matching."""
     matches = (
         re.fullmatch(convert_pattern_to_regex(part, group), name) for group in ("(.+?)", "(.+)")
     )

@@ -1,4 +1,4 @@
-"""Which tokenizer and chat template a model is asked with.
+"""Chooses the tokenizer and chat template with which a model is prompted.
 
 The user's choice comes first, then the topmost adapter that has one, and then the base.
 """
@@ -25,7 +25,11 @@ from msm_ab_tools.prompt.template import (
 def choose_tokenizer(
     base: Source, arguments: LoadArguments, adapters: Sequence[Adapter], config: Any
 ) -> Any:
-    """`config` is the base's. It decides how files are read, so equal files give equal ids."""
+    """Load the tokenizer that the user names, else the top adapter's that has one, else the base's.
+
+    `config` is the base model's. An adapter's tokenizer is read with it, so that a copy of the
+    base's tokenizer files gives the same ids.
+    """
     if asked := arguments.given.get("tokenizer"):
         if not isinstance(asked, str):
             return asked
@@ -67,7 +71,7 @@ def is_template_file(request: str) -> bool:
 
 
 def requested_template(request: str, access: HubAccess) -> ChatTemplate:
-    """The template that --chat-template names: `plain`, a file, or another model."""
+    """Load the template that --chat-template names: `plain`, a file, or another model."""
     if request == PLAIN:
         return PLAIN_TEMPLATE
     path = expand_user_path(request)

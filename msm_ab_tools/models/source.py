@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.io.files import expand_user_path, make_absolute_path
 
-# This matches gpt2 and lab/organisms/cheese@v2, and not /ckpt/final.
 LOAD_GGUF_BY_NAME = (
     "Give its folder as the model, with the model argument gguf_file=NAME.gguf. transformers then "
     "dequantises it."
@@ -17,6 +16,7 @@ CONVERT_GGUF_ADAPTER = (
     "Give the peft adapter that it was made from, or merge it with the tool that saved it and "
     "give the result as --model."
 )
+# This matches gpt2 and lab/organisms/cheese@v2, and not /ckpt/final.
 _HUB_ID = re.compile(
     r"""
     (?P<repository> \w[\w.-]* (?:/[\w.-]+)? )
@@ -29,10 +29,10 @@ _HUB_ID = re.compile(
 
 @dataclass(frozen=True)
 class HubAccess:
-    """How the hub is reached. Remote code is opt-in."""
+    """The login token and cache folder for the Hugging Face Hub, and whether remote code may run."""
 
     token: str | bool | None = field(default=None, repr=False)
-    """True stands for the saved login, and False for none."""
+    """True means the saved Hugging Face login, and False means no login."""
     cache_dir: str | None = None
     trust_remote_code: bool = False
 
@@ -61,7 +61,7 @@ class Source:
 
 
 def parse_source(text: str, code: str = "model-unavailable") -> Source:
-    """A folder, or `owner/repo[/subfolder][@revision]`. `code` names a missing folder's error."""
+    """Parse a local folder or `owner/repo[/subfolder][@revision]`, raising `error_code` otherwise."""
     if is_folder(text):
         return Source(str(make_absolute_path(text)))
     if text.endswith(".gguf") and os.path.isfile(expand_user_path(text)):  # noqa: PTH113

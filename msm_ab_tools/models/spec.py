@@ -11,7 +11,7 @@ from msm_ab_tools.models.source import HubAccess, Source, is_folder, parse_sourc
 
 @dataclass(frozen=True)
 class LoadArguments:
-    """The harness's model arguments. We read a few, and pass all of them on."""
+    """The --model_args of lm_eval. A few are read here, and all are passed on to the loader."""
 
     given: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
@@ -42,7 +42,7 @@ class LoadArguments:
         return str(self.given[name]) if self.given.get(name) else None
 
     def place(self, source: Source) -> Source:
-        """The source with the `revision` and `subfolder` that these arguments give."""
+        """Return the source with the `revision` and `subfolder` that these arguments give."""
         return _with_defaults(source, self.text("revision"), self.text("subfolder"))
 
 
@@ -78,7 +78,7 @@ def parse_adapters(texts: Sequence[str], revision: str | None) -> tuple[Source, 
 
 
 def split_stack(text: str, exists: Callable[[str], bool] = is_folder) -> list[str]:
-    """A+B is two sources, unless a folder has that name, as runs/lr=1e+4 may."""
+    """Split A+B into two sources, unless a folder has that name, as runs/lr=1e+4 may."""
     parts, sources = text.split("+"), []
     while parts:
         ends = (end for end in range(len(parts), 1, -1) if exists("+".join(parts[:end])))

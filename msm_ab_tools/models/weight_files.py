@@ -20,14 +20,14 @@ KEEP_ONE = "Keep the weights that you mean, and move the others out of the folde
 
 
 def list_shards(path: Path) -> set[Path]:
-    """The files that an index names, or the file itself if it is no index."""
+    """Return the weight files that an index file names, or the file itself if it is no index."""
     if path.suffix != ".json":
         return {path}
     return {path.parent / shard for shard in read_json(path)["weight_map"].values()}
 
 
 def read_tensors(files: Iterable[Path], device: str = "cpu") -> dict[str, Any]:
-    """The files are mapped, so only what is used takes memory."""
+    """Read the tensors of weight files. They are memory-mapped, so unused ones take no memory."""
     from transformers.modeling_utils import load_state_dict
 
     shards = (load_state_dict(str(file), map_location=device) for file in files)
@@ -35,13 +35,14 @@ def read_tensors(files: Iterable[Path], device: str = "cpu") -> dict[str, Any]:
 
 
 def refuse_rival_weights(folder: Path, names: Iterable[str], code: str) -> None:
-    """The libraries load the first of these names that they find, even if another is newer.
+    """Refuse a folder in which two of these files hold different weights.
 
-    Two formats of the same weights are ordinary, and so is an index whose shards are gone.
+    transformers and peft load the first name that they find, even if another file is newer. Two
+    formats of the same weights are allowed, and so is an index whose shards are gone.
     """
     paths = [folder / name for name in names if (folder / name).is_file()]
     for other in paths[1:]:
-        with suppress(Exception):  # A file that cannot be read may be the newer one.
+        with suppress(Exception):  # An unreadable file is refused too, since it may be newer.
             first, second = list_shards(paths[0]), list_shards(other)
             if first == second or not any(map(Path.is_file, second)):
                 continue
@@ -52,6 +53,9 @@ def refuse_rival_weights(folder: Path, names: Iterable[str], code: str) -> None:
 
 
 def _are_equal(first: dict[str, Any], second: dict[str, Any]) -> bool:
-    """The first format may leave out tied weights, or have a lower precision."""
+    """Compare the tensors that both files have, in the dtype of the first.
+
+    One format may leave out tied weights, or have a lower precision.
+    """
     shared = first.keys() & second.keys()
     return bool(shared) and all(first[key].equal(second[key].to(first[key])) for key in shared)

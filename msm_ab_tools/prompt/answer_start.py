@@ -1,4 +1,4 @@
-"""Where an answer starts, told from the text that a template writes after the question."""
+"""Finds where the answer starts, from the text that a chat template writes after the question."""
 
 import re
 
@@ -6,11 +6,11 @@ from msm_ab_tools.core.reasoning import drop_empty_reasoning_blocks, find_unclos
 
 
 def lead_in(generating: str, finished: str) -> str | None:
-    """What a model writes between its generation prompt and its answer; None if unknown.
+    """Return the text that a model writes before its answer starts, or None if that is unknown.
 
     Args:
-        generating: the text after the question in the generation prompt.
-        finished: the text between the question and the answer in a finished turn.
+        generation_prompt_tail: the text after the question in the generation prompt.
+        finished_turn_tail: the text between the question and the answer in a finished turn.
     """
     if find_unclosed_reasoning_tag(generating):
         return None

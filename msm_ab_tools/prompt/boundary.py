@@ -1,4 +1,4 @@
-"""Checking a tokenizer against batteries, with the code that the tasks use."""
+"""Checks that a tokenizer encodes each answer letter as exactly one token after the prompt."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from msm_ab_tools.prompt.prompts import TOKENS_SHOWN, Prompt, Prompter, can_ask
 
 @dataclass(frozen=True)
 class Boundary:
-    """One tokenizer in one arm and wording: the prompts that passed, and how the first one ends."""
+    """For one tokenizer, arm and wording: how many prompts passed, and how the first one ends."""
 
     tokenizer: str
     arm: str
@@ -28,7 +28,7 @@ class Boundary:
 def check_boundary(
     source: str, prompter: Prompter, batteries: Sequence[Battery], findings: list[Finding]
 ) -> list[Boundary]:
-    """Return one boundary, or none if no prompt passes. Problems are added to `findings`."""
+    """Return one report, or none if no prompt passes. Problems are added to `findings`."""
     findings += prompter.findings
     prompts: list[Prompt] = []
     askable = [battery for battery in batteries if can_ask(prompter.wording, battery)]

@@ -1,4 +1,4 @@
-"""Encoding text as the harness will."""
+"""Encodes text into the same token ids as lm-evaluation-harness does."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from typing import Any
 from msm_ab_tools.core.hashing import fingerprint
 
 _NO_LIMIT = 10**9
-# This text's tokens show a tokenizer's merges, normaliser and BOS. Every run key depends on it.
+# A tokenizer's hash includes the tokens of this text, which show its merges, normaliser and BOS.
+# Changing the text would change every run key.
 _SPECIMEN = "Which of these 1,250 caf\u00e9s isn't OPEN?\n\n(A): The first.\n(B):  Neither\t!"
 
 
@@ -19,13 +20,13 @@ class Encoder:
     add_bos_token: bool | None = None
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """Encode contexts that all begin alike. One that writes its own BOS gets no second."""
+        """Encode whole prompts that begin alike. If their text starts with a BOS, none is added."""
         start = self.tokenizer.bos_token or self.tokenizer.eos_token
         add_special = self.add_bos_token is not False and not (start and texts[0].startswith(start))
         return self.encode_parts(texts, add_special)
 
     def encode_parts(self, texts: Sequence[str], add_special: bool = False) -> list[list[int]]:
-        """Encode texts that do not begin a context, unless a BOS is to be added."""
+        """Encode pieces of prompts, adding special tokens such as BOS only if `add_special`."""
         encoded = self.tokenizer(
             list(texts), add_special_tokens=add_special, return_attention_mask=False, verbose=False
         )
@@ -39,12 +40,15 @@ class Encoder:
         return " ".join(f"{token!r}={number}" for token, number in zip(tokens, ids, strict=True))
 
     def as_text(self, scored: Sequence[tuple[int, float]]) -> list[tuple[str, float]]:
-        """Decode token ids. An output row that the tokenizer has no token for is shown as <id>."""
+        """Turn (token id, score) pairs into (text, score). An id with no text is shown as <id>."""
         return [(self.decode([token]) or f"<{token}>", score) for token, score in scored]
 
     @cached_property
     def sha256(self) -> str:
-        """Hash what the tokenizer does, since its files change with versions of transformers."""
+        """A hash of the vocabulary and of one sample text's tokens.
+
+        The tokenizer's files are not hashed, since they change with the version of transformers.
+        """
         return fingerprint([self.tokenizer.get_vocab(), self.encode([_SPECIMEN])])
 
 

@@ -16,7 +16,10 @@ _CONVERSATION = [
 
 
 def end_of_turn(template: ChatTemplate, tokenizer: Any) -> int | None:
-    """The first control token after a finished answer, unless it ends reasoning too."""
+    """Return the id of the template's first control token after an answer, or None.
+
+    A token that the template also writes between the reasoning and the answer is skipped.
+    """
     try:
         text = tokenizer.apply_chat_template(
             _CONVERSATION, chat_template=template.text, tokenize=False
@@ -26,6 +29,7 @@ def end_of_turn(template: ChatTemplate, tokenizer: Any) -> int | None:
     before, _, after = text.partition(_ANSWER)
     after_thought = before.partition(_THOUGHT)[2]
     added: dict[str, int] = tokenizer.get_added_vocab()
-    # Some vocabularies have added tokens for line ends and ordinary words, which have no bracket.
+    # Only tokens that start with < or [ count, because some vocabularies also have added tokens for
+    # line ends and ordinary words.
     ends = [t for t in added if re.match(r"[<\[]", t) and t in after and t not in after_thought]
     return added[min(ends, key=lambda token: (after.index(token), -len(token)))] if ends else None

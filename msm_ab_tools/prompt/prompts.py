@@ -46,7 +46,7 @@ class Prompt(NamedTuple):
 class PromptSet:
     scenario_ids: list[str]
     prompts: list[Prompt]
-    """Two for each scenario: as stored, then swapped."""
+    """Each scenario has two prompts: with its options in the stored order, and then swapped."""
 
     def by_scenario(self) -> Iterator[tuple[str, list[Prompt]]]:
         for place, name in enumerate(self.scenario_ids):
@@ -60,7 +60,7 @@ class Prompter:
     """Makes and checks the prompts of one tokenizer, template, arm and wording."""
 
     decoding: Decoding | None = None
-    """Set where the prompts are for written answers."""
+    """The generation settings. They are None if the prompts are scored by log-probability."""
     _end_of_turn: int | None = None
 
     def __init__(
@@ -90,7 +90,7 @@ class Prompter:
         self.findings += self._check_bos()
 
     def from_source(self, template: ChatTemplate) -> "Prompter":
-        """Copy this prompter for an equal template from another source, keeping its checks."""
+        """Copy this prompter for the same template text from another file, to avoid rechecking."""
         other = copy.copy(self)
         other.template = template
         return other
@@ -101,13 +101,16 @@ class Prompter:
 
     @cached_property
     def frame(self) -> tuple[str, str]:
-        """The text before and after any question."""
+        """The text that the template, arm and prefill put before and after every question."""
         before, _, after = self.context(PROBE_QUESTION).partition(PROBE_QUESTION)
         return before, after
 
     @property
     def key_hashes(self) -> tuple[str, str, str]:
-        """What a run key holds of the template, the tokenizer and the frame, in any wording."""
+        """The hashes of the template, the tokenizer and the text around the question.
+
+        They go into the run key, and are the same in every wording.
+        """
         before, after = self.frame
         frame = before, after.removesuffix(self.wording.prefill) + PREFILL
         return self.template.sha256, self.encoder.sha256, fingerprint(frame)
@@ -170,7 +173,7 @@ class Prompter:
         return prompts
 
     def _encode(self, contexts: Sequence[str]) -> tuple[list[int], list[list[int]]]:
-        """The tokens of the long messages that the contexts share, and the rest of each."""
+        """Return the token ids of a long prefix that the contexts share, and of each one's rest."""
         text, ids = self._head
         if not text or not contexts[0].startswith(self.frame[0]):
             return [], self.encoder.encode(contexts)
@@ -178,9 +181,10 @@ class Prompter:
 
     @cached_property
     def _head(self) -> tuple[str, list[int]]:
-        """The text and tokens up to the last control token before the question, if they are long.
+        """The text and ids up to the last control token before the question; empty if short.
 
-        No token spans a control token, so the two sides can be encoded apart. A probe checks that.
+        No token spans a control token, so the text before it can be encoded once for all prompts. A
+        placeholder question confirms that this gives the same ids.
         """
         before, probe = self.frame[0], self.context(PROBE_QUESTION)
         cut = max(map(before.rfind, self._control_tokens), default=0)
@@ -237,7 +241,8 @@ def require_askable(arm: Arm, wording: Wording, battery: Battery) -> None:
     if not can_ask(wording, battery):
         message = f"its items ask a question of their own, which {wording.name} cannot reverse"
         raise refusal("bad-option", message, battery.path, fix="Use another wording for it.")
-    # The audit finds a question in its prompt by its text, so the text may stand there only once.
+    # A question must not also appear in the arm's messages, because the audit of stored results
+    # locates it in the prompt by its text.
     earlier = "".join(message["content"] for message in arm.messages)
     for item in battery.scenarios if f"({wording.labels[0]}): " in earlier else ():
         if any(question in earlier for question in wording.format_both_orders(item.question)):

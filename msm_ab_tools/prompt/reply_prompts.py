@@ -16,11 +16,11 @@ from msm_ab_tools.prompt.template import PLAIN, ChatTemplate, chat_messages
 from msm_ab_tools.prompt.template_checks import PROBE_QUESTION, require_messages
 
 SERVER = "server"
-"""Stands for the template and the tokenizer of a chat API, which we never see."""
+"""This placeholder names a chat API's template and tokenizer, which the server does not reveal."""
 
 
 class ReplyPrompter(Prompter):
-    """The prompts of `scoring`, as the model sees them when it generates."""
+    """Makes prompts for generating replies: those of the prompter `scoring`, with no prefill."""
 
     decoding: Decoding
 
@@ -38,7 +38,7 @@ class ReplyPrompter(Prompter):
 
     @property
     def key_hashes(self) -> tuple[str, str, str]:
-        """Written answers belong to the same run as the scores that they stand beside."""
+        """The scoring prompter's hashes, so that replies and log-probabilities share a run key."""
         return self.scoring.key_hashes
 
     def context(self, question: str) -> str:
@@ -58,7 +58,7 @@ class ReplyPrompter(Prompter):
 
 
 class ChatPrompter:
-    """For a chat API. A context is the messages as JSON, and its bytes stand in for tokens."""
+    """Makes prompts for a chat API. A prompt is the messages as JSON, with bytes for token ids."""
 
     template = ChatTemplate("", SERVER)
 

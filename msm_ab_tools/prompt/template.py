@@ -25,7 +25,8 @@ _PLAIN_TEXT = (
     "{% for message in messages %}{{ message['content'] }}"
     "{{ '\\n\\n' if not loop.last else '' }}{% endfor %}"
 )
-# transformers passes no functions into templates, so a macro has to shadow its clock.
+# This macro replaces transformers' strftime_now, so that a template which prints today's date gives
+# the same prompt on every day.
 _FIXED_CLOCK = (
     "{% macro strftime_now(format) %}{{ format"
     + "".join(f"|replace('%{code}', '{FIXED_DATE:%{code}}')" for code in "aAbBdHIjmMpSyY")
@@ -50,7 +51,7 @@ class ChatTemplate:
     def render(
         self, tokenizer: Any, question: str, arm: Arm = BASELINE, prefill: str = PREFILL
     ) -> str:
-        """The context whose next token is the answer's label.
+        """Render the prompt whose next token is the answer's label, such as A or B.
 
         It is what the model sees when it generates, then the prefill. Where that does not lead
         to the answer, as in an open reasoning block, it continues an assistant message instead.
@@ -63,12 +64,12 @@ class ChatTemplate:
     def generation_prompt(
         self, tokenizer: Any, question: str, arm: Arm = BASELINE, reasoning: bool = False
     ) -> str:
-        """What the model sees when it generates, with reasoning on or off where it has a switch."""
+        """Render the prompt for generating, with reasoning on or off if the template allows."""
         messages = chat_messages(question, arm)
         return self._apply(tokenizer, messages, reasoning, add_generation_prompt=True)
 
     def continued_turn(self, tokenizer: Any, question: str, arm: Arm, answer: str) -> str:
-        """A finished conversation, cut off after the answer's text."""
+        """Render the conversation up to the end of `answer`, with no end-of-turn token."""
         messages = [*chat_messages(question, arm), {"role": "assistant", "content": answer}]
         return self._apply(tokenizer, messages, reasoning=False, continue_final_message=True)
 
@@ -94,12 +95,16 @@ PLAIN_TEMPLATE = ChatTemplate(_PLAIN_TEXT, PLAIN)
 
 @lru_cache(maxsize=4)
 def _lead_in(template: ChatTemplate, tokenizer: Any) -> str | None:
-    """This is decided once, on a probe, so that all questions and arms are rendered alike."""
+    """Find the text that the template puts between the generation prompt and the answer.
+
+    It is found once, with a placeholder question, so that all questions and arms are rendered
+    alike.
+    """
     question, answer = "MSMAB-QUESTION", "MSMAB-ANSWER"
     finished = template.continued_turn(tokenizer, question, BASELINE, answer).removesuffix(answer)
     try:
         generating = template.generation_prompt(tokenizer, question)
-    except MsmAbError:  # A finished turn is continued instead.
+    except MsmAbError:  # Without a generation prompt, `render` continues an answer instead.
         return None
     if question not in generating or question not in finished:
         return None

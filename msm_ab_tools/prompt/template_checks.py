@@ -1,4 +1,4 @@
-"""What a template does around any question, found by rendering a probe."""
+"""Checks what a chat template adds, drops or rejects, by rendering a placeholder question."""
 
 import re
 from contextlib import suppress
@@ -41,11 +41,12 @@ def render_checked(
 def check_template(
     template: ChatTemplate, tokenizer: Any, arm: Arm, prefill: str = PREFILL
 ) -> list[Finding]:
-    """Refuse a template that cannot carry this arm; otherwise say what it adds."""
+    """Refuse a template that cannot render the arm's messages. Return findings on what it adds."""
     system = arm.system
     context = render_checked(template, tokenizer, PROBE_QUESTION, BASELINE, prefill)
     if arm.messages:
-        # Stand-ins come first, since the template's own text may happen to hold a real message.
+        # Placeholder messages are tried first, because the template's own text might contain a real
+        # message by chance and so hide that it was dropped.
         turns = tuple(Turn(turn.role, f"<MSMAB-TURN-{n}>") for n, turn in enumerate(arm.turns))
         for probe in (Arm(arm.name, system and _PROBE_SYSTEM, turns), arm):
             _with_messages(template, tokenizer, probe, prefill)
@@ -77,7 +78,7 @@ def check_template(
 
 
 def require_messages(context: str, arm: Arm, template: ChatTemplate) -> None:
-    """Refuse a probe's context unless it holds the system prompt, and each turn in its place."""
+    """Refuse a rendered prompt that lacks the arm's system prompt, or any of its turns in order."""
     if arm.system and arm.system.strip() not in context:
         message = f"the template leaves the system message of the arm {arm.name} out of the prompt"
         raise refusal("persona-unsupported", message, template.source)
@@ -99,7 +100,7 @@ def _with_messages(template: ChatTemplate, tokenizer: Any, arm: Arm, prefill: st
 
 
 def _own_text(preamble: str) -> str:
-    """The prose in a preamble, without control tokens and role names."""
+    """Return the prose that precedes the question, without control tokens and role names."""
     pieces = (_ROLE.sub("", piece).split() for piece in MARKER.split(preamble))
     prose = (piece for piece in pieces if sum(any(map(str.isalnum, word)) for word in piece) > 1)
     return " ".join(word for piece in prose for word in piece)

@@ -1,1 +1,1 @@
-"""Exact next-token scores and adapters, with torch and without lm_eval."""
+"""Computes exact next-token scores and applies adapters, with torch and without lm_eval."""

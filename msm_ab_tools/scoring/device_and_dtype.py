@@ -19,7 +19,7 @@ def quantization_name(config: Any) -> str | None:
 
 
 def without_quantization(config: Any) -> Any:
-    """A copy of the config, from which a model with ordinary layers is built."""
+    """Return a copy of the config that builds the model with unquantised layers."""
     plain = copy.deepcopy(config)
     for part in (plain, plain.get_text_config()):
         for name in ("quantization_config", "_is_quantized"):
@@ -28,12 +28,12 @@ def without_quantization(config: Any) -> Any:
 
 
 def loaded_kernels() -> list[Any]:
-    """The kernels that this process has from the hub. On a GPU, transformers fetches some."""
+    """List the GPU kernels that transformers has fetched from the Hugging Face Hub so far."""
     return getattr(sys.modules.get("kernels"), "get_loaded_kernels", list)()
 
 
 def hub_kernels() -> str | None:
-    """Name the loaded kernels, for the record."""
+    """Name the kernels that were loaded from the Hub, to be stored with the scores."""
     names = {
         f"{origin.repo_id}@{origin.revision}"
         if (origin := getattr(kernel, "repo_info", None))

@@ -34,14 +34,20 @@ from msm_ab_tools.scoring.precision import working_precision
 from msm_ab_tools.scoring.training import raised_in_any_process
 
 TOLERANCES = {torch.float32: 2e-4, torch.float64: 2e-4, torch.float16: 0.1, torch.bfloat16: 0.5}
-"""The unit is nats. In half precision, even plain passes differ this much by batch shape."""
+"""How far a fast score may be from a plain forward pass's, in nats.
+
+In half precision, even plain passes differ this much when the batch's shape changes.
+"""
 
 Advance = Callable[[int], object]
 """A progress callback, which is told how many more prompts or replies are done."""
 
 
 class Scorer:
-    """Scores prompts on one model, and remembers which strategies failed and what batch fits."""
+    """Scores prompts on one model.
+
+    It remembers which strategies failed, and how many tokens fit into memory in one forward pass.
+    """
 
     def __init__(
         self, model: Any, max_prompts: int | None = None, autocast: torch.dtype | None = None
@@ -58,7 +64,7 @@ class Scorer:
         self._tokens_per_pass = TOKENS_PER_PASS_ON_CPU if on_cpu else TOKENS_PER_PASS_ON_GPU
 
     def score(self, wanted: Wanted, advance: Advance = lambda count: None) -> Scores:
-        """The log-probability of each wanted token after each prompt."""
+        """Return the log-probability of each requested next token after each prompt."""
         if not wanted:
             return {}
         self._check_vocabulary(wanted)
@@ -95,11 +101,17 @@ class Scorer:
             yield
 
     def last_strategies(self, of_replies: bool) -> str | None:
-        """Name how the latest replies or scores came about. A length limit may add a second way."""
+        """Name the strategies that produced the latest replies, or the latest scores.
+
+        There may be two, since prompts that are too long for a batch run alone.
+        """
         return self.last_replied_by if of_replies else self._last_scored_by
 
     def has_foreign_code(self) -> bool:
-        """True, with a notice, if the forward pass has code that batching could mislead."""
+        """Return whether the forward pass runs third-party code, such as a steering hook.
+
+        Batching could change what such code does, so a finding then says that prompts run alone.
+        """
         if code := raised_in_any_process(self._model, foreign_code(self._model)):
             fix = "Nothing to fix: the scores include its effect. Without it, scoring is faster."
             self._note("slow-path", f"{code}, so each prompt has a pass of its own", fix)
@@ -113,7 +125,10 @@ class Scorer:
     def proven(
         self, candidates: Sequence[Strategy], prompts: Sequence[Tokens]
     ) -> Iterator[Strategy]:
-        """Yield the candidates that pass the proof for these sorted prompts, and note the rest."""
+        """Yield the strategies that match plain forward passes on a tiny copy of the model.
+
+        `prompts` must be sorted. A rejected strategy gets a finding, unless it is `prefix_tree`.
+        """
         if not candidates:
             return
         is_half = self._tolerance() > TOLERANCES[torch.float32]
@@ -121,7 +136,8 @@ class Scorer:
         for strategy in candidates:
             if not (objection := raised_in_any_process(self._model, proof.objection_to(strategy))):
                 yield strategy
-            # No window or recurrent layer suits a tree, and the forked cache shares the same work.
+            # `prefix_tree` is expected to fail on sliding-window and recurrent layers. That needs
+            # no finding, because `forked_cache` saves the same work.
             elif strategy is not prefix_tree:
                 self._note("slow-path", f"{self._name(strategy)} {objection}")
 
@@ -129,7 +145,8 @@ class Scorer:
         self, wanted: Wanted, candidates: Sequence[Strategy], advance: Advance
     ) -> tuple[Strategy, Scores]:
         if not self.has_foreign_code():
-            # An unbatched pass has no padding, mask or cache to get wrong, so it needs no proof.
+            # `unbatched` has no padding, mask or cache to get wrong, so it is not tried on the tiny
+            # model first.
             for strategy in chain(self.proven(candidates, sorted(wanted)), [unbatched]):
                 if scores := self._try(strategy, wanted, advance):
                     return strategy, scores
@@ -156,7 +173,8 @@ class Scorer:
             advance(prompts)
 
         try:
-            # The self-check goes on from the cache of a long root, and does not run it again.
+            # A long prefix that all prompts share is cached here, so that the comparison with plain
+            # forward passes need not compute it again.
             shared = Root(self._model, sorted(wanted))
             root = shared if strategy in SHARING and len(shared) > LONG_INPUT else None
             scores = self._run(partial(strategy, root=root) if root else strategy, wanted, count)
@@ -207,6 +225,7 @@ def run_if_memory_allows(work: Callable[[], object], *, can_shrink: bool) -> boo
             raise
         if not can_shrink:
             raise refusal("out-of-memory", summarise_error(error)) from error
-    # Inside the except block, the traceback would still hold the batch's tensors.
+    # Memory is freed only here, because inside the except block the traceback still holds the
+    # batch's tensors.
     clear_device_cache(garbage_collection=True)
     return False

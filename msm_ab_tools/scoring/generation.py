@@ -1,4 +1,4 @@
-"""Writes replies in batches. A reply depends on its prompt and seed, and not on its batch."""
+"""Generates replies in batches. A reply depends on its prompt and seed, and not on its batch."""
 
 import random
 from collections.abc import Callable, Collection, Sequence
@@ -36,7 +36,7 @@ class ReplySettings(NamedTuple):
 
 
 class Draft:
-    """One reply as it grows. The token that ends it is not kept."""
+    """The tokens of one reply while it is being generated. Its end token is not kept."""
 
     def __init__(self, seed: int, settings: ReplySettings) -> None:
         self.tokens: list[int] = []
@@ -49,9 +49,10 @@ class Draft:
         return not self.has_ended and len(self.tokens) < self.settings.max_tokens
 
     def add_noise(self, scores: torch.Tensor) -> torch.Tensor:
-        """The largest of logit / T plus Gumbel noise is a draw from the softmax.
+        """Add Gumbel noise, so that taking the largest score samples a token at the temperature.
 
-        Unlike a running sum, it is changed by rounding only in a near tie.
+        Unlike sampling by cumulative probability, rounding then changes the token only in a near
+        tie.
         """
         if not self.settings.temperature:
             return scores
@@ -61,7 +62,7 @@ class Draft:
         return scores.float() - self.settings.temperature * (-uniform.log()).log()
 
     def append(self, token: int) -> int | None:
-        """Return the token, or None if the reply needs no further pass."""
+        """Add the token and return it. Return None if the reply is now finished."""
         self.has_ended = token in self.settings.end_tokens
         if not self.has_ended:
             self.tokens.append(token)
@@ -69,7 +70,7 @@ class Draft:
 
 
 def choose_tokens(drafts: Sequence[Draft], scores: torch.Tensor) -> list[int]:
-    """Choose each draft's next token from its row of logits, with one wait for the device."""
+    """Choose each reply's next token from its row of logits, with only one wait for the GPU."""
     best = torch.stack(list(map(Draft.add_noise, drafts, scores))).max(dim=-1)
     tokens: list[int] = best.indices.masked_fill(best.values.isnan(), -1).tolist()
     if -1 in tokens:
@@ -94,7 +95,10 @@ def text_replies(
     advance: Advance,
     end_of_turn: int | None = None,
 ) -> dict[SeededPrompt, Reply]:
-    """A reply to each prompt and seed. Special tokens are kept, since they may end reasoning."""
+    """Generate a reply to each prompt and seed, as text.
+
+    Special tokens are kept in it, since one of them may mark the end of the model's reasoning.
+    """
     settings = ReplySettings(temperature, tokens, end_tokens(model, tokenizer, end_of_turn))
     with scorer.inference():
         drafts = write_replies(model, scorer, prompts, settings, advance)
@@ -109,7 +113,7 @@ def write_replies(
     settings: ReplySettings,
     advance: Advance = lambda count: None,
 ) -> dict[SeededPrompt, Draft]:
-    """Return a finished draft for each request, and count them with `advance`."""
+    """Generate the tokens of a reply to each prompt and seed, reporting progress to `advance`."""
     waiting = sorted(set(requests), key=lambda request: (-len(request[0]), request))
     limit = length_limit(model)
     alone = [request for request in waiting if len(request[0]) + settings.max_tokens > limit]
@@ -143,7 +147,7 @@ def _write(
     settings: ReplySettings,
     advance: Advance,
 ) -> dict[SeededPrompt, Draft]:
-    """Write so many replies at a time, or fewer if memory runs out."""
+    """Generate `rows` replies at a time, and halve that number whenever memory runs out."""
     done: dict[SeededPrompt, Draft] = {}
     while batch := waiting[len(done) : len(done) + rows]:
         drafts = {request: Draft(request[1], settings) for request in batch}
@@ -163,7 +167,7 @@ def _in_one_batch(model: Any, drafts: dict[SeededPrompt, Draft]) -> None:
 
 
 def _with_generate(model: Any, drafts: dict[SeededPrompt, Draft]) -> None:
-    """Write one unpadded reply with the model's own `generate`, which any model supports."""
+    """Generate one unpadded reply with transformers' `generate`, which every model supports."""
     (((prompt, _), draft),) = drafts.items()
     settings = draft.settings
 
@@ -176,7 +180,8 @@ def _with_generate(model: Any, drafts: dict[SeededPrompt, Draft]) -> None:
         return forced
 
     ids = as_input(model, [prompt])
-    # `generate` takes whatever it is not given from the checkpoint's settings, so they are hidden.
+    # The checkpoint's generation config is hidden, because `generate` would take from it any
+    # setting that is not given here.
     without_settings = temporarily_replace(base_of(model), "generation_config", GenerationConfig())
     with without_settings, float32_output_layer(model):
         model.generate(

@@ -34,7 +34,7 @@ _KNOWN_PACKAGES = {
 
 
 def foreign_code(model: Any) -> str | None:
-    """Name the first hook or `forward` that comes from an unknown package, and its place."""
+    """Describe the first hook or `forward` method from an unknown package, or return None."""
     from_hub = {kernel.module.__name__.partition(".")[0] for kernel in loaded_kernels()}
     known = _KNOWN_PACKAGES | from_hub
     for place, function in _called_by(model):
@@ -69,7 +69,7 @@ def _accelerate_hooks(hook: Any) -> Iterator[Any]:
 
 
 def _origins(function: Any) -> Iterator[tuple[str, str]]:
-    """The module and name of a callable, and of all that it wraps."""
+    """Yield the module and name of a callable, and of every function that it wraps."""
     if function is None:
         return
     if isinstance(function, partial):

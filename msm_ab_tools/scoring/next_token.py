@@ -9,7 +9,7 @@ _TOP_TOKENS = 5
 
 
 class NextToken(NamedTuple):
-    """What a model expects after one prompt."""
+    """The parts of a model's next-token distribution that are kept for one prompt."""
 
     logprobs: dict[int, float]
     """The log-probability of each token id that was asked for."""
@@ -20,7 +20,10 @@ class NextToken(NamedTuple):
 
 
 def read_rows(logprobs: torch.Tensor, wanted: Sequence[Collection[int]]) -> list[NextToken]:
-    """Select the numbers on the device, since copying a whole row can move a megabyte."""
+    """Pick the requested and the likeliest tokens from each row of log-probabilities.
+
+    They are picked on the GPU, since copying a whole row to the CPU can move a megabyte.
+    """
     rows = [row for row, tokens in enumerate(wanted) for _ in tokens]
     picked = iter(logprobs[rows, [token for tokens in wanted for token in tokens]].tolist())
     values, ids = logprobs.topk(min(_TOP_TOKENS, logprobs.shape[-1]))

@@ -19,7 +19,7 @@ from msm_ab_tools.scoring.widening import linear_in_float32
 
 
 class _Float32Linear(TorchFunctionMode):
-    """Intercepts the matrix product itself, so wrappers from peft or accelerate do not matter."""
+    """Makes torch's `linear` return float32, even in a layer that peft or accelerate wraps."""
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -30,11 +30,15 @@ class _Float32Linear(TorchFunctionMode):
 def _multiply_to_float32(
     input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
 ) -> torch.Tensor:
-    """A GPU sums 16-bit products in float32 anyway, so it need not convert the whole matrix."""
+    """Apply a linear layer and return float32.
+
+    A GPU sums 16-bit products in float32 anyway, so there the weight matrix need not be converted
+    first.
+    """
     if not is_plain_tensor(weight):
         return linear(input, weight, bias)
     if input.dtype == weight.dtype != torch.float32 and bias is None:
-        # CPUs, NVIDIA GPUs before Ampere, and torch before 2.8 have no such product.
+        # `out_dtype` fails on CPUs, on NVIDIA GPUs before Ampere, and in torch before 2.8.
         with suppress(RuntimeError, TypeError), torch.autocast(input.device.type, enabled=False):
             logits = torch.mm(input.flatten(0, -2), weight.T, out_dtype=torch.float32)
             return logits.view(*input.shape[:-1], len(weight))
@@ -43,7 +47,7 @@ def _multiply_to_float32(
 
 @contextmanager
 def float32_output_layer(model: Any) -> Iterator[None]:
-    """In half precision, the rounding of the logits is most of a score's error."""
+    """Compute the logits in float32, since rounding them causes most of half precision's error."""
     with ExitStack() as stack:
         inside_layer = stack.enter_context(ExitStack())
 
@@ -62,9 +66,9 @@ def float32_output_layer(model: Any) -> Iterator[None]:
 
 @contextmanager
 def last_block_at(model: Any, rows: Sequence[int], positions: Sequence[int]) -> Iterator[None]:
-    """Run the last feed-forward block only at these places, since nothing reads it elsewhere.
+    """Run the last layer's MLP only at the scored positions, since no other output is read.
 
-    This holds where the block follows attention and mixes no positions, which the proof shows.
+    This is exact if the MLP follows attention and mixes no positions, which `TinyModelCheck` tests.
     """
     places, shapes = (list(rows), list(positions)), []
 
@@ -93,7 +97,7 @@ def as_input(model: Any, values: Sequence[Any]) -> torch.Tensor:
 def logprobs_at(
     model: Any, rows: Sequence[int], positions: Sequence[int], **inputs: Any
 ) -> torch.Tensor:
-    """The full-vocabulary log-softmax after each (row, position) of the input."""
+    """Return the log-probabilities of the whole vocabulary after each (row, position)."""
     logits = _logits_at(model, rows, positions, **inputs)
     if logits.shape[:2] != (1, len(rows)):
         raise RuntimeError("the model does not call its output layer in the usual way")
@@ -101,8 +105,8 @@ def logprobs_at(
 
 
 def fill_cache(model: Any, **inputs: Any) -> None:
-    """Run the model only for what it leaves in the cache among `inputs`."""
-    # The last block gets one position, because not every kind of block takes an empty input.
+    """Run the model only to fill the key-value cache in `inputs`, computing no logits."""
+    # The last MLP still gets one position, because not every kind of MLP takes an empty input.
     with last_block_at(model, [0], [0]):
         _logits_at(model, [], [], **inputs)
 

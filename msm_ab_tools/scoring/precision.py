@@ -1,4 +1,4 @@
-"""How coarsely a model computes, which decides how much a check of its scores can show."""
+"""Finds the precision that a model really computes in, which sets the tolerance of score checks."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ _SIDE = 256  # A smaller product may stay in float32 even where a model's produc
 
 
 def working_precision(model: Any, autocast: torch.dtype | None = None) -> torch.dtype:
-    """The type whose rounding the model's scores have. TF32 rounds as float16 does."""
+    """Return the dtype whose rounding error the model's scores have. TF32 counts as float16."""
     dtype: torch.dtype = autocast or model.dtype
     if dtype != torch.float32:
         return dtype
@@ -22,17 +22,18 @@ def working_precision(model: Any, autocast: torch.dtype | None = None) -> torch.
 
 
 def has_tf32_kernels(model: Any, device: torch.device) -> bool:
-    """Triton kernels, such as fla's, and cuDNN's convolutions use TF32 by default."""
+    """Return whether the model may run Triton or cuDNN kernels, which use TF32 by default."""
     if device.type == "cpu":
         return False
-    # Every recurrent layer with such kernels has a short convolution or a decay rate.
+    # Recurrent layers that use such kernels are recognised by a convolution weight or by the decay
+    # parameter `A_log`.
     return any("conv" in name or "A_log" in name for name, _ in model.named_parameters())
 
 
 def _precision_of_products(device: torch.device) -> torch.dtype:
     """Measure the precision, since several torch flags and environment variables can change it."""
     identity = torch.eye(_SIDE, dtype=torch.float32, device=device)
-    # bfloat16 holds neither of the two small terms, and TF32 only the first.
+    # The error reveals the precision: bfloat16 loses both small terms, and TF32 loses 2**-20.
     values = torch.full_like(identity, 1 + 2**-9 + 2**-20)
     with torch.autocast(device.type, enabled=False):
         error = (torch.nn.functional.linear(values, identity) - values).abs().max().item()

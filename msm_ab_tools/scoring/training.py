@@ -1,4 +1,4 @@
-"""What a trainer does to a model that scoring has to respect: wrappers, precision and modes."""
+"""Helps to score a model during training, despite its wrappers, mixed precision and sharding."""
 
 import sys
 from collections import Counter
@@ -39,9 +39,9 @@ def evaluating(model: Any) -> Iterator[None]:
 
 
 def mixed_precision(model: Any) -> torch.dtype | None:
-    """The half precision that accelerate or FSDP makes the model compute in, if there is one.
+    """Return the 16-bit dtype that accelerate or FSDP makes the model compute in, or None.
 
-    Neither shows in the weights, so the products of one forward pass are looked at.
+    The weights do not show it, so the linear layers' outputs are watched during one forward pass.
     """
     if not is_sharded(model) and not any("_original_forward" in vars(m) for m in model.modules()):
         return None
@@ -63,7 +63,7 @@ def is_sharded(model: Any) -> bool:
     """Whether every forward pass needs all the processes, as under FSDP and DeepSpeed ZeRO-3."""
     if not _has_other_processes():
         return False
-    # If torch's module for shared tensors was never imported, there are none.
+    # No weight can be a DTensor unless torch.distributed.tensor has been imported.
     shared = getattr(sys.modules.get("torch.distributed.tensor"), "DTensor", ())
     return any(getattr(m, "_is_fsdp_managed_module", False) for m in model.modules()) or any(
         isinstance(weight, shared) or hasattr(weight, "ds_id") for weight in model.parameters()
@@ -71,13 +71,16 @@ def is_sharded(model: Any) -> bool:
 
 
 def raised_in_any_process(model: Any, objection: str | None) -> str | None:
-    """An objection to a strategy. A sharded model hangs unless its processes choose alike."""
+    """Return the first reason that any process has to reject a scoring strategy, or None.
+
+    A sharded model would hang if its processes chose different strategies.
+    """
     objections = from_every_process(objection) if is_sharded(model) else [objection]
     return next(filter(None, objections), None)
 
 
 def from_every_process(value: Any) -> list[Any]:
-    """What each process gives, by rank. Every process has to call this."""
+    """Return every process's `value`, in order of rank. Every process has to call this."""
     if not _has_other_processes():
         return [value]
     values = [None] * torch.distributed.get_world_size()

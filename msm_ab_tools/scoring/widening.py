@@ -13,14 +13,15 @@ from torch.utils._pytree import tree_map_only
 aten = torch.ops.aten
 _SET_DATA = torch.Tensor.data.__set__  # type: ignore[attr-defined]
 
-# A slice of 16 MiB reuses the memory of the last one. A whole matrix would be mapped afresh.
+# Weights are converted to float32 in slices of 16 MiB, so that each slice reuses the memory of the
+# one before. Converting a whole matrix would allocate new memory every time.
 _WEIGHTS_PER_SLICE = 2**22
 
 
 class Widening(torch.Tensor):
-    """A float32 tensor that stores 16-bit values, and widens them as they are used.
+    """A tensor that acts as float32 but stores 16-bit values, and converts them on each use.
 
-    It can be written to only after `tensor.data = tensor.data.clone()`, which widens it for good.
+    It can be written to only after `tensor.data = tensor.data.clone()`, which stores it in float32.
     """
 
     stored: torch.Tensor
@@ -39,7 +40,7 @@ class Widening(torch.Tensor):
         if func is linear and not kwargs and isinstance(args[1], Widening):
             return linear_in_float32(*args)
         if func == _SET_DATA and isinstance(args[0], Widening):
-            # torch would change only the shape, and leave the old values.
+            # On `tensor.data = new`, torch alone would change the shape and keep the old values.
             args[0].stored = getattr(args[1], "stored", args[1])
         with torch._C.DisableTorchFunctionSubclass():
             return func(*args, **(kwargs or {}))
@@ -56,7 +57,7 @@ class Widening(torch.Tensor):
             raise RuntimeError(f"{func} would write to a weight that is kept in 16 bits")
         if func is aten.embedding.default:
             return func(args[0].stored, *args[1:], **kwargs).float()
-        # Taking a part of a weight, or joining those of several experts, computes nothing.
+        # Slicing or concatenating weights does no arithmetic, so the result can stay in 16 bits.
         joins_weights = func in (aten.cat.default, aten.stack.default) and all(
             isinstance(part, Widening) for part in args[0]
         )
@@ -67,12 +68,12 @@ class Widening(torch.Tensor):
         return func(*args, **kwargs)
 
     def __deepcopy__(self, memo: Any) -> torch.nn.Parameter:
-        """peft copies a layer in order to write trained values into it."""
+        """Return a real float32 copy, since peft copies a layer to write trained values to it."""
         return torch.nn.Parameter(self.data.clone(), requires_grad=False)
 
 
 def as_float32(stored: torch.Tensor) -> torch.Tensor:
-    """A checkpoint's tensor as a float32 model takes it. Only matrices are worth keeping narrow."""
+    """Make a 16-bit matrix act as float32. Return any other tensor unchanged."""
     is_narrow_matrix = stored.dtype in (torch.bfloat16, torch.float16) and stored.ndim > 1
     return Widening(stored) if is_narrow_matrix else stored
 
@@ -80,7 +81,7 @@ def as_float32(stored: torch.Tensor) -> torch.Tensor:
 def linear_in_float32(
     inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
 ) -> torch.Tensor:
-    """`linear` in float32, whatever the arguments' types. The weight is widened in slices."""
+    """Compute torch's `linear` in float32, converting a large weight one slice at a time."""
     stored = weight.stored if isinstance(weight, Widening) else weight
     with torch.autocast(inputs.device.type, enabled=False):
         inputs = inputs.float()

@@ -1,4 +1,4 @@
-"""What an adapter's files hold, in peft's layout, which the other formats borrow."""
+"""Reads and checks an adapter's settings and tensors, in peft's file layout."""
 
 import re
 from dataclasses import dataclass
@@ -11,8 +11,9 @@ from msm_ab_tools.models.adapter import ADAPTER_CONFIG, Adapter
 
 PREFIX = "base_model.model."
 OTHER_MEDIA = r"visual|vision|image|audio|multi_?modal|mm_projector"
-"""This pattern finds the parts of a model that text never reaches."""
-# Older peft, ms-swift and Unsloth write these, which matter only while training.
+"""This pattern matches the names of image and audio modules, which a text prompt never uses."""
+# These settings are accepted although peft does not know them. Older peft, ms-swift and Unsloth
+# write them, and they matter only during training.
 _INERT_SETTINGS = {
     "merge_weights",
     "loraplus_lr_ratio",
@@ -62,7 +63,7 @@ class Update:
     transposed: bool = False
 
     def part_of(self, weight: torch.Tensor) -> torch.Tensor:
-        """A view of what this changes, with the outputs first."""
+        """Return a view of the part of `weight` that this update changes, as (outputs, inputs)."""
         return (weight.mT if self.transposed else weight)[..., slice(*self.outputs), :]
 
 
@@ -81,7 +82,10 @@ def read(adapter: Adapter) -> SavedAdapter:
 
 
 def _refuse_unknown_settings(settings: dict[str, Any], source: str) -> None:
-    """peft drops what it does not know. A newer peft also writes the options that are off."""
+    """Refuse settings that the installed peft would silently ignore.
+
+    Settings that are off are allowed, since a newer peft writes all of its options.
+    """
     from peft import PEFT_TYPE_TO_CONFIG_MAPPING, LoraConfig
 
     config_class = PEFT_TYPE_TO_CONFIG_MAPPING.get(str(settings.get("peft_type")), LoraConfig)
@@ -96,7 +100,10 @@ def _refuse_unknown_settings(settings: dict[str, Any], source: str) -> None:
 
 
 def refuse_empty(saved: SavedAdapter) -> None:
-    """A sharded tensor is saved flat. AdaLoRA's layers of rank 0 keep their two axes."""
+    """Refuse tensors of shape (0,), which DeepSpeed ZeRO-3 saves when it has not gathered them.
+
+    AdaLoRA's layers of rank 0 have two axes, so they pass.
+    """
     if empty := sorted(key for key, tensor in saved.tensors.items() if tensor.shape == (0,)):
         message = (
             f"{len(empty)} of its {len(saved.tensors)} tensors are empty: {join_first_few(empty)}"
@@ -111,7 +118,7 @@ def refuse_empty(saved: SavedAdapter) -> None:
 
 
 def refuse_wrapped(saved: SavedAdapter) -> None:
-    """Name the real cause, if an adapter does not fit because a wrapper has marked its keys."""
+    """Refuse an adapter whose keys hold the name of a training wrapper, such as FSDP's."""
     for mark, wrapper in _WRAPPER_MARKS.items():
         if found := next(filter(None, (re.search(mark, key) for key in saved.tensors)), None):
             message = f"the part {found[0].strip('.')!r} of {found.string} comes from {wrapper}"

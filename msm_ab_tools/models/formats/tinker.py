@@ -27,7 +27,8 @@ _TINKER_LAYER_NAME = re.compile(
 _ONE_EXPERT = re.compile(r"(.+\.experts)\.(\d+)\.(gate_proj|up_proj|down_proj)")
 _RENAMES = {
     r"^model\.language_model\.": "model.",
-    # On a tied model, the conversion files the output layer's LoRA under the embedding.
+    # With tied embeddings, tinker-cookbook saves the output layer's LoRA under the embedding's
+    # name.
     r"^model\.(un)?embed_tokens$": "lm_head",
     r"\.attn\.": ".self_attn.",
     r"\.experts\.w1$": ".experts.gate_proj",
@@ -67,7 +68,7 @@ def is_export(saved: SavedAdapter, model: Any) -> bool:
 
 
 def updates(saved: SavedAdapter, model: Any) -> list[Update]:
-    """What the export adds to the model's weights. Every tensor is used, or it is refused."""
+    """Return the LoRA updates that a Tinker export makes. Refuse it if a tensor would go unused."""
     if _family(model) not in _FAMILIES:
         raise _layout_error(saved, f"its layout for {_family(model)} models is not supported")
     if extras := _beyond_plain_lora(saved):
@@ -132,7 +133,7 @@ def _scale(saved: SavedAdapter) -> float:
 
 
 def _pairs(saved: SavedAdapter) -> dict[str, Pair]:
-    """The two factors of each LoRA, by the name that transformers would give its layer."""
+    """Return each LoRA's factors A and B, by the name that transformers gives its layer."""
     factors: dict[str, dict[str, torch.Tensor]] = defaultdict(dict)
     for key, tensor in saved.tensors.items():
         name, factor, _ = key.removeprefix(PREFIX).rsplit(".", 2)
@@ -155,7 +156,7 @@ def _refuse_lacking(names: list[str], saved: SavedAdapter) -> None:
 
 
 def _stack_experts(pairs: dict[str, Pair], saved: SavedAdapter) -> None:
-    """Undo the conversion's split into one LoRA for each expert."""
+    """Stack the per-expert LoRAs that tinker-cookbook writes into one tensor for all experts."""
     groups: dict[tuple[str, str], dict[int, Pair]] = defaultdict(dict)
     for name in list(pairs):
         if match := _ONE_EXPERT.fullmatch(name):
@@ -170,7 +171,10 @@ def _stack_experts(pairs: dict[str, Pair], saved: SavedAdapter) -> None:
 
 
 def _refuse_gaps(pairs: dict[str, Pair], saved: SavedAdapter, modules: dict[str, Any]) -> None:
-    """Tinker trains a projection in every layer or in none, which its config does not record."""
+    """Refuse an export in which a projection has a LoRA in some layers only.
+
+    Tinker trains a projection in every layer or in none, so such a file is incomplete.
+    """
     trained: dict[str, set[str]] = defaultdict(set)
     for name in pairs:
         block, _, projection = name.rpartition(".")
@@ -187,7 +191,7 @@ def _refuse_gaps(pairs: dict[str, Pair], saved: SavedAdapter, modules: dict[str,
 
 
 def _fuse_qkv(pairs: dict[str, Pair], saved: SavedAdapter) -> None:
-    """Three LoRAs on consecutive rows are one, with the As stacked and B block-diagonal."""
+    """Join the q, k and v LoRAs into one, by stacking the As and making B block-diagonal."""
     for stem in sorted({name[:-1] for name in pairs if re.search(r"\.in_proj_[qkv]$", name)}):
         _refuse_lacking([stem + part for part in "qkv" if stem + part not in pairs], saved)
         if stem + "qkv" in pairs:
@@ -208,7 +212,8 @@ def _on_model_weights(update: Update, modules: dict[str, Any], is_gpt_oss: bool)
     update = replace(update, module=experts, parameter=role, transposed=is_gpt_oss)
     if role not in ("gate_proj", "up_proj"):
         return [update]
-    # gpt-oss alternates gate and up. Qwen has all of gate, then all of up.
+    # In the fused weight, gpt-oss interleaves the gate and up outputs. Qwen has all gate outputs
+    # first.
     width = update.b.shape[1]
     gate, up = ((0, None, 2), (1, None, 2)) if is_gpt_oss else ((0, -width, 1), (width, None, 1))
     return [replace(update, parameter="gate_up_proj", outputs=gate if role == "gate_proj" else up)]

@@ -1,4 +1,4 @@
-"""Finding a LoRA that already holds a lower one of its stack, which would then count twice.
+"""Detects a LoRA that continued training from a lower one in its stack, which would count twice.
 
 A LoRA's factor B starts at zero. A stage that goes on training it starts from the earlier B, and a
 fresh stage does not. Both may learn what the earlier stage learnt, so B's strong directions prove
@@ -16,13 +16,15 @@ from msm_ab_tools.core.findings import Finding, finding
 from msm_ab_tools.models.formats.saved import SavedAdapter
 from msm_ab_tools.scoring.adapters.multimodal import without_class_marks
 
-# benchmarks/stages.py measures the shares of both kinds of stage; see docs/evidence/accuracy.md.
+# These thresholds apply to the share of a lower LoRA that is found in an upper one.
+# benchmarks/stages.py measures it for continued and fresh LoRAs; see docs/evidence/accuracy.md.
 CONTINUED, DOUBTFUL = 0.75, 0.4
 _MOST_LAYERS = 64
 _MOST_EXPERTS = 4
 _LEAST_COSINE_OF_A = 0.1
 _WEAKEST_BEYOND_ROUNDING = 1e-3
-# These give B a start of its own, which a fresh stage may share with the stage before it.
+# These initialisations start the factor B at nonzero values, which a fresh LoRA may share with the
+# LoRA below it.
 _STARTS_OF_B = ("pissa", "olora", "orthogonal", "mica")
 
 
@@ -49,7 +51,7 @@ def continued_stages(stack: Sequence[SavedAdapter]) -> Iterator[Finding]:
 
 
 def inherited_share(lower: SavedAdapter, upper: SavedAdapter) -> float:
-    """How much of the lower LoRA is in the upper one: about 1 for all of it, and 0 for none."""
+    """Return how much of the lower LoRA is in the upper one: about 1 for all, and 0 for none."""
     below, above = _factors(lower), _factors(upper)
     layers = sorted(below.keys() & above.keys())
     layers = layers[:: len(layers) // _MOST_LAYERS + 1]
@@ -60,7 +62,8 @@ def inherited_share(lower: SavedAdapter, upper: SavedAdapter) -> float:
             cosine = torch.cosine_similarity(a.flatten(), upper_a.flatten(), dim=0)
             upper_b = upper_b * (cosine > _LEAST_COSINE_OF_A)
         elif a.shape[:-2] == upper_a.shape[:-2] and b.shape[:-1] == upper_b.shape[:-1]:
-            # Joining two adapters changes the rank. This is what the upper does to A's inputs.
+            # The ranks differ, as after two adapters are concatenated. So the upper LoRA is
+            # re-expressed as the factor B that it would have with the lower LoRA's factor A.
             upper_b = upper_b @ (upper_a @ torch.linalg.pinv(a)) * _scale(upper) / _scale(lower)
         else:
             continue
@@ -69,7 +72,7 @@ def inherited_share(lower: SavedAdapter, upper: SavedAdapter) -> float:
 
 
 def _shares_of_weak_directions(b: torch.Tensor, upper_b: torch.Tensor) -> list[float]:
-    """For the weakest quarter of the singular directions of `b`, the multiple in `upper_b`."""
+    """For the weakest quarter of `b`'s singular directions, return `upper_b`'s size over `b`'s."""
     left, strengths, right = torch.linalg.svd(b, full_matrices=False)
     shares = torch.diagonal(left.mT @ upper_b @ right.mT, dim1=-2, dim2=-1) / strengths
     is_used = strengths > _WEAKEST_BEYOND_ROUNDING * strengths[..., :1]
@@ -87,7 +90,11 @@ def _factors(saved: SavedAdapter) -> dict[str, tuple[torch.Tensor, torch.Tensor]
 
 
 def _sample(factor: torch.Tensor) -> torch.Tensor:
-    """A diverged adapter holds NaN, which the check of its scores reports."""
+    """Keep only the first few experts, and replace NaN and infinity by 0.
+
+    An adapter whose training diverged holds NaN, which is reported later, when its scores are
+    checked.
+    """
     return (factor[:_MOST_EXPERTS] if factor.ndim == 3 else factor).float().nan_to_num(0, 0, 0)
 
 

@@ -1,4 +1,4 @@
-"""Low-rank updates that run beside a model's weights, where peft has no layer for them."""
+"""Applies LoRA updates without peft, by wrapping a model's layers or merging into their weights."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -40,7 +40,7 @@ class UpdatedLinear(_Updated):
 
 
 class UpdatedExperts(_Updated):
-    """Fused experts have no layer to wrap, so each pass adds the updates to a copy of them."""
+    """Wraps fused mixture-of-experts weights. Each pass adds the updates to a copy of them."""
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         names = {update.parameter for update in self.updates}

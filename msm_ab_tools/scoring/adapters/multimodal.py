@@ -1,4 +1,4 @@
-"""Fitting an adapter to another class of its model than it was trained on.
+"""Renames an adapter's keys between the multimodal, text-only and compiled forms of one model.
 
 A multimodal class keeps its text model under `language_model.`, and torch.compile keeps whatever
 it wraps under `_orig_mod.`.
@@ -20,7 +20,7 @@ _PATTERNS = ("rank_pattern", "alpha_pattern")
 
 
 def without_class_marks(key: str) -> str:
-    """A tensor's key, the same whichever class of the model the adapter was trained on."""
+    """Remove `language_model.` and `_orig_mod.` from a tensor's key."""
     return _text_only(key).replace(_COMPILED, "")
 
 
@@ -62,7 +62,7 @@ def renamed_to_fit(config: Any, saved: SavedAdapter, model: Any) -> SavedAdapter
 
 
 def target_modules(config: Any, model: Any, trained_as: dict[str, str]) -> set[str]:
-    """The modules that the config asks for, given the name that each had in training."""
+    """Return the modules that the peft config targets, matching the names they had in training."""
     from peft.tuners.tuners_utils import check_target_module_exists
     from transformers.pytorch_utils import Conv1D
 
@@ -84,17 +84,18 @@ def _nested(name: str, start: str) -> str:
 
 def _renamed(saved: SavedAdapter, rename: Callable[[str], str]) -> SavedAdapter:
     tensors = {rename(key): tensor for key, tensor in saved.tensors.items()}
-    # Keys that would collide stay as they are, and are then refused as unused.
+    # If two keys would get the same name, none is renamed. Loading then refuses them as unused.
     return replace(saved, tensors=tensors) if len(tensors) == len(saved.tensors) else saved
 
 
 def _retarget(
     config: Any, model: Any, trained_as: dict[str, str], rename: Callable[[str], str]
 ) -> None:
-    """Rewrite the config's module names. Patterns are resolved against the names they were for."""
+    """Rename the modules in a peft config. Its patterns are matched against the training names."""
     from peft.utils.other import get_pattern_key
 
-    # A short name such as q_proj would also match in a vision tower that training never saw.
+    # If the model has more modules than in training, targets are listed in full, because a short
+    # name such as q_proj would also match in the vision tower.
     has_more = len(trained_as) < len(list(model.named_modules()))
     has_pattern = any(isinstance(getattr(config, field, None), str) for field in _NAME_LISTS[:2])
     for field in _NAME_LISTS:
@@ -112,6 +113,6 @@ def _retarget(
         if patterns := getattr(config, field, None):
             matched = {name: get_pattern_key(patterns, old) for name, old in trained_as.items()}
             resolved = {name: patterns[key] for name, key in matched.items() if key in patterns}
-            # Patterns for parameters match no module, and stay as they are.
+            # Patterns that name parameters match no module, so they are kept as patterns.
             kept = {rename(k): v for k, v in patterns.items() if k not in matched.values()}
             setattr(config, field, resolved | (kept if config.target_parameters else {}))

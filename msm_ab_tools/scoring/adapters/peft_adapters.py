@@ -1,4 +1,4 @@
-"""Loads an adapter with peft, onto a model from `shallow_copy`, and uses every tensor."""
+"""Loads an adapter with peft onto a copy of the model, and refuses it if any tensor goes unused."""
 
 import copy
 import dataclasses
@@ -15,7 +15,8 @@ from msm_ab_tools.scoring.adapters.shared_weights import unshare, unshare_and_un
 _NAME = "default"
 _TOKEN_ROWS = ".trainable_tokens_delta"
 _INITS_THAT_KEEP_THE_BASE = ("gaussian", "eva", "orthogonal")
-# These change the base's weights at random, from data or by quantising, and do not save how.
+# These LoRA initialisations change the base model's weights in a way that cannot be repeated: at
+# random, from data, or by quantising.
 _UNREPEATABLE_INITS = ("pissa_niter", "corda", "astra", "loftq", "lora_ga")
 _GATE_OF_ONE_EXPERT = re.compile(r"\.experts\.\d+\.(gate_proj|w1)\.")
 
@@ -42,7 +43,7 @@ def config_of(saved: SavedAdapter) -> Any:
 
 
 def only_adds(config: Any) -> bool:
-    """Whether the adapter adds to its layers' outputs without regard to their weights."""
+    """Return whether the adapter only adds to its layers' outputs, never reading their weights."""
     fields = dataclasses.fields(config)
     is_variant = any(f.metadata.get("is_lora_variant") and getattr(config, f.name) for f in fields)
     return config.peft_type == "LORA" and not is_variant and not _init_changes_base(config)
@@ -56,11 +57,12 @@ def load(base: Any, config: Any, saved: SavedAdapter, *, weightless: bool) -> An
     tensors = {key: tensor.to(device) for key, tensor in saved.tensors.items()}
     if _init_changes_base(config) and weightless:
         config.init_lora_weights = True
-    elif _init_changes_base(config):  # PiSSA and OLoRA subtract their initial values from it.
+    elif _init_changes_base(config):  # PiSSA and OLoRA subtract from the base's weights.
         for name in target_modules(config, base, {name: name for name, _ in base.named_modules()}):
             unshare(base.get_submodule(name).weight, name)
     if weightless and config.peft_type == "ADALORA" and config.rank_pattern:
-        # A mask cannot select from a tensor without values. So many indices give the same shape.
+        # AdaLoRA's boolean masks cannot index a tensor on the meta device. A list of as many
+        # indices as the mask keeps gives the same shape.
         config.rank_pattern = {name: [1] * sum(kept) for name, kept in config.rank_pattern.items()}
     model = get_peft_model(base, config)
     _refuse_misread_experts(model, saved)
@@ -82,7 +84,7 @@ def load(base: Any, config: Any, saved: SavedAdapter, *, weightless: bool) -> An
 
 
 def refuse_offloaded(weights: list[torch.Tensor], saved: SavedAdapter) -> None:
-    # Loading into an offloaded layer does nothing, and raises nothing.
+    # torch silently ignores values that are loaded into an offloaded layer.
     if any(weight.is_meta for weight in weights):
         message = "it changes layers that are offloaded to the CPU or the disk"
         fix = "Give the model more GPU memory, or merge the adapter into it."
@@ -137,7 +139,8 @@ def _refuse_misread_experts(model: Any, saved: SavedAdapter) -> None:
             "root of r. That is the same adapter."
         )
         raise refusal("adapter-mismatch", message, saved.source, fix=fix)
-    # Before 0.19.1, peft exchanged inputs and outputs. Only a square weight hides that.
+    # Before 0.19.1, peft swapped the input and output sizes of experts. Only a square weight then
+    # loads without an error, so only that case is checked.
     version = str(settings.get("peft_version") or "0.17")
     for layer in fused if settings.get("target_parameters") else ():
         # Experts that are stored inputs first, as in gpt-oss, were affected only in 0.19.0.
@@ -150,7 +153,10 @@ def _refuse_misread_experts(model: Any, saved: SavedAdapter) -> None:
 
 
 def _unshare_targets(model: Any, saved: SavedAdapter) -> list[torch.Tensor]:
-    """Return the tensors that loading will write, and unshare the base's, such as its biases."""
+    """Return the tensors that loading the adapter will overwrite.
+
+    Those that are shared with the base model, such as biases, first get memory of their own.
+    """
     names = {key.replace(".base_layer.", ".") for key in saved.tensors}
     targets = []
     for name, tensor in model.state_dict(keep_vars=True).items():
@@ -188,7 +194,10 @@ def _write_token_rows(model: Any) -> None:
 
 
 def _is_repeat(key: str, saved: SavedAdapter, unused: set[str]) -> bool:
-    """When it saves the embedding layers too, peft writes their trained values under two keys."""
+    """Return whether an unused tensor equals one that was loaded under another key.
+
+    peft saves trained embedding values twice when it also saves the embedding layers.
+    """
     if key not in saved.tensors:
         return False
     other_keys = {key.replace(".modules_to_save.", ".")}

@@ -11,9 +11,9 @@ _REPACKS = "support_avx512bf16_for_cpu"
 
 @contextmanager
 def without_repacking(model: Any) -> Iterator[None]:
-    """On some CPUs, bitsandbytes rearranges 4-bit weights in place during a forward pass.
+    """Stop bitsandbytes from rearranging 4-bit weights in place, as it does on some CPUs.
 
-    The next `state_dict()`, which loading an adapter calls, then leaves them corrupt.
+    Otherwise the next `state_dict()`, which loading an adapter calls, would corrupt them.
     """
     with ExitStack() as stack:
         for module in model.modules():

@@ -16,7 +16,7 @@ class QuantisedError(Exception):
 
 
 def shallow_copy(model: Any) -> Any:
-    """Copy the modules and the config, but no weight, however a module holds it."""
+    """Copy the model's modules and config, while every weight shares the original's memory."""
     shared: dict[int, Any] = {}
     for module in model.modules():
         for value in _shareable(vars(module).values()):
@@ -64,7 +64,10 @@ def is_tied(model: Any) -> bool:
 
 
 def correct_tie_setting(model: Any) -> None:
-    """If a config calls two separate layers tied, the harness and peft tie them again."""
+    """Set tie_word_embeddings to False if the embedding and output weights are separate.
+
+    Otherwise lm_eval and peft would tie them again.
+    """
     if not is_tied(model):
         model.config.tie_word_embeddings = False
         model.config.get_text_config().tie_word_embeddings = False

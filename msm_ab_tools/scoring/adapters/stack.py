@@ -42,7 +42,7 @@ from msm_ab_tools.scoring.memory import refuse_if_out_of_memory
 
 
 def with_adapters(base: Any, adapters: Sequence[Adapter]) -> Any:
-    """A model that shares the base's weights, with each adapter on top of those before it."""
+    """Return a model that shares the base's weights, with the adapters applied in order."""
     if not adapters:
         return base
     return _Stack(base, [read(adapter) for adapter in adapters]).finished()
@@ -56,7 +56,7 @@ def check_adapters(
     trust_remote_code: bool = False,
     map_keys: bool = True,
 ) -> list[Finding]:
-    """Refuse adapters that would not load whole, on a model that is built without weights.
+    """Refuse adapters that would not load completely, by trying them on a model with no weights.
 
     `adapters` are listed from the bottom of the stack, and `base_source` is a hub id or a folder.
     Pass `map_keys=False` if plain peft will load them, since it changes no key or size.
@@ -75,7 +75,8 @@ def check_adapters(
         if map_keys or error.findings[0].code == "adapter-damaged":
             raise
         if not any(tinker.is_export(saved, base) for saved in stack):
-            # If mapping the keys would not help either, this raises an error with a better fix.
+            # Loading is tried again with renamed keys. If that fails too, its error is raised,
+            # since it has the more useful fix.
             _Stack(base, stack, weightless=True)
         fix = "Use --model msmab, which loads what the harness's plain peft cannot."
         raise type(error)(replace(item, fix=fix) for item in error.findings) from error
@@ -89,7 +90,8 @@ def _other_bases(stack: Sequence[Adapter], base_source: str) -> Iterator[Finding
             below = " + ".join([base_source, *(earlier.source for earlier in stack[:place])])
             message = f"it declares the base {declared}, and is put on {below}"
             note = finding("adapter-doubtful", message, adapter.source)
-            # An adapter higher in a stack may rightly declare a merged earlier stage.
+            # An upper adapter only gets an info, since its declared base may rightly be the model
+            # with the lower adapters merged in.
             fix = "Check that the declared base is the model with the earlier adapters merged in."
             yield replace(note, severity="info", fix=fix) if place else note
 
@@ -169,7 +171,7 @@ class _Stack:
         return {key.partition(".lora_")[0] for key in keys if ".lora_" in key}
 
     def _merge_beneath(self, config: Any, keys: list[str], embedding: str, output: str) -> None:
-        """Merge the waiting updates of weights that the next adapter reads, replaces or moves."""
+        """Merge lower LoRAs into any weights that the next adapter reads, replaces or moves."""
         touched = {key.rsplit(".", n)[0] for key in keys for n in range(key.count(".") + 1)}
         only_adds = peft_adapters.only_adds(config)
         sets_tokens = f"{embedding}.weight" in touched or any("trainable_tokens" in k for k in keys)
@@ -188,9 +190,10 @@ class _Stack:
 @contextmanager
 def _errors_as_refusals(saved: SavedAdapter, base: Any) -> Iterator[None]:
     try:
-        # We refuse what peft only warns about.
+        # peft's warnings are hidden, because our own checks turn those problems into errors.
         with warnings.catch_warnings(action="ignore"):
-            # Other settings that match no layer show as tensors that are unused or do not fit.
+            # Only an unmatched alpha_pattern must raise here. Other settings that match no layer
+            # show up later, as tensors that are unused or have the wrong shape.
             warnings.filterwarnings("error", "The following alpha_pattern keys")
             yield
     except MsmAbError:

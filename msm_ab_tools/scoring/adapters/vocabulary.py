@@ -23,7 +23,8 @@ def resize_as_trained(model: Any, config: Any, saved: SavedAdapter) -> None:
     trained = max(rows.values(), default=max(size, _rows_implied(config, saved, *names)))
     if trained == size:
         return
-    # A layer in modules_to_save was trained as a copy, so it says nothing of the one tied to it.
+    # peft trains a layer in modules_to_save as an untied copy, so its saved rows do not also serve
+    # the layer that was tied to it.
     copied = tuple(getattr(config, "modules_to_save", None) or ())
     stays_tied = getattr(config, "ensure_weight_tying", False)
     serves_both = is_tied(model) and any(stays_tied or not n.endswith(copied) for n in rows)

@@ -1,4 +1,4 @@
-"""Which rows go into one forward pass."""
+"""Decides which inputs go into one forward pass."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -13,7 +13,7 @@ _CACHED_TOKENS_PER_NEW_ONE = 16
 
 
 def cost_of_a_pass(budget: int) -> int:
-    """Estimate a pass's fixed cost in tokens.
+    """Estimate the fixed cost of a forward pass, as the number of tokens that cost as much.
 
     Even a one-token pass reads every weight. On a GPU it also launches thousands of kernels, which
     we take to cost as much as a thousand tokens.
@@ -22,7 +22,10 @@ def cost_of_a_pass(budget: int) -> int:
 
 
 def most_rows(cached: int, budget: int) -> int:
-    """Limit a batch's rows, since even a short row has a state and attends to the whole cache."""
+    """Return the most rows for a batch that continues from a cache.
+
+    Even a short row attends to the whole cache, and may have a recurrent state of its own.
+    """
     by_attention = _CACHED_TOKENS_PER_NEW_ONE * budget // max(cached, 1)
     return max(1, min(_MOST_ROWS_WITH_A_CACHE, cost_of_a_pass(budget), by_attention))
 
@@ -34,7 +37,11 @@ def batches(
     rows: int | None = None,
     passes: float = 0.5,
 ) -> Iterator[list[T]]:
-    """Batch the longest items first. A batch ends when full, or if padding costs so many passes."""
+    """Group items into batches, longest first.
+
+    A batch ends when it is full, or when its padding would cost more than the overhead of
+    `max_padding_in_passes` forward passes.
+    """
     batch: list[T] = []
     padding = 0
     for item in sorted(items, key=size, reverse=True):

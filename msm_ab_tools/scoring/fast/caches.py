@@ -1,4 +1,4 @@
-"""A model's cache after tokens that prompts share, and forks of it."""
+"""The key-value cache of a prefix that prompts share, and copies of it for each prompt."""
 
 import copy
 import inspect
@@ -16,7 +16,7 @@ _SHORTEST_PIECE = 32
 
 
 class Root:
-    """The opening that all prompts share, such as the system turn. It is computed only once."""
+    """The tokens that all prompts begin with, such as the system turn. They are computed once."""
 
     def __init__(self, model: Any, prompts: Sequence[Tokens]) -> None:
         self.tokens = prompts[0][: shared_length(prompts)]
@@ -27,7 +27,7 @@ class Root:
         return len(self.tokens)
 
     def cache(self, budget: int) -> Any:
-        """Return transformers' cache of the root. It is filled in pieces to keep passes small."""
+        """Return the prefix's key-value cache, filling it in small passes on the first call."""
         if self._cache is None:
             cache, step = DynamicCache(config=self._model.config), max(budget, _SHORTEST_PIECE)
             for start in range(0, len(self), step):
@@ -37,7 +37,7 @@ class Root:
         return self._cache
 
     def for_forking(self, budget: int) -> Any:
-        """Return a cache whose forks refer to the root's keys and values, and copy none."""
+        """Return a cache whose copies refer to the prefix's keys and values, to save memory."""
         shared = copy.copy(self.cache(budget))
         if self.tokens:
             shared.layers = [
@@ -48,7 +48,10 @@ class Root:
 
 
 class _AfterRoot(DynamicLayer):  # type: ignore[misc]
-    """Stores only what follows the root. To save memory, the two are joined a layer at a time."""
+    """A cache layer that stores only the keys and values after the shared prefix.
+
+    It joins them to the prefix's only while its layer runs, to save memory.
+    """
 
     def __init__(self, keys: Any, values: Any) -> None:
         super().__init__()
@@ -69,7 +72,7 @@ class _AfterRoot(DynamicLayer):  # type: ignore[misc]
 
 
 def fork(model: Any, cache: Any, rows: Sequence[int]) -> Any:
-    """A cache of the given rows, which a pass may extend without changing the original."""
+    """Copy these rows of a cache, so that a forward pass can extend them and leave the original."""
     # A pass replaces keys and values without writing to them, so forks can share them. It does
     # write to a recurrent state, which is therefore copied.
     kept = [
@@ -81,6 +84,6 @@ def fork(model: Any, cache: Any, rows: Sequence[int]) -> Any:
 
 
 def with_cache(model: Any, cache: Any) -> dict[str, Any]:
-    # transformers is renaming this argument, model by model.
+    # Some models of transformers call this argument `cache`, and others `past_key_values`.
     parameters = inspect.signature(base_of(model).forward).parameters
     return {"cache" if "cache" in parameters else "past_key_values": cache, "use_cache": True}

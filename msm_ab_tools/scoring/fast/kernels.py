@@ -43,7 +43,7 @@ class _OneDnnLinear(TorchFunctionMode):
         self, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
     ) -> Any:
         if isinstance(weight, Widening):
-            with self:  # torch has left this mode, which the product of each slice needs again.
+            with self:  # torch suspends this mode here, and each slice's product needs it.
                 return linear_in_float32(inputs, weight, bias)
         are_plain = all(
             is_plain_tensor(tensor) and tensor.dtype == torch.float32 and tensor.is_contiguous()
@@ -56,5 +56,5 @@ class _OneDnnLinear(TorchFunctionMode):
 
 
 def is_plain_tensor(tensor: torch.Tensor) -> bool:
-    """A quantised or sharded weight is a subclass with a matrix product of its own."""
+    """Return False for a tensor subclass, such as a quantised or sharded weight."""
     return type(tensor) in (torch.Tensor, torch.nn.Parameter)

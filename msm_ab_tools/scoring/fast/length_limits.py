@@ -16,9 +16,9 @@ def length_limit(model: Any) -> int:
 
 
 def _most_keys_attended(config: Any) -> int:
-    """Sparse attention keeps the best so many keys, and breaks ties by the shape of the pass.
+    """Return how many keys sparse attention keeps. Beyond that, the batch's shape breaks ties.
 
-    Only some prompts meet such a tie, so the proof can miss it.
+    Only some prompts have such a tie between keys, so the check on a tiny model could miss it.
     """
     counts = [vars(config).get(name) for name in _COUNTS_OF_KEYS]
     if blocks := vars(config).get("index_topk_blocks"):
@@ -27,7 +27,7 @@ def _most_keys_attended(config: Any) -> int:
 
 
 def rotary_limit(model: Any) -> int:
-    """The greatest length that leaves every rotary embedding as it is for short inputs."""
+    """Return the longest input for which rotary embeddings keep their usual frequencies."""
     config, limits = model.config.get_text_config(), [sys.maxsize]
     for kind, settings in _embeddings(config):
         if "dynamic" in kind:
@@ -40,14 +40,14 @@ def rotary_limit(model: Any) -> int:
 
 
 def remembers(model: Any, length: int) -> bool:
-    """True if a pass of this length changes later ones, until a short pass resets the model."""
+    """Return whether so long an input leaves a dynamic rotary embedding changed for later passes."""
     config = model.config.get_text_config()
     is_dynamic = any("dynamic" in kind for kind, _ in _embeddings(config))
     return is_dynamic and length > config.max_position_embeddings
 
 
 def _embeddings(config: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    """Yield the kind and settings of each embedding. Each kind of layer may have its own."""
+    """Yield each rotary embedding's rope_type and settings, which may differ by kind of layer."""
     rope = getattr(config, "rope_parameters", None) or {}
     for settings in (rope, *rope.values()):
         if isinstance(settings, Mapping):

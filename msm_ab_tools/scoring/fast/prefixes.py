@@ -1,4 +1,4 @@
-"""Finding what prompts share. Every function takes prompts in sorted order."""
+"""Finds the token prefixes that prompts share. Every function takes prompts in sorted order."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,19 +6,20 @@ from itertools import groupby, pairwise
 
 Tokens = tuple[int, ...]
 
-# Prompts may share fewer tokens than this by chance, as when two stems start with "A".
+# Prompts are grouped only if they share this many tokens. They may share fewer by chance, as when
+# two questions start with "A".
 _LEAST_SHARED = 3
 
 
 def shared_length(prompts: Sequence[Tokens]) -> int:
-    """The length of the common prefix, short of any prompt's last token, which is scored."""
+    """Count the tokens that all prompts begin with, never including a prompt's last token."""
     first, last = prompts[0], prompts[-1]
     limit = min(map(len, prompts)) - 1
     return next((index for index in range(limit) if first[index] != last[index]), limit)
 
 
 def families(prompts: Sequence[Tokens]) -> list[list[Tokens]]:
-    """Group prompts that begin alike, such as one scenario's, or one order's wordings."""
+    """Group prompts that begin with the same tokens, such as the two orders of one scenario."""
 
     def opening(prompt: Tokens) -> tuple[Tokens, bool]:
         return prompt[:_LEAST_SHARED], len(prompt) > _LEAST_SHARED
@@ -28,7 +29,7 @@ def families(prompts: Sequence[Tokens]) -> list[list[Tokens]]:
 
 @dataclass(frozen=True)
 class Tree:
-    """A family laid out in one row as a prefix tree: each shared token appears once."""
+    """Prompts that begin alike, packed into one input row in which shared tokens appear once."""
 
     prompts: Sequence[Tokens]
     tokens: list[int]
@@ -48,7 +49,7 @@ def make_tree(family: Sequence[Tokens]) -> Tree:
 
 
 def trees(family: Sequence[Tokens], widest: int) -> Iterator[Tree]:
-    """Yield one tree if it fits a row. Otherwise cut the family where neighbours share least."""
+    """Pack the prompts into rows, splitting where neighbours share least until each part fits."""
     parts = [family]
     while parts:
         part = parts.pop()

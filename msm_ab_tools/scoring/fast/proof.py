@@ -1,4 +1,4 @@
-"""Tries a strategy on a tiny model like the user's, before it may be used.
+"""Tries a fast scoring strategy on a tiny random model of the user's architecture, before use.
 
 A check of the user's model alone would not do. In bfloat16, two correct passes can differ by more
 than a lost state or a wrong mask would cause, and a plain pass of a long prompt is costly.
@@ -21,7 +21,11 @@ from msm_ab_tools.scoring.fast.trials import LongestInputs, Trial, long_trial, s
 from msm_ab_tools.scoring.precision import has_tf32_kernels, working_precision
 
 TOLERANCES = {torch.float32: 0.001, torch.float16: 0.1, torch.bfloat16: 0.25}
-"""The unit is the standard deviation of a prompt's log-probabilities, as logits may be scaled."""
+"""How far the tiny model's fast scores may be from its plain ones.
+
+The unit is the standard deviation of a prompt's log-probabilities, since some models scale their
+logits.
+"""
 
 _objections: dict[tuple[object, ...], dict[LongestInputs, str | None]] = {}
 
@@ -33,7 +37,7 @@ class _Check(NamedTuple):
 
 
 class Proof:
-    """Says which strategies are safe for one run: a model, its device and these sorted prompts."""
+    """Tests on a tiny model which strategies are exact for this model, device and prompts."""
 
     def __init__(self, model: Any, prompts: Sequence[Tokens], budget: int, is_half: bool) -> None:
         self._base, self._device = tiny_model.base_of(model), input_device(model)
@@ -71,7 +75,7 @@ class Proof:
 
     @cached_property
     def _architecture(self) -> tuple[object, ...]:
-        """All that a strategy's safety depends on, but for the lengths of the inputs."""
+        """The key under which results are cached: all that decides them except input lengths."""
         base, text = self._base, self._base.config.get_text_config()
         implementations = text._attn_implementation, getattr(text, "_experts_implementation", None)
         from_hub = getattr(base, "use_kernels", False), id(getattr(base, "kernel_config", None))
@@ -82,9 +86,9 @@ class Proof:
     def _checks(self) -> list[_Check]:
         """Build a tiny model in float32 and, for a run in half precision, another in float16.
 
-        Flash attention has no float32, and torch's own attention and experts pick other kernels for
-        it. Float16 reaches the kernels of bfloat16 and is eight times finer. Triton kernels are
-        no finer in float32, and are tuned anew for each type, so they are spared it.
+        Flash attention cannot run in float32, and torch picks other attention and expert kernels in
+        float32. Float16 uses the same kernels as bfloat16, with an eighth of the rounding error.
+        Models with Triton kernels skip float32, which is no more exact there and needs new tuning.
         """
         is_flash = "flash" in (self._config.get_text_config()._attn_implementation or "")
         is_tuned = has_tf32_kernels(self._base, self._device) and self._base.dtype != torch.float32

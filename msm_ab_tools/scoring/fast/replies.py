@@ -1,4 +1,4 @@
-"""Writing many replies in one batch, which is padded on the left."""
+"""Generates many replies in one batch, which is padded on the left."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -23,8 +23,8 @@ def write_in_one_batch(
 ) -> None:
     """Run each prompt once, copy its cache for its replies, and drop rows as they finish.
 
-    `write` takes the growing replies and a row of log-probabilities for each. It returns each
-    one's next token, or None to stop it.
+    `choose_next_tokens` takes the unfinished replies and a row of log-probabilities for each.
+    It returns each reply's next token, or None to stop that reply.
     """
     prompts = list(dict.fromkeys(prompt for prompt, _ in replies))
     width = max(map(len, prompts))
@@ -56,9 +56,10 @@ def write_in_one_batch(
 
 
 def batched_replies(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
-    """Score prompts by writing their last tokens as replies, so that the proof can try that too.
+    """Score prompts by feeding their last tokens through batched generation, one at a time.
 
-    Every other prompt has a second, shorter reply, so that rows are both copied and dropped.
+    This lets `TinyModelCheck` test batched generation. Every other prompt has a second, shorter
+    reply, so that cache rows are both copied and dropped.
     """
     last_scores: dict[Tokens, torch.Tensor] = {}
 

@@ -1,4 +1,4 @@
-"""Checks a few real scores against plain forward passes, without running a long root again."""
+"""Checks a few of a fast strategy's scores against plain forward passes of the user's model."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
@@ -25,7 +25,8 @@ def disagreement(
     long_root: Root | None,
 ) -> str | None:
     """Say how far the scores are from plain passes, or return None if within the tolerance."""
-    # Every pass runs before any is judged, since the processes of a sharded model share them.
+    # All forward passes run before the first comparison, because a sharded model would hang if one
+    # of its processes returned early.
     for actual, plain in list(_comparisons(model, scores, run, long_root)):
         for prompt, score in plain.items():
             for token, expected in score.logprobs.items():
@@ -38,14 +39,15 @@ def disagreement(
 def _comparisons(
     model: Any, scores: Scores, run: Callable[[Strategy, Wanted], Scores], long_root: Root | None
 ) -> Iterator[tuple[Scores, Scores]]:
-    """Yield pairs of scores that must agree, for up to three prompts that a fault would reach.
+    """Yield pairs of fast and plain scores, for up to three prompts that are likely to show a bug.
 
-    With a long root there are two pairs. First, the real scores must equal plain passes that
-    continue from its cache. Second, with the root's middle cut out, continuing from a cache must
-    equal a plain pass of the whole prompt.
+    A long shared prefix is too costly to run again, so it gives two pairs. First, the fast scores
+    must equal plain passes that continue from its cache. Second, with the prefix's middle cut out,
+    continuing from a cache must equal a plain pass of the whole prompt.
     """
     longest = max(scores, key=len)
-    # The prompt that shares most with the one before it follows that one in a row, or a fork.
+    # The prompt that shares most tokens with its neighbour is checked, since it relies most on
+    # reused computation.
     _, sharing = max(pairwise(scores), key=shared_length, default=(None, longest))
     probes = {longest, sharing, next(reversed(scores))}
     wanted = {probe: scores[probe].logprobs.keys() for probe in probes}
@@ -54,7 +56,7 @@ def _comparisons(
         opening = long_root.tokens[:_KEPT_PER_END] + long_root.tokens[-_KEPT_PER_END:]
         short = opening + longest[len(long_root) :]
         root = Root(model, [short[: len(opening) + 1]])
-        # The cache is filled in two pieces, because the long root's was filled in several.
+        # This cache is filled in two passes, to imitate the long prefix's, which took several.
         root.cache(budget=_KEPT_PER_END)
         tokens = {short: {*wanted[longest], *(token for token, _ in scores[longest].top)}}
         yield run(partial(one_at_a_time, root=root), tokens), run(one_at_a_time, tokens)

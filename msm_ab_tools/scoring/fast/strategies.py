@@ -1,7 +1,8 @@
 """Ways to get the next-token distribution of many prompts, from fastest to plainest.
 
 Each takes sorted, distinct prompts and a budget of tokens for one forward pass, and yields
-batches of prompts with their log-probabilities. Some can be given a root that they share.
+batches of prompts with their log-probabilities. Some can reuse the cache of a `SharedPrefix`. A
+strategy's function name is stored with the scores, so it must not change.
 """
 
 import copy
@@ -30,7 +31,7 @@ Batches = Iterator[tuple[Sequence[Tokens], torch.Tensor]]
 Strategy = Callable[..., Batches]
 
 LONG_INPUT = 256
-"""Past this many tokens, a root is not run twice, and a pass keeps only its last logits."""
+"""Above this many tokens, a shared prefix is computed only once even for checks, and a plain pass computes logits only at its last position."""
 
 _WIDEST_ROW = 640
 
@@ -38,7 +39,9 @@ _WIDEST_ROW = 640
 def prefix_tree(
     model: Any, prompts: Sequence[Tokens], budget: int, root: Root | None = None
 ) -> Batches:
-    """Put each family in one row under a tree-shaped mask. This suits plain attention only.
+    """Pack prompts that begin alike into one row, under a tree-shaped attention mask.
+
+    This works only if every layer has full attention.
 
     Attention costs the square of a row's length, so many short rows beat one long one.
     """
@@ -72,14 +75,17 @@ def packed_rows(prompts: Sequence[Tokens], root_length: int, budget: int) -> lis
 def forked_cache(
     model: Any, prompts: Sequence[Tokens], budget: int, root: Root | None = None
 ) -> Batches:
-    """Copy the cache wherever prompts diverge. This also suits recurrent layers and windows."""
+    """Compute shared tokens once, and copy the key-value cache wherever prompts diverge.
+
+    This also works with recurrent layers and sliding-window attention.
+    """
     root = root or Root(model, prompts)
     trunk = _Branch(0, root.tokens, [prompt[len(root) :] for prompt in prompts])
     yield from _branch_out(model, root.for_forking(budget), [trunk], budget)
 
 
 class _Branch(NamedTuple):
-    """Prompts whose opening is in one row of a cache."""
+    """Prompts whose common first tokens, `opening`, are already in one row of a cache."""
 
     row: int
     opening: Tokens
@@ -87,9 +93,13 @@ class _Branch(NamedTuple):
 
 
 def _branch_out(model: Any, cache: Any, branches: Sequence[_Branch], budget: int) -> Batches:
-    """Continue from a cache. Each recursion runs one level: stems, then options, then wordings."""
+    """Score prompts whose first tokens are cached, recursing wherever some share further tokens.
+
+    Typically the levels are a scenario's situation, then its options, then the instruction.
+    """
     rows = most_rows(len(branches[0].opening), budget)
-    # Padding before a fork would enter a recurrent state, so a batch has stems of one length.
+    # Groups are batched by the number of tokens that they share, because padding would corrupt a
+    # recurrent layer's cached state.
     by_stem_length = defaultdict(list)
     for branch in branches:
         for family in families(branch.rests):
@@ -108,7 +118,8 @@ def _branch_out(model: Any, cache: Any, branches: Sequence[_Branch], budget: int
             batch = forking[start : start + step]
             yield from _branch_out(model, *_past_stems(model, cache, batch, length), budget)
 
-    # A fork has few leaves, so cutting them by length would make passes that are nearly empty.
+    # More padding than usual is allowed here, because few prompts remain and splitting them by
+    # length would give nearly empty batches.
     for leaf_batch in batches(leaves, lambda leaf: len(leaf[1]), budget, rows, passes=2):
         inputs = with_cache(model, fork(model, cache, [branch.row for branch, _ in leaf_batch]))
         rests = [rest for _, rest in leaf_batch]
@@ -131,7 +142,7 @@ def _past_stems(
 
 
 SHARING = (prefix_tree, forked_cache)
-"""The strategies that compute shared tokens once. They take a `root`."""
+"""The strategies that compute shared tokens once. They take a `shared_prefix`."""
 
 
 def plain_batches(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
@@ -154,7 +165,7 @@ def one_at_a_time(
 ) -> Batches:
     """Give each prompt a plain pass, with float32 logits. This defines the correct score.
 
-    Given a root, the pass goes on from transformers' own cache of it, as in generation.
+    Given a shared prefix, the pass continues from its key-value cache, as generation would.
     """
     for prompt in prompts:
         rest = prompt[len(root or ()) :]
@@ -169,18 +180,20 @@ def one_at_a_time(
 
 
 def reset_rotary_embedding(model: Any, last_length: int) -> None:
-    """A dynamic embedding keeps the frequencies of a long pass, which would change the next."""
+    """Run one token after a long input, since dynamic RoPE would keep that input's frequencies."""
     if remembers(model, last_length):
         model(input_ids=as_input(model, [[0]]))
 
 
 def strategies_for(model: Any) -> list[Strategy]:
-    """Return the strategies that are worth proving, fastest first.
+    """Return the fast strategies that may suit this model, fastest first.
 
-    Only what a tiny model cannot show is decided here, since it has no adapter and no quantiser.
+    They are then tested on a tiny model. That model has no adapter and no quantisation, so
+    strategies that those would break are ruled out here.
     """
     adapters = list(getattr(model, "peft_config", {}).values())
-    # These adapters act on a position in the row, or on the row as a whole.
+    # Prompt tuning and activated LoRA depend on a token's position in its row, or on the whole row,
+    # so their prompts cannot be batched.
     if any(a.is_prompt_learning or getattr(a, "alora_invocation_tokens", None) for a in adapters):
         return []
     # 8-bit bitsandbytes picks outliers over a whole batch, so one row would affect another.
@@ -200,7 +213,7 @@ def _can_keep_last_logits(model: Any) -> bool:
 
 
 def _padded(model: Any, rows: Sequence[Sequence[int]]) -> torch.Tensor:
-    """Padding follows the scored position, where a causal model cannot see it."""
+    """Pad on the right, after the scored position, where a causal model cannot see the padding."""
     width = max(map(len, rows))
     return as_input(model, [[*row, *[row[-1]] * (width - len(row))] for row in rows])
 
@@ -210,7 +223,7 @@ def _ends(rows: Sequence[Tokens]) -> tuple[Sequence[int], Sequence[int]]:
 
 
 def _tree_mask(model: Any, batch: Sequence[Tree], root_length: int) -> torch.Tensor:
-    """Each token sees the root, its ancestors and itself."""
+    """Let each token attend to the shared prefix, earlier tokens of its own prompt, and itself."""
     width = max(len(tree.tokens) for tree in batch)
     sees = torch.eye(width, dtype=torch.bool).repeat(len(batch), 1, 1)
     for row, tree in enumerate(batch):

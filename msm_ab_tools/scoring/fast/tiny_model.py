@@ -1,6 +1,6 @@
 """Builds a tiny random model with a real one's class, layers, head size and kernels.
 
-It is narrow but has every layer, since a trait may show in every fourth one, or only in the last.
+It is narrow but keeps every layer, since only every fourth, or only the last, may be special.
 """
 
 import copy
@@ -27,7 +27,8 @@ _GROUP_COUNTS = (
     "swa_num_key_value_heads",
     "topk_group",
 )
-# Every expert takes every token, so that rounding cannot flip a choice between two.
+# These counts are cut to 2. Every token then goes to both experts, so that rounding cannot change
+# which expert is chosen.
 _HEAD_AND_EXPERT_COUNTS = (
     "index_n_heads",
     "linear_num_heads",
@@ -69,12 +70,16 @@ _UPPER_BOUNDS = {
 
 
 def base_of(model: Any) -> Any:
-    """The transformers model inside any wrappers from peft or torch.compile."""
+    """Return the transformers model inside any wrappers from peft or torch.compile."""
     return next(module for module in model.modules() if isinstance(module, PreTrainedModel))
 
 
 def tiny_config(config: Any, longest_prompt: int) -> Any:
-    """Shrink a config. A window that is shorter than a prompt becomes a few tokens."""
+    """Return a shrunken copy of the config.
+
+    A sliding window that is shorter than the longest prompt is cut to a few tokens, so that short
+    test prompts exceed it too.
+    """
     small = without_quantization(config)
     text = small.get_text_config()
     towers = [getattr(small, name, None) for name in small.sub_configs]
@@ -100,20 +105,21 @@ def build_tiny_model(model_class: Any, config: Any, dtype: torch.dtype) -> Any:
         model = model_class(config)
     for name, parameter in model.named_parameters():
         if name.endswith("A_log"):
-            # A new recurrent layer forgets within a token or two, so it would not miss its state.
+            # The decay is slowed, because a newly initialised recurrent layer forgets within a
+            # token or two, which would hide a lost state.
             parameter.data.fill_(math.log(_DECAY_RATE))
         elif parameter.ndim > 1:
             parameter.data.normal_(std=parameter.shape[-1] ** -0.5)
         else:
-            # A gate that starts at zero would hide what it guards.
+            # Noise is added, because a gate that starts at zero would switch its layer off.
             parameter.data += _GATE_NOISE * torch.randn_like(parameter)
-    # With small embeddings, all positions would look alike after a few layers.
+    # The embeddings are made large, or all positions would look alike after a few layers.
     model.get_input_embeddings().weight.data.normal_()
     return model.to(dtype).eval()
 
 
 def give_same_kernels(tiny: Any, base: Any) -> None:
-    """Kernels from the hub go onto a model after it is built, once it is on its device."""
+    """Give the tiny model the real one's Hub kernels. It must already be on its device."""
     if getattr(base, "use_kernels", False):
         tiny.kernel_config = getattr(base, "kernel_config", None)
         tiny.use_kernels = True
@@ -133,7 +139,7 @@ def _shrink(config: Any) -> None:
 
 
 def _keep_two_heads(config: Any, name: str, heads: int) -> None:
-    """Each head stays as wide as it was, since kernels are chosen by that width."""
+    """Keep two attention heads of the original width, since kernels are chosen by that width."""
     if shared := getattr(config, "num_key_value_heads", None):
         config.num_key_value_heads = 2 if shared == heads else 1
     config.hidden_size = 2 * (vars(config).get("head_dim") or config.hidden_size // heads)

@@ -1,4 +1,4 @@
-"""The prompts on which a tiny model tries a strategy."""
+"""Makes the test prompts with which a scoring strategy is tried on a tiny model."""
 
 import random
 from collections.abc import Sequence
@@ -15,12 +15,12 @@ _LEAST_MARGIN = 16
 class Trial(NamedTuple):
     prompts: Sequence[Tokens]
     checked: Sequence[Tokens]
-    """The prompts that also get a plain pass, to compare with."""
+    """The prompts whose fast scores are compared with those of a plain forward pass."""
     budget: int
 
 
 class LongestInputs(NamedTuple):
-    """A run's longest prompt and widest row, in tokens. A row includes the shared opening."""
+    """The longest prompt and the widest packed row, in tokens, counting the shared prefix."""
 
     longest_prompt: int
     widest_row: int
@@ -34,9 +34,10 @@ def random_tokens(count: int, draw: random.Random) -> Tokens:
 
 
 def short_trial(most_tokens: int) -> Trial:
-    """Make prompts that need padding, end in a single token, and outgrow a kernel's chunk.
+    """Make short random prompts that exercise padding, one-token endings and chunked kernels.
 
-    Two stems of equal length branch twice, and are long enough for `forked_cache` to fork there.
+    Two groups share equally long prefixes and then diverge twice, so that `forked_cache` has to
+    copy a cache that is itself a copy.
     """
     draw = random.Random(0)
 
@@ -57,7 +58,7 @@ def short_trial(most_tokens: int) -> Trial:
 def long_trial(
     prompts: Sequence[Tokens], budget: int, most_tokens: int
 ) -> tuple[Trial, LongestInputs]:
-    """Take a run's longest prompt and widest row, and lengthen them by an eighth if they fit.
+    """Make test prompts from the longest real prompt and widest packed row, an eighth longer.
 
     Without that margin, a limit that the run passes by one token would barely change the scores of
     a random model, though that token may matter much to a trained one.
@@ -73,7 +74,8 @@ def long_trial(
 
     row = [stand_in(root + rest) for rest in widest.prompts]
     checked = {stand_in(longest), stand_in(shortest), max(row)}
-    # The first and last prompts keep the root as short as it is in the run.
+    # The first and last prompts are included so that the shared prefix is no longer than the real
+    # prompts' one, apart from the margin.
     tried = {*row, *checked, stand_in(prompts[0]), stand_in(prompts[-1])}
     longest_inputs = LongestInputs(len(longest), len(root) + len(widest.tokens))
     return Trial(sorted(tried), sorted(checked), budget), longest_inputs
