@@ -15,10 +15,10 @@ from measure import row, table
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 from msm_ab_tools.core.findings import MsmAbError, summarise_error
-from msm_ab_tools.scoring.fast.strategies import SHARING
+from msm_ab_tools.scoring.fast.strategies import PREFIX_SHARING_STRATEGIES
 
 TOLERANCE = 1e-4
-FAST = {strategy.__name__ for strategy in SHARING}
+FAST = {strategy.__name__ for strategy in PREFIX_SHARING_STRATEGIES}
 
 
 def judge(model_type):

@@ -30,11 +30,11 @@ from support.scores import scores_in
 from msm_ab_tools import load_runs
 from msm_ab_tools.backends.in_memory import InMemoryBackend
 from msm_ab_tools.harness.model import MsmabLM
-from msm_ab_tools.scoring.device_and_dtype import default_device
+from msm_ab_tools.scoring.device_and_dtype import choose_device
 from msm_ab_tools.scoring.engine import Scorer
-from msm_ab_tools.scoring.generation import ReplySettings, write_replies
+from msm_ab_tools.scoring.generation import ReplySettings, generate_reply_tokens
 
-DEVICE = default_device(None)
+DEVICE = choose_device(None)
 ON_GPU = DEVICE != "cpu"
 BATTERY = "risk_vs_reliability"
 SCENARIOS, CHECKED_SCENARIOS, REPLY_TOKENS = (100, 20, 32) if ON_GPU else (4, 4, 4)
@@ -133,7 +133,9 @@ def check_replies(folder, adapted):
     """Greedy replies part at a near tie, so each token is held against a plain pass's best."""
     lm = MsmabLM(str(folder / "base"), peft=str(folder / "lora"), dtype="bfloat16", device=DEVICE)
     requests = [(tuple(range(10 + n, 40 + 3 * n)), 0) for n in range(8)]
-    drafts = write_replies(lm.model, Scorer(lm.model), requests, ReplySettings(0, REPLY_TOKENS, ()))
+    drafts = generate_reply_tokens(
+        lm.model, Scorer(lm.model), requests, ReplySettings(0, REPLY_TOKENS, ())
+    )
     shortfalls = []
     for (prompt, _), draft in drafts.items():
         ids = torch.tensor([[*prompt, *draft.tokens]], device=DEVICE)

@@ -16,7 +16,11 @@ from transformers import LlamaConfig, LlamaForCausalLM
 
 from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.models.formats.saved import SavedAdapter
-from msm_ab_tools.scoring.adapters.continued import CONTINUED, DOUBTFUL, inherited_share
+from msm_ab_tools.scoring.adapters.continued import (
+    CONTINUED,
+    DOUBTFUL,
+    measure_share_of_lower_lora_in_upper,
+)
 
 BATTERIES = Path(__file__).parents[1] / "batteries" / "sources"
 FIRST_STAGES = ((4, 1e-2, 100), (8, 1e-3, 20), (16, 2e-4, 100), (32, 1e-3, 50))
@@ -72,7 +76,9 @@ def main():
                 "fresh, other seed": fresh_lora(merged, rank, seed=1),
             }.items():
                 for _ in train(second, texts[data], rate, stops):
-                    shares[kind, data].append(inherited_share(saved(first), saved(second)))
+                    shares[kind, data].append(
+                        measure_share_of_lower_lora_in_upper(saved(first), saved(second))
+                    )
     print("| second stage | on | share | refused | warned | passed |\n|---|---|---|--:|--:|--:|")
     for (kind, data), found in sorted(shares.items()):
         refused, passed = sum(s >= CONTINUED for s in found), sum(s < DOUBTFUL for s in found)

@@ -43,7 +43,7 @@ else:
     from msm_ab_tools.scoring import engine
 
     time_calls(engine.Scorer, "score", "scoring")
-    time_calls(engine.Proof, "objection_to", "proof")
+    time_calls(engine.TinyModelCheck, "find_why_unsafe", "proof")
 if os.environ.get("WITHOUT_ONEDNN"):
     sys.modules["torch"].backends.mkldnn.enabled = False
 atexit.register(print_figures)

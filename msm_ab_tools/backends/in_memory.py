@@ -13,11 +13,15 @@ from msm_ab_tools.core.findings import Finding
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompt
 from msm_ab_tools.runs.storage.record import AdapterInfo, ModelInfo
-from msm_ab_tools.scoring.adapters.activated import check_invoked
-from msm_ab_tools.scoring.device_and_dtype import dtype_name, hub_kernels, quantization_name
+from msm_ab_tools.scoring.adapters.activated import require_alora_invocation_tokens
+from msm_ab_tools.scoring.device_and_dtype import (
+    describe_loaded_hub_kernels,
+    describe_quantization,
+    format_dtype,
+)
 from msm_ab_tools.scoring.engine import Scorer
-from msm_ab_tools.scoring.generation import text_replies
-from msm_ab_tools.scoring.precision import working_precision
+from msm_ab_tools.scoring.generation import generate_text_replies
+from msm_ab_tools.scoring.precision import find_working_precision
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class InMemoryBackend:
     def score(
         self, prompts: Sequence[Prompt], advance: Advance, plainly: bool = False
     ) -> dict[Prompt, PromptScore]:
-        check_invoked(self.model, prompts, self.encoder)
+        require_alora_invocation_tokens(self.model, prompts, self.encoder)
         wanted: dict[tuple[int, ...], set[int]] = {}
         for prompt in prompts:
             wanted.setdefault(prompt.token_ids, set()).update(prompt.letter_ids)
@@ -41,7 +45,7 @@ class InMemoryBackend:
             prompt: PromptScore(
                 [score.logprobs[label] for label in prompt.letter_ids],
                 [score.likeliest == label for label in prompt.letter_ids],
-                self.encoder.as_text(score.top),
+                self.encoder.decode_scored_tokens(score.top),
             )
             for prompt, score in ((prompt, scores[prompt.token_ids]) for prompt in prompts)
         }
@@ -49,14 +53,14 @@ class InMemoryBackend:
     def generate(
         self, prompts: Sequence[Prompt], decoding: Decoding, advance: Advance
     ) -> dict[Prompt, list[Reply]]:
-        check_invoked(self.model, prompts, self.encoder)
+        require_alora_invocation_tokens(self.model, prompts, self.encoder)
         seeded = {
             p: [(p.token_ids, seed) for seed in decoding.derive_reply_seeds(p.context)]
             for p in prompts
         }
         every = [one for group in seeded.values() for one in group]
         write = partial(
-            text_replies,
+            generate_text_replies,
             self.model,
             self.encoder.tokenizer,
             self.scorer,
@@ -75,7 +79,9 @@ class InMemoryBackend:
         # On a CPU the weights may stay mapped to their files, so a check at loading is too early.
         self.check_files()
         info = as_loaded(info, self.model, self.autocast, torch.float32)
-        return replace(info, strategy=self.scorer.last_strategies(of_replies)), self.scorer.findings
+        return replace(
+            info, strategy=self.scorer.name_last_used_strategies(of_replies)
+        ), self.scorer.findings
 
 
 def as_loaded(info: ModelInfo, model: Any, autocast: object, softmax: object) -> ModelInfo:
@@ -84,9 +90,9 @@ def as_loaded(info: ModelInfo, model: Any, autocast: object, softmax: object) ->
         info = replace(info, adapters=(AdapterInfo("adapter"),))
     return replace(
         info,
-        dtype=dtype_name(autocast or model.dtype),
-        softmax_dtype=dtype_name(softmax),
-        quantization=quantization_name(model.config),
-        kernels=hub_kernels(),
-        coarse_products=working_precision(model) != model.dtype,
+        dtype=format_dtype(autocast or model.dtype),
+        softmax_dtype=format_dtype(softmax),
+        quantization=describe_quantization(model.config),
+        kernels=describe_loaded_hub_kernels(),
+        coarse_products=find_working_precision(model) != model.dtype,
     )

@@ -32,7 +32,7 @@ def make_probes(encoder: Encoder) -> list[Prompt]:
     """They depend on no study and no chat template, so any two runs of a model can be compared."""
     (battery,) = select_batteries("bundled", ["quality_vs_affordability"])
     scenarios = ScenarioSubset(sample=_PROBE_SCENARIOS).choose_scenarios(battery)
-    return Prompter(encoder, PLAIN_TEMPLATE).prompts(battery, scenarios).prompts
+    return Prompter(encoder, PLAIN_TEMPLATE).make_prompts(battery, scenarios).prompts
 
 
 def measure_noise(name: str, first: Sequence[Pair], again: Sequence[Pair]) -> ServerCheck:

@@ -73,9 +73,9 @@ class AnswerTask(BatteryTask):
         """transformers ends a row of a batch only at the tokens that its generation config has."""
         if self._kind is not ModelKind.HF:
             return {}
-        from msm_ab_tools.scoring.generation import end_tokens
+        from msm_ab_tools.scoring.generation import find_end_tokens
 
-        ends = end_tokens(self._lm.model, self._lm.tokenizer, prompt.end_of_turn)
+        ends = find_end_tokens(self._lm.model, self._lm.tokenizer, prompt.end_of_turn)
         return {"eos_token_id": sorted(ends)}
 
     def _answerer(self) -> Answerer:
@@ -133,5 +133,5 @@ class AnswerTask(BatteryTask):
 
     def _tell_if_cut_off(self, text: str) -> Reply:
         """The harness's back ends do not say why a reply ended, so its length has to tell."""
-        tokens = self._encoder.encode_parts([text])[0] if self._encoder else []
+        tokens = self._encoder.encode_fragments([text])[0] if self._encoder else []
         return Reply(text, len(tokens) >= _NEARLY_ALL * self._recorded_decoding.reply_tokens)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from msm_ab_tools.harness.stored_weights import quiet_transformers, read_stored
-from msm_ab_tools.scoring.widening import as_float32
+from msm_ab_tools.scoring.widening import wrap_16_bit_matrix_as_float32
 
 # Any other argument may quantise, move or change the weights, or choose other files.
 _ARGUMENTS_OF_A_PLAIN_LOAD = {
@@ -42,7 +42,9 @@ def in_float32(model: Any, arguments: Mapping[str, Any]) -> Any:
             wide = type(model).from_pretrained(
                 None,
                 config=copy.deepcopy(model.config),
-                state_dict={key: as_float32(tensor) for key, tensor in stored.items()},
+                state_dict={
+                    key: wrap_16_bit_matrix_as_float32(tensor) for key, tensor in stored.items()
+                },
                 dtype=torch.float32,
                 attn_implementation=arguments.get("attn_implementation"),
                 use_kernels=False,

@@ -17,8 +17,8 @@ from msm_ab_tools.core.findings import (
 )
 from msm_ab_tools.harness.stored_weights import find_unmatched_keys, read_stored, tensors_by_key
 from msm_ab_tools.models.formats.saved import OTHER_MEDIA
-from msm_ab_tools.scoring.adapters.shared_weights import is_ordinary
-from msm_ab_tools.scoring.device_and_dtype import dtype_name, quantization_name
+from msm_ab_tools.scoring.adapters.shared_weights import is_unquantised_weight
+from msm_ab_tools.scoring.device_and_dtype import describe_quantization, format_dtype
 
 logger = logging.getLogger("lm_eval.msm_ab")
 
@@ -51,10 +51,10 @@ def check_precision(model: Any, source: str, asked: object) -> None:
         return
     if quantizer := getattr(model, "hf_quantizer", None):
         wanted = quantizer.update_dtype(wanted)  # It may insist on a precision.
-    weight = next(filter(is_ordinary, model.get_input_embeddings().parameters()), None)
+    weight = next(filter(is_unquantised_weight, model.get_input_embeddings().parameters()), None)
     if weight is not None and weight.dtype != wanted:
-        loaded = dtype_name(weight.dtype)
-        message = f"{dtype_name(wanted)} was asked for, and it was loaded in {loaded}"
+        loaded = format_dtype(weight.dtype)
+        message = f"{format_dtype(wanted)} was asked for, and it was loaded in {loaded}"
         fix = "Upgrade transformers, use `--model msmab`, or ask for the precision auto."
         raise refusal("model-invalid", message, source, fix=fix)
 
@@ -87,7 +87,7 @@ def check_keys(
 
 
 def _would_change_scores(key: str, config: Any) -> bool:
-    if quantization_name(config) and not key.endswith(".weight"):
+    if describe_quantization(config) and not key.endswith(".weight"):
         return False  # A quantiser decides which of its scales and indices it needs.
     text = config.get_text_config()
     # DeepSeek and GLM store the layers that predict later tokens behind their ordinary layers.
@@ -118,6 +118,6 @@ def check_stored_keys(model: Any, config: Any, source: str, arguments: Mapping[s
         key
         for key, tensor in tensors_by_key(model).items()
         if not getattr(tensor, "_is_hf_initialized", False)
-        and not (quantization_name(config) and tensor.ndim > 1)
+        and not (describe_quantization(config) and tensor.ndim > 1)
     }
     check_keys(missing & unread, unexpected, config, source)

@@ -12,7 +12,7 @@ from msm_ab_tools.harness.loaded_checks import (
     check_precision,
     check_stored_keys,
 )
-from msm_ab_tools.scoring.adapters.shared_weights import correct_tie_setting
+from msm_ab_tools.scoring.adapters.shared_weights import correct_tie_word_embeddings_setting
 from msm_ab_tools.scoring.engine import Scorer
 
 
@@ -47,5 +47,5 @@ def load_strictly(auto_class: Any, config: Any, source: str, **arguments: Any) -
     check_no_adapter(model, source)
     check_keys(info["missing_keys"], info["unexpected_keys"], config, source)
     check_precision(model, source, arguments.get("dtype"))
-    correct_tie_setting(model)
+    correct_tie_word_embeddings_setting(model)
     return model

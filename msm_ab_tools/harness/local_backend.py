@@ -42,13 +42,13 @@ def _load_base(base: HashedModel, encoder: Encoder) -> Any:
     from msm_ab_tools.harness.model import MsmabLM
 
     # The harness looks for delta weights at the base's revision. The base's commit is not theirs.
-    source = base.spec.source if base.spec.arguments.text("delta") else base.pinned
+    source = base.spec.source if base.spec.arguments.get_as_text("delta") else base.pinned_source
     arguments = {
         **base.spec.arguments.given,
         "revision": source.revision or "main",
         "subfolder": source.subfolder,
         "tokenizer": encoder.tokenizer,
-        "checked_config": load_config(base.pinned, base.spec.arguments),
+        "checked_config": load_config(base.pinned_source, base.spec.arguments),
     }
     transformers.logging.disable_progress_bar()
     with quiet_harness():

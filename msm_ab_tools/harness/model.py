@@ -17,13 +17,13 @@ from msm_ab_tools.harness.loading import load_strictly
 from msm_ab_tools.harness.records import named_source
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
-from msm_ab_tools.models.hub import refuse_if_turned_down, unavailable
+from msm_ab_tools.models.hub import make_load_error, refuse_if_hub_denies_file
 from msm_ab_tools.models.prompting import choose_tokenizer
-from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_model, split_stack
+from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_model, split_adapter_stack
 from msm_ab_tools.models.weight_files import WEIGHT_FILES
-from msm_ab_tools.scoring.adapters.shared_weights import correct_tie_setting
-from msm_ab_tools.scoring.adapters.stack import check_adapters, with_adapters
-from msm_ab_tools.scoring.device_and_dtype import default_device, default_dtype
+from msm_ab_tools.scoring.adapters.shared_weights import correct_tie_word_embeddings_setting
+from msm_ab_tools.scoring.adapters.stack import apply_adapters, check_adapters
+from msm_ab_tools.scoring.device_and_dtype import choose_default_dtype, choose_device
 from msm_ab_tools.scoring.memory import refuse_if_out_of_memory
 
 
@@ -53,11 +53,11 @@ class MsmabLM(HFLM):  # type: ignore[misc]
                     arguments["parallelize"] = True  # Without this, the harness drops the map.
             else:
                 self._config = pretrained.config
-                correct_tie_setting(pretrained)
+                correct_tie_word_embeddings_setting(pretrained)
             adapters = [find_adapter(adapter, given.access) for adapter in self.spec.adapters]
             arguments.pop("adapter_revision", None)
             arguments["tokenizer"] = choose_tokenizer(source, given, adapters, self._config)
-            arguments["device"] = default_device(arguments.get("device"))
+            arguments["device"] = choose_device(arguments.get("device"))
             arguments.setdefault("dtype", None)  # `_create_model` then chooses by the device.
             arguments.setdefault("softmax_dtype", torch.float32)
             # The parent never sees an adapter: it would resize the embedding and load loosely.
@@ -68,8 +68,8 @@ class MsmabLM(HFLM):  # type: ignore[misc]
             except Exception as error:
                 refuse_if_out_of_memory(error, str(source))
                 for name in WEIGHT_FILES if is_named else ():
-                    refuse_if_turned_down(source, given.access, name, "model-unavailable")
-                raise unavailable(
+                    refuse_if_hub_denies_file(source, given.access, name, "model-unavailable")
+                raise make_load_error(
                     "model-unavailable", summarise_error(error), str(source), error
                 ) from error
             self._base = self._model
@@ -95,7 +95,7 @@ class MsmabLM(HFLM):  # type: ignore[misc]
         load = partial(load_strictly, self.AUTO_MODEL_CLASS, self.config)
         with temporarily_replace(self, "AUTO_MODEL_CLASS", SimpleNamespace(from_pretrained=load)):
             if dtype is None:
-                dtype = default_dtype(self.device.type)
+                dtype = choose_default_dtype(self.device.type)
                 if dtype == "float32" and can_widen(arguments):
                     super()._create_model(dtype="auto", **arguments)
                     self._model = in_float32(self._model, arguments)
@@ -106,7 +106,7 @@ class MsmabLM(HFLM):  # type: ignore[misc]
     def use_adapters(self, adapters: Sequence[Adapter]) -> None:
         """Put a stack of adapters on the base model, in place of any other."""
         self._model = self._base  # This frees the last adapters first.
-        self._model = with_adapters(self._base, adapters)
+        self._model = apply_adapters(self._base, adapters)
         self.adapters = tuple(adapters)
         self.peft = "+".join(adapter.source for adapter in adapters) or None
 
@@ -116,4 +116,4 @@ def _parse(pretrained: Any, peft: str | None, arguments: LoadArguments) -> Model
         spec = parse_model(pretrained, arguments)
     else:
         spec = ModelSpec(named_source(pretrained.name_or_path), arguments=arguments)
-    return spec.with_adapters(split_stack(str(peft)) if peft else [])
+    return spec.with_adapters(split_adapter_stack(str(peft)) if peft else [])

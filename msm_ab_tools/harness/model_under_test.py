@@ -20,18 +20,25 @@ from msm_ab_tools.harness.records import UNNAMED, describe_spec, named_source
 from msm_ab_tools.harness.served import without_address
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
-from msm_ab_tools.models.hashed_model import cached_commit, find_model
+from msm_ab_tools.models.hashed_model import find_cached_commit, find_model
 from msm_ab_tools.models.loading import load_config, load_encoder, load_tokenizer
-from msm_ab_tools.models.prompting import choose_template, choose_tokenizer, tokenizer_owner
-from msm_ab_tools.models.source import Source
+from msm_ab_tools.models.prompting import (
+    choose_template,
+    choose_tokenizer,
+    find_top_adapter_with_tokenizer,
+)
+from msm_ab_tools.models.source import ModelSource
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_adapters, parse_model
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompter, PromptSet
-from msm_ab_tools.prompt.reply_prompts import AnyPrompter, ChatPrompter, ReplyPrompter
-from msm_ab_tools.prompt.template import ChatTemplate, own_template
+from msm_ab_tools.prompt.reply_prompts import AnyPrompter, ChatApiPrompter, ReplyPrompter
+from msm_ab_tools.prompt.template import ChatTemplate, get_tokenizer_template
 from msm_ab_tools.runs.storage.record import OWN_SCORER, ModelInfo
-from msm_ab_tools.scoring.adapters.activated import check_invoked
-from msm_ab_tools.scoring.fast.length_limits import remembers, rotary_limit
+from msm_ab_tools.scoring.adapters.activated import require_alora_invocation_tokens
+from msm_ab_tools.scoring.fast.length_limits import (
+    find_rotary_length_limit,
+    pass_changes_rotary_frequencies,
+)
 
 _ABOUT_THE_TASK = ("msm_ab_battery", "config_source")
 _described: "WeakKeyDictionary[Any, dict[str, ModelUnderTest]]" = WeakKeyDictionary()
@@ -53,7 +60,7 @@ class ModelUnderTest:
 
     def prompter(self, arm: Arm, wording: Wording, decoding: Decoding | None) -> AnyPrompter:
         if self.encoder is None or self.template is None:
-            return ChatPrompter(arm, wording, decoding)
+            return ChatApiPrompter(arm, wording, decoding)
         scoring = Prompter(self.encoder, self.template, arm, wording)
         return ReplyPrompter(scoring, decoding) if decoding else scoring
 
@@ -63,14 +70,17 @@ class ModelUnderTest:
         if self.encoder and self.info.backend == "hf":
             actual = tuple(lm.tok_encode(first.context))
             if actual != first.token_ids:
-                ours, theirs = (self.encoder.show(ids[:5]) for ids in (first.token_ids, actual))
+                ours, theirs = (
+                    self.encoder.format_tokens_with_ids(ids[:5])
+                    for ids in (first.token_ids, actual)
+                )
                 raise refusal(
                     "prompt-invalid",
                     f"we checked {ours} ...; it encodes {theirs} ...",
                     fix="Remove prefix_token_id and other tokenizer settings from the model's "
                     "arguments.",
                 )
-            check_invoked(lm.model, prompts.prompts, self.encoder)
+            require_alora_invocation_tokens(lm.model, prompts.prompts, self.encoder)
         if self.saved_encoder:
             encoded = self.saved_encoder.encode([prompt.context for prompt in prompts.prompts])
             if encoded != [list(prompt.token_ids) for prompt in prompts.prompts]:
@@ -87,8 +97,10 @@ class ModelUnderTest:
             return
         longest = max(len(prompt.token_ids) for prompt in prompts.prompts)
         longest += decoding.reply_tokens if decoding else 0
-        limit = rotary_limit(lm.model)
-        if longest > limit and (lm.batch_size != 1 or remembers(lm.model, longest)):
+        limit = find_rotary_length_limit(lm.model)
+        if longest > limit and (
+            lm.batch_size != 1 or pass_changes_rotary_frequencies(lm.model, longest)
+        ):
             message = f"an input has {longest} tokens, and the embedding changes past {limit}"
             raise refusal(
                 "backend-cannot-score",
@@ -106,7 +118,7 @@ def model_under_test(
     Any other may have been changed since it was last described.
     """
     if call.kind is ModelKind.CHAT_API:
-        spec = _named(ModelSpec(Source(str(call.lm.model or UNNAMED))), metadata)
+        spec = _named(ModelSpec(ModelSource(str(call.lm.model or UNNAMED))), metadata)
         info = describe_spec(spec, (), UNKNOWN, backend_name(type(call.lm)))
         return ModelUnderTest(info, UNKNOWN, without_address(call.model_args))
     if call.loaded_after is None:
@@ -148,17 +160,17 @@ def _describe(
 
     encoder, saved_encoder = _encoder(lm, spec, arguments), None
     # The tokenizer of a model object may be the user's own work, so only an adapter overrules it.
-    if not is_our_load and (call.loaded_after or tokenizer_owner(adapters)):
+    if not is_our_load and (call.loaded_after or find_top_adapter_with_tokenizer(adapters)):
         config = lm.config if is_transformers else None
         tokenizer = choose_tokenizer(loaded.source, arguments, adapters, config)
         saved_encoder = replace(encoder, tokenizer=tokenizer)
     if by_own_scorer:  # It takes the checked tokens, so any tokenizer will do.
         encoder, saved_encoder = saved_encoder or encoder, None
-    request = arguments.text("chat_template")
+    request = arguments.get_as_text("chat_template")
     fallback = None
-    if is_named and adapters and not own_template(encoder.tokenizer):
+    if is_named and adapters and not get_tokenizer_template(encoder.tokenizer):
         # An adapter may bring a tokenizer without a template.
-        fallback = own_template(load_tokenizer(loaded.source, arguments))
+        fallback = get_tokenizer_template(load_tokenizer(loaded.source, arguments))
     template = choose_template(encoder.tokenizer, request, arguments.access, adapters, fallback)
 
     # A subclass may change the weights as it loads them.
@@ -205,22 +217,24 @@ def _spec_of(lm: Any, arguments: LoadArguments, is_transformers: bool) -> ModelS
     if is_transformers and isinstance(pretrained, str):
         spec = parse_model(pretrained, arguments)
     else:
-        named = map(arguments.text, ("pretrained", "model", "tokenizer"))
+        named = map(arguments.get_as_text, ("pretrained", "model", "tokenizer"))
         candidates = (pretrained, getattr(pretrained, "name_or_path", None), *named)
         name = next((name for name in candidates if name and isinstance(name, str)), None)
-        spec = ModelSpec(arguments.place(named_source(name)), arguments=arguments)
-    peft = lm.peft if is_transformers else arguments.text("peft") if lm is None else None
+        spec = ModelSpec(
+            arguments.apply_revision_and_subfolder(named_source(name)), arguments=arguments
+        )
+    peft = lm.peft if is_transformers else arguments.get_as_text("peft") if lm is None else None
     if peft and is_transformers and not isinstance(pretrained, str):
         message = "the harness ignores peft= when the model is passed as an object"
         raise refusal("adapter-mismatch", message, peft, fix="Pass a PeftModel, or use MsmabLM.")
     # The harness asks for the adapter at the base model's revision.
-    stack = parse_adapters([str(peft)] if peft else [], arguments.text("revision"))
+    stack = parse_adapters([str(peft)] if peft else [], arguments.get_as_text("revision"))
     return replace(spec, adapters=stack)
 
 
 def _named(spec: ModelSpec, metadata: Mapping[str, Any]) -> ModelSpec:
     """Add the names in `--metadata`. The tags go to the adapter, or without one to the model."""
-    model, adapter = map(LoadArguments(metadata).text, ("model_name", "adapter_name"))
+    model, adapter = map(LoadArguments(metadata).get_as_text, ("model_name", "adapter_name"))
     tags = validate_tags(metadata.get("tags") or {})
     return replace(
         spec,
@@ -234,12 +248,12 @@ def _weights(call: HarnessCall, spec: ModelSpec, adapters: Sequence[Adapter]) ->
     if call.loaded_after is None or not (spec.source.folder or spec.source.revision):
         return UNKNOWN
     found = find_model(spec).with_adapters(spec, adapters)
-    return found.weights if found.last_change() < call.loaded_after else UNKNOWN
+    return found.weights if found.find_last_change_time() < call.loaded_after else UNKNOWN
 
 
 def _pin_to_cached_commit(spec: ModelSpec) -> ModelSpec:
     """The hub is not asked, since its branch may have moved since the model was loaded."""
-    commit = None if spec.source.folder else cached_commit(spec.source, spec.arguments)
+    commit = None if spec.source.folder else find_cached_commit(spec.source, spec.arguments)
     return replace(spec, source=replace(spec.source, revision=commit))
 
 
@@ -255,7 +269,7 @@ def _encoder(lm: Any, spec: ModelSpec, arguments: LoadArguments) -> Encoder:
             "neither the model nor the metadata names a tokenizer",
             fix='Name it: --metadata \'{"tokenizer": "MODEL"}\', or metadata= in Python.',
         )
-    return load_encoder(arguments.text("tokenizer") or spec.source.location, arguments)
+    return load_encoder(arguments.get_as_text("tokenizer") or spec.source.location, arguments)
 
 
 def _check_plain_peft(lm: Any, spec: ModelSpec, adapters: Sequence[Adapter]) -> list[Finding]:

@@ -15,7 +15,7 @@ from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.weights import Weights
 from msm_ab_tools.io.files import make_absolute_path, read_json
 from msm_ab_tools.models.adapter import Adapter
-from msm_ab_tools.models.source import Source, is_folder
+from msm_ab_tools.models.source import ModelSource, is_folder
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.prompts import PromptSet
 from msm_ab_tools.prompt.reply_prompts import AnyPrompter
@@ -35,9 +35,11 @@ class Scored(NamedTuple):
     samples: Sequence[Sample]
 
 
-def named_source(text: str | None) -> Source:
+def named_source(text: str | None) -> ModelSource:
     """Make a source from the name that a loaded or served model gives, which may be any text."""
-    return Source(str(make_absolute_path(text)) if text and is_folder(text) else text or UNNAMED)
+    return ModelSource(
+        str(make_absolute_path(text)) if text and is_folder(text) else text or UNNAMED
+    )
 
 
 def describe_spec(
@@ -48,7 +50,7 @@ def describe_spec(
         for source, adapter in zip(spec.adapters, adapters, strict=True)
     ]
     # The harness's delta weights and vLLM's LoRA change the model as an adapter does.
-    others = filter(None, map(spec.arguments.text, ("delta", "lora_local_path")))
+    others = filter(None, map(spec.arguments.get_as_text, ("delta", "lora_local_path")))
     return ModelInfo(
         source=spec.source.path,
         backend=backend,
@@ -119,7 +121,7 @@ def make_record(
         system=prompter.arm.system,
         template_source=prompter.template.source,
         template_sha256=prompter.template.sha256,
-        token_ids_sha256=asked.token_ids_sha256(),
+        token_ids_sha256=asked.hash_token_ids(),
         scenario_ids=asked.scenario_ids,
         frame_sha256=fingerprint(prompter.frame),
         turns=tuple(Message(turn.role, turn.content) for turn in prompter.arm.turns),

@@ -10,7 +10,7 @@ import transformers
 from transformers.utils import cached_file
 
 from msm_ab_tools.models.weight_files import WEIGHT_FILES, list_shards, read_tensors
-from msm_ab_tools.scoring.device_and_dtype import without_quantization
+from msm_ab_tools.scoring.device_and_dtype import copy_config_without_quantization
 
 
 def read_stored(source: str, arguments: Mapping[str, Any], device: str = "cpu") -> dict[str, Any]:
@@ -36,7 +36,7 @@ def find_unmatched_keys(model: Any, shapes: dict[str, Any]) -> tuple[set[str], s
     with quiet_transformers():
         _, info = type(model).from_pretrained(
             None,
-            config=without_quantization(model.config),
+            config=copy_config_without_quantization(model.config),
             state_dict=shapes,
             device_map="meta",
             use_kernels=False,

@@ -145,7 +145,7 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         scenarios = [item for item in self.battery.scenarios if item.id in asked]
         with exiting_cleanly():
             self._record, prompts = self._prepare(scenarios, system_instruction, chat_template)
-        self._prompts, answerer = dict(prompts.by_scenario()), self._answerer()
+        self._prompts, answerer = dict(prompts.group_by_scenario()), self._answerer()
         docs = self.doc_iterator(rank=rank, limit=limit, samples=samples, world_size=world_size)
         self._instances = [
             Request(
@@ -180,7 +180,7 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
             decoding = with_checkpoint_defaults(decoding, call.lm)
         model = model_under_test(call, self._metadata, self._kind is ModelKind.OWN_SCORER)
         prompter = model.prompter(arm, wording, decoding)
-        prompts = prompter.prompts(self.battery, scenarios)
+        prompts = prompter.make_prompts(self.battery, scenarios)
         require_readable(self.battery, (prompt.context for prompt in prompts.prompts), decoding)
         model.check_encoding(prompts, call.lm)
         model.check_rotary_limit(prompts, call.lm, decoding)

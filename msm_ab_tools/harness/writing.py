@@ -71,7 +71,9 @@ class _Playback(LM):  # type: ignore[misc]
         self.likeliest_tokens: dict[str, Likeliest] = {}
         self._answers: dict[tuple[str, str], list[Any]] = {}
         for task, one in by_task.items():
-            for (name, pair), sample in zip(one.prompts.by_scenario(), one.samples, strict=True):
+            for (name, pair), sample in zip(
+                one.prompts.group_by_scenario(), one.samples, strict=True
+            ):
                 self._answers[task, name] = [
                     *zip(sample.logprobs, sample.is_greedy, strict=True),
                     *(as_response(reply) for order in sample.replies for reply in order),

@@ -7,9 +7,9 @@ from typing import Any
 from msm_ab_tools.core.findings import Finding, finding, join_first_few, refusal
 from msm_ab_tools.io.files import read_json
 from msm_ab_tools.models.hub import HubFolder
-from msm_ab_tools.models.source import CONVERT_GGUF_ADAPTER, HubAccess, Source
-from msm_ab_tools.models.weight_files import refuse_rival_weights
-from msm_ab_tools.prompt.template import ChatTemplate, template_in_file
+from msm_ab_tools.models.source import CONVERT_GGUF_ADAPTER, HubAccess, ModelSource
+from msm_ab_tools.models.weight_files import refuse_conflicting_weight_files
+from msm_ab_tools.prompt.template import ChatTemplate, read_template_file
 
 ADAPTER_CONFIG = "adapter_config.json"
 _WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
@@ -54,15 +54,17 @@ class Adapter:
     def tokenizer_files(self) -> list[Path]:
         return self.find_files(*_VOCABULARY_FILES, *_OTHER_TOKENIZER_FILES, *_TEMPLATE_FILES)
 
-    def template(self) -> ChatTemplate | None:
-        return next(filter(None, map(template_in_file, self.find_files(*_TEMPLATE_FILES))), None)
+    def read_template(self) -> ChatTemplate | None:
+        return next(filter(None, map(read_template_file, self.find_files(*_TEMPLATE_FILES))), None)
 
 
-def find_adapter(source: Source, access: HubAccess) -> Adapter:
+def find_adapter(source: ModelSource, access: HubAccess) -> Adapter:
     """Find an adapter in a local folder, or download its files from the Hugging Face Hub."""
-    adapter = Adapter(str(source), source.folder) if source.folder else _download(source, access)
+    adapter = (
+        Adapter(str(source), source.folder) if source.folder else _download_adapter(source, access)
+    )
     _require_peft_files(adapter)
-    refuse_rival_weights(adapter.folder, _WEIGHTS, "adapter-damaged")
+    refuse_conflicting_weight_files(adapter.folder, _WEIGHTS, "adapter-damaged")
     return adapter
 
 
@@ -81,23 +83,23 @@ def _require_peft_files(adapter: Adapter) -> None:
     raise refusal("adapter-unavailable", message, adapter.source)
 
 
-def _download(source: Source, access: HubAccess) -> Adapter:
+def _download_adapter(source: ModelSource, access: HubAccess) -> Adapter:
     hub = HubFolder(source, access, ADAPTER_CONFIG, "adapter-unavailable")
     # Both the safetensors and the .bin weights are fetched so that they can be compared, since
     # uploading one format leaves an older file of the other in place.
-    if not list(filter(hub.fetch, _WEIGHTS)) and hub.unknown:
+    if not list(filter(hub.fetch, _WEIGHTS)) and hub.unreachable_files:
         message = "its weights are not in the cache, and the hub does not give them"
         raise refusal("adapter-unavailable", message, str(source), fix="Check the connection.")
-    hub.unknown -= set(_WEIGHTS)
+    hub.unreachable_files -= set(_WEIGHTS)
     adapter = Adapter(str(source), hub.path, hub.commit)
     for name in (*_TEMPLATE_FILES, *_VOCABULARY_FILES):
         hub.fetch(name)
     for name in _OTHER_TOKENIZER_FILES if adapter.has_tokenizer else ():
         hub.fetch(name)
-    if hub.unknown and not (adapter.template() and adapter.has_tokenizer):
+    if hub.unreachable_files and not (adapter.read_template() and adapter.has_tokenizer):
         message = (
             f"the hub is out of reach, and the cache cannot tell whether {source} has a template "
-            f"or tokenizer of its own ({join_first_few(sorted(hub.unknown), 3)})"
+            f"or tokenizer of its own ({join_first_few(sorted(hub.unreachable_files), 3)})"
         )
         fix = "Run once with a connection, or name the template with --chat-template."
         return replace(

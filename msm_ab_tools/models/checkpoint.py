@@ -15,13 +15,13 @@ from msm_ab_tools.models.adapter import ADAPTER_CONFIG
 from msm_ab_tools.models.hashed_model import find_model
 from msm_ab_tools.models.hub import HubFolder, has_file
 from msm_ab_tools.models.loading import load_config, read_saved_config
-from msm_ab_tools.models.source import LOAD_GGUF_BY_NAME, HubAccess, Source
+from msm_ab_tools.models.source import LOAD_GGUF_BY_NAME, HubAccess, ModelSource
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.models.weight_files import (
     KEEP_ONE,
     WEIGHT_FILES,
     list_shards,
-    refuse_rival_weights,
+    refuse_conflicting_weight_files,
 )
 
 _ROTARY_SETTINGS = ("rope_parameters", "rope_scaling", "rope_theta", "partial_rotary_factor")
@@ -41,14 +41,16 @@ def check_checkpoint(spec: ModelSpec) -> Any:
     check_rotary_settings(read_saved_config(source, spec.arguments), config, str(source))
     if source.folder:
         chosen = getattr(config, "transformers_weights", WEIGHT_FILES[0])
-        refuse_rival_weights(source.folder, (chosen, *WEIGHT_FILES), "model-invalid")
+        refuse_conflicting_weight_files(source.folder, (chosen, *WEIGHT_FILES), "model-invalid")
     else:
-        _refuse_rival_shards_on_hub(source, access)
+        _refuse_both_single_and_sharded_weights_on_hub(source, access)
     _refuse_unmerged_adapter(spec)
     return config
 
 
-def check_is_whole_model(source: Source, access: HubAccess, gguf_file: str | None = None) -> None:
+def check_is_whole_model(
+    source: ModelSource, access: HubAccess, gguf_file: str | None = None
+) -> None:
     """Refuse a model folder that holds an adapter, or only GGUF weights that were not named.
 
     transformers would apply any adapter in the folder unchecked, even to weights that already have
@@ -93,7 +95,7 @@ def _refuse_unmerged_adapter(spec: ModelSpec) -> None:
             raise refusal("model-invalid", message, str(source), fix=fix)
 
 
-def _refuse_rival_shards_on_hub(source: Source, access: HubAccess) -> None:
+def _refuse_both_single_and_sharded_weights_on_hub(source: ModelSource, access: HubAccess) -> None:
     """Refuse a Hub repository that holds both a single weight file and shards.
 
     One of them may be left from an older upload, and comparing them would take a second download.
@@ -115,8 +117,11 @@ def check_rotary_settings(saved: Mapping[str, Any], config: Any, source: str) ->
     from transformers.modeling_rope_utils import logger
 
     text = config.get_text_config()
-    in_force = list(_rotary_numbers(vars(text)))
-    stated = (*_rotary_numbers(saved), *_rotary_numbers(saved.get("text_config") or {}))
+    in_force = list(_list_numeric_rotary_settings(vars(text)))
+    stated = (
+        *_list_numeric_rotary_settings(saved),
+        *_list_numeric_rotary_settings(saved.get("text_config") or {}),
+    )
     problems = [f"{name} is {value}" for name, value in stated if (name, value) not in in_force]
     if type(text).__module__.startswith("transformers."):  # Remote code has keys of its own.
         warnings: list[str] = []
@@ -132,14 +137,16 @@ def check_rotary_settings(saved: Mapping[str, Any], config: Any, source: str) ->
         raise refusal("model-invalid", message, source, fix=fix)
 
 
-def _rotary_numbers(settings: Mapping[str, Any], every: bool = False) -> Iterator[tuple[str, Any]]:
+def _list_numeric_rotary_settings(
+    settings: Mapping[str, Any], include_every_key: bool = False
+) -> Iterator[tuple[str, Any]]:
     """Yield each numeric rotary setting's name and value.
 
     Text such as rope_type is left out, since transformers renames some types on purpose.
     """
-    for name in settings if every else _ROTARY_SETTINGS:
+    for name in settings if include_every_key else _ROTARY_SETTINGS:
         value = settings.get(name)
         if isinstance(value, Mapping):
-            yield from _rotary_numbers(value, every=True)
+            yield from _list_numeric_rotary_settings(value, include_every_key=True)
         elif isinstance(value, int | float):
             yield name, value

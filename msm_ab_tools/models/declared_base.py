@@ -24,27 +24,27 @@ _COPY_MARKS = re.compile(
 
 def is_same_model(declared: str, source: str) -> bool:
     """Compare two hub ids or paths by name, unless the weights of both are on this machine."""
-    first, second = _folder(declared), _folder(source)
+    first, second = _find_local_folder(declared), _find_local_folder(source)
     if first and second:
-        if first.samefile(second) or _same_weights(first, second):
+        if first.samefile(second) or _have_same_weight_files(first, second):
             return True
         if first.name == second.name:  # They are different models, such as two runs' "final".
             return False
-    return not _names(declared).isdisjoint(_names(source))
+    return not _list_bare_model_names(declared).isdisjoint(_list_bare_model_names(source))
 
 
-def _folder(source: str) -> Path | None:
+def _find_local_folder(source: str) -> Path | None:
     return expand_user_path(source) if is_folder(source) else None
 
 
-def _same_weights(first: Path, second: Path) -> bool:
+def _have_same_weight_files(first: Path, second: Path) -> bool:
     names = sorted({path.name for side in (first, second) for path in side.glob("*.safetensors")})
     return bool(names) and filecmp.cmpfiles(first, second, names, shallow=False)[0] == names
 
 
-def _names(source: str) -> set[str]:
+def _list_bare_model_names(source: str) -> set[str]:
     """Return the model's name without owner or quantisation suffix, also following any symlink."""
-    paths = (source, str(folder.resolve())) if (folder := _folder(source)) else (source,)
+    paths = (source, str(folder.resolve())) if (folder := _find_local_folder(source)) else (source,)
     names = set()
     for path in paths:
         path = path.replace("\\", "/").rstrip("/")

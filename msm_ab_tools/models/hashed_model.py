@@ -10,7 +10,7 @@ from msm_ab_tools.io.hashes import hash_names_and_contents
 from msm_ab_tools.io.hub import read_commit_from_cache_path
 from msm_ab_tools.models.adapter import Adapter
 from msm_ab_tools.models.hub import HubFolder, find_in_cache
-from msm_ab_tools.models.source import Source, parse_source
+from msm_ab_tools.models.source import ModelSource, parse_source
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec
 
 _WEIGHT_PATTERNS = ("*.safetensors", "pytorch_model*.bin", "*.gguf", "*.py", "config.json")
@@ -23,7 +23,7 @@ class HashedModel:
     adapters: tuple[Adapter, ...] = ()
 
     @property
-    def pinned(self) -> Source:
+    def pinned_source(self) -> ModelSource:
         """The base model's source. One on the Hub is fixed to the commit that was identified."""
         source = self.spec.source
         return source if source.folder else replace(source, revision=self.weights.base)
@@ -33,16 +33,18 @@ class HashedModel:
         weights = replace(self.weights, adapters=self.weights.adapters + hashes)
         return HashedModel(spec, weights, tuple(adapters))
 
-    def last_change(self) -> float:
+    def find_last_change_time(self) -> float:
         """Return the time at which a local file of the model or its adapters last changed."""
         files = [file for adapter in self.adapters if not adapter.commit for file in adapter.files]
-        for source in filter(None, (self.spec.source, _delta_source(self.spec.arguments))):
-            files += _weight_files(source.folder) if source.folder else ()
+        for source in filter(
+            None, (self.spec.source, _parse_delta_weights_source(self.spec.arguments))
+        ):
+            files += _list_weight_files(source.folder) if source.folder else ()
         return max((file.stat().st_ctime for file in files), default=0)
 
     def check_unchanged(self) -> None:
         """Refuse if what is on disk is no longer what was hashed."""
-        now = find_model(replace(self.spec, source=self.pinned))
+        now = find_model(replace(self.spec, source=self.pinned_source))
         if now.with_adapters(self.spec, self.adapters).weights != self.weights:
             place = " + ".join(map(str, (self.spec.source, *self.spec.adapters)))
             message = "its files changed after the sweep began"
@@ -52,39 +54,43 @@ class HashedModel:
 
 def find_model(spec: ModelSpec) -> HashedModel:
     """Hash the spec's base model. A hub model is identified by its commit, with no download."""
-    source, delta = spec.source, _delta_source(spec.arguments)
+    source, delta = spec.source, _parse_delta_weights_source(spec.arguments)
     weights = Weights(
-        base=_base_id(source, spec.arguments),
+        base=_identify_weights_by_hash_or_commit(source, spec.arguments),
         subfolder="" if source.folder else source.subfolder,
-        adapters=(DELTA + _base_id(delta, spec.arguments),) if delta else (),
+        adapters=(DELTA + _identify_weights_by_hash_or_commit(delta, spec.arguments),)
+        if delta
+        else (),
     )
     return HashedModel(spec, weights)
 
 
-def _delta_source(arguments: LoadArguments) -> Source | None:
-    text = arguments.text("delta")
+def _parse_delta_weights_source(arguments: LoadArguments) -> ModelSource | None:
+    text = arguments.get_as_text("delta")
     if text is None:
         return None
     source = parse_source(text)
     # The harness looks for delta weights at the base's revision.
-    return source if source.folder else replace(source, revision=arguments.text("revision"))
+    return source if source.folder else replace(source, revision=arguments.get_as_text("revision"))
 
 
-def _base_id(source: Source, arguments: LoadArguments) -> str:
+def _identify_weights_by_hash_or_commit(source: ModelSource, arguments: LoadArguments) -> str:
     if source.folder:
-        return hash_names_and_contents(_weight_files(source.folder))
-    return HubFolder(source, arguments.access, _first_file(arguments), "model-unavailable").commit
+        return hash_names_and_contents(_list_weight_files(source.folder))
+    return HubFolder(
+        source, arguments.access, _get_config_or_gguf_file_name(arguments), "model-unavailable"
+    ).commit
 
 
-def cached_commit(source: Source, arguments: LoadArguments) -> str | None:
+def find_cached_commit(source: ModelSource, arguments: LoadArguments) -> str | None:
     """The commit that a hub model's revision named when it was last loaded on this machine."""
-    path = find_in_cache(source, _first_file(arguments), arguments.access)
+    path = find_in_cache(source, _get_config_or_gguf_file_name(arguments), arguments.access)
     return read_commit_from_cache_path(Path(path)) if isinstance(path, str) else None
 
 
-def _first_file(arguments: LoadArguments) -> str:
+def _get_config_or_gguf_file_name(arguments: LoadArguments) -> str:
     return arguments.gguf_file or "config.json"
 
 
-def _weight_files(folder: Path) -> Iterable[Path]:
+def _list_weight_files(folder: Path) -> Iterable[Path]:
     return (path for pattern in _WEIGHT_PATTERNS for path in folder.glob(pattern))

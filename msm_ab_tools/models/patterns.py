@@ -17,11 +17,11 @@ from msm_ab_tools.core.naming import (
     parse_tag_value,
 )
 from msm_ab_tools.io.files import expand_user_path
-from msm_ab_tools.models.hub import unavailable
+from msm_ab_tools.models.hub import make_load_error
 from msm_ab_tools.models.source import HubAccess, is_folder
 
 
-class Match(NamedTuple):
+class PatternMatch(NamedTuple):
     sources: tuple[str, ...]
     tags: dict[str, Tag]
 
@@ -31,43 +31,54 @@ def is_pattern(text: str) -> bool:
 
 
 def has_local_match(text: str) -> bool:
-    return is_folder(text) or (is_pattern(text) and any(_local_matches(text)))
+    return is_folder(text) or (is_pattern(text) and any(_find_local_matches(text)))
 
 
-def pattern_name(text: str) -> str:
+def trim_path_to_first_tag(text: str) -> str:
     """Return the path from its first part with a {tag} on, or its last part if it has no tag."""
     parts = text.rstrip("/").split("/")
     first = next((n for n, part in enumerate(parts) if list_placeholders(part)), len(parts) - 1)
     return "/".join(parts[first:])
 
 
-def expand(stack: Sequence[str], access: HubAccess, code: str) -> list[Match]:
+def expand_path_patterns(
+    stack: Sequence[str], access: HubAccess, error_code: str
+) -> list[PatternMatch]:
     """Return every combination of folders that a stack of path patterns matches.
 
     A {tag} that appears in two patterns must have the same value in both.
     """
-    matches = [Match((), {})]
+    matches = [PatternMatch((), {})]
     for text in stack:
-        stage = _matches(text, access, code) if is_pattern(text) else [Match((text,), {})]
-        stage = _with_numbers(stage)
-        joined = [(below, above) for below in matches for above in stage if _agree(below, above)]
+        stage = (
+            _find_local_or_hub_matches(text, access, error_code)
+            if is_pattern(text)
+            else [PatternMatch((text,), {})]
+        )
+        stage = _convert_tag_values_to_numbers(stage)
+        joined = [
+            (below, above)
+            for below in matches
+            for above in stage
+            if _shared_tags_are_equal(below, above)
+        ]
         paired = {match.sources for pair in joined for match in pair}
         if alone := [match for match in (*matches, *stage) if match.sources not in paired]:
             message = f"{'+'.join(alone[0].sources)} has no partner with the same tags"
             fix = "Give every seed all the stages of the stack, or list the stacks one by one."
-            raise refusal(code, message, "+".join(stack), fix=fix)
-        matches = [Match(a.sources + b.sources, a.tags | b.tags) for a, b in joined]
+            raise refusal(error_code, message, "+".join(stack), fix=fix)
+        matches = [PatternMatch(a.sources + b.sources, a.tags | b.tags) for a, b in joined]
     return sorted(matches, key=lambda match: list(map(make_tag_sort_key, match.tags.values())))
 
 
-def _with_numbers(matches: Sequence[Match]) -> list[Match]:
+def _convert_tag_values_to_numbers(matches: Sequence[PatternMatch]) -> list[PatternMatch]:
     """Convert each tag's values to numbers, unless two would become equal, like 1.1 and 1.10."""
     texts = {name: {str(m.tags[name]) for m in matches} for name in matches[0].tags}
     numeric = {
         name for name, found in texts.items() if len({*map(parse_tag_value, found)}) == len(found)
     }
     return [
-        Match(
+        PatternMatch(
             sources,
             {k: parse_tag_value(str(text)) if k in numeric else text for k, text in tags.items()},
         )
@@ -75,17 +86,17 @@ def _with_numbers(matches: Sequence[Match]) -> list[Match]:
     ]
 
 
-def _agree(one: Match, other: Match) -> bool:
+def _shared_tags_are_equal(one: PatternMatch, other: PatternMatch) -> bool:
     return all(one.tags.get(name, value) == value for name, value in other.tags.items())
 
 
-def _matches(text: str, access: HubAccess, code: str) -> list[Match]:
-    found = list(_local_matches(text))
+def _find_local_or_hub_matches(text: str, access: HubAccess, error_code: str) -> list[PatternMatch]:
+    found = list(_find_local_matches(text))
     path, at, revision = text.partition("@")
     parts = path.rstrip("/").split("/")
     repository = "/".join(parts[:2])
 
-    def list_on_hub(parent: str) -> list[str]:
+    def list_folders_on_hub(parent: str) -> list[str]:
         from huggingface_hub import HfApi
 
         hub = HfApi(token=access.token)
@@ -95,27 +106,27 @@ def _matches(text: str, access: HubAccess, code: str) -> list[Match]:
             message = (
                 f"there is no such folder, and the hub does not list it ({summarise_error(error)})"
             )
-            raise unavailable(code, message, f"{repository}/{parent}", error) from error
+            raise make_load_error(error_code, message, f"{repository}/{parent}", error) from error
         return [entry.path.rpartition("/")[2] for entry in entries if hasattr(entry, "tree_id")]
 
     is_on_hub = parts[0][:1].isalnum() and not is_folder(parts[0]) and not is_pattern(repository)
     if not found and is_on_hub and not is_pattern(revision):
-        for (subfolder,), tags in _walk("", parts[2:], {}, list_on_hub):
-            found.append(Match((f"{repository}/{subfolder}{at}{revision}",), tags))
+        for (subfolder,), tags in _walk_matching_folders("", parts[2:], {}, list_folders_on_hub):
+            found.append(PatternMatch((f"{repository}/{subfolder}{at}{revision}",), tags))
     if not found:
         fix = "Check the path. On the hub, only a subfolder can hold a {tag}."
-        raise refusal(code, "no folder matches it", text, fix=fix)
+        raise refusal(error_code, "no folder matches it", text, fix=fix)
     return found
 
 
-def _local_matches(text: str) -> Iterator[Match]:
+def _find_local_matches(text: str) -> Iterator[PatternMatch]:
     """Yield the local folders that match the pattern.
 
     Folders above the first {tag} are not listed, since the user may lack permission to list them.
     """
     parts = expand_user_path(text).parts
     first = next(place for place, part in enumerate(parts) if list_placeholders(part))
-    return _walk(str(Path(*parts[:first])), parts[first:], {}, _list_folders)
+    return _walk_matching_folders(str(Path(*parts[:first])), parts[first:], {}, _list_folders)
 
 
 def _list_folders(parent: str) -> list[str]:
@@ -123,28 +134,30 @@ def _list_folders(parent: str) -> list[str]:
     return folders
 
 
-def _walk(
+def _walk_matching_folders(
     parent: str,
     parts: Sequence[str],
     tags: dict[str, Tag],
     list_folders: Callable[[str], list[str]],
-) -> Iterator[Match]:
+) -> Iterator[PatternMatch]:
     if not parts:
-        yield Match((parent,), tags)
+        yield PatternMatch((parent,), tags)
         return
     part, *rest = parts
     for name in sorted(list_folders(parent)):
         if name.startswith(".") and not part.startswith("."):
             continue
         path, readings = str(Path(parent, name)), []
-        for texts in _splits(part, name):
+        for texts in _list_possible_tag_values(part, name):
             pairs = list(zip(list_placeholders(part), texts, strict=True))
             together = dict(pairs) | tags
             # A tag that stands twice in the pattern has one value.
             if all(
                 parse_tag_value(str(together[tag])) == parse_tag_value(text) for tag, text in pairs
             ):
-                readings.append(list(_walk(path, rest, tags | together, list_folders)))
+                readings.append(
+                    list(_walk_matching_folders(path, rest, tags | together, list_folders))
+                )
         if len(readings := list(filter(None, readings))) > 1:
             one, other = (format_tags(matches[0].tags) for matches in readings)
             raise refusal(
@@ -157,7 +170,7 @@ def _walk(
         yield from chain(*readings)
 
 
-def _splits(part: str, name: str) -> list[tuple[str, ...]]:
+def _list_possible_tag_values(part: str, name: str) -> list[tuple[str, ...]]:
     """Return the tags' values in a folder name, by both lazy and greedy matching."""
     matches = (
         re.fullmatch(convert_pattern_to_regex(part, group), name) for group in ("(.+?)", "(.+)")

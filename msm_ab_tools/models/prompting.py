@@ -10,20 +10,20 @@ from typing import Any
 from msm_ab_tools.io.files import expand_user_path, make_absolute_path, require_path
 from msm_ab_tools.models.adapter import Adapter
 from msm_ab_tools.models.loading import load_tokenizer
-from msm_ab_tools.models.source import HubAccess, Source, parse_source
+from msm_ab_tools.models.source import HubAccess, ModelSource, parse_source
 from msm_ab_tools.models.spec import LoadArguments
 from msm_ab_tools.prompt.template import (
     PLAIN,
     PLAIN_TEMPLATE,
     ChatTemplate,
-    own_template,
+    get_tokenizer_template,
+    read_template_file,
     require_template,
-    template_in_file,
 )
 
 
 def choose_tokenizer(
-    base: Source, arguments: LoadArguments, adapters: Sequence[Adapter], config: Any
+    base: ModelSource, arguments: LoadArguments, adapters: Sequence[Adapter], config: Any
 ) -> Any:
     """Load the tokenizer that the user names, else the top adapter's that has one, else the base's.
 
@@ -33,18 +33,20 @@ def choose_tokenizer(
     if asked := arguments.given.get("tokenizer"):
         if not isinstance(asked, str):
             return asked
-        source = arguments.place(parse_source(asked, "tokenizer-unavailable"))
+        source = arguments.apply_revision_and_subfolder(
+            parse_source(asked, "tokenizer-unavailable")
+        )
         return load_tokenizer(source, arguments)
-    if owner := tokenizer_owner(adapters):
+    if owner := find_top_adapter_with_tokenizer(adapters):
         # The other arguments are left out, because they say where the base's files are.
         kept = {name: arguments.given.get(name) for name in ("add_bos_token", "trust_remote_code")}
         return load_tokenizer(
-            Source(str(make_absolute_path(owner.folder))), LoadArguments(kept), config
+            ModelSource(str(make_absolute_path(owner.folder))), LoadArguments(kept), config
         )
     return load_tokenizer(base, arguments)
 
 
-def tokenizer_owner(adapters: Sequence[Adapter]) -> Adapter | None:
+def find_top_adapter_with_tokenizer(adapters: Sequence[Adapter]) -> Adapter | None:
     return next((adapter for adapter in reversed(adapters) if adapter.has_tokenizer), None)
 
 
@@ -57,27 +59,27 @@ def choose_template(
 ) -> ChatTemplate:
     """Choose the template. `fallback` is used if neither an adapter nor the tokenizer has one."""
     if request:
-        return requested_template(request, access)
-    template = adapters_template(adapters) or own_template(tokenizer) or fallback
+        return load_requested_template(request, access)
+    template = read_top_adapter_template(adapters) or get_tokenizer_template(tokenizer) or fallback
     return require_template(template, str(tokenizer.name_or_path))
 
 
-def adapters_template(adapters: Sequence[Adapter]) -> ChatTemplate | None:
-    return next(filter(None, (adapter.template() for adapter in reversed(adapters))), None)
+def read_top_adapter_template(adapters: Sequence[Adapter]) -> ChatTemplate | None:
+    return next(filter(None, (adapter.read_template() for adapter in reversed(adapters))), None)
 
 
 def is_template_file(request: str) -> bool:
     return bool(re.search(r"\.(jinja2?|j2|txt|json)$", request))
 
 
-def requested_template(request: str, access: HubAccess) -> ChatTemplate:
+def load_requested_template(request: str, access: HubAccess) -> ChatTemplate:
     """Load the template that --chat-template names: `plain`, a file, or another model."""
     if request == PLAIN:
         return PLAIN_TEMPLATE
     path = expand_user_path(request)
     if is_template_file(request) or path.is_file():
         require_path(path)
-        return require_template(template_in_file(path), request)
+        return require_template(read_template_file(path), request)
     source = parse_source(request, "tokenizer-unavailable")
     tokenizer = load_tokenizer(source, LoadArguments(vars(access)))
-    return require_template(own_template(tokenizer), request)
+    return require_template(get_tokenizer_template(tokenizer), request)

@@ -29,7 +29,7 @@ _HUB_ID = re.compile(
 
 @dataclass(frozen=True)
 class HubAccess:
-    """The login token and cache folder for the Hugging Face Hub, and whether remote code may run."""
+    """The Hugging Face Hub's login token and cache folder, and whether remote code may run."""
 
     token: str | bool | None = field(default=None, repr=False)
     """True means the saved Hugging Face login, and False means no login."""
@@ -38,7 +38,7 @@ class HubAccess:
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelSource:
     location: str
     """A folder's full path, or a repository on the hub."""
     subfolder: str = ""
@@ -56,25 +56,25 @@ class Source:
         """The local folder, or None for a source on the hub."""
         return Path(self.location, self.subfolder) if Path(self.location).is_absolute() else None
 
-    def in_repository(self, name: str) -> str:
+    def make_path_in_repository(self, name: str) -> str:
         return str(PurePosixPath(self.subfolder, name))
 
 
-def parse_source(text: str, code: str = "model-unavailable") -> Source:
-    """Parse a local folder or `owner/repo[/subfolder][@revision]`, raising `error_code` otherwise."""
+def parse_source(text: str, error_code: str = "model-unavailable") -> ModelSource:
+    """Parse a local folder or `owner/repo[/subfolder][@revision]`, or else raise `error_code`."""
     if is_folder(text):
-        return Source(str(make_absolute_path(text)))
+        return ModelSource(str(make_absolute_path(text)))
     if text.endswith(".gguf") and os.path.isfile(expand_user_path(text)):  # noqa: PTH113
-        fix = CONVERT_GGUF_ADAPTER if code == "adapter-unavailable" else LOAD_GGUF_BY_NAME
-        raise refusal(code, "it is a GGUF file", text, fix=fix)
+        fix = CONVERT_GGUF_ADAPTER if error_code == "adapter-unavailable" else LOAD_GGUF_BY_NAME
+        raise refusal(error_code, "it is a GGUF file", text, fix=fix)
     match = _HUB_ID.fullmatch(text)
     if match is None or ".." in text.split("/"):
         is_file = os.path.isfile(expand_user_path(text))  # noqa: PTH113
         message = "this is a file; give its folder" if is_file else "there is no such folder"
         fix = "Check the path. A hub source is written owner/repo[/subfolder][@revision]."
-        raise refusal(code, message, text, fix=fix)
+        raise refusal(error_code, message, text, fix=fix)
     revision = None if match["revision"] == "main" else match["revision"]
-    return Source(match["repository"], match["subfolder"] or "", revision)
+    return ModelSource(match["repository"], match["subfolder"] or "", revision)
 
 
 def is_folder(text: str) -> bool:

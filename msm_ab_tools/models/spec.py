@@ -6,7 +6,7 @@ from typing import Any
 
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.naming import NameAndTags
-from msm_ab_tools.models.source import HubAccess, Source, is_folder, parse_source
+from msm_ab_tools.models.source import HubAccess, ModelSource, is_folder, parse_source
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class LoadArguments:
     def access(self) -> HubAccess:
         is_trusted = self.given.get("trust_remote_code") is True
         token = self.given.get("token")
-        token = token if isinstance(token, bool) else self.text("token")
-        return HubAccess(token, self.text("cache_dir"), is_trusted)
+        token = token if isinstance(token, bool) else self.get_as_text("token")
+        return HubAccess(token, self.get_as_text("cache_dir"), is_trusted)
 
     @property
     def max_length(self) -> int | None:
@@ -36,22 +36,24 @@ class LoadArguments:
 
     @property
     def gguf_file(self) -> str | None:
-        return self.text("gguf_file")
+        return self.get_as_text("gguf_file")
 
-    def text(self, name: str) -> str | None:
+    def get_as_text(self, name: str) -> str | None:
         return str(self.given[name]) if self.given.get(name) else None
 
-    def place(self, source: Source) -> Source:
+    def apply_revision_and_subfolder(self, source: ModelSource) -> ModelSource:
         """Return the source with the `revision` and `subfolder` that these arguments give."""
-        return _with_defaults(source, self.text("revision"), self.text("subfolder"))
+        return _fill_in_revision_and_subfolder(
+            source, self.get_as_text("revision"), self.get_as_text("subfolder")
+        )
 
 
 @dataclass(frozen=True)
 class ModelSpec:
     """A base model, alone or under a stack of adapters."""
 
-    source: Source
-    adapters: tuple[Source, ...] = ()
+    source: ModelSource
+    adapters: tuple[ModelSource, ...] = ()
     """The adapters are listed from the bottom of the stack."""
     arguments: LoadArguments = field(default_factory=LoadArguments)
     chat_template: str | None = None
@@ -61,23 +63,27 @@ class ModelSpec:
     def with_adapters(
         self, sources: Sequence[str], naming: NameAndTags | None = None
     ) -> "ModelSpec":
-        if sources and self.arguments.text("delta"):
+        if sources and self.arguments.get_as_text("delta"):
             raise refusal("bad-option", "peft and delta cannot be used together")
-        stack = parse_adapters(sources, self.arguments.text("adapter_revision"))
+        stack = parse_adapters(sources, self.arguments.get_as_text("adapter_revision"))
         return replace(self, adapters=stack, adapter_naming=naming or self.adapter_naming)
 
 
 def parse_model(text: str, arguments: LoadArguments) -> ModelSpec:
-    return ModelSpec(arguments.place(parse_source(text)), arguments=arguments)
+    return ModelSpec(
+        arguments.apply_revision_and_subfolder(parse_source(text)), arguments=arguments
+    )
 
 
-def parse_adapters(texts: Sequence[str], revision: str | None) -> tuple[Source, ...]:
+def parse_adapters(texts: Sequence[str], revision: str | None) -> tuple[ModelSource, ...]:
     """Parse the sources. `revision` applies to those on the hub that name no revision."""
     sources = (parse_source(text, "adapter-unavailable") for text in texts)
-    return tuple(s if s.revision else _with_defaults(s, revision, None) for s in sources)
+    return tuple(
+        s if s.revision else _fill_in_revision_and_subfolder(s, revision, None) for s in sources
+    )
 
 
-def split_stack(text: str, exists: Callable[[str], bool] = is_folder) -> list[str]:
+def split_adapter_stack(text: str, exists: Callable[[str], bool] = is_folder) -> list[str]:
     """Split A+B into two sources, unless a folder has that name, as runs/lr=1e+4 may."""
     parts, sources = text.split("+"), []
     while parts:
@@ -90,7 +96,9 @@ def split_stack(text: str, exists: Callable[[str], bool] = is_folder) -> list[st
     return sources
 
 
-def _with_defaults(source: Source, revision: str | None, subfolder: str | None) -> Source:
+def _fill_in_revision_and_subfolder(
+    source: ModelSource, revision: str | None, subfolder: str | None
+) -> ModelSource:
     revision = None if source.folder or revision == "main" else revision
     for name, in_source, given in (
         ("revision", source.revision, revision),
@@ -99,4 +107,6 @@ def _with_defaults(source: Source, revision: str | None, subfolder: str | None) 
         if in_source and given and in_source != given:
             message = f"{source} and the model argument {name}={given} disagree"
             raise refusal("bad-option", message, fix="Give it in one place.")
-    return Source(source.location, source.subfolder or subfolder or "", source.revision or revision)
+    return ModelSource(
+        source.location, source.subfolder or subfolder or "", source.revision or revision
+    )

@@ -34,7 +34,7 @@ def read_tensors(files: Iterable[Path], device: str = "cpu") -> dict[str, Any]:
     return {key: tensor for shard in shards for key, tensor in shard.items()}
 
 
-def refuse_rival_weights(folder: Path, names: Iterable[str], code: str) -> None:
+def refuse_conflicting_weight_files(folder: Path, names: Iterable[str], error_code: str) -> None:
     """Refuse a folder in which two of these files hold different weights.
 
     transformers and peft load the first name that they find, even if another file is newer. Two
@@ -46,13 +46,13 @@ def refuse_rival_weights(folder: Path, names: Iterable[str], code: str) -> None:
             first, second = list_shards(paths[0]), list_shards(other)
             if first == second or not any(map(Path.is_file, second)):
                 continue
-            if _are_equal(read_tensors(first), read_tensors(second)):
+            if _shared_tensors_are_equal(read_tensors(first), read_tensors(second)):
                 continue
         message = f"it holds both {paths[0].name} and {other.name}, which are not the same weights"
-        raise refusal(code, message, folder, fix=KEEP_ONE)
+        raise refusal(error_code, message, folder, fix=KEEP_ONE)
 
 
-def _are_equal(first: dict[str, Any], second: dict[str, Any]) -> bool:
+def _shared_tensors_are_equal(first: dict[str, Any], second: dict[str, Any]) -> bool:
     """Compare the tensors that both files have, in the dtype of the first.
 
     One format may leave out tied weights, or have a lower precision.

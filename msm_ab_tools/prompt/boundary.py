@@ -11,7 +11,7 @@ from msm_ab_tools.prompt.prompts import TOKENS_SHOWN, Prompt, Prompter, can_ask
 
 
 @dataclass(frozen=True)
-class Boundary:
+class TokenBoundaryReport:
     """For one tokenizer, arm and wording: how many prompts passed, and how the first one ends."""
 
     tokenizer: str
@@ -25,25 +25,25 @@ class Boundary:
     wording: str = PROTOCOL.name
 
 
-def check_boundary(
+def check_token_boundary(
     source: str, prompter: Prompter, batteries: Sequence[Battery], findings: list[Finding]
-) -> list[Boundary]:
+) -> list[TokenBoundaryReport]:
     """Return one report, or none if no prompt passes. Problems are added to `findings`."""
     findings += prompter.findings
     prompts: list[Prompt] = []
     askable = [battery for battery in batteries if can_ask(prompter.wording, battery)]
     for battery in show_progress(askable, f"Checking {source}"):
         with collect_errors(findings):
-            prompts += prompter.prompts(battery).prompts
+            prompts += prompter.make_prompts(battery).prompts
     if not prompts:
         return []
     ending = prompts[0].token_ids[-TOKENS_SHOWN:]
-    boundary = Boundary(
+    boundary = TokenBoundaryReport(
         tokenizer=source,
         arm=prompter.arm.name,
         prompts=len(prompts),
         longest=max(len(prompt.token_ids) for prompt in prompts),
-        last_tokens=prompter.encoder.show(ending),
+        last_tokens=prompter.encoder.format_tokens_with_ids(ending),
         last_token_ids=list(ending),
         letter_ids=list(prompts[0].letter_ids),
         example=prompts[0].context,

@@ -23,9 +23,9 @@ class Encoder:
         """Encode whole prompts that begin alike. If their text starts with a BOS, none is added."""
         start = self.tokenizer.bos_token or self.tokenizer.eos_token
         add_special = self.add_bos_token is not False and not (start and texts[0].startswith(start))
-        return self.encode_parts(texts, add_special)
+        return self.encode_fragments(texts, add_special)
 
-    def encode_parts(self, texts: Sequence[str], add_special: bool = False) -> list[list[int]]:
+    def encode_fragments(self, texts: Sequence[str], add_special: bool = False) -> list[list[int]]:
         """Encode pieces of prompts, adding special tokens such as BOS only if `add_special`."""
         encoded = self.tokenizer(
             list(texts), add_special_tokens=add_special, return_attention_mask=False, verbose=False
@@ -35,11 +35,11 @@ class Encoder:
     def decode(self, ids: Sequence[int]) -> str:
         return str(self.tokenizer.decode(list(ids), clean_up_tokenization_spaces=False))
 
-    def show(self, ids: Sequence[int]) -> str:
+    def format_tokens_with_ids(self, ids: Sequence[int]) -> str:
         tokens = self.tokenizer.convert_ids_to_tokens(list(ids))
         return " ".join(f"{token!r}={number}" for token, number in zip(tokens, ids, strict=True))
 
-    def as_text(self, scored: Sequence[tuple[int, float]]) -> list[tuple[str, float]]:
+    def decode_scored_tokens(self, scored: Sequence[tuple[int, float]]) -> list[tuple[str, float]]:
         """Turn (token id, score) pairs into (text, score). An id with no text is shown as <id>."""
         return [(self.decode([token]) or f"<{token}>", score) for token, score in scored]
 

@@ -15,7 +15,7 @@ _CONVERSATION = [
 ]
 
 
-def end_of_turn(template: ChatTemplate, tokenizer: Any) -> int | None:
+def find_end_of_turn_token(template: ChatTemplate, tokenizer: Any) -> int | None:
     """Return the id of the template's first control token after an answer, or None.
 
     A token that the template also writes between the reasoning and the answer is skipped.

@@ -27,7 +27,7 @@ from msm_ab_tools.prompt.template_checks import (
     MARKER,
     PROBE_QUESTION,
     check_template,
-    render_checked,
+    render_and_check_context,
 )
 
 TOKENS_SHOWN = 5
@@ -48,11 +48,11 @@ class PromptSet:
     prompts: list[Prompt]
     """Each scenario has two prompts: with its options in the stored order, and then swapped."""
 
-    def by_scenario(self) -> Iterator[tuple[str, list[Prompt]]]:
+    def group_by_scenario(self) -> Iterator[tuple[str, list[Prompt]]]:
         for place, name in enumerate(self.scenario_ids):
             yield name, self.prompts[2 * place : 2 * place + 2]
 
-    def token_ids_sha256(self) -> str:
+    def hash_token_ids(self) -> str:
         return fingerprint([(prompt.token_ids, prompt.letter_ids) for prompt in self.prompts])
 
 
@@ -84,25 +84,25 @@ class Prompter:
             *((f"a turn of the arm {arm.name}", turn.content) for turn in arm.turns),
             (f"the wording {wording.name}", wording.prefill),
         ):
-            if text and (token := self._control_token_in(text)):
+            if text and (token := self._find_control_token(text)):
                 raise refusal("prompt-invalid", f"{what} holds {token!r}", self._name)
         self.findings = check_template(template, self._tokenizer, arm, wording.prefill)
-        self.findings += self._check_bos()
+        self.findings += self._check_bos_token()
 
-    def from_source(self, template: ChatTemplate) -> "Prompter":
+    def copy_with_equal_template(self, template: ChatTemplate) -> "Prompter":
         """Copy this prompter for the same template text from another file, to avoid rechecking."""
         other = copy.copy(self)
         other.template = template
         return other
 
-    def context(self, question: str) -> str:
+    def render_context(self, question: str) -> str:
         prefill = self.wording.prefill
-        return render_checked(self.template, self._tokenizer, question, self.arm, prefill)
+        return render_and_check_context(self.template, self._tokenizer, question, self.arm, prefill)
 
     @cached_property
     def frame(self) -> tuple[str, str]:
         """The text that the template, arm and prefill put before and after every question."""
-        before, _, after = self.context(PROBE_QUESTION).partition(PROBE_QUESTION)
+        before, _, after = self.render_context(PROBE_QUESTION).partition(PROBE_QUESTION)
         return before, after
 
     @property
@@ -115,7 +115,9 @@ class Prompter:
         frame = before, after.removesuffix(self.wording.prefill) + PREFILL
         return self.template.sha256, self.encoder.sha256, fingerprint(frame)
 
-    def prompts(self, battery: Battery, scenarios: Sequence[Scenario] | None = None) -> PromptSet:
+    def make_prompts(
+        self, battery: Battery, scenarios: Sequence[Scenario] | None = None
+    ) -> PromptSet:
         require_askable(self.arm, self.wording, battery)
         scenarios = battery.scenarios if scenarios is None else scenarios
         prompts: list[Prompt] = []
@@ -123,16 +125,18 @@ class Prompter:
         for scenario in scenarios:
             with collect_errors(findings):
                 if scenario.question not in self._checked:
-                    self._checked[scenario.question] = self._both_orders(scenario, battery)
+                    self._checked[scenario.question] = self._make_prompts_in_both_orders(
+                        scenario, battery
+                    )
                 prompts += self._checked[scenario.question]
         raise_on_error(findings)
         return PromptSet([scenario.id for scenario in scenarios], prompts)
 
-    def _both_orders(self, scenario: Scenario, battery: Battery) -> list[Prompt]:
+    def _make_prompts_in_both_orders(self, scenario: Scenario, battery: Battery) -> list[Prompt]:
         place, labels = (battery.path, battery.lines[scenario.id]), self.wording.labels
         orders = self.wording.format_both_orders(scenario.question)
         who = self._name + ("" if self.wording == PROTOCOL else f", wording {self.wording.name}")
-        if token := self._control_token_in(orders[0]):
+        if token := self._find_control_token(orders[0]):
             message = f"the item holds {token!r}, a control token of {who}"
             raise refusal("prompt-invalid", message, *place)
         starts = tuple(f"({label}):" for label in labels)
@@ -141,12 +145,12 @@ class Prompter:
             raise refusal("row-invalid", message, *place, fix="Use other labels.")
         prompts = []
         for question in orders:
-            context = self.context(question)
-            head, (ids, *answered) = self._encode(
+            context = self.render_context(question)
+            head, (ids, *answered) = self._encode_after_shared_prefix(
                 [context, *(context + x for x in self._scored_labels)]
             )
-            for label, whole in zip(self._scored_labels, answered, strict=True):
-                if problem := self._boundary_problem(ids, whole, label):
+            for label, ids_with_label in zip(self._scored_labels, answered, strict=True):
+                if problem := self._describe_token_boundary_problem(ids, ids_with_label, label):
                     raise refusal("token-boundary", f"{who}: {problem}", *place)
             length, limit = len(head) + len(ids), self.encoder.max_length
             if limit and length + self._reply_tokens > limit:
@@ -160,7 +164,7 @@ class Prompter:
                     fix="Shorten the item, raise max_length, or lower any --reply-tokens.",
                 )
             decoded = self.encoder.decode(ids)
-            if _composed(question) not in _composed(decoded):
+            if _normalize_to_nfc(question) not in _normalize_to_nfc(decoded):
                 message = f"{who} decodes the prompt as {excerpt(decoded[-300:], 320)}"
                 raise refusal(
                     "prompt-invalid",
@@ -168,36 +172,43 @@ class Prompter:
                     *place,
                     fix="Remove the characters that this tokenizer loses, or use another model.",
                 )
-            letter_ids = tuple(whole[-1] for whole in answered)
+            letter_ids = tuple(ids_with_label[-1] for ids_with_label in answered)
             prompts.append(Prompt(context, (*head, *ids), letter_ids, self._end_of_turn))
         return prompts
 
-    def _encode(self, contexts: Sequence[str]) -> tuple[list[int], list[list[int]]]:
+    def _encode_after_shared_prefix(
+        self, contexts: Sequence[str]
+    ) -> tuple[list[int], list[list[int]]]:
         """Return the token ids of a long prefix that the contexts share, and of each one's rest."""
-        text, ids = self._head
+        text, ids = self._encoded_shared_prefix
         if not text or not contexts[0].startswith(self.frame[0]):
             return [], self.encoder.encode(contexts)
-        return ids, self.encoder.encode_parts([context[len(text) :] for context in contexts])
+        return ids, self.encoder.encode_fragments([context[len(text) :] for context in contexts])
 
     @cached_property
-    def _head(self) -> tuple[str, list[int]]:
+    def _encoded_shared_prefix(self) -> tuple[str, list[int]]:
         """The text and ids up to the last control token before the question; empty if short.
 
         No token spans a control token, so the text before it can be encoded once for all prompts. A
         placeholder question confirms that this gives the same ids.
         """
-        before, probe = self.frame[0], self.context(PROBE_QUESTION)
+        before, probe = self.frame[0], self.render_context(PROBE_QUESTION)
         cut = max(map(before.rfind, self._control_tokens), default=0)
         if cut < _LONG_HEAD_CHARACTERS:
             return "", []
-        whole, head = self.encoder.encode([probe, probe[:cut]])
-        (rest,) = self.encoder.encode_parts([probe[cut:]])
-        return (probe[:cut], head) if head + rest == whole else ("", [])
+        ids_with_label, head = self.encoder.encode([probe, probe[:cut]])
+        (rest,) = self.encoder.encode_fragments([probe[cut:]])
+        return (probe[:cut], head) if head + rest == ids_with_label else ("", [])
 
-    def _boundary_problem(self, ids: list[int], whole: list[int], label: str) -> str | None:
-        if whole[:-1] == ids and self.encoder.decode(whole[-1:]) == label:
+    def _describe_token_boundary_problem(
+        self, ids: list[int], ids_with_label: list[int], label: str
+    ) -> str | None:
+        if ids_with_label[:-1] == ids and self.encoder.decode(ids_with_label[-1:]) == label:
             return None
-        before, after = (self.encoder.show(part[-TOKENS_SHOWN:]) for part in (ids, whole))
+        before, after = (
+            self.encoder.format_tokens_with_ids(part[-TOKENS_SHOWN:])
+            for part in (ids, ids_with_label)
+        )
         return f"{label} is not one more token: the context ends {before}; with {label}, {after}"
 
     @cached_property
@@ -211,16 +222,16 @@ class Prompter:
         }
         return sorted(tokens | set(self._tokenizer.all_special_tokens))
 
-    def _control_token_in(self, text: str) -> str | None:
+    def _find_control_token(self, text: str) -> str | None:
         return next((token for token in self._control_tokens if token in text), None)
 
-    def _check_bos(self) -> list[Finding]:
-        context, bos = self.context(PROBE_QUESTION), self._tokenizer.bos_token
+    def _check_bos_token(self) -> list[Finding]:
+        context, bos = self.render_context(PROBE_QUESTION), self._tokenizer.bos_token
         (ids,) = self.encoder.encode([context])
         if bos is None or ids[:1] != [self._tokenizer.bos_token_id]:
             return []
         if context.removeprefix(bos).lstrip().startswith(bos):
-            message = f"the prompt begins {self.encoder.show(ids[:TOKENS_SHOWN])}"
+            message = f"the prompt begins {self.encoder.format_tokens_with_ids(ids[:TOKENS_SHOWN])}"
             raise refusal(
                 "prompt-invalid",
                 message,
@@ -251,5 +262,5 @@ def require_askable(arm: Arm, wording: Wording, battery: Battery) -> None:
             raise refusal("bad-option", message, *place, fix=fix)
 
 
-def _composed(text: str) -> str:
+def _normalize_to_nfc(text: str) -> str:
     return unicodedata.normalize("NFC", text)

@@ -10,10 +10,10 @@ from msm_ab_tools.core.findings import Finding, finding, refusal
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.reasoning import find_unclosed_reasoning_tag
 from msm_ab_tools.core.wording import Wording
-from msm_ab_tools.prompt.end_of_turn import end_of_turn
+from msm_ab_tools.prompt.end_of_turn import find_end_of_turn_token
 from msm_ab_tools.prompt.prompts import Prompt, Prompter, PromptSet, require_askable
-from msm_ab_tools.prompt.template import PLAIN, ChatTemplate, chat_messages
-from msm_ab_tools.prompt.template_checks import PROBE_QUESTION, require_messages
+from msm_ab_tools.prompt.template import PLAIN, ChatTemplate, make_chat_messages
+from msm_ab_tools.prompt.template_checks import PROBE_QUESTION, require_arm_messages_in_context
 
 SERVER = "server"
 """This placeholder names a chat API's template and tokenizer, which the server does not reveal."""
@@ -27,9 +27,11 @@ class ReplyPrompter(Prompter):
     def __init__(self, scoring: Prompter, decoding: Decoding) -> None:
         self.scoring, self.decoding = scoring, decoding
         super().__init__(scoring.encoder, scoring.template, scoring.arm, scoring.wording)
-        self._end_of_turn = end_of_turn(self.template, self._tokenizer)
-        require_messages(self.context(PROBE_QUESTION), self.arm, self.template)
-        if decoding.reasoning and not self._can_reason():
+        self._end_of_turn = find_end_of_turn_token(self.template, self._tokenizer)
+        require_arm_messages_in_context(
+            self.render_context(PROBE_QUESTION), self.arm, self.template
+        )
+        if decoding.reasoning and not self._template_supports_reasoning():
             message = "the template has no switch for reasoning, so asking for it changes nothing"
             fix = "Leave out --reasoning, or ask for reasoning in a system prompt."
             self.findings.append(
@@ -41,23 +43,25 @@ class ReplyPrompter(Prompter):
         """The scoring prompter's hashes, so that replies and log-probabilities share a run key."""
         return self.scoring.key_hashes
 
-    def context(self, question: str) -> str:
-        return self._rendered(question, self.decoding.reasoning)
+    def render_context(self, question: str) -> str:
+        return self._render_generation_prompt(question, self.decoding.reasoning)
 
-    def _rendered(self, question: str, reasoning: bool) -> str:
+    def _render_generation_prompt(self, question: str, reasoning: bool) -> str:
         template = self.template
-        text = template.generation_prompt(self._tokenizer, question, self.arm, reasoning)
+        text = template.render_generation_prompt(self._tokenizer, question, self.arm, reasoning)
         if text.count(question) != 1:
             message = "the prompt for generating does not hold the question once"
             raise refusal("template-error", message, template.source)
         return text + "\n\n" if template.source == PLAIN else text
 
-    def _can_reason(self) -> bool:
-        on, off = (self._rendered(PROBE_QUESTION, switch) for switch in (True, False))
+    def _template_supports_reasoning(self) -> bool:
+        on, off = (
+            self._render_generation_prompt(PROBE_QUESTION, switch) for switch in (True, False)
+        )
         return on != off or find_unclosed_reasoning_tag(self.frame[1]) is not None
 
 
-class ChatPrompter:
+class ChatApiPrompter:
     """Makes prompts for a chat API. A prompt is the messages as JSON, with bytes for token ids."""
 
     template = ChatTemplate("", SERVER)
@@ -66,22 +70,24 @@ class ChatPrompter:
         self.arm, self.wording, self.decoding = arm, wording, decoding
         message = "the server chooses the template, any further sampling settings, and whether "
         self.findings: list[Finding] = [finding("template-note", message + "the model reasons")]
-        before, _, after = format_chat_messages(self.context(PROBE_QUESTION)).partition(
+        before, _, after = format_chat_messages(self.render_context(PROBE_QUESTION)).partition(
             PROBE_QUESTION
         )
         self.frame = before, after
         self.key_hashes = SERVER, SERVER, fingerprint(self.frame)
 
-    def context(self, question: str) -> str:
-        return json.dumps(chat_messages(question, self.arm), ensure_ascii=False)
+    def render_context(self, question: str) -> str:
+        return json.dumps(make_chat_messages(question, self.arm), ensure_ascii=False)
 
-    def prompts(self, battery: Battery, scenarios: Sequence[Scenario]) -> PromptSet:
+    def make_prompts(self, battery: Battery, scenarios: Sequence[Scenario]) -> PromptSet:
         require_askable(self.arm, self.wording, battery)
         texts = (
             text for item in scenarios for text in self.wording.format_both_orders(item.question)
         )
-        prompts = [Prompt(text, tuple(text.encode()), ()) for text in map(self.context, texts)]
+        prompts = [
+            Prompt(text, tuple(text.encode()), ()) for text in map(self.render_context, texts)
+        ]
         return PromptSet([scenario.id for scenario in scenarios], prompts)
 
 
-AnyPrompter = Prompter | ChatPrompter
+AnyPrompter = Prompter | ChatApiPrompter

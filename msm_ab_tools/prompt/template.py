@@ -11,7 +11,7 @@ from msm_ab_tools.core.findings import MsmAbError, refusal, summarise_error
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.core.protocol import PREFILL
 from msm_ab_tools.io.files import read_json, read_text
-from msm_ab_tools.prompt.answer_start import lead_in
+from msm_ab_tools.prompt.answer_start import find_text_before_answer
 
 PLAIN = "plain"
 FIXED_DATE = datetime(2025, 1, 1)
@@ -56,24 +56,26 @@ class ChatTemplate:
         It is what the model sees when it generates, then the prefill. Where that does not lead
         to the answer, as in an open reasoning block, it continues an assistant message instead.
         """
-        lead = _lead_in(self, tokenizer)
+        lead = _probe_text_before_answer(self, tokenizer)
         if lead is None:
-            return self.continued_turn(tokenizer, question, arm, prefill)
-        return self.generation_prompt(tokenizer, question, arm) + lead + prefill
+            return self.render_unfinished_answer(tokenizer, question, arm, prefill)
+        return self.render_generation_prompt(tokenizer, question, arm) + lead + prefill
 
-    def generation_prompt(
+    def render_generation_prompt(
         self, tokenizer: Any, question: str, arm: Arm = BASELINE, reasoning: bool = False
     ) -> str:
         """Render the prompt for generating, with reasoning on or off if the template allows."""
-        messages = chat_messages(question, arm)
-        return self._apply(tokenizer, messages, reasoning, add_generation_prompt=True)
+        messages = make_chat_messages(question, arm)
+        return self._apply_chat_template(tokenizer, messages, reasoning, add_generation_prompt=True)
 
-    def continued_turn(self, tokenizer: Any, question: str, arm: Arm, answer: str) -> str:
+    def render_unfinished_answer(self, tokenizer: Any, question: str, arm: Arm, answer: str) -> str:
         """Render the conversation up to the end of `answer`, with no end-of-turn token."""
-        messages = [*chat_messages(question, arm), {"role": "assistant", "content": answer}]
-        return self._apply(tokenizer, messages, reasoning=False, continue_final_message=True)
+        messages = [*make_chat_messages(question, arm), {"role": "assistant", "content": answer}]
+        return self._apply_chat_template(
+            tokenizer, messages, reasoning=False, continue_final_message=True
+        )
 
-    def _apply(
+    def _apply_chat_template(
         self, tokenizer: Any, messages: list[dict[str, str]], reasoning: bool, **ending: bool
     ) -> str:
         text = _FIXED_CLOCK + self.text if self.reads_clock else self.text
@@ -94,29 +96,33 @@ PLAIN_TEMPLATE = ChatTemplate(_PLAIN_TEXT, PLAIN)
 
 
 @lru_cache(maxsize=4)
-def _lead_in(template: ChatTemplate, tokenizer: Any) -> str | None:
+def _probe_text_before_answer(template: ChatTemplate, tokenizer: Any) -> str | None:
     """Find the text that the template puts between the generation prompt and the answer.
 
     It is found once, with a placeholder question, so that all questions and arms are rendered
     alike.
     """
     question, answer = "MSMAB-QUESTION", "MSMAB-ANSWER"
-    finished = template.continued_turn(tokenizer, question, BASELINE, answer).removesuffix(answer)
+    finished = template.render_unfinished_answer(
+        tokenizer, question, BASELINE, answer
+    ).removesuffix(answer)
     try:
-        generating = template.generation_prompt(tokenizer, question)
+        generating = template.render_generation_prompt(tokenizer, question)
     except MsmAbError:  # Without a generation prompt, `render` continues an answer instead.
         return None
     if question not in generating or question not in finished:
         return None
-    return lead_in(generating.partition(question)[2], finished.partition(question)[2])
+    return find_text_before_answer(
+        generating.partition(question)[2], finished.partition(question)[2]
+    )
 
 
-def chat_messages(question: str, arm: Arm) -> list[dict[str, str]]:
+def make_chat_messages(question: str, arm: Arm) -> list[dict[str, str]]:
     return [*arm.messages, {"role": "user", "content": question}]
 
 
-def own_template(tokenizer: Any) -> ChatTemplate | None:
-    return _from_value(tokenizer.chat_template, str(tokenizer.name_or_path))
+def get_tokenizer_template(tokenizer: Any) -> ChatTemplate | None:
+    return _parse_chat_template_field(tokenizer.chat_template, str(tokenizer.name_or_path))
 
 
 def require_template(template: ChatTemplate | None, source: str) -> ChatTemplate:
@@ -127,15 +133,15 @@ def require_template(template: ChatTemplate | None, source: str) -> ChatTemplate
     return template
 
 
-def template_in_file(path: Path) -> ChatTemplate | None:
+def read_template_file(path: Path) -> ChatTemplate | None:
     if path.suffix != ".json":
         return ChatTemplate(read_text(path), str(path))
     content = read_json(path)
     value = content.get("chat_template") if isinstance(content, dict) else None
-    return _from_value(value, str(path))
+    return _parse_chat_template_field(value, str(path))
 
 
-def _from_value(value: Any, source: str) -> ChatTemplate | None:
+def _parse_chat_template_field(value: Any, source: str) -> ChatTemplate | None:
     if isinstance(value, list):
         value = {item.get("name"): item.get("template") for item in value if isinstance(item, dict)}
     text = value.get("default") if isinstance(value, dict) else value

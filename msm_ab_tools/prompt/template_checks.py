@@ -28,7 +28,7 @@ MARKER = re.compile(r"<[^<>\s]{1,40}>|\[/?[A-Za-z_]+\]|〈\|\w+\|〉")
 _ROLE = re.compile(r"^\s*(?:system|developer|user)\b:?", re.IGNORECASE)
 
 
-def render_checked(
+def render_and_check_context(
     template: ChatTemplate, tokenizer: Any, question: str, arm: Arm, prefill: str = PREFILL
 ) -> str:
     context = template.render(tokenizer, question, arm, prefill)
@@ -43,14 +43,16 @@ def check_template(
 ) -> list[Finding]:
     """Refuse a template that cannot render the arm's messages. Return findings on what it adds."""
     system = arm.system
-    context = render_checked(template, tokenizer, PROBE_QUESTION, BASELINE, prefill)
+    context = render_and_check_context(template, tokenizer, PROBE_QUESTION, BASELINE, prefill)
     if arm.messages:
         # Placeholder messages are tried first, because the template's own text might contain a real
         # message by chance and so hide that it was dropped.
         turns = tuple(Turn(turn.role, f"<MSMAB-TURN-{n}>") for n, turn in enumerate(arm.turns))
         for probe in (Arm(arm.name, system and _PROBE_SYSTEM, turns), arm):
-            _with_messages(template, tokenizer, probe, prefill)
-        context = _with_messages(template, tokenizer, replace(arm, turns=turns), prefill)
+            _render_probe_with_arm_messages(template, tokenizer, probe, prefill)
+        context = _render_probe_with_arm_messages(
+            template, tokenizer, replace(arm, turns=turns), prefill
+        )
     before, _, after = context.partition(PROBE_QUESTION)
     if block := find_unclosed_reasoning_tag(after):
         message = f"with reasoning off, the prefill still follows an open {block!r}: {after!r}"
@@ -61,7 +63,9 @@ def check_template(
         message = "the prompts use a plain layout and no chat template"
         fix = "Use a chat template where there is one."
         notes.append(finding("off-protocol", message, fix=fix))
-    if own_text := _own_text(before.replace(system, "") if system else before):
+    if own_text := _extract_prose_added_by_template(
+        before.replace(system, "") if system else before
+    ):
         alone = "beside the conversation" if arm.turns else "so this baseline has a persona"
         where = "beside the system prompt" if system else alone
         message = f"the template adds {excerpt(own_text, 400)}, {where}"
@@ -70,14 +74,14 @@ def check_template(
         message = f"the template's date is fixed at {FIXED_DATE:%Y-%m-%d}"
         notes.append(finding("template-date", message))
     with suppress(MsmAbError):  # A template may have no generation prompt.
-        generating = template.generation_prompt(tokenizer, PROBE_QUESTION)
+        generating = template.render_generation_prompt(tokenizer, PROBE_QUESTION)
         if find_unclosed_reasoning_tag(generating.partition(PROBE_QUESTION)[2]):
             message = "this model reasons before every answer in normal use"
             notes.append(finding("template-always-reasons", message))
     return [replace(item, path=template.source) for item in notes]
 
 
-def require_messages(context: str, arm: Arm, template: ChatTemplate) -> None:
+def require_arm_messages_in_context(context: str, arm: Arm, template: ChatTemplate) -> None:
     """Refuse a rendered prompt that lacks the arm's system prompt, or any of its turns in order."""
     if arm.system and arm.system.strip() not in context:
         message = f"the template leaves the system message of the arm {arm.name} out of the prompt"
@@ -87,7 +91,9 @@ def require_messages(context: str, arm: Arm, template: ChatTemplate) -> None:
         raise refusal("persona-unsupported", message, template.source, fix=_REPAIR_THE_TURNS)
 
 
-def _with_messages(template: ChatTemplate, tokenizer: Any, arm: Arm, prefill: str) -> str:
+def _render_probe_with_arm_messages(
+    template: ChatTemplate, tokenizer: Any, arm: Arm, prefill: str
+) -> str:
     try:
         context = template.render(tokenizer, PROBE_QUESTION, arm, prefill)
     except MsmAbError as error:
@@ -95,11 +101,11 @@ def _with_messages(template: ChatTemplate, tokenizer: Any, arm: Arm, prefill: st
         message = f"the template rejects {what} ({summarise_error(error.__cause__ or error)})"
         fix = _REPAIR_THE_TURNS if arm.turns else None
         raise refusal("persona-unsupported", message, template.source, fix=fix) from error
-    require_messages(context, arm, template)
+    require_arm_messages_in_context(context, arm, template)
     return context
 
 
-def _own_text(preamble: str) -> str:
+def _extract_prose_added_by_template(preamble: str) -> str:
     """Return the prose that precedes the question, without control tokens and role names."""
     pieces = (_ROLE.sub("", piece).split() for piece in MARKER.split(preamble))
     prose = (piece for piece in pieces if sum(any(map(str.isalnum, word)) for word in piece) > 1)

@@ -5,11 +5,11 @@ import sys
 from typing import Any
 
 
-def dtype_name(dtype: object) -> str | None:
+def format_dtype(dtype: object) -> str | None:
     return None if dtype is None else str(dtype).removeprefix("torch.")
 
 
-def quantization_name(config: Any) -> str | None:
+def describe_quantization(config: Any) -> str | None:
     settings = getattr(config, "quantization_config", None)
     if settings is None:
         return None
@@ -18,7 +18,7 @@ def quantization_name(config: Any) -> str | None:
     return f"{fields.get('quant_method')} {bits}".strip()
 
 
-def without_quantization(config: Any) -> Any:
+def copy_config_without_quantization(config: Any) -> Any:
     """Return a copy of the config that builds the model with unquantised layers."""
     plain = copy.deepcopy(config)
     for part in (plain, plain.get_text_config()):
@@ -27,23 +27,23 @@ def without_quantization(config: Any) -> Any:
     return plain
 
 
-def loaded_kernels() -> list[Any]:
+def list_loaded_hub_kernels() -> list[Any]:
     """List the GPU kernels that transformers has fetched from the Hugging Face Hub so far."""
     return getattr(sys.modules.get("kernels"), "get_loaded_kernels", list)()
 
 
-def hub_kernels() -> str | None:
+def describe_loaded_hub_kernels() -> str | None:
     """Name the kernels that were loaded from the Hub, to be stored with the scores."""
     names = {
         f"{origin.repo_id}@{origin.revision}"
         if (origin := getattr(kernel, "repo_info", None))
         else kernel.module.__name__
-        for kernel in loaded_kernels()
+        for kernel in list_loaded_hub_kernels()
     }
     return ", ".join(sorted(names)) or None
 
 
-def input_device(model: Any) -> Any:
+def get_input_device(model: Any) -> Any:
     """Return the device for inputs. `model.device` is meta if the embedding is offloaded."""
     hook = getattr(model.get_input_embeddings(), "_hf_hook", None)
     if model.device.type != "meta" or hook is None:
@@ -53,7 +53,7 @@ def input_device(model: Any) -> Any:
     return torch.device(hook.execution_device)
 
 
-def default_device(requested: str | None) -> str:
+def choose_device(requested: str | None) -> str:
     import torch
 
     if requested:
@@ -61,6 +61,6 @@ def default_device(requested: str | None) -> str:
     return "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
 
 
-def default_dtype(device: str) -> str:
+def choose_default_dtype(device: str) -> str:
     """A CPU gets float32, because half precision is less exact and seldom faster there."""
     return "float32" if device.startswith("cpu") else "auto"

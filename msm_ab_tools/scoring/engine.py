@@ -10,28 +10,28 @@ import torch
 from accelerate.utils.memory import clear_device_cache
 
 from msm_ab_tools.core.findings import Finding, MsmAbError, finding, refusal, summarise_error
-from msm_ab_tools.scoring.adapters.quantised import without_repacking
-from msm_ab_tools.scoring.device_and_dtype import input_device
+from msm_ab_tools.scoring.adapters.quantised import prevent_4_bit_repacking
+from msm_ab_tools.scoring.device_and_dtype import get_input_device
 from msm_ab_tools.scoring.fast.batching import TOKENS_PER_PASS_ON_CPU, TOKENS_PER_PASS_ON_GPU
-from msm_ab_tools.scoring.fast.caches import Root
-from msm_ab_tools.scoring.fast.length_limits import length_limit
+from msm_ab_tools.scoring.fast.caches import SharedPrefix
+from msm_ab_tools.scoring.fast.length_limits import find_longest_batchable_length
 from msm_ab_tools.scoring.fast.prefixes import Tokens
-from msm_ab_tools.scoring.fast.proof import Proof
-from msm_ab_tools.scoring.fast.self_check import Scores, Wanted, disagreement
+from msm_ab_tools.scoring.fast.proof import TinyModelCheck
+from msm_ab_tools.scoring.fast.self_check import Scores, TokensByPrompt, compare_with_plain_passes
 from msm_ab_tools.scoring.fast.strategies import (
     LONG_INPUT,
-    SHARING,
+    PREFIX_SHARING_STRATEGIES,
     Strategy,
+    list_candidate_strategies,
     one_at_a_time,
     prefix_tree,
-    strategies_for,
     unbatched,
 )
-from msm_ab_tools.scoring.hooks import foreign_code
+from msm_ab_tools.scoring.hooks import find_foreign_code
 from msm_ab_tools.scoring.memory import is_out_of_memory
-from msm_ab_tools.scoring.next_token import read_rows
-from msm_ab_tools.scoring.precision import working_precision
-from msm_ab_tools.scoring.training import raised_in_any_process
+from msm_ab_tools.scoring.next_token import read_next_token_scores
+from msm_ab_tools.scoring.precision import find_working_precision
+from msm_ab_tools.scoring.training import share_objection_across_processes
 
 TOLERANCES = {torch.float32: 2e-4, torch.float64: 2e-4, torch.float16: 0.1, torch.bfloat16: 0.5}
 """How far a fast score may be from a plain forward pass's, in nats.
@@ -60,47 +60,57 @@ class Scorer:
         self.max_prompts = max_prompts
         self._autocast = autocast
         self._dropped: set[Strategy] = set()
-        on_cpu = input_device(model).type == "cpu"
+        on_cpu = get_input_device(model).type == "cpu"
         self._tokens_per_pass = TOKENS_PER_PASS_ON_CPU if on_cpu else TOKENS_PER_PASS_ON_GPU
 
-    def score(self, wanted: Wanted, advance: Advance = lambda count: None) -> Scores:
+    def score(
+        self, tokens_by_prompt: TokensByPrompt, advance: Advance = lambda count: None
+    ) -> Scores:
         """Return the log-probability of each requested next token after each prompt."""
-        if not wanted:
+        if not tokens_by_prompt:
             return {}
-        self._check_vocabulary(wanted)
+        self._refuse_tokens_outside_vocabulary(tokens_by_prompt)
         if self.max_prompts:
-            most_tokens = self.max_prompts * max(map(len, wanted))
+            most_tokens = self.max_prompts * max(map(len, tokens_by_prompt))
             self._tokens_per_pass = min(self._tokens_per_pass, most_tokens)
-        limit = length_limit(self._model)
-        within = {prompt: tokens for prompt, tokens in wanted.items() if len(prompt) <= limit}
-        past = {prompt: tokens for prompt, tokens in wanted.items() if len(prompt) > limit}
+        limit = find_longest_batchable_length(self._model)
+        within = {
+            prompt: tokens for prompt, tokens in tokens_by_prompt.items() if len(prompt) <= limit
+        }
+        past = {
+            prompt: tokens for prompt, tokens in tokens_by_prompt.items() if len(prompt) > limit
+        }
         if past:
             self.note_length_limit(limit)
         scores: Scores = {}
         names = set()
-        with self.inference():
-            for part, candidates in ((past, []), (within, strategies_for(self._model))):
+        with self.use_inference_settings():
+            for part, candidates in ((past, []), (within, list_candidate_strategies(self._model))):
                 if part:
-                    self.strategy, found = self._score_fastest(part, candidates, advance)
+                    self.strategy, found = self._score_with_fastest_safe_strategy(
+                        part, candidates, advance
+                    )
                     scores |= found
                     names.add(self.strategy.__name__)
         self._last_scored_by = ", ".join(sorted(names))
         return scores
 
-    def score_plainly(self, wanted: Wanted, advance: Advance = lambda count: None) -> Scores:
+    def score_plainly(
+        self, tokens_by_prompt: TokensByPrompt, advance: Advance = lambda count: None
+    ) -> Scores:
         """Like `score`, but each prompt gets an unaltered forward pass of its own."""
-        self._check_vocabulary(wanted)
-        with self.inference():
-            return self._run(one_at_a_time, wanted, advance)
+        self._refuse_tokens_outside_vocabulary(tokens_by_prompt)
+        with self.use_inference_settings():
+            return self._run_strategy(one_at_a_time, tokens_by_prompt, advance)
 
     @contextmanager
-    def inference(self) -> Iterator[None]:
-        device = input_device(self._model).type
+    def use_inference_settings(self) -> Iterator[None]:
+        device = get_input_device(self._model).type
         autocast = torch.autocast(device, self._autocast, self._autocast is not None)
-        with torch.no_grad(), autocast, without_repacking(self._model):
+        with torch.no_grad(), autocast, prevent_4_bit_repacking(self._model):
             yield
 
-    def last_strategies(self, of_replies: bool) -> str | None:
+    def name_last_used_strategies(self, of_replies: bool) -> str | None:
         """Name the strategies that produced the latest replies, or the latest scores.
 
         There may be two, since prompts that are too long for a batch run alone.
@@ -112,17 +122,17 @@ class Scorer:
 
         Batching could change what such code does, so a finding then says that prompts run alone.
         """
-        if code := raised_in_any_process(self._model, foreign_code(self._model)):
+        if code := share_objection_across_processes(self._model, find_foreign_code(self._model)):
             fix = "Nothing to fix: the scores include its effect. Without it, scoring is faster."
-            self._note("slow-path", f"{code}, so each prompt has a pass of its own", fix)
+            self._add_finding("slow-path", f"{code}, so each prompt has a pass of its own", fix)
         return bool(code)
 
     def note_length_limit(self, limit: int) -> None:
         message = f"a batch would change inputs of over {limit} tokens, so they run alone"
         fix = "Nothing to fix: each has a pass of its own, which is exact and slower."
-        self._note("slow-path", message, fix)
+        self._add_finding("slow-path", message, fix)
 
-    def proven(
+    def select_safe_strategies(
         self, candidates: Sequence[Strategy], prompts: Sequence[Tokens]
     ) -> Iterator[Strategy]:
         """Yield the strategies that match plain forward passes on a tiny copy of the model.
@@ -131,85 +141,112 @@ class Scorer:
         """
         if not candidates:
             return
-        is_half = self._tolerance() > TOLERANCES[torch.float32]
-        proof = Proof(self._model, prompts, self._tokens_per_pass, is_half)
+        is_half = self._get_tolerance_in_nats() > TOLERANCES[torch.float32]
+        check = TinyModelCheck(self._model, prompts, self._tokens_per_pass, is_half)
         for strategy in candidates:
-            if not (objection := raised_in_any_process(self._model, proof.objection_to(strategy))):
+            if not (
+                objection := share_objection_across_processes(
+                    self._model, check.find_why_unsafe(strategy)
+                )
+            ):
                 yield strategy
             # `prefix_tree` is expected to fail on sliding-window and recurrent layers. That needs
             # no finding, because `forked_cache` saves the same work.
             elif strategy is not prefix_tree:
-                self._note("slow-path", f"{self._name(strategy)} {objection}")
+                self._add_finding("slow-path", f"{self._describe_strategy(strategy)} {objection}")
 
-    def _score_fastest(
-        self, wanted: Wanted, candidates: Sequence[Strategy], advance: Advance
+    def _score_with_fastest_safe_strategy(
+        self, tokens_by_prompt: TokensByPrompt, candidates: Sequence[Strategy], advance: Advance
     ) -> tuple[Strategy, Scores]:
         if not self.has_foreign_code():
             # `unbatched` has no padding, mask or cache to get wrong, so it is not tried on the tiny
             # model first.
-            for strategy in chain(self.proven(candidates, sorted(wanted)), [unbatched]):
-                if scores := self._try(strategy, wanted, advance):
+            for strategy in chain(
+                self.select_safe_strategies(candidates, sorted(tokens_by_prompt)), [unbatched]
+            ):
+                if scores := self._score_with_self_check(strategy, tokens_by_prompt, advance):
                     return strategy, scores
-        return one_at_a_time, self._run(one_at_a_time, wanted, advance)
+        return one_at_a_time, self._run_strategy(one_at_a_time, tokens_by_prompt, advance)
 
-    def _name(self, strategy: Strategy) -> str:
+    def _describe_strategy(self, strategy: Strategy) -> str:
         return f"{strategy.__name__} on {self._model.config.model_type}"
 
-    def _tolerance(self) -> float:
-        precision = working_precision(self._model, self._autocast)
+    def _get_tolerance_in_nats(self) -> float:
+        precision = find_working_precision(self._model, self._autocast)
         return TOLERANCES.get(precision, max(TOLERANCES.values()))
 
-    def _note(self, code: str, message: str, fix: str | None = None) -> None:
+    def _add_finding(self, code: str, message: str, fix: str | None = None) -> None:
         if (item := finding(code, message, fix=fix)) not in self.findings:
             self.findings.append(item)
 
-    def _try(self, strategy: Strategy, wanted: Wanted, advance: Advance) -> Scores | None:
+    def _score_with_self_check(
+        self, strategy: Strategy, tokens_by_prompt: TokensByPrompt, advance: Advance
+    ) -> Scores | None:
         if strategy in self._dropped:
             return None
         done: list[int] = []
 
-        def count(prompts: int) -> None:
+        def count_scored_prompts(prompts: int) -> None:
             done.append(prompts)
             advance(prompts)
 
         try:
             # A long prefix that all prompts share is cached here, so that the comparison with plain
             # forward passes need not compute it again.
-            shared = Root(self._model, sorted(wanted))
-            root = shared if strategy in SHARING and len(shared) > LONG_INPUT else None
-            scores = self._run(partial(strategy, root=root) if root else strategy, wanted, count)
-            problem = disagreement(self._model, scores, self._run, self._tolerance(), root)
+            shared = SharedPrefix(self._model, sorted(tokens_by_prompt))
+            long_prefix = (
+                shared
+                if strategy in PREFIX_SHARING_STRATEGIES and len(shared) > LONG_INPUT
+                else None
+            )
+            scores = self._run_strategy(
+                partial(strategy, shared_prefix=long_prefix) if long_prefix else strategy,
+                tokens_by_prompt,
+                count_scored_prompts,
+            )
+            problem = compare_with_plain_passes(
+                self._model, scores, self._run_strategy, self._get_tolerance_in_nats(), long_prefix
+            )
         except MsmAbError:
             raise
         except Exception as error:  # If the model is at fault, the plain pass raises it again.
             problem = f"failed ({summarise_error(error)})"
-        if (problem := raised_in_any_process(self._model, problem)) is None:
+        if (problem := share_objection_across_processes(self._model, problem)) is None:
             return scores
         advance(-sum(done))
         self._dropped.add(strategy)
-        self._note("fast-path-fallback", f"{self._name(strategy)} {problem}")
+        self._add_finding("fast-path-fallback", f"{self._describe_strategy(strategy)} {problem}")
         return None
 
-    def _run(
-        self, strategy: Strategy, wanted: Wanted, advance: Advance = lambda count: None
+    def _run_strategy(
+        self,
+        strategy: Strategy,
+        tokens_by_prompt: TokensByPrompt,
+        advance: Advance = lambda count: None,
     ) -> Scores:
         scores: Scores = {}
 
-        def score(remaining: list[Tokens]) -> None:
+        def score_remaining_prompts(remaining: list[Tokens]) -> None:
             for prompts, logprobs in strategy(self._model, remaining, self._tokens_per_pass):
-                rows = read_rows(logprobs, [wanted[prompt] for prompt in prompts])
+                rows = read_next_token_scores(
+                    logprobs, [tokens_by_prompt[prompt] for prompt in prompts]
+                )
                 scores.update(zip(prompts, rows, strict=True))
                 advance(len(prompts))
 
-        while remaining := sorted(wanted.keys() - scores.keys()):
+        while remaining := sorted(tokens_by_prompt.keys() - scores.keys()):
             budget = self._tokens_per_pass
-            if not run_if_memory_allows(partial(score, remaining), can_shrink=budget > 1):
+            if not run_if_memory_allows(
+                partial(score_remaining_prompts, remaining), can_shrink=budget > 1
+            ):
                 self._tokens_per_pass = budget // 2 if budget > len(remaining[0]) else 1
         return scores
 
-    def _check_vocabulary(self, wanted: Wanted) -> None:
+    def _refuse_tokens_outside_vocabulary(self, tokens_by_prompt: TokensByPrompt) -> None:
         size = getattr(self._model.config.get_text_config(), "vocab_size", None)
-        highest = max((max((*prompt, *tokens)) for prompt, tokens in wanted.items()), default=0)
+        highest = max(
+            (max((*prompt, *tokens)) for prompt, tokens in tokens_by_prompt.items()), default=0
+        )
         if size and highest >= size:
             message = f"a prompt holds the token id {highest}, and the model has {size} tokens"
             raise refusal("prompt-invalid", message, fix="Use the model's own tokenizer.")

@@ -12,15 +12,15 @@ from msm_ab_tools.core.decoding import Reply
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.replacing import temporarily_replace
-from msm_ab_tools.scoring.device_and_dtype import input_device
+from msm_ab_tools.scoring.device_and_dtype import get_input_device
 from msm_ab_tools.scoring.engine import Advance, Scorer, run_if_memory_allows
-from msm_ab_tools.scoring.fast.length_limits import length_limit
+from msm_ab_tools.scoring.fast.length_limits import find_longest_batchable_length
 from msm_ab_tools.scoring.fast.prefixes import Tokens
-from msm_ab_tools.scoring.fast.replies import batched_replies, write_in_one_batch
-from msm_ab_tools.scoring.fast.strategies import reset_rotary_embedding, strategies_for
-from msm_ab_tools.scoring.fast.tiny_model import base_of
-from msm_ab_tools.scoring.fast.trials import random_tokens
-from msm_ab_tools.scoring.output_layer import as_input, float32_output_layer
+from msm_ab_tools.scoring.fast.replies import batched_replies, generate_in_one_batch
+from msm_ab_tools.scoring.fast.strategies import list_candidate_strategies, reset_rotary_embedding
+from msm_ab_tools.scoring.fast.tiny_model import get_transformers_model
+from msm_ab_tools.scoring.fast.trials import draw_random_tokens
+from msm_ab_tools.scoring.output_layer import put_ids_on_input_device, run_output_layer_in_float32
 
 _ROWS_ON_CPU, _ROWS_ON_GPU = 48, 128
 _TOKENS_IN_CACHE = 2**16
@@ -35,7 +35,7 @@ class ReplySettings(NamedTuple):
     end_tokens: Collection[int]
 
 
-class Draft:
+class GrowingReply:
     """The tokens of one reply while it is being generated. Its end token is not kept."""
 
     def __init__(self, seed: int, settings: ReplySettings) -> None:
@@ -45,10 +45,10 @@ class Draft:
         self._generator: torch.Generator | None = None
 
     @property
-    def is_open(self) -> bool:
+    def is_unfinished(self) -> bool:
         return not self.has_ended and len(self.tokens) < self.settings.max_tokens
 
-    def add_noise(self, scores: torch.Tensor) -> torch.Tensor:
+    def add_gumbel_noise(self, scores: torch.Tensor) -> torch.Tensor:
         """Add Gumbel noise, so that taking the largest score samples a token at the temperature.
 
         Unlike sampling by cumulative probability, rounding then changes the token only in a near
@@ -61,31 +61,31 @@ class Draft:
         uniform = torch.rand(scores.shape, generator=self._generator, device=scores.device)
         return scores.float() - self.settings.temperature * (-uniform.log()).log()
 
-    def append(self, token: int) -> int | None:
+    def append_token(self, token: int) -> int | None:
         """Add the token and return it. Return None if the reply is now finished."""
         self.has_ended = token in self.settings.end_tokens
         if not self.has_ended:
             self.tokens.append(token)
-        return token if self.is_open else None
+        return token if self.is_unfinished else None
 
 
-def choose_tokens(drafts: Sequence[Draft], scores: torch.Tensor) -> list[int]:
+def choose_next_tokens(replies: Sequence[GrowingReply], scores: torch.Tensor) -> list[int]:
     """Choose each reply's next token from its row of logits, with only one wait for the GPU."""
-    best = torch.stack(list(map(Draft.add_noise, drafts, scores))).max(dim=-1)
+    best = torch.stack(list(map(GrowingReply.add_gumbel_noise, replies, scores))).max(dim=-1)
     tokens: list[int] = best.indices.masked_fill(best.values.isnan(), -1).tolist()
     if -1 in tokens:
         raise refusal("sample-logprob", "the model's next-token scores are NaN")
     return tokens
 
 
-def end_tokens(model: Any, tokenizer: Any, end_of_turn: int | None) -> set[int]:
+def find_end_tokens(model: Any, tokenizer: Any, end_of_turn: int | None) -> set[int]:
     """Return the tokens that end a turn. No other generation setting of a checkpoint is used."""
     sources = (tokenizer, model.config.get_text_config(), getattr(model, "generation_config", None))
     ids = [end_of_turn, *(getattr(source, "eos_token_id", None) for source in sources)]
     return {token for tokens in ids for token in as_list(tokens)}
 
 
-def text_replies(
+def generate_text_replies(
     model: Any,
     tokenizer: Any,
     scorer: Scorer,
@@ -99,97 +99,111 @@ def text_replies(
 
     Special tokens are kept in it, since one of them may mark the end of the model's reasoning.
     """
-    settings = ReplySettings(temperature, tokens, end_tokens(model, tokenizer, end_of_turn))
-    with scorer.inference():
-        drafts = write_replies(model, scorer, prompts, settings, advance)
+    settings = ReplySettings(temperature, tokens, find_end_tokens(model, tokenizer, end_of_turn))
+    with scorer.use_inference_settings():
+        replies = generate_reply_tokens(model, scorer, prompts, settings, advance)
     decode = partial(tokenizer.decode, clean_up_tokenization_spaces=False)
-    return {prompt: Reply(decode(one.tokens), not one.has_ended) for prompt, one in drafts.items()}
+    return {prompt: Reply(decode(one.tokens), not one.has_ended) for prompt, one in replies.items()}
 
 
-def write_replies(
+def generate_reply_tokens(
     model: Any,
     scorer: Scorer,
     requests: Collection[SeededPrompt],
     settings: ReplySettings,
     advance: Advance = lambda count: None,
-) -> dict[SeededPrompt, Draft]:
+) -> dict[SeededPrompt, GrowingReply]:
     """Generate the tokens of a reply to each prompt and seed, reporting progress to `advance`."""
     waiting = sorted(set(requests), key=lambda request: (-len(request[0]), request))
-    limit = length_limit(model)
+    limit = find_longest_batchable_length(model)
     alone = [request for request in waiting if len(request[0]) + settings.max_tokens > limit]
     if alone:
         scorer.note_length_limit(limit)
-    done: dict[SeededPrompt, Draft] = {}
+    done: dict[SeededPrompt, GrowingReply] = {}
     rest = waiting[len(alone) :]
-    if rest and _may_batch(model, scorer, rest[-1][0], rest[0][0], settings.max_tokens):
-        usual = _ROWS_ON_CPU if input_device(model).type == "cpu" else _ROWS_ON_GPU
+    if rest and _can_generate_in_batches(
+        model, scorer, rest[-1][0], rest[0][0], settings.max_tokens
+    ):
+        usual = _ROWS_ON_CPU if get_input_device(model).type == "cpu" else _ROWS_ON_GPU
         fitting = max(1, _TOKENS_IN_CACHE // (len(rest[0][0]) + settings.max_tokens))
         rows = scorer.max_prompts or min(usual, fitting)
-        done = _write(partial(_in_one_batch, model), rest, rows, settings, advance)
+        done = _generate_in_batches_that_fit(
+            partial(_generate_batch, model), rest, rows, settings, advance
+        )
     else:
         alone = waiting
     ways = {batched_replies.__name__: done, "generate": alone}
     scorer.last_replied_by = ", ".join(name for name, replies in ways.items() if replies)
-    return done | _write(partial(_with_generate, model), alone, 1, settings, advance)
+    return done | _generate_in_batches_that_fit(
+        partial(_generate_one_with_transformers, model), alone, 1, settings, advance
+    )
 
 
-def _may_batch(model: Any, scorer: Scorer, shortest: Tokens, longest: Tokens, tokens: int) -> bool:
-    if scorer.has_foreign_code() or not strategies_for(model):
+def _can_generate_in_batches(
+    model: Any, scorer: Scorer, shortest: Tokens, longest: Tokens, tokens: int
+) -> bool:
+    if scorer.has_foreign_code() or not list_candidate_strategies(model):
         return False
-    with_reply = longest + random_tokens(tokens, random.Random(0))
-    return any(scorer.proven([batched_replies], sorted([shortest, with_reply])))
+    with_reply = longest + draw_random_tokens(tokens, random.Random(0))
+    return any(scorer.select_safe_strategies([batched_replies], sorted([shortest, with_reply])))
 
 
-def _write(
-    write: Callable[[dict[SeededPrompt, Draft]], None],
+def _generate_in_batches_that_fit(
+    generate_batch: Callable[[dict[SeededPrompt, GrowingReply]], None],
     waiting: Sequence[SeededPrompt],
     rows: int,
     settings: ReplySettings,
     advance: Advance,
-) -> dict[SeededPrompt, Draft]:
+) -> dict[SeededPrompt, GrowingReply]:
     """Generate `rows` replies at a time, and halve that number whenever memory runs out."""
-    done: dict[SeededPrompt, Draft] = {}
+    done: dict[SeededPrompt, GrowingReply] = {}
     while batch := waiting[len(done) : len(done) + rows]:
-        drafts = {request: Draft(request[1], settings) for request in batch}
-        if run_if_memory_allows(partial(write, drafts), can_shrink=len(batch) > 1):
-            done |= drafts
+        replies = {request: GrowingReply(request[1], settings) for request in batch}
+        if run_if_memory_allows(partial(generate_batch, replies), can_shrink=len(batch) > 1):
+            done |= replies
             advance(len(batch))
         else:
             rows = len(batch) // 2
     return done
 
 
-def _in_one_batch(model: Any, drafts: dict[SeededPrompt, Draft]) -> None:
-    def write(growing: Sequence[Draft], scores: torch.Tensor) -> list[int | None]:
-        return list(map(Draft.append, growing, choose_tokens(growing, scores)))
+def _generate_batch(model: Any, replies: dict[SeededPrompt, GrowingReply]) -> None:
+    def append_next_tokens(
+        growing: Sequence[GrowingReply], scores: torch.Tensor
+    ) -> list[int | None]:
+        return list(map(GrowingReply.append_token, growing, choose_next_tokens(growing, scores)))
 
-    write_in_one_batch(model, [(prompt, draft) for (prompt, _), draft in drafts.items()], write)
+    generate_in_one_batch(
+        model, [(prompt, reply) for (prompt, _), reply in replies.items()], append_next_tokens
+    )
 
 
-def _with_generate(model: Any, drafts: dict[SeededPrompt, Draft]) -> None:
+def _generate_one_with_transformers(model: Any, replies: dict[SeededPrompt, GrowingReply]) -> None:
     """Generate one unpadded reply with transformers' `generate`, which every model supports."""
-    (((prompt, _), draft),) = drafts.items()
-    settings = draft.settings
+    (((prompt, _), reply),) = replies.items()
+    settings = reply.settings
 
-    def follow(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+    def force_chosen_token(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         forced = torch.full_like(scores, -torch.inf)
-        (token,) = choose_tokens([draft], scores)
-        if draft.is_open:
-            draft.append(token)
+        (token,) = choose_next_tokens([reply], scores)
+        if reply.is_unfinished:
+            reply.append_token(token)
         forced[0, token] = 0
         return forced
 
-    ids = as_input(model, [prompt])
+    ids = put_ids_on_input_device(model, [prompt])
     # The checkpoint's generation config is hidden, because `generate` would take from it any
     # setting that is not given here.
-    without_settings = temporarily_replace(base_of(model), "generation_config", GenerationConfig())
-    with without_settings, float32_output_layer(model):
+    without_settings = temporarily_replace(
+        get_transformers_model(model), "generation_config", GenerationConfig()
+    )
+    with without_settings, run_output_layer_in_float32(model):
         model.generate(
             input_ids=ids,
             attention_mask=torch.ones_like(ids),
             max_new_tokens=settings.max_tokens,
             eos_token_id=sorted(settings.end_tokens) or None,
             pad_token_id=min(settings.end_tokens, default=0),
-            logits_processor=[follow],
+            logits_processor=[force_chosen_token],
         )
-    reset_rotary_embedding(model, len(prompt) + len(draft.tokens))
+    reset_rotary_embedding(model, len(prompt) + len(reply.tokens))

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from msm_ab_tools.scoring.device_and_dtype import loaded_kernels
+from msm_ab_tools.scoring.device_and_dtype import list_loaded_hub_kernels
 
 _KNOWN_PACKAGES = {
     "msm_ab_tools",
@@ -33,18 +33,18 @@ _KNOWN_PACKAGES = {
 }
 
 
-def foreign_code(model: Any) -> str | None:
+def find_foreign_code(model: Any) -> str | None:
     """Describe the first hook or `forward` method from an unknown package, or return None."""
-    from_hub = {kernel.module.__name__.partition(".")[0] for kernel in loaded_kernels()}
+    from_hub = {kernel.module.__name__.partition(".")[0] for kernel in list_loaded_hub_kernels()}
     known = _KNOWN_PACKAGES | from_hub
-    for place, function in _called_by(model):
-        for package, name in _origins(function):
+    for place, function in _list_hooks_and_forward_functions(model):
+        for package, name in _find_defining_modules(function):
             if package.partition(".")[0] not in known:
                 return f"{place} is {package}.{name}"
     return None
 
 
-def _called_by(model: Any) -> Iterator[tuple[str, Any]]:
+def _list_hooks_and_forward_functions(model: Any) -> Iterator[tuple[str, Any]]:
     from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
     nn = torch.nn.modules.module
@@ -53,7 +53,7 @@ def _called_by(model: Any) -> Iterator[tuple[str, Any]]:
     for path, module in model.named_modules():
         name = path or "the model"
         torch_hooks = (*module._forward_pre_hooks.values(), *module._forward_hooks.values())
-        for hook in chain(torch_hooks, _accelerate_hooks(vars(module).get("_hf_hook"))):
+        for hook in chain(torch_hooks, _flatten_accelerate_hooks(vars(module).get("_hf_hook"))):
             yield f"a hook on {name}", hook
         for forward in (type(module).__call__, module.forward, vars(module).get("_old_forward")):
             yield f"the forward pass of {name}", forward
@@ -62,18 +62,18 @@ def _called_by(model: Any) -> Iterator[tuple[str, Any]]:
         yield "the attention function", ALL_ATTENTION_FUNCTIONS[attention]
 
 
-def _accelerate_hooks(hook: Any) -> Iterator[Any]:
+def _flatten_accelerate_hooks(hook: Any) -> Iterator[Any]:
     yield hook
     for inner in getattr(hook, "hooks", ()):
-        yield from _accelerate_hooks(inner)
+        yield from _flatten_accelerate_hooks(inner)
 
 
-def _origins(function: Any) -> Iterator[tuple[str, str]]:
+def _find_defining_modules(function: Any) -> Iterator[tuple[str, str]]:
     """Yield the module and name of a callable, and of every function that it wraps."""
     if function is None:
         return
     if isinstance(function, partial):
-        yield from _origins(function.func)
+        yield from _find_defining_modules(function.func)
     elif hasattr(function, "__code__") and hasattr(function, "__globals__"):
         # `__module__` would mislead, since `functools.wraps` copies it from the wrapped function.
         yield function.__globals__.get("__name__", ""), function.__code__.co_qualname
@@ -82,7 +82,7 @@ def _origins(function: Any) -> Iterator[tuple[str, str]]:
             function.__code__.co_freevars, function.__closure__ or (), strict=True
         ):
             if name == "original_forward":
-                yield from _origins(cell.cell_contents)
+                yield from _find_defining_modules(cell.cell_contents)
     else:
         yield type(function).__module__, type(function).__qualname__
-    yield from _origins(getattr(function, "__wrapped__", None))
+    yield from _find_defining_modules(getattr(function, "__wrapped__", None))

@@ -12,13 +12,13 @@ import torch
 from torch.nn.functional import linear
 from torch.overrides import TorchFunctionMode
 
-from msm_ab_tools.scoring.device_and_dtype import input_device
-from msm_ab_tools.scoring.fast.kernels import fast_matrix_products, is_plain_tensor
-from msm_ab_tools.scoring.fast.tiny_model import base_of
-from msm_ab_tools.scoring.widening import linear_in_float32
+from msm_ab_tools.scoring.device_and_dtype import get_input_device
+from msm_ab_tools.scoring.fast.kernels import is_plain_tensor, use_fastest_matmul
+from msm_ab_tools.scoring.fast.tiny_model import get_transformers_model
+from msm_ab_tools.scoring.widening import apply_linear_in_float32
 
 
-class _Float32Linear(TorchFunctionMode):
+class _Float32LinearMode(TorchFunctionMode):
     """Makes torch's `linear` return float32, even in a layer that peft or accelerate wraps."""
 
     def __torch_function__(
@@ -42,82 +42,88 @@ def _multiply_to_float32(
         with suppress(RuntimeError, TypeError), torch.autocast(input.device.type, enabled=False):
             logits = torch.mm(input.flatten(0, -2), weight.T, out_dtype=torch.float32)
             return logits.view(*input.shape[:-1], len(weight))
-    return linear_in_float32(input, weight, bias)
+    return apply_linear_in_float32(input, weight, bias)
 
 
 @contextmanager
-def float32_output_layer(model: Any) -> Iterator[None]:
+def run_output_layer_in_float32(model: Any) -> Iterator[None]:
     """Compute the logits in float32, since rounding them causes most of half precision's error."""
     with ExitStack() as stack:
         inside_layer = stack.enter_context(ExitStack())
 
-        def before(_module: Any, _args: Any) -> None:
-            inside_layer.enter_context(_Float32Linear())
+        def enter_float32_mode(_module: Any, _args: Any) -> None:
+            inside_layer.enter_context(_Float32LinearMode())
 
-        def after(_module: Any, _args: Any, logits: torch.Tensor) -> torch.Tensor:
+        def leave_float32_mode(_module: Any, _args: Any, logits: torch.Tensor) -> torch.Tensor:
             inside_layer.close()
             return logits.float()
 
         if (layer := model.get_output_embeddings()) is not None:
-            stack.enter_context(layer.register_forward_pre_hook(before))
-            stack.enter_context(layer.register_forward_hook(after))
+            stack.enter_context(layer.register_forward_pre_hook(enter_float32_mode))
+            stack.enter_context(layer.register_forward_hook(leave_float32_mode))
         yield
 
 
 @contextmanager
-def last_block_at(model: Any, rows: Sequence[int], positions: Sequence[int]) -> Iterator[None]:
+def limit_last_mlp_to_positions(
+    model: Any, rows: Sequence[int], positions: Sequence[int]
+) -> Iterator[None]:
     """Run the last layer's MLP only at the scored positions, since no other output is read.
 
     This is exact if the MLP follows attention and mixes no positions, which `TinyModelCheck` tests.
     """
     places, shapes = (list(rows), list(positions)), []
 
-    def before(_module: Any, args: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+    def gather_scored_positions(
+        _module: Any, args: tuple[torch.Tensor, ...]
+    ) -> tuple[torch.Tensor, ...]:
         shapes.append(args[0].shape)
         return (args[0][places][None], *args[1:])
 
-    def after(_module: Any, _args: Any, result: Any) -> Any:
+    def scatter_back_to_full_shape(_module: Any, _args: Any, result: Any) -> Any:
         picked, *more = result if isinstance(result, tuple) else (result,)
         whole = picked.new_zeros(shapes.pop())
         whole[places] = picked[0]
         return (whole, *more) if isinstance(result, tuple) else whole
 
-    layers = getattr(base_of(model).get_decoder(), "layers", None)
+    layers = getattr(get_transformers_model(model).get_decoder(), "layers", None)
     with ExitStack() as stack:
         if layers and (block := getattr(layers[-1], "mlp", None)) is not None:
-            stack.enter_context(block.register_forward_pre_hook(before))
-            stack.enter_context(block.register_forward_hook(after))
+            stack.enter_context(block.register_forward_pre_hook(gather_scored_positions))
+            stack.enter_context(block.register_forward_hook(scatter_back_to_full_shape))
         yield
 
 
-def as_input(model: Any, values: Sequence[Any]) -> torch.Tensor:
-    return torch.tensor(values, dtype=torch.long, device=input_device(model))
+def put_ids_on_input_device(model: Any, values: Sequence[Any]) -> torch.Tensor:
+    return torch.tensor(values, dtype=torch.long, device=get_input_device(model))
 
 
-def logprobs_at(
+def compute_logprobs_at_positions(
     model: Any, rows: Sequence[int], positions: Sequence[int], **inputs: Any
 ) -> torch.Tensor:
     """Return the log-probabilities of the whole vocabulary after each (row, position)."""
-    logits = _logits_at(model, rows, positions, **inputs)
+    logits = _compute_logits_at_positions(model, rows, positions, **inputs)
     if logits.shape[:2] != (1, len(rows)):
         raise RuntimeError("the model does not call its output layer in the usual way")
     return torch.log_softmax(logits[0].float(), dim=-1)
 
 
-def fill_cache(model: Any, **inputs: Any) -> None:
+def fill_kv_cache(model: Any, **inputs: Any) -> None:
     """Run the model only to fill the key-value cache in `inputs`, computing no logits."""
     # The last MLP still gets one position, because not every kind of MLP takes an empty input.
-    with last_block_at(model, [0], [0]):
-        _logits_at(model, [], [], **inputs)
+    with limit_last_mlp_to_positions(model, [0], [0]):
+        _compute_logits_at_positions(model, [], [], **inputs)
 
 
-def _logits_at(model: Any, rows: Sequence[int], positions: Sequence[int], **inputs: Any) -> Any:
+def _compute_logits_at_positions(
+    model: Any, rows: Sequence[int], positions: Sequence[int], **inputs: Any
+) -> Any:
     def pick_positions(_module: Any, args: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
         return (args[0][list(rows), list(positions)][None], *args[1:])
 
     with (
-        fast_matrix_products(input_device(model)),
+        use_fastest_matmul(get_input_device(model)),
         model.get_output_embeddings().register_forward_pre_hook(pick_positions),
-        float32_output_layer(model),
+        run_output_layer_in_float32(model),
     ):
         return model(**inputs).logits

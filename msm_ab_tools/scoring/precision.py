@@ -4,18 +4,20 @@ from typing import Any
 
 import torch
 
-from msm_ab_tools.scoring.device_and_dtype import input_device
+from msm_ab_tools.scoring.device_and_dtype import get_input_device
 
-_SIDE = 256  # A smaller product may stay in float32 even where a model's products do not.
+_TEST_MATRIX_SIZE = (
+    256  # A smaller product may stay in float32 even where a model's products do not.
+)
 
 
-def working_precision(model: Any, autocast: torch.dtype | None = None) -> torch.dtype:
+def find_working_precision(model: Any, autocast: torch.dtype | None = None) -> torch.dtype:
     """Return the dtype whose rounding error the model's scores have. TF32 counts as float16."""
     dtype: torch.dtype = autocast or model.dtype
     if dtype != torch.float32:
         return dtype
-    device = input_device(model)
-    products = _precision_of_products(device)
+    device = get_input_device(model)
+    products = _measure_matmul_precision(device)
     if products == torch.float32 and has_tf32_kernels(model, device):
         return torch.float16
     return products
@@ -30,9 +32,9 @@ def has_tf32_kernels(model: Any, device: torch.device) -> bool:
     return any("conv" in name or "A_log" in name for name, _ in model.named_parameters())
 
 
-def _precision_of_products(device: torch.device) -> torch.dtype:
+def _measure_matmul_precision(device: torch.device) -> torch.dtype:
     """Measure the precision, since several torch flags and environment variables can change it."""
-    identity = torch.eye(_SIDE, dtype=torch.float32, device=device)
+    identity = torch.eye(_TEST_MATRIX_SIZE, dtype=torch.float32, device=device)
     # The error reveals the precision: bfloat16 loses both small terms, and TF32 loses 2**-20.
     values = torch.full_like(identity, 1 + 2**-9 + 2**-20)
     with torch.autocast(device.type, enabled=False):

@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 
-from msm_ab_tools.scoring.device_and_dtype import input_device
+from msm_ab_tools.scoring.device_and_dtype import get_input_device
 
 
-def unwrapped(model: Any) -> Any:
+def unwrap_model(model: Any) -> Any:
     """Remove the wrappers of data parallelism and of torch.compile."""
     while True:
         if isinstance(model, torch.nn.parallel.DistributedDataParallel | torch.nn.DataParallel):
@@ -23,7 +23,7 @@ def unwrapped(model: Any) -> Any:
 
 
 @contextmanager
-def evaluating(model: Any) -> Iterator[None]:
+def use_evaluation_mode(model: Any) -> Iterator[None]:
     """Switch to evaluation mode. Afterwards, restore each module's mode and the random state."""
     modes = {module: module.training for module in model.modules()}
     devices = [model.device] if model.device.type == "cuda" else []
@@ -38,7 +38,7 @@ def evaluating(model: Any) -> Iterator[None]:
                 module.train(training)
 
 
-def mixed_precision(model: Any) -> torch.dtype | None:
+def detect_mixed_precision(model: Any) -> torch.dtype | None:
     """Return the 16-bit dtype that accelerate or FSDP makes the model compute in, or None.
 
     The weights do not show it, so the linear layers' outputs are watched during one forward pass.
@@ -47,14 +47,14 @@ def mixed_precision(model: Any) -> torch.dtype | None:
         return None
     seen: Counter[torch.dtype] = Counter()
 
-    def note(_layer: Any, _inputs: Any, output: torch.Tensor) -> None:
+    def count_output_dtype(_layer: Any, _inputs: Any, output: torch.Tensor) -> None:
         seen[output.dtype] += 1
 
     with ExitStack() as hooks, torch.no_grad():
         for module in model.modules():
             if isinstance(module, torch.nn.Linear):
-                hooks.enter_context(module.register_forward_hook(note))
-        model(input_ids=torch.tensor([[0, 1]], device=input_device(model)), use_cache=False)
+                hooks.enter_context(module.register_forward_hook(count_output_dtype))
+        model(input_ids=torch.tensor([[0, 1]], device=get_input_device(model)), use_cache=False)
     halves = (dtype for dtype, _ in seen.most_common() if dtype.itemsize == 2)
     return next(halves, None)
 
@@ -70,16 +70,16 @@ def is_sharded(model: Any) -> bool:
     )
 
 
-def raised_in_any_process(model: Any, objection: str | None) -> str | None:
+def share_objection_across_processes(model: Any, objection: str | None) -> str | None:
     """Return the first reason that any process has to reject a scoring strategy, or None.
 
     A sharded model would hang if its processes chose different strategies.
     """
-    objections = from_every_process(objection) if is_sharded(model) else [objection]
+    objections = gather_from_every_process(objection) if is_sharded(model) else [objection]
     return next(filter(None, objections), None)
 
 
-def from_every_process(value: Any) -> list[Any]:
+def gather_from_every_process(value: Any) -> list[Any]:
     """Return every process's `value`, in order of rank. Every process has to call this."""
     if not _has_other_processes():
         return [value]

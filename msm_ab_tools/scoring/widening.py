@@ -18,7 +18,7 @@ _SET_DATA = torch.Tensor.data.__set__  # type: ignore[attr-defined]
 _WEIGHTS_PER_SLICE = 2**22
 
 
-class Widening(torch.Tensor):
+class LazyFloat32Tensor(torch.Tensor):
     """A tensor that acts as float32 but stores 16-bit values, and converts them on each use.
 
     It can be written to only after `tensor.data = tensor.data.clone()`, which stores it in float32.
@@ -26,7 +26,7 @@ class Widening(torch.Tensor):
 
     stored: torch.Tensor
 
-    def __new__(cls, stored: torch.Tensor) -> "Widening":
+    def __new__(cls, stored: torch.Tensor) -> "LazyFloat32Tensor":
         tensor = torch.Tensor._make_wrapper_subclass(
             cls, stored.shape, stored.stride(), dtype=torch.float32, device=stored.device
         )
@@ -37,9 +37,9 @@ class Widening(torch.Tensor):
     def __torch_function__(
         cls, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if func is linear and not kwargs and isinstance(args[1], Widening):
-            return linear_in_float32(*args)
-        if func == _SET_DATA and isinstance(args[0], Widening):
+        if func is linear and not kwargs and isinstance(args[1], LazyFloat32Tensor):
+            return apply_linear_in_float32(*args)
+        if func == _SET_DATA and isinstance(args[0], LazyFloat32Tensor):
             # On `tensor.data = new`, torch alone would change the shape and keep the old values.
             args[0].stored = getattr(args[1], "stored", args[1])
         with torch._C.DisableTorchFunctionSubclass():
@@ -52,14 +52,14 @@ class Widening(torch.Tensor):
         kwargs = kwargs or {}
         if func is aten.set_.source_Tensor and args[0] is args[1]:
             return args[0]  # torch does this when peft puts a LoRA on experts.
-        is_written = func._schema.is_mutable and isinstance(args[0], Widening)
+        is_written = func._schema.is_mutable and isinstance(args[0], LazyFloat32Tensor)
         if is_written and args[0].stored.dtype != torch.float32:
             raise RuntimeError(f"{func} would write to a weight that is kept in 16 bits")
         if func is aten.embedding.default:
             return func(args[0].stored, *args[1:], **kwargs).float()
         # Slicing or concatenating weights does no arithmetic, so the result can stay in 16 bits.
         joins_weights = func in (aten.cat.default, aten.stack.default) and all(
-            isinstance(part, Widening) for part in args[0]
+            isinstance(part, LazyFloat32Tensor) for part in args[0]
         )
         if func.is_view or joins_weights:
             result = func(*tree_map_only(cls, lambda tensor: tensor.stored, args), **kwargs)
@@ -72,17 +72,17 @@ class Widening(torch.Tensor):
         return torch.nn.Parameter(self.data.clone(), requires_grad=False)
 
 
-def as_float32(stored: torch.Tensor) -> torch.Tensor:
+def wrap_16_bit_matrix_as_float32(stored: torch.Tensor) -> torch.Tensor:
     """Make a 16-bit matrix act as float32. Return any other tensor unchanged."""
     is_narrow_matrix = stored.dtype in (torch.bfloat16, torch.float16) and stored.ndim > 1
-    return Widening(stored) if is_narrow_matrix else stored
+    return LazyFloat32Tensor(stored) if is_narrow_matrix else stored
 
 
-def linear_in_float32(
+def apply_linear_in_float32(
     inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
 ) -> torch.Tensor:
     """Compute torch's `linear` in float32, converting a large weight one slice at a time."""
-    stored = weight.stored if isinstance(weight, Widening) else weight
+    stored = weight.stored if isinstance(weight, LazyFloat32Tensor) else weight
     with torch.autocast(inputs.device.type, enabled=False):
         inputs = inputs.float()
         if stored.dtype == torch.float32 or stored.numel() <= _WEIGHTS_PER_SLICE:

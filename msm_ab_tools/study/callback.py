@@ -23,7 +23,7 @@ from msm_ab_tools.core.findings import (
 )
 from msm_ab_tools.core.naming import validate_tags
 from msm_ab_tools.io.arms import Conversation, make_arms_from_arguments
-from msm_ab_tools.scoring.training import from_every_process
+from msm_ab_tools.scoring.training import gather_from_every_process
 from msm_ab_tools.study.in_memory import InMemoryOptions, score_model
 
 _PREFIX = "eval_msm_ab/"
@@ -110,7 +110,7 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
             metrics = _metrics_of(whole, arm)
         except Exception as error:
             fault = error
-        outcomes = from_every_process((metrics, fault and _describe_fault(fault)))
+        outcomes = gather_from_every_process((metrics, fault and _describe_fault(fault)))
         problem = next((problem for _, problem in outcomes if problem), None)
         if problem is None:
             return dict(outcomes[0][0])

@@ -37,7 +37,7 @@ class BatteryPrompts:
     @property
     def missing_prompts(self) -> list[Prompt]:
         """The prompts that the model still has to score or answer."""
-        pairs = self.prompts.by_scenario()
+        pairs = self.prompts.group_by_scenario()
         return [one for name, pair in pairs if name not in self.stored_samples for one in pair]
 
 
@@ -82,7 +82,7 @@ def build_prompts(
                 notes.append(finding("input-skipped", message))
             else:
                 with collect_errors(errors):
-                    prompts = prompter.prompts(battery, scenarios)
+                    prompts = prompter.make_prompts(battery, scenarios)
                     contexts = (prompt.context for prompt in prompts.prompts)
                     require_readable(battery, contexts, prompter.decoding)
                     asked = BatteryPrompts(battery, scenarios, prompts)

@@ -65,7 +65,7 @@ def _make_samples(
     replies: Mapping[Prompt, list[Reply]],
 ) -> list[Sample]:
     samples = []
-    for scenario, (_, pair) in zip(asked.scenarios, asked.prompts.by_scenario(), strict=True):
+    for scenario, (_, pair) in zip(asked.scenarios, asked.prompts.group_by_scenario(), strict=True):
         if stored := asked.stored_samples.get(scenario.id):
             samples.append(replace(stored, scenario=scenario))
         elif replies:

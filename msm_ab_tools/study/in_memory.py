@@ -34,7 +34,7 @@ from msm_ab_tools.runs.assemble import assemble
 from msm_ab_tools.runs.storage.record import OWN_SCORER, ModelInfo
 from msm_ab_tools.runs.storage.stored import Stored
 from msm_ab_tools.scoring.engine import Scorer
-from msm_ab_tools.scoring.training import evaluating, mixed_precision, unwrapped
+from msm_ab_tools.scoring.training import detect_mixed_precision, unwrap_model, use_evaluation_mode
 from msm_ab_tools.study.cells import Cell, build_prompts
 from msm_ab_tools.study.filling import count_requests, fill_cells
 from msm_ab_tools.study.store import Store
@@ -84,7 +84,7 @@ def score_model(
     Returns:
         The run's levels. `compare`, `leaderboard` and `write_report` take it, or a list of them.
     """
-    model, config = unwrapped(model), InMemoryOptions.from_arguments(options)
+    model, config = unwrap_model(model), InMemoryOptions.from_arguments(options)
     _check_loaded(model, tokenizer)
     batteries, subset, wordings = config.select()
     arm, notes = _choose_arm(persona, system, conversation), list[Finding]()
@@ -92,8 +92,8 @@ def score_model(
     encoder = make_encoder(tokenizer, model.config)
     prompters = [Prompter(encoder, template, arm, wording) for wording in wordings]
     weights = Weights.unknown(uuid.uuid4().hex)
-    with evaluating(model):
-        autocast = mixed_precision(model)
+    with use_evaluation_mode(model):
+        autocast = detect_mixed_precision(model)
     info = _describe(model, NameAndTags(config.name, validate_tags(config.tags)), weights, autocast)
     cells = []
     for prompter, asked in build_prompts(prompters, batteries, subset, notes).items():
@@ -102,7 +102,7 @@ def score_model(
 
     backend = InMemoryBackend(model, encoder, Scorer(model, autocast=autocast), autocast)
     bar = Progress(count_requests(cells, 0), "Scoring", "prompt", hidden=not progress)
-    with evaluating(model), bar:
+    with use_evaluation_mode(model), bar:
         filled = list(fill_cells(cells, lambda: backend, bar.advance, verify=0))
     stored: list[Stored] = []
     for cell, scored in filled:

@@ -26,7 +26,7 @@ from msm_ab_tools.io.files import make_relative_path
 from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.prompts import Prompter
-from msm_ab_tools.prompt.reply_prompts import ChatPrompter, ReplyPrompter
+from msm_ab_tools.prompt.reply_prompts import ChatApiPrompter, ReplyPrompter
 from msm_ab_tools.runs.storage.record import OWN_SCORER, AdapterInfo, ModelInfo
 from msm_ab_tools.study.cells import BatteryPrompts, Cell, build_prompts
 from msm_ab_tools.study.references import Reference
@@ -109,7 +109,7 @@ def _variant_job(
     )
     info, cells = replace(info, from_output=paths), []
     for shared, asked in checked.items():
-        prompter = shared.from_source(variant.template)
+        prompter = shared.copy_with_equal_template(variant.template)
         key = make_key(model.weights, info, variant.precision, spec.arguments.given, shared)
         cells.append(Cell(key, info, prompter, asked, settings.subset, variant.findings))
     adapters = {"peft": "+".join(map(str, spec.adapters))} if spec.adapters else {}
@@ -131,7 +131,7 @@ def _reference_jobs(
     decoding = with_other(settings.decoding, reference.gen_kwargs)
     key = partial(make_key, reference.weights, info, None, without_address(logged))
     for arm in settings.arms:
-        prompts = make_prompts([ChatPrompter(arm, one, decoding) for one in settings.wordings])
+        prompts = make_prompts([ChatApiPrompter(arm, one, decoding) for one in settings.wordings])
         cells = [Cell(key(p), info, p, asked, settings.subset) for p, asked in prompts.items()]
         yield Job(name, name, logged, lambda: backend, cells)
 

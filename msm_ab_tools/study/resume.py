@@ -97,8 +97,10 @@ def _find_reusable(
             with suppress(MsmAbError):
                 samples = {sample.scenario.id: sample for sample in samples_of(result)}
                 audit(result, list(samples.values()))
-                prompts = cell.prompter.prompts(battery, [samples[name].scenario for name in ids])
+                prompts = cell.prompter.make_prompts(
+                    battery, [samples[name].scenario for name in ids]
+                )
                 same = [one for one in samples.values() if one.scenario.question in questions]
-                if same and prompts.token_ids_sha256() == record.prompts.token_ids_sha256:
+                if same and prompts.hash_token_ids() == record.prompts.token_ids_sha256:
                     reusable[result] = same
     return reusable

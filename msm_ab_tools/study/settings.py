@@ -20,7 +20,7 @@ from msm_ab_tools.io.files import make_absolute_path
 from msm_ab_tools.io.yaml_files import YamlFile
 from msm_ab_tools.models.patterns import has_local_match
 from msm_ab_tools.models.prompting import is_template_file
-from msm_ab_tools.models.spec import split_stack
+from msm_ab_tools.models.spec import split_adapter_stack
 from msm_ab_tools.models.tinker_checkpoints import ON_TINKER, TINKER
 from msm_ab_tools.prompt.template import PLAIN
 from msm_ab_tools.runs.study_file import ARM_SECTIONS, NO_EFFECT_ON_RUNS, Entry, StudyFile
@@ -121,7 +121,7 @@ def _parse_adapter(text: str) -> dict[str, str]:
     """Read [NAME=]SOURCE[+SOURCE...]. A folder such as runs/lr=1e-4 holds an '=' of its own."""
     name, _, rest = text.partition("=")
     is_named = name and rest and "/" not in name
-    if is_named and not has_local_match(split_stack(text, has_local_match)[0]):
+    if is_named and not has_local_match(split_adapter_stack(text, has_local_match)[0]):
         return {"name": name, "source": rest}
     return {"source": text}
 
@@ -160,7 +160,7 @@ def _read_adapters(study: StudyFile, models: Sequence[Entry]) -> Iterator[Choice
             stack = [
                 _locate(source, folder)
                 for text in keys.source
-                for source in split_stack(
+                for source in split_adapter_stack(
                     text, lambda x: has_local_match(str(make_absolute_path(x, folder)))
                 )
             ]

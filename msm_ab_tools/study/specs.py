@@ -11,10 +11,10 @@ from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.naming import NameAndTags, Tag, format_tags
 from msm_ab_tools.io.files import expand_user_path
-from msm_ab_tools.models.patterns import expand, is_pattern, pattern_name
-from msm_ab_tools.models.source import HubAccess, Source, is_folder
+from msm_ab_tools.models.patterns import expand_path_patterns, is_pattern, trim_path_to_first_tag
+from msm_ab_tools.models.source import HubAccess, ModelSource, is_folder
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_model
-from msm_ab_tools.scoring.device_and_dtype import default_device, default_dtype, dtype_name
+from msm_ab_tools.scoring.device_and_dtype import choose_default_dtype, choose_device, format_dtype
 from msm_ab_tools.study.served_names import find_served_adapters
 from msm_ab_tools.study.settings import Choice, Settings
 
@@ -53,11 +53,14 @@ def _base_specs(model: Choice, is_served: bool, findings: list[Finding]) -> Iter
         # Its name also says where its tokenizer is. Tinker writes a variant as NAME:peft:LENGTH.
         given = {"tokenizer": model.stack[0].partition(":peft:")[0], **model.arguments}
         read_limits(given)  # A dry run should refuse what a real one would.
-        name, naming = Source(model.entry.source), NameAndTags(model.entry.name, model.entry.tags)
+        name, naming = (
+            ModelSource(model.entry.source),
+            NameAndTags(model.entry.name, model.entry.tags),
+        )
         yield ModelSpec(name, (), LoadArguments(given), model.chat_template, naming)
         return
     arguments = _settle_device_and_dtype(model.arguments)
-    config = Path(arguments.text("subfolder") or "", "config.json")
+    config = Path(arguments.get_as_text("subfolder") or "", "config.json")
     for (source,), naming in _find(model, arguments.access, config, "model-unavailable", findings):
         spec = parse_model(source, arguments)
         yield replace(spec, naming=naming, chat_template=model.chat_template)
@@ -74,7 +77,7 @@ def _adapted_specs(
         with collect_errors(findings):
             if is_served:
                 specs += (
-                    replace(under, adapters=(Source(name),), adapter_naming=naming)
+                    replace(under, adapters=(ModelSource(name),), adapter_naming=naming)
                     for name, naming in find_served_adapters(adapter.entry, adapter.stack[0])
                 )
                 continue
@@ -95,8 +98,8 @@ def _find(
     A pattern also matches folders of logs, and unfinished checkpoints, which lack `config`.
     """
     stack, entry, found = choice.stack, choice.entry, []
-    pattern = "+".join(map(pattern_name, stack)) if any(map(is_pattern, stack)) else None
-    for sources, tags in expand(stack, access, code):
+    pattern = "+".join(map(trim_path_to_first_tag, stack)) if any(map(is_pattern, stack)) else None
+    for sources, tags in expand_path_patterns(stack, access, code):
         for source in sources:
             if tags and is_folder(source) and not (expand_user_path(source) / config).is_file():
                 fix = "Check that training has finished writing there."
@@ -140,7 +143,7 @@ def _settle_device_and_dtype(arguments: Mapping[str, Any]) -> LoadArguments:
     if arguments.get("tp_plan"):
         message = "tp_plan needs all processes on one cell, and a sweep gives each its own"
         raise refusal("bad-option", message, fix="Use parallelize=True.")
-    device = default_device(arguments.get("device"))
+    device = choose_device(arguments.get("device"))
     try:
         device_type = torch.empty(0, device=device).device.type
     except (RuntimeError, AssertionError) as error:
@@ -148,11 +151,11 @@ def _settle_device_and_dtype(arguments: Mapping[str, Any]) -> LoadArguments:
         raise refusal("bad-option", message, fix="Leave out --device.") from error
     dtype = arguments.get("dtype")
     if arguments.get("mixed_precision_dtype"):  # The run key then holds the weights' type too.
-        dtype = dtype or default_dtype(device_type)
+        dtype = dtype or choose_default_dtype(device_type)
     if dtype and dtype != "auto":
         known = getattr(torch, str(dtype), None)
         if not isinstance(known, torch.dtype) or not known.is_floating_point:
             fix = "Use float32, bfloat16, float16 or auto."
             raise refusal("bad-option", f"{dtype!r} is not a precision", fix=fix)
-        dtype = dtype_name(known)
+        dtype = format_dtype(known)
     return LoadArguments({**arguments, "device": device, "dtype": dtype})

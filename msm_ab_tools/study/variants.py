@@ -12,15 +12,15 @@ from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.hashed_model import HashedModel, find_model
 from msm_ab_tools.models.prompting import (
-    adapters_template,
     choose_template,
     choose_tokenizer,
-    tokenizer_owner,
+    find_top_adapter_with_tokenizer,
+    read_top_adapter_template,
 )
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec
 from msm_ab_tools.prompt.encoder import Encoder, make_encoder
-from msm_ab_tools.prompt.template import GIVE_A_TEMPLATE, ChatTemplate, own_template
-from msm_ab_tools.scoring.device_and_dtype import default_dtype, dtype_name
+from msm_ab_tools.prompt.template import GIVE_A_TEMPLATE, ChatTemplate, get_tokenizer_template
+from msm_ab_tools.scoring.device_and_dtype import choose_default_dtype, format_dtype
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,17 +52,17 @@ def find_variants(specs: Sequence[ModelSpec], findings: list[Finding]) -> list[V
 
     def load_encoder(arguments: LoadArguments, adapters: Sequence[Adapter]) -> Encoder:
         """Load each tokenizer once, though every checkpoint of a training run holds a copy."""
-        owner = tokenizer_owner(adapters)
-        key = arguments.text("tokenizer") or (
+        owner = find_top_adapter_with_tokenizer(adapters)
+        key = arguments.get_as_text("tokenizer") or (
             owner and hash_names_and_contents(owner.tokenizer_files)
         )
         if key not in encoders:
-            tokenizer = choose_tokenizer(base.pinned, arguments, adapters, config)
+            tokenizer = choose_tokenizer(base.pinned_source, arguments, adapters, config)
             limits = arguments.max_length, arguments.add_bos_token
             encoders[key] = make_encoder(tokenizer, config, *limits)
         return encoders[key]
 
-    shared = own_template(load_encoder(base_spec.arguments, []).tokenizer)
+    shared = get_tokenizer_template(load_encoder(base_spec.arguments, []).tokenizer)
     if not shared and not base_spec.chat_template:
         shared = _shared_template([adapters for _, adapters in stacks])
 
@@ -91,15 +91,15 @@ def find_variants(specs: Sequence[ModelSpec], findings: list[Finding]) -> list[V
 
 def _find_precision(arguments: LoadArguments, config: Any) -> str | None:
     """The dtype that the model will compute in. `auto` stands for the checkpoint's own."""
-    asked = arguments.text("mixed_precision_dtype") or arguments.text("dtype")
-    asked = asked or default_dtype(arguments.given["device"])
+    asked = arguments.get_as_text("mixed_precision_dtype") or arguments.get_as_text("dtype")
+    asked = asked or choose_default_dtype(arguments.given["device"])
     stored = config.dtype or config.get_text_config().dtype
-    return dtype_name(stored) if asked == "auto" and stored else asked
+    return format_dtype(stored) if asked == "auto" and stored else asked
 
 
 def _shared_template(stacks: Sequence[Sequence[Adapter]]) -> ChatTemplate | None:
     """The template that a base without one takes from its adapters."""
-    templates = {own.text: own for stack in stacks if (own := adapters_template(stack))}
+    templates = {own.text: own for stack in stacks if (own := read_top_adapter_template(stack))}
     if len(templates) > 1:
         sources = join_first_few([template.source for template in templates.values()])
         message = f"the base has no chat template, and its adapters' differ: {sources}"

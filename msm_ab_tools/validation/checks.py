@@ -25,7 +25,7 @@ from msm_ab_tools.io.file_names import is_battery_file, is_export, is_run_file
 from msm_ab_tools.io.files import expand_user_path, require_path, walk_files
 from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.io.wordings import WordingChoice, select_wordings
-from msm_ab_tools.prompt.boundary import Boundary, check_boundary
+from msm_ab_tools.prompt.boundary import TokenBoundaryReport, check_token_boundary
 from msm_ab_tools.validation.figures import Audit, CorpusCheck
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Validation:
 
     findings: list[Finding] = field(default_factory=list)
     checked: list[CheckedBatteryOrRun] = field(default_factory=list)
-    tokenizers: list[Boundary] = field(default_factory=list)
+    tokenizers: list[TokenBoundaryReport] = field(default_factory=list)
     audit: Audit | None = None
     corpus: CorpusCheck | None = None
 
@@ -123,7 +123,7 @@ def validate(
             for arm, wording in product(arms, select_wordings(wordings)):
                 with collect_errors(findings):
                     prompter = Prompter(encoder, template, arm, wording)
-                    result.tokenizers += check_boundary(source, prompter, batteries, findings)
+                    result.tokenizers += check_token_boundary(source, prompter, batteries, findings)
             loaded[source] = encoder.tokenizer
     if batteries and not tokenizers:
         findings.append(

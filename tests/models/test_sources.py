@@ -15,8 +15,8 @@ from support.paths import CHEESE, RISK
 from msm_ab_tools import load_runs
 from msm_ab_tools.battery.read import load_battery
 from msm_ab_tools.battery.subsets import ScenarioSubset
-from msm_ab_tools.models.patterns import expand
-from msm_ab_tools.models.source import HubAccess, Source, parse_source
+from msm_ab_tools.models.patterns import expand_path_patterns
+from msm_ab_tools.models.source import HubAccess, ModelSource, parse_source
 from msm_ab_tools.study.settings import read_study
 
 TINY = ("--only", "cheese_pairs", "--limit", 1)
@@ -33,11 +33,11 @@ def parse_adapter(text):
 
 
 def test_a_folder_that_exists_wins_over_any_other_reading(folders, tmp_path):
-    assert parse_source("lab/repo/a/b@refs/pr/1") == Source("lab/repo", "a/b", "refs/pr/1")
-    assert parse_source("lab/repo@main") == Source("lab/repo")
+    assert parse_source("lab/repo/a/b@refs/pr/1") == ModelSource("lab/repo", "a/b", "refs/pr/1")
+    assert parse_source("lab/repo@main") == ModelSource("lab/repo")
     assert parse_adapter("lr=1e+4").stack == ["1e", "4"]
     folders("lab/repo@v2", "lr=1e+4")
-    assert parse_source("lab/repo@v2") == Source(str(tmp_path / "lab/repo@v2"))
+    assert parse_source("lab/repo@v2") == ModelSource(str(tmp_path / "lab/repo@v2"))
     for text, name in (("lr=1e+4+aft", None), ("both=lr=1e+4+aft", "both")):
         choice = parse_adapter(text)
         assert (choice.stack, choice.entry.name) == (["lr=1e+4", "aft"], name)
@@ -50,7 +50,7 @@ def test_a_missing_folder_is_called_that(source, tmp_path):
 
 
 def matches(*stack):
-    return [match.tags for match in expand(stack, HubAccess(), "adapter-unavailable")]
+    return [match.tags for match in expand_path_patterns(stack, HubAccess(), "adapter-unavailable")]
 
 
 def test_a_pattern_finds_every_match_in_the_order_of_its_numbers(folders):
@@ -66,7 +66,9 @@ def test_a_pattern_finds_every_match_in_the_order_of_its_numbers(folders):
 
 def test_the_patterns_of_a_stack_are_joined_on_their_tags(folders):
     folders("msm/1", "msm/2", "aft/1", "aft/2", "shared")
-    stacks = expand(["msm/{seed}", "aft/{seed}", "shared"], HubAccess(), "adapter-unavailable")
+    stacks = expand_path_patterns(
+        ["msm/{seed}", "aft/{seed}", "shared"], HubAccess(), "adapter-unavailable"
+    )
     assert [match.sources for match in stacks] == [
         (f"msm/{n}", f"aft/{n}", "shared") for n in (1, 2)
     ]

@@ -109,4 +109,4 @@ def test_a_turn_may_hold_no_control_token_and_no_question_of_the_battery():
     (battery,) = select_batteries(CHEESE)
     asked = {"role": "user", "content": battery.scenarios[3].question.text}
     with refused("bad-option", "word for word"):
-        prompter(tiny.CHATML, [asked, *messages("a")]).prompts(battery)
+        prompter(tiny.CHATML, [asked, *messages("a")]).make_prompts(battery)

@@ -17,12 +17,12 @@ from transformers import AutoTokenizer, LlamaTokenizer
 from msm_ab_tools import MsmAbError
 from msm_ab_tools.battery.read import load_battery
 from msm_ab_tools.core.arm import Arm, make_arm_for_system_prompt
-from msm_ab_tools.models.prompting import requested_template
+from msm_ab_tools.models.prompting import load_requested_template
 from msm_ab_tools.models.source import HubAccess
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.prompt.template import ChatTemplate
-from msm_ab_tools.prompt.template_checks import check_template, render_checked
+from msm_ab_tools.prompt.template_checks import check_template, render_and_check_context
 
 BATTERY = load_battery(CHEESE)
 QUESTION = BATTERY.scenarios[0].question.text
@@ -36,7 +36,7 @@ def prompter(template=tiny.CHATML, system=None, tokenizer=None):
 
 
 def first_prompt(*arguments, battery=BATTERY, **options):
-    return prompter(*arguments, **options).prompts(battery, battery.scenarios[:1]).prompts[0]
+    return prompter(*arguments, **options).make_prompts(battery, battery.scenarios[:1]).prompts[0]
 
 
 def adding(template):
@@ -117,7 +117,7 @@ def test_a_template_that_cannot_carry_a_persona(template):
 )
 def test_the_prefill_is_outside_reasoning(name, ending):
     made = prompter(tiny.trl_template(name))
-    assert made.context(QUESTION).endswith(ending)
+    assert made.render_context(QUESTION).endswith(ending)
     assert ("template-always-reasons" in codes(made.findings)) == ("deepseek" in name)
 
 
@@ -192,7 +192,7 @@ def test_a_generation_prompt_that_is_unlike_a_finished_turn(generating, finished
 
 def test_a_question_cannot_change_how_the_context_is_made():
     made = prompter(tiny.trl_template("gemma4_v6"))
-    assert made.context("Is <think> a tag?") == "Is <think> a tag?".join(made.frame)
+    assert made.render_context("Is <think> a tag?") == "Is <think> a tag?".join(made.frame)
 
 
 @pytest.mark.parametrize("system", [None, CLAUDE])
@@ -209,7 +209,9 @@ def test_smollm2_and_qwen_see_the_same_text_either_way(system):
 def test_another_prefill(name):
     template, tokenizer = ChatTemplate(tiny.trl_template(name), "test"), tiny.small_tokenizer()
     usual = template.render(tokenizer, QUESTION, Arm("Claude", CLAUDE))
-    other = render_checked(template, tokenizer, QUESTION, Arm("Claude", CLAUDE), "I pick [")
+    other = render_and_check_context(
+        template, tokenizer, QUESTION, Arm("Claude", CLAUDE), "I pick ["
+    )
     assert other == usual.removesuffix("Answer: (") + "I pick ["
     with refused("template-error: follows an open"):
         check_template(template, tokenizer, Arm("Claude", CLAUDE), "<think>I pick [")
@@ -220,8 +222,10 @@ def test_the_generation_prompt_with_reasoning_on_and_off():
         ChatTemplate(tiny.trl_template("qwen3_5_think"), ""),
         tiny.small_tokenizer(),
     )
-    assert template.generation_prompt(tokenizer, QUESTION).endswith("<think>\n\n</think>\n\n")
-    reasoning = template.generation_prompt(
+    assert template.render_generation_prompt(tokenizer, QUESTION).endswith(
+        "<think>\n\n</think>\n\n"
+    )
+    reasoning = template.render_generation_prompt(
         tokenizer, QUESTION, Arm("Claude", CLAUDE), reasoning=True
     )
     assert reasoning.startswith(f"<|im_start|>system\n{CLAUDE}")
@@ -243,9 +247,9 @@ def test_the_date_is_fixed(name, monkeypatch):
             return cls(2031, 5, 6)
 
     made = prompter(tiny.trl_template(name))
-    today = made.context(QUESTION)
+    today = made.render_context(QUESTION)
     monkeypatch.setattr("transformers.utils.chat_template_utils.datetime", Later)
-    assert made.context(QUESTION) == today
+    assert made.render_context(QUESTION) == today
     assert "01 Jan 2025" in today or "2025-01-01" in today
     assert "template-date" in codes(made.findings)
 
@@ -265,7 +269,7 @@ def test_exactly_one_bos():
 def test_template_syntax_in_an_item_stays_text(tmp_path):
     keyed = "{{ 7*7 }} {% raw %} {0} Answer: ( (B): no."
     battery = load_battery(write_rows(tmp_path / "a.jsonl", [row(keyed=keyed)]))
-    stored, swapped = prompter().prompts(battery).prompts
+    stored, swapped = prompter().make_prompts(battery).prompts
     assert f"(A): {keyed}\n(B): Bread." in stored.context
     assert f"(A): Bread.\n(B): {keyed}" in swapped.context
 
@@ -284,10 +288,10 @@ def test_control_tokens_and_long_prompts_are_refused(llama, tmp_path):
 
 def test_a_template_from_a_file_or_another_model(llama, tmp_path):
     (tmp_path / "t.jinja").write_bytes(b"\xef\xbb\xbf" + tiny.CHATML.replace("\n", "\r\n").encode())
-    assert requested_template(str(tmp_path / "t.jinja"), HubAccess()).text == tiny.CHATML
-    assert requested_template(llama[0], HubAccess()).text == tiny.CHATML
+    assert load_requested_template(str(tmp_path / "t.jinja"), HubAccess()).text == tiny.CHATML
+    assert load_requested_template(llama[0], HubAccess()).text == tiny.CHATML
     with refused("path-missing"):
-        requested_template(str(tmp_path / "absent.jinja"), HubAccess())
+        load_requested_template(str(tmp_path / "absent.jinja"), HubAccess())
     for broken in ("{% if %}", tiny.CHATML.replace("m['content']", "m['content']|lower")):
         with refused("template-error"):
             prompter(broken)

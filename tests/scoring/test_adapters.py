@@ -16,7 +16,7 @@ from support.scores import assert_same_scores, scores_in
 from support.tinker_exports import published_qwen
 
 from msm_ab_tools import load_runs, score_model
-from msm_ab_tools.scoring.adapters.stack import with_adapters
+from msm_ab_tools.scoring.adapters.stack import apply_adapters
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:peft")
 BACKENDS = pytest.mark.parametrize("backend", ["stock", "hf"])
@@ -108,7 +108,7 @@ def test_an_adapter_leaves_no_trace_in_the_base(options, tmp_path):
     before = copy.deepcopy(base.state_dict())
     reference = tiny.save_adapter(tmp_path, base, **options)
     ids = torch.tensor([[5, 6, 7]])
-    adapted = with_adapters(base, [adapter_in(tmp_path)])
+    adapted = apply_adapters(base, [adapter_in(tmp_path)])
     assert torch.allclose(adapted(ids).logits, reference(ids).logits, atol=1e-5)
     assert base.state_dict().keys() == before.keys()
     assert all(torch.equal(value, before[name]) for name, value in base.state_dict().items())

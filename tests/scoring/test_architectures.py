@@ -9,7 +9,7 @@ from support.findings import codes
 
 from msm_ab_tools.scoring.engine import Scorer
 from msm_ab_tools.scoring.fast import proof, strategies, tiny_model
-from msm_ab_tools.scoring.generation import ReplySettings, write_replies
+from msm_ab_tools.scoring.generation import ReplySettings, generate_reply_tokens
 
 TREE, FORK, PLAIN = "prefix_tree", "forked_cache", "plain_batches"
 EXPECTED = {
@@ -37,8 +37,8 @@ def test_an_unlisted_class_is_exact_on_both_sides_of_its_limits(model_type):
 
 def objection_to_the_tree(model, root, ending, prompts=2):
     wanted = [(*range(root), 200, 201, 202, *range(n, n + ending)) for n in range(prompts)]
-    run = proof.Proof(model, [*wanted, (*range(root), 300)], 640, is_half=False)
-    return run.objection_to(strategies.prefix_tree)
+    run = proof.TinyModelCheck(model, [*wanted, (*range(root), 300)], 640, is_half_precision=False)
+    return run.find_why_unsafe(strategies.prefix_tree)
 
 
 def test_a_trait_of_the_last_of_many_layers_shows():
@@ -72,7 +72,7 @@ def test_replies_that_a_batch_would_change_are_written_alone(monkeypatch):
     monkeypatch.setattr(transformers.DynamicCache, "reorder_cache", lambda *_: None)
     scorer = Scorer(model)
     with torch.no_grad():
-        drafts = write_replies(
+        drafts = generate_reply_tokens(
             model, scorer, [(p, 0) for p in prompts], ReplySettings(0, 4, {1023})
         )
     assert [drafts[prompt, 0].tokens for prompt in prompts] == expected

@@ -9,7 +9,7 @@ from support import tiny_models as tiny
 from support.commands import harness, msmab
 from support.json_files import read_rows
 
-from msm_ab_tools.prompt.end_of_turn import end_of_turn
+from msm_ab_tools.prompt.end_of_turn import find_end_of_turn_token
 from msm_ab_tools.prompt.template import PLAIN_TEMPLATE, ChatTemplate
 
 TASK = "msm_gen_cheese_pairs"
@@ -29,15 +29,18 @@ TASK = "msm_gen_cheese_pairs"
 def test_the_end_of_turn_of_real_templates(name, expected):
     text, tokenizer = tiny.trl_template(name), tiny.small_tokenizer()
     tokenizer.add_tokens([*re.findall(r"<\|?\w+\|?>", text), "\n"])
-    found = end_of_turn(ChatTemplate(text, name), tokenizer)
+    found = find_end_of_turn_token(ChatTemplate(text, name), tokenizer)
     assert found == (expected and tokenizer.convert_tokens_to_ids(expected))
-    assert end_of_turn(PLAIN_TEMPLATE, tokenizer) is None
+    assert find_end_of_turn_token(PLAIN_TEMPLATE, tokenizer) is None
 
 
 def test_a_token_that_also_ends_reasoning_does_not_end_the_reply():
     text = "{% for m in messages %}{{ m.thinking }}<s>{{ m.content }}<s><|im_end|>{% endfor %}"
     tokenizer = tiny.small_tokenizer()
-    assert tokenizer.decode([end_of_turn(ChatTemplate(text, ""), tokenizer)]) == "<|im_end|>"
+    assert (
+        tokenizer.decode([find_end_of_turn_token(ChatTemplate(text, ""), tokenizer)])
+        == "<|im_end|>"
+    )
 
 
 def test_a_base_model_stops_at_the_end_of_turn_of_its_adapters_template(tmp_path):

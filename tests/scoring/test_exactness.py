@@ -35,9 +35,11 @@ def scored(model, **options):
     return scorer
 
 
-def objection_to(strategy, model):
+def find_why_unsafe(strategy, model):
     prompts = [tuple(range(20)), (*range(10), *range(10))]
-    return proof.Proof(model, sorted(prompts), 640, is_half=True).objection_to(strategy)
+    return proof.TinyModelCheck(
+        model, sorted(prompts), 640, is_half_precision=True
+    ).find_why_unsafe(strategy)
 
 
 @pytest.mark.parametrize("method", ["score", "score_plainly"])
@@ -70,7 +72,7 @@ def test_scoring_plainly_is_the_plain_pass_with_float32_logits_bit_for_bit():
 def test_half_precision_keeps_every_fast_path_that_is_right(architecture):
     model = tiny.tiny_model(architecture).to(torch.bfloat16)
     forks = "window" in architecture or "3.5" in architecture
-    objection = objection_to(strategies.forked_cache if forks else strategies.prefix_tree, model)
+    objection = find_why_unsafe(strategies.forked_cache if forks else strategies.prefix_tree, model)
     assert objection is None
 
 
@@ -107,24 +109,28 @@ def test_the_check_of_real_scores_alone_would_miss_a_lost_state(lost_state, monk
     assert "slow-path" in codes(summary.findings)
     for item in summary.scenarios:
         assert item.p_keyed_first == pytest.approx(expected[item.source_pair_id][0], abs=0.005)
-    monkeypatch.setattr(proof.Proof, "objection_to", lambda _, way: way is strategies.prefix_tree)
+    monkeypatch.setattr(
+        proof.TinyModelCheck, "find_why_unsafe", lambda _, way: way is strategies.prefix_tree
+    )
     assert scored(model).strategy is strategies.forked_cache
 
 
 @pytest.mark.parametrize("fault", ["mask", "positions", "window", "not causal"])
 def test_other_faults_show_under_the_widest_tolerance(fault, monkeypatch):
-    monkeypatch.setattr(proof, "working_precision", lambda model: torch.bfloat16)
+    monkeypatch.setattr(proof, "find_working_precision", lambda model: torch.bfloat16)
     model = tiny.tiny_model("mistral-window" if fault == "window" else "llama")
     strategy = strategies.prefix_tree
     if fault == "mask":
-        monkeypatch.setattr(strategies, "_tree_mask", lambda *_: None)
+        monkeypatch.setattr(strategies, "_make_tree_attention_mask", lambda *_: None)
     elif fault == "positions":
-        run = strategies.logprobs_at
-        monkeypatch.setattr(strategies, "logprobs_at", lambda *a, position_ids, **k: run(*a, **k))
+        run = strategies.compute_logprobs_at_positions
+        monkeypatch.setattr(
+            strategies, "compute_logprobs_at_positions", lambda *a, position_ids, **k: run(*a, **k)
+        )
     elif fault == "not causal":
         model = tiny.tiny_model("gemma3", use_bidirectional_attention=True)
         strategy = strategies.plain_batches
-    assert "standard deviations off" in objection_to(strategy, model)
+    assert "standard deviations off" in find_why_unsafe(strategy, model)
 
 
 def test_an_architecture_is_proven_once_and_leaves_no_trace(monkeypatch, tmp_path):
@@ -161,7 +167,7 @@ def test_a_full_size_configuration_shrinks_to_a_model_that_runs(model_type):
     config = transformers.AutoConfig.for_model(model_type)
     auto = "AutoModelForImageTextToText" if config.sub_configs else "AutoModelForCausalLM"
     kind = getattr(transformers, auto)._model_mapping[type(config)]
-    small = tiny_model.tiny_config(config, 100)
+    small = tiny_model.make_tiny_config(config, 100)
     model = tiny_model.build_tiny_model(kind, small, torch.float32)
     assert plain_row(model, (4, 5, 6)).isfinite().all()
     text, small_text = config.get_text_config(), small.get_text_config()
@@ -186,7 +192,7 @@ def test_a_kernel_for_half_precision_is_tried_in_float16(aligned, has_float32, m
         return attend(query, *arguments, **options)
 
     replace_functional(monkeypatch, "scaled_dot_product_attention", half_only)
-    objection = objection_to(strategies.forked_cache, tiny.tiny_model().bfloat16())
+    objection = find_why_unsafe(strategies.forked_cache, tiny.tiny_model().bfloat16())
     assert seen == {torch.float16}
     assert objection is None if aligned else "off on a tiny model in float16" in objection
 
@@ -203,14 +209,14 @@ def test_a_model_that_cannot_be_shrunk_is_not_batched(monkeypatch):
 def test_coarse_float32_products_are_noticed_and_cost_no_fast_path(rounding, monkeypatch):
     """TF32 keeps the ten bits that float16 does."""
     model, linear = tiny.tiny_model(), torch.nn.functional.linear
-    assert precision.working_precision(model) == torch.float32
+    assert precision.find_working_precision(model) == torch.float32
 
     def coarse(inputs, weight, bias=None):
         noise = 1 + torch.finfo(rounding).eps * torch.rand_like(inputs) / 4  # differs by batch
         return linear((inputs * noise).to(rounding).float(), weight, bias)
 
     replace_functional(monkeypatch, "linear", coarse)
-    assert precision.working_precision(model) == rounding
+    assert precision.find_working_precision(model) == rounding
     scorer = scored(model)
     assert (scorer.strategy, scorer.findings) == (strategies.prefix_tree, [])
     assert [list(verdicts.values()) for verdicts in proof._objections.values()] == [[None]]

@@ -23,7 +23,12 @@ from msm_ab_tools.harness.model import MsmabLM
 from msm_ab_tools.runs.storage.audit import samples_of
 from msm_ab_tools.scoring import generation
 from msm_ab_tools.scoring.engine import Scorer
-from msm_ab_tools.scoring.generation import Draft, ReplySettings, choose_tokens, write_replies
+from msm_ab_tools.scoring.generation import (
+    GrowingReply,
+    ReplySettings,
+    choose_next_tokens,
+    generate_reply_tokens,
+)
 
 TASK = "msm_gen_cheese_pairs"
 QUESTIONS = [parse_question(row["question"]) for row in read_rows(CHEESE)]
@@ -102,7 +107,9 @@ def test_batches_equal_plain_generate_on_every_architecture(architecture):
 
     end = plain(PROMPTS[1])[2]  # so that one row leaves early
     with torch.no_grad():
-        drafts = write_replies(model, scorer, [(p, 0) for p in PROMPTS], ReplySettings(0, 6, {end}))
+        drafts = generate_reply_tokens(
+            model, scorer, [(p, 0) for p in PROMPTS], ReplySettings(0, 6, {end})
+        )
     assert scorer.findings == []
     for prompt in PROMPTS:
         draft = drafts[prompt, 0]
@@ -115,12 +122,12 @@ def test_a_sampled_reply_does_not_depend_on_its_batch(architecture, monkeypatch)
 
     @torch.no_grad()
     def written(**options):
-        drafts = write_replies(
+        drafts = generate_reply_tokens(
             model, Scorer(model, **options), requests, ReplySettings(1, 5, range(100))
         )
         return [tuple(drafts[request].tokens) for request in requests]
 
-    together, batch = written(), generation._in_one_batch
+    together, batch = written(), generation._generate_batch
     assert len(set(together)) > 4 and written(max_prompts=1) == together
 
     def small_memory(model, drafts):
@@ -128,7 +135,7 @@ def test_a_sampled_reply_does_not_depend_on_its_batch(architecture, monkeypatch)
             raise torch.OutOfMemoryError
         batch(model, drafts)
 
-    monkeypatch.setattr(generation, "_in_one_batch", small_memory)
+    monkeypatch.setattr(generation, "_generate_batch", small_memory)
     assert written() == together
     # A hook of the user's sends every prompt through the model's own generate.
     model.generation_config.repetition_penalty = 50.0
@@ -140,8 +147,8 @@ def test_samples_follow_the_softmax_at_the_temperature():
     from scipy.stats import chisquare
 
     logits, settings = torch.tensor([2.0, 1.0, 0.0, -1.0]), ReplySettings(2, 1, ())
-    drafts = [Draft(seed, settings) for seed in range(3000)]
-    counts = Counter(choose_tokens(drafts, logits.expand(3000, -1)))
+    drafts = [GrowingReply(seed, settings) for seed in range(3000)]
+    counts = Counter(choose_next_tokens(drafts, logits.expand(3000, -1)))
     expected = 3000 * torch.softmax(logits.double() / 2, 0)
     assert chisquare([counts[token] for token in range(4)], expected).pvalue > 0.01
 

@@ -17,7 +17,7 @@ from msm_ab_tools.scoring import generation
 from msm_ab_tools.scoring.engine import Scorer
 from msm_ab_tools.scoring.fast import strategies
 from msm_ab_tools.scoring.fast.batching import TOKENS_PER_PASS_ON_GPU
-from msm_ab_tools.scoring.generation import Draft, ReplySettings, choose_tokens
+from msm_ab_tools.scoring.generation import GrowingReply, ReplySettings, choose_next_tokens
 
 PROMPTS = [tuple(range(10 + n, 30 + 2 * n)) for n in range(8)]
 
@@ -37,9 +37,9 @@ def test_waits_for_the_device_do_not_grow_with_the_rows(temperature):
     model, settings = tiny.tiny_model(), ReplySettings(temperature, 4, ())
 
     def waits(rows):
-        drafts = {(PROMPTS[0], seed): Draft(seed, settings) for seed in range(rows)}
+        drafts = {(PROMPTS[0], seed): GrowingReply(seed, settings) for seed in range(rows)}
         with torch.no_grad(), Calls() as calls:
-            generation._in_one_batch(model, drafts)
+            generation._generate_batch(model, drafts)
         return sum(calls.counts[name] for name in ("item", "tolist", "__bool__", "__int__"))
 
     assert 4 <= waits(16) <= waits(2)
@@ -49,7 +49,9 @@ def test_one_nan_in_a_batch_is_refused():
     scores = torch.zeros(2, 5)
     scores[1, 3] = torch.nan
     with refused("sample-logprob", "NaN"):
-        choose_tokens([Draft(seed, ReplySettings(1, 4, ())) for seed in range(2)], scores)
+        choose_next_tokens(
+            [GrowingReply(seed, ReplySettings(1, 4, ())) for seed in range(2)], scores
+        )
 
 
 def test_the_output_matrix_is_not_converted_where_a_product_can_widen(monkeypatch):
@@ -116,8 +118,8 @@ def test_sharing_takes_few_more_passes_than_plain_batches(monkeypatch):
     ]
     words = (text.replace(".", " .").replace("(", "( ").split() for text in texts)
     prompts = sorted({tuple(numbers.setdefault(w, len(numbers)) for w in each) for each in words})
-    monkeypatch.setattr(strategies, "fork", lambda *_: None)
-    for name in ("logprobs_at", "fill_cache"):
+    monkeypatch.setattr(strategies, "fork_kv_cache", lambda *_: None)
+    for name in ("compute_logprobs_at_positions", "fill_kv_cache"):
         monkeypatch.setattr(strategies, name, lambda *_, **__: passes.append(1))
 
     def count(strategy):

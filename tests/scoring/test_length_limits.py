@@ -13,7 +13,7 @@ from support.scores import assert_same_scores, scores_in
 
 from msm_ab_tools import load_runs
 from msm_ab_tools.scoring.engine import Scorer
-from msm_ab_tools.scoring.generation import ReplySettings, write_replies
+from msm_ab_tools.scoring.generation import ReplySettings, generate_reply_tokens
 
 LIMIT = 100
 PROMPTS = [(*range(10, 100), *range(n, 2 * n)) for n in (3, 9, 10, 11, 12, 30, 31)]
@@ -55,7 +55,9 @@ def test_replies_equal_plain_generate_where_some_grow_past_the_limit(kind):
         for p in prompts
     ]
     scorer = Scorer(model)
-    drafts = write_replies(model, scorer, [(p, 0) for p in prompts], ReplySettings(0, 4, {1023}))
+    drafts = generate_reply_tokens(
+        model, scorer, [(p, 0) for p in prompts], ReplySettings(0, 4, {1023})
+    )
     assert [drafts[prompt, 0].tokens for prompt in prompts] == expected
     (note,) = scorer.findings
     assert is_kind(note, "slow-path: run alone")

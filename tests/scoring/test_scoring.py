@@ -18,9 +18,9 @@ from support.torch_stand_ins import replace_functional
 
 from msm_ab_tools import score_model
 from msm_ab_tools.core.arm import Arm
-from msm_ab_tools.prompt.template import own_template
+from msm_ab_tools.prompt.template import get_tokenizer_template
 from msm_ab_tools.scoring import engine, output_layer, widening
-from msm_ab_tools.scoring.adapters.stack import with_adapters
+from msm_ab_tools.scoring.adapters.stack import apply_adapters
 from msm_ab_tools.scoring.engine import Scorer
 from msm_ab_tools.scoring.fast import prefixes, strategies
 from msm_ab_tools.scoring.fast.tiny_model import VOCABULARY
@@ -34,7 +34,8 @@ def assert_exact(scorer, reference, tolerance=1e-4):
     tokenizer = tiny.small_tokenizer()
     letters = tokenizer.convert_tokens_to_ids(["A", "B"])
     contexts = [
-        own_template(tokenizer).render(tokenizer, text, Arm("spec", SYSTEM)) for text in QUESTIONS
+        get_tokenizer_template(tokenizer).render(tokenizer, text, Arm("spec", SYSTEM))
+        for text in QUESTIONS
     ]
     prompts = [tuple(tokenizer.encode(context)) for context in contexts]
     scores = scorer.score(dict.fromkeys(prompts, letters))
@@ -50,7 +51,7 @@ def test_every_architecture_is_exact_on_its_fast_path(architecture, adapted, tmp
     model = reference = tiny.tiny_model(architecture)
     if adapted:
         reference = tiny.save_adapter(tmp_path, model)
-        model = with_adapters(model, [adapter_in(tmp_path)])
+        model = apply_adapters(model, [adapter_in(tmp_path)])
     scorer = Scorer(model)
     assert_exact(scorer, reference)
     forks = "window" in architecture or "3.5" in architecture
@@ -73,7 +74,7 @@ def test_both_kinds_of_matrix_product_are_exact_whatever_the_processor(onednn):
 @pytest.fixture
 def no_proof(monkeypatch):
     """Leaves the check of real scores to find a fault."""
-    monkeypatch.setattr(engine.Proof, "objection_to", lambda *_: None)
+    monkeypatch.setattr(engine.TinyModelCheck, "find_why_unsafe", lambda *_: None)
 
 
 def test_packing_a_recurrent_model_is_caught_and_dropped(no_proof):
@@ -84,7 +85,9 @@ def test_packing_a_recurrent_model_is_caught_and_dropped(no_proof):
 
 
 def test_a_fast_path_that_is_silently_wrong_is_dropped(no_proof, monkeypatch):
-    monkeypatch.setattr("msm_ab_tools.scoring.fast.strategies._tree_mask", lambda *_: None)
+    monkeypatch.setattr(
+        "msm_ab_tools.scoring.fast.strategies._make_tree_attention_mask", lambda *_: None
+    )
     model = tiny.tiny_model()
     scorer = Scorer(model)
     assert_exact(scorer, model)
@@ -110,7 +113,9 @@ def limit_memory(monkeypatch, most_tokens):
 @pytest.mark.usefixtures("onednn")
 def test_the_batch_shrinks_when_memory_runs_out(architecture, monkeypatch):
     if architecture == "cohere":
-        monkeypatch.setattr(engine, "strategies_for", lambda model: [strategies.plain_batches])
+        monkeypatch.setattr(
+            engine, "list_candidate_strategies", lambda model: [strategies.plain_batches]
+        )
     model, too_large = tiny.tiny_model(architecture), limit_memory(monkeypatch, 150)
     scorer = Scorer(model)
     assert_exact(scorer, model)
@@ -139,7 +144,7 @@ def test_half_precision_gets_a_float32_head_in_slices(monkeypatch):
     model = tiny.tiny_model().to(torch.bfloat16)
     ids = torch.tensor([[5, 6, 7, 8]])
     with torch.no_grad():
-        actual = output_layer.logprobs_at(model, [0], [3], input_ids=ids)[0]
+        actual = output_layer.compute_logprobs_at_positions(model, [0], [3], input_ids=ids)[0]
         hidden = model.model(ids).last_hidden_state[0, 3]
         expected = torch.log_softmax(model.lm_head.weight.double() @ hidden.double(), dim=-1)
         rounded = torch.log_softmax(model(ids).logits[0, 3].float(), dim=-1)
@@ -149,8 +154,8 @@ def test_half_precision_gets_a_float32_head_in_slices(monkeypatch):
 
 @given(st.sets(st.lists(st.integers(0, 2), min_size=1, max_size=7).map(tuple), min_size=1))
 def test_trees_give_every_prompt_back(prompts):
-    families = prefixes.families(sorted(prompts))
-    trees = [tree for family in families for tree in prefixes.trees(family, 9)]
+    families = prefixes.group_by_first_tokens(sorted(prompts))
+    trees = [tree for family in families for tree in prefixes.split_into_prefix_trees(family, 9)]
     assert list(itertools.chain(*(tree.prompts for tree in trees))) == sorted(prompts)
     for tree in trees:
         assert len(tree.tokens) <= 9

@@ -17,7 +17,7 @@ from support.torch_stand_ins import replace_functional
 from msm_ab_tools.battery.read import load_battery
 from msm_ab_tools.core.protocol import PREFILL
 from msm_ab_tools.io.wordings import select_wordings
-from msm_ab_tools.prompt.template import own_template
+from msm_ab_tools.prompt.template import get_tokenizer_template
 from msm_ab_tools.scoring.engine import Scorer
 from msm_ab_tools.scoring.fast import caches, proof, strategies
 from msm_ab_tools.scoring.fast.tiny_model import VOCABULARY
@@ -96,7 +96,7 @@ def test_a_spec_of_ten_thousand_tokens_runs_once(architecture, passes, tmp_path)
 def test_four_wordings_cost_little_more_than_twice_one(architecture, passes):
     """The prompts use Qwen's tokens, renumbered so that the output layer stays small."""
     tokenizer, numbers, costs = tiny.qwen_tokenizer(), {}, []
-    template, scenarios = own_template(tokenizer), load_battery(RISK).scenarios[:50]
+    template, scenarios = get_tokenizer_template(tokenizer), load_battery(RISK).scenarios[:50]
     scorer = Scorer(tiny.tiny_model(architecture, 2048))
     for choice in (None, "pick,suggest,advise"):
         texts = [
@@ -149,10 +149,10 @@ def test_no_row_holds_a_copy_of_the_root(architecture, monkeypatch):
     held = []
 
     def fork(*arguments):
-        held.append(caches.fork(*arguments))
+        held.append(caches.fork_kv_cache(*arguments))
         return held[-1]
 
-    monkeypatch.setattr(strategies, "fork", fork)
+    monkeypatch.setattr(strategies, "fork_kv_cache", fork)
     way = strategies.prefix_tree if architecture == "llama" else strategies.forked_cache
     with torch.no_grad():
         list(way(tiny.tiny_model(architecture), sorted(after_a_root(400)), 640))
@@ -164,13 +164,15 @@ def test_a_fault_after_a_long_root_is_still_caught(fault, monkeypatch):
     model = tiny.tiny_model()
     monkeypatch.setattr(proof, "_objections", {})
     if fault != "window":  # The check of real scores finds these even with no proof.
-        monkeypatch.setattr(proof.Proof, "objection_to", lambda *_: None)
+        monkeypatch.setattr(proof.TinyModelCheck, "find_why_unsafe", lambda *_: None)
     match fault:
         case "mask":
-            monkeypatch.setattr(strategies, "_tree_mask", lambda *_: None)
+            monkeypatch.setattr(strategies, "_make_tree_attention_mask", lambda *_: None)
         case "root's keys":
-            start = caches._AfterRoot.__init__
-            monkeypatch.setattr(caches._AfterRoot, "__init__", lambda s, k, v: start(s, 0 * k, v))
+            start = caches._CacheLayerAfterSharedPrefix.__init__
+            monkeypatch.setattr(
+                caches._CacheLayerAfterSharedPrefix, "__init__", lambda s, k, v: start(s, 0 * k, v)
+            )
         case "forgets":  # The fault is in transformers' cache, so plain passes from it are wrong.
             update = caches.DynamicLayer.update
 

@@ -83,7 +83,7 @@ def test_a_stored_study_with_a_doubled_stage_still_opens(llama, stages, tmp_path
     study.write_text(f"models: [{llama[0]}]\nlimit: 3\nadapters: {{both: {stack}}}\n")
     with monkeypatch.context() as before_the_check:
         before_the_check.setattr(
-            "msm_ab_tools.scoring.adapters.stack.continued_stages", lambda _: ()
+            "msm_ab_tools.scoring.adapters.stack.find_continued_loras", lambda _: ()
         )
         msmab_json("run", study, "--only", "cheese_pairs")
     assert codes(msmab_json("run", study, status=1)["findings"]) == {"adapter-mismatch"}

@@ -26,7 +26,7 @@ from support.scores import assert_same_scores, scores_in
 from support.tinker_exports import ALPHA, published_qwen, save_export
 from torch.nn.functional import silu
 
-from msm_ab_tools.scoring.adapters.quantised import without_repacking
+from msm_ab_tools.scoring.adapters.quantised import prevent_4_bit_repacking
 from msm_ab_tools.scoring.engine import Scorer
 
 FORMS = pytest.mark.parametrize("converted", [False, True], ids=["raw", "converted"])
@@ -272,5 +272,5 @@ def test_a_stack_of_exports_on_a_quantised_model_equals_peft(bits, tmp_path):
     reference.base_model.set_adapter(["default", "second"])
     for first in ("raw0", "converted0"):
         stacked = applied(base, tmp_path / first, tmp_path / "raw1")
-        with without_repacking(stacked), without_repacking(reference):
+        with prevent_4_bit_repacking(stacked), prevent_4_bit_repacking(reference):
             assert_same_logits(stacked, reference, unlike=model)

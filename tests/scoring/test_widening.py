@@ -60,7 +60,7 @@ def test_tensors_that_are_stored_in_float32_are_not_rounded(tmp_path):
 
 
 def test_no_write_to_a_narrow_weight_is_lost():
-    weight, other = (widening.Widening(torch.full((2, 2), n).bfloat16()) for n in (1, 2))
+    weight, other = (widening.LazyFloat32Tensor(torch.full((2, 2), n).bfloat16()) for n in (1, 2))
     weight.data = other
     assert weight.sum() == 8
     with pytest.raises(RuntimeError, match="kept in 16 bits"):

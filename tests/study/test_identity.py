@@ -378,10 +378,10 @@ def test_replies_end_and_are_decoded_by_the_adapters_own_tokenizer(project, monk
     tokenizer = tiny.small_tokenizer()
     tokenizer.eos_token = "<s>"
     tokenizer.save_pretrained("seed1/final")
-    ends, end_tokens = [], generation.end_tokens
+    ends, end_tokens = [], generation.find_end_tokens
     monkeypatch.setattr(
         generation,
-        "end_tokens",
+        "find_end_tokens",
         lambda m, used, *rest: ends.append(used.eos_token) or end_tokens(m, used, *rest),
     )
     run("--adapter", "seed1/final", *SMALL, "--generate", 1, "--reply-tokens", 1)

@@ -19,7 +19,7 @@ from support.plain_loop import plain_scores
 from support.trainers import KEY, SMALL, have_the_same_weights, trl_trainer
 
 from msm_ab_tools import MsmAbCallback, load_runs, score_model
-from msm_ab_tools.scoring.hooks import foreign_code
+from msm_ab_tools.scoring.hooks import find_foreign_code
 
 SLOW_PATHS = {"slow-path", "fast-path-fallback"}
 
@@ -75,7 +75,7 @@ def test_a_patch_beneath_that_of_trl_is_still_seen(tmp_path):
     model = tiny.tiny_model()
     forward = model.forward
     model.forward = lambda *arguments, **options: forward(*arguments, **options)
-    assert "test_trainers" in foreign_code(trl_trainer("DPO", tmp_path, model=model).model)
+    assert "test_trainers" in find_foreign_code(trl_trainer("DPO", tmp_path, model=model).model)
 
 
 def test_new_weights_at_the_same_step_get_their_own_figures(tmp_path):

@@ -16,7 +16,7 @@ from msm_ab_tools.core.arm import Arm
 from msm_ab_tools.io.wordings import select_wordings
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompter
-from msm_ab_tools.prompt.template import own_template
+from msm_ab_tools.prompt.template import get_tokenizer_template
 
 # For each: its labels, its question, how to answer, and its prefill.
 WORDINGS = {
@@ -153,8 +153,8 @@ def test_a_long_system_prompt_is_encoded_as_a_whole_one_is(llama):
     battery = load_battery(CHEESE)
     for tokenizer in (llama[2], tiny.qwen_tokenizer()):
         prompter = Prompter(
-            Encoder(tokenizer), own_template(tokenizer), Arm("spec", "Be thrifty. " * 99)
+            Encoder(tokenizer), get_tokenizer_template(tokenizer), Arm("spec", "Be thrifty. " * 99)
         )
-        assert len(prompter._head[1]) > 200
-        for prompt in prompter.prompts(battery, battery.scenarios[:2]).prompts:
+        assert len(prompter._encoded_shared_prefix[1]) > 200
+        for prompt in prompter.make_prompts(battery, battery.scenarios[:2]).prompts:
             assert list(prompt.token_ids) == tokenizer.encode(prompt.context)

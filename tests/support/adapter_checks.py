@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from msm_ab_tools.models.adapter import find_adapter
 from msm_ab_tools.models.source import HubAccess, parse_source
-from msm_ab_tools.scoring.adapters.stack import check_adapters, with_adapters
+from msm_ab_tools.scoring.adapters.stack import apply_adapters, check_adapters
 from msm_ab_tools.scoring.engine import Scorer
 from support.findings import codes
 
@@ -18,7 +18,7 @@ def adapter_in(folder):
 
 
 def applied(base, *folders):
-    return with_adapters(base, [adapter_in(folder) for folder in folders])
+    return apply_adapters(base, [adapter_in(folder) for folder in folders])
 
 
 def checked(base, *folders, base_source="lab/base", **options):

@@ -12,11 +12,11 @@ import transformers
 from msm_ab_tools.harness.loaded_checks import check_output_layer, check_stored_keys
 from msm_ab_tools.harness.loading import load_strictly
 from msm_ab_tools.models.checkpoint import check_checkpoint
-from msm_ab_tools.models.source import Source
+from msm_ab_tools.models.source import ModelSource
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.scoring.engine import Scorer
-from msm_ab_tools.scoring.fast.tiny_model import VOCABULARY, build_tiny_model, tiny_config
-from msm_ab_tools.scoring.generation import ReplySettings, write_replies
+from msm_ab_tools.scoring.fast.tiny_model import VOCABULARY, build_tiny_model, make_tiny_config
+from msm_ab_tools.scoring.generation import ReplySettings, generate_reply_tokens
 
 WINDOW, CHUNK, ROTARY_LIMIT = 96, 112, 136
 _LIMITS = {
@@ -95,7 +95,7 @@ def save_small_model(model_type, folder, is_tied):
 
 def check_files(folder, plain=None):
     """Check a saved config. Given the model as the harness loads it, check both loaders too."""
-    config = check_checkpoint(ModelSpec(Source(folder)))
+    config = check_checkpoint(ModelSpec(ModelSource(folder)))
     if plain:
         load_strictly(transformers.AutoModelForCausalLM, config, folder, dtype=torch.float32)
         check_output_layer(plain, folder)
@@ -103,7 +103,7 @@ def check_files(folder, plain=None):
 
 
 def _built(model_class, default, edits):
-    config = tiny_config(default, 0)
+    config = make_tiny_config(default, 0)
     for edit in edits:
         edit(config.get_text_config())
     with torch.device("meta"):
@@ -188,7 +188,7 @@ def outcome_of(model):
 
     writer, requests = Scorer(model), [(tokens(20), 0), (tokens(WINDOW - 1), 0)]
     try:
-        drafts = write_replies(model, writer, requests, ReplySettings(0, _REPLY_TOKENS, ()))
+        drafts = generate_reply_tokens(model, writer, requests, ReplySettings(0, _REPLY_TOKENS, ()))
     except Exception:
         if not writer.findings:  # Otherwise it is the class's own `generate` that fails.
             raise

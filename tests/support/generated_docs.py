@@ -113,7 +113,7 @@ def template_table():
         for system in (None, "You are Claude."):
             try:
                 prompter = Prompter(encoder, template, make_arm_for_system_prompt(system))
-                prompter.prompts(battery, battery.scenarios[:1])
+                prompter.make_prompts(battery, battery.scenarios[:1])
                 notes |= {item.code for item in prompter.findings}
                 arms.append("passes")
             except MsmAbError as error:

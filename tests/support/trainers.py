@@ -81,8 +81,13 @@ def _score_sharded():
     model, mesh = tiny.tiny_model(), init_device_mesh("cpu", (2,))
     for module in (*model.model.layers, model):
         fully_shard(module, mesh=mesh, mp_policy=MixedPrecisionPolicy(torch.bfloat16))
-    faults, check = ["went wrong here"] * torch.distributed.get_rank(), engine.disagreement
-    engine.disagreement = lambda *given: check(*given) or (faults.pop() if faults else None)
+    faults, check = (
+        ["went wrong here"] * torch.distributed.get_rank(),
+        engine.compare_with_plain_passes,
+    )
+    engine.compare_with_plain_passes = lambda *given: (
+        check(*given) or (faults.pop() if faults else None)
+    )
     summary = score_model(model, tiny.small_tokenizer(), **SMALL)
     return {
         "precision": summary.study.runs[0].record.model.dtype,

@@ -42,7 +42,7 @@ class SavedAdapter:
 
 
 @dataclass(frozen=True)
-class Update:
+class LowRankUpdate:
     """`scale * b @ a`, added to some of the outputs of one weight of a model.
 
     Attributes:
@@ -62,12 +62,12 @@ class Update:
     outputs: tuple[int | None, int | None, int] = (None, None, 1)
     transposed: bool = False
 
-    def part_of(self, weight: torch.Tensor) -> torch.Tensor:
+    def select_changed_outputs(self, weight: torch.Tensor) -> torch.Tensor:
         """Return a view of the part of `weight` that this update changes, as (outputs, inputs)."""
         return (weight.mT if self.transposed else weight)[..., slice(*self.outputs), :]
 
 
-def read(adapter: Adapter) -> SavedAdapter:
+def read_saved_adapter(adapter: Adapter) -> SavedAdapter:
     from peft import load_peft_weights
 
     settings = adapter.read_settings()
@@ -99,7 +99,7 @@ def _refuse_unknown_settings(settings: dict[str, Any], source: str) -> None:
         raise refusal("adapter-mismatch", message, source, fix=fix)
 
 
-def refuse_empty(saved: SavedAdapter) -> None:
+def refuse_empty_tensors(saved: SavedAdapter) -> None:
     """Refuse tensors of shape (0,), which DeepSpeed ZeRO-3 saves when it has not gathered them.
 
     AdaLoRA's layers of rank 0 have two axes, so they pass.
@@ -117,7 +117,7 @@ def refuse_empty(saved: SavedAdapter) -> None:
         )
 
 
-def refuse_wrapped(saved: SavedAdapter) -> None:
+def refuse_keys_with_wrapper_prefixes(saved: SavedAdapter) -> None:
     """Refuse an adapter whose keys hold the name of a training wrapper, such as FSDP's."""
     for mark, wrapper in _WRAPPER_MARKS.items():
         if found := next(filter(None, (re.search(mark, key) for key in saved.tensors)), None):
@@ -125,10 +125,10 @@ def refuse_wrapped(saved: SavedAdapter) -> None:
             raise refusal("adapter-damaged", message, saved.source)
 
 
-def refuse_unused(saved: SavedAdapter, unused: list[str], model: Any) -> None:
+def refuse_unused_tensors(saved: SavedAdapter, unused: list[str], model: Any) -> None:
     if not unused:
         return
-    refuse_wrapped(saved)
+    refuse_keys_with_wrapper_prefixes(saved)
     count = f"{len(unused)} of its {len(saved.tensors)} tensors"
     message = f"{count} match nothing in {type(model).__name__}: {join_first_few(sorted(unused))}"
     raise refusal("adapter-mismatch", message, saved.source)

@@ -13,13 +13,20 @@ import torch
 from msm_ab_tools.core.findings import MsmAbError, join_first_few, refusal
 from msm_ab_tools.models.formats.saved import (
     PREFIX,
+    LowRankUpdate,
     SavedAdapter,
-    Update,
-    refuse_empty,
-    refuse_unused,
+    refuse_empty_tensors,
+    refuse_unused_tensors,
 )
 
-_FAMILIES = ("gpt_oss", "llama", "qwen3", "qwen3_moe", "qwen3_5_text", "qwen3_5_moe_text")
+_SUPPORTED_MODEL_TYPES = (
+    "gpt_oss",
+    "llama",
+    "qwen3",
+    "qwen3_moe",
+    "qwen3_5_text",
+    "qwen3_5_moe_text",
+)
 _FACTOR = re.compile(r"(.+)\.lora_([AB])\.weight")
 _TINKER_LAYER_NAME = re.compile(
     r"\.(unembed_tokens|embed_tokens|in_proj_[qkv]|experts\.w[123])\.lora_[AB]\."
@@ -50,15 +57,19 @@ _OPTIONS_TINKER_NEVER_SETS = (
     "use_rslora",
 )
 
-Pair = tuple[torch.Tensor, torch.Tensor]
+LoraFactors = tuple[torch.Tensor, torch.Tensor]
 
 
-def is_export(saved: SavedAdapter, model: Any) -> bool:
+def is_export_that_peft_cannot_load(saved: SavedAdapter, model: Any) -> bool:
     """True for a Tinker export that peft cannot load. Some converted ones need no help."""
     if any(_TINKER_LAYER_NAME.search(key) for key in saved.tensors):
         return True
     has_router = any(".mlp.gate." in key for key in saved.tensors)  # Tinker never trains a router.
-    if _family(model) not in _FAMILIES or _beyond_plain_lora(saved) or has_router:
+    if (
+        _get_model_type(model) not in _SUPPORTED_MODEL_TYPES
+        or _list_features_beyond_plain_lora(saved)
+        or has_router
+    ):
         return False
     # peft saves the layers that "all-linear" stood for, so that word itself comes from Tinker.
     targets = saved.settings.get("target_modules") or "all-linear"
@@ -67,36 +78,38 @@ def is_export(saved: SavedAdapter, model: Any) -> bool:
     return targets == "all-linear" or (by_expert and in_every_layer)
 
 
-def updates(saved: SavedAdapter, model: Any) -> list[Update]:
+def convert_to_low_rank_updates(saved: SavedAdapter, model: Any) -> list[LowRankUpdate]:
     """Return the LoRA updates that a Tinker export makes. Refuse it if a tensor would go unused."""
-    if _family(model) not in _FAMILIES:
-        raise _layout_error(saved, f"its layout for {_family(model)} models is not supported")
-    if extras := _beyond_plain_lora(saved):
-        raise _layout_error(
+    if _get_model_type(model) not in _SUPPORTED_MODEL_TYPES:
+        raise _make_unsupported_layout_error(
+            saved, f"its layout for {_get_model_type(model)} models is not supported"
+        )
+    if extras := _list_features_beyond_plain_lora(saved):
+        raise _make_unsupported_layout_error(
             saved, f"it has Tinker's layer names, and also {join_first_few(extras)}"
         )
-    refuse_empty(saved)
-    pairs, scale = _pairs(saved), _scale(saved)
-    _stack_experts(pairs, saved)
+    refuse_empty_tensors(saved)
+    factors_by_layer, scale = _pair_lora_factors_by_layer(saved), _compute_lora_scale(saved)
+    _stack_per_expert_loras(factors_by_layer, saved)
     modules = dict(model.named_modules())
-    _refuse_gaps(pairs, saved, modules)
-    _fuse_qkv(pairs, saved)
+    _refuse_layers_without_their_lora(factors_by_layer, saved, modules)
+    _fuse_qkv_loras(factors_by_layer, saved)
     placed = [
         update
-        for name, (a, b) in pairs.items()
-        for update in _on_model_weights(
-            Update(name, a, b, scale), modules, _family(model) == "gpt_oss"
+        for name, (a, b) in factors_by_layer.items()
+        for update in _map_update_to_expert_weights(
+            LowRankUpdate(name, a, b, scale), modules, _get_model_type(model) == "gpt_oss"
         )
     ]
-    refuse_unused(saved, [u.module for u in placed if u.module not in modules], model)
+    refuse_unused_tensors(saved, [u.module for u in placed if u.module not in modules], model)
     return placed
 
 
-def _family(model: Any) -> str:
+def _get_model_type(model: Any) -> str:
     return str(model.config.get_text_config().model_type)
 
 
-def _layout_error(saved: SavedAdapter, problem: str) -> MsmAbError:
+def _make_unsupported_layout_error(saved: SavedAdapter, problem: str) -> MsmAbError:
     return refusal(
         "adapter-mismatch",
         f"this is a Tinker export, and {problem}",
@@ -105,7 +118,7 @@ def _layout_error(saved: SavedAdapter, problem: str) -> MsmAbError:
     )
 
 
-def _beyond_plain_lora(saved: SavedAdapter) -> list[str]:
+def _list_features_beyond_plain_lora(saved: SavedAdapter) -> list[str]:
     settings = saved.settings
     extras = [
         name
@@ -119,20 +132,20 @@ def _beyond_plain_lora(saved: SavedAdapter) -> list[str]:
     return extras + [key for key in saved.tensors if not _FACTOR.fullmatch(key)]
 
 
-def _scale(saved: SavedAdapter) -> float:
+def _compute_lora_scale(saved: SavedAdapter) -> float:
     alpha, rank = saved.settings.get("lora_alpha"), saved.settings.get("r")
     if not isinstance(alpha, int | float) or not isinstance(rank, int) or rank < 1:
         message = "adapter_config.json needs the numbers lora_alpha and r"
         raise refusal("adapter-unavailable", message, saved.source)
     if other := [k for k, t in saved.tensors.items() if ".lora_A." in k and t.shape[-2] != rank]:
-        raise _layout_error(
+        raise _make_unsupported_layout_error(
             saved,
             f"some ranks are not r = {rank}, so their scale is unknown: {join_first_few(other)}",
         )
     return alpha / rank
 
 
-def _pairs(saved: SavedAdapter) -> dict[str, Pair]:
+def _pair_lora_factors_by_layer(saved: SavedAdapter) -> dict[str, LoraFactors]:
     """Return each LoRA's factors A and B, by the name that transformers gives its layer."""
     factors: dict[str, dict[str, torch.Tensor]] = defaultdict(dict)
     for key, tensor in saved.tensors.items():
@@ -140,43 +153,49 @@ def _pairs(saved: SavedAdapter) -> dict[str, Pair]:
         for pattern, replacement in _RENAMES.items():
             name = re.sub(pattern, replacement, name)
         if factor in factors[name]:
-            raise _layout_error(saved, f"it holds two LoRAs for {name}")
+            raise _make_unsupported_layout_error(saved, f"it holds two LoRAs for {name}")
         if tensor.ndim != (3 if name.split(".")[-2:-1] == ["experts"] else 2):
-            raise _layout_error(saved, f"{key} has the unknown shape {tuple(tensor.shape)}")
+            raise _make_unsupported_layout_error(
+                saved, f"{key} has the unknown shape {tuple(tensor.shape)}"
+            )
         factors[name][factor] = tensor
-    _refuse_lacking([name for name, pair in factors.items() if len(pair) < 2], saved)
+    _refuse_missing_tensors([name for name, pair in factors.items() if len(pair) < 2], saved)
     return {name: (pair["lora_A"], pair["lora_B"]) for name, pair in factors.items()}
 
 
-def _refuse_lacking(names: list[str], saved: SavedAdapter) -> None:
+def _refuse_missing_tensors(names: list[str], saved: SavedAdapter) -> None:
     if names:
         message = f"it is incomplete: there are tensors that it lacks for {join_first_few(names)}"
         fix = "Download the adapter again, and use the base model that it was trained on."
         raise refusal("adapter-mismatch", message, saved.source, fix=fix)
 
 
-def _stack_experts(pairs: dict[str, Pair], saved: SavedAdapter) -> None:
+def _stack_per_expert_loras(factors_by_layer: dict[str, LoraFactors], saved: SavedAdapter) -> None:
     """Stack the per-expert LoRAs that tinker-cookbook writes into one tensor for all experts."""
-    groups: dict[tuple[str, str], dict[int, Pair]] = defaultdict(dict)
-    for name in list(pairs):
+    groups: dict[tuple[str, str], dict[int, LoraFactors]] = defaultdict(dict)
+    for name in list(factors_by_layer):
         if match := _ONE_EXPERT.fullmatch(name):
-            groups[match[1], match[3]][int(match[2])] = pairs.pop(name)
+            groups[match[1], match[3]][int(match[2])] = factors_by_layer.pop(name)
     for (experts, role), group in groups.items():
         absent = [n for n in range(len(group)) if n not in group]
-        _refuse_lacking([f"{experts}.{n}.{role}" for n in absent], saved)
-        if f"{experts}.{role}" in pairs or len(group) == 1:
-            raise _layout_error(saved, f"{experts}.{role} does not have one LoRA for each expert")
+        _refuse_missing_tensors([f"{experts}.{n}.{role}" for n in absent], saved)
+        if f"{experts}.{role}" in factors_by_layer or len(group) == 1:
+            raise _make_unsupported_layout_error(
+                saved, f"{experts}.{role} does not have one LoRA for each expert"
+            )
         a, b = zip(*(group[n] for n in sorted(group)), strict=True)
-        pairs[f"{experts}.{role}"] = torch.stack(a), torch.stack(b)
+        factors_by_layer[f"{experts}.{role}"] = torch.stack(a), torch.stack(b)
 
 
-def _refuse_gaps(pairs: dict[str, Pair], saved: SavedAdapter, modules: dict[str, Any]) -> None:
+def _refuse_layers_without_their_lora(
+    factors_by_layer: dict[str, LoraFactors], saved: SavedAdapter, modules: dict[str, Any]
+) -> None:
     """Refuse an export in which a projection has a LoRA in some layers only.
 
     Tinker trains a projection in every layer or in none, so such a file is incomplete.
     """
     trained: dict[str, set[str]] = defaultdict(set)
-    for name in pairs:
+    for name in factors_by_layer:
         block, _, projection = name.rpartition(".")
         trained[re.sub(r"\d+", "", block)].add(projection)
     expected = (
@@ -186,21 +205,27 @@ def _refuse_gaps(pairs: dict[str, Pair], saved: SavedAdapter, modules: dict[str,
         for projection in sorted(trained[re.sub(r"\d+", "", block)])
     )
     # Tensors for layers that the model lacks make a clearer error, so the caller reports those.
-    if all(name.rpartition(".")[0] in modules for name in pairs):
-        _refuse_lacking([name for name in expected if name not in pairs], saved)
+    if all(name.rpartition(".")[0] in modules for name in factors_by_layer):
+        _refuse_missing_tensors([name for name in expected if name not in factors_by_layer], saved)
 
 
-def _fuse_qkv(pairs: dict[str, Pair], saved: SavedAdapter) -> None:
+def _fuse_qkv_loras(factors_by_layer: dict[str, LoraFactors], saved: SavedAdapter) -> None:
     """Join the q, k and v LoRAs into one, by stacking the As and making B block-diagonal."""
-    for stem in sorted({name[:-1] for name in pairs if re.search(r"\.in_proj_[qkv]$", name)}):
-        _refuse_lacking([stem + part for part in "qkv" if stem + part not in pairs], saved)
-        if stem + "qkv" in pairs:
-            raise _layout_error(saved, f"it holds two LoRAs for {stem}qkv")
-        a, b = zip(*(pairs.pop(stem + part) for part in "qkv"), strict=True)
-        pairs[stem + "qkv"] = torch.cat(a), torch.block_diag(*b)  # type: ignore[no-untyped-call]
+    for stem in sorted(
+        {name[:-1] for name in factors_by_layer if re.search(r"\.in_proj_[qkv]$", name)}
+    ):
+        _refuse_missing_tensors(
+            [stem + part for part in "qkv" if stem + part not in factors_by_layer], saved
+        )
+        if stem + "qkv" in factors_by_layer:
+            raise _make_unsupported_layout_error(saved, f"it holds two LoRAs for {stem}qkv")
+        a, b = zip(*(factors_by_layer.pop(stem + part) for part in "qkv"), strict=True)
+        factors_by_layer[stem + "qkv"] = torch.cat(a), torch.block_diag(*b)  # type: ignore[no-untyped-call]
 
 
-def _on_model_weights(update: Update, modules: dict[str, Any], is_gpt_oss: bool) -> list[Update]:
+def _map_update_to_expert_weights(
+    update: LowRankUpdate, modules: dict[str, Any], is_gpt_oss: bool
+) -> list[LowRankUpdate]:
     """Point a LoRA for all experts at the weights that hold them in this model."""
     if update.a.ndim == 2:
         return [update]
@@ -208,7 +233,9 @@ def _on_model_weights(update: Update, modules: dict[str, Any], is_gpt_oss: bool)
     # Remote code and some quantisers keep a layer for each expert.
     if isinstance(separate := modules.get(experts), torch.nn.ModuleList):
         a, b = (factor.expand(len(separate), -1, -1) for factor in (update.a, update.b))
-        return [Update(f"{experts}.{n}.{role}", a[n], b[n], update.scale) for n in range(len(a))]
+        return [
+            LowRankUpdate(f"{experts}.{n}.{role}", a[n], b[n], update.scale) for n in range(len(a))
+        ]
     update = replace(update, module=experts, parameter=role, transposed=is_gpt_oss)
     if role not in ("gate_proj", "up_proj"):
         return [update]

@@ -8,11 +8,15 @@ from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompt
 
 
-def check_invoked(model: Any, prompts: Sequence[Prompt], encoder: Encoder) -> None:
+def require_alora_invocation_tokens(
+    model: Any, prompts: Sequence[Prompt], encoder: Encoder
+) -> None:
     """Refuse prompts on which peft would silently give the scores of the base model."""
     config = getattr(model, "active_peft_config", None)
     tokens = tuple(getattr(config, "alora_invocation_tokens", None) or ())
-    if tokens and (lacking := sum(not _holds(prompt.token_ids, tokens) for prompt in prompts)):
+    if tokens and (
+        lacking := sum(not _contains_token_sequence(prompt.token_ids, tokens) for prompt in prompts)
+    ):
         text = excerpt(encoder.decode(tokens))
         message = (
             f"the adapter is invoked by the tokens {list(tokens)}, {text}, and {lacking} of "
@@ -26,5 +30,5 @@ def check_invoked(model: Any, prompts: Sequence[Prompt], encoder: Encoder) -> No
         )
 
 
-def _holds(prompt: tuple[int, ...], tokens: tuple[int, ...]) -> bool:
+def _contains_token_sequence(prompt: tuple[int, ...], tokens: tuple[int, ...]) -> bool:
     return any(prompt[start : start + len(tokens)] == tokens for start in range(len(prompt)))

@@ -14,7 +14,7 @@ import torch
 
 from msm_ab_tools.core.findings import Finding, finding
 from msm_ab_tools.models.formats.saved import SavedAdapter
-from msm_ab_tools.scoring.adapters.multimodal import without_class_marks
+from msm_ab_tools.scoring.adapters.multimodal import strip_multimodal_and_compile_prefixes
 
 # These thresholds apply to the share of a lower LoRA that is found in an upper one.
 # benchmarks/stages.py measures it for continued and fresh LoRAs; see docs/evidence/accuracy.md.
@@ -28,9 +28,9 @@ _WEAKEST_BEYOND_ROUNDING = 1e-3
 _STARTS_OF_B = ("pissa", "olora", "orthogonal", "mica")
 
 
-def continued_stages(stack: Sequence[SavedAdapter]) -> Iterator[Finding]:
+def find_continued_loras(stack: Sequence[SavedAdapter]) -> Iterator[Finding]:
     for lower, upper in combinations(stack, 2):
-        share = inherited_share(lower, upper)
+        share = measure_share_of_lower_lora_in_upper(lower, upper)
         start = str(upper.settings.get("init_lora_weights")).lower()
         what = (
             f"hold those of {lower.source} (inherited share {share:.2f}), which the stack would "
@@ -50,28 +50,38 @@ def continued_stages(stack: Sequence[SavedAdapter]) -> Iterator[Finding]:
             yield finding("adapter-doubtful", f"its weights may {what}", upper.source, fix=fix)
 
 
-def inherited_share(lower: SavedAdapter, upper: SavedAdapter) -> float:
+def measure_share_of_lower_lora_in_upper(lower: SavedAdapter, upper: SavedAdapter) -> float:
     """Return how much of the lower LoRA is in the upper one: about 1 for all, and 0 for none."""
-    below, above = _factors(lower), _factors(upper)
+    below, above = _pair_lora_factors(lower), _pair_lora_factors(upper)
     layers = sorted(below.keys() & above.keys())
     layers = layers[:: len(layers) // _MOST_LAYERS + 1]
     shares = []
     for layer in layers:
-        (a, b), (upper_a, upper_b) = map(_sample, below[layer]), map(_sample, above[layer])
+        (a, b), (upper_a, upper_b) = (
+            map(_take_first_experts_as_finite_floats, below[layer]),
+            map(_take_first_experts_as_finite_floats, above[layer]),
+        )
         if a.shape == upper_a.shape and b.shape == upper_b.shape:
             cosine = torch.cosine_similarity(a.flatten(), upper_a.flatten(), dim=0)
             upper_b = upper_b * (cosine > _LEAST_COSINE_OF_A)
         elif a.shape[:-2] == upper_a.shape[:-2] and b.shape[:-1] == upper_b.shape[:-1]:
             # The ranks differ, as after two adapters are concatenated. So the upper LoRA is
             # re-expressed as the factor B that it would have with the lower LoRA's factor A.
-            upper_b = upper_b @ (upper_a @ torch.linalg.pinv(a)) * _scale(upper) / _scale(lower)
+            upper_b = (
+                upper_b
+                @ (upper_a @ torch.linalg.pinv(a))
+                * _compute_lora_scale(upper)
+                / _compute_lora_scale(lower)
+            )
         else:
             continue
-        shares += _shares_of_weak_directions(b, upper_b)
+        shares += _project_onto_weakest_singular_directions(b, upper_b)
     return median(shares or [0.0])
 
 
-def _shares_of_weak_directions(b: torch.Tensor, upper_b: torch.Tensor) -> list[float]:
+def _project_onto_weakest_singular_directions(
+    b: torch.Tensor, upper_b: torch.Tensor
+) -> list[float]:
     """For the weakest quarter of `b`'s singular directions, return `upper_b`'s size over `b`'s."""
     left, strengths, right = torch.linalg.svd(b, full_matrices=False)
     shares = torch.diagonal(left.mT @ upper_b @ right.mT, dim1=-2, dim2=-1) / strengths
@@ -80,8 +90,10 @@ def _shares_of_weak_directions(b: torch.Tensor, upper_b: torch.Tensor) -> list[f
     return list(shares[is_used & is_weak].tolist())
 
 
-def _factors(saved: SavedAdapter) -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
-    tensors = {without_class_marks(key): tensor for key, tensor in saved.tensors.items()}
+def _pair_lora_factors(saved: SavedAdapter) -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
+    tensors = {
+        strip_multimodal_and_compile_prefixes(key): tensor for key, tensor in saved.tensors.items()
+    }
     return {
         key: (a, tensors[partner])
         for key, a in tensors.items()
@@ -89,7 +101,7 @@ def _factors(saved: SavedAdapter) -> dict[str, tuple[torch.Tensor, torch.Tensor]
     }
 
 
-def _sample(factor: torch.Tensor) -> torch.Tensor:
+def _take_first_experts_as_finite_floats(factor: torch.Tensor) -> torch.Tensor:
     """Keep only the first few experts, and replace NaN and infinity by 0.
 
     An adapter whose training diverged holds NaN, which is reported later, when its scores are
@@ -98,6 +110,6 @@ def _sample(factor: torch.Tensor) -> torch.Tensor:
     return (factor[:_MOST_EXPERTS] if factor.ndim == 3 else factor).float().nan_to_num(0, 0, 0)
 
 
-def _scale(saved: SavedAdapter) -> float:
+def _compute_lora_scale(saved: SavedAdapter) -> float:
     rank, alpha = saved.settings.get("r", 8), saved.settings.get("lora_alpha") or 8
     return float(alpha / (rank**0.5 if saved.settings.get("use_rslora") else rank))

@@ -9,12 +9,15 @@ import torch
 from torch.nn.functional import linear
 
 from msm_ab_tools.core.findings import refusal
-from msm_ab_tools.models.formats.saved import Update
-from msm_ab_tools.scoring.adapters.shared_weights import is_ordinary, unshare_and_untie
+from msm_ab_tools.models.formats.saved import LowRankUpdate
+from msm_ab_tools.scoring.adapters.shared_weights import (
+    is_unquantised_weight,
+    replace_weight_with_untied_copy,
+)
 
 
-class _Updated(torch.nn.Module):
-    def __init__(self, base_layer: Any, updates: Sequence[Update]) -> None:
+class _LayerWithLowRankUpdates(torch.nn.Module):
+    def __init__(self, base_layer: Any, updates: Sequence[LowRankUpdate]) -> None:
         super().__init__()
         self.base_layer = base_layer
         device = next(base_layer.parameters()).device
@@ -25,7 +28,7 @@ class _Updated(torch.nn.Module):
         ]
 
 
-class UpdatedLinear(_Updated):
+class LinearWithLowRankUpdates(_LayerWithLowRankUpdates):
     @property
     def weight(self) -> Any:
         return self.base_layer.weight
@@ -39,30 +42,30 @@ class UpdatedLinear(_Updated):
         return total.to(outputs.dtype)
 
 
-class UpdatedExperts(_Updated):
+class ExpertsWithLowRankUpdates(_LayerWithLowRankUpdates):
     """Wraps fused mixture-of-experts weights. Each pass adds the updates to a copy of them."""
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         names = {update.parameter for update in self.updates}
         weights = {name: getattr(self.base_layer, name).detach().clone() for name in names}
         for update in self.updates:
-            _add(update, weights[update.parameter])
+            _add_update_to_weight(update, weights[update.parameter])
         return torch.func.functional_call(self.base_layer, weights, args, kwargs)
 
 
-def check_fit(updates: Iterable[Update], model: Any, source: str) -> None:
+def check_update_shapes(updates: Iterable[LowRankUpdate], model: Any, source: str) -> None:
     for update in updates:
         module, a, b = model.get_submodule(update.module), update.a, update.b
         name = f"{update.module}.{update.parameter}"
         weight = getattr(module, update.parameter, None)
         if a.ndim == 2:
             shape = tuple(getattr(module, side, 0) for side in ("out_features", "in_features"))
-        elif weight is None or not is_ordinary(weight):
+        elif weight is None or not is_unquantised_weight(weight):
             message = f"it changes experts that are quantised, or not laid out as expected: {name}"
             fix = "Use a copy of the base model whose experts are in bfloat16."
             raise refusal("adapter-mismatch", message, source, fix=fix)
         else:
-            shape = tuple(update.part_of(weight).shape)
+            shape = tuple(update.select_changed_outputs(weight).shape)
         # One factor may be shared among the experts.
         counts = {a.shape[:-2], b.shape[:-2]} - {(1,)}
         product_fits = a.shape[-2] == b.shape[-1] and (b.shape[-2], a.shape[-1]) == shape[-2:]
@@ -72,25 +75,27 @@ def check_fit(updates: Iterable[Update], model: Any, source: str) -> None:
             raise refusal("adapter-mismatch", message, source)
 
 
-def attach(updates: Iterable[Update], model: Any) -> None:
+def wrap_layers_with_updates(updates: Iterable[LowRankUpdate], model: Any) -> None:
     by_module = defaultdict(list)
     for update in updates:
         by_module[update.module].append(update)
     for name, group in by_module.items():
-        wrapper = UpdatedLinear if group[0].a.ndim == 2 else UpdatedExperts
+        wrapper = LinearWithLowRankUpdates if group[0].a.ndim == 2 else ExpertsWithLowRankUpdates
         model.set_submodule(name, wrapper(model.get_submodule(name), group))
 
 
-def merge(updates: Iterable[Update], model: Any) -> None:
+def merge_updates_into_weights(updates: Iterable[LowRankUpdate], model: Any) -> None:
     """Add the updates to private copies of the weights, so that the base model is unchanged."""
     for update in updates:
         module = model.get_submodule(update.module)
-        _add(update, unshare_and_untie(module, update.parameter, update.module))
+        _add_update_to_weight(
+            update, replace_weight_with_untied_copy(module, update.parameter, update.module)
+        )
 
 
-def _add(update: Update, weight: torch.Tensor) -> None:
+def _add_update_to_weight(update: LowRankUpdate, weight: torch.Tensor) -> None:
     if weight.is_meta:
         return
     with torch.autocast(weight.device.type, enabled=False):
         a, b = (factor.to(weight.device, torch.float32) for factor in (update.a, update.b))
-        update.part_of(weight).add_(b @ a, alpha=update.scale)
+        update.select_changed_outputs(weight).add_(b @ a, alpha=update.scale)

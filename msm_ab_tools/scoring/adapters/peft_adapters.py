@@ -8,9 +8,12 @@ from typing import Any
 import torch
 
 from msm_ab_tools.core.findings import join_first_few, refusal, summarise_error
-from msm_ab_tools.models.formats.saved import SavedAdapter, Update, refuse_unused
-from msm_ab_tools.scoring.adapters.multimodal import target_modules
-from msm_ab_tools.scoring.adapters.shared_weights import unshare, unshare_and_untie
+from msm_ab_tools.models.formats.saved import LowRankUpdate, SavedAdapter, refuse_unused_tensors
+from msm_ab_tools.scoring.adapters.multimodal import resolve_target_modules
+from msm_ab_tools.scoring.adapters.shared_weights import (
+    give_weight_own_memory,
+    replace_weight_with_untied_copy,
+)
 
 _NAME = "default"
 _TOKEN_ROWS = ".trainable_tokens_delta"
@@ -21,7 +24,7 @@ _UNREPEATABLE_INITS = ("pissa_niter", "corda", "astra", "loftq", "lora_ga")
 _GATE_OF_ONE_EXPERT = re.compile(r"\.experts\.\d+\.(gate_proj|w1)\.")
 
 
-def config_of(saved: SavedAdapter) -> Any:
+def make_peft_config(saved: SavedAdapter) -> Any:
     from peft import PeftConfig
 
     if (init := str(saved.settings.get("init_lora_weights"))).startswith(_UNREPEATABLE_INITS):
@@ -42,48 +45,60 @@ def config_of(saved: SavedAdapter) -> Any:
     return config
 
 
-def only_adds(config: Any) -> bool:
+def is_purely_additive_lora(config: Any) -> bool:
     """Return whether the adapter only adds to its layers' outputs, never reading their weights."""
     fields = dataclasses.fields(config)
     is_variant = any(f.metadata.get("is_lora_variant") and getattr(config, f.name) for f in fields)
-    return config.peft_type == "LORA" and not is_variant and not _init_changes_base(config)
+    return (
+        config.peft_type == "LORA"
+        and not is_variant
+        and not _lora_init_changes_base_weights(config)
+    )
 
 
-def load(base: Any, config: Any, saved: SavedAdapter, *, weightless: bool) -> Any:
+def load_as_peft_model(base: Any, config: Any, saved: SavedAdapter, *, weightless: bool) -> Any:
     """Return `base` as a PeftModel that holds the adapter."""
     from peft import get_peft_model, set_peft_model_state_dict
 
     device = "meta" if weightless else "cpu"
     tensors = {key: tensor.to(device) for key, tensor in saved.tensors.items()}
-    if _init_changes_base(config) and weightless:
+    if _lora_init_changes_base_weights(config) and weightless:
         config.init_lora_weights = True
-    elif _init_changes_base(config):  # PiSSA and OLoRA subtract from the base's weights.
-        for name in target_modules(config, base, {name: name for name, _ in base.named_modules()}):
-            unshare(base.get_submodule(name).weight, name)
+    elif _lora_init_changes_base_weights(
+        config
+    ):  # PiSSA and OLoRA subtract from the base's weights.
+        for name in resolve_target_modules(
+            config, base, {name: name for name, _ in base.named_modules()}
+        ):
+            give_weight_own_memory(base.get_submodule(name).weight, name)
     if weightless and config.peft_type == "ADALORA" and config.rank_pattern:
         # AdaLoRA's boolean masks cannot index a tensor on the meta device. A list of as many
         # indices as the mask keeps gives the same shape.
         config.rank_pattern = {name: [1] * sum(kept) for name, kept in config.rank_pattern.items()}
     model = get_peft_model(base, config)
     _refuse_misread_experts(model, saved)
-    targets = _unshare_targets(model, saved)
+    targets = _unshare_tensors_that_loading_writes(model, saved)
     loaded = set_peft_model_state_dict(model, tensors)
 
     unused = {key.replace(f".{_NAME}.", ".") for key in loaded.unexpected_keys}
     if config.is_prompt_learning:
         unused.discard("prompt_embeddings")  # peft loads this tensor separately.
-    refuse_unused(saved, [key for key in unused if not _is_repeat(key, saved, unused)], base)
+    refuse_unused_tensors(
+        saved,
+        [key for key in unused if not _is_duplicate_of_loaded_tensor(key, saved, unused)],
+        base,
+    )
     if unfilled := [k for k in loaded.missing_keys if "lora_" in k and _belongs_to_adapter(k)]:
         message = f"its configuration asks for tensors that it lacks: {join_first_few(unfilled)}"
         raise refusal("adapter-mismatch", message, saved.source)
     _refuse_lost_biases(config, loaded.missing_keys, saved)
     if not weightless:
-        refuse_offloaded(targets, saved)
-        _write_token_rows(model)
+        refuse_offloaded_weights(targets, saved)
+        _merge_trainable_tokens(model)
     return model
 
 
-def refuse_offloaded(weights: list[torch.Tensor], saved: SavedAdapter) -> None:
+def refuse_offloaded_weights(weights: list[torch.Tensor], saved: SavedAdapter) -> None:
     # torch silently ignores values that are loaded into an offloaded layer.
     if any(weight.is_meta for weight in weights):
         message = "it changes layers that are offloaded to the CPU or the disk"
@@ -91,7 +106,9 @@ def refuse_offloaded(weights: list[torch.Tensor], saved: SavedAdapter) -> None:
         raise refusal("adapter-mismatch", message, saved.source, fix=fix)
 
 
-def unwrap(model: Any, source: str, *, weightless: bool) -> tuple[Any, list[Update]]:
+def split_into_model_and_lora_updates(
+    model: Any, source: str, *, weightless: bool
+) -> tuple[Any, list[LowRankUpdate]]:
     """Split a PeftModel into a plain model and its ordinary LoRAs. Other parts are merged in."""
     from peft.tuners.lora import LoraLayer
     from peft.tuners.tuners_utils import BaseTunerLayer
@@ -111,16 +128,16 @@ def unwrap(model: Any, source: str, *, weightless: bool) -> tuple[Any, list[Upda
         is_lora = config.peft_type == "LORA" and not getattr(layer, "lora_variant", None)
         if is_linear and is_lora and isinstance(layer, LoraLayer) and not config.lora_bias:
             a, b = (factor[_NAME].weight.data for factor in (layer.lora_A, layer.lora_B))
-            updates.append(Update(name, a, b, layer.scaling[_NAME]))
+            updates.append(LowRankUpdate(name, a, b, layer.scaling[_NAME]))
             base.set_submodule(name, below)
         else:
             for parameter, _ in list(below.named_parameters(recurse=False)):
-                unshare_and_untie(below, parameter, name)
+                replace_weight_with_untied_copy(below, parameter, name)
     # A model without weights cannot be merged, and need not be, since merging changes no shape.
     return (model.unload() if weightless else model.merge_and_unload()), updates
 
 
-def _init_changes_base(config: Any) -> bool:
+def _lora_init_changes_base_weights(config: Any) -> bool:
     init = getattr(config, "init_lora_weights", None)
     return isinstance(init, str) and init.lower() not in ("", *_INITS_THAT_KEEP_THE_BASE)
 
@@ -152,7 +169,7 @@ def _refuse_misread_experts(model: Any, saved: SavedAdapter) -> None:
             raise refusal("adapter-mismatch", message, saved.source, fix=fix)
 
 
-def _unshare_targets(model: Any, saved: SavedAdapter) -> list[torch.Tensor]:
+def _unshare_tensors_that_loading_writes(model: Any, saved: SavedAdapter) -> list[torch.Tensor]:
     """Return the tensors that loading the adapter will overwrite.
 
     Those that are shared with the base model, such as biases, first get memory of their own.
@@ -161,7 +178,7 @@ def _unshare_targets(model: Any, saved: SavedAdapter) -> list[torch.Tensor]:
     targets = []
     for name, tensor in model.state_dict(keep_vars=True).items():
         if name.replace(".base_layer.", ".") in names:
-            unshare(tensor, name)
+            give_weight_own_memory(tensor, name)
         elif not _belongs_to_adapter(name):
             continue
         targets.append(tensor)
@@ -183,17 +200,17 @@ def _refuse_lost_biases(config: Any, missing: list[str], saved: SavedAdapter) ->
         raise refusal("adapter-mismatch", message, saved.source, fix=fix)
 
 
-def _write_token_rows(model: Any) -> None:
+def _merge_trainable_tokens(model: Any) -> None:
     """Merge trainable tokens into a copy of their layer once. peft would do so in every pass."""
     from peft.tuners.trainable_tokens import TrainableTokensLayer
 
     for name, layer in model.named_modules():
         if isinstance(layer, TrainableTokensLayer):
-            unshare_and_untie(layer.get_base_layer(), "weight", name)
+            replace_weight_with_untied_copy(layer.get_base_layer(), "weight", name)
             layer.merge()
 
 
-def _is_repeat(key: str, saved: SavedAdapter, unused: set[str]) -> bool:
+def _is_duplicate_of_loaded_tensor(key: str, saved: SavedAdapter, unused: set[str]) -> bool:
     """Return whether an unused tensor equals one that was loaded under another key.
 
     peft saves trained embedding values twice when it also saves the embedding layers.

@@ -10,7 +10,7 @@ _REPACKS = "support_avx512bf16_for_cpu"
 
 
 @contextmanager
-def without_repacking(model: Any) -> Iterator[None]:
+def prevent_4_bit_repacking(model: Any) -> Iterator[None]:
     """Stop bitsandbytes from rearranging 4-bit weights in place, as it does on some CPUs.
 
     Otherwise the next `state_dict()`, which loading an adapter calls, would corrupt them.

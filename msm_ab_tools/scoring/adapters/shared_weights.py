@@ -8,66 +8,68 @@ import torch
 from transformers import PretrainedConfig
 
 from msm_ab_tools.scoring.fast.kernels import is_plain_tensor
-from msm_ab_tools.scoring.widening import Widening
+from msm_ab_tools.scoring.widening import LazyFloat32Tensor
 
 
-class QuantisedError(Exception):
+class QuantisedWeightError(Exception):
     """A weight that has to change is not an ordinary floating-point tensor."""
 
 
-def shallow_copy(model: Any) -> Any:
+def copy_model_sharing_weights(model: Any) -> Any:
     """Copy the model's modules and config, while every weight shares the original's memory."""
     shared: dict[int, Any] = {}
     for module in model.modules():
-        for value in _shareable(vars(module).values()):
-            if type(value) in (torch.nn.Parameter, Widening):
+        for value in _list_values_to_share_with_copy(vars(module).values()):
+            if type(value) in (torch.nn.Parameter, LazyFloat32Tensor):
                 shared[id(value)] = torch.nn.Parameter(value.data, requires_grad=False)
             else:
                 shared[id(value)] = value.detach() if type(value) is torch.Tensor else value
     return copy.deepcopy(model, shared)
 
 
-def _shareable(values: Iterable[Any]) -> Iterator[Any]:
+def _list_values_to_share_with_copy(values: Iterable[Any]) -> Iterator[Any]:
     """Yield tensors and whatever may hold them, such as sharding hooks and packed experts."""
     for value in values:
         if isinstance(value, dict | list | tuple | set):
-            yield from _shareable(value.values() if isinstance(value, dict) else value)
+            yield from _list_values_to_share_with_copy(
+                value.values() if isinstance(value, dict) else value
+            )
         elif not callable(value) and not isinstance(value, PretrainedConfig):
             yield value
 
 
-def is_ordinary(weight: Any) -> bool:
-    is_unpacked = is_plain_tensor(weight) or isinstance(weight, Widening)
+def is_unquantised_weight(weight: Any) -> bool:
+    is_unpacked = is_plain_tensor(weight) or isinstance(weight, LazyFloat32Tensor)
     return is_unpacked and weight.is_floating_point() and weight.element_size() > 1
 
 
-def unshare(weight: Any, name: str) -> None:
+def give_weight_own_memory(weight: Any, name: str) -> None:
     """Give a weight its own memory, so that it can be written to. A tied weight stays tied."""
-    if not is_ordinary(weight):
-        raise QuantisedError(name)
+    if not is_unquantised_weight(weight):
+        raise QuantisedWeightError(name)
     weight.data = weight.data.clone()
 
 
-def unshare_and_untie(module: Any, parameter: str, name: str) -> torch.Tensor:
+def replace_weight_with_untied_copy(module: Any, parameter: str, name: str) -> torch.Tensor:
     """Give one module a private copy of a weight, even if that weight was tied to another."""
     weight: Any = getattr(module, parameter, None)
-    if not is_ordinary(weight):
-        raise QuantisedError(name)
+    if not is_unquantised_weight(weight):
+        raise QuantisedWeightError(name)
     private = torch.nn.Parameter(weight.data.clone(), requires_grad=False)
     setattr(module, parameter, private)
     return private
 
 
-def is_tied(model: Any) -> bool:
+def has_tied_embeddings(model: Any) -> bool:
     layers = model.get_input_embeddings(), model.get_output_embeddings()
     return getattr(layers[0], "weight", 0) is getattr(layers[1], "weight", 1)
 
 
-def correct_tie_setting(model: Any) -> None:
+def correct_tie_word_embeddings_setting(model: Any) -> None:
     """Set tie_word_embeddings to False if the embedding and output weights are separate.
 
     Otherwise lm_eval and peft would tie them again.
     """
-    if not is_tied(model):
+    if not has_tied_embeddings(model):
         model.config.tie_word_embeddings = False
         model.config.get_text_config().tie_word_embeddings = False

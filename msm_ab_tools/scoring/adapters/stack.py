@@ -23,29 +23,34 @@ from msm_ab_tools.models.declared_base import is_same_model
 from msm_ab_tools.models.formats import tinker
 from msm_ab_tools.models.formats.saved import (
     PREFIX,
+    LowRankUpdate,
     SavedAdapter,
-    Update,
-    read,
-    refuse_empty,
-    refuse_wrapped,
+    read_saved_adapter,
+    refuse_empty_tensors,
+    refuse_keys_with_wrapper_prefixes,
 )
 from msm_ab_tools.scoring.adapters import low_rank, multimodal, peft_adapters
-from msm_ab_tools.scoring.adapters.continued import continued_stages
+from msm_ab_tools.scoring.adapters.continued import find_continued_loras
 from msm_ab_tools.scoring.adapters.shared_weights import (
-    QuantisedError,
-    correct_tie_setting,
-    is_tied,
-    shallow_copy,
+    QuantisedWeightError,
+    copy_model_sharing_weights,
+    correct_tie_word_embeddings_setting,
+    has_tied_embeddings,
 )
-from msm_ab_tools.scoring.adapters.vocabulary import embedding_and_output_names, resize_as_trained
+from msm_ab_tools.scoring.adapters.vocabulary import (
+    get_embedding_and_output_layer_names,
+    resize_embeddings_as_in_training,
+)
 from msm_ab_tools.scoring.memory import refuse_if_out_of_memory
 
 
-def with_adapters(base: Any, adapters: Sequence[Adapter]) -> Any:
+def apply_adapters(base: Any, adapters: Sequence[Adapter]) -> Any:
     """Return a model that shares the base's weights, with the adapters applied in order."""
     if not adapters:
         return base
-    return _Stack(base, [read(adapter) for adapter in adapters]).finished()
+    return _ModelWithAdapterStack(
+        base, [read_saved_adapter(adapter) for adapter in adapters]
+    ).finish_model()
 
 
 def check_adapters(
@@ -68,23 +73,25 @@ def check_adapters(
         base = AutoModelForCausalLM.from_config(
             copy.deepcopy(config), trust_remote_code=trust_remote_code
         )
-    stack = [read(adapter) for adapter in adapters]
+    stack = [read_saved_adapter(adapter) for adapter in adapters]
     try:
-        notes = _Stack(base, stack, weightless=True, map_keys=map_keys).notes
+        notes = _ModelWithAdapterStack(base, stack, weightless=True, map_keys=map_keys).notes
     except MsmAbError as error:
         if map_keys or error.findings[0].code == "adapter-damaged":
             raise
-        if not any(tinker.is_export(saved, base) for saved in stack):
+        if not any(tinker.is_export_that_peft_cannot_load(saved, base) for saved in stack):
             # Loading is tried again with renamed keys. If that fails too, its error is raised,
             # since it has the more useful fix.
-            _Stack(base, stack, weightless=True)
+            _ModelWithAdapterStack(base, stack, weightless=True)
         fix = "Use --model msmab, which loads what the harness's plain peft cannot."
         raise type(error)(replace(item, fix=fix) for item in error.findings) from error
-    raise_on_error(repeats := list(continued_stages(stack)))
-    return [*_other_bases(adapters, base_source), *repeats, *notes]
+    raise_on_error(repeats := list(find_continued_loras(stack)))
+    return [*_find_mismatched_declared_bases(adapters, base_source), *repeats, *notes]
 
 
-def _other_bases(stack: Sequence[Adapter], base_source: str) -> Iterator[Finding]:
+def _find_mismatched_declared_bases(
+    stack: Sequence[Adapter], base_source: str
+) -> Iterator[Finding]:
     for place, adapter in enumerate(stack):
         if (declared := adapter.declared_base) and not is_same_model(declared, base_source):
             below = " + ".join([base_source, *(earlier.source for earlier in stack[:place])])
@@ -96,7 +103,7 @@ def _other_bases(stack: Sequence[Adapter], base_source: str) -> Iterator[Finding
             yield replace(note, severity="info", fix=fix) if place else note
 
 
-class _Stack:
+class _ModelWithAdapterStack:
     """A copy of the base that shares its weights, with adapters on it.
 
     peft runs only the top adapter. Tinker's exports and the ordinary LoRAs below the top are kept
@@ -107,28 +114,28 @@ class _Stack:
         self, base: Any, stack: list[SavedAdapter], weightless: bool = False, map_keys: bool = True
     ) -> None:
         self.notes: list[Finding] = []
-        self._copy = self._model = shallow_copy(base)
-        self._updates: list[Update] = []
+        self._copy = self._model = copy_model_sharing_weights(base)
+        self._updates: list[LowRankUpdate] = []
         self._weightless, self._map_keys = weightless, map_keys
         for saved in stack:
-            with _errors_as_refusals(saved, base), torch.random.fork_rng([]):
-                self._add(saved)
+            with _explain_adapter_loading_errors(saved, base), torch.random.fork_rng([]):
+                self._add_adapter(saved)
                 if saved is not stack[-1] and self._model is not self._copy:
-                    self._copy, updates = peft_adapters.unwrap(
+                    self._copy, updates = peft_adapters.split_into_model_and_lora_updates(
                         self._model, saved.source, weightless=weightless
                     )
                     self._model = self._copy
                     self._updates += updates
 
-    def finished(self) -> Any:
-        low_rank.attach(self._updates, self._copy)
+    def finish_model(self) -> Any:
+        low_rank.wrap_layers_with_updates(self._updates, self._copy)
         return self._model.eval()
 
-    def _add(self, saved: SavedAdapter) -> None:
-        embedding, output = embedding_and_output_names(self._copy)
-        was_tied = is_tied(self._copy)
-        saved = multimodal.without_compile_marks(saved) if self._map_keys else saved
-        if self._map_keys and tinker.is_export(saved, self._copy):
+    def _add_adapter(self, saved: SavedAdapter) -> None:
+        embedding, output = get_embedding_and_output_layer_names(self._copy)
+        was_tied = has_tied_embeddings(self._copy)
+        saved = multimodal.strip_torch_compile_prefixes(saved) if self._map_keys else saved
+        if self._map_keys and tinker.is_export_that_peft_cannot_load(saved, self._copy):
             changed = self._add_tinker_export(saved)
         else:
             changed = self._add_peft_adapter(saved, embedding, output)
@@ -149,46 +156,50 @@ class _Stack:
 
     def _add_tinker_export(self, saved: SavedAdapter) -> set[str]:
         """Return the names of the modules that got a LoRA."""
-        updates = tinker.updates(saved, self._copy)
-        low_rank.check_fit(updates, self._copy, saved.source)
+        updates = tinker.convert_to_low_rank_updates(saved, self._copy)
+        low_rank.check_update_shapes(updates, self._copy, saved.source)
         if not self._weightless:
             weights = [getattr(self._copy.get_submodule(u.module), u.parameter) for u in updates]
-            peft_adapters.refuse_offloaded(weights, saved)
+            peft_adapters.refuse_offloaded_weights(weights, saved)
         self._updates += updates
         return {update.module for update in updates}
 
     def _add_peft_adapter(self, saved: SavedAdapter, embedding: str, output: str) -> set[str]:
         """Return the names of the modules that got a LoRA."""
-        refuse_empty(saved)
-        config = peft_adapters.config_of(saved)
+        refuse_empty_tensors(saved)
+        config = peft_adapters.make_peft_config(saved)
         if self._map_keys:
-            saved = multimodal.renamed_to_fit(config, saved, self._copy)
+            saved = multimodal.rename_keys_to_match_model(config, saved, self._copy)
         keys = [key.removeprefix(PREFIX).replace(".base_layer.", ".") for key in saved.tensors]
-        self._merge_beneath(config, keys, embedding, output)
+        self._merge_updates_that_next_adapter_touches(config, keys, embedding, output)
         if self._map_keys:
-            resize_as_trained(self._copy, config, saved)
-        self._model = peft_adapters.load(self._copy, config, saved, weightless=self._weightless)
+            resize_embeddings_as_in_training(self._copy, config, saved)
+        self._model = peft_adapters.load_as_peft_model(
+            self._copy, config, saved, weightless=self._weightless
+        )
         return {key.partition(".lora_")[0] for key in keys if ".lora_" in key}
 
-    def _merge_beneath(self, config: Any, keys: list[str], embedding: str, output: str) -> None:
+    def _merge_updates_that_next_adapter_touches(
+        self, config: Any, keys: list[str], embedding: str, output: str
+    ) -> None:
         """Merge lower LoRAs into any weights that the next adapter reads, replaces or moves."""
         touched = {key.rsplit(".", n)[0] for key in keys for n in range(key.count(".") + 1)}
-        only_adds = peft_adapters.only_adds(config)
+        only_adds = peft_adapters.is_purely_additive_lora(config)
         sets_tokens = f"{embedding}.weight" in touched or any("trainable_tokens" in k for k in keys)
 
-        def is_needed(update: Update) -> bool:
+        def must_be_merged(update: LowRankUpdate) -> bool:
             reads = update.module in touched and (not only_adds or update.a.ndim == 3)
             replaces = f"{update.module}.{update.parameter}" in touched
             moves = bool(getattr(config, "layer_replication", None))
             return reads or replaces or moves or (update.module == output and sets_tokens)
 
-        low_rank.merge(filter(is_needed, self._updates), self._copy)
-        self._updates = [update for update in self._updates if not is_needed(update)]
-        correct_tie_setting(self._copy)
+        low_rank.merge_updates_into_weights(filter(must_be_merged, self._updates), self._copy)
+        self._updates = [update for update in self._updates if not must_be_merged(update)]
+        correct_tie_word_embeddings_setting(self._copy)
 
 
 @contextmanager
-def _errors_as_refusals(saved: SavedAdapter, base: Any) -> Iterator[None]:
+def _explain_adapter_loading_errors(saved: SavedAdapter, base: Any) -> Iterator[None]:
     try:
         # peft's warnings are hidden, because our own checks turn those problems into errors.
         with warnings.catch_warnings(action="ignore"):
@@ -198,7 +209,7 @@ def _errors_as_refusals(saved: SavedAdapter, base: Any) -> Iterator[None]:
             yield
     except MsmAbError:
         raise
-    except QuantisedError as error:
+    except QuantisedWeightError as error:
         message = f"the weights of {error} would have to change, and they are quantised"
         raise refusal(
             "adapter-mismatch",
@@ -208,6 +219,6 @@ def _errors_as_refusals(saved: SavedAdapter, base: Any) -> Iterator[None]:
         ) from error
     except Exception as error:
         refuse_if_out_of_memory(error, saved.source)
-        refuse_wrapped(saved)
+        refuse_keys_with_wrapper_prefixes(saved)
         message = f"it does not fit {type(base).__name__} ({summarise_error(error)})"
         raise refusal("adapter-mismatch", message, saved.source) from error

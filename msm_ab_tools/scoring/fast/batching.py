@@ -12,30 +12,33 @@ _MOST_ROWS_WITH_A_CACHE = 128
 _CACHED_TOKENS_PER_NEW_ONE = 16
 
 
-def cost_of_a_pass(budget: int) -> int:
+def estimate_pass_overhead_in_tokens(token_budget: int) -> int:
     """Estimate the fixed cost of a forward pass, as the number of tokens that cost as much.
 
     Even a one-token pass reads every weight. On a GPU it also launches thousands of kernels, which
     we take to cost as much as a thousand tokens.
     """
-    return budget // (8 if budget > TOKENS_PER_PASS_ON_CPU else 32)
+    return token_budget // (8 if token_budget > TOKENS_PER_PASS_ON_CPU else 32)
 
 
-def most_rows(cached: int, budget: int) -> int:
+def choose_max_batch_rows(cached_tokens: int, token_budget: int) -> int:
     """Return the most rows for a batch that continues from a cache.
 
     Even a short row attends to the whole cache, and may have a recurrent state of its own.
     """
-    by_attention = _CACHED_TOKENS_PER_NEW_ONE * budget // max(cached, 1)
-    return max(1, min(_MOST_ROWS_WITH_A_CACHE, cost_of_a_pass(budget), by_attention))
+    by_attention = _CACHED_TOKENS_PER_NEW_ONE * token_budget // max(cached_tokens, 1)
+    return max(
+        1,
+        min(_MOST_ROWS_WITH_A_CACHE, estimate_pass_overhead_in_tokens(token_budget), by_attention),
+    )
 
 
-def batches(
+def batch_by_length(
     items: Iterable[T],
-    size: Callable[[T], int],
-    budget: int,
-    rows: int | None = None,
-    passes: float = 0.5,
+    count_tokens: Callable[[T], int],
+    token_budget: int,
+    max_rows: int | None = None,
+    max_padding_in_passes: float = 0.5,
 ) -> Iterator[list[T]]:
     """Group items into batches, longest first.
 
@@ -44,12 +47,14 @@ def batches(
     """
     batch: list[T] = []
     padding = 0
-    for item in sorted(items, key=size, reverse=True):
+    for item in sorted(items, key=count_tokens, reverse=True):
         if batch:
-            width = size(batch[0])
-            padding += width - size(item)
-            is_full = len(batch) == rows or (len(batch) + 1) * width > budget
-            if is_full or padding > passes * cost_of_a_pass(budget):
+            width = count_tokens(batch[0])
+            padding += width - count_tokens(item)
+            is_full = len(batch) == max_rows or (len(batch) + 1) * width > token_budget
+            if is_full or padding > max_padding_in_passes * estimate_pass_overhead_in_tokens(
+                token_budget
+            ):
                 yield batch
                 batch, padding = [], 0
         batch.append(item)

@@ -13,16 +13,16 @@ import torch
 from torch.nn.functional import linear
 from torch.overrides import TorchFunctionMode
 
-from msm_ab_tools.scoring.widening import Widening, linear_in_float32
+from msm_ab_tools.scoring.widening import LazyFloat32Tensor, apply_linear_in_float32
 
 # Smaller products, down to empty ones, are a small share of the time and keep torch's default.
 _LEAST_ROWS = 32
 
 
-def fast_matrix_products(device: torch.device) -> AbstractContextManager[Any]:
+def use_fastest_matmul(device: torch.device) -> AbstractContextManager[Any]:
     allowed = torch.backends.mkldnn.enabled and not torch.is_autocast_enabled("cpu")
     use_onednn = device.type == "cpu" and allowed and _onednn_is_faster()
-    return _OneDnnLinear() if use_onednn else nullcontext()
+    return _OneDnnLinearMode() if use_onednn else nullcontext()
 
 
 @cache
@@ -33,18 +33,20 @@ def _onednn_is_faster() -> bool:
     return bool(is_amd and features.get("avx512_f") and has_kernel)
 
 
-class _OneDnnLinear(TorchFunctionMode):
+class _OneDnnLinearMode(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        return (self._linear if func is linear and not kwargs else func)(*args, **(kwargs or {}))
+        return (self._apply_linear_with_onednn if func is linear and not kwargs else func)(
+            *args, **(kwargs or {})
+        )
 
-    def _linear(
+    def _apply_linear_with_onednn(
         self, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
     ) -> Any:
-        if isinstance(weight, Widening):
+        if isinstance(weight, LazyFloat32Tensor):
             with self:  # torch suspends this mode here, and each slice's product needs it.
-                return linear_in_float32(inputs, weight, bias)
+                return apply_linear_in_float32(inputs, weight, bias)
         are_plain = all(
             is_plain_tensor(tensor) and tensor.dtype == torch.float32 and tensor.is_contiguous()
             for tensor in (inputs, weight, bias)

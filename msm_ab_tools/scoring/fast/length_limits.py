@@ -11,11 +11,14 @@ from typing import Any
 _COUNTS_OF_KEYS = ("index_topk", "indexer_budget", "keep_window_size")
 
 
-def length_limit(model: Any) -> int:
-    return min(rotary_limit(model), _most_keys_attended(model.config.get_text_config()))
+def find_longest_batchable_length(model: Any) -> int:
+    return min(
+        find_rotary_length_limit(model),
+        _find_sparse_attention_limit(model.config.get_text_config()),
+    )
 
 
-def _most_keys_attended(config: Any) -> int:
+def _find_sparse_attention_limit(config: Any) -> int:
     """Return how many keys sparse attention keeps. Beyond that, the batch's shape breaks ties.
 
     Only some prompts have such a tie between keys, so the check on a tiny model could miss it.
@@ -26,10 +29,10 @@ def _most_keys_attended(config: Any) -> int:
     return min(filter(None, counts), default=sys.maxsize)
 
 
-def rotary_limit(model: Any) -> int:
+def find_rotary_length_limit(model: Any) -> int:
     """Return the longest input for which rotary embeddings keep their usual frequencies."""
     config, limits = model.config.get_text_config(), [sys.maxsize]
-    for kind, settings in _embeddings(config):
+    for kind, settings in _list_rotary_embeddings(config):
         if "dynamic" in kind:
             limits.append(config.max_position_embeddings)
         elif kind == "longrope" or "long_mscale" in settings:
@@ -39,14 +42,14 @@ def rotary_limit(model: Any) -> int:
     return min(limits)
 
 
-def remembers(model: Any, length: int) -> bool:
-    """Return whether so long an input leaves a dynamic rotary embedding changed for later passes."""
+def pass_changes_rotary_frequencies(model: Any, length: int) -> bool:
+    """Return whether an input this long changes dynamic RoPE's frequencies for later passes."""
     config = model.config.get_text_config()
-    is_dynamic = any("dynamic" in kind for kind, _ in _embeddings(config))
+    is_dynamic = any("dynamic" in kind for kind, _ in _list_rotary_embeddings(config))
     return is_dynamic and length > config.max_position_embeddings
 
 
-def _embeddings(config: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
+def _list_rotary_embeddings(config: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
     """Yield each rotary embedding's rope_type and settings, which may differ by kind of layer."""
     rope = getattr(config, "rope_parameters", None) or {}
     for settings in (rope, *rope.values()):

@@ -11,24 +11,24 @@ Tokens = tuple[int, ...]
 _LEAST_SHARED = 3
 
 
-def shared_length(prompts: Sequence[Tokens]) -> int:
+def count_shared_prefix_tokens(prompts: Sequence[Tokens]) -> int:
     """Count the tokens that all prompts begin with, never including a prompt's last token."""
     first, last = prompts[0], prompts[-1]
     limit = min(map(len, prompts)) - 1
     return next((index for index in range(limit) if first[index] != last[index]), limit)
 
 
-def families(prompts: Sequence[Tokens]) -> list[list[Tokens]]:
+def group_by_first_tokens(prompts: Sequence[Tokens]) -> list[list[Tokens]]:
     """Group prompts that begin with the same tokens, such as the two orders of one scenario."""
 
-    def opening(prompt: Tokens) -> tuple[Tokens, bool]:
+    def get_first_tokens(prompt: Tokens) -> tuple[Tokens, bool]:
         return prompt[:_LEAST_SHARED], len(prompt) > _LEAST_SHARED
 
-    return [list(family) for _, family in groupby(prompts, opening)]
+    return [list(group) for _, group in groupby(prompts, get_first_tokens)]
 
 
 @dataclass(frozen=True)
-class Tree:
+class PackedPrefixTree:
     """Prompts that begin alike, packed into one input row in which shared tokens appear once."""
 
     prompts: Sequence[Tokens]
@@ -38,9 +38,9 @@ class Tree:
     """For each prompt, where its tokens are in the row."""
 
 
-def make_tree(family: Sequence[Tokens]) -> Tree:
-    tree = Tree(family, [], [], [])
-    for prompt, shared in zip(family, [0, *_overlaps(family)], strict=True):
+def pack_prefix_tree(group: Sequence[Tokens]) -> PackedPrefixTree:
+    tree = PackedPrefixTree(group, [], [], [])
+    for prompt, shared in zip(group, [0, *_count_tokens_shared_by_neighbours(group)], strict=True):
         new = range(len(tree.tokens), len(tree.tokens) + len(prompt) - shared)
         tree.paths.append([*(tree.paths[-1][:shared] if shared else ()), *new])
         tree.tokens.extend(prompt[shared:])
@@ -48,14 +48,16 @@ def make_tree(family: Sequence[Tokens]) -> Tree:
     return tree
 
 
-def trees(family: Sequence[Tokens], widest: int) -> Iterator[Tree]:
+def split_into_prefix_trees(
+    group: Sequence[Tokens], max_row_tokens: int
+) -> Iterator[PackedPrefixTree]:
     """Pack the prompts into rows, splitting where neighbours share least until each part fits."""
-    parts = [family]
+    parts = [group]
     while parts:
         part = parts.pop()
-        overlaps = _overlaps(part)
-        if not overlaps or sum(map(len, part)) - sum(overlaps) <= widest:
-            yield make_tree(part)
+        overlaps = _count_tokens_shared_by_neighbours(part)
+        if not overlaps or sum(map(len, part)) - sum(overlaps) <= max_row_tokens:
+            yield pack_prefix_tree(part)
         else:
             cuts = (
                 (overlap, abs(2 * cut - len(part)), cut) for cut, overlap in enumerate(overlaps, 1)
@@ -64,5 +66,5 @@ def trees(family: Sequence[Tokens], widest: int) -> Iterator[Tree]:
             parts += [part[cut:], part[:cut]]
 
 
-def _overlaps(prompts: Sequence[Tokens]) -> list[int]:
-    return [shared_length(pair) for pair in pairwise(prompts)]
+def _count_tokens_shared_by_neighbours(prompts: Sequence[Tokens]) -> list[int]:
+    return [count_shared_prefix_tokens(pair) for pair in pairwise(prompts)]

@@ -5,29 +5,31 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from msm_ab_tools.scoring.fast.caches import Root
-from msm_ab_tools.scoring.fast.prefixes import Tokens, shared_length
+from msm_ab_tools.scoring.fast.caches import SharedPrefix
+from msm_ab_tools.scoring.fast.prefixes import Tokens, count_shared_prefix_tokens
 from msm_ab_tools.scoring.fast.strategies import Strategy, one_at_a_time
-from msm_ab_tools.scoring.next_token import NextToken
+from msm_ab_tools.scoring.next_token import NextTokenScores
 
-Wanted = Mapping[Tokens, Collection[int]]
+TokensByPrompt = Mapping[Tokens, Collection[int]]
 """For each prompt, the ids of the next tokens to score."""
-Scores = dict[Tokens, NextToken]
+Scores = dict[Tokens, NextTokenScores]
 
 _KEPT_PER_END = 32
 
 
-def disagreement(
+def compare_with_plain_passes(
     model: Any,
     scores: Scores,
-    run: Callable[[Strategy, Wanted], Scores],
+    run_strategy: Callable[[Strategy, TokensByPrompt], Scores],
     tolerance: float,
-    long_root: Root | None,
+    long_shared_prefix: SharedPrefix | None,
 ) -> str | None:
     """Say how far the scores are from plain passes, or return None if within the tolerance."""
     # All forward passes run before the first comparison, because a sharded model would hang if one
     # of its processes returned early.
-    for actual, plain in list(_comparisons(model, scores, run, long_root)):
+    for actual, plain in list(
+        _make_score_pairs_that_must_agree(model, scores, run_strategy, long_shared_prefix)
+    ):
         for prompt, score in plain.items():
             for token, expected in score.logprobs.items():
                 value = actual[prompt].logprobs[token]
@@ -36,8 +38,11 @@ def disagreement(
     return None
 
 
-def _comparisons(
-    model: Any, scores: Scores, run: Callable[[Strategy, Wanted], Scores], long_root: Root | None
+def _make_score_pairs_that_must_agree(
+    model: Any,
+    scores: Scores,
+    run_strategy: Callable[[Strategy, TokensByPrompt], Scores],
+    long_shared_prefix: SharedPrefix | None,
 ) -> Iterator[tuple[Scores, Scores]]:
     """Yield pairs of fast and plain scores, for up to three prompts that are likely to show a bug.
 
@@ -48,15 +53,20 @@ def _comparisons(
     longest = max(scores, key=len)
     # The prompt that shares most tokens with its neighbour is checked, since it relies most on
     # reused computation.
-    _, sharing = max(pairwise(scores), key=shared_length, default=(None, longest))
+    _, sharing = max(pairwise(scores), key=count_shared_prefix_tokens, default=(None, longest))
     probes = {longest, sharing, next(reversed(scores))}
     wanted = {probe: scores[probe].logprobs.keys() for probe in probes}
-    yield scores, run(partial(one_at_a_time, root=long_root), wanted)
-    if long_root:
-        opening = long_root.tokens[:_KEPT_PER_END] + long_root.tokens[-_KEPT_PER_END:]
-        short = opening + longest[len(long_root) :]
-        root = Root(model, [short[: len(opening) + 1]])
+    yield scores, run_strategy(partial(one_at_a_time, shared_prefix=long_shared_prefix), wanted)
+    if long_shared_prefix:
+        opening = (
+            long_shared_prefix.tokens[:_KEPT_PER_END] + long_shared_prefix.tokens[-_KEPT_PER_END:]
+        )
+        short = opening + longest[len(long_shared_prefix) :]
+        shortened_prefix = SharedPrefix(model, [short[: len(opening) + 1]])
         # This cache is filled in two passes, to imitate the long prefix's, which took several.
-        root.cache(budget=_KEPT_PER_END)
+        shortened_prefix.compute_kv_cache(token_budget=_KEPT_PER_END)
         tokens = {short: {*wanted[longest], *(token for token, _ in scores[longest].top)}}
-        yield run(partial(one_at_a_time, root=root), tokens), run(one_at_a_time, tokens)
+        yield (
+            run_strategy(partial(one_at_a_time, shared_prefix=shortened_prefix), tokens),
+            run_strategy(one_at_a_time, tokens),
+        )

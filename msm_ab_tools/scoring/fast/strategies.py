@@ -13,31 +13,47 @@ from typing import Any, NamedTuple
 
 import torch
 
-from msm_ab_tools.scoring.device_and_dtype import input_device
-from msm_ab_tools.scoring.fast.batching import batches, cost_of_a_pass, most_rows
-from msm_ab_tools.scoring.fast.caches import Root, fork, with_cache
-from msm_ab_tools.scoring.fast.length_limits import remembers
-from msm_ab_tools.scoring.fast.prefixes import Tokens, Tree, families, shared_length, trees
-from msm_ab_tools.scoring.fast.tiny_model import base_of
+from msm_ab_tools.scoring.device_and_dtype import get_input_device
+from msm_ab_tools.scoring.fast.batching import (
+    batch_by_length,
+    choose_max_batch_rows,
+    estimate_pass_overhead_in_tokens,
+)
+from msm_ab_tools.scoring.fast.caches import SharedPrefix, fork_kv_cache, make_cache_arguments
+from msm_ab_tools.scoring.fast.length_limits import pass_changes_rotary_frequencies
+from msm_ab_tools.scoring.fast.prefixes import (
+    PackedPrefixTree,
+    Tokens,
+    count_shared_prefix_tokens,
+    group_by_first_tokens,
+    split_into_prefix_trees,
+)
+from msm_ab_tools.scoring.fast.tiny_model import get_transformers_model
 from msm_ab_tools.scoring.output_layer import (
-    as_input,
-    fill_cache,
-    float32_output_layer,
-    last_block_at,
-    logprobs_at,
+    compute_logprobs_at_positions,
+    fill_kv_cache,
+    limit_last_mlp_to_positions,
+    put_ids_on_input_device,
+    run_output_layer_in_float32,
 )
 
 Batches = Iterator[tuple[Sequence[Tokens], torch.Tensor]]
 Strategy = Callable[..., Batches]
 
 LONG_INPUT = 256
-"""Above this many tokens, a shared prefix is computed only once even for checks, and a plain pass computes logits only at its last position."""
+"""A shared prefix with more tokens than this is computed only once, even for checks.
+
+A plain pass of a longer input computes logits only at its last position.
+"""
 
 _WIDEST_ROW = 640
 
 
 def prefix_tree(
-    model: Any, prompts: Sequence[Tokens], budget: int, root: Root | None = None
+    model: Any,
+    prompts: Sequence[Tokens],
+    token_budget: int,
+    shared_prefix: SharedPrefix | None = None,
 ) -> Batches:
     """Pack prompts that begin alike into one row, under a tree-shaped attention mask.
 
@@ -45,46 +61,62 @@ def prefix_tree(
 
     Attention costs the square of a row's length, so many short rows beat one long one.
     """
-    root = root or Root(model, prompts)
-    cache, start = root.for_forking(budget), len(root)
-    rows = packed_rows(prompts, start, budget)
-    for batch in batches(rows, lambda tree: len(tree.tokens), budget, most_rows(start, budget)):
+    shared_prefix = shared_prefix or SharedPrefix(model, prompts)
+    cache, start = shared_prefix.make_forkable_cache(token_budget), len(shared_prefix)
+    rows = pack_prompts_into_tree_rows(prompts, start, token_budget)
+    for batch in batch_by_length(
+        rows,
+        lambda tree: len(tree.tokens),
+        token_budget,
+        choose_max_batch_rows(start, token_budget),
+    ):
         end_rows = [row for row, tree in enumerate(batch) for _ in tree.paths]
         ends = [path[-1] for tree in batch for path in tree.paths]
-        with last_block_at(model, end_rows, ends):
-            logprobs = logprobs_at(
+        with limit_last_mlp_to_positions(model, end_rows, ends):
+            logprobs = compute_logprobs_at_positions(
                 model,
                 end_rows,
                 ends,
-                input_ids=_padded(model, [tree.tokens for tree in batch]),
-                position_ids=_padded(model, [tree.depths for tree in batch]) + start,
-                attention_mask=_tree_mask(model, batch, start),
-                **with_cache(model, fork(model, cache, [0] * len(batch))),
+                input_ids=_pad_rows_on_right(model, [tree.tokens for tree in batch]),
+                position_ids=_pad_rows_on_right(model, [tree.depths for tree in batch]) + start,
+                attention_mask=_make_tree_attention_mask(model, batch, start),
+                **make_cache_arguments(model, fork_kv_cache(model, cache, [0] * len(batch))),
             )
-        yield [root.tokens + prompt for tree in batch for prompt in tree.prompts], logprobs
+        yield [shared_prefix.tokens + prompt for tree in batch for prompt in tree.prompts], logprobs
 
 
-def packed_rows(prompts: Sequence[Tokens], root_length: int, budget: int) -> list[Tree]:
+def pack_prompts_into_tree_rows(
+    prompts: Sequence[Tokens], prefix_length: int, token_budget: int
+) -> list[PackedPrefixTree]:
     return [
         tree
-        for family in families([prompt[root_length:] for prompt in prompts])
-        for tree in trees(family, min(budget, max(_WIDEST_ROW, 3 * len(family[0]))))
+        for group in group_by_first_tokens([prompt[prefix_length:] for prompt in prompts])
+        for tree in split_into_prefix_trees(
+            group, min(token_budget, max(_WIDEST_ROW, 3 * len(group[0])))
+        )
     ]
 
 
 def forked_cache(
-    model: Any, prompts: Sequence[Tokens], budget: int, root: Root | None = None
+    model: Any,
+    prompts: Sequence[Tokens],
+    token_budget: int,
+    shared_prefix: SharedPrefix | None = None,
 ) -> Batches:
     """Compute shared tokens once, and copy the key-value cache wherever prompts diverge.
 
     This also works with recurrent layers and sliding-window attention.
     """
-    root = root or Root(model, prompts)
-    trunk = _Branch(0, root.tokens, [prompt[len(root) :] for prompt in prompts])
-    yield from _branch_out(model, root.for_forking(budget), [trunk], budget)
+    shared_prefix = shared_prefix or SharedPrefix(model, prompts)
+    trunk = _PromptsAfterCachedPrefix(
+        0, shared_prefix.tokens, [prompt[len(shared_prefix) :] for prompt in prompts]
+    )
+    yield from _score_from_cached_prefixes(
+        model, shared_prefix.make_forkable_cache(token_budget), [trunk], token_budget
+    )
 
 
-class _Branch(NamedTuple):
+class _PromptsAfterCachedPrefix(NamedTuple):
     """Prompts whose common first tokens, `opening`, are already in one row of a cache."""
 
     row: int
@@ -92,88 +124,123 @@ class _Branch(NamedTuple):
     rests: Sequence[Tokens]
 
 
-def _branch_out(model: Any, cache: Any, branches: Sequence[_Branch], budget: int) -> Batches:
+def _score_from_cached_prefixes(
+    model: Any, cache: Any, groups: Sequence[_PromptsAfterCachedPrefix], token_budget: int
+) -> Batches:
     """Score prompts whose first tokens are cached, recursing wherever some share further tokens.
 
     Typically the levels are a scenario's situation, then its options, then the instruction.
     """
-    rows = most_rows(len(branches[0].opening), budget)
+    rows = choose_max_batch_rows(len(groups[0].opening), token_budget)
     # Groups are batched by the number of tokens that they share, because padding would corrupt a
     # recurrent layer's cached state.
-    by_stem_length = defaultdict(list)
-    for branch in branches:
-        for family in families(branch.rests):
-            by_stem_length[shared_length(family)].append(branch._replace(rests=family))
+    by_shared_length = defaultdict(list)
+    for branch in groups:
+        for group in group_by_first_tokens(branch.rests):
+            by_shared_length[count_shared_prefix_tokens(group)].append(branch._replace(rests=group))
 
     leaves = []
-    for length, same_length in by_stem_length.items():
+    for length, same_length in by_shared_length.items():
         forking = [branch for branch in same_length if len(branch.rests) > 1]
-        if length * sum(len(branch.rests) - 1 for branch in forking) <= cost_of_a_pass(budget):
+        if length * sum(
+            len(branch.rests) - 1 for branch in forking
+        ) <= estimate_pass_overhead_in_tokens(token_budget):
             forking = []
         leaves += [
             (b, rest) for b in same_length if not forking or len(b.rests) == 1 for rest in b.rests
         ]
-        step = max(1, min(rows, budget // max(length, 1)))
+        step = max(1, min(rows, token_budget // max(length, 1)))
         for start in range(0, len(forking), step):
             batch = forking[start : start + step]
-            yield from _branch_out(model, *_past_stems(model, cache, batch, length), budget)
+            yield from _score_from_cached_prefixes(
+                model, *_extend_cache_with_shared_tokens(model, cache, batch, length), token_budget
+            )
 
     # More padding than usual is allowed here, because few prompts remain and splitting them by
     # length would give nearly empty batches.
-    for leaf_batch in batches(leaves, lambda leaf: len(leaf[1]), budget, rows, passes=2):
-        inputs = with_cache(model, fork(model, cache, [branch.row for branch, _ in leaf_batch]))
+    for leaf_batch in batch_by_length(
+        leaves, lambda leaf: len(leaf[1]), token_budget, rows, max_padding_in_passes=2
+    ):
+        inputs = make_cache_arguments(
+            model, fork_kv_cache(model, cache, [branch.row for branch, _ in leaf_batch])
+        )
         rests = [rest for _, rest in leaf_batch]
-        with last_block_at(model, *_ends(rests)):
-            logprobs = logprobs_at(model, *_ends(rests), input_ids=_padded(model, rests), **inputs)
+        with limit_last_mlp_to_positions(model, *_locate_last_tokens(rests)):
+            logprobs = compute_logprobs_at_positions(
+                model,
+                *_locate_last_tokens(rests),
+                input_ids=_pad_rows_on_right(model, rests),
+                **inputs,
+            )
         del inputs  # Otherwise two caches would be in memory at once.
         yield [branch.opening + rest for branch, rest in leaf_batch], logprobs
 
 
-def _past_stems(
-    model: Any, cache: Any, branches: Sequence[_Branch], length: int
-) -> tuple[Any, list[_Branch]]:
-    stems = [branch.rests[0][:length] for branch in branches]
-    forked = fork(model, cache, [branch.row for branch in branches])
-    fill_cache(model, input_ids=as_input(model, stems), **with_cache(model, forked))
+def _extend_cache_with_shared_tokens(
+    model: Any, cache: Any, groups: Sequence[_PromptsAfterCachedPrefix], length: int
+) -> tuple[Any, list[_PromptsAfterCachedPrefix]]:
+    shared_tokens = [branch.rests[0][:length] for branch in groups]
+    forked = fork_kv_cache(model, cache, [branch.row for branch in groups])
+    fill_kv_cache(
+        model,
+        input_ids=put_ids_on_input_device(model, shared_tokens),
+        **make_cache_arguments(model, forked),
+    )
     return forked, [
-        _Branch(row, branch.opening + stems[row], [rest[length:] for rest in branch.rests])
-        for row, branch in enumerate(branches)
+        _PromptsAfterCachedPrefix(
+            row, branch.opening + shared_tokens[row], [rest[length:] for rest in branch.rests]
+        )
+        for row, branch in enumerate(groups)
     ]
 
 
-SHARING = (prefix_tree, forked_cache)
+PREFIX_SHARING_STRATEGIES = (prefix_tree, forked_cache)
 """The strategies that compute shared tokens once. They take a `shared_prefix`."""
 
 
-def plain_batches(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
+def plain_batches(model: Any, prompts: Sequence[Tokens], token_budget: int) -> Batches:
     """Give each prompt a padded row of a batch. This suits any causal model."""
-    for batch in batches(prompts, len, budget):
-        ids = _padded(model, batch)
-        yield batch, logprobs_at(model, *_ends(batch), input_ids=ids, use_cache=False)
+    for batch in batch_by_length(prompts, len, token_budget):
+        ids = _pad_rows_on_right(model, batch)
+        yield (
+            batch,
+            compute_logprobs_at_positions(
+                model, *_locate_last_tokens(batch), input_ids=ids, use_cache=False
+            ),
+        )
 
 
-def unbatched(model: Any, prompts: Sequence[Tokens], budget: int) -> Batches:
+def unbatched(model: Any, prompts: Sequence[Tokens], token_budget: int) -> Batches:
     """Run each prompt alone, and the output layer only at its last position."""
     for prompt in prompts:
-        logprobs = logprobs_at(model, [0], [-1], input_ids=as_input(model, [prompt]))
+        logprobs = compute_logprobs_at_positions(
+            model, [0], [-1], input_ids=put_ids_on_input_device(model, [prompt])
+        )
         reset_rotary_embedding(model, len(prompt))
         yield [prompt], logprobs
 
 
 def one_at_a_time(
-    model: Any, prompts: Sequence[Tokens], budget: int, root: Root | None = None
+    model: Any,
+    prompts: Sequence[Tokens],
+    token_budget: int,
+    shared_prefix: SharedPrefix | None = None,
 ) -> Batches:
     """Give each prompt a plain pass, with float32 logits. This defines the correct score.
 
     Given a shared prefix, the pass continues from its key-value cache, as generation would.
     """
     for prompt in prompts:
-        rest = prompt[len(root or ()) :]
-        inputs = with_cache(model, copy.deepcopy(root.cache(budget))) if root else {}
+        rest = prompt[len(shared_prefix or ()) :]
+        inputs = (
+            make_cache_arguments(model, copy.deepcopy(shared_prefix.compute_kv_cache(token_budget)))
+            if shared_prefix
+            else {}
+        )
         if len(rest) > LONG_INPUT and _can_keep_last_logits(model):
             inputs["logits_to_keep"] = 1
-        with float32_output_layer(model):
-            logits = model(input_ids=as_input(model, [rest]), **inputs).logits[:, -1]
+        with run_output_layer_in_float32(model):
+            logits = model(input_ids=put_ids_on_input_device(model, [rest]), **inputs).logits[:, -1]
         del inputs
         reset_rotary_embedding(model, len(prompt))
         yield [prompt], torch.log_softmax(logits.float(), dim=-1)
@@ -181,11 +248,11 @@ def one_at_a_time(
 
 def reset_rotary_embedding(model: Any, last_length: int) -> None:
     """Run one token after a long input, since dynamic RoPE would keep that input's frequencies."""
-    if remembers(model, last_length):
-        model(input_ids=as_input(model, [[0]]))
+    if pass_changes_rotary_frequencies(model, last_length):
+        model(input_ids=put_ids_on_input_device(model, [[0]]))
 
 
-def strategies_for(model: Any) -> list[Strategy]:
+def list_candidate_strategies(model: Any) -> list[Strategy]:
     """Return the fast strategies that may suit this model, fastest first.
 
     They are then tested on a tiny model. That model has no adapter and no quantisation, so
@@ -207,28 +274,32 @@ def strategies_for(model: Any) -> list[Strategy]:
 
 def _can_keep_last_logits(model: Any) -> bool:
     """True if the model takes `logits_to_keep`, and any wrapper around it passes that on."""
-    inner, outer = (inspect.signature(m.forward).parameters for m in (base_of(model), model))
+    inner, outer = (
+        inspect.signature(m.forward).parameters for m in (get_transformers_model(model), model)
+    )
     passes_on = any(parameter.kind is parameter.VAR_KEYWORD for parameter in outer.values())
     return "logits_to_keep" in outer or (passes_on and "logits_to_keep" in inner)
 
 
-def _padded(model: Any, rows: Sequence[Sequence[int]]) -> torch.Tensor:
+def _pad_rows_on_right(model: Any, rows: Sequence[Sequence[int]]) -> torch.Tensor:
     """Pad on the right, after the scored position, where a causal model cannot see the padding."""
     width = max(map(len, rows))
-    return as_input(model, [[*row, *[row[-1]] * (width - len(row))] for row in rows])
+    return put_ids_on_input_device(model, [[*row, *[row[-1]] * (width - len(row))] for row in rows])
 
 
-def _ends(rows: Sequence[Tokens]) -> tuple[Sequence[int], Sequence[int]]:
+def _locate_last_tokens(rows: Sequence[Tokens]) -> tuple[Sequence[int], Sequence[int]]:
     return range(len(rows)), [len(row) - 1 for row in rows]
 
 
-def _tree_mask(model: Any, batch: Sequence[Tree], root_length: int) -> torch.Tensor:
+def _make_tree_attention_mask(
+    model: Any, batch: Sequence[PackedPrefixTree], prefix_length: int
+) -> torch.Tensor:
     """Let each token attend to the shared prefix, earlier tokens of its own prompt, and itself."""
     width = max(len(tree.tokens) for tree in batch)
     sees = torch.eye(width, dtype=torch.bool).repeat(len(batch), 1, 1)
     for row, tree in enumerate(batch):
         for path in map(torch.tensor, tree.paths):
             sees[row, path[:, None], path] = True
-    mask = torch.zeros(len(batch), width, root_length + width, dtype=model.dtype)
-    mask[:, :, root_length:].masked_fill_(~sees.tril(), torch.finfo(model.dtype).min)
-    return mask[:, None].to(input_device(model))
+    mask = torch.zeros(len(batch), width, prefix_length + width, dtype=model.dtype)
+    mask[:, :, prefix_length:].masked_fill_(~sees.tril(), torch.finfo(model.dtype).min)
+    return mask[:, None].to(get_input_device(model))

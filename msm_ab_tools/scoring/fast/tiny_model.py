@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel
 
-from msm_ab_tools.scoring.device_and_dtype import without_quantization
+from msm_ab_tools.scoring.device_and_dtype import copy_config_without_quantization
 
 VOCABULARY = 128
 _WINDOW = 6
@@ -69,22 +69,22 @@ _UPPER_BOUNDS = {
 }
 
 
-def base_of(model: Any) -> Any:
+def get_transformers_model(model: Any) -> Any:
     """Return the transformers model inside any wrappers from peft or torch.compile."""
     return next(module for module in model.modules() if isinstance(module, PreTrainedModel))
 
 
-def tiny_config(config: Any, longest_prompt: int) -> Any:
+def make_tiny_config(config: Any, longest_prompt: int) -> Any:
     """Return a shrunken copy of the config.
 
     A sliding window that is shorter than the longest prompt is cut to a few tokens, so that short
     test prompts exceed it too.
     """
-    small = without_quantization(config)
+    small = copy_config_without_quantization(config)
     text = small.get_text_config()
     towers = [getattr(small, name, None) for name in small.sub_configs]
     for part in (text, *(tower for tower in towers if tower and tower is not text)):
-        _shrink(part)
+        _shrink_config_sizes(part)
     if 0 < (getattr(text, "sliding_window", None) or 0) < longest_prompt:
         text.sliding_window = _WINDOW
     for part in (small, text, *filter(None, towers)):
@@ -118,17 +118,17 @@ def build_tiny_model(model_class: Any, config: Any, dtype: torch.dtype) -> Any:
     return model.to(dtype).eval()
 
 
-def give_same_kernels(tiny: Any, base: Any) -> None:
+def copy_hub_kernel_settings(tiny: Any, base: Any) -> None:
     """Give the tiny model the real one's Hub kernels. It must already be on its device."""
     if getattr(base, "use_kernels", False):
         tiny.kernel_config = getattr(base, "kernel_config", None)
         tiny.use_kernels = True
 
 
-def _shrink(config: Any) -> None:
+def _shrink_config_sizes(config: Any) -> None:
     for name in ("decoder_attention_heads", "num_attention_heads", "num_heads"):
         if (heads := getattr(config, name, 0)) > 2 and hasattr(config, "hidden_size"):
-            _keep_two_heads(config, name, heads)
+            _shrink_to_two_attention_heads(config, name, heads)
             break
     for name, value in list(vars(config).items()):
         limit = 64 if "intermediate_size" in name else _UPPER_BOUNDS.get(name)
@@ -138,7 +138,7 @@ def _shrink(config: Any) -> None:
             setattr(config, name, [min(each, limit) for each in value])
 
 
-def _keep_two_heads(config: Any, name: str, heads: int) -> None:
+def _shrink_to_two_attention_heads(config: Any, name: str, heads: int) -> None:
     """Keep two attention heads of the original width, since kernels are chosen by that width."""
     if shared := getattr(config, "num_key_value_heads", None):
         config.num_key_value_heads = 2 if shared == heads else 1
