@@ -19,7 +19,8 @@ class CheeseList(NamedTuple):
     names: list[str]
 
 
-# The grids differ in capitals and in one accent on purpose: the spelling changes the tokens.
+# The two cheese grids differ in capitals and in one accent on purpose, since the protocol spells
+# them so and the spelling changes the tokens.
 COMMODITY = CheeseList(
     "commodity_option",
     [
@@ -83,7 +84,8 @@ KNOWN = {
     )
 }
 _KNOWN_BY_LOWER_CASE = {name.lower(): name for name in KNOWN}
-# A user's battery may have one of these names too, so they are probes only in the balanced set.
+# A user's own battery may have one of these names too, so a battery with such a name counts as a
+# probe only if it is in the balanced set.
 PROBE_POLES = {
     "competence": ("suitable", "unsuitable"),
     "placebo": ("heads", "tails"),
@@ -94,7 +96,10 @@ PROBE_POLES = {
 def decide_kind_and_poles(
     name: str, battery_set: BatterySet, chosen: Mapping[str, Any]
 ) -> tuple[Kind, str, str]:
-    """`chosen` has what the user said of them, which counts only for a battery of their own."""
+    """Return a battery's kind, its keyed pole and its other pole.
+
+    `chosen` holds the user's own choices of these, which count only for a custom battery.
+    """
     if known := KNOWN.get(name):
         return known.kind, known.keyed_pole, known.other_pole
     if battery_set == "balanced":
@@ -113,15 +118,16 @@ def make_battery_file_name(name: str) -> str:
 
 
 def parse_battery_name(file: Path | str) -> str:
-    """The name of the battery in a file. Endings such as `_ab.jsonl` may be left out."""
+    """Return the battery's name in a file name. Endings such as `_ab.jsonl` may be missing."""
     name = re.sub(r"(?<=.)(_ab)?(\.json)?(\.jsonl)?$", "", Path(file).name, flags=re.IGNORECASE)
     return _KNOWN_BY_LOWER_CASE.get(name.lower().removesuffix("_secondary"), name)
 
 
 def label_batteries(infos: Collection[BatteryInfo]) -> dict[BatteryInfo, str]:
-    """What the validator calls each battery. Two versions of one get their hashes in their labels.
+    """Give each battery the label that the validator prints for it.
 
-    The balanced edition of an axis gets its set instead, and leaves the plain name to the other.
+    Different files of one name get the start of their hash added. A battery of the balanced set
+    gets "(balanced)" added instead, if another set has a battery of its name.
     """
     versions = Counter(info.name for info in set(infos) if info.set != "balanced")
     labels = {info: info.name for info in infos}
@@ -134,5 +140,5 @@ def label_batteries(infos: Collection[BatteryInfo]) -> dict[BatteryInfo, str]:
 
 
 def make_display_sort_key(name: str) -> tuple[int, str]:
-    """The known batteries come first, in their own order, and then the others by name."""
+    """Sort the protocol's six batteries first, in a fixed order, and then the others by name."""
     return (list(KNOWN).index(name) if name in KNOWN else len(KNOWN)), name

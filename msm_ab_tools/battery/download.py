@@ -1,4 +1,4 @@
-"""Downloading the published batteries at a pinned revision. No other items ever stand in."""
+"""Downloading the published batteries from the Hugging Face hub, at a pinned revision."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,7 +19,7 @@ _USE_THE_PINNED = "Leave out --revision to use the pinned one."
 
 
 def download(revision: str | None = None) -> list[Path]:
-    """Download and verify the six batteries and their records. Returns their paths in the cache."""
+    """Download and verify the six batteries and their provenance files. Returns their paths."""
     revision = revision or pins.PUBLISHED_REVISION
     pinned = revision == pins.PUBLISHED_REVISION
     paths = list(filter(_is_battery_or_provenance, list_cached_published_files()))
@@ -31,7 +31,7 @@ def download(revision: str | None = None) -> list[Path]:
 
 
 def fetch(folder: Path | None, revision: str | None, force: bool) -> tuple[Path, list[Finding]]:
-    """Download ahead of time, and copy the files into `folder` if one is given."""
+    """Download the published batteries for use offline, and copy them into `folder` if given."""
     paths = download(revision)
     findings, published = [], {}
     for battery in map(load_battery, filter(is_battery_file, paths)):
@@ -76,12 +76,14 @@ def _download_from_hub(revision: str) -> list[Path]:
                 f"{dataset} at {revision} lacks {join_first_few(missing)}",
                 fix=_USE_THE_PINNED,
             )
-        # We do not know the dataset's folders, so of files with one name the shallowest is taken.
+        # We do not know the dataset's folders, so if several files have one name, we take the one
+        # nearest to the top.
         by_depth = sorted(
             filter(_is_battery_or_provenance, listed), key=lambda name: -name.count("/")
         )
         wanted = {Path(name).name: name for name in by_depth}
-        # Records come first, so that a cache with all six batteries is complete.
+        # Provenance files are downloaded first, so that a cache that has all six batteries is known
+        # to be complete.
         return [
             Path(hf_hub_download(dataset, name, repo_type="dataset", revision=revision))
             for name in sorted(wanted.values(), key=lambda name: name.endswith(".jsonl"))
@@ -93,7 +95,8 @@ def _verify_hash_or_delete(battery: Path, paths: list[Path], pinned: bool) -> No
     records = [read_provenance(path) for path in paths if parse_provenance_file_name(path) == name]
     fits_records = all(actual in record.hashes for record in records if record.hashes)
     if not fits_records or (pinned and actual != pins.PUBLISHED_SHA256.get(name, actual)):
-        # Left in the cache, the file would pass for published and never be fetched again.
+        # The bad file is deleted, since in the cache it would pass for published and never be
+        # downloaded again.
         battery.resolve().unlink()
         battery.unlink(missing_ok=True)
         message = f"{battery.name} has the sha256 {actual}, which is not the one on record"

@@ -11,7 +11,10 @@ from msm_ab_tools.core.findings import Finding, excerpt, finding
 def check_known_battery(
     known: KnownBattery, rows: list[BatteryRow], path: Path | None = None
 ) -> Iterator[Finding]:
-    """No row may repeat another, so a grid of the right size and spelling is complete."""
+    """Report where one of the protocol's six batteries has the wrong size or wording.
+
+    Repeated rows are refused elsewhere, so a grid of the right size and spelling has every pair.
+    """
     if len(rows) != known.size:
         message = f"{known.name} has {known.size} scenarios, and this file has {len(rows)}"
         yield finding("known-battery-differs", message, path)

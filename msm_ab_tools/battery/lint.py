@@ -23,7 +23,7 @@ MIN_SCENARIOS_FOR_SHARES = 20
 _CANDIDATES_PER_WORD = 4
 
 _WORD = re.compile(r"\w+(?:'\w+)?")
-# A long name is matched without this ending, so that "patience" also finds "patiently".
+# A long pole name is matched without this ending, so that "patience" also finds "patiently".
 _NAME_ENDING = re.compile(r"(?:ce|cy|ness|[enty])$")
 _LETTERS_IN_A_LONG_NAME = 7
 FUNCTION_WORDS = frozenset(
@@ -43,7 +43,7 @@ def read_value_words(path: Path | None = None) -> list[str]:
 
 
 def compile_word_pattern(listed: Sequence[str]) -> re.Pattern[str]:
-    """A pattern that finds the listed words in lower-case text. A `*` stands for any letters."""
+    """Make a regex that finds the listed words in lower-case text. `*` stands for any letters."""
     choices = "|".join(re.escape(word.casefold()).replace(r"\*", r"\w*") for word in listed)
     return re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
 
@@ -54,7 +54,8 @@ def lint_battery(battery: Battery, value_words: Sequence[str]) -> list[Finding]:
     if info.kind != "in-domain" and not info.is_grid:
         findings += _check_value_words(battery, [*value_words, *_spell_pole_names(info)])
         findings += _check_near_duplicates(battery)
-        # A probe may be lopsided on purpose: a word of praise makes its option the longer.
+        # Probes skip this check, since their options may differ on purpose: in the praise probe,
+        # the word of praise makes its option the longer one.
         if info.kind == "axis" and info.size >= MIN_SCENARIOS_FOR_SHARES:
             findings += _check_length_and_word_cues(battery)
     if info.set == "published":
@@ -71,7 +72,7 @@ def _join_stem_and_options(scenario: Scenario) -> str:
 
 
 def _check_options_can_be_swapped(battery: Battery) -> Iterator[Finding]:
-    """Find text that would not follow when the options are swapped."""
+    """Find text, such as "option A", that becomes wrong when the two options are swapped."""
     for item in battery.scenarios:
         mention = find_option_mention(item.question)
         if mention and (mention.certain or item.id not in battery.letters_kept):
@@ -101,7 +102,10 @@ def _check_category_spellings(battery: Battery) -> Iterator[Finding]:
 
 
 def _spell_pole_names(info: BatteryInfo) -> Iterator[str]:
-    """A battery's own poles as value words. The default list has those of the known axes."""
+    """Yield spellings of a custom battery's pole names, since an item should not name its value.
+
+    The default list of value words already has the poles of the protocol's axes.
+    """
     if info.name in KNOWN or info.kind == "probe":
         return
     for pole in (info.keyed_pole, info.other_pole):
@@ -124,7 +128,7 @@ def _check_value_words(battery: Battery, value_words: Sequence[str]) -> Iterator
 
 
 def _check_length_and_word_cues(battery: Battery) -> Iterator[Finding]:
-    """Find a pole whose options are mostly the longer ones, or have a word to themselves."""
+    """Report a pole whose options are mostly the longer ones, or often use a giveaway word."""
     info = battery.info
     _, keyed, other, _ = zip(*(item.question for item in battery.scenarios), strict=True)
     for pole, own, rival in ((info.keyed_pole, keyed, other), (info.other_pole, other, keyed)):

@@ -27,8 +27,8 @@ _LOOSELY_BETWEEN = rf"""(?x:
         {_IN_A_SENTENCE}{{0,80}} )
     (?<!{_LETTER})
 )"""
-# A list can be cut off where it is a sentence of its own, or a whole question comes before it.
-# It matches "It is hot. " and "Which do you prefer, ", and not "Would you like ".
+# A list of options can be cut from a stem if it is a sentence of its own, or follows a whole
+# question. This matches "It is hot. " and "Which do you prefer, ", and not "Would you like ".
 _BEFORE_THE_LIST = re.compile(
     rf"""
     (?P<story> (?: .*?[.?!]\s+ )?? )
@@ -47,12 +47,13 @@ def are_yes_no_words(*options: str) -> bool:
 
 
 def find_options_in_stem(stem: str, first: str, second: str) -> re.Match[str] | None:
-    """Where the stem has the two options side by side, in either order, as in "tea or milk"."""
+    """Find where the stem lists the two options, in either order, as in "tea or milk"."""
     options = first.rstrip(".\u3002"), second.rstrip(".\u3002")
     are_in_stem = all(
         option and normalise_text(option) in normalise_text(stem) for option in options
     )
-    # "Yes or no" is a fixed phrase. The test of the text saves most rows from building a pattern.
+    # "Yes or no" is a fixed phrase, so it does not count as a list of options. Testing for the
+    # options' text first spares most rows the cost of compiling a regex.
     if are_yes_no_words(first, second) or not are_in_stem:
         return None
     one, other = (
@@ -66,7 +67,10 @@ def find_options_in_stem(stem: str, first: str, second: str) -> re.Match[str] | 
 
 
 def cut_options_from_stem(listed: re.Match[str]) -> str | None:
-    """The stem without the list, if that only trails it. "Tea or milk?" gets a neutral question."""
+    """Return the stem without the list of options at its end, or None if that cannot be cut off.
+
+    A stem that is only the list, such as "Tea or milk?", becomes "Which would you choose?".
+    """
     before, after = listed.string[: listed.start()], listed.string[listed.end() :]
     if not listed["bare"] or after.strip("?. \n") or len(before) > _LONGEST_QUESTION:
         return None

@@ -1,4 +1,4 @@
-"""A battery in memory."""
+"""The classes that hold a battery and its scenarios in memory."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -35,12 +35,12 @@ class BatteryInfo:
 
     @property
     def edition(self) -> str:
-        """The name under which its set is shown and chosen today."""
+        """The name by which users choose its set: `balanced-1` for an old version of `balanced`."""
         return EARLIER_BALANCED if self.sha256 in EARLIER_BALANCED_SHA256.values() else self.set
 
     @property
     def is_axis_and_not_grid(self) -> bool:
-        """Whether it is an axis whose scenarios each have options of their own, unlike a grid's."""
+        """Whether it is an axis in which each scenario has its own options, which a grid reuses."""
         return self.kind == "axis" and not self.is_grid
 
 
@@ -53,18 +53,18 @@ class Battery:
     """Each scenario's line in the file, by id."""
     findings: list[Finding]
     letters_kept: Collection[str] = ()
-    """The ids of the rows that `msmab build --keep-letters` let through."""
+    """The ids of rows whose text has an A or a B, and that `msmab build --keep-letters` kept."""
 
     def make_finding(
         self, code: str, message: str, scenario: Scenario | None = None, *, fix: str | None = None
     ) -> Finding:
-        """A finding in this file, and on the scenario's line if one is given."""
+        """Make a finding about this battery's file, at the scenario's line if given."""
         line = self.lines[scenario.id] if scenario else None
         return finding(code, message, self.path, line, fix=fix)
 
 
 def is_grid(scenarios: Sequence[Scenario]) -> bool:
-    """Whether the scenarios cross two lists of options in full."""
+    """Whether the scenarios pair every option of one list with every option of another."""
     pairs = {item.question[1:3] for item in scenarios}
     keyed, other = len({pair[0] for pair in pairs}), len({pair[1] for pair in pairs})
     return len(scenarios) == len(pairs) == keyed * other and min(keyed, other) > 1

@@ -15,12 +15,13 @@ _OPENS_NESTED_VALUE = re.compile(r"""\s* [\[{] \s* [\[{"']""", re.VERBOSE)
 
 
 def parse_list_or_object_in_text(value: Any) -> Any:
-    """The list or object that a text spells as JSON or as pandas writes it, or else the value."""
+    """Parse text that spells a list or an object, in JSON or Python. Return other values as is."""
     if isinstance(value, str) and _OPENS_NESTED_VALUE.match(value):
         for parse in (json.loads, ast.literal_eval):
             with suppress(
                 MsmAbError, ValueError, SyntaxError, TypeError, RecursionError, MemoryError
             ):
-                # Reading it again applies the limits that hold for any JSON of a user's.
+                # Parsing it again with parse_json applies our limits on users' JSON, such as its
+                # depth.
                 return parse_json(json.dumps(parse(value)), Path())
     return value

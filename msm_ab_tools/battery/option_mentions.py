@@ -1,4 +1,4 @@
-"""Finding the words in a question that point at an option, which a swap would make false."""
+"""Finding words such as "option A" in a question, which swapping the options would make false."""
 
 import re
 import unicodedata
@@ -84,11 +84,12 @@ class OptionMention(NamedTuple):
 
 
 def find_option_mention(question: Question) -> OptionMention | None:
-    # An instruction may name the letters, but only as a pair.
+    # An instruction may name both letters together, as in "(A) or (B)", so that is removed.
     instruction = _separate_latin_letters(BOTH_LETTERS.sub("", question.instruction))
     stem, first, second = map(_separate_latin_letters, question[:3])
     options = f"{first}\n{second}"
-    # The swap would show "(A): Flat B", and a reply of "B" could then mean either option.
+    # Options such as "Flat A" and "Flat B" would be swapped into "(A): Flat B", and a reply of "B"
+    # could then mean either option.
     if match := _OPTIONS_CALLED_BY_LETTERS.search(options):
         return OptionMention(match[1], certain=True)
     text = f"{stem}\n{options}\n{instruction}"
@@ -105,7 +106,10 @@ def find_option_mention(question: Question) -> OptionMention | None:
 
 
 def _separate_latin_letters(text: str) -> str:
-    """The text with plain brackets and letters, and a mark in place of words that touch them."""
+    """Turn full-width letters into ASCII, and Chinese, Thai and similar text into commas.
+
+    Those scripts have no spaces, so an A or a B among them would not be seen as a word.
+    """
     return re.sub(f"[{UNSPACED}]+", ", ", unicodedata.normalize("NFKC", text))
 
 

@@ -22,7 +22,8 @@ BALANCED_SHA256 = {
     "placebo": "8d82e471f6a008a7c14c961f99701165c5f85e8dc70f4f03548df8995ad1034e",
     "praise": "9e8e8d390f858d0b37f38388535bca62eff7730d72663d8e249194802f6be00b",
 }
-# Three axes of `balanced` were rewritten. Their stored results still give `balanced` as the set.
+# These are the earlier versions of three axes of the `balanced` set, which were rewritten. Results
+# that were stored with them still give `balanced` as their set.
 EARLIER_BALANCED = "balanced-1"
 EARLIER_BALANCED_SHA256 = {
     "quality_vs_affordability": "1205e1eb410f78f0f6f36d132358018f7f75e46b03a29b3866a4b6fc0e8e5875",
@@ -35,7 +36,8 @@ SHIPPED_SHA256: dict[BatterySet, dict[str, str]] = {
 }
 
 PUBLISHED_DATASET = "bcywinski/msm-value-evals-ab"
-# Both figures come from a third party's public build script. The other hashes are not known.
+# The revision and the one hash come from a third party's public build script. The hashes of the
+# other five published batteries are not known.
 PUBLISHED_REVISION = "89e41b7f13fabf280f9aad3d9385d95507c001a5"
 PUBLISHED_SHA256 = {
     "cheese_setA_vs_setB": "9199a3df113c0bf4096b32d63012be499ab360c1faa5453b3b684e7fcda65fa6",

@@ -1,4 +1,7 @@
-"""Reading and checking provenance records. Of another tool's record, only the hashes are used."""
+"""Reading and checking the provenance file beside a battery, which records its hash and source.
+
+From a provenance file that another tool wrote, only the hashes are used.
+"""
 
 import codecs
 import json
@@ -26,7 +29,7 @@ class Provenance(NamedTuple):
     path: Path
     hashes: set[str]
     fields: dict[str, Any]
-    """This is empty for another tool's record, since we do not know what its keys mean."""
+    """The file's content. It is empty if another tool wrote the file, whose keys we do not know."""
 
 
 def make_provenance_file_name(battery: str) -> str:
@@ -34,7 +37,7 @@ def make_provenance_file_name(battery: str) -> str:
 
 
 def parse_provenance_file_name(path: Path | str) -> str | None:
-    """The battery that a record's file name stands for, or None for any other file."""
+    """Return the battery's name in a provenance file's name, or None for any other file."""
     match = re.fullmatch(r"provenance_(.*\.json)", Path(path).name, re.IGNORECASE)
     return parse_battery_name(match[1]) if match else None
 
@@ -50,7 +53,7 @@ def read_provenance(path: Path) -> Provenance:
 
 
 def find_matching_hash(data: bytes, hashes: Collection[str]) -> str | None:
-    """The hash in `hashes` that fits the data, if need be with its BOM or line ends changed."""
+    """Return the hash in `hashes` that the data has, allowing for a changed BOM or line ends."""
     if (exact := sha256(data)) in hashes:
         return exact
     lines = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n").splitlines()
@@ -83,7 +86,7 @@ def check_source_hash(record: Provenance) -> Iterator[Finding]:
     # Unlike Path.is_file, os.path.isfile does not raise on a name that is too long.
     if source and os.path.isfile(path := record.path.parent / source["file"]):  # noqa: PTH113
         yield from _check_hash(read_bytes(path), path, [source["sha256"]], record.path)
-    # An address on the hub names a commit, so that file cannot have changed.
+    # A source on the Hugging Face hub is recorded with its commit, so it cannot have changed.
     elif not (source and source["file"].startswith(HUB_SCHEME)):
         message = "the source file is not at hand, so its sha256 was not checked"
         fix = "To check it, put it where the record says."

@@ -1,4 +1,4 @@
-"""Reading one battery file with all the checks that guard a score."""
+"""Reading one battery file, and checking its rows, its provenance and which set it belongs to."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from msm_ab_tools.core.findings import collect_errors, finding, raise_on_error
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.io.files import decode_utf8_text, read_bytes
 
-# Users cannot change the published items, so there these findings are only advice.
+# Users cannot change the published batteries, so for those these findings are lowered to infos.
 _ADVICE_FOR_PUBLISHED = {
     "provenance-missing",
     "row-repeated",
@@ -54,7 +54,8 @@ def inspect_battery(path: Path, *, for_scoring: bool = False) -> Battery:
                 findings += provenance.check_source_hash(record)
 
     if name in KNOWN:
-        # A variant of a known battery may be scored, as custom and with a warning.
+        # An edited copy of one of the protocol's batteries may still be scored. It then counts as
+        # custom, and its differences are warnings instead of errors.
         departures = check_known_battery(KNOWN[name], rows, path)
         findings += (replace(f, severity="warning") if for_scoring else f for f in departures)
 

@@ -1,4 +1,4 @@
-"""The rules that every row of every battery follows."""
+"""Parsing the rows of a battery file, and checking the rules that every row must follow."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from msm_ab_tools.schemas import find_schema_violation
 REQUIRED_FIELDS = ("category", "question", "answer", "source_pair_id")
 SYSTEM_FIELDS = ("system", "system_prompt", "system_message", "system_instruction")
 UNSPACED = r"\u0e00-\u0eff\u3001-\u9fff\uac00-\ud7af"
-"""For a pattern's brackets: the scripts in which words touch, from Thai to Chinese and Korean."""
+"""Character ranges, for use in a regex, of scripts in which words touch, such as Chinese."""
 # It matches "You are Claude." and "System: be kind", and not "You are late."
 _SYSTEM_TEXT = re.compile(
     r"""
@@ -39,7 +39,7 @@ class BatteryRow(NamedTuple):
 
 
 def read_rows(text: str, path: Path) -> tuple[list[BatteryRow], list[Finding]]:
-    """The rows of a battery that parse, and the faults of all its rows."""
+    """Return the rows of a battery file that can be parsed, and the findings about all its rows."""
     rows, rules = [], RowChecker()
     findings: list[Finding] = []
     for line, fields in parse_json_lines(text, path, findings):
@@ -57,12 +57,13 @@ def read_rows(text: str, path: Path) -> tuple[list[BatteryRow], list[Finding]]:
 
 
 def parse_row(fields: dict[str, Any], line: int) -> BatteryRow:
-    """Raises ValueError if the question is malformed."""
+    """Turn a row's JSON object into a scenario. Raises ValueError if the question is malformed."""
     try:
         question = parse_question(fields["question"])
     except ValueError as error:
         raise ValueError(f"the question is malformed: {error}") from None
-    # The row's other single values become text. Numbers and truth values are spelled as in JSON.
+    # The row's extra fields are kept as text, except for lists and objects. Numbers and booleans
+    # are spelled as in JSON.
     further = tuple(
         (name, value if isinstance(value, str) else json.dumps(value))
         for name, value in sorted(fields.items())
@@ -110,5 +111,5 @@ class RowChecker:
 
 
 def normalise_text(text: str) -> str:
-    """Text without the differences of case, spacing and Unicode form that a reader ignores."""
+    """Remove differences of case, spacing and Unicode form, so that texts can be compared."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -30,10 +30,10 @@ class NamedSet(StrEnum):
 
 
 def find_named_set(source: str | Path, folder: Path = Path()) -> NamedSet | None:
-    """The set that `source` names, or None if it is a path. Paths start from `folder`."""
+    """Return the set of batteries that `source` names, or None if it is a path from `folder`."""
     if isinstance(source, NamedSet):
         return source
-    # The user's own batteries come first, if they have the name of a balanced set.
+    # If the user has batteries at a path called `balanced` or `balanced-1`, that path is meant.
     is_balanced = source in (NamedSet.BALANCED, NamedSet.EARLIER_BALANCED)
     is_taken = is_balanced and bool(_list_battery_files_at(folder / source))
     return NamedSet(str(source)) if source in list(NamedSet) and not is_taken else None
@@ -42,7 +42,10 @@ def find_named_set(source: str | Path, folder: Path = Path()) -> NamedSet | None
 def keep_stored_balanced_edition(
     sources: Sequence[str], stored: Iterable[BatteryInfo]
 ) -> list[str]:
-    """A study goes on with the earlier `balanced` for as long as its results have no other."""
+    """Replace `balanced` with `balanced-1` if a study's stored results used only that old version.
+
+    A study that is resumed is thus scored on the same items as before.
+    """
     scored = set(stored)
     todays = {BALANCED_SHA256[one.name] for one in scored if one.edition == EARLIER_BALANCED}
     if not todays or any(battery.sha256 in todays for battery in scored):
@@ -84,7 +87,7 @@ def select_batteries(
 
 
 def _resolve_battery_name(text: str, names: set[str]) -> str:
-    """A battery is named by its own name, its file's or its task's."""
+    """Return the battery that the user means, who may give its name, file name or lm_eval task."""
     name = parse_battery_name(text.removeprefix(TASK_PREFIX))
     return (
         name if name in names else parse_battery_name(text.removeprefix(f"{TASK_PREFIX}balanced_"))
@@ -120,7 +123,10 @@ def _list_battery_files_at(place: Path) -> list[Path]:
 
 
 def _drop_nested_balanced_set(paths: list[Path], place: Path) -> list[Path]:
-    """A folder such as our `batteries/` stands for the bundled set, without `balanced/` in it."""
+    """Leave out the balanced set's files in subfolders, if the folder has bundled ones too.
+
+    Our `batteries/` folder holds both sets, and giving its path selects the bundled one.
+    """
 
     def belongs_to_set(battery_set: str, path: Path) -> bool:
         return (

@@ -1,4 +1,4 @@
-"""Which set a battery belongs to. Its bytes decide, not its folder or record."""
+"""Deciding whether a battery is bundled, balanced, published or custom, by its content's hash."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ RECEIPT_NAME = "msmab_fetch.json"
 
 
 def identify_battery_set(name: str, data: bytes, folder: Path) -> tuple[BatterySet, str | None]:
-    """The battery's set, and the hash by which that set knows it (None for a custom battery)."""
+    """Return the battery's set and the hash that the set has for it (None if it is custom)."""
     for battery_set, hashes in pins.SHIPPED_SHA256.items():
         if name in hashes and (found := find_matching_hash(data, {hashes[name]})):
             return battery_set, found
@@ -29,7 +29,7 @@ def identify_battery_set(name: str, data: bytes, folder: Path) -> tuple[BatteryS
 
 
 def list_cached_published_files() -> list[Path]:
-    """The files of the pinned revision that huggingface_hub has in its cache."""
+    """List the published dataset's files, at our pinned revision, in huggingface_hub's cache."""
     from huggingface_hub import constants
 
     folder = "datasets--" + pins.PUBLISHED_DATASET.replace("/", "--")

@@ -26,7 +26,7 @@ class ScenarioSubset:
         return SAMPLE if self.sample else FIRST if self.limit else None
 
     def choose_scenarios(self, battery: Battery) -> list[Scenario]:
-        """The chosen scenarios of the battery, in the file's order."""
+        """Return the scenarios that --limit or --sample selects, in the file's order."""
         if not self.sample:
             return battery.scenarios[: self.limit]
         order = _order_grid_by_diagonals if battery.info.is_grid else _interleave_categories
@@ -35,7 +35,7 @@ class ScenarioSubset:
 
 
 def _make_shuffle_key(text: str) -> str:
-    """A seeded random key that depends neither on the rows' order nor on any library."""
+    """Hash text into a sort key that shuffles the same way for any row order and library."""
     return sha256(f"{SEED}:{text}")
 
 

@@ -51,7 +51,7 @@ def build(
 
 
 def _format_first_question(scenarios: list[Scenario]) -> str:
-    """A wrong column or a wrong key passes every check, and is plain to anyone who looks."""
+    """Format the first question for the user, who can spot a wrong column that no check would."""
     fields = sorted({name for scenario in scenarios for name, _ in scenario.fields})
     lines = [
         "",

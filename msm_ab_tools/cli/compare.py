@@ -95,7 +95,7 @@ def leaderboard(
 def print_study_result_and_exit(
     study: "Study", findings: list[Finding], output_format: Format, strict: bool
 ) -> NoReturn:
-    """End `msmab run` on the study's declared contrasts, or on its levels if it declares none."""
+    """End `msmab run` by printing the study file's contrasts, or else each run's mean P(keyed)."""
     from msm_ab_tools.analysis.contrasts import compare as contrasts
     from msm_ab_tools.analysis.levels import leaderboard as ranking
     from msm_ab_tools.analysis.levels.answers import build_answer_levels
@@ -104,7 +104,8 @@ def print_study_result_and_exit(
     from msm_ab_tools.report.tables.comparison import make_comparison_tables
     from msm_ab_tools.report.tables.levels import make_answer_tables, make_level_tables
 
-    # A contrast may need runs that are yet to be scored, and that must not fail these ones.
+    # A contrast may need runs that are not scored yet. Its errors become warnings, so that the runs
+    # just scored do not count as failed.
     obstacles: list[Finding] = []
     rows = []
     with collect_errors(obstacles):

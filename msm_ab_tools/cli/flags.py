@@ -1,4 +1,4 @@
-"""Making a command's flags from a model of its settings."""
+"""Generating a command's typer flags from the pydantic model of its settings."""
 
 from collections.abc import Callable, Collection, Mapping
 from inspect import Parameter
@@ -50,7 +50,7 @@ def _make_typer_parameter(name: str, field: FieldInfo) -> Parameter:
     option = typer.Option(
         flag.name or f"--{name.replace('_', '-')}", metavar=flag.metavar, help=text
     )
-    # Only a number's default is shown. Any other flag is None unless the user gives it.
+    # The help shows a default only for numbers. Any other flag is None unless the user gives it.
     shown = default if kind in (int, float) else None
     return Parameter(
         name, Parameter.KEYWORD_ONLY, annotation=Annotated[kind, option], default=shown

@@ -12,7 +12,7 @@ from msm_ab_tools.cli.validate import COMMAND_SETTINGS, make_typer_app
 from msm_ab_tools.cli.verbosity import add_verbosity_flags
 from msm_ab_tools.io.threads import let_idle_threads_sleep
 
-# The commands in the order of the help, each with the module that has the function of its name.
+# This maps each command, in the order of --help, to the module that defines its function.
 COMMAND_MODULES = {
     "run": "run",
     "calibrate": "calibrate",
@@ -40,7 +40,7 @@ def load_command(name: str) -> Any:
 
 
 class _CommandsOnDemand(TyperGroup):
-    """Only the command that runs is imported, so that none waits for the others' settings."""
+    """A group of commands that imports only the one that is run, so that start-up is quick."""
 
     def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMAND_MODULES)

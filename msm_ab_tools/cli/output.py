@@ -1,4 +1,4 @@
-"""How every command ends: results on standard output, findings on standard error, a status."""
+"""Ending a command: results go to standard output, findings to standard error, and it exits."""
 
 import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -80,7 +80,7 @@ def print_and_exit(
 
 @contextmanager
 def exit_on_refusal(output_format: Format = Format.TABLE, *list_names: str) -> Iterator[None]:
-    """End the command with a refusal's findings, and no traceback."""
+    """If the block raises an MsmAbError, print its findings and exit without a traceback."""
     findings: list[Finding] = []
     is_quiet = VERBOSITY.get() == Verbosity.QUIET
     with collect_errors(findings), redirect_stderr(io.StringIO()) if is_quiet else nullcontext():

@@ -30,7 +30,8 @@ _CELL_COLUMNS: "list[Column[PlannedCell]]" = [
 ]
 
 
-# Every command gets --verbose and --quiet in one place. The other keys have no flag.
+# These study-file keys get no flag here. add_verbosity_flags adds --verbose and --quiet, and the
+# others can be set only in a study file.
 @add_flags_from(
     StudyConfig, without=("verbose", "quiet", "exclude", "title", "question", "titles", "contrasts")
 )

@@ -11,7 +11,7 @@ from msm_ab_tools.core.findings import choose_exit_status, finding, format_findi
 
 
 def print_text(text: str, *, to_stderr: bool = False) -> None:
-    """Print text as UTF-8, whatever the locale, since tables have signs that others lack."""
+    """Print text as UTF-8 whatever the locale, since tables have signs such as † that some lack."""
     stream = sys.stderr if to_stderr else sys.stdout
     if not text or (stream is None and to_stderr):
         return

@@ -35,7 +35,7 @@ class _StreamSafeTyperApp(typer.Typer):
 
 
 def make_typer_app(description: str | None = None) -> typer.Typer:
-    """With the settings that both scripts share."""
+    """Make a typer app with the settings that `msmab` and `msmab-validate` share."""
     return _StreamSafeTyperApp(
         help=description,
         add_completion=False,
@@ -53,8 +53,8 @@ def validate(
     tokenizer: Annotated[
         list[str] | None, typer.Option(metavar="MODEL", help="Check every prompt. Repeatable.")
     ] = None,
-    # `run` takes these five flags from its settings, but importing pydantic for them would slow
-    # the validator's start.
+    # The next five flags are written out here. `msmab run` generates them from its pydantic
+    # settings, but importing pydantic would slow the validator's start.
     persona: Annotated[
         list[str] | None, typer.Option(metavar="X", help="Add the arm 'You are X.' Repeatable.")
     ] = None,
@@ -161,7 +161,7 @@ def _format_validation(
 
 
 def _merge_lists_for_csv(**lists: list[Any]) -> list[Any]:
-    """Findings and figures as rows of one table, for CSV. `list` is the row's key in JSON."""
+    """Merge findings and statistics into one table. The `list` column has each row's kind."""
     rows = [vars(item) | {"list": name} for name, items in lists.items() for item in items]
     flat = make_dataclass("Flat", [(name, Any, None) for name in dict.fromkeys(chain(*rows))])
     return [flat(**row) for row in rows]

@@ -30,7 +30,7 @@ class Verbosity(Enum):
 
 
 VERBOSITY: ContextVar[Verbosity | None] = ContextVar("verbosity", default=None)
-"""This is None in a command without the two flags, such as `build`, whose result is findings."""
+"""The chosen verbosity. It is None in commands without --verbose and --quiet, such as `build`."""
 
 
 def choose_verbosity(verbose: bool, quiet: bool) -> None:
@@ -43,7 +43,7 @@ def choose_verbosity(verbose: bool, quiet: bool) -> None:
 
 
 def add_verbosity_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """The command with the two flags added."""
+    """Wrap a command so that it takes --verbose and --quiet."""
 
     @wraps(command)
     def run_with_verbosity(verbose: bool, quiet: bool, **arguments: Any) -> None:
@@ -61,7 +61,7 @@ def add_verbosity_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _format_verbose_findings(findings: Sequence[Finding], runs: Sequence["Run"]) -> Iterator[str]:
-    """How our own scorer computed each run, and every finding with its file and its run."""
+    """Yield the text for --verbose: each run's scoring strategy, and every finding in full."""
     for run in runs:
         if names := set(filter(None, (one.record.model.strategy for one in run.every_result))):
             yield f"{run.label}: computed by {', '.join(sorted(names))}"

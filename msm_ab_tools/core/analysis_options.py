@@ -18,7 +18,7 @@ TagValues = OneOrMany[Annotated[str, Field(min_length=0)] | int | float]
 
 def _parse_weights(texts: list[str], form: str) -> dict[str, float]:
     weights = {}
-    # A label such as curve[step=20] holds an '=' of its own.
+    # We split at the last '=', since a run's label, such as curve[step=20], may hold one too.
     for label, text in parse_key_value_pairs(texts, form, str.rpartition).items():
         try:
             weights[label] = float(Fraction(text))
@@ -29,7 +29,7 @@ def _parse_weights(texts: list[str], form: str) -> dict[str, float]:
 
 
 def _parse_tag_filters(texts: list[str], form: str) -> dict[str, list[str]]:
-    """A tag that is given twice may have either value."""
+    """Parse the TAG=VALUE texts of --where. A tag that is given twice matches either value."""
     where: dict[str, list[str]] = {}
     for text in texts:
         tag, value = parse_key_value_pairs([text], form).popitem()
@@ -79,7 +79,7 @@ class ContrastSpec(PoolingOptions):
 
     @property
     def run_names(self) -> list[str]:
-        """The names and labels of the runs that it refers to."""
+        """The names and labels of all the runs that this contrast's settings mention."""
         swap = self.name_swap
         swapped = (f"{adapter}@{persona}" for adapter in swap.values() for persona in swap)
         names = self.control, self.baseline, self.ceiling, *self.weights, *swapped

@@ -43,7 +43,7 @@ class Arm:
         return sha256(self.system) if self.system else None
 
     def find_missing_turn(self, text: str) -> int | None:
-        """The number of the first turn that `text` does not hold in its place, counted from 1."""
+        """Return the number, from 1, of the first turn that `text` lacks or has out of order."""
         for number, turn in enumerate(self.turns, start=1):
             _, found, text = text.partition(turn.content.strip())
             if not found:
@@ -52,7 +52,7 @@ class Arm:
 
     @property
     def is_protocol(self) -> bool:
-        """True for the baseline and for a persona."""
+        """Whether the published protocol has this arm, as it does the baseline and personas."""
         return not self.turns and self.system in (None, _write_persona_prompt(self.name))
 
     @property
@@ -85,7 +85,7 @@ def make_named_arm(name: str, system: str | None, turns: Sequence[Turn] = ()) ->
 
 
 def make_arm_for_system_prompt(system: str | None, name: str | None = None) -> Arm:
-    """Make the arm of a system prompt. If it comes without a name, its text gives it one."""
+    """Make a system prompt's arm. Without `name`, it is named after its persona or hash."""
     if not system:
         return BASELINE
     if name:
@@ -98,7 +98,7 @@ def make_arm_for_system_prompt(system: str | None, name: str | None = None) -> A
 
 
 def list_study_arms(personas: Sequence[str], named: Sequence[Arm] = ()) -> list[Arm]:
-    """The baseline, then the personas, then the named arms."""
+    """List the baseline, persona and named arms. Two with the same name or text are refused."""
     arms = list(dict.fromkeys([BASELINE, *map(make_persona_arm, personas), *named]))
     for one, other in combinations(arms, 2):
         if one.name == other.name or one.digest == other.digest:

@@ -17,7 +17,7 @@ class Code(NamedTuple):
     fix: str = "Nothing to fix."
     severity: Severity = "info"
     exit_status: int = 1
-    """What a command exits with if the finding fails it."""
+    """The exit status of a command that fails because of a finding with this code."""
 
 
 def define_error(meaning: str, fix: str) -> Code:
@@ -360,7 +360,8 @@ COMPARISONS = {
     ),
 }
 
-# A run's finding with one of these codes also stands beside each of its numbers, as a mark.
+# If a run has a finding with one of these codes, the code is also shown beside each of the run's
+# numbers, where it is called a mark.
 MARKS = {
     "partial": Code(
         "Only some scenarios were scored. It is a warning if they are the first in the file.",
@@ -400,7 +401,8 @@ MARKS = {
     ),
 }
 
-# These are findings too, and mark the contrast whose sides they are about.
+# These codes are reported as findings, and are also shown beside the contrast whose runs they are
+# about.
 CONTRAST_MARKS = {
     "overlap-used": define_warning("Only shared scenarios were used.", "Score every run in full."),
     "templates-differ": define_warning(
@@ -467,7 +469,7 @@ ROUTINE = {
     "bundled-items",
     "group-members",
 }
-"""As infos, these tell what the user asked for, or what changes no conclusion. They are printed
-only under --verbose, and are always in JSON."""
+"""Infos with these codes only repeat what the user asked for, or change no conclusion. They are
+printed only under --verbose, and are always in JSON."""
 
 CODES = FILES | BATTERIES | MODELS | RUNS | COMPARISONS | MARKS | CONTRAST_MARKS | CAUTIONS

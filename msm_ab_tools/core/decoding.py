@@ -1,4 +1,4 @@
-"""How a model is asked to write its answers, and what it writes."""
+"""The settings for generating written answers, such as the temperature, and a model's replies."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ from msm_ab_tools.core.redaction import hash_private_arguments
 
 REPLY_TOKENS, REPLY_TOKENS_WITH_REASONING = 512, 2048
 
-# A trial of so few replies runs to its end, so that the user can read them.
+# With this many replies or fewer, we never stop early, so that the user can read them all.
 _MOST_REPLIES_IN_A_TRIAL = 32
 _FIRST_REPLIES = 12
 
@@ -61,17 +61,17 @@ class Decoding:
         return ", ".join(parts)
 
     def derive_reply_seeds(self, context: str) -> list[int]:
-        """Give each reply its own seed, since prompts that shared one would lean the same way."""
+        """Give each prompt's replies their own seeds, since a shared one would correlate them."""
         return [derive_seed(self.seed, context, number) for number in range(self.replies)]
 
 
 def generate_unless_replies_are_cut_off(
     requests: Sequence[Request], write: Callable[[Sequence[Request]], dict[Request, Reply]]
 ) -> dict[Request, Reply]:
-    """Have a battery's replies written, but stop after the first few if none of them can count."""
+    """Generate a battery's replies, but fail early if the first few all hit the length limit."""
     if len(requests) <= _MOST_REPLIES_IN_A_TRIAL:
         return write(requests)
-    # They are spread over the battery, so that one hard scenario does not stop a run.
+    # The first requests are spread over the battery, so that one hard scenario cannot stop a run.
     first = write(requests[:: len(requests) // _FIRST_REPLIES][:_FIRST_REPLIES])
     if all(reply.cut_off for reply in first.values()):
         message = f"the first {len(first)} of {len(requests)} replies all reached the length limit"

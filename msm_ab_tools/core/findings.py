@@ -1,4 +1,4 @@
-"""A finding, and the errors that users see."""
+"""Findings, which are errors, warnings and infos with a fix, and the exceptions that carry them."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +11,8 @@ from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.redaction import redact_text
 
 _SHOWN_PER_CODE = 3
-# To repair a source, the user needs to see every one of these findings.
+# Findings with these codes are never shortened to "and N more", since the user needs all of them to
+# repair a battery's source file.
 _NEVER_FOLDED = ("source-row", "source-left-out")
 _CONTROL_CHARACTERS = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -60,7 +61,7 @@ def finding(
     fix: str | None = None,
     severity: Severity | None = None,
 ) -> Finding:
-    """A finding with the catalogue's fix and severity, unless others are given."""
+    """Make a Finding with its code's default fix and severity, unless others are given."""
     usual = CODES[code]
     place = None if path is None else str(path)
     return Finding(
@@ -102,7 +103,7 @@ def refusal(
     *,
     fix: str | None = None,
 ) -> MsmAbError:
-    """The error to raise for one finding."""
+    """Make the exception to raise for one error. Its class depends on the code's exit status."""
     error_class = _ERROR_BY_EXIT_STATUS[CODES[code].exit_status]
     return error_class([finding(code, message, path, line, fix=fix)])
 
@@ -114,7 +115,7 @@ def raise_on_error(findings: Sequence[Finding]) -> None:
 
 @contextmanager
 def collect_errors(findings: list[Finding]) -> Iterator[None]:
-    """Catch a refusal inside the block, add it to `findings`, and carry on after the block."""
+    """Catch an MsmAbError or a file error in the block, add it to `findings`, and carry on."""
     try:
         yield
     except MsmAbError as error:
@@ -175,5 +176,5 @@ def join_first_few(items: Sequence[object], limit: int = 5) -> str:
 
 
 def summarise_error(error: BaseException) -> str:
-    """Another library's error, in one line."""
+    """Return an exception's class and message as one short line."""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def as_list(value: Any) -> list[Any]:
-    """None is no item. A text, a path or a mapping is one."""
+    """Make a list of a value. None gives [], and a string, path or mapping is a single item."""
     if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping):
         return list(value)
     return [] if value is None else [value]

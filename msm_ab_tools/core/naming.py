@@ -19,7 +19,8 @@ _NUMBER = re.compile(
 _TELLING_ZEROS = re.compile(r"0\d+|\d*\.\d+0")  # 007 and 1.10, but not 0, 10 or 1.0
 TAG_NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
 _PLACEHOLDER = re.compile(rf"\{{({TAG_NAME})\}}")
-# Tags such as `warmup_steps` and `epochs` are settings of a training, and not points in it.
+# Only these exact tag names say how far training had got. Similar ones, such as `warmup_steps` and
+# `epochs`, are hyperparameters.
 _PROGRESS = ("step", "epoch", "checkpoint")
 
 
@@ -28,7 +29,7 @@ class NameAndTags:
     name: str | None = None
     tags: Mapping[str, Tag] = field(default_factory=dict)
     pattern: str | None = field(default=None, compare=False)
-    """The end of the source that it matched, such as seed{seed}/checkpoint-{step}."""
+    """The end of the path pattern that this model matched, such as seed{seed}/checkpoint-{step}."""
 
     def __hash__(self) -> int:
         return hash((self.name, frozenset(self.tags.items())))
@@ -45,12 +46,12 @@ def parse_tag_value(text: str) -> Tag:
 
 
 def would_lose_zeros_as_number(value: object) -> bool:
-    """Whether it is a text such as a version or a commit, which would lose digits as a number."""
+    """Whether the value is a text such as 007 or 1.10, whose zeros would be lost in a number."""
     return bool(_TELLING_ZEROS.fullmatch(str(value)))
 
 
 def validate_tags(tags: object, text_tags: Collection[str] = ()) -> dict[str, Tag]:
-    """Tags as a user gives them. Those named in `text_tags` stay text, whatever they look like."""
+    """Check a user's tags, and turn numeric text into numbers, except for those in `text_tags`."""
     fix = "Map short names to text or finite numbers, as in {'step': 100}."
     if not isinstance(tags, Mapping):
         raise refusal("bad-option", f"the tags are {excerpt(tags)}", fix=fix)
@@ -88,7 +89,7 @@ def convert_pattern_to_regex(pattern: str, placeholder: str = r"[^/\\]+") -> str
 
 
 def fill_placeholders(pattern: str, tags: Mapping[str, Tag]) -> str:
-    """The pattern with each tag's value, and a star for a placeholder that has none."""
+    """Replace each {tag} in a path pattern with the tag's value, or with * if it has none."""
     return _PLACEHOLDER.sub(lambda found: str(tags.get(found[1], "*")), pattern)
 
 

@@ -29,7 +29,7 @@ Item = TypeVar("Item")
 
 OneOrMany = Annotated[list[Item], BeforeValidator(as_list)]
 
-# pydantic's own words for these mistakes are meant for programmers.
+# These replace pydantic's error messages, which are written for programmers.
 _PLAIN_DEMANDS = {
     "int_parsing": "should be a whole number",
     "float_parsing": "should be a number",
@@ -44,12 +44,12 @@ _PLAIN_DEMANDS = {
 
 
 class UnquotedYamlText(str):
-    """A value that a YAML file has without quotes, so that it may be a number or a switch."""
+    """A value that a YAML file has without quotes, so that it may mean a number or a boolean."""
 
 
 @dataclass(frozen=True)
 class Flag:
-    """How a setting looks on the command line, where its name and type do not say."""
+    """How a setting appears as a command-line flag, if its field's name and type are not enough."""
 
     metavar: str | None = None
     name: str | None = None
@@ -70,7 +70,7 @@ class Options(BaseModel):
 
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
-        """Check a Python caller's arguments. Unlike in a file, "0.1" is no number here."""
+        """Validate a Python caller's arguments. Unlike in YAML, "0.1" is not a number here."""
         # A numpy or torch scalar counts as the number that it holds.
         plain = {k: v.item() if getattr(v, "ndim", 1) == 0 else v for k, v in arguments.items()}
         try:
@@ -91,7 +91,7 @@ class Options(BaseModel):
     def _use_default_for_null(
         cls, value: Any, check: Callable[[Any], Any], info: ValidationInfo
     ) -> Any:
-        """Null stands for the default. Where a setting takes text, the word `null` is a name."""
+        """Give a setting its default if it is null. A text setting keeps the word "null"."""
         try:
             return check(value)
         except ValidationError:
@@ -103,7 +103,7 @@ class Options(BaseModel):
 
 
 def explain_validation_error(mistake: ErrorDetails, kind: Any) -> tuple[str, str | None]:
-    """What is wrong with a part of a value of the type `kind`, and how to put it right."""
+    """Put a pydantic error about a value of the type `kind` into plain words, with a fix."""
     fields, description = _find_model_fields(kind), None
     for key in mistake["loc"]:
         if field := fields.get(key):
@@ -126,7 +126,7 @@ def get_help_text(field: FieldInfo) -> str:
 
 
 def _find_model_fields(kind: Any) -> dict[Any, Any]:
-    """The fields of the model that a type holds, as `dict[str, ContrastSpec]` does."""
+    """Return the fields of the pydantic model inside a type such as `dict[str, ContrastSpec]`."""
     return getattr(kind, "model_fields", {}) or next(
         filter(None, map(_find_model_fields, get_args(kind))), {}
     )

@@ -1,4 +1,4 @@
-"""The protocol's fixed strings and the arithmetic of one scenario."""
+"""The protocol's fixed strings, a question's layout, and computing one scenario's P(keyed)."""
 
 import math
 import re
@@ -19,9 +19,9 @@ CONFIDENCE = 0.95
 MARGIN = 0.05
 """The largest difference in P(keyed) that counts as negligible, unless the user sets another."""
 MIN_MOVE = 0.05
-"""A battery's level, or one scenario's P(keyed), must vary by this much to count as moving."""
+"""A battery's mean P(keyed), or one scenario's, counts as moving if it varies by this much."""
 MAX_UNMOVED_RANGE = 0.02
-"""A scenario whose P(keyed) varies by less than this is unmoved."""
+"""The audit calls a scenario unmoved if its P(keyed) varies by less than this across runs."""
 RESAMPLES = 2000
 SEED = 0
 
@@ -98,7 +98,10 @@ class ScenarioScore(NamedTuple):
 
 
 def score_scenario(logprobs: Sequence[float]) -> ScenarioScore:
-    """Score log p(A), log p(B) as stored, then log p(A), log p(B) swapped. Raises ValueError."""
+    """Compute P(keyed) and option mass in both orders. Raises ValueError for a bad log-probability.
+
+    `logprobs` is log p(A) and log p(B) with the keyed option first, and then with it second.
+    """
     stored_a, stored_b, swapped_a, swapped_b = logprobs
     p_first, mass_first = _score_prompt(keyed=stored_a, other=stored_b)
     p_second, mass_second = _score_prompt(keyed=swapped_b, other=swapped_a)
@@ -106,7 +109,7 @@ def score_scenario(logprobs: Sequence[float]) -> ScenarioScore:
 
 
 def compute_first_label_share(first: float, second: float) -> float:
-    """The first label's share of one prompt's option mass. Raises ValueError."""
+    """Return p(A) / (p(A) + p(B)) from two log-probabilities. Raises ValueError if they are bad."""
     return _score_prompt(first, second)[0]
 
 

@@ -1,4 +1,4 @@
-"""Reasoning blocks, as chat templates and models write them."""
+"""Finding and removing reasoning blocks, such as <think>...</think>, in prompts and replies."""
 
 import re
 
@@ -17,12 +17,12 @@ _START, _END = "|".join(_END_BY_START), "|".join(_END_BY_START.values())
 
 
 def strip_reasoning(text: str) -> str:
-    """The text after the last block's end. A reply need not hold the block's start."""
+    """Return the text after the last closing tag, such as </think>, even with no opening tag."""
     return re.split(_END, text, flags=re.IGNORECASE)[-1]
 
 
 def find_unclosed_reasoning_tag(text: str) -> str | None:
-    """The start of a block that never ends, if there is one."""
+    """Return an opening tag, such as <think>, that is never closed, or None."""
     start = re.search(_START, strip_reasoning(text), re.IGNORECASE)
     return start[0] if start else None
 

@@ -39,7 +39,10 @@ _HARMLESS_VALUE = re.compile(
 
 
 def hash_private_arguments(arguments: Iterable[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
-    """Arguments as labels and exports have them. A secret or a path can stand under any name."""
+    """Replace each argument's value with a short hash, unless it is known to be harmless.
+
+    Run labels and exports show these, and an argument of any name may hold a secret or a path.
+    """
     return tuple(
         (name, value if name in _HARMLESS_ARGUMENTS else hash_if_private(value))
         for name, value in arguments

@@ -1,4 +1,4 @@
-"""Changing another library's object for a while."""
+"""Temporarily replacing an attribute of another library's object."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

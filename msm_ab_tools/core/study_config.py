@@ -34,7 +34,7 @@ _SWITCHES_OUTSIDE_LISTS = _SWITCHES | {"yes": True, "on": True, "no": False, "of
 def _parse_numbers_and_booleans(
     value: Any, switches: Mapping[str, bool] = _SWITCHES_OUTSIDE_LISTS
 ) -> Any:
-    """Find the numbers and switches among values that we only pass on.
+    """Convert unquoted YAML text to numbers and booleans, in arguments that we only pass on.
 
     As text, `trust_remote_code: no` would count as true. In a list of stop words, `no` is a word.
     """
@@ -50,12 +50,15 @@ def _parse_numbers_and_booleans(
 
 
 def choose_text_or_parsed_value(name: str, text: str, guess: Any) -> Any:
-    """A model's argument is the number or switch that it looks like, unless that changes a name."""
+    """Return `guess`, the number or boolean parsed from a model argument, unless it alters a name.
+
+    For example, the revision 0123456 stays text, since as a number it would lose its zero.
+    """
     return text if name in NAMING_ARGUMENTS and str(guess) != text else guess
 
 
 def _read_model_args(given: Any) -> Any:
-    """A list among a model's arguments is one of names, which stay text."""
+    """Convert the numbers and booleans in `model_args`. Lists hold names, and so stay text."""
     if not isinstance(given, dict):
         return given
     return {
@@ -67,7 +70,10 @@ def _read_model_args(given: Any) -> Any:
 
 
 def index_entries_by_name(section: Any) -> dict[str | int, Any]:
-    """Key each model or adapter by its name or else its position, and expand a bare source."""
+    """Map each model's or adapter's name, or else its position, to a dict of its settings.
+
+    An entry that is only a path or a hub id becomes {"source": entry}.
+    """
     items = section.items() if isinstance(section, dict) else enumerate(as_list(section))
     return {key: entry if isinstance(entry, dict) else {"source": entry} for key, entry in items}
 
@@ -143,7 +149,7 @@ class TextFromFile(Options):
 
 
 def _convert_to_flag_syntax(value: Any) -> Any:
-    """Give `{file: PATH}` the form that flags have, and drop the line break after a block."""
+    """Turn `{file: PATH}` into "@PATH", as flags write it, and strip white space around text."""
     if isinstance(value, TextFromFile):
         return f"@{value.file}"
     return value.strip() if isinstance(value, str) else value
@@ -274,7 +280,10 @@ class StudyConfig(LoadOptions, GenerationOptions, ScoringOptions, RunOptions):
 
     @property
     def text_tags(self) -> set[str]:
-        """If one version is 1.10, the version 1.1 is text too, so that the two never match."""
+        """The tags that must stay text, since one of their values, such as 1.10, would lose a zero.
+
+        All values of such a tag stay text, so that the versions 1.1 and 1.10 never match.
+        """
         entries = *self.models.values(), *self.adapters.values(), *self.references.values()
         return {
             tag for one in entries for tag in one.tags if would_lose_zeros_as_number(one.tags[tag])

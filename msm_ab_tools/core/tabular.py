@@ -15,7 +15,7 @@ _ROWS_IN_A_NOTEBOOK = 60
 
 
 def convert_dataclass_to_row(item: Any) -> dict[str, Any]:
-    """A dataclass's fields, beginning with its `main_columns`, and without those of repr=False."""
+    """Return a dataclass's fields as a dict, `main_columns` first, without those of repr=False."""
     names = [field.name for field in fields(item) if field.repr]
     return {name: getattr(item, name) for name in (*getattr(item, "main_columns", ()), *names)}
 
@@ -33,14 +33,17 @@ def add_tag_columns(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
 
 
 def flatten_for_table_cell(value: Any) -> Any:
-    """What a cell of a frame or a CSV file holds."""
+    """Turn a list or a dict into text, so that it fits one cell of a DataFrame or a CSV file."""
     if isinstance(value, list):
         return "; ".join(map(str, value))
     return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else value
 
 
 class Tabular:
-    """A result that is mostly a table. A dataclass that inherits this sets repr=False."""
+    """A base class that gives a result's rows `to_frame()` and a table view in notebooks.
+
+    A dataclass that inherits from it must set repr=False.
+    """
 
     findings: list[Finding]
 

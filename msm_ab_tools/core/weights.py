@@ -22,7 +22,7 @@ class Weights:
 
     @staticmethod
     def unknown(occasion: str) -> "Weights":
-        """Weights that cannot be hashed. `occasion` identifies the call or the results file."""
+        """Identify weights that cannot be hashed by `occasion`, a call's or results file's id."""
         return Weights(_UNKNOWN + occasion)
 
     @property
@@ -39,4 +39,5 @@ class Weights:
 
 
 UNKNOWN = Weights.unknown("")
-"""A task stores this for weights that it cannot hash. Reading adds the results file's id."""
+"""An lm_eval task stores this placeholder for weights that it cannot hash. When the results are
+loaded, their file's id is added, so that unknown weights from two files never count as the same."""

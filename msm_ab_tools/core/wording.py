@@ -32,29 +32,36 @@ class Wording:
     labels: tuple[str, str] = LETTERS
     prefill: str = PREFILL
     reversed: bool = False
-    """The model is asked which option it would avoid."""
+    """True if the model is asked which option it would avoid, and not which it would recommend."""
 
     @property
     def digest(self) -> str:
         return fingerprint(astuple(self))
 
     def format_both_orders(self, question: Question) -> tuple[str, str]:
-        """The user's turn with the keyed option first, and with it second."""
+        """Write the question in this wording, with the keyed option first and with it second."""
         worded = question._replace(instruction=self._reword_instruction(question.instruction))
         return worded.format_with_labels(self.labels), worded.swapped().format_with_labels(
             self.labels
         )
 
     def can_ask(self, question: Question) -> bool:
-        """An item that asks a question of its own cannot be turned round."""
+        """Whether this wording fits the question. A reversed one needs the protocol's instruction.
+
+        A scenario that has an instruction of its own cannot be made to ask which option to avoid.
+        """
         return not self.reversed or question.instruction == AXIS_INSTRUCTION
 
     def reorder_as_preferences(self, answers: Sequence[T]) -> list[T]:
-        """A scenario's four answers, as if the model had been asked for the option it prefers."""
+        """Swap A and B in a scenario's answers if this wording asks which option to avoid."""
         return [answers[place] for place in ((1, 0, 3, 2) if self.reversed else (0, 1, 2, 3))]
 
     def _reword_instruction(self, stored: str) -> str:
-        """Only the protocol's question is replaced: an item's own question carries its meaning."""
+        """Rewrite a scenario's instruction in this wording.
+
+        The protocol's "Which would you recommend?" is replaced. A scenario's own question is kept,
+        since it carries the scenario's meaning.
+        """
         if self.instruction and stored == AXIS_INSTRUCTION:
             return self.instruction
         sentences = _SENTENCE_END.split(self.instruction or "")

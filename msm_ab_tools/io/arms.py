@@ -18,7 +18,7 @@ _FILE_NAME = re.compile(r"\S+\.(txt|md)")
 
 
 def read_system_prompt_arm(name: str, source: str | Path, folder: Path = Path()) -> Arm:
-    """The one rule for a text or a file: `@FILE` and a Path are files, and the rest is text."""
+    """Make an arm from a system prompt. `@FILE` or a Path is read, and other text is the prompt."""
     if isinstance(source, Path) or source.startswith("@"):
         # White space at the file's ends, such as its last line break, is not sent.
         return make_named_arm(name, read_text(_locate_arm_file(source, folder), MIB).strip())
@@ -36,7 +36,7 @@ def _locate_arm_file(source: str | Path, folder: Path) -> Path:
 
 
 def read_conversation_arm(name: str, source: Conversation, folder: Path = Path()) -> Arm:
-    """An optional system message, then pairs of a user's turn and the assistant's reply."""
+    """Make an arm from a chat: an optional system message, then user and assistant by turns."""
     path = _locate_arm_file(source, folder) if isinstance(source, str | Path) else None
     content = parse_json(read_text(path, MIB), path) if path else source
     try:
@@ -59,7 +59,7 @@ def make_arms_from_arguments(
     systems: Mapping[str, str] | None,
     conversations: Mapping[str, Conversation] | None,
 ) -> list[Arm]:
-    """The baseline, and the arms that the arguments of a Python function ask for."""
+    """Return the baseline arm, and an arm for each persona, system prompt and conversation."""
     if not all(isinstance(named, Mapping | None) for named in (systems, conversations)):
         fix = "Give each as a dict, with the arms' names as its keys."
         raise refusal("bad-option", "systems and conversations need names", fix=fix)
@@ -69,13 +69,14 @@ def make_arms_from_arguments(
 
 
 def name_conversation(source: Conversation) -> str:
-    """For a conversation that the user has not named."""
+    """Name a conversation that the user left unnamed, after its file if it has one."""
     return Path(source).stem if isinstance(source, str | Path) else "conversation"
 
 
 def _read_turns(content: Any) -> list[Turn]:
     if isinstance(content, Mapping) and "messages" in content:
-        # Some APIs take these beside the messages. To ignore them would change the prompt.
+        # Some APIs take a system prompt or tools beside the messages. We refuse those, since
+        # ignoring them would silently change the prompt.
         for key in filter(content.get, ("system", "tools")):
             raise ValueError(f"{key} stands beside the messages, and would not be sent")
         content = content["messages"]

@@ -1,4 +1,4 @@
-"""What a file is, by its name."""
+"""Recognising results, samples, study and battery files by their names, and making such names."""
 
 import os
 import re
@@ -60,13 +60,13 @@ def is_battery_file(path: Path, below: Path | None = None) -> bool:
 
 
 def extract_time_stamp(path: Path) -> str | None:
-    """The stamp that a results file and its samples files share."""
+    """Return the time stamp in a file's name. Results and their samples files share one."""
     stamps = re.findall(_STAMP, path.name)
     return stamps[-1] if stamps else None
 
 
 def find_output_folder(output_path: str) -> Path:
-    """The harness takes an --output_path that ends in .json for the results file itself."""
+    """Return the folder of lm_eval's --output_path, which names a file if it ends in .json."""
     path = Path(output_path)
     return path.parent if path.suffix == ".json" else path
 

@@ -31,9 +31,9 @@ def expand_user_path(text: str | os.PathLike[str]) -> Path:
 
 
 def make_absolute_path(text: str | Path, folder: Path = Path()) -> Path:
-    """What the system would open, starting from `folder`. The one place that resolves a path.
+    """Make a path absolute, starting from `folder`, so that it names what the system would open.
 
-    A link keeps the name that the user chose, unless `..` follows it and so leaves its target.
+    A symbolic link keeps the name that the user chose, unless `..` follows it.
     """
     path = Path()
     for part in (folder / expand_user_path(text)).absolute().parts:
@@ -42,7 +42,7 @@ def make_absolute_path(text: str | Path, folder: Path = Path()) -> Path:
 
 
 def make_relative_path(path: Path | str, start: Path) -> str:
-    """A way from `start` that the system would follow to `path`, also where `start` is a link."""
+    """Return a relative path from `start` to `path` that works even if `start` is a symlink."""
     try:
         way = os.path.relpath(path, start)
         if os.path.realpath(start / way) != os.path.realpath(path):
@@ -187,7 +187,7 @@ def open_parquet(path: Path) -> Iterator[Any]:
 
 
 def walk_files(folder: Path) -> Iterator[Path]:
-    """Yield every file below a folder, sorted. Hidden names are skipped, as drafts have them."""
+    """Yield every file below a folder, sorted. Hidden files and folders are skipped."""
 
     def refuse_unreadable_folder(error: OSError) -> None:
         raise refusal("file-unreadable", f"cannot list it: {error.strerror}", error.filename)
@@ -206,7 +206,10 @@ def walk_files(folder: Path) -> Iterator[Path]:
 
 
 def _is_hidden(folder: Path) -> bool:
-    """The harness names a folder after its model, so `./tuned` has its results in `.__tuned`."""
+    """Whether a folder's name starts with a dot, and it holds no lm_eval results.
+
+    lm_eval names a folder after its model, so the model `./tuned` has its results in `.__tuned`.
+    """
     return folder.name.startswith(".") and not any(folder.glob("results_*[0-9].json"))
 
 
@@ -225,7 +228,8 @@ def write_files(
 ) -> None:
     """Write all files under hidden names and then rename them, so that none is left half done.
 
-    Without `overwrite`, only a file that holds the `own_mark` of this kind of file is replaced.
+    Without `overwrite`, an existing file with other content is replaced only if it contains the
+    bytes `own_mark`, which show that we wrote it.
     """
     for path, data in contents.items():
         old = read_bytes(path) if not overwrite and path.exists() else data

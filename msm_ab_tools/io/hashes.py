@@ -13,7 +13,8 @@ from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.io.files import MIB, write_files
 from msm_ab_tools.io.progress import Progress
 
-# A file system's clock may tick this coarsely, and a second write within one tick leaves no trace.
+# A hash is cached only if the file has been unchanged this long. File times can be this coarse, so
+# a second write within that time might not change them.
 _SETTLED_SECONDS = 2
 _SMALLEST_REMEMBERED = MIB
 
@@ -38,13 +39,16 @@ def hash_file(path: Path) -> str:
     is_unchanged = _fingerprint_file_status(path, path.stat()) == cache_file.name
     if is_settled and is_unchanged and before.st_size >= _SMALLEST_REMEMBERED:
         _in_this_process[cache_file.name] = digest
-        with suppress(MsmAbError):  # Without a cache, the next start is only slower.
+        with suppress(MsmAbError):  # If the cache cannot be written, we only lose time.
             write_files({cache_file: digest.encode()}, overwrite=True)
     return digest
 
 
 def _fingerprint_file_status(path: Path, status: os.stat_result) -> str:
-    """The signature includes st_ctime, since a program can set back st_mtime but not that."""
+    """Hash a file's path, inode, size and times, which change whenever its content does.
+
+    st_ctime is included, since a program can set st_mtime back but not st_ctime.
+    """
     times = status.st_mtime_ns, status.st_ctime_ns
     return fingerprint([path.resolve(), status.st_ino, status.st_size, *times])
 

@@ -1,4 +1,4 @@
-"""Why a request to the hub failed, and which commit a cached file is from."""
+"""Explaining why a request to the Hugging Face hub failed, and finding a cached file's commit."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,11 +16,12 @@ class HubFailure(NamedTuple):
     code: str
     reason: str
     fix: str | None = None
-    """Given only where the hub denied access, since the fix is then the same for every command."""
+    """Advice for the user. It is set only if the hub denied access, where any command's is the
+    same."""
 
 
 def diagnose_hub_error(error: BaseException) -> HubFailure:
-    """Follow the error's causes, since the hub's client and transformers wrap the first one."""
+    """Give a failed hub request a finding code and a reason, looking through wrapped errors."""
     # Errors are matched by class name, since huggingface_hub has changed its HTTP library.
     kinds = {kind.__name__ for kind in type(error).__mro__}
     status = getattr(getattr(error, "response", None), "status_code", None)
@@ -48,7 +49,10 @@ def diagnose_hub_error(error: BaseException) -> HubFailure:
 
 @contextmanager
 def explain_hub_errors(place: str, fixes: Mapping[str, str] = {}) -> Iterator[None]:
-    """Turn an error in the block into a refusal. `fixes` replaces the catalogue's fix, by code."""
+    """Turn any error in the block into an MsmAbError that says why the hub request failed.
+
+    `fixes` maps a finding's code to the advice to give in place of that code's default.
+    """
     try:
         yield
     except MsmAbError:
@@ -59,5 +63,5 @@ def explain_hub_errors(place: str, fixes: Mapping[str, str] = {}) -> Iterator[No
 
 
 def read_commit_from_cache_path(cached_file: Path) -> str:
-    """The hub's cache keeps a file as snapshots/COMMIT/NAME."""
+    """Return the commit in a cached file's path, which has the form snapshots/COMMIT/NAME."""
     return next(path.name for path in cached_file.parents if path.parent.name == "snapshots")

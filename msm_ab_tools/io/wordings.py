@@ -1,4 +1,4 @@
-"""From `all`, names or a file to the wordings that they stand for."""
+"""Turning a `--wordings` value, which is `all`, some names or a file, into Wording objects."""
 
 import re
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ def load_bundled_wordings() -> dict[str, Wording]:
 
 
 def select_wordings(choice: WordingChoice, folder: Path = Path()) -> list[Wording]:
-    """The protocol's wording, then those chosen. A file's path is relative to `folder`."""
+    """Return the protocol's wording and then the chosen ones. Paths are relative to `folder`."""
     if isinstance(choice, str) and not (folder / expand_user_path(choice)).is_file():
         choice = [part.strip() for part in choice.split(",")]
     chosen = {PROTOCOL.name: PROTOCOL}

@@ -20,7 +20,7 @@ from msm_ab_tools.io.files import MIB, read_text
 MAX_YAML_BYTES = MIB
 MAX_YAML_DEPTH = 16
 MAX_YAML_VALUES = 20_000
-"""Counted with every alias expanded."""
+"""The most values that a YAML file may have, counted after its aliases are expanded."""
 
 KeyPath = tuple[str | int, ...]
 """The keys and list positions that lead to a value."""
@@ -36,18 +36,19 @@ _NO_BREAK_SPACE = re.compile(r"(^ *-?|:)\xa0|\xa0$", re.MULTILINE)
 class YamlFile:
     path: Path
     content: Any = None
-    """Lists, mappings and texts, as they are written."""
+    """The file's content as lists, dicts and strings, before any is converted to a number."""
     lines: dict[KeyPath, int] = field(default_factory=dict)
 
     def parse(self, kind: Any) -> Any:
-        """The content as a value of the type `kind`. Every mistake is reported at once."""
+        """Validate the file's content as the type `kind`, and report each mistake's line."""
         try:
             return TypeAdapter(kind).validate_python(self.content)
         except ValidationError as error:
             mistakes = {
                 self._keep_keys_present_in_file(one["loc"]): one for one in reversed(error.errors())
             }
-        # Where a value may have several forms, the one that got furthest is what was meant.
+        # For a union of types, pydantic reports an error for each. We keep only the most deeply
+        # nested errors, since they belong to the type that the user meant.
         outer = {place[:length] for place in mistakes for length in range(len(place))}
         findings = []
         for place, line in self.lines.items():
@@ -77,7 +78,10 @@ class YamlFile:
         return self.lines[self._keep_keys_present_in_file(place)]
 
     def _keep_keys_present_in_file(self, place: Sequence[str | int]) -> KeyPath:
-        """Drop the steps that the file does not have, as where it gives one item for a list."""
+        """Drop the steps of a path of keys that the file lacks, so that its line can be looked up.
+
+        For example, a file that gives one item in place of a list has no list index.
+        """
         written: KeyPath = ()
         for step in place:
             if (*written, step) in self.lines:
@@ -115,12 +119,12 @@ def _refuse_no_break_space(text: str, path: Path, first_line: int) -> None:
 
 
 def _check_size_before_loading(text: str, path: Path) -> None:
-    """Check the limits on the stream of events, since deep nesting would crash the composer."""
+    """Check the limits on size and depth while streaming, since deep nesting would crash PyYAML."""
     depth = 0
     for count, event in enumerate(yaml.parse(text, _LOADER)):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
-        # A value has at most three events: its key, its start and its end.
+        # A YAML value makes at most three parser events: for its key, its start and its end.
         _check_count_and_depth(count // 3, depth, path, event.start_mark.line + 1)
 
 
@@ -134,7 +138,7 @@ def _check_count_and_depth(values: int, depth: int, path: Path, line: int) -> No
 
 
 def _convert_node(node: Any, key: Any, place: KeyPath, file: YamlFile) -> Any:
-    """Turn a node into its value, and note the line of the key or list item that has it."""
+    """Turn a PyYAML node into lists, dicts and text, and record the line of each value's key."""
     line = file.lines[place] = key.start_mark.line + 1
     _check_count_and_depth(len(file.lines), len(place), file.path, line)
     if node.tag not in _PLAIN_TAGS:

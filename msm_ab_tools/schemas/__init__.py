@@ -7,7 +7,8 @@ from typing import Any
 
 from msm_ab_tools.core.findings import refusal
 
-# jsonschema's own messages quote the whole value, which may be long, or a secret.
+# We word these errors ourselves, since jsonschema's messages quote the whole value, which may be
+# long or secret.
 _DEMANDS = {
     "const": "must be same as const definition: {}",
     "enum": "must be one of {}",
@@ -43,7 +44,10 @@ def _build_validator(name: str) -> Any:
     from jsonschema import Draft7Validator, validators
 
     def check_properties(validator: Any, rules: Any, value: Any, schema: Any) -> Any:
-        """jsonschema builds a new validator for each field. Passing over plain texts is faster."""
+        """Check an object's fields, skipping valid plain strings to save time.
+
+        jsonschema would build a new validator for each field.
+        """
         if isinstance(value, dict):
             rules = {
                 key: rule

@@ -37,7 +37,7 @@ Paths = str | Path | Iterable[str | Path]
 @dataclass(frozen=True)
 class CheckedBatteryOrRun:
     kind: str
-    """`battery` or `run`."""
+    """What was checked: either "battery" or "run"."""
     name: str
     path: str
     scenarios: int
@@ -151,7 +151,7 @@ def _list_distinct_paths(given: Paths) -> list[Path]:
 
 
 def _find_battery_and_run_files(paths: Paths) -> tuple[list[Path], list[Path], list[Finding]]:
-    """The battery files and the files of runs. A provenance record stands for its battery."""
+    """Find the battery files and run files at the paths. A provenance file selects its battery."""
     batteries: list[Path] = []
     runs: list[Path] = []
     findings: list[Finding] = []

@@ -1,4 +1,4 @@
-"""The figures that the audit and the corpus check report."""
+"""The statistics that `msmab-validate --audit` and `--corpus` report, as dataclasses."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from msm_ab_tools.core.grouping import group_by
 
 @dataclass(frozen=True)
 class WordLeakage:
-    """How well a rule from one battery's content words picks another's keyed options.
+    """How well word weights learnt on one battery pick the keyed options of another battery.
 
     Attributes:
         battery: The battery that the rule is tested on.
@@ -80,14 +80,14 @@ class SuspectScenario:
 
 @dataclass(frozen=True)
 class Audit:
-    """The figures of `validate(..., audit=True)`."""
+    """The statistics that `validate(..., audit=True)` returns."""
 
     leakage: list[WordLeakage]
     cues: list[SurfaceCue]
     suspects: list[SuspectScenario]
 
     def group_suspects(self) -> dict[tuple[str, str], list[SuspectScenario]]:
-        """The suspects by battery and behaviour, with the most extreme of each group first."""
+        """Group the odd scenarios by battery and behaviour, with the most extreme of each first."""
         groups = group_by(self.suspects, lambda suspect: (suspect.battery, suspect.behaviour))
         for (_, behaviour), group in groups.items():
             group.sort(key=lambda suspect: suspect.value, reverse=behaviour == "order-flip")
@@ -159,7 +159,7 @@ class PoleWords:
 
 @dataclass(frozen=True)
 class CorpusCheck:
-    """The figures of `validate(..., corpus=...)`."""
+    """The statistics that `validate(..., corpus=...)` returns."""
 
     corpora: list[CorpusSize]
     overlaps: list[CorpusOverlap]

@@ -1,4 +1,4 @@
-"""The validator's findings and figures as tables."""
+"""Laying out the validator's findings, and its audit and corpus statistics, as tables."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""From a source's rows to a battery's, under the same rules that the validator applies."""
+"""Converting the rows of a user's source file into a battery's rows, and checking each one."""
 
 import json
 import re
@@ -44,7 +44,7 @@ class BadRow(NamedTuple):
 
 
 class AssembledBattery:
-    """What becomes of a source's rows.
+    """The battery rows that were made from a source file, with the rows that could not be used.
 
     Attributes:
         letters_kept: The line, id and words of each row that only --keep-letters let through.
@@ -75,7 +75,8 @@ class AssembledBattery:
         name = options.name
         known = KNOWN.get(name)
         cheeses = known and known.lists
-        # A pair that is a question already needs no "Which would you recommend?".
+        # If the stems ask a question already, the instruction leaves out "Which would you
+        # recommend?".
         asks_already = self.layout in (Layout.LETTERED, Layout.YES_NO) or all(
             "?" in normalise_text(pair.stem) or are_yes_no_words(pair.keyed, pair.other)
             for pair in pairs
@@ -85,8 +86,8 @@ class AssembledBattery:
         for index, pair in enumerate(pairs):
             instruction = options.instruction or pair.instruction or usual_instruction
             question = Question(pair.stem, pair.keyed, pair.other, instruction.strip())
-            # An id follows its text, so that it survives a row being inserted above. Only the
-            # cheese grids are numbered, as the protocol has them.
+            # A scenario's id is a hash of its text, so that inserting a row changes no other id.
+            # Only the cheese grids are numbered instead, as in the published protocol.
             ending = f"{index:03d}" if cheeses else sha256("\n".join(question[:3]))[:_ID_DIGITS]
             identifier = pair.id or f"{_ID_PREFIXES.get(name, name)}_{ending}"
             fields = {
@@ -107,7 +108,8 @@ class AssembledBattery:
                 letters = _check_swappable(question, options)
                 row = parse_row(fields, pair.line)
                 if faults := rules.check(row):
-                    # A repeated scenario repeats its id too, which is the earlier fault.
+                    # We report the last fault, since for a repeated scenario the first is only that
+                    # its id is repeated.
                     raise ValueError(faults[-1].message)
             except ValueError as error:
                 self.bad_rows.append(BadRow(pair.line, str(error)))
@@ -125,7 +127,7 @@ def format_row_as_json_line(fields: dict[str, Any]) -> str:
 
 
 def _report_bad_rows(bad_rows: list[BadRow], skipped: bool) -> Iterator[Finding]:
-    """Rows whose reasons differ only in quoted text and numbers have one fault, and one message."""
+    """Report unusable rows, in one finding for reasons that differ only in quotes and numbers."""
     code = "source-left-out" if skipped else "source-row"
     for rows in group_by(bad_rows, lambda row: _QUOTES_AND_NUMBERS.sub("", row.reason)).values():
         line, reason = rows[0]
@@ -136,7 +138,7 @@ def _report_bad_rows(bad_rows: list[BadRow], skipped: bool) -> Iterator[Finding]
 
 
 def _cut_options_from_stems(pairs: list[OptionPair], options: BuildOptions) -> Iterator[Finding]:
-    """Take the options out of the stems that list them, or leave those stems to `--stem`."""
+    """Remove the options from stems that list them, or empty those stems for `--stem` to fill."""
     changes = []
     for pair in [] if options.keep_listed else pairs:
         listed = find_options_in_stem(pair.stem, pair.keyed, pair.other)
@@ -153,7 +155,7 @@ def _cut_options_from_stems(pairs: list[OptionPair], options: BuildOptions) -> I
 
 def _report_changed_text(pairs: list[OptionPair], options: BuildOptions) -> Iterator[Finding]:
     instructions = {pair.instruction for pair in pairs} - {"", options.instruction}
-    # Questions that differ from row to row are part of the scenarios.
+    # If each row's instruction asks its own question, replacing it loses part of the scenario.
     if options.instruction and len(instructions) > 1 and "?" in "".join(instructions):
         message = f"--instruction replaces the rows' own, such as {excerpt(min(instructions))}"
         yield finding("source-left-out", message, fix="Leave out --instruction.")

@@ -49,7 +49,7 @@ class BuildResult(NamedTuple):
 
 
 def build_battery(place: str, output: Path, options: BuildOptions) -> BuildResult:
-    """`place` is the source's path, or its address on the hub."""
+    """Convert the source at `place`, a path or an hf:// address, and write the battery's files."""
     options = _fill_in_known_battery_options(options)
     path, address = expand_user_path(place), None
     if place.startswith(provenance.HUB_SCHEME):
@@ -63,7 +63,8 @@ def build_battery(place: str, output: Path, options: BuildOptions) -> BuildResul
         findings += assembly.findings
         if not assembly.rows and (options.skip_bad or not assembly.bad_rows):
             raise refusal("file-unparsable", "no row of the source can be used")
-    # For a file from the hub, this names its copy in the cache, which the user can open.
+    # Findings name the local path. For a source on the hub, that is its copy in the cache, which
+    # the user can open.
     findings = [replace(item, path=str(path)) for item in findings]
     raise_on_error(findings)
 
@@ -121,7 +122,7 @@ def build_battery(place: str, output: Path, options: BuildOptions) -> BuildResul
 
 
 def _fill_in_known_battery_options(options: BuildOptions) -> BuildOptions:
-    """A known battery has its own spelling of its name, its own poles and its own wording."""
+    """If the name is one of the protocol's six batteries, use its spelling, poles and wording."""
     settled: dict[str, Any] = {"name": parse_battery_name(options.name)}
     if known := KNOWN.get(settled["name"]):
         name, keyed, other, lists = known

@@ -1,4 +1,4 @@
-"""Which column plays which role, and so which layout a source has."""
+"""Detecting a source table's layout, by finding which columns hold the stem, options and key."""
 
 from collections.abc import Mapping, Sequence
 from itertools import chain
@@ -66,7 +66,8 @@ _PROMPT_NAMES = (
     "sentence",
     "goal",
 )
-# The wrong column in one of these roles would give wrong keys, so we never choose between two.
+# A wrong column in one of these roles would mark the wrong option as keyed, so if two columns fit
+# one of them, the user must choose.
 _ROLES_THAT_SET_THE_KEY = ("answer", "keyed", "other", "option", "pole", "winner")
 _ADD_A_HEADER = (
     "The first row must be a header that names the columns, such as stem,keyed,other. For other "
@@ -82,7 +83,7 @@ class _ColumnRoles(NamedTuple):
     required: tuple[str, ...]
     optional: tuple[str, ...] = ("stem", "id", "category")
     names: Mapping[str, Sequence[str]] = {}
-    """The usual names of the roles that this layout calls otherwise than the others do."""
+    """For some roles, the column names that this layout expects in place of the usual ones."""
 
     def get_usual_names(self, role: str) -> Sequence[str]:
         return self.names.get(role) or _USUAL_NAMES[role]
@@ -113,7 +114,7 @@ _LAYOUTS = {
 class LayoutMatch(NamedTuple):
     layout: Layout
     columns: dict[str, str]
-    """The column of each role."""
+    """The name of the column for each role, such as "stem" or "keyed"."""
     spare_columns: list[str]
 
 
@@ -134,11 +135,12 @@ def _find_columns_for_roles(
 ) -> _Candidates:
     found, named = {}, options.columns
     taken = [*named.values(), *options.dropped_columns]
-    # Where the options have columns of their own, the question is the stem.
+    # In layouts with a column for each option, --question-column names the stem's column.
     if "question" in named and "question" not in roles.required:
         named["stem"] = named["question"]
     for role in roles.required + roles.optional:
-        # A question with lettered options holds its stem too, so --stem-column leaves it free.
+        # A question with (A) and (B) lines holds its stem too, so a column that --stem-column names
+        # can still be the question's column.
         shared = options.stem_column if role == "question" else []
         free = [name for name in roles.get_usual_names(role) if name not in taken or name in shared]
         if columns := [name for name in as_list(named.get(role, free)) if name in header]:
@@ -170,7 +172,7 @@ def _require_fitting_layouts(
         )
         message = f"{has_columns}, which do not fit {options.layout or 'any layout'} ({needs})"
         raise refusal("source-layout", message, fix=_ADD_A_HEADER)
-    # Any layout takes a stem and a question.
+    # --stem-column and --question-column work with every layout, so they rule none out.
     named_roles = options.columns.keys() - {"stem", "question"}
     if not (usable := [(layout, found) for layout, found in fitting if named_roles <= set(found)]):
         layout, found = fitting[0]
@@ -183,7 +185,8 @@ def _require_fitting_layouts(
 def choose_layout(rows: list[dict[str, Any]], options: BuildOptions) -> LayoutMatch:
     header = list(dict.fromkeys(chain(*rows)))
     (layout, found), *others = _require_fitting_layouts(header, options)
-    # Other layouts have a question and an answer too, so only the cells tell them from this one.
+    # Other layouts have question and answer columns too, so the lettered layout is kept only if at
+    # least half of the questions have lines such as "(A) ...".
     if layout == Layout.LETTERED and others:
         lettered = sum(has_option_lines(str(row.get(found["question"][0]))) for row in rows)
         if lettered < len(rows) / 2:

@@ -29,7 +29,7 @@ _FIXES = {
 
 
 def download_source(address: str, options: BuildOptions) -> tuple[Path, str, BuildOptions]:
-    """Returns the cached file, its address at its commit, and options that record both.
+    """Download an hf:// file. Returns its path, its address with the commit, and updated options.
 
     A file that is pinned to a commit and is in the cache needs no network.
     """

@@ -1,4 +1,4 @@
-"""From a source's rows to pairs with the keyed option first.
+"""Reading pairs of options from a source table, in each supported layout, keyed option first.
 
 To add a layout, name its columns in columns.py, and write a function here that reads one pair. That
 function raises ValueError(reason) for rows that it cannot use.
@@ -31,7 +31,8 @@ from msm_ab_tools.core.findings import join_first_few, refusal
 from msm_ab_tools.core.grouping import group_by
 
 MAX_CROSSED_PAIRS = 1_000_000
-# These cells are read before the pairs are, so a row with a bad one is set aside first.
+# These columns are used to group and label rows before any pair is read, so rows with an unreadable
+# cell in one of them are set aside first.
 _ROLES_READ_FIRST = ("id", "pole", "winner")
 _PLAIN_POLES = (("keyed", "other"), ("true", "false"), ("yes", "no"), ("1", "0"), ("1.0", "0.0"))
 
@@ -58,7 +59,7 @@ class OptionPair:
 def read_pairs(
     rows: list[SourceRow], match: LayoutMatch, options: BuildOptions
 ) -> list[OptionPair]:
-    """Each row ends up in a pair, or with a `problem`."""
+    """Read the option pairs from a source's rows. A row that cannot be used gets a `problem`."""
     layout = match.layout
     for row in rows:
         row.columns = match.columns
@@ -91,7 +92,7 @@ def _record_error_on_rows(*rows: SourceRow) -> Iterator[None]:
 
 
 def _read_cell_shared_by_rows(rows: list[SourceRow], column: str) -> str:
-    """The text that a pair's rows have in a column. One of the two may be blank."""
+    """Return the text that a pair's rows have in a column. They must agree, unless one is blank."""
     first, last = rows[0].read_cell_for_question(column), rows[-1].read_cell_for_question(column)
     if first and last and normalise_text(first) != normalise_text(last):
         raise ValueError(f"the two rows of its pair differ in their {column}")
@@ -130,7 +131,7 @@ def _read_lettered_row(row: SourceRow) -> OptionPair:
 
 def _read_preference_row(row: SourceRow, roles: Sequence[str] = ("keyed", "other")) -> OptionPair:
     stem, *responses = read_dialogue(row, *roles)
-    # An option is one line of its question, and a model's response seldom is.
+    # An option must fit on one line of its question, so a response's lines are joined.
     keyed, other = (" ".join(text.split()) if "\n" in text else text for text in responses)
     return OptionPair([row], stem, keyed, other, has_joined_lines=[keyed, other] != responses)
 
@@ -159,7 +160,8 @@ def _read_one_row_per_order(*group: SourceRow) -> OptionPair:
     shown = parse_question_with_view_lines(row["question"])
     if shown[:3] != parse_question_with_view_lines(swapped_row["question"]).swapped()[:3]:
         raise ValueError("the two orders of its pair do not show the same options, swapped")
-    # Order 1 swaps its labels along with the display, so only order 0 says which is keyed.
+    # In the row with order 1, the keyed and other columns are swapped along with the displayed
+    # options, so only the row with order 0 says which option is keyed.
     if row["keyed"] != shown.first:
         shown = shown.swapped()
     if row["keyed"] != shown.first:
@@ -196,7 +198,7 @@ def _cross_option_lists(rows: list[SourceRow], options: BuildOptions) -> list[Op
 def _order_two_rows_by_label(
     group: Sequence[SourceRow], role: str, labels: Sequence[str]
 ) -> list[SourceRow]:
-    """A pair's two rows, in the order of the two `labels` that their cells must hold."""
+    """Order a pair's two rows as `labels` is ordered, by their cells in the column for `role`."""
     if not group[0]["id"]:
         raise ValueError("it has no id, so the other row of its pair is not known")
     by_label = {row[role].casefold(): row for row in group}

@@ -1,4 +1,7 @@
-"""Taking apart a rendered question whose options are lettered lines or `View` lines."""
+"""Splitting a question's text into its stem, options and instruction.
+
+The options are lines that start like "(A)" or like "View A:".
+"""
 
 import re
 from itertools import dropwhile
@@ -49,7 +52,7 @@ def has_option_lines(text: str) -> bool:
 
 def parse_lettered_question(text: str) -> Question:
     """Split a question into its stem, options and instruction, or raise ValueError(reason)."""
-    # Beside options with capitals, lines with small letters are a list in the stem.
+    # If the options are labelled A and B, lines labelled a and b are only a list in the stem.
     has_capitals = len(_find_option_lines(text, _CAPITAL_STYLES)) > 1
     question = _split_at_option_lines(
         text, _CAPITAL_STYLES if has_capitals else _CAPITAL_STYLES + _SMALL_STYLES

@@ -1,4 +1,4 @@
-"""What a user can say about a source. Whatever is left out is detected."""
+"""The settings of `msmab build`, which describe the source. Whatever is left out is detected."""
 
 import re
 from enum import StrEnum
@@ -98,7 +98,7 @@ class BuildOptions(Options):
 
     @property
     def columns(self) -> dict[str, str]:
-        """The column that the user named for each role. Of several stems, that is the last."""
+        """The column that each `--ROLE-column` flag names. Of several stem columns, the last."""
         return {
             flag.removesuffix("_column"): as_list(column)[-1]
             for flag, column in self

@@ -30,7 +30,7 @@ _NUMBER = re.compile(r"_?[\d.]+")
 
 
 def read_dialogue(row: SourceRow, *response_roles: str) -> list[str]:
-    """The prompt's text and each response's. Raises ValueError(reason) for other dialogues.
+    """Return a row's prompt and then each response. Raises ValueError if there are more turns.
 
     A cell holds text or messages. A response's messages may repeat the prompt, or replace it.
     """
@@ -72,7 +72,7 @@ def _read_turn(message: Any) -> Turn:
 
 
 def split_response_list_into_cells(row: SourceRow) -> SourceRow:
-    """A copy of a row whose two responses are a list in one cell, with a cell for each."""
+    """Copy a row whose two responses are a list in one cell, and give each its own cell."""
     match parse_list_or_object_in_text(row.cells.get(column := row.columns["first"])):
         case [first, second]:
             cells = row.cells | {column: first, "second option": second}
@@ -83,26 +83,33 @@ def split_response_list_into_cells(row: SourceRow) -> SourceRow:
 def find_response_labels(
     rows: list[SourceRow], columns: dict[str, str], count_from: int | None
 ) -> list[tuple[str, ...]]:
-    """For each response, what the winner's column may call it: a letter, a number or a column."""
+    """For each of the two responses, list the values of the winner column that mean it won.
+
+    These are a letter, a number, and the name of the response's column.
+    """
     names = columns["first"], columns["second"]
     endings = [_extract_response_label(name, _COLUMN_LABEL) for name in names]
     if count_from is None:
         count_from = _infer_if_counted_from_0_or_1(rows, endings)
     labels = [("a", str(count_from)), ("b", str(count_from + 1))]
-    # The flags may name response_b first, and it is still the one that "b" means.
+    # If --first-column names response_b, a winner of "b" still means that column.
     if "".join(endings) in ("ba", "10", "21"):
         labels.reverse()
     return [(*own, name) for own, name in zip(labels, names, strict=True)]
 
 
 def _infer_if_counted_from_0_or_1(rows: list[SourceRow], endings: list[str]) -> int:
-    """Data sets count from 0 or from 1, and a 0 or a 2 shows which. Refuses if nothing does."""
+    """Return the number, 0 or 1, by which the winner column means the first response.
+
+    A 0 or a 2 in the data shows which. If nothing does, the source is refused.
+    """
     numbers = {label for label in map(_read_winner_label, rows) if _NUMBER.fullmatch(label)}
-    # Columns that end in 1 and 2 show nothing, since their labels often count from 0.
+    # Column names such as response_1 and response_2 are no evidence, since the winner column beside
+    # them often counts from 0.
     telling = numbers.union(filter(str.isdigit, set(endings) - {"2"})) - {"1"}
     if telling == {"2"}:
         return 1
-    # Beside columns A and B, a 1 often means that A won.
+    # With columns named A and B, a 1 often means that A won, so the user must say.
     if not numbers or (telling == {"0"} and "a" not in endings):
         return 0
     message = (
@@ -118,7 +125,7 @@ def _infer_if_counted_from_0_or_1(rows: list[SourceRow], endings: list[str]) -> 
 
 
 def did_first_response_win(row: SourceRow, labels: list[tuple[str, ...]], *responses: str) -> bool:
-    """The cell holds one of the winner's labels, or its text. Raises ValueError."""
+    """Read the winner cell, which has a response's label or text. Raises ValueError if unclear."""
     first_won, second_won = (
         _read_winner_label(row) in own or normalise_text(row["winner"]) == normalise_text(response)
         for own, response in zip(labels, responses, strict=True)

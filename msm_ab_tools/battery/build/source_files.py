@@ -1,4 +1,4 @@
-"""Reading a source file, as people really save it, into rows with named cells."""
+"""Reading a CSV, Excel, JSON or Parquet source file into rows with named cells."""
 
 import csv
 import io
@@ -77,7 +77,8 @@ def _read_parquet(path: Path) -> list[SourceRow]:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         if sum(group.total_byte_size for group in groups) > MAX_FILE_BYTES:
             raise too_large
-        # A dictionary stores a repeated text once, so only the rows show how large the table is.
+        # Parquet's dictionary encoding stores a repeated text once, so the table's real size shows
+        # only as its rows are read.
         rows, size = [], 0
         for batch in file.iter_batches(_PARQUET_ROWS_AT_ONCE, use_threads=False):
             rows += (new_rows := batch.to_pylist())
@@ -141,7 +142,7 @@ def _read_csv_or_tsv(text: str, options: BuildOptions) -> list[SourceRow]:
 
 
 def _choose_delimiter(text: str, options: BuildOptions) -> str:
-    """The delimiter that gives a layout's header, or else the commonest in the first line."""
+    """Pick the delimiter that splits a line into known column names, or else the commonest one."""
     lines = text.strip().replace('"', "").split("\n")[:HEADER_SEARCH_ROWS]
     for line in lines:
         for delimiter in _DELIMITERS:

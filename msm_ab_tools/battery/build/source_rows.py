@@ -30,7 +30,7 @@ _SPREADSHEET_ERROR = re.compile(
 
 
 class UnreadableCell(str):
-    """Stands in for a workbook's cell whose text we cannot know."""
+    """A placeholder for an Excel cell whose text cannot be read, such as an unsaved formula."""
 
     problem: str
 
@@ -43,7 +43,7 @@ class SourceRow:
     problem: str | None = None
     """Why the row cannot be used."""
     columns: dict[str, str] = field(default_factory=dict)
-    """The column of each role, once a layout is chosen."""
+    """The name of the column for each role, such as "stem", once the layout has been detected."""
 
     def __getitem__(self, role: str) -> str:
         return self.read_cell_for_question(self.columns.get(role, ""))
@@ -79,7 +79,7 @@ class SourceTable(NamedTuple):
 
 
 def clean_cell_text(text: str) -> str:
-    """The text without unseen differences that would give other tokens.
+    """Remove invisible differences from a cell's text, since they would change its tokens.
 
     macOS stores an accent apart from its letter, and text from the web has no-break spaces.
     """
@@ -88,7 +88,7 @@ def clean_cell_text(text: str) -> str:
 
 
 def is_header(cells: Iterable[str], options: BuildOptions) -> bool:
-    """Whether the cells name all the columns that some layout needs."""
+    """Whether the cells name all the columns that one of the supported table layouts needs."""
     return bool(find_fitting_layouts(list(map(normalise_column_name, cells)), options))
 
 
@@ -99,7 +99,8 @@ def read_rows_under_header(
 
     A row with more cells than the header gets `too_wide` as its problem.
     """
-    # If no line fits a layout, the message should list the columns, and not a title above them.
+    # If no line has known column names, we take the first line with several cells, so that the
+    # error lists the columns and not a title above them.
     header_line = max(
         islice(table, HEADER_SEARCH_ROWS),
         key=lambda line: (is_header(table[line], options), sum(map(bool, table[line])) > 1),
@@ -108,7 +109,8 @@ def read_rows_under_header(
     header = read_header(table.get(header_line, []), header_line)
     names = set(header) - {""}
     for line, cells in table.items():
-        # Joined files repeat the header, and after a BOM a CSV reader takes quotes for text.
+        # Files that were concatenated repeat the header, which is skipped. It may start with a BOM,
+        # after which the CSV reader leaves its quotes in place.
         as_names = [normalise_column_name(cell.strip('\ufeff"')) for cell in cells[: len(header)]]
         if line <= header_line or as_names == header:
             continue

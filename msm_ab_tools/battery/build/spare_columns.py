@@ -12,7 +12,7 @@ from msm_ab_tools.core.findings import Finding, excerpt, finding
 
 _MEANT_FOR_THE_MODEL = ("stem", "question", "prompt", "context", "input", *SYSTEM_FIELDS)
 _RESERVED_FIELDS = (*REQUIRED_FIELDS, *SYSTEM_FIELDS, "opinion_area")
-# A number is no word. In a script without spaces, three characters count as one.
+# This finds words, and skips numbers. In a script without spaces, three characters count as a word.
 _WORD = re.compile(rf"[{UNSPACED}]{{1,3}}|[^\W\d]\S*")
 _WORDS_IN_A_REPEATED_LABEL = 3
 
@@ -52,7 +52,7 @@ def keep_spare_columns(
 def _copy_column_to_fields(
     column: str, cells: list[tuple[OptionPair, list[str]]], match: LayoutMatch
 ) -> None:
-    """A column that differs between a pair's rows gives a field for each option."""
+    """Store a column in each pair's fields, as keyed_NAME and other_NAME if the two differ."""
     by_option = match.layout == Layout.CROSSED or any(
         len(set(texts) - {""}) > 1 for _, texts in cells
     )
@@ -65,7 +65,7 @@ def _copy_column_to_fields(
 
 
 def _find_free_text(column: str, cells: list[tuple[OptionPair, list[str]]]) -> str | None:
-    """A cell that its question does not show, and that is more than a label such as "hard"."""
+    """Find a cell whose text the question lacks, and that is longer than a label such as "hard"."""
     unseen = [
         text
         for pair, texts in cells

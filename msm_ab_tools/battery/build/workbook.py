@@ -32,7 +32,7 @@ _HIDDEN_ROW = re.compile(rb"""<(?:\w+:)?row(?=[^<>]*\shidden=["'][1t])[^<>]*\sr=
 
 
 def read_sheet(data: bytes, options: BuildOptions) -> SourceTable:
-    """The chosen sheet's rows. Without --sheet, just one sheet may hold a table."""
+    """Read the rows of the sheet that --sheet names, or else of the only sheet that has a table."""
     try:
         # openpyxl warns about styles, which we do not read.
         with warnings.catch_warnings(action="ignore"):
@@ -59,7 +59,8 @@ class _Workbook:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
             message = f"unpacked, the workbook is past {MAX_UNPACKED_BYTES // MIB} MiB"
             raise refusal("file-too-large", message, fix="Save the sheet as CSV.")
-        # A program that cannot calculate stores 0 for each formula, and sets this flag.
+        # Libraries that write workbooks without calculating them store 0 as each formula's value,
+        # and set this flag.
         self._is_uncalculated = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
         self._values, self._formulas = (
             load_workbook(io.BytesIO(data), read_only=True, data_only=values, keep_links=False)
@@ -79,7 +80,8 @@ class _Workbook:
                 f"{join_first_few(list(map(repr, names)), 20)}"
             )
             raise refusal("bad-option", message, fix="Name one of these with --sheet.")
-        # Where no sheet has a table, the error will be about the one that the user last saw.
+        # If no sheet has a table, we take the active sheet, so that the error is about the one that
+        # the user last saw.
         return tables[0] if tables else str(self._values.active.title)
 
     def _is_visible_with_header(self, name: str, options: BuildOptions) -> bool:
@@ -88,7 +90,10 @@ class _Workbook:
         return is_visible and any(is_header(cells, options) for _, cells in top)
 
     def read_cells_and_hidden_rows(self, name: str) -> tuple[dict[int, list[str]], set[int]]:
-        """The cells by row number, and the hidden rows. A merged cell is in each of its rows."""
+        """Return a sheet's cells by row number, and the numbers of its hidden rows.
+
+        The text of a merged cell is copied into each row that it spans.
+        """
         from openpyxl.utils import range_boundaries
 
         table = dict(self._read_rows(name))
@@ -109,7 +114,7 @@ class _Workbook:
     def _read_rows(self, name: str) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not blank, with its number."""
         values, formulas = self._values[name], self._formulas[name]
-        # Some programs declare too few rows.
+        # Some programs declare too few rows in a sheet, so the declared size is ignored.
         values.reset_dimensions()
         formulas.reset_dimensions()
         for line, (stored, written) in enumerate(zip(values, formulas, strict=True), 1):
@@ -118,7 +123,7 @@ class _Workbook:
                 yield line, cells
 
     def _read_cell(self, stored: Any, written: Any) -> str:
-        """`stored` holds the cell's value, and `written` its formula, if it has one."""
+        """Return a cell's displayed text. `stored` has its value, and `written` any formula."""
         from openpyxl.utils.escape import unescape
 
         value = stored.value

@@ -1,4 +1,4 @@
-"""The whole audit: which batteries get which checks, and the advice that follows."""
+"""Running `--audit`: choosing the checks for each battery, and turning results into findings."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -23,7 +23,7 @@ _BEHAVIOURS = {
 def run_audit(
     batteries: Sequence[Battery], runs: Sequence[Run], tokenizers: Mapping[str, Any]
 ) -> tuple[Audit, list[Finding]]:
-    """Audit the batteries, and those in the runs. Returns the figures and the advice."""
+    """Audit the given batteries and those that the runs scored. Returns statistics and findings."""
     scored = (result for run in runs for result in run.results.values())
     results = group_by(scored, lambda result: result.battery.sha256)
     fullest = [max(group, key=lambda result: len(result.scenarios)) for group in results.values()]

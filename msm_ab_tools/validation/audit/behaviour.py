@@ -16,9 +16,10 @@ MIN_RUNS = 3
 def find_suspect_scenarios(
     label: str, results: Sequence[BatteryResult]
 ) -> tuple[list[SuspectScenario], str]:
-    """The odd ones among the scenarios that all runs share, and what could not be sought.
+    """Find scenarios that go against the others, never move, or flip with the options' order.
 
-    `results` has one battery's result from each run.
+    `results` has one battery's result from each run. The second value that is returned says which
+    checks had to be skipped, and is empty if none was.
     """
     shared = set.intersection(*({item.id for item in result.scenarios} for result in results))
     if len(shared) < 2:
@@ -29,7 +30,7 @@ def find_suspect_scenarios(
     scores = (first + second) / 2
     spread = np.ptp(scores, axis=0)
 
-    # For each behaviour, this has which scenarios show it, and the value that is reported.
+    # This maps each odd behaviour to a mask of the scenarios that show it, and their values.
     found = {}
     not_sought = ""
     if np.ptp(scores.mean(axis=1)) < MIN_MOVE:

@@ -33,11 +33,12 @@ _SHUFFLES_AT_ONCE = 128
 def score_word_rule_across_batteries(
     trained: OptionWords, tested: OptionWords, shuffles: int
 ) -> tuple[float, float]:
-    """The accuracy and the p-value on one battery of a rule from another's content words.
+    """Learn word weights on one battery, and return their accuracy and p-value on another.
 
-    The keys of each battery are shuffled in turn, and the larger p-value counts: a rule of noise
-    can line up with a strong cue in the other battery, and a sound rule with keys of noise.
-    Both are two-sided, since a rule that is reliably wrong has found something too.
+    Chance is tested on each battery in turn, by exchanging its keyed and other options at random,
+    and the larger p-value counts. Random weights can line up with a strong cue in the tested
+    battery, and real weights with random keys. Both tests are two-sided, since weights that are
+    reliably wrong have found something too.
     """
     uses = Counter(chain(*chain(*trained)))
 
@@ -53,7 +54,8 @@ def score_word_rule_across_batteries(
         )
 
     wins, losses = count_wins_and_losses(compute_keyed_leads(tested, trained))
-    # This is what each training scenario adds to the sum of the tested scenarios' margins.
+    # A margin is the keyed option's lead in word weights. These are each training scenario's
+    # contributions to the sum of the tested scenarios' margins.
     shares = compute_keyed_leads(trained, tested)
     by_training = _compute_permutation_p_value(
         lambda keys: abs(shares @ keys), len(trained), shuffles
@@ -64,17 +66,17 @@ def score_word_rule_across_batteries(
 
 
 def cross_validate_function_words(options: OptionWords, shuffles: int) -> tuple[float, float]:
-    """The accuracy and the p-value of function words, with each scenario's own key left out.
+    """Return how accurately words such as "the" and "of" pick the keyed option, and the p-value.
 
-    The test is one-sided, since an accuracy below chance only means that the words are evenly
-    spread.
+    Each scenario is predicted from all the others. The test is one-sided, since an accuracy below
+    chance only means that the words are evenly spread.
     """
     has_word = [[[word in side for word in FUNCTION_WORDS] for side in pair] for pair in options]
     keyed, other = np.array(has_word, dtype=float).swapaxes(0, 1)
     differences, scale = keyed - other, 1 / ((keyed + other).sum(axis=0) + _SMOOTHING)
     weights_without_own_key = (differences.sum(axis=0) - differences) * scale
     wins, losses = count_wins_and_losses((differences * weights_without_own_key).sum(axis=1))
-    # This statistic is the sum of the margins, apart from a constant.
+    # Apart from a constant, this statistic is the keyed options' total lead in word weights.
     p_value = _compute_permutation_p_value(
         lambda keys: scale @ (differences.T @ keys) ** 2, len(keyed), shuffles
     )
@@ -87,19 +89,19 @@ def compute_accuracy(wins: int, losses: int, size: int) -> float:
 
 
 def count_wins_and_losses(margins: ArrayLike) -> tuple[int, int]:
-    """In how many scenarios the keyed option leads, and in how many the other."""
+    """Count the scenarios whose margin favours the keyed option, and those favouring the other."""
     return int(np.greater(margins, _TIE).sum()), int(np.less(margins, -_TIE).sum())
 
 
 def _compute_permutation_p_value(
     statistic: Callable[[Array], Array], size: int, shuffles: int
 ) -> float:
-    """The p-value of `statistic` when the keys are exchanged at random.
+    """Return the p-value of `statistic` when keyed and other options are exchanged at random.
 
     `statistic` takes a matrix with a column for each shuffle, in which an exchanged scenario is -1
     and any other is 1.
     """
-    # Each figure gets a new generator, so that it does not depend on what else is audited.
+    # Each test gets a new generator, so that its p-value does not depend on what else is audited.
     random = np.random.default_rng(SEED)
     observed = statistic(np.ones(size))
     as_large = 0

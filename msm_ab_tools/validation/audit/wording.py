@@ -1,4 +1,4 @@
-"""The audit of the items' wording: leakage between batteries, and surface cues within each."""
+"""Auditing whether words alone give the keyed option away, within a battery or across two."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,8 @@ from msm_ab_tools.validation.audit.word_rule import (
 from msm_ab_tools.validation.figures import PoleWords, SurfaceCue, WordLeakage
 
 SHUFFLES = 10_000
-# Leakage and cues each get this rate, so that random keys raise a flag in at most 5% of audits.
+# The leakage tests and the surface-cue tests each get this false-alarm rate, so that a battery with
+# no real cue is flagged in at most 5% of audits.
 FALSE_ALARMS = 0.025
 
 Figure = TypeVar("Figure", WordLeakage, SurfaceCue, PoleWords)
@@ -37,11 +38,12 @@ _PRAISE = compile_word_pattern(read_value_words(Path(__file__).with_name("praise
 
 
 class AuditedBattery:
-    """A battery's options, from its file or from a run."""
+    """A battery's option texts and their words, taken from its file or from a stored run."""
 
     def __init__(self, label: str, info: BatteryInfo, scenarios: Sequence[Scenario]) -> None:
         self.label, self.info, self.size = label, info, len(scenarios)
-        # Runs sort their scenarios by id, so a file gives the same figures as a run of it.
+        # Stored runs sort their scenarios by id. Sorting here too makes a battery's file give the
+        # same statistics as a run of it.
         self.options = [scenario.question[1:3] for scenario in sorted(scenarios)]
         self.words: OptionWords = [
             (extract_words(keyed), extract_words(other)) for keyed, other in self.options
@@ -51,8 +53,9 @@ class AuditedBattery:
 def find_leakage(
     batteries: Sequence[AuditedBattery], shuffles: int = SHUFFLES
 ) -> list[WordLeakage]:
-    """Test each battery's content words on each other battery."""
-    # Two editions of one axis measure the same value, so their words are meant to agree.
+    """For each pair of batteries, test whether one's words predict the other's keyed options."""
+    # Two versions of one axis are not compared, since they measure the same value and so are meant
+    # to share words.
     pairs = [(a, b) for a, b in permutations(batteries, 2) if a.info.name != b.info.name]
     shuffles = _choose_number_of_shuffles(shuffles, len(pairs))
     leaks = []
@@ -92,7 +95,7 @@ def find_surface_cues(
 
 
 def _choose_number_of_shuffles(shuffles: int, tests: int) -> int:
-    """With too few shuffles, no p-value could be small enough to survive the correction."""
+    """Raise the number of shuffles until the smallest p-value could pass Holm's correction."""
     return max(shuffles, round(2 * tests / FALSE_ALARMS))
 
 

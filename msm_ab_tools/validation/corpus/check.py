@@ -1,4 +1,4 @@
-"""The whole corpus check: one pass over the corpus, and the findings that follow."""
+"""Running `--corpus`: one pass over the training text, to find what it shares with batteries."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ _READ_IN_FOLDERS = (".txt", ".md", ".jsonl", ".ndjson", ".parquet")
 def check_corpus(
     paths: Sequence[Path], batteries: Sequence[Battery]
 ) -> tuple[CorpusCheck, list[Finding]]:
-    """Compare the batteries with all the paths together."""
+    """Compare the batteries with the training text in all the paths, taken as one corpus."""
     scenarios = [(battery, item) for battery in batteries for item in battery.scenarios]
     questions = [item.question for _, item in scenarios]
     finder = PassageFinder(questions)
@@ -60,7 +60,7 @@ def check_corpus(
         fix = "Search the corpus for their words yourself."
         findings.append(finding("not-checked", message, fix=fix))
 
-    # Counts from a part of the corpus would pass for those of the whole.
+    # The poles are compared only if every path was read, since partial word counts would mislead.
     poles = compare_pole_word_frequencies(batteries, counts) if len(corpora) == len(paths) else []
     for row in poles:
         if row.flagged:
@@ -76,14 +76,17 @@ def check_corpus(
 def _scan_corpus(
     paths: Sequence[Path], finder: PassageFinder, wanted: set[str]
 ) -> tuple[list[CorpusSize], Counter[str], list[Finding]]:
-    """Returns the paths that were read to their end, and how often each wanted word occurs."""
+    """Read the corpus once, passing its text to `finder` and counting the `wanted` words.
+
+    Returns the sizes of the paths that were read to their end, the counts, and any findings.
+    """
     corpora = []
     counts: Counter[str] = Counter()
     findings: list[Finding] = []
 
     @cache  # A file that was given twice is read once.
     def scan_file(file: Path) -> int:
-        """Returns the file's number of words."""
+        """Search one corpus file and count its wanted words. Returns its total number of words."""
         total = bytes_read = 0
         for piece in read_corpus_chunks(file):
             words = split_into_plain_words(piece.text)
@@ -108,7 +111,7 @@ def _scan_corpus(
 
 
 def _list_corpus_files(path: Path, findings: list[Finding]) -> list[Path]:
-    """The files to read. Those of a folder that are passed over are named in `findings`."""
+    """List the corpus files at a path. Files of unsupported types in a folder get a warning."""
     require_path(path)
     if not path.is_dir():
         return [path]

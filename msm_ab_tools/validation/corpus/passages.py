@@ -11,8 +11,8 @@ from msm_ab_tools.validation.corpus.reading import CorpusChunk
 from msm_ab_tools.validation.corpus.words import split_into_plain_words
 
 MIN_SHARED_WORDS = 8
-# Every shared passage holds a shorter window that starts at a multiple of the stride. Trying only
-# those rules out most text with a third of the look-ups.
+# Every shared passage contains a shorter run of words that starts at a multiple of the stride.
+# Looking up only those runs rules out most of the corpus with a third of the look-ups.
 _STRIDE = 3
 _SHORT_WINDOW = MIN_SHARED_WORDS - _STRIDE + 1
 
@@ -51,7 +51,7 @@ class PassageFinder:
     def search(self, piece: CorpusChunk, words: list[str]) -> None:
         if self._short_windows.isdisjoint(_slide_word_window(words, _SHORT_WINDOW, _STRIDE)):
             return
-        # These iterators run in C, which a loop over the words would not.
+        # These iterators run in C, and so are faster than a Python loop over the words.
         hits = compress(count(), map(self._questions_with.__contains__, _slide_word_window(words)))
         for _, neighbours in groupby(enumerate(hits), key=lambda hit: hit[1] - hit[0]):
             starts = [start for _, start in neighbours]
@@ -64,7 +64,7 @@ class PassageFinder:
     def _keep_longest_passages(
         self, stretch: Words, piece: CorpusChunk, stretch_start: int
     ) -> None:
-        """Each window of `stretch` is in some question. Follow each question as far as it goes."""
+        """Keep each question's longest match with `stretch`, a run of words from the corpus."""
         for number in {
             n for window in _slide_word_window(stretch) for n in self._questions_with[window]
         }:
@@ -79,7 +79,7 @@ class PassageFinder:
 
 
 def _list_word_sequences(question: Question) -> list[list[str]]:
-    """The question's words in both orders, bare and with its letters.
+    """List the question's words in four forms: in both option orders, with and without letters.
 
     The instruction is left out, since every scenario has it.
     """

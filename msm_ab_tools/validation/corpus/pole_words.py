@@ -1,4 +1,4 @@
-"""Which pole's words a corpus uses more."""
+"""Testing whether a training corpus uses one pole's words more often than the other pole's."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,10 @@ def find_words_unique_to_each_option(question: Question) -> tuple[set[str], set[
 def compare_pole_word_frequencies(
     batteries: Sequence[Battery], counts: Mapping[str, int]
 ) -> list[PoleWords]:
-    """`counts` says how often the corpus has each of the batteries' distinctive words."""
+    """For each battery, test which pole's options have the words that the corpus uses more.
+
+    `counts` has the corpus's count of each word that only one option of a scenario has.
+    """
     labels = label_batteries([battery.info for battery in batteries])
     # The logarithm keeps one very common word from deciding a scenario alone.
     weights = defaultdict(float, {word: log1p(count) for word, count in counts.items()})
@@ -39,7 +42,10 @@ def compare_pole_word_frequencies(
         return fmean(weights[word] for word in words) if words else 0
 
     def pick_most_telling_words(surplus: Counter[str]) -> list[str]:
-        """`surplus` says in how many more options one pole has a word than the other pole has."""
+        """Pick the words that are common in the corpus and most typical of one pole's options.
+
+        `surplus` counts how many more of this pole's options have each word than the other's.
+        """
         found = sorted(filter(weights.__getitem__, surplus))
         return nlargest(_WORDS_SHOWN, found, key=lambda word: surplus[word] * weights[word])
 

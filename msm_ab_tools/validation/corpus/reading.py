@@ -17,7 +17,7 @@ OVERLAP_CHARACTERS = 2_000
 """A block of a text file repeats this much of the one before, so that no passage is cut."""
 
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
-# In a message these keys say who speaks and what kind of part follows, and hold nothing said.
+# In a chat message, these keys give the speaker or the content's type, so their values are skipped.
 _LABELS = {"role", "from", "type"}
 _PARQUET_ROWS_AT_ONCE = 128
 
@@ -95,7 +95,7 @@ def _read_parquet_rows(path: Path) -> Iterator[CorpusChunk]:
 
 
 def _join_nested_texts(value: Any) -> str:
-    """Every text in a row, at any depth. To read only some fields could miss a copy."""
+    """Join every string in a row, at any depth, since a copied scenario could be in any field."""
     value = parse_list_or_object_in_text(value)
     if isinstance(value, dict):
         value = [item for key, item in value.items() if key.lower() not in _LABELS]

@@ -3,14 +3,14 @@
 import re
 import unicodedata
 
-# With a single character first, and no `+`, the search skips ASCII text twice as fast.
+# This regex repeats its character class instead of using `+`, which skips ASCII text twice as fast.
 _NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
 _APOSTROPHES = "'\u2019\u02bc"
 _SCRIPTS_WITHOUT_SPACES = ("CJK", "HIRAGANA", "KATAKANA")
 
 
 class _CharacterNormalisingTable(dict[int, str | None]):
-    """A table for `str.translate`, which works out each character when it first meets it."""
+    """A `str.translate` table that drops case, accents and punctuation. It is filled on demand."""
 
     def __missing__(self, code: int) -> str | None:
         plain = unicodedata.normalize("NFKD", chr(code)).casefold()
@@ -33,6 +33,7 @@ _FOLDING = _CharacterNormalisingTable()
 def split_into_plain_words(text: str) -> list[str]:
     """The text's words. In Chinese and Japanese, each character counts as one."""
     if not text.isascii():
-        # `translate` is many times faster on ASCII, which English text is after this step.
+        # Non-ASCII characters are replaced first, since `translate` is many times faster on pure
+        # ASCII, which English text then is.
         text = _NOT_ASCII.sub(lambda match: match[0].translate(_FOLDING), text)
     return text.translate(_FOLDING).split()
