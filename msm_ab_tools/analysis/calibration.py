@@ -13,7 +13,7 @@ from msm_ab_tools.analysis.cube import find_clusterings, keep_if_finite
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.core.protocol import BASELINE_ARM, MAX_UNMOVED_RANGE, MIN_MOVE
-from msm_ab_tools.runs.battery_result import BatteryResult, stack_orders
+from msm_ab_tools.runs.battery_result import BatteryResult, stack_both_option_orders
 from msm_ab_tools.runs.run import Study
 from msm_ab_tools.stats.bootstrap import Array
 from msm_ab_tools.stats.intervals import find_interval
@@ -127,7 +127,9 @@ def _average_log_odds_over_orders(result: BatteryResult) -> Array:
     A bias toward one letter cancels in that mean, so even a model that answers by position shows
     its response.
     """
-    log_odds = stack_orders(result.scores, "log_odds").clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
+    log_odds = stack_both_option_orders(result.scores, "log_odds").clip(
+        -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS
+    )
     return np.asarray(log_odds.mean(axis=1))
 
 

@@ -7,19 +7,19 @@ from functools import cached_property
 from msm_ab_tools.analysis.display import RunTitle
 from msm_ab_tools.core.findings import Finding, finding, join_first_few, refusal
 from msm_ab_tools.core.naming import Tag
-from msm_ab_tools.runs.editions import labels_in_order
-from msm_ab_tools.runs.identity.names import Name
+from msm_ab_tools.runs.editions import list_battery_labels_in_display_order
+from msm_ab_tools.runs.identity.names import RunName
 from msm_ab_tools.runs.run import Run
-from msm_ab_tools.runs.titles import Titles
+from msm_ab_tools.runs.titles import DisplayTitles
 
 
 @dataclass(frozen=True, eq=False)
 class Condition:
     label: str
-    name_parts: Name
+    name_parts: RunName
     runs: list[Run]
     """The runs are sorted by seed, so that a recipe's seeds have the same order in every arm."""
-    titles: Titles
+    titles: DisplayTitles
     recipe: Hashable = None
     """Two conditions with an equal `recipe` come from the same training runs, so they are
     paired seed by seed.
@@ -37,7 +37,11 @@ class Condition:
         separator = " / " if titles.names or titles.arms else "@"
         arm, place = titles.arms.get(self.arm, self.arm), titles.arm_places.get(self.arm, 0)
         return RunTitle(
-            titles.name(self.name_parts), arm, separator + arm + number, place, self.tags
+            titles.apply_to_run_name(self.name_parts),
+            arm,
+            separator + arm + number,
+            place,
+            self.tags,
         )
 
     @property
@@ -82,7 +86,7 @@ def list_runs_in_conditions(conditions: Iterable[Condition]) -> list[Run]:
 
 
 def list_battery_labels(conditions: Iterable[Condition]) -> list[str]:
-    return labels_in_order(
+    return list_battery_labels_in_display_order(
         one for run in list_runs_in_conditions(conditions) for one in run.results.values()
     )
 

@@ -8,7 +8,7 @@ from msm_ab_tools.analysis.conditions import Condition, list_runs_in_conditions
 from msm_ab_tools.analysis.cube import Cube
 from msm_ab_tools.core.findings import Finding, finding, join_first_few
 from msm_ab_tools.core.grouping import group_by
-from msm_ab_tools.runs.identity.key import TEMPLATE, TOKENIZER, find_differences
+from msm_ab_tools.runs.identity.key import TEMPLATE, TOKENIZER, find_differing_settings
 from msm_ab_tools.runs.replies.answers import differs_beyond_chance
 from msm_ab_tools.runs.run import Run
 from msm_ab_tools.runs.storage.record import Record
@@ -18,7 +18,7 @@ def find_confounds(conditions: Iterable[Condition], battery_label: str) -> Itera
     records = {
         run: run.results[battery_label].record for run in list_runs_in_conditions(conditions)
     }
-    different = find_differences(list(records.values()))
+    different = find_differing_settings(list(records.values()))
     if len(set(decodings := [str(record.key.decoding) for record in records.values()])) > 1:
         different["decoding"] = list(decodings)
     # `examples` maps each setting that differs to its values, and each value to one run that used

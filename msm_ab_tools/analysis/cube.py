@@ -85,7 +85,7 @@ class Cube:
 
         Use it to read what all runs share, such as the battery and the scenarios' text.
         """
-        return self.results[0].only(self.ids)
+        return self.results[0].select_scenarios(self.ids)
 
     @cached_property
     def clusterings(self) -> list[Clustering]:
@@ -97,7 +97,7 @@ class Cube:
 
         def list_scores_by_wording(run: Run) -> list[Scores]:
             results = run.results[self.label].by_wording
-            return [results[wording].only(self.ids).scores for wording in self.wordings]
+            return [results[wording].select_scenarios(self.ids).scores for wording in self.wordings]
 
         return {
             side: np.array(list(map(list_scores_by_wording, side.runs))) for side in self.weights
@@ -232,7 +232,7 @@ def _follows_reversed_wording(battery: BatteryResult, wording: Wording) -> bool:
     shared = frozenset.intersection(*(result.ids - result.unparsed_ids for result in results))
     if not plain or not shared:
         return not plain
-    when_reversed, *others = (result.only(shared).p_keyed - 0.5 for result in results)
+    when_reversed, *others = (result.select_scenarios(shared).p_keyed - 0.5 for result in results)
     usual = np.mean(others, axis=0)
     lengths = np.linalg.norm(usual) * np.linalg.norm(when_reversed)
     return bool(usual @ when_reversed > _LEAST_COSINE * lengths)

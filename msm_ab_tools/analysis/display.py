@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from msm_ab_tools.core.naming import Tag
-from msm_ab_tools.runs.identity.names import Name
+from msm_ab_tools.runs.identity.names import RunName
 
 
 class RunTitle(NamedTuple):
@@ -15,7 +15,7 @@ class RunTitle(NamedTuple):
     gives.
     """
 
-    name: Name
+    name: RunName
     arm: str
     arm_suffix: str
     """What follows the name in a label, such as "@Claude", "@Claude#2" or " / Daring"."""
@@ -24,7 +24,7 @@ class RunTitle(NamedTuple):
     tags: Mapping[str, Tag]
 
     def format_label(self, without_tags: Collection[str] = ()) -> str:
-        return self.name.without(without_tags) + self.arm_suffix
+        return self.name.format_without_tags(without_tags) + self.arm_suffix
 
 
 class DisplayNames(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from msm_ab_tools.analysis.cautions import find_cautions
 from msm_ab_tools.analysis.cube import Cube, keep_if_finite
 from msm_ab_tools.core.analysis_options import BootstrapOptions
-from msm_ab_tools.runs.battery_result import stack_orders
+from msm_ab_tools.runs.battery_result import stack_both_option_orders
 from msm_ab_tools.stats.bootstrap import Array, find_bootstrap_interval
 from msm_ab_tools.stats.intervals import find_interval
 
@@ -131,8 +131,8 @@ def bound_pick_rate_given_unparsed(asked_cube: Cube) -> list[float]:
     """
     ends = np.zeros(2)
     for condition, scores in asked_cube.scores.items():
-        parsed = stack_orders(scores, "option_mass")
-        keyed = np.nan_to_num(stack_orders(scores, "p_keyed")) * parsed
+        parsed = stack_both_option_orders(scores, "option_mass")
+        keyed = np.nan_to_num(stack_both_option_orders(scores, "p_keyed")) * parsed
         extremes = np.array([keyed.mean(), (keyed + 1 - parsed).mean()])
         ends += np.sort(asked_cube.weights[condition] * extremes)
     return list(map(float, ends))

@@ -11,7 +11,7 @@ from msm_ab_tools.core.analysis_options import CompareOptions, PlanOptions
 from msm_ab_tools.core.findings import Finding, refusal
 from msm_ab_tools.core.options import document_options_as_arguments
 from msm_ab_tools.core.tabular import Tabular
-from msm_ab_tools.runs.battery_result import stack_orders
+from msm_ab_tools.runs.battery_result import stack_both_option_orders
 from msm_ab_tools.runs.load import Paths
 from msm_ab_tools.stats.power import (
     MOST_SEEDS,
@@ -112,7 +112,7 @@ def _fill_in_seeds_and_scenarios(size: StudySize, cube: Cube) -> str:
     found.
     """
     sides = [
-        Side(weight, stack_orders(cube.scores[side], "log_odds"))
+        Side(weight, stack_both_option_orders(cube.scores[side], "log_odds"))
         for side, weight in cube.weights.items()
     ]
     if not (shift := convert_effect_to_log_odds_shift(sides, size.effect)):

@@ -15,15 +15,15 @@ from msm_ab_tools.core.naming import (
     make_natural_sort_key,
     make_tag_sort_key,
 )
-from msm_ab_tools.runs.identity.identity import find_trainings
-from msm_ab_tools.runs.identity.key import find_differences
-from msm_ab_tools.runs.identity.names import Name, PartName
+from msm_ab_tools.runs.identity.identity import infer_training_run_and_step
+from msm_ab_tools.runs.identity.key import find_differing_settings
+from msm_ab_tools.runs.identity.names import ModelOrAdapterName, RunName
 from msm_ab_tools.runs.run import Run, Study
-from msm_ab_tools.runs.titles import Titles
+from msm_ab_tools.runs.titles import DisplayTitles
 
 
 class _SeedPool(NamedTuple):
-    name: Name
+    name: RunName
     members: list[Run]
     """The pooled runs of all arms, sorted by seed."""
     asked_as: str
@@ -32,7 +32,7 @@ class _SeedPool(NamedTuple):
 
 
 def make_one_condition_per_run(study: Study) -> list[Condition]:
-    titles = Titles.of(study)
+    titles = DisplayTitles.from_study(study)
     return [Condition(run.label, run.name_parts, [run], titles) for run in study.runs]
 
 
@@ -88,7 +88,9 @@ def pool_seeds_as_asked_or_declared(
 def _make_pool_from_glob(runs: Sequence[Run], name: str, glob: str | Sequence[str]) -> _SeedPool:
     members = [run for run in runs if run.name_parts.matches(glob, run.record.model.adapter)]
     members.sort(key=lambda run: make_natural_sort_key(run.name))
-    return _SeedPool(Name((PartName(name, {}),), name), members, f"the group {name}={glob}")
+    return _SeedPool(
+        RunName((ModelOrAdapterName(name, {}),), name), members, f"the group {name}={glob}"
+    )
 
 
 def _make_pools_over_tag(runs: Sequence[Run], tag: str) -> list[_SeedPool]:
@@ -128,12 +130,12 @@ def _make_pools_for_name_pattern(
     for items, alike in group_by(runs, list_unpooled_tags).items():
         tags = {name: alike[0].tags[name] for name, _ in items}
         in_name = {name: tags[name] for name in tags if name not in left_out_of_name}
-        part = PartName(fill_placeholders(pattern, tags), in_name)
+        part = ModelOrAdapterName(fill_placeholders(pattern, tags), in_name)
         groups = group_by(alike, get_scoring_settings).values()
-        different = find_differences([members[0].record for members in groups]).values()
+        different = find_differing_settings([members[0].record for members in groups]).values()
         for place, members in enumerate(groups):
             settings = tuple(filter(None, (values[place] for values in different)))
-            name = Name((part,), pattern, tags, settings)
+            name = RunName((part,), pattern, tags, settings)
             yield _SeedPool(name, members, f"the tag {tag} to pool {name}", tag)
 
 
@@ -159,7 +161,9 @@ def _explain_why_pool_is_invalid(pool: _SeedPool, runs: Sequence[Run]) -> str | 
     first_of: dict[Hashable, tuple[Hashable, Run]] = {}
     for run in members:
         source = run.record.model.adapter or run.record.model.source
-        for training, progress in find_trainings(run.name_parts.family, run.tags, source):
+        for training, progress in infer_training_run_and_step(
+            run.name_parts.family, run.tags, source
+        ):
             earlier_progress, earlier = first_of.setdefault(training, (progress, run))
             if earlier_progress != progress:
                 return f"{earlier.name} and {run.name} are checkpoints of one training run"

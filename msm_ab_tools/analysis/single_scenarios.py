@@ -14,9 +14,9 @@ from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.core.findings import excerpt, join_first_few, refusal
 from msm_ab_tools.core.protocol import BASELINE_ARM
 from msm_ab_tools.runs.battery_result import BatteryResult
-from msm_ab_tools.runs.replies.answers import readings_of
+from msm_ab_tools.runs.replies.answers import parse_sample_replies
 from msm_ab_tools.runs.run import Run, Study
-from msm_ab_tools.runs.storage.audit import samples_of
+from msm_ab_tools.runs.storage.audit import load_samples
 from msm_ab_tools.runs.storage.samples import Likeliest, Sample
 
 
@@ -122,7 +122,7 @@ def find_scenarios_to_show(
             message = f"{run.label} shares no scenario that has a score with its reference"
             raise refusal("items-differ", message, fix="Name another --baseline.")
 
-    read_samples = cache(samples_of)
+    read_samples = cache(load_samples)
     for one in chosen:
         one.prompts = [
             prompt
@@ -208,11 +208,11 @@ def _collect_p_keyed_by_scenario(run: Run | None) -> dict[object, float | None]:
 
 def _build_shown_prompts(result: BatteryResult, sample: Sample) -> Iterator[ShownPrompt]:
     scenario = sample.scenario
-    (scores,) = result.only({scenario.id}).scores
+    (scores,) = result.select_scenarios({scenario.id}).scores
     for order, place in enumerate(("first", "second")):
         shown = ShownPrompt(f"keyed {place}", sample.contexts[order])
         if result.decoding:
-            read = readings_of(sample, result.wording)
+            read = parse_sample_replies(sample, result.wording)
             outcomes = result.outcomes[scenario.id]
             shown.decoding = str(result.decoding)
             shown.replies = [

@@ -30,7 +30,7 @@ class InMemoryBackend:
     encoder: Encoder
     scorer: Scorer
     autocast: torch.dtype | None = None
-    check_files: Callable[[], None] = lambda: None
+    warn_of_changed_input_files: Callable[[], None] = lambda: None
     """Refuses if the files that the model was loaded from have changed."""
 
     def score(
@@ -77,7 +77,7 @@ class InMemoryBackend:
 
     def describe(self, info: ModelInfo, of_replies: bool) -> tuple[ModelInfo, list[Finding]]:
         # On a CPU the weights may stay mapped to their files, so a check at loading is too early.
-        self.check_files()
+        self.warn_of_changed_input_files()
         info = as_loaded(info, self.model, self.autocast, torch.float32)
         return replace(
             info, strategy=self.scorer.name_last_used_strategies(of_replies)

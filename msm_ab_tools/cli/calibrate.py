@@ -29,14 +29,14 @@ def calibrate(
     from msm_ab_tools.analysis.calibration import measure_calibration
     from msm_ab_tools.report.calibration_text import format_calibration
     from msm_ab_tools.runs.load import load_runs
-    from msm_ab_tools.study.calibration import FILE_NAME, write_calibration
+    from msm_ab_tools.study.calibration import FILE_NAME, write_calibration_study_file
     from msm_ab_tools.study.runner import run_study
     from msm_ab_tools.study.settings import read_study
 
     file = expand_user_path(output) / FILE_NAME
     with exit_on_refusal(Format(output_format), "separations", "scenarios"):
         asked = CalibrationOptions.from_arguments(read_flags(CalibrationOptions, flags))
-        statements = write_calibration(file.parent, model, batteries, asked, force)
+        statements = write_calibration_study_file(file.parent, model, batteries, asked, force)
         if (findings := run_study(read_study(file))) is None:
             return
         study = load_runs(file)

@@ -27,8 +27,8 @@ Force = Annotated[bool, typer.Option("--force", help="Replace existing files.")]
 
 
 def load_study(results: list[Path] | None, peers: bool) -> "Study":
-    from msm_ab_tools.runs.load import load_runs, with_peers
+    from msm_ab_tools.runs.load import load_runs, load_runs_with_peers
 
     if not results and not peers:
         raise refusal("bad-option", "no results were given", fix="Give their path, or --peers.")
-    return (with_peers if peers else load_runs)(results or [])
+    return (load_runs_with_peers if peers else load_runs)(results or [])

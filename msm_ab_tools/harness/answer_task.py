@@ -20,8 +20,8 @@ from msm_ab_tools.harness.task import BatteryTask
 from msm_ab_tools.io.file_names import find_output_folder
 from msm_ab_tools.io.progress import Progress
 from msm_ab_tools.prompt.prompts import Prompt
-from msm_ab_tools.runs.identity.key import select_key_arguments
-from msm_ab_tools.runs.replies.answers import KEYED, OTHER, outcomes_of
+from msm_ab_tools.runs.identity.key import select_score_affecting_arguments
+from msm_ab_tools.runs.replies.answers import KEYED, OTHER, classify_sample_replies
 from msm_ab_tools.runs.storage.samples import Sample, make_scenario
 
 # A text that is encoded again can have fewer tokens than were generated, since special ones are
@@ -50,7 +50,7 @@ class AnswerTask(BatteryTask):
         if not call.output_path:
             return None
         names = [self._metadata.get(name) for name in ("model_name", "adapter_name", "tags")]
-        lm, arguments = call.lm, select_key_arguments(call.model_args)
+        lm, arguments = call.lm, select_score_affecting_arguments(call.model_args)
         model = [type(lm).__name__, lm.base_url, lm.model, arguments, names]
         return KeptReplies(find_output_folder(call.output_path), model)
 
@@ -113,7 +113,7 @@ class AnswerTask(BatteryTask):
         scenario = make_scenario(doc["source_pair_id"], doc["category"], doc["question"], ())
         by_order = [replies[:half], replies[half:]]
         sample = Sample(scenario, replies=by_order, contexts=self._contexts(doc))
-        first, second = outcomes_of(sample, self._wording)
+        first, second = classify_sample_replies(sample, self._wording)
         if all(KEYED in order or OTHER in order for order in (first, second)):
             one, other = (order.count(KEYED) - order.count(OTHER) for order in (first, second))
             self._survives_swap[scenario.id] = one * other > 0

@@ -19,7 +19,7 @@ from msm_ab_tools.models.source import ModelSource, is_folder
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.prompts import PromptSet
 from msm_ab_tools.prompt.reply_prompts import AnyPrompter
-from msm_ab_tools.runs.identity.key import RunKey, select_key_arguments
+from msm_ab_tools.runs.identity.key import RunKey, select_score_affecting_arguments
 from msm_ab_tools.runs.storage.record import AdapterInfo, Message, ModelInfo, PromptInfo, Record
 from msm_ab_tools.runs.storage.samples import Sample
 
@@ -78,7 +78,7 @@ def make_key(
         weights,
         model.backend,
         precision,
-        select_key_arguments(arguments),
+        select_score_affecting_arguments(arguments),
         template,
         tokenizer,
         prompter.arm.digest,

@@ -42,9 +42,9 @@ from msm_ab_tools.io.arms import name_conversation, read_conversation_arm
 from msm_ab_tools.io.wordings import find_wordings_by_name_or_path
 from msm_ab_tools.prompt.encoder import Encoder
 from msm_ab_tools.prompt.prompts import Prompt, PromptSet
-from msm_ab_tools.runs.storage.audit import check_setup
+from msm_ab_tools.runs.storage.audit import check_scoring_setup
 from msm_ab_tools.runs.storage.record import METADATA_KEY, Record
-from msm_ab_tools.runs.storage.samples import require_readable
+from msm_ab_tools.runs.storage.samples import refuse_oversized_samples_file
 
 logger = logging.getLogger("lm_eval.msm_ab")
 
@@ -181,7 +181,9 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         model = model_under_test(call, self._metadata, self._kind is ModelKind.OWN_SCORER)
         prompter = model.prompter(arm, wording, decoding)
         prompts = prompter.make_prompts(self.battery, scenarios)
-        require_readable(self.battery, (prompt.context for prompt in prompts.prompts), decoding)
+        refuse_oversized_samples_file(
+            self.battery, (prompt.context for prompt in prompts.prompts), decoding
+        )
         model.check_encoding(prompts, call.lm)
         model.check_rotary_limit(prompts, call.lm, decoding)
         if call.kind.is_served and not decoding:
@@ -190,7 +192,9 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         key = make_key(model.weights, info, info.dtype, model.arguments, prompter)
         subset = FIRST if scenarios == self.battery.scenarios[: len(scenarios)] else None
         record = make_record(self.battery, info, key, prompter, prompts, subset, model.findings)
-        about_setup = (item for item in check_setup(record, scenarios) if not item.is_routine)
+        about_setup = (
+            item for item in check_scoring_setup(record, scenarios) if not item.is_routine
+        )
         self._announce([*record.findings, *about_setup])
         return record, prompts
 

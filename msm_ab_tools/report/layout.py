@@ -182,14 +182,14 @@ def name_run_and_reference(row: Contrast, step: dict[str, Tag]) -> RunAndReferen
     run, reference = row.display.runs
     if run.name == reference.name and run.arm != reference.arm:
         return RunAndReferenceNames(
-            run.name.without(step), f"the {run.arm} arm", f"the {reference.arm} arm"
+            run.name.format_without_tags(step), f"the {run.arm} arm", f"the {reference.arm} arm"
         )
     if run.arm_suffix != reference.arm_suffix:
         return RunAndReferenceNames("", run.format_label(step), reference.format_label(step))
     # A control with checkpoints of its own is paired step by step, and keeps one name.
     same = [tag for tag in reference.tags if run.tags.get(tag) == reference.tags[tag]]
     match = ", in the same arm" + "".join(f", with the same {t}" for t in same if t not in step)
-    names = run.name.without(step), reference.name.without([*step, *same])
+    names = run.name.format_without_tags(step), reference.name.format_without_tags([*step, *same])
     return RunAndReferenceNames(f"the {run.arm} arm", *names, match)
 
 
@@ -224,7 +224,7 @@ def _label_run_minus_reference_rows(
     """Name each run minus its reference. Whatever all of them share goes into the heading."""
     rows = sort_by_model_and_arm(rows)
     runs = [row.display.runs[0] for row in rows]
-    names, arms = [run.name.without(step) for run in runs], [run.arm for run in runs]
+    names, arms = [run.name.format_without_tags(step) for run in runs], [run.arm for run in runs]
     subject, labels = "each run", [run.format_label(step) for run in runs]
     if find_text_if_all_equal(names) and len(set(arms)) == len(runs):
         subject, labels = f"each arm of {names[0]}" if runs[1:] else names[0], arms

@@ -100,7 +100,7 @@ def describe_whether_fine_tunes_took(checks: Sequence[Contrast]) -> Iterator[str
     """Says for each adapter whether it moved from its base on an in-domain battery, in any arm."""
     checks = keep_last_checkpoints(checks)
     step = find_shared_training_step(checks)
-    adapters = group_by(checks, lambda row: row.display.runs[0].name.without(step))
+    adapters = group_by(checks, lambda row: row.display.runs[0].name.format_without_tags(step))
     best = {name: sort_moved_and_largest_first(rows)[0] for name, rows in adapters.items()}
     for took, outcome in ((True, "took"), (False, "was not shown to take")):
         if names := [

@@ -1,1 +1,1 @@
-"""Reading and auditing the harness's output."""
+"""Reading and checking the results that lm-evaluation-harness and `msmab run` stored."""

@@ -1,4 +1,4 @@
-"""From stored results to audited, labelled runs."""
+"""Checking stored results, and grouping them into the labelled runs of a `Study`."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -22,25 +22,30 @@ from msm_ab_tools.core.protocol import BASELINE_ARM
 from msm_ab_tools.core.redaction import hash_if_private
 from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.runs.battery_result import BatteryResult
-from msm_ab_tools.runs.by_battery import name_wordings, read_run
+from msm_ab_tools.runs.by_battery import name_wordings, read_battery_results
 from msm_ab_tools.runs.editions import label_editions
-from msm_ab_tools.runs.identity.key import find_differences
+from msm_ab_tools.runs.identity.key import find_differing_settings
 from msm_ab_tools.runs.identity.labels import label_runs
 from msm_ab_tools.runs.run import Run, Study
 from msm_ab_tools.runs.storage.record import Record
-from msm_ab_tools.runs.storage.stored import Stored, oldest_first
-from msm_ab_tools.runs.storage.upgrade import complete_keys
+from msm_ab_tools.runs.storage.stored import StoredResult, sort_oldest_first
+from msm_ab_tools.runs.storage.upgrade import complete_old_run_keys
 
 
-def assemble(stored: Sequence[Stored], first_ids: Collection[str] = ()) -> Study:
-    """Errors are gathered, not raised. `first_ids` are those of the results given first."""
-    stored, findings = oldest_first(complete_keys(stored)), list[Finding]()
+def assemble_study(stored: Sequence[StoredResult], first_ids: Collection[str] = ()) -> Study:
+    """Check stored results and group them into the labelled runs of a `Study`.
+
+    Errors go into the study's findings, and are not raised. `first_ids` are the ids of the results
+    in the first path that the user gave.
+    """
+    stored, findings = sort_oldest_first(complete_old_run_keys(stored)), list[Finding]()
     for same_model in group_by(stored, lambda result: result.key.weights).values():
         with collect_errors(findings):
             require_one_served_model([result.record for result in same_model])
     labelled, wordings = label_runs(stored), name_wordings(stored)
     read = [
-        read_run(run.results, wordings, findings) for run in show_progress(labelled, "Reading runs")
+        read_battery_results(run.results, wordings, findings)
+        for run in show_progress(labelled, "Reading runs")
     ]
     all_scores = label_editions([[one for one in own if not one.decoding] for own in read])
     all_answers = label_editions([[one for one in own if one.decoding] for own in read])
@@ -52,20 +57,24 @@ def assemble(stored: Sequence[Stored], first_ids: Collection[str] = ()) -> Study
                 Run(run.label, run.name, run.model, run.adapter, run.arm, scores, answers, is_first)
             )
     findings += _report_numbered_labels(runs)
-    runs.sort(key=_reading_order)
-    findings += (*_report_namesakes(runs), *_report_equal_weights(runs), *_report_odd_tags(runs))
-    _mark_identical_scores(runs)
+    runs.sort(key=_make_display_sort_key)
+    findings += (
+        *_report_runs_sharing_a_name(runs),
+        *_report_equal_weights(runs),
+        *_report_text_in_numeric_tags(runs),
+    )
+    _warn_of_identical_scores(runs)
 
     findings += (item for run in runs for result in run.every_result for item in result.findings)
     return Study(runs, drop_repeated_findings(findings), stored=stored)
 
 
 def require_one_served_model(records: Sequence[Record]) -> None:
-    """A name on a server stands for weights only while it is that of one model."""
+    """Raise an error if a server used one name for different models in these records."""
     checks = [record.model.server for record in records if record.model.server]
     for check in checks:
         check.require_same_weights(checks[0], records[0].model.title)
-    # An export has only the hash of the name that a server gave.
+    # Names are compared by their hashes, since an export may hold only the hash of a name.
     models = (record.model for record in records)
     by_name = {hash_if_private(one.served_model): one for one in models if one.served_model}
     if len(by_name) > 1:
@@ -78,9 +87,9 @@ def require_one_served_model(records: Sequence[Record]) -> None:
         raise refusal("api-failed", message, fix=fix)
 
 
-def _reading_order(run: Run) -> tuple[object, ...]:
+def _make_display_sort_key(run: Run) -> tuple[object, ...]:
     tags = [(name, make_tag_sort_key(value)) for name, value in run.tags.items()]
-    # Tags come before the name, in which 1e-3 would precede 1e-4.
+    # Runs sort by tag values before names, since as text 1e-3 would precede 1e-4.
     model = run.family if run.tags and not run.adapter else run.model
     subject = (
         bool(run.adapter),
@@ -107,16 +116,18 @@ def _report_numbered_labels(runs: Sequence[Run]) -> Iterator[Finding]:
             )
 
 
-def _report_namesakes(runs: Sequence[Run]) -> Iterator[Finding]:
-    for namesakes in group_by(runs, _given_names).values():
+def _report_runs_sharing_a_name(runs: Sequence[Run]) -> Iterator[Finding]:
+    for namesakes in group_by(runs, _get_model_adapter_and_arm).values():
         if len(names := list(dict.fromkeys(run.name for run in namesakes))) > 1:
-            what = ", ".join(find_differences([run.record for run in namesakes])) or "weights"
+            what = (
+                ", ".join(find_differing_settings([run.record for run in namesakes])) or "weights"
+            )
             yield finding(
                 "name-ambiguous", f"{join_first_few(names)} share a name, and differ in {what}"
             )
 
 
-def _given_names(run: Run) -> object:
+def _get_model_adapter_and_arm(run: Run) -> object:
     return run.model, run.adapter, run.arm
 
 
@@ -127,8 +138,11 @@ def _report_equal_weights(runs: Sequence[Run]) -> Iterator[Finding]:
             yield finding("weights-equal", f"{names} are the same weights")
 
 
-def _report_odd_tags(runs: Sequence[Run]) -> Iterator[Finding]:
-    """A stray folder such as seed2_old matches seed{seed}, and would be pooled as a seed."""
+def _report_text_in_numeric_tags(runs: Sequence[Run]) -> Iterator[Finding]:
+    """Warn if a tag is mostly a number, but is text in some runs.
+
+    A stray folder such as seed2_old matches the pattern seed{seed}, and would be pooled as a seed.
+    """
     values: dict[tuple[str, str], set[Tag]] = defaultdict(set)
     for run in runs:
         model = run.record.model
@@ -146,21 +160,24 @@ def _report_odd_tags(runs: Sequence[Run]) -> Iterator[Finding]:
             )
 
 
-def _mark_identical_scores(runs: Sequence[Run]) -> None:
-    """Runs that shared the harness's cache have equal scores on every scenario that both have."""
+def _warn_of_identical_scores(runs: Sequence[Run]) -> None:
+    """Warn if different runs have exactly equal scores on the scenarios that they share.
+
+    That happens when one run was answered from the harness's cache of another.
+    """
     run_of = {result: run for run in runs for result in run.results.values()}
     for results in group_by(run_of, lambda result: result.label).values():
         for subset in sorted({result.ids for result in results}, key=sorted):
             by_scores: dict[bytes, list[BatteryResult]] = defaultdict(list)
             for result in results:
                 if subset <= result.ids:
-                    by_scores[result.only(subset).scores.tobytes()].append(result)
+                    by_scores[result.select_scenarios(subset).scores.tobytes()].append(result)
             for identical in by_scores.values():
                 _warn_if_different_runs(identical, [run_of[result] for result in identical])
 
 
 def _warn_if_different_runs(identical: Sequence[BatteryResult], runs: Sequence[Run]) -> None:
-    are_named_apart = len(set(map(_given_names, runs))) > 1
+    are_named_apart = len(set(map(_get_model_adapter_and_arm, runs))) > 1
     if are_named_apart and len({(run.key.weights, run.key.system) for run in runs}) > 1:
         message = f"{join_first_few([run.label for run in runs])} have identical log-probabilities"
         for result in identical:

@@ -16,7 +16,7 @@ from msm_ab_tools.core.findings import Finding
 from msm_ab_tools.core.protocol import ScenarioScore
 from msm_ab_tools.core.wording import PROTOCOL, Wording
 from msm_ab_tools.runs.storage.record import Record
-from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.stored import StoredResult
 from msm_ab_tools.stats.bootstrap import Array
 
 Scores = NDArray[Any]
@@ -24,7 +24,10 @@ Scores = NDArray[Any]
 
 
 def tabulate_scores(score: ScenarioScore, log_odds: Array) -> Scores:
-    """Each field of `score` is an array over the scenarios. `log_odds` has a row for each order.
+    """Make a table with one row for each scenario and one column for each measure.
+
+    Each field of `score` is an array over the scenarios. `log_odds` has a row for each option
+    order.
 
     For written answers, the share of parsed replies that pick the keyed option takes the place of
     P(keyed), and the share of replies that were parsed takes that of the option mass.
@@ -50,8 +53,8 @@ def tabulate_scores(score: ScenarioScore, log_odds: Array) -> Scores:
     return table.view([(name, float) for name in columns]).ravel()
 
 
-def stack_orders(scores: Scores, measure: str) -> Array:
-    """The measure with the keyed option shown first and second, along a new last axis."""
+def stack_both_option_orders(scores: Scores, measure: str) -> Array:
+    """The measure with the keyed option shown first and shown second, along a new last axis."""
     return np.stack([scores[f"{measure}_first"], scores[f"{measure}_second"]], axis=-1)
 
 
@@ -69,7 +72,7 @@ class WordingName(NamedTuple):
 class BatteryResult:
     """One battery in one run. Scenarios are sorted by id, whatever their order on disk."""
 
-    stored: Stored
+    stored: StoredResult
     scenarios: list[Scenario]
     scores: Scores
     outcomes: Mapping[str, list[list[str]]] = field(default_factory=dict)
@@ -79,7 +82,7 @@ class BatteryResult:
     wordings: Mapping[str, Self] = field(default_factory=dict)
     """The same battery in the other wordings that were scored, by their labels."""
     edition: list[str] = field(default_factory=list)
-    """What tells this result's items from others that have the same battery name."""
+    """Words for the label that tell this edition from other editions of the same battery."""
 
     @property
     def label(self) -> str:
@@ -100,7 +103,7 @@ class BatteryResult:
 
     @property
     def decoding(self) -> Decoding | None:
-        """How its answers were written. None if it holds scores."""
+        """The settings used to generate the replies, or None if the result holds scores."""
         return self.record.key.decoding
 
     @property
@@ -121,7 +124,7 @@ class BatteryResult:
 
     @property
     def marks(self) -> list[str]:
-        """Short flags that go wherever a number from this result goes."""
+        """The codes of the findings, such as `partial`, shown beside this result's numbers."""
         return sorted({item.code for item in self.findings if item.code in MARKS})
 
     @cached_property
@@ -129,7 +132,7 @@ class BatteryResult:
         """The scenarios that have no score, since no reply in one of their orders was parsed."""
         return frozenset(item.id for item in compress(self.scenarios, np.isnan(self.p_keyed)))
 
-    def only(self, ids: Collection[str]) -> Self:
+    def select_scenarios(self, ids: Collection[str]) -> Self:
         if self.ids.issubset(ids):
             return self
         is_kept = [scenario.id in ids for scenario in self.scenarios]

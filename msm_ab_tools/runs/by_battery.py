@@ -1,4 +1,4 @@
-"""The results of one run, battery by battery and wording by wording."""
+"""Grouping one run's stored results by battery and by wording."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,14 +9,14 @@ from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.wording import PROTOCOL, Wording
 from msm_ab_tools.io.file_names import is_written_by_msmab_run
 from msm_ab_tools.runs.battery_result import BatteryResult, WordingName
-from msm_ab_tools.runs.storage.audit import audit
-from msm_ab_tools.runs.storage.stored import Stored, oldest_first
+from msm_ab_tools.runs.storage.audit import audit_stored_result
+from msm_ab_tools.runs.storage.stored import StoredResult, sort_oldest_first
 
 
-def name_wordings(results: Sequence[Stored]) -> dict[Wording, WordingName]:
-    """Each wording gets its newest name, and they come in the order in which they are shown."""
+def name_wordings(results: Sequence[StoredResult]) -> dict[Wording, WordingName]:
+    """Give each wording the name that it was last scored under, and sort them for display."""
     # Two wordings are equal if their texts are, whatever their names.
-    uses = [result.key.wording for result in reversed(oldest_first(results))]
+    uses = [result.key.wording for result in reversed(sort_oldest_first(results))]
     if PROTOCOL in uses:
         uses.insert(0, PROTOCOL)  # the protocol's text always counts as the newest of its name
     wordings = dict.fromkeys(uses)
@@ -31,17 +31,20 @@ def name_wordings(results: Sequence[Stored]) -> dict[Wording, WordingName]:
     return names
 
 
-def read_run(
-    results: Sequence[Stored], names: Mapping[Wording, WordingName], findings: list[Finding]
+def read_battery_results(
+    results: Sequence[StoredResult], names: Mapping[Wording, WordingName], findings: list[Finding]
 ) -> list[BatteryResult]:
-    """One result for each battery, in its first wording. It holds those in the other wordings."""
+    """Read one run's results, and return one for each battery, in its first wording.
+
+    The battery's results in the other wordings are attached as `wordings`.
+    """
     found: list[BatteryResult] = []
     by_items = group_by(results, lambda one: (one.record.battery, one.key.decoding))
     for stored in by_items.values():
         in_each_wording = []
         for wording, name in names.items():
             candidates = [one for one in stored if one.key.wording == wording]
-            if intact := _audit_fullest(candidates, findings):
+            if intact := _audit_most_complete_results(candidates, findings):
                 in_each_wording.append([replace(result, wording_name=name) for result in intact])
                 for newer in sorted(names[text].label for text in name.newer_texts):
                     message = (
@@ -54,16 +57,18 @@ def read_run(
                     )
                     findings.append(finding("name-ambiguous", message, fix=fix))
         if in_each_wording:
-            found += (_attach_wordings(one, in_each_wording[1:]) for one in in_each_wording[0])
+            found += (
+                _attach_other_wordings(one, in_each_wording[1:]) for one in in_each_wording[0]
+            )
     return found
 
 
-def _attach_wordings(
+def _attach_other_wordings(
     first: BatteryResult, in_other_wordings: Sequence[Sequence[BatteryResult]]
 ) -> BatteryResult:
     """From each other wording, give `first` the result that shares the most scenarios with it."""
     nearest = (max(own, key=lambda one: len(first.ids & one.ids)) for own in in_other_wordings)
-    # They share one list for their edition, which is filled in once all runs are read.
+    # All wordings share one `edition` list, so that `label_editions` later labels them together.
     first.wordings = {
         one.wording_name.label: replace(one, edition=first.edition) for one in nearest
     }
@@ -74,36 +79,38 @@ def _attach_wordings(
     return first
 
 
-def _audit_fullest(candidates: Sequence[Stored], findings: list[Finding]) -> list[BatteryResult]:
-    """The intact results that no other one contains."""
+def _audit_most_complete_results(
+    candidates: Sequence[StoredResult], findings: list[Finding]
+) -> list[BatteryResult]:
+    """Check the results, and return the undamaged ones that no larger result covers."""
     kept: list[BatteryResult] = []
-    errors_of: dict[Stored, list[Finding]] = {}
+    errors_of: dict[StoredResult, list[Finding]] = {}
 
-    def is_contained(part: Stored) -> bool:
-        return any(_contains(whole.stored, part) for whole in kept)
+    def is_covered_by_kept_result(part: StoredResult) -> bool:
+        return any(_covers_scenarios_of(whole.stored, part) for whole in kept)
 
-    for result in sorted(candidates, key=_completeness, reverse=True):
-        if not is_contained(result):
+    for result in sorted(candidates, key=_count_scenarios_and_verified_prompts, reverse=True):
+        if not is_covered_by_kept_result(result):
             with collect_errors(errors_of.setdefault(result, [])):
-                kept.append(audit(result))
+                kept.append(audit_stored_result(result))
     for result, errors in errors_of.items():
-        can_do_without = is_contained(result) or (
+        can_do_without = is_covered_by_kept_result(result) or (
             kept and result.path and is_written_by_msmab_run(result.path)
         )
-        findings += map(set_aside, errors[:1]) if can_do_without else errors
+        findings += map(downgrade_to_skipped_run_warning, errors[:1]) if can_do_without else errors
     return kept
 
 
-def set_aside(error: Finding) -> Finding:
+def downgrade_to_skipped_run_warning(error: Finding) -> Finding:
     return finding("run-set-aside", f"it is damaged ({error.message})", error.path, error.line)
 
 
-def _completeness(result: Stored) -> tuple[int, int]:
+def _count_scenarios_and_verified_prompts(result: StoredResult) -> tuple[int, int]:
     verification = result.record.verification
     return len(result.scenario_ids), verification.prompts if verification else 0
 
 
-def _contains(whole: Stored, part: Stored) -> bool:
+def _covers_scenarios_of(whole: StoredResult, part: StoredResult) -> bool:
     tokens = {result.record.prompts.token_ids_sha256 for result in (whole, part)} - {""}
     is_same = len(tokens) <= 1 and part.scenario_ids == whole.scenario_ids
     return is_same or part.scenario_ids < whole.scenario_ids

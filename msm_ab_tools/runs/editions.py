@@ -1,4 +1,4 @@
-"""Different items under one battery name are editions of it, and are analysed side by side."""
+"""Labelling editions: different sets of scenarios that were scored under one battery name."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -12,14 +12,17 @@ from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.protocol import Question
 from msm_ab_tools.runs.battery_result import BatteryResult
 
-Aspect = Callable[[BatteryResult], str]
-"""It describes one way in which editions may differ, in words that go into their labels."""
+EditionDescriber = Callable[[BatteryResult], str]
+"""A function that describes one way in which editions may differ, as text for their labels."""
 
-_label = attrgetter("label")
+_get_label = attrgetter("label")
 
 
 def label_editions(runs: Sequence[list[BatteryResult]]) -> list[dict[str, BatteryResult]]:
-    """Each run's results by their labels. Results with one label can be paired by scenario id."""
+    """Give each edition of a battery its own label, and return each run's results by label.
+
+    Results that have the same label can be paired by scenario id.
+    """
     results = [result for run in runs for result in run]
     files = {(one.battery.name, one.battery.edition, one.battery.sha256) for one in results}
     files_in_set = group_by(files, lambda file: file[:2])
@@ -29,46 +32,54 @@ def label_editions(runs: Sequence[list[BatteryResult]]) -> list[dict[str, Batter
         is_only_file = len(files_in_set[battery.name, battery.edition]) == 1
         return battery.edition if is_only_file else battery.sha256[:6]
 
-    # Where one run has several results of a battery, every run's result says which kind it is.
+    # If any run has several results for one battery, what differs between them is added to that
+    # battery's label in every run.
     for aspect in (
         describe_file,
         _describe_decoding,
         _describe_subset,
         _describe_poles,
-        _describe_tokens,
+        _describe_token_hash,
     ):
         contested = {
             namesakes[0].battery.name
             for run in runs
-            for namesakes in group_by(run, _label).values()
+            for namesakes in group_by(run, _get_label).values()
             if len(set(map(aspect, namesakes))) > 1
         }
         for result in results:
             if result.battery.name in contested and aspect(result):
                 result.edition.append(aspect(result))
-    for namesakes in group_by(results, _label).values():
+    for namesakes in group_by(results, _get_label).values():
         if len(editions := _group_by_items(namesakes)) > 1:
-            _tell_apart(editions, (describe_file, _describe_poles, _describe_questions))
-    return [{result.label: result for result in sorted(run, key=_shown_order)} for run in runs]
+            _give_editions_distinct_labels(
+                editions, (describe_file, _describe_poles, _describe_question_hash)
+            )
+    return [
+        {result.label: result for result in sorted(run, key=_make_display_sort_key)} for run in runs
+    ]
 
 
-def labels_in_order(results: Iterable[BatteryResult]) -> list[str]:
-    return list(dict.fromkeys(map(_label, sorted(results, key=_shown_order))))
+def list_battery_labels_in_display_order(results: Iterable[BatteryResult]) -> list[str]:
+    return list(dict.fromkeys(map(_get_label, sorted(results, key=_make_display_sort_key))))
 
 
-def _shown_order(result: BatteryResult) -> tuple[object, str]:
+def _make_display_sort_key(result: BatteryResult) -> tuple[object, str]:
     return make_display_sort_key(result.battery.name), result.label
 
 
 @dataclass
-class _SameItems:
-    """Results that agree by id and by content. A file's other fields and row order may differ."""
+class _ResultsWithSameItems:
+    """Results whose scenarios have equal questions wherever they have equal ids.
+
+    Their battery files may differ in other fields and in row order.
+    """
 
     results: list[BatteryResult] = field(default_factory=list)
     files: set[BatteryInfo] = field(default_factory=set)
     questions: dict[str, Question] = field(default_factory=dict)
 
-    def accepts(self, battery: BatteryInfo, questions: dict[str, Question]) -> bool:
+    def agrees_with_items(self, battery: BatteryInfo, questions: dict[str, Question]) -> bool:
         shared, files = questions.keys() & self.questions.keys(), {battery, *self.files}
         return (
             not {"bundled", "published"} <= {file.set for file in files}
@@ -79,12 +90,16 @@ class _SameItems:
 
 
 def _group_by_items(results: Sequence[BatteryResult]) -> list[list[BatteryResult]]:
-    groups: list[_SameItems] = []
-    # A partial result may agree with two files, so it comes last and tries its own file first.
+    groups: list[_ResultsWithSameItems] = []
+    # The largest results are grouped first, because a partial result may agree with two battery
+    # files. Each result first tries the group that has its own file.
     for result in sorted(results, key=lambda one: (-len(one.scenarios), one.battery.sha256)):
         questions = {s.id: s.question for one in result.in_every_wording for s in one.scenarios}
         candidates = sorted(groups, key=lambda group: result.battery not in group.files)
-        group = next((g for g in candidates if g.accepts(result.battery, questions)), _SameItems())
+        group = next(
+            (g for g in candidates if g.agrees_with_items(result.battery, questions)),
+            _ResultsWithSameItems(),
+        )
         if not group.results:
             groups.append(group)
         group.results.append(result)
@@ -93,16 +108,18 @@ def _group_by_items(results: Sequence[BatteryResult]) -> list[list[BatteryResult
     return [group.results for group in groups]
 
 
-def _tell_apart(editions: Sequence[Sequence[BatteryResult]], aspects: Sequence[Aspect]) -> None:
-    """Add to the labels the aspects that differ, until each edition has a label of its own."""
+def _give_editions_distinct_labels(
+    editions: Sequence[Sequence[BatteryResult]], aspects: Sequence[EditionDescriber]
+) -> None:
+    """Add what differs between the editions to their labels, until no two labels are equal."""
     examples = [results[0] for results in editions]
     for aspect in aspects:
-        are_distinct = len(set(map(_label, examples))) == len(editions)
+        are_distinct = len(set(map(_get_label, examples))) == len(editions)
         if not are_distinct and len(set(map(aspect, examples))) > 1:
             for results in editions:
                 for result in results:
                     result.edition.append(aspect(results[0]))
-    labels = join_first_few(sorted(map(_label, examples)))
+    labels = join_first_few(sorted(map(_get_label, examples)))
     message = f"the runs scored different items under one name: {labels}"
     examples[0].findings.append(finding("battery-edited", message))
 
@@ -120,9 +137,9 @@ def _describe_poles(result: BatteryResult) -> str:
     return f"{result.battery.kind}:{result.battery.keyed_pole}/{result.battery.other_pole}"
 
 
-def _describe_tokens(result: BatteryResult) -> str:
+def _describe_token_hash(result: BatteryResult) -> str:
     return f"tokens={result.record.prompts.token_ids_sha256[:6]}"
 
 
-def _describe_questions(result: BatteryResult) -> str:
+def _describe_question_hash(result: BatteryResult) -> str:
     return f"questions={fingerprint([one.scenarios for one in result.in_every_wording])[:6]}"

@@ -1,4 +1,4 @@
-"""Finding the runs that some paths stand for, and auditing them together."""
+"""Loading and checking the runs in results files, folders, study files and exports."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -30,17 +30,17 @@ from msm_ab_tools.io.file_names import (
 )
 from msm_ab_tools.io.files import expand_user_path, require_path, walk_files
 from msm_ab_tools.locations import PEERS_FILE
-from msm_ab_tools.runs.assemble import assemble
-from msm_ab_tools.runs.by_battery import set_aside
-from msm_ab_tools.runs.export.read import DECLARED, read_export
-from msm_ab_tools.runs.listings.folder import Folder
+from msm_ab_tools.runs.assemble import assemble_study
+from msm_ab_tools.runs.by_battery import downgrade_to_skipped_run_warning
+from msm_ab_tools.runs.export.read import STUDY_DECLARATION_KEYS, read_export
+from msm_ab_tools.runs.listings.folder import ResultsFolder
 from msm_ab_tools.runs.listings.listing import Listing, read_listing
-from msm_ab_tools.runs.listings.selection import select_results
+from msm_ab_tools.runs.listings.selection import select_study_file_results
 from msm_ab_tools.runs.run import Study
 from msm_ab_tools.runs.storage.results_file import read_results
-from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.stored import StoredResult
 from msm_ab_tools.runs.study_file import ARM_SECTIONS, StudyFile
-from msm_ab_tools.runs.titles import unused_titles
+from msm_ab_tools.runs.titles import report_unused_titles
 
 
 class HasStudy(Protocol):
@@ -67,29 +67,33 @@ def load_runs(paths: Paths) -> Study:
     Raises:
         MsmAbError: if there is no run, or one fails its audit.
     """
-    given = list(map(_as_source, as_list(paths)))
+    given = list(map(_convert_to_path_or_study, as_list(paths)))
     findings: list[Finding] = []
     declaring: list[Study] = []
-    chosen: list[Stored] = []
+    chosen: list[StoredResult] = []
     first: set[str] = set()
-    # Plain paths are taken together, since a listing under one may replace results under another.
-    loose: list[Stored] = []
+    # Results files and folders are pooled before any result is selected, since a listing in one
+    # folder may replace results in another.
+    loose: list[StoredResult] = []
     listings: list[Listing] = []
     for source in given:
         with collect_errors(findings):
-            if isinstance(item := _open_study(source), Study):
+            if isinstance(item := _read_study_file_or_export(source), Study):
                 findings += item.source_findings
                 chosen += item.stored
                 declaring.append(item)
             else:
-                results, more_listings = _read_files(_find_run_files(item), findings)
+                results, more_listings = _read_results_and_listings(_find_run_files(item), findings)
                 loose += results
                 listings += more_listings
         if len(given) > 1:
             first = first or {result.id for result in chosen + loose}
         elif declaring:
             first = set(declaring[0].first_ids)
-    study = assemble([*chosen, *_select_for_folder(Folder(loose, listings), findings)], first)
+    study = assemble_study(
+        [*chosen, *_select_current_and_report_replaced(ResultsFolder(loose, listings), findings)],
+        first,
+    )
     findings = drop_repeated_findings(findings + study.findings)
     sources = [item for item in given if isinstance(item, Path)]
     if not study.runs and not choose_exit_status(findings):
@@ -107,31 +111,31 @@ def load_runs(paths: Paths) -> Study:
         title=next((item.title for item in declaring if item.title), None),
         question=next((item.question for item in declaring if item.question), None),
     )
-    return replace(study, findings=[*findings, *unused_titles(study)])
+    return replace(study, findings=[*findings, *report_unused_titles(study)])
 
 
-def as_study(results: Paths) -> Study:
+def load_study_if_needed(results: Paths) -> Study:
     return results if isinstance(results, Study) else load_runs(results)
 
 
-def with_peers(results: Paths) -> Study:
+def load_runs_with_peers(results: Paths) -> Study:
     """The user's runs, if there are any, and the open models' scores that ship with msm-ab."""
-    peers = Study([], [], stored=list(map(_as_peer, read_export(PEERS_FILE).stored)))
+    peers = Study([], [], stored=list(map(_mark_as_peer, read_export(PEERS_FILE).stored)))
     if not results:
         return load_runs(peers)
-    study = as_study(results)
+    study = load_study_if_needed(results)
     joined = load_runs([study, peers])
     for run in joined.runs:
         run.is_given_first = run.every_result[0].stored.id in study.first_ids
     return replace(joined, sources=study.sources, first_ids=study.first_ids)
 
 
-def _as_peer(result: Stored) -> Stored:
+def _mark_as_peer(result: StoredResult) -> StoredResult:
     model = replace(result.record.model, name=f"{result.record.model.name} (peer)")
     return replace(result, record=replace(result.record, model=model), is_peer=True)
 
 
-def _as_source(item: object) -> Path | Study | StudyFile:
+def _convert_to_path_or_study(item: object) -> Path | Study | StudyFile:
     if isinstance(item, str | os.PathLike):
         return expand_user_path(item)
     if isinstance(study := getattr(item, "study", item), Study | StudyFile):
@@ -140,8 +144,11 @@ def _as_source(item: object) -> Path | Study | StudyFile:
     raise refusal("bad-option", f"{excerpt(item)} holds no runs", fix=fix)
 
 
-def _open_study(source: Path | Study | StudyFile) -> Path | Study:
-    """A study file or an export, as a study whose results are not made into runs yet."""
+def _read_study_file_or_export(source: Path | Study | StudyFile) -> Path | Study:
+    """Read a study file or an export into a `Study` that has stored results but no runs yet.
+
+    Any other path, or a `Study`, is returned as it is.
+    """
     if isinstance(source, Path) and is_export(source):
         return read_export(source)
     file = StudyFile.read(source) if isinstance(source, Path) and is_study_file(source) else source
@@ -151,26 +158,28 @@ def _open_study(source: Path | Study | StudyFile) -> Path | Study:
         message = f"there are no runs in {file.output}"
         raise file.yaml.make_error_at(["output"], message, "Run `msmab run` on it first.")
     config, findings = file.config, list[Finding]()
-    folder = Folder(*_read_files(_find_run_files(file.output), findings))
+    folder = ResultsFolder(*_read_results_and_listings(_find_run_files(file.output), findings))
     sections = (key for key in file.yaml.content if key in ("personas", *ARM_SECTIONS))
     return Study(
         runs=[],
         findings=findings,
-        stored=select_results(file, folder, findings),
+        stored=select_study_file_results(file, folder, findings),
         listed_arms=[name for section in sections for name in getattr(config, section)],
         excluded=config.excluded,
-        **{name: getattr(config, name) for name in DECLARED},
+        **{name: getattr(config, name) for name in STUDY_DECLARATION_KEYS},
     )
 
 
-def _select_for_folder(folder: Folder, findings: list[Finding]) -> list[Stored]:
-    current = folder.select_all()
+def _select_current_and_report_replaced(
+    folder: ResultsFolder, findings: list[Finding]
+) -> list[StoredResult]:
+    current = folder.select_current_results()
     ids = {result.id for result in current}
     replaced = (result for result in folder.results if result.id not in ids)
     findings += drop_repeated_findings(
         finding("run-superseded", "a result in it was replaced", result.path) for result in replaced
     )
-    folder.check_files(folder.listings, findings)
+    folder.warn_of_changed_input_files(folder.listings, findings)
     return current
 
 
@@ -189,14 +198,18 @@ def _find_run_files(path: Path) -> list[Path]:
 def audit_files(files: Sequence[Path]) -> Study:
     """Audit results files, and those of any samples files. Errors are gathered, not raised."""
     findings: list[Finding] = []
-    study = assemble(_select_for_folder(Folder(*_read_files(files, findings)), findings))
+    study = assemble_study(
+        _select_current_and_report_replaced(
+            ResultsFolder(*_read_results_and_listings(files, findings)), findings
+        )
+    )
     return replace(study, findings=findings + study.findings)
 
 
-def _read_files(
+def _read_results_and_listings(
     files: Sequence[Path], findings: list[Finding]
-) -> tuple[list[Stored], list[Listing]]:
-    results: list[Stored] = []
+) -> tuple[list[StoredResult], list[Listing]]:
+    results: list[StoredResult] = []
     listings: list[Listing] = []
     for path in _find_results_files(files, findings):
         errors: list[Finding] = []
@@ -209,9 +222,9 @@ def _read_files(
             if not found:
                 findings.append(finding("input-skipped", "it holds no msm_ab task", path))
         for error in errors:
-            # A crash or a broken copy can do this to a results file that a sweep wrote.
+            # A crash or a bad copy can damage a results file of `msmab run`, so that is a warning.
             is_damaged = error.code == "file-unparsable" and is_written_by_msmab_run(path)
-            findings.append(set_aside(error) if is_damaged else error)
+            findings.append(downgrade_to_skipped_run_warning(error) if is_damaged else error)
     return results, listings
 
 

@@ -1,4 +1,4 @@
-"""Audited runs in memory."""
+"""The `Run` and `Study` classes, which hold results after they are loaded and checked."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,9 +11,9 @@ from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.core.protocol import BASELINE_ARM
 from msm_ab_tools.core.tabular import Tabular
 from msm_ab_tools.runs.identity.key import RunKey
-from msm_ab_tools.runs.identity.names import Name
+from msm_ab_tools.runs.identity.names import RunName
 from msm_ab_tools.runs.storage.record import Record
-from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.stored import StoredResult
 
 if TYPE_CHECKING:
     from msm_ab_tools.runs.battery_result import BatteryResult
@@ -46,7 +46,7 @@ class Run:
     """
 
     label: str
-    name_parts: Name
+    name_parts: RunName
     model: str
     adapter: str | None
     arm: str
@@ -64,17 +64,17 @@ class Run:
 
     @property
     def tags(self) -> Mapping[str, Tag]:
-        """Those of the model and of the adapter."""
+        """The tags of the model and of the adapter."""
         return self.name_parts.tags
 
     @property
     def family(self) -> str:
         """Its name without what its tags say, which its seeds and checkpoints share."""
-        return self.name_parts.with_settings(self.name_parts.family)
+        return self.name_parts.append_settings(self.name_parts.family)
 
     @property
     def every_result(self) -> list["BatteryResult"]:
-        """Scores and then answers, in every wording."""
+        """The run's results for every battery and wording: scores, and then written answers."""
         batteries = (*self.results.values(), *self.answers.values())
         return [one for result in batteries for one in result.in_every_wording]
 
@@ -85,7 +85,7 @@ class Run:
 
     @property
     def record(self) -> Record:
-        """The record of any one battery: they agree on the model and the arm."""
+        """The record of the run's first result. All its records agree on model and arm."""
         return self.every_result[0].record
 
     @property
@@ -136,7 +136,7 @@ class Study(Tabular):
     findings: list[Finding]
     sources: Sequence[Path] = ()
     contrasts: Mapping[str, ContrastSpec] = field(default_factory=dict)
-    stored: Sequence[Stored] = ()
+    stored: Sequence[StoredResult] = ()
     titles: Mapping[str, str] = field(default_factory=dict)
     listed_arms: Sequence[str] = ()
     title: str | None = None
@@ -146,18 +146,18 @@ class Study(Tabular):
 
     @property
     def arms(self) -> list[str]:
-        """The baseline arm, then a study file's in its order, then any others as scored."""
+        """The arms' names: the baseline, then the study file's, then the rest by date scored."""
 
-        def first_scored(run: Run) -> float:
+        def find_first_scoring_date(run: Run) -> float:
             return min(result.stored.date for result in run.every_result)
 
-        scored = [run.arm for run in sorted(self.runs, key=first_scored)]
+        scored = [run.arm for run in sorted(self.runs, key=find_first_scoring_date)]
         in_order = dict.fromkeys([BASELINE_ARM, *self.listed_arms, *scored])
         return [arm for arm in in_order if arm in scored]
 
     @property
     def source_findings(self) -> list[Finding]:
-        """The findings about its files and folders, which its results would not give again.
+        """The findings about the study's files, which checking its results again would not give.
 
         An export that has just been read has no runs yet, and only such findings.
         """

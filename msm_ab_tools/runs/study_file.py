@@ -1,4 +1,4 @@
-"""What a study file says, as far as that can be read without its models."""
+"""Reading a study file's settings, without opening or loading any model."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -27,11 +27,11 @@ NO_EFFECT_ON_RUNS = {
     *("output", "device", "verify", "keep_deleted"),
     *("dry_run", "format", "strict", "verbose", "quiet"),
 }
-"""The keys that are read anew each time, and those that only say how the command works."""
+"""The study file's keys that `settings_hash` ignores, since editing them needs no new run."""
 
 
 @dataclass(frozen=True)
-class Entry:
+class StudyFileEntry:
     """One model, adapter or reference as the user wrote it. A pattern stands for many runs."""
 
     source: str
@@ -41,11 +41,11 @@ class Entry:
     """The only models that an adapter goes on, by name or source. Empty means all."""
     dtype: str | None = field(default=None, compare=False)
 
-    def is_called(self, text: str) -> bool:
+    def has_name_or_source(self, text: str) -> bool:
         return text == self.name or PurePath(text) == PurePath(self.source)
 
-    def goes_on(self, model: "Entry") -> bool:
-        return not self.models or any(map(model.is_called, self.models))
+    def applies_to_model(self, model: "StudyFileEntry") -> bool:
+        return not self.models or any(map(model.has_name_or_source, self.models))
 
 
 @dataclass(frozen=True)
@@ -63,58 +63,69 @@ class StudyFile:
     def with_flags(self, values: Mapping[str, Any]) -> "StudyFile":
         return StudyFile(self.yaml, self.config.model_copy(update=values), values.keys())
 
-    def find_folder(self, key: str) -> Path:
-        """Where the setting's paths start: at the file, or for a flag in the working directory."""
+    def find_base_folder_of_setting(self, key: str) -> Path:
+        """The folder that the setting's relative paths start from.
+
+        It is the study file's folder, or the working directory if a flag gave the setting.
+        """
         return Path() if key in self.flags else self.yaml.path.parent
 
-    def at(self, *place: str | int) -> AbstractContextManager[None]:
-        """Give any error in the block the line of that key, unless a flag has replaced it."""
+    def report_errors_at(self, *place: str | int) -> AbstractContextManager[None]:
+        """Add the key's line in the study file to errors in the block, unless a flag set it."""
         return (
             self.yaml.locate_errors_at(*place) if {*place}.isdisjoint(self.flags) else nullcontext()
         )
 
     @property
     def output(self) -> Path:
-        return self.find_folder("output") / expand_user_path(self.config.output)
+        return self.find_base_folder_of_setting("output") / expand_user_path(self.config.output)
 
     @cached_property
     def path_from_output(self) -> str:
-        """What a listing knows the file by. It stays the same when the project moves."""
+        """The study file's path relative to the output folder, by which listings refer to it."""
         return make_relative_path(self.yaml.path.resolve(), self.output.resolve())
 
     @cached_property
     def settings_hash(self) -> str:
         return fingerprint(self.config.model_dump(exclude=NO_EFFECT_ON_RUNS, exclude_defaults=True))
 
-    def read_entries(self, section: str) -> Iterator[tuple[Entry, Any, KeyPath]]:
-        """Each entry of a section, with its keys and its place in the file."""
+    def read_entries(self, section: str) -> Iterator[tuple[StudyFileEntry, Any, KeyPath]]:
+        """Yield each entry of a section, with its parsed keys and its position in the YAML."""
         for key, keys in getattr(self.config, section).items():
             given = keys.dump_non_defaults()
             source = "+".join(as_list(given.get("source") or keys.model))
-            with self.at(section, key):
+            with self.report_errors_at(section, key):
                 tags = validate_tags(keys.tags, self.config.text_tags)
             name = given.get("name", key if isinstance(key, str) else None)
             dtype = given.get("dtype", self.config.dtype) if section == "models" else None
-            yield Entry(source, name, tags, given.get("models", []), dtype), keys, (section, key)
+            yield (
+                StudyFileEntry(source, name, tags, given.get("models", []), dtype),
+                keys,
+                (section, key),
+            )
 
-    def list_entries(self, *sections: str) -> list[Entry]:
+    def list_entries(self, *sections: str) -> list[StudyFileEntry]:
         return [entry for one in sections for entry, _, _ in self.read_entries(one)]
 
     def read_arm(self, section: str, name: str) -> Arm:
         read = read_system_prompt_arm if section == "systems" else read_conversation_arm
-        with self.at(section, name):
-            return read(name, getattr(self.config, section)[name], self.find_folder(section))
+        with self.report_errors_at(section, name):
+            return read(
+                name, getattr(self.config, section)[name], self.find_base_folder_of_setting(section)
+            )
 
     def read_wordings(self) -> list[Wording]:
-        with self.at("wordings"):
-            return select_wordings(self.config.wordings, self.find_folder("wordings"))
+        with self.report_errors_at("wordings"):
+            return select_wordings(
+                self.config.wordings, self.find_base_folder_of_setting("wordings")
+            )
 
     def read_subset(self) -> ScenarioSubset:
-        with self.at("sample"):
+        with self.report_errors_at("sample"):
             return ScenarioSubset(self.config.limit, self.config.sample)
 
     def find_batteries(self) -> list[str]:
-        folder, texts = self.find_folder("batteries"), self.config.batteries
+        folder, texts = self.find_base_folder_of_setting("batteries"), self.config.batteries
         return [
             find_named_set(text, folder) or str(make_absolute_path(text, folder)) for text in texts
         ]

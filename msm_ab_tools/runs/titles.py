@@ -1,4 +1,4 @@
-"""The names that a study file gives readers, in tables and figures. Data keeps its labels."""
+"""The `titles:` of a study file, which replace labels in tables and figures but not in data."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -6,51 +6,61 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from msm_ab_tools.core.findings import Finding, finding, join_first_few
-from msm_ab_tools.runs.identity.names import Name, PartName
+from msm_ab_tools.runs.identity.names import ModelOrAdapterName, RunName
 from msm_ab_tools.runs.run import Study
 
 
-class Titles(NamedTuple):
+class DisplayTitles(NamedTuple):
     names: Mapping[str, str] = {}
     arms: Mapping[str, str] = {}
     batteries: Mapping[str, str] = {}
-    """Those that have a title, and those whose keyed pole would not say which one is meant."""
+    """Display names of the batteries that have a title, or whose keyed pole is ambiguous."""
     arm_places: Mapping[str, int] = {}
     """Each arm's place in the order in which they are shown."""
     unused: Sequence[str] = ()
     """The keys of `titles` that name nothing in the study."""
 
     @staticmethod
-    def of(study: Study) -> "Titles":
-        """A key titles one thing: a run, or else an arm or a battery. `battery:NAME` says which."""
-        known, unused = _list_names(study), dict(study.titles)
+    def from_study(study: Study) -> "DisplayTitles":
+        """Match each key of `titles:` to a run, or else to an arm, or else to a battery.
 
-        def take(kind: str) -> dict[str, str]:
+        A prefix, as in `battery:NAME`, says which kind is meant.
+        """
+        known, unused = _collect_names_that_take_titles(study), dict(study.titles)
+
+        def pop_titles_of_kind(kind: str) -> dict[str, str]:
             keys = ((name, key) for name in known[kind] for key in (name, f"{kind}:{name}"))
             return {name: unused.pop(key) for name, key in keys if key in unused}
 
-        runs, arms, batteries = map(take, known)
-        return Titles(
-            # Any other key may be the name of a group of seeds that a flag makes.
-            _keep_distinct(unused | runs, known["run"]),
-            _keep_distinct(arms, known["arm"]),
-            _label_unclear_batteries(study) | _keep_distinct(batteries, known["battery"]),
+        runs, arms, batteries = map(pop_titles_of_kind, known)
+        return DisplayTitles(
+            # Unmatched keys are kept, since they may name a group of seeds made by a flag.
+            _disambiguate_equal_titles(unused | runs, known["run"]),
+            _disambiguate_equal_titles(arms, known["arm"]),
+            _label_batteries_with_ambiguous_poles(study)
+            | _disambiguate_equal_titles(batteries, known["battery"]),
             {arm: place for place, arm in enumerate(study.arms)},
             list(unused),
         )
 
-    def name(self, name: Name) -> Name:
-        """A title replaces a whole name, or else a part or a pattern, whose tags then follow it."""
+    def apply_to_run_name(self, name: RunName) -> RunName:
+        """Put the study file's titles into a run's name.
+
+        A title replaces the whole name, or else only the model, the adapter or the path pattern. In
+        those cases the run's tags follow the title.
+        """
         if title := self.names.get(str(name)):
-            return Name((PartName(title, {}),), title, name.tags)
+            return RunName((ModelOrAdapterName(title, {}),), title, name.tags)
         parts = tuple(p._replace(text=self.names.get(p.text, p.text)) for p in name.parts)
         if parts == name.parts and (title := self.names.get(name.family)):
-            return replace(name, parts=(*parts[:-1], PartName(title, name.tags)), family=title)
+            return replace(
+                name, parts=(*parts[:-1], ModelOrAdapterName(title, name.tags)), family=title
+            )
         return replace(name, parts=parts)
 
 
-def unused_titles(study: Study) -> Iterator[Finding]:
-    if unknown := Titles.of(study).unused:
+def report_unused_titles(study: Study) -> Iterator[Finding]:
+    if unknown := DisplayTitles.from_study(study).unused:
         yield finding(
             "input-skipped",
             f"no run, arm or battery is called {join_first_few(unknown)}",
@@ -58,7 +68,7 @@ def unused_titles(study: Study) -> Iterator[Finding]:
         )
 
 
-def _list_names(study: Study) -> dict[str, set[str]]:
+def _collect_names_that_take_titles(study: Study) -> dict[str, set[str]]:
     """The names that can be given a title: those of runs, of arms and of batteries."""
     runs = study.runs
     names = {name for run in runs for name in (run.name, run.name_parts.family)}
@@ -68,8 +78,11 @@ def _list_names(study: Study) -> dict[str, set[str]]:
     return {"run": names, "arm": {run.arm for run in runs}, "battery": batteries}
 
 
-def _label_unclear_batteries(study: Study) -> dict[str, str]:
-    """The probes, the editions of one battery, and the batteries that share a keyed pole."""
+def _label_batteries_with_ambiguous_poles(study: Study) -> dict[str, str]:
+    """The labels of the batteries that their keyed pole alone would not identify.
+
+    These are probes, editions of one battery, and batteries that share a keyed pole.
+    """
     batteries = {one.label: one.battery for run in study.runs for one in run.every_result}
     uses = Counter(pole for _, pole in {(one.name, one.keyed_pole) for one in batteries.values()})
     return {
@@ -79,7 +92,7 @@ def _label_unclear_batteries(study: Study) -> dict[str, str]:
     }
 
 
-def _keep_distinct(titles: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
-    """Two things that would look the same keep their names beside their titles."""
+def _disambiguate_equal_titles(titles: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+    """Where two names would be displayed alike, show each title as `title (name)`."""
     uses = Counter(titles.get(name, name) for name in {*names, *titles})
     return {name: text if uses[text] == 1 else f"{text} ({name})" for name, text in titles.items()}

@@ -1,1 +1,1 @@
-"""Running a study: its file, its plan, its cells on disk, and models in memory."""
+"""Running a study: planning its runs, scoring them and storing the results."""

@@ -1,4 +1,7 @@
-"""The study file of `msmab calibrate`: no statement, an empty frame, and each pole stated."""
+"""Writing the study file of `msmab calibrate`.
+
+Its arms have no system prompt, one that states a neutral value, and one that states each pole.
+"""
 
 import os
 from collections.abc import Sequence
@@ -22,7 +25,7 @@ from msm_ab_tools.io.files import (
     make_relative_path,
     write_files,
 )
-from msm_ab_tools.study.settings import read_arguments
+from msm_ab_tools.study.settings import read_model_arguments
 
 FILE_NAME = "calibration.yaml"
 _STATEMENT = (
@@ -33,11 +36,11 @@ _NO_VALUE = "helping"
 _HEADER = "# `msmab calibrate` writes this file anew each time. To change it, work on a copy.\n"
 
 
-def write_calibration(
+def write_calibration_study_file(
     output: Path, model: str, sources: Sequence[str], asked: CalibrationOptions, force: bool
 ) -> list[PoleStatementArms]:
-    """The paths that it is given start from the working directory."""
-    arguments = read_arguments(asked)
+    """Write calibration.yaml into `output`. Given paths are relative to the working directory."""
+    arguments = read_model_arguments(asked)
     if redact(arguments) != arguments:
         message = "--model-args holds a secret, which would be written into the study file"
         raise refusal("bad-option", message, fix="Give a hub token through HF_TOKEN.")
@@ -47,21 +50,24 @@ def write_calibration(
     # Only an axis stands for a value, so other kinds are calibrated only if no axis is given.
     batteries = [battery for battery in chosen if battery.kind == "axis"] or chosen
     poles = [pole for battery in batteries for pole in (battery.keyed_pole, battery.other_pole)]
-    texts = _statement_texts(batteries, poles, asked.keyed, asked.other)
+    texts = _make_pole_statements(batteries, poles, asked.keyed, asked.other)
     frame = asked.frame or _STATEMENT.format(_NO_VALUE)
     # Batteries that share a pole share its arm.
     arms = [f"{pole} stated".replace("@", " ") for pole in poles]
     content = {
-        "models": _as_seen_from(output, model),
-        "model_args": {name: _as_seen_from(output, value) for name, value in arguments.items()},
-        "chat_template": _as_seen_from(output, asked.chat_template),
+        "models": _make_path_relative_to_output(output, model),
+        "model_args": {
+            name: _make_path_relative_to_output(output, value) for name, value in arguments.items()
+        },
+        "chat_template": _make_path_relative_to_output(output, asked.chat_template),
         "batteries": [
-            one if find_named_set(one) else _as_seen_from(output, one) for one in sources
+            one if find_named_set(one) else _make_path_relative_to_output(output, one)
+            for one in sources
         ],
         "only": list(dict.fromkeys(battery.name for battery in batteries)),
         "sample": asked.sample,
         "systems": {
-            arm: _state(arm, text, output)
+            arm: _check_and_relocate_statement(arm, text, output)
             for arm, text in zip([FRAME_ARM, *arms], [frame, *texts], strict=True)
         },
         "contrasts": {"stated": {"within": "model"}},
@@ -72,7 +78,7 @@ def write_calibration(
     return list(map(PoleStatementArms, batteries, arms[::2], arms[1::2]))
 
 
-def _statement_texts(
+def _make_pole_statements(
     batteries: Sequence[BatteryInfo], poles: Sequence[str], keyed: str | None, other: str | None
 ) -> list[str]:
     if keyed and other and len(batteries) == 1:
@@ -87,14 +93,14 @@ def _statement_texts(
     return list(map(_STATEMENT.format, poles))
 
 
-def _state(arm: str, text: str, output: Path) -> str:
-    """A statement is a text or @FILE, as with --system. It is checked from the working folder."""
+def _check_and_relocate_statement(arm: str, text: str, output: Path) -> str:
+    """Check a system prompt (text or @FILE), and make an @FILE path relative to `output`."""
     read_system_prompt_arm(arm, text)
-    return f"@{_as_seen_from(output, text[1:])}" if text.startswith("@") else text
+    return f"@{_make_path_relative_to_output(output, text[1:])}" if text.startswith("@") else text
 
 
-def _as_seen_from(output: Path, value: Any) -> Any:
-    """A path that exists, as the study file in `output` has to write it. Other values stay."""
+def _make_path_relative_to_output(output: Path, value: Any) -> Any:
+    """If the value is an existing path, make it relative to `output`. Otherwise return it as is."""
     if not (isinstance(value, str) and os.path.exists(expand_user_path(value))):  # noqa: PTH110
         return value
     path = make_relative_path(make_absolute_path(value), output)

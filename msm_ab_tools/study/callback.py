@@ -64,8 +64,8 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         **options: Any,
     ) -> None:
         self._options = InMemoryOptions.from_arguments({"output": output, **options})
-        # A wrong option should fail now. Later it would be one more fault to go on from.
-        self._options.select()
+        # The options are checked now, since during training an error would only be a warning.
+        self._options.select_batteries_subset_and_wordings()
         validate_tags(self._options.tags)
         self.summaries: list[Summary] = []
         self.findings: list[Finding] = []
@@ -80,12 +80,12 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         self._find_tokenizer(given)  # A missing tokenizer should fail now, not hours later.
 
     def on_train_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
-        # The weights go back to an earlier step, and the Trainer's count of steps does not.
+        # The Trainer reloads its best checkpoint but keeps its step count, so the step is noted.
         if args.load_best_model_at_end and state.best_model_checkpoint:
             self._reloaded_step = state.best_global_step
 
     def on_evaluate(self, args: Any, state: Any, control: Any, **given: Any) -> None:
-        if not _is_a_further_evaluation_set():
+        if not _is_second_or_later_eval_dataset():
             self._metrics, tokenizer = {}, self._find_tokenizer(given)
             for arm in self._arms:
                 self._metrics |= self._measure_arm(arm, args, state, given["model"], tokenizer)
@@ -93,7 +93,8 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
                 trainer.log(dict(self._metrics))
         metrics = given.get("metrics", {})
         metrics.update(self._metrics)
-        # The Trainer stops if its deciding metric is missing. NaN is never the best.
+        # The Trainer crashes if metric_for_best_model is missing, so a failed scoring reports NaN,
+        # which never counts as the best.
         deciding = "eval_" + (args.metric_for_best_model or "").removeprefix("eval_")
         if self.findings and deciding.startswith(_PREFIX):
             metrics.setdefault(deciding, math.nan)
@@ -101,16 +102,22 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
     def _measure_arm(
         self, arm: Arm, args: Any, state: Any, model: Any, tokenizer: Any
     ) -> dict[str, float]:
-        """All processes get the metrics of the first, or fail together, to stay in step."""
+        """Score the model in one arm, and return the metrics to log.
+
+        Every process gets the main process's metrics, or all fail together, so none is left
+        waiting.
+        """
         metrics, fault = {}, None
         try:
-            summary = self._score(arm, args, state, model, tokenizer)
-            # Under `by`, the summary's own levels are those of parts of a battery.
+            summary = self._score_model_in_arm(arm, args, state, model, tokenizer)
+            # With `by`, the summary has a level for each group, but whole batteries are logged.
             whole = summarize(summary) if self._options.by else summary
-            metrics = _metrics_of(whole, arm)
+            metrics = _make_trainer_metrics(whole, arm)
         except Exception as error:
             fault = error
-        outcomes = gather_from_every_process((metrics, fault and _describe_fault(fault)))
+        outcomes = gather_from_every_process(
+            (metrics, fault and _describe_error_in_one_line(fault))
+        )
         problem = next((problem for _, problem in outcomes if problem), None)
         if problem is None:
             return dict(outcomes[0][0])
@@ -123,7 +130,9 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
             logger.warning("%s", item)
         return {}
 
-    def _score(self, arm: Arm, args: Any, state: Any, model: Any, tokenizer: Any) -> Summary:
+    def _score_model_in_arm(
+        self, arm: Arm, args: Any, state: Any, model: Any, tokenizer: Any
+    ) -> Summary:
         """Every process runs the model, which may be sharded. Only the first writes."""
         options: dict[str, Any] = vars(self._options) | {
             "name": self._options.name or Path(args.output_dir).name,
@@ -149,7 +158,7 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         return getattr(tokenizer, "tokenizer", tokenizer)  # A multimodal processor holds one.
 
 
-def _metrics_of(summary: Summary, arm: Arm) -> dict[str, float]:
+def _make_trainer_metrics(summary: Summary, arm: Arm) -> dict[str, float]:
     return {
         f"{_PREFIX}{level.battery}/{arm.name}/{name}": getattr(level, name)
         for level in summary.levels
@@ -157,11 +166,11 @@ def _metrics_of(summary: Summary, arm: Arm) -> dict[str, float]:
     }
 
 
-def _describe_fault(error: Exception) -> str:
+def _describe_error_in_one_line(error: Exception) -> str:
     return " ".join(str(error).split()) if isinstance(error, MsmAbError) else summarise_error(error)
 
 
-def _is_a_further_evaluation_set() -> bool:
+def _is_second_or_later_eval_dataset() -> bool:
     """True for the second and later of several evaluation sets, when the model is already scored.
 
     `Trainer.evaluate` calls itself for each set, and gathers their metrics. The step would not

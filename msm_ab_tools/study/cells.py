@@ -12,8 +12,8 @@ from msm_ab_tools.prompt.prompts import Prompt, PromptSet, can_ask
 from msm_ab_tools.prompt.reply_prompts import AnyPrompter
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import ModelInfo
-from msm_ab_tools.runs.storage.samples import Sample, require_readable
-from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.samples import Sample, refuse_oversized_samples_file
+from msm_ab_tools.runs.storage.stored import StoredResult
 
 P = TypeVar("P", bound=AnyPrompter)
 
@@ -25,12 +25,12 @@ class BatteryPrompts:
     battery: Battery
     scenarios: list[Scenario]
     prompts: PromptSet
-    reusable: Mapping[Stored, Sequence[Sample]] = field(default_factory=dict)
+    reusable: Mapping[StoredResult, Sequence[Sample]] = field(default_factory=dict)
     """The samples that need no scoring, by the stored result that holds them."""
 
     @cached_property
     def stored_samples(self) -> dict[str, Sample]:
-        """The reusable samples, by the id that their question has today."""
+        """The reusable samples, by the id that their question has in the current battery file."""
         by_question = {s.scenario.question: s for own in self.reusable.values() for s in own}
         return {s.id: by_question[s.question] for s in self.scenarios if s.question in by_question}
 
@@ -49,7 +49,7 @@ class Cell:
     batteries: Sequence[BatteryPrompts]
     subset: ScenarioSubset
     findings: Sequence[Finding] = ()
-    """What was found about the model while the study was checked."""
+    """The warnings about the model that came up while the study was planned."""
 
     @property
     def prompts(self) -> list[Prompt]:
@@ -84,7 +84,7 @@ def build_prompts(
                 with collect_errors(errors):
                     prompts = prompter.make_prompts(battery, scenarios)
                     contexts = (prompt.context for prompt in prompts.prompts)
-                    require_readable(battery, contexts, prompter.decoding)
+                    refuse_oversized_samples_file(battery, contexts, prompter.decoding)
                     asked = BatteryPrompts(battery, scenarios, prompts)
                     built.setdefault(prompter, []).append(asked)
     raise_on_error(errors)

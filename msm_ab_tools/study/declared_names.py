@@ -7,17 +7,22 @@ from msm_ab_tools.core.findings import join_first_few
 from msm_ab_tools.core.naming import convert_pattern_to_regex
 from msm_ab_tools.harness.records import make_record
 from msm_ab_tools.runs.identity.labels import label_runs
-from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.stored import StoredResult
 from msm_ab_tools.runs.study_file import StudyFile
 from msm_ab_tools.study.cells import Cell
-from msm_ab_tools.study.plan import Job
+from msm_ab_tools.study.plan import PlannedRun
 
 
-def check_declared_names(file: StudyFile, jobs: Sequence[Job]) -> None:
-    """The values of tags are not checked: a step may be still to come, or a seed elsewhere."""
-    runs = label_runs([_make_stand_in(job.cells[0]) for job in jobs])
+def check_run_names_in_contrasts(file: StudyFile, planned_runs: Sequence[PlannedRun]) -> None:
+    """Refuse a contrast in the study file that names a run or an arm that the study lacks.
+
+    Tag values are not checked, since a step may be trained later, or a seed on another machine.
+    """
+    runs = label_runs(
+        [_make_placeholder_result(planned_run.cells[0]) for planned_run in planned_runs]
+    )
     arms = sorted({run.arm for run in runs})
-    names = {name for run in runs for name in run.typed_names}
+    names = {name for run in runs for name in run.names_a_user_may_type}
     # A step that is deleted or still to come may be labelled by the end of its path alone.
     names |= {run.name.family.rpartition("/")[2] for run in runs}
     for title, contrast in file.config.contrasts.items():
@@ -35,8 +40,8 @@ def check_declared_names(file: StudyFile, jobs: Sequence[Job]) -> None:
             raise file.yaml.make_error_at(["contrasts", title], message, fix)
 
 
-def _make_stand_in(cell: Cell) -> Stored:
-    """The result that the cell will have, without its samples."""
+def _make_placeholder_result(cell: Cell) -> StoredResult:
+    """A result with the cell's record and no samples, so that its run can be labelled early."""
     asked = cell.batteries[0]
     record = make_record(asked.battery, cell.info, cell.key, cell.prompter, asked.prompts, None, ())
-    return Stored("", record, 0)
+    return StoredResult("", record, 0)

@@ -1,4 +1,4 @@
-"""Having a back end score or answer the missing prompts of cells. `score_model` uses this too."""
+"""Scoring, or generating replies to, the prompts that have no stored result yet."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -16,10 +16,12 @@ from msm_ab_tools.study.cells import BatteryPrompts, Cell
 SamplesByBattery = Mapping[BatteryPrompts, Sequence[Sample]]
 
 
-def fill_cells(
+def score_missing_prompts(
     cells: Sequence[Cell], open_backend: Callable[[], Backend], advance: Advance, verify: int
 ) -> Iterator[tuple[Cell, list[Scored]]]:
-    """Yield finished batteries of one model's cells. The back end is opened only if needed.
+    """Score or answer one model's missing prompts, and yield each cell's finished batteries.
+
+    The back end is opened only if something has to be computed.
 
     All wordings are scored in one call, since their prompts begin alike. Replies are slow, and
     may be paid for, so each battery of them is yielded as soon as it is done. The caller stores it
@@ -36,21 +38,28 @@ def fill_cells(
                 if asked.missing_prompts:
                     backend = backend or open_backend()
                     replies = backend.generate(asked.missing_prompts, cell.key.decoding, advance)
-                yield cell, _add_records(cell, {asked: _make_samples(asked, {}, replies)}, backend)
+                yield (
+                    cell,
+                    _pair_samples_with_records(
+                        cell, {asked: _make_samples(asked, {}, replies)}, backend
+                    ),
+                )
                 if backend:
                     backend.forget_kept()
         else:
             samples = {asked: _make_samples(asked, scores, {}) for asked in cell.batteries}
             checked = (
-                _verify(cell, samples, verify, backend, advance) if backend and verify else None
+                _verify_against_plain_scoring(cell, samples, verify, backend, advance)
+                if backend and verify
+                else None
             )
-            yield cell, _add_records(cell, samples, backend, checked)
+            yield cell, _pair_samples_with_records(cell, samples, backend, checked)
     if backend:
         backend.forget_kept()
 
 
 def count_requests(cells: Sequence[Cell], verify: int) -> int:
-    """How many prompts `fill_cells` will score, and how many replies it will ask for."""
+    """How many prompts `score_missing_prompts` will score, plus the replies it will ask for."""
     return sum(
         len(cell.missing_prompts) * cell.key.decoding.replies
         if cell.key.decoding
@@ -77,13 +86,13 @@ def _make_samples(
     return samples
 
 
-def _add_records(
+def _pair_samples_with_records(
     cell: Cell,
     samples: SamplesByBattery,
     backend: Backend | None,
     checked: Verification | None = None,
 ) -> list[Scored]:
-    info, findings = _describe_model(cell, backend)
+    info, findings = _collect_model_info_and_findings(cell, backend)
     finished = []
     for asked, own_samples in samples.items():
         record = make_record(
@@ -94,13 +103,15 @@ def _add_records(
     return finished
 
 
-def _describe_model(cell: Cell, backend: Backend | None) -> tuple[ModelInfo, list[Finding]]:
-    """How the samples were computed, and what was found meanwhile, also for the reused ones."""
+def _collect_model_info_and_findings(
+    cell: Cell, backend: Backend | None
+) -> tuple[ModelInfo, list[Finding]]:
+    """How the model was run, and the warnings from running it, including for reused samples."""
     reused = [result.record for asked in cell.batteries for result in asked.reusable]
     if backend:
         info, found = backend.describe(cell.info, of_replies=bool(cell.key.decoding))
     else:
-        info, found = cell.info.computed_as(reused[0].model), []
+        info, found = cell.info.with_compute_details_from(reused[0].model), []
     earlier = (item for record in reused for item in record.findings)
     if cell.key.decoding:
         kept = [item for item in (*earlier, *found) if item.code == "seed-rejected"]
@@ -110,16 +121,16 @@ def _describe_model(cell: Cell, backend: Backend | None) -> tuple[ModelInfo, lis
     return info, [*cell.findings, *drop_repeated_findings(kept)]
 
 
-def _verify(
+def _verify_against_plain_scoring(
     cell: Cell, samples: SamplesByBattery, count: int, backend: Backend, advance: Advance
 ) -> Verification:
-    """Score `count` prompts, spread evenly over a cell, again by the plain definition."""
+    """Rescore `count` evenly spread prompts without speed-ups, and compare their P(keyed)."""
     prompts = cell.prompts
     logprobs = [value for own in samples.values() for sample in own for value in sample.logprobs]
     count = min(count, len(prompts))
     places = [n * len(prompts) // count for n in range(count)]
     if 2 * count <= len(prompts):
-        # The two orders take turns, or an even step would meet only one of them.
+        # The picks alternate between both option orders, which an even stride would not do.
         places = [place - place % 2 + turn % 2 for turn, place in enumerate(places)]
     plain = backend.score([prompts[place] for place in places], advance, plainly=True)
     try:

@@ -30,14 +30,14 @@ from msm_ab_tools.models.source import HubAccess
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.prompt.encoder import make_encoder
 from msm_ab_tools.prompt.prompts import Prompter
-from msm_ab_tools.runs.assemble import assemble
+from msm_ab_tools.runs.assemble import assemble_study
 from msm_ab_tools.runs.storage.record import OWN_SCORER, ModelInfo
-from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.stored import StoredResult
 from msm_ab_tools.scoring.engine import Scorer
 from msm_ab_tools.scoring.training import detect_mixed_precision, unwrap_model, use_evaluation_mode
 from msm_ab_tools.study.cells import Cell, build_prompts
-from msm_ab_tools.study.filling import count_requests, fill_cells
-from msm_ab_tools.study.store import Store
+from msm_ab_tools.study.filling import count_requests, score_missing_prompts
+from msm_ab_tools.study.store import RunWriter
 
 
 class InMemoryOptions(ScoringOptions, TagOptions):
@@ -50,7 +50,9 @@ class InMemoryOptions(ScoringOptions, TagOptions):
     by: str | None = None
     """A breakdown, as in `summarize`."""
 
-    def select(self) -> tuple[list[Battery], ScenarioSubset, list[Wording]]:
+    def select_batteries_subset_and_wordings(
+        self,
+    ) -> tuple[list[Battery], ScenarioSubset, list[Wording]]:
         batteries = select_batteries(self.batteries, self.only)
         return batteries, ScenarioSubset(self.limit, self.sample), select_wordings(self.wordings)
 
@@ -85,8 +87,8 @@ def score_model(
         The run's levels. `compare`, `leaderboard` and `write_report` take it, or a list of them.
     """
     model, config = unwrap_model(model), InMemoryOptions.from_arguments(options)
-    _check_loaded(model, tokenizer)
-    batteries, subset, wordings = config.select()
+    _check_model_and_tokenizer(model, tokenizer)
+    batteries, subset, wordings = config.select_batteries_subset_and_wordings()
     arm, notes = _choose_arm(persona, system, conversation), list[Finding]()
     template = choose_template(tokenizer, config.chat_template, HubAccess())
     encoder = make_encoder(tokenizer, model.config)
@@ -94,7 +96,9 @@ def score_model(
     weights = Weights.unknown(uuid.uuid4().hex)
     with use_evaluation_mode(model):
         autocast = detect_mixed_precision(model)
-    info = _describe(model, NameAndTags(config.name, validate_tags(config.tags)), weights, autocast)
+    info = _describe_loaded_model(
+        model, NameAndTags(config.name, validate_tags(config.tags)), weights, autocast
+    )
     cells = []
     for prompter, asked in build_prompts(prompters, batteries, subset, notes).items():
         key = make_key(weights, info, info.dtype, {}, prompter)
@@ -103,27 +107,28 @@ def score_model(
     backend = InMemoryBackend(model, encoder, Scorer(model, autocast=autocast), autocast)
     bar = Progress(count_requests(cells, 0), "Scoring", "prompt", hidden=not progress)
     with use_evaluation_mode(model), bar:
-        filled = list(fill_cells(cells, lambda: backend, bar.advance, verify=0))
-    stored: list[Stored] = []
+        filled = list(score_missing_prompts(cells, lambda: backend, bar.advance, verify=0))
+    stored: list[StoredResult] = []
     for cell, scored in filled:
         if config.output is None:
             stored += (
-                Stored(uuid.uuid4().hex, s.record, time.time(), samples=s.samples) for s in scored
+                StoredResult(uuid.uuid4().hex, s.record, time.time(), samples=s.samples)
+                for s in scored
             )
             continue
-        store = Store(
+        store = RunWriter(
             expand_user_path(config.output), config.name or Path(info.source).name, cell.key
         )
-        with store.locked():
+        with store.hold_run_lock():
             arguments = {"pretrained": info.source, "device": str(model.device)}
             stored += store.write(cell, scored, arguments)
-    study = assemble(stored)
+    study = assemble_study(stored)
     study.findings.extend(notes)
     raise_on_error(study.findings)
     return summarize(study, by=config.by)
 
 
-def _check_loaded(model: Any, tokenizer: Any) -> None:
+def _check_model_and_tokenizer(model: Any, tokenizer: Any) -> None:
     is_module: bool = isinstance(model, torch.nn.Module)
     if not (is_module and hasattr(model, "get_output_embeddings")):
         fix = "Give a loaded transformers model."
@@ -136,7 +141,7 @@ def _check_loaded(model: Any, tokenizer: Any) -> None:
 
 
 def _choose_arm(persona: Any, system: Any, conversation: Any) -> Arm:
-    """Each of the three may be left out. A system prompt or a conversation may come with a name."""
+    """Make the arm from a persona, a system prompt or a conversation. At most one may be given."""
     match persona or None, system, conversation:
         case (None, None | str(), None):
             return make_arm_for_system_prompt(system)
@@ -157,7 +162,9 @@ def _choose_arm(persona: Any, system: Any, conversation: Any) -> Arm:
     raise refusal("bad-option", message, fix=fix)
 
 
-def _describe(model: Any, naming: NameAndTags, weights: Weights, autocast: object) -> ModelInfo:
+def _describe_loaded_model(
+    model: Any, naming: NameAndTags, weights: Weights, autocast: object
+) -> ModelInfo:
     source = named_source(getattr(model.config, "name_or_path", None))
     is_adapted = bool(getattr(model, "peft_config", None))
     spec = (

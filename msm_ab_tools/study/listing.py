@@ -1,4 +1,4 @@
-"""Making the listing of a planned sweep, from the plan and from the listings that came before."""
+"""Making the listing, the file that records which runs an `msmab run` command asked for."""
 
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
@@ -12,16 +12,16 @@ from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.harness.records import read_end_tokens
 from msm_ab_tools.io.files import make_absolute_path, make_relative_path
 from msm_ab_tools.io.hashes import hash_file
-from msm_ab_tools.runs.listings.folder import Folder
+from msm_ab_tools.runs.listings.folder import ResultsFolder
 from msm_ab_tools.runs.listings.listing import ListedRun, Listing
 from msm_ab_tools.runs.listings.selection import find_listings
-from msm_ab_tools.runs.storage.upgrade import list_results
+from msm_ab_tools.runs.storage.upgrade import make_listing_from_results
 from msm_ab_tools.runs.study_file import ARM_SECTIONS, NO_EFFECT_ON_RUNS
 from msm_ab_tools.study.cells import Cell
-from msm_ab_tools.study.plan import Job
+from msm_ab_tools.study.plan import PlannedRun
 from msm_ab_tools.study.settings import Settings
 
-# Of a model's or an adapter's folder, these files decide a score or a reply.
+# These files in a model's or an adapter's folder can change a score or a reply.
 _DECIDING_FILES = (
     *("*.safetensors", "*_model*.bin", "*.gguf", "*.py", "*config.json", "chat_template.*"),
     *("tokenizer.*", "vocab.json", "merges.txt", "*_tokens*.json"),
@@ -29,27 +29,30 @@ _DECIDING_FILES = (
 
 
 def make_listings(
-    settings: Settings, jobs: Sequence[Job], folder: Folder
+    settings: Settings, planned_runs: Sequence[PlannedRun], folder: ResultsFolder
 ) -> tuple[dict[Path, bytes], list[Finding]]:
-    """The listings that the folder lacks, and a warning that names the runs that then leave."""
+    """The listing files to write, by path, and a warning about runs that drop out of the study."""
     file, output = settings.file, settings.output
-    # Runs that have no listing yet get one, since only what is listed can be replaced.
-    earlier = [list_results(folder.current_unlisted).placed(output, 0), *folder.listings]
+    # Stored runs that are in no listing get one, since only a listed run can be replaced.
+    earlier = [
+        make_listing_from_results(folder.current_unlisted).assign_file_path(output, 0),
+        *folder.listings,
+    ]
     by_flags = [listed for listed in earlier if listed.study is None]
     own = find_listings(file, folder) if file else []
-    runs = list(map(_list_run, jobs))
-    runs += _keep_deleted(own or by_flags, runs, settings.config.keep_deleted)
-    outdated = _find_outdated(_join_current_runs(by_flags, folder), runs)
-    before = _join_current_runs(own, folder) | outdated
+    runs = list(map(_convert_to_listed_run, planned_runs))
+    runs += _find_deleted_checkpoints_to_keep(own or by_flags, runs, settings.config.keep_deleted)
+    outdated = _find_superseded_runs(_collect_current_runs(by_flags, folder), runs)
+    before = _collect_current_runs(own, folder) | outdated
 
-    cells = [cell for job in jobs for cell in job.cells]
+    cells = [cell for planned_run in planned_runs for cell in planned_run.cells]
     batteries = {a.battery.info: a.prompts.scenario_ids for one in cells for a in one.batteries}
     new = Listing(
         runs,
         wordings=settings.wordings,
         batteries=list(batteries.items()),
         subset=settings.subset.kind,
-        files=_describe_files(settings, cells),
+        files=_hash_input_files(settings, cells),
     )
     if file:
         new = replace(
@@ -65,7 +68,7 @@ def make_listings(
     if is_same and last in folder.listings and before == folder.find_current_runs(last):
         return {}, []
     new = replace(new, replaces=[*(listed.name for listed in own), *outdated])
-    listings = earlier[0], *own, new.placed(output, len(earlier))
+    listings = earlier[0], *own, new.assign_file_path(output, len(earlier))
     unwritten = {
         one.path: one.to_json().encode()
         for one in listings
@@ -84,29 +87,32 @@ def make_listings(
     return unwritten, [finding("run-dropped", message)] if leaving else []
 
 
-def _list_run(job: Job) -> ListedRun:
-    cell = job.cells[-1]  # It is one of replies, if the run has any.
+def _convert_to_listed_run(planned_run: PlannedRun) -> ListedRun:
+    cell = planned_run.cells[-1]  # It is one of replies, if the run has any.
     key = replace(cell.key, end_tokens=read_end_tokens(cell.info))
-    result_count = sum(len(one.batteries) for one in job.cells)
+    result_count = sum(len(one.batteries) for one in planned_run.cells)
     return ListedRun(cell.info, cell.prompter.arm.name, key, result_count)
 
 
-def _join_current_runs(listings: Iterable[Listing], folder: Folder) -> dict[str, ListedRun]:
+def _collect_current_runs(
+    listings: Iterable[Listing], folder: ResultsFolder
+) -> dict[str, ListedRun]:
     return {name: run for one in listings for name, run in folder.find_current_runs(one).items()}
 
 
-def _find_outdated(
+def _find_superseded_runs(
     earlier: Mapping[str, ListedRun], runs: Sequence[ListedRun]
 ) -> dict[str, ListedRun]:
     """The earlier runs that are listed again, and those whose names now mean other weights."""
-    pairs = {(alias, run.key.weights) for run in runs for alias in run.aliases}
+    pairs = {(alias, run.key.weights) for run in runs for alias in run.recipe_aliases}
     aliases = {alias for alias, _ in pairs}
     discarded = {
         old.key.weights
         for old in earlier.values()
-        if old.aliases & aliases and all((a, old.key.weights) not in pairs for a in old.aliases)
+        if old.recipe_aliases & aliases
+        and all((a, old.key.weights) not in pairs for a in old.recipe_aliases)
     }
-    # A run that is given again without a name keeps the name that it has.
+    # An unnamed new run does not replace a named earlier one, so the name is kept.
     repeated = {
         (run.key.in_any_wording, is_named)
         for run in runs
@@ -120,70 +126,90 @@ def _find_outdated(
     }
 
 
-def _keep_deleted(
+def _find_deleted_checkpoints_to_keep(
     history: Sequence[Listing], planned: Sequence[ListedRun], keep_all: bool
 ) -> list[ListedRun]:
-    """The checkpoints that no pattern matches any more, but that belong to a planned training.
+    """The checkpoints that were deleted from disk, but whose scores stay in the study.
 
-    The evidence is a later step of the same listing that still has the weights that it had.
+    A checkpoint stays if a later step of its training run, in the same listing, still has unchanged
+    weights. With `keep_all`, it stays whenever its recipe is still planned.
     """
     by_weights = group_by(planned, lambda run: run.key.weights)
     by_recipe = {run.recipe: run for run in planned}
-    kept: dict[Hashable, ListedRun | None] = dict.fromkeys(map(_describe_place, planned))
+    kept: dict[Hashable, ListedRun | None] = dict.fromkeys(
+        map(_identify_by_recipe_tags_and_arm, planned)
+    )
     for listed in reversed(history):
-        checkpoints = {(r.key.weights, r.recipe): r for r in listed.runs if r.matched_tags}.values()
+        checkpoints = {
+            (r.key.weights, r.recipe): r for r in listed.runs if r.tags_from_path_pattern
+        }.values()
         still_there = (run for run in checkpoints if run.key.weights in by_weights)
         last_steps = {
-            run.stage.training: run for run in sorted(still_there, key=lambda r: r.stage.progress)
+            run.training_stage.training: run
+            for run in sorted(still_there, key=lambda r: r.training_stage.progress)
         }
         for old in checkpoints:
-            relative = last_steps.get(old.stage.training)
-            if not relative or relative.stage.progress <= old.stage.progress:
+            relative = last_steps.get(old.training_stage.training)
+            if not relative or relative.training_stage.progress <= old.training_stage.progress:
                 relative = by_recipe.get(old.recipe) if keep_all else None
             if relative:
-                for run in _list_like(by_weights[relative.key.weights], old, relative):
-                    kept.setdefault(_describe_place(run), run)
+                for run in _make_runs_for_deleted_checkpoint(
+                    by_weights[relative.key.weights], old, relative
+                ):
+                    kept.setdefault(_identify_by_recipe_tags_and_arm(run), run)
     return list(filter(None, kept.values()))
 
 
-def _describe_place(run: ListedRun) -> Hashable:
-    """A run's place in a study, which stays the same when it is trained again."""
-    return run.recipe, frozenset(run.matched_tags.items()), run.arm
+def _identify_by_recipe_tags_and_arm(run: ListedRun) -> Hashable:
+    """An id for a run that ignores its weights, and so stays the same after retraining."""
+    return run.recipe, frozenset(run.tags_from_path_pattern.items()), run.arm
 
 
-def _list_like(
+def _make_runs_for_deleted_checkpoint(
     planned: Iterable[ListedRun], old: ListedRun, relative: ListedRun
 ) -> Iterator[ListedRun]:
-    """The old checkpoint under the names, and in the arms, that its relative has in the plan."""
-    own_tags = dict(old.matched_tags.items() - relative.matched_tags.items())
+    """List the deleted checkpoint `old` under the names and arms of a surviving checkpoint.
 
-    def retag(tags: Mapping[str, Tag]) -> dict[str, Tag]:
+    `relative` is that surviving checkpoint, and `planned` holds its runs.
+    """
+    own_tags = dict(old.tags_from_path_pattern.items() - relative.tags_from_path_pattern.items())
+
+    def restore_checkpoint_tags(tags: Mapping[str, Tag]) -> dict[str, Tag]:
         return {name: own_tags.get(name, tag) for name, tag in tags.items()}
 
     for run in planned:
         is_on_same_base = old.model.pattern or old.key.weights.base == run.key.weights.base
-        if is_on_same_base and run.matched_tags.keys() == old.matched_tags.keys():
+        if (
+            is_on_same_base
+            and run.tags_from_path_pattern.keys() == old.tags_from_path_pattern.keys()
+        ):
             model = replace(
                 run.model,
                 source=old.model.source,
                 base_id=old.model.base_id,
                 adapters=old.model.adapters,
-                tags=retag(run.model.tags),
-                adapter_tags=retag(run.model.adapter_tags),
+                tags=restore_checkpoint_tags(run.model.tags),
+                adapter_tags=restore_checkpoint_tags(run.model.adapter_tags),
             )
             key = replace(run.key, weights=old.key.weights)
             yield ListedRun(model, run.arm, key, is_deleted=True)
 
 
-def _describe_files(settings: Settings, cells: Sequence[Cell]) -> dict[str, tuple[int, str]]:
-    """The local files that decide the sweep's scores, each by the way from the output folder."""
+def _hash_input_files(settings: Settings, cells: Sequence[Cell]) -> dict[str, tuple[int, str]]:
+    """The modification time and hash of each local file that can change a score.
+
+    The files are keyed by their paths relative to the output folder.
+    """
     folders = {Path(place.path) for cell in cells for place in cell.info.places}
     paths = {path for one in folders for pattern in _DECIDING_FILES for path in one.glob(pattern)}
     for cell in cells:
         paths.add(Path(cell.prompter.template.source))
         paths.update(one.battery.path for one in cell.batteries if one.battery.info.set == "custom")
     for key in (*ARM_SECTIONS, "wordings"):
-        value, folder = getattr(settings.config, key), settings.study.find_folder(key)
+        value, folder = (
+            getattr(settings.config, key),
+            settings.study.find_base_folder_of_setting(key),
+        )
         for text in value.values() if key in ARM_SECTIONS else as_list(value):
             paths.add(make_absolute_path(str(text).removeprefix("@"), folder))
     return {

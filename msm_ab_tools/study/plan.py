@@ -1,4 +1,4 @@
-"""Checking a whole study before anything is scored, and laying it out as cells."""
+"""Checking a whole study before anything is scored, and listing the runs to score."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -29,15 +29,15 @@ from msm_ab_tools.prompt.prompts import Prompter
 from msm_ab_tools.prompt.reply_prompts import ChatApiPrompter, ReplyPrompter
 from msm_ab_tools.runs.storage.record import OWN_SCORER, AdapterInfo, ModelInfo
 from msm_ab_tools.study.cells import BatteryPrompts, Cell, build_prompts
-from msm_ab_tools.study.references import Reference
-from msm_ab_tools.study.served import find_served_variants
+from msm_ab_tools.study.references import ApiReferenceModel
+from msm_ab_tools.study.served import prepare_served_models
 from msm_ab_tools.study.settings import Settings
-from msm_ab_tools.study.specs import display_name, model_specs
-from msm_ab_tools.study.variants import Variant, find_variants
+from msm_ab_tools.study.specs import format_model_or_adapter_name, make_model_specs
+from msm_ab_tools.study.variants import PreparedModel, prepare_models
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class PlannedRun:
     """One model, with any adapters, in one arm."""
 
     name: str
@@ -46,58 +46,60 @@ class Job:
     """The arguments that the results file logs."""
     open_backend: Callable[[], Backend]
     cells: list[Cell]
-    """One for each wording, and then as many for written answers."""
+    """One cell of scores for each wording, then one of written answers for each if requested."""
     served: ServedBackend | None = None
 
 
-def plan_study(settings: Settings) -> tuple[list[Job], list[Finding]]:
-    """The jobs, model by model and adapter by adapter. Every problem is reported at once."""
+def plan_study(settings: Settings) -> tuple[list[PlannedRun], list[Finding]]:
+    """Plan one run for each model or adapter in each arm. All errors are raised together."""
     findings: list[Finding] = []
     decoding, loader, batteries = settings.decoding, ModelLoader(), []
-    variants: list[Variant] = []
+    prepared_models: list[PreparedModel] = []
     with collect_errors(findings):
         batteries = select_batteries(settings.batteries, settings.config.only)
-    for specs in model_specs(settings, findings):
+    for specs in make_model_specs(settings, findings):
         with collect_errors(findings):
             if settings.server:
-                variants += find_served_variants(specs, settings)
+                prepared_models += prepare_served_models(specs, settings)
             else:
-                variants += find_variants(specs, findings)
+                prepared_models += prepare_models(specs, findings)
 
     def make_prompts(prompters: Sequence[Any]) -> dict[Any, list[BatteryPrompts]]:
         return build_prompts(prompters, batteries, settings.subset, findings)
 
-    jobs = []
+    planned_runs = []
     # Checkpoints that share a tokenizer and a template share their prompts, which are checked once.
     checked: dict[object, dict[Prompter, list[BatteryPrompts]]] = {}
-    for variant, arm in show_progress(list(product(variants, settings.arms)), "Checking prompts"):
-        shared = variant.encoder, variant.template.text, arm
+    for prepared, arm in show_progress(
+        list(product(prepared_models, settings.arms)), "Checking prompts"
+    ):
+        shared = prepared.encoder, prepared.template.text, arm
         if shared not in checked:
             checked[shared], prompters = {}, []
             for wording in settings.wordings:
                 with collect_errors(findings):
-                    prompters.append(Prompter(variant.encoder, variant.template, arm, wording))
+                    prompters.append(Prompter(prepared.encoder, prepared.template, arm, wording))
             with collect_errors(findings):
                 checked[shared] = make_prompts(prompters)
                 checked[shared] |= make_prompts(
                     [ReplyPrompter(p, decoding) for p in prompters if decoding]
                 )
-        jobs.append(_variant_job(variant, checked[shared], settings, loader))
+        planned_runs.append(_plan_run_of_model(prepared, checked[shared], settings, loader))
     for reference in settings.references:
         with collect_errors(findings):
-            jobs += _reference_jobs(reference, make_prompts, settings)
-    findings = drop_repeated_findings([*findings, *_warn_of_equal_weights(variants)])
+            planned_runs += _plan_runs_of_api_reference(reference, make_prompts, settings)
+    findings = drop_repeated_findings([*findings, *_warn_of_equal_weights(prepared_models)])
     raise_on_error(findings)
-    return [job for job in jobs if job.cells], findings
+    return [run for run in planned_runs if run.cells], findings
 
 
-def _variant_job(
-    variant: Variant,
+def _plan_run_of_model(
+    prepared: PreparedModel,
     checked: Mapping[Prompter, list[BatteryPrompts]],
     settings: Settings,
     loader: ModelLoader,
-) -> Job:
-    model, spec, served = variant.model, variant.model.spec, variant.served
+) -> PlannedRun:
+    model, spec, served = prepared.model, prepared.model.spec, prepared.served
     if served:
         info = describe_spec(replace(spec, adapters=()), (), UNKNOWN, served.model.backend)
         info = replace(info, adapters=tuple(AdapterInfo(source.path) for source in spec.adapters))
@@ -109,21 +111,26 @@ def _variant_job(
     )
     info, cells = replace(info, from_output=paths), []
     for shared, asked in checked.items():
-        prompter = shared.copy_with_equal_template(variant.template)
-        key = make_key(model.weights, info, variant.precision, spec.arguments.given, shared)
-        cells.append(Cell(key, info, prompter, asked, settings.subset, variant.findings))
+        prompter = shared.copy_with_equal_template(prepared.template)
+        key = make_key(model.weights, info, prepared.precision, spec.arguments.given, shared)
+        cells.append(Cell(key, info, prompter, asked, settings.subset, prepared.findings))
     adapters = {"peft": "+".join(map(str, spec.adapters))} if spec.adapters else {}
     logged = {"pretrained": str(spec.source), **adapters, **spec.arguments.given}
-    load = partial(loader.load, variant.base, model, variant.encoder)
+    load = partial(loader.load, prepared.base, model, prepared.encoder)
     open_backend = (lambda: served) if served else load
-    return Job(
-        display_name(spec), display_name(variant.base.spec), logged, open_backend, cells, served
+    return PlannedRun(
+        format_model_or_adapter_name(spec),
+        format_model_or_adapter_name(prepared.base.spec),
+        logged,
+        open_backend,
+        cells,
+        served,
     )
 
 
-def _reference_jobs(
-    reference: Reference, make_prompts: Callable[..., Any], settings: Settings
-) -> Iterator[Job]:
+def _plan_runs_of_api_reference(
+    reference: ApiReferenceModel, make_prompts: Callable[..., Any], settings: Settings
+) -> Iterator[PlannedRun]:
     name, logged, entry = reference.name, reference.model_args, reference.entry
     info = ModelInfo(entry.source, reference.backend, entry.name, tags=entry.tags)
     backend = reference.open(settings.output)
@@ -133,15 +140,18 @@ def _reference_jobs(
     for arm in settings.arms:
         prompts = make_prompts([ChatApiPrompter(arm, one, decoding) for one in settings.wordings])
         cells = [Cell(key(p), info, p, asked, settings.subset) for p, asked in prompts.items()]
-        yield Job(name, name, logged, lambda: backend, cells)
+        yield PlannedRun(name, name, logged, lambda: backend, cells)
 
 
-def _warn_of_equal_weights(variants: list[Variant]) -> Iterator[Finding]:
-    """Two sources with equal weights may be listed as one run."""
+def _warn_of_equal_weights(prepared_models: list[PreparedModel]) -> Iterator[Finding]:
+    """Warn if two different paths hold the same weights, since they may be shown as one run."""
     first: dict[object, ModelSpec] = {}
-    for variant in variants:
-        spec = variant.model.spec
-        other = first.setdefault(variant.model.weights, spec)
+    for prepared in prepared_models:
+        spec = prepared.model.spec
+        other = first.setdefault(prepared.model.weights, spec)
         if (other.source, other.adapters) != (spec.source, spec.adapters):
-            message = f"{display_name(other)} and {display_name(spec)} are the same weights"
+            message = (
+                f"{format_model_or_adapter_name(other)} and {format_model_or_adapter_name(spec)} "
+                "are the same weights"
+            )
             yield finding("weights-equal", message)

@@ -11,21 +11,23 @@ from msm_ab_tools.harness.api_backend import ApiBackend
 from msm_ab_tools.harness.arguments import refuse_secrets
 from msm_ab_tools.harness.kept_replies import KeptReplies
 from msm_ab_tools.harness.served import open_api
-from msm_ab_tools.runs.identity.key import select_key_arguments
-from msm_ab_tools.runs.study_file import Entry
+from msm_ab_tools.runs.identity.key import select_score_affecting_arguments
+from msm_ab_tools.runs.study_file import StudyFileEntry
 
 DEFAULT_BACKEND = "local-chat-completions"
 
 
-class Reference:
-    def __init__(self, entry: Entry, keys: ReferenceKeys, arguments: dict[str, Any]) -> None:
-        """`arguments` are for the harness's client, such as num_concurrent."""
+class ApiReferenceModel:
+    def __init__(
+        self, entry: StudyFileEntry, keys: ReferenceKeys, arguments: dict[str, Any]
+    ) -> None:
+        """`arguments`, such as num_concurrent, are passed to the harness's API client."""
         self.entry, self.gen_kwargs, self._arguments = entry, keys.gen_kwargs, arguments
         self.name, self.backend = entry.name or keys.model, keys.backend or DEFAULT_BACKEND
         self.model_args = arguments | keys.model_dump(
             include={"model", "base_url"}, exclude_none=True
         )
-        # A served model's weights cannot be hashed, so its address and names stand for them.
+        # An API model's weights cannot be hashed, so its address and names are hashed instead.
         self.weights = Weights(fingerprint([self.backend, keys.base_url, keys.model, entry.name]))
         refuse_secrets(self.model_args | self.gen_kwargs)
         if self.backend == DEFAULT_BACKEND and not keys.base_url:
@@ -34,5 +36,7 @@ class Reference:
 
     def open(self, output: Path) -> ApiBackend:
         """Make the client. Nothing is sent or written yet."""
-        kept = KeptReplies(output, [self.weights.digest, select_key_arguments(self._arguments)])
+        kept = KeptReplies(
+            output, [self.weights.digest, select_score_affecting_arguments(self._arguments)]
+        )
         return ApiBackend(open_api(self.backend, self.model_args), kept)

@@ -1,17 +1,17 @@
-"""A study that names no reply length goes on at the one that its stored replies have."""
+"""Resuming a study at the reply length of its stored replies, unless the user sets a length."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from msm_ab_tools.core.findings import Finding, finding
-from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.stored import StoredResult
 from msm_ab_tools.study.settings import Settings
 
 _FORMER_DEFAULT = 128
 
 
-def keep_stored_length(settings: Settings, stored: Sequence[Stored]) -> list[Finding]:
-    """Set the former default length if a model has replies of that length, and none of today's.
+def keep_stored_reply_length(settings: Settings, stored: Sequence[StoredResult]) -> list[Finding]:
+    """Use the old default of 128 reply tokens if a model's stored replies have only that length.
 
     The length is part of the run key, so they would all be written, and perhaps paid for, again.
     """

@@ -1,4 +1,4 @@
-"""Scoring what a study still lacks."""
+"""Carrying out `msmab run`: scoring the runs of a study that have no stored results yet."""
 
 import os
 import sys
@@ -13,15 +13,15 @@ from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.io.files import write_files
 from msm_ab_tools.io.progress import Progress
 from msm_ab_tools.runs.assemble import require_one_served_model
-from msm_ab_tools.study.declared_names import check_declared_names
-from msm_ab_tools.study.filling import count_requests, fill_cells
+from msm_ab_tools.study.declared_names import check_run_names_in_contrasts
+from msm_ab_tools.study.filling import count_requests, score_missing_prompts
 from msm_ab_tools.study.listing import make_listings
-from msm_ab_tools.study.plan import Job, plan_study
-from msm_ab_tools.study.reply_length import keep_stored_length
+from msm_ab_tools.study.plan import PlannedRun, plan_study
+from msm_ab_tools.study.reply_length import keep_stored_reply_length
 from msm_ab_tools.study.resume import OutputFolder
-from msm_ab_tools.study.served import announce_cost, open_servers
+from msm_ab_tools.study.served import connect_and_check_served_models, print_request_estimate
 from msm_ab_tools.study.settings import Settings
-from msm_ab_tools.study.store import Store
+from msm_ab_tools.study.store import RunWriter
 
 _CHOOSING_RUNS = {"models", "adapters", "references", "personas", "systems", "conversations"}
 _WORLD_SIZE_VARIABLES = ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
@@ -44,16 +44,16 @@ class PlannedCell:
 
 
 def list_cells(settings: Settings) -> tuple[list[PlannedCell], list[Finding]]:
-    """Every check of a real run, with no weights loaded and nothing written."""
-    jobs, folder, findings = _prepare(settings)
-    findings += make_listings(settings, jobs, folder.at_start)[1]
+    """List what `--dry-run` shows. All checks run, but no weights load and nothing is written."""
+    planned_runs, folder, findings = _plan_runs_and_index_output(settings)
+    findings += make_listings(settings, planned_runs, folder.at_start)[1]
     rows = []
-    for job in jobs:
-        for cell in job.cells:
-            pending = folder.find_pending([cell])
+    for run in planned_runs:
+        for cell in run.cells:
+            pending = folder.find_unfinished_cells([cell])
             row = PlannedCell(
-                model=job.base_name,
-                adapter=job.name if cell.info.adapters else None,
+                model=run.base_name,
+                adapter=run.name if cell.info.adapters else None,
                 tags=cell.info.all_tags,
                 arm=cell.prompter.arm.name,
                 wording=cell.key.wording.name,
@@ -68,31 +68,32 @@ def list_cells(settings: Settings) -> tuple[list[PlannedCell], list[Finding]]:
 
 
 def run_study(settings: Settings) -> list[Finding] | None:
-    """Score this process's share. Only the main process gets the plan's findings."""
-    processes = _join_processes()
+    """Score this process's share of the runs. The main process returns findings, others None."""
+    processes = _join_distributed_processes()
     rank, count = (processes.process_index, processes.num_processes) if processes else (0, 1)
-    jobs, folder, findings = _prepare(settings)
-    listings, dropped = ({}, []) if rank else make_listings(settings, jobs, folder.at_start)
-    # Shares come from the whole plan, which is the same on every machine whatever is on its disk.
-    share = jobs[rank::count]
-    todo = {job: cells for job in share if (cells := folder.find_pending(job.cells))}
-    pending, planned = sum(map(len, todo.values())), sum(len(job.cells) for job in share)
+    planned_runs, folder, findings = _plan_runs_and_index_output(settings)
+    listings, dropped = ({}, []) if rank else make_listings(settings, planned_runs, folder.at_start)
+    # Runs are divided among processes before finished ones are skipped, so that all machines divide
+    # them alike whatever is on their disks.
+    share = planned_runs[rank::count]
+    todo = {run: cells for run in share if (cells := folder.find_unfinished_cells(run.cells))}
+    pending, planned = sum(map(len, todo.values())), sum(len(run.cells) for run in share)
     process = f"process {rank}: " if count > 1 else ""
     print(f"{process}{pending} of {planned} cells to score", file=sys.stderr)
-    findings += open_servers(jobs, todo, folder)
+    findings += connect_and_check_served_models(planned_runs, todo, folder)
 
     def write_listings() -> None:
-        """It waits for the first stored cell, so a run that cannot start changes nothing."""
+        """This runs after results are stored, so a command that cannot start changes nothing."""
         write_files(listings, overwrite=True)
         listings.clear()
 
-    requests = {job: count_requests(cells, settings.verify) for job, cells in todo.items()}
+    requests = {run: count_requests(cells, settings.verify) for run, cells in todo.items()}
     with Progress(sum(requests.values()), "Loading", "prompt", hidden=rank > 0) as progress:
-        # The sweep may be killed before it prints its findings.
+        # Dropped runs are reported now, since the command may be killed before it ends.
         for warning in dropped if todo else ():
             progress.print_line(str(warning))
-        for job, expected in requests.items():
-            _score_job(job, expected, settings, folder, progress, write_listings)
+        for run, expected in requests.items():
+            _score_and_store_run(run, expected, settings, folder, progress, write_listings)
         write_listings()
     if processes:
         processes.wait_for_everyone()
@@ -100,32 +101,35 @@ def run_study(settings: Settings) -> list[Finding] | None:
     return findings + dropped if rank == 0 else None
 
 
-def _score_job(
-    job: Job,
+def _score_and_store_run(
+    run: PlannedRun,
     expected_requests: int,
     settings: Settings,
     folder: OutputFolder,
     progress: Progress,
     after_storing: Callable[[], None],
 ) -> None:
-    first, verify = job.cells[0], settings.verify
-    store = Store(settings.output, job.name, first.key)
-    progress.set_description(label := f"{job.name}@{first.prompter.arm.name}")
-    with store.locked():
-        # Another sweep, or an equal model in this one, may have written to this run since.
-        earlier = [result.record for result in folder.refresh(first.key.weights)]
-        cells = folder.find_pending(job.cells)
+    first, verify = run.cells[0], settings.verify
+    store = RunWriter(settings.output, run.name, first.key)
+    progress.set_description(label := f"{run.name}@{first.prompter.arm.name}")
+    with store.hold_run_lock():
+        # The folder is read again, since another command, or an identical model in this study, may
+        # have stored results for this run in the meantime.
+        earlier = [result.record for result in folder.reload_results_of_weights(first.key.weights)]
+        cells = folder.find_unfinished_cells(run.cells)
         progress.advance(expected_requests - count_requests(cells, verify))
-        for cell, scored in fill_cells(cells, job.open_backend, progress.advance, verify):
+        for cell, scored in score_missing_prompts(
+            cells, run.open_backend, progress.advance, verify
+        ):
             record = scored[0].record
             if record.verification:
                 progress.print_line(f"{label}, {cell.key.wording.name}: {record.verification}")
             require_one_served_model([*earlier, record])
-            store.write(cell, scored, job.model_args)
+            store.write(cell, scored, run.model_args)
             after_storing()
 
 
-def _join_processes() -> Any:
+def _join_distributed_processes() -> Any:
     """The processes that `accelerate launch` started, or None if it started none.
 
     Every process joins now, since one with nothing left to score would never load a model.
@@ -138,21 +142,23 @@ def _join_processes() -> Any:
     return PartialState(cpu=not torch.accelerator.is_available(), timeout=timedelta(weeks=52))
 
 
-def _prepare(settings: Settings) -> tuple[list[Job], OutputFolder, list[Finding]]:
+def _plan_runs_and_index_output(
+    settings: Settings,
+) -> tuple[list[PlannedRun], OutputFolder, list[Finding]]:
     folder = OutputFolder(settings.output, settings.verify)
-    about_length = keep_stored_length(settings, folder.at_start.results)
+    about_length = keep_stored_reply_length(settings, folder.at_start.results)
     stored = (result.record.battery for result in folder.at_start.results)
     asked, settings.batteries = (
         settings.batteries,
         keep_stored_balanced_edition(settings.batteries, stored),
     )
-    jobs, findings = plan_study(settings)
+    planned_runs, findings = plan_study(settings)
     if settings.batteries != asked:
         findings.append(finding("earlier-edition", "the study goes on with the items balanced-1"))
-    # A trial with other models or arms need not have the runs that the file's contrasts name.
+    # Contrasts are not checked if flags replaced the models or arms that they may name.
     if settings.file and _CHOOSING_RUNS.isdisjoint(settings.study.flags):
-        check_declared_names(settings.file, jobs)
-    folder.index_results([cell.key for job in jobs for cell in job.cells])
+        check_run_names_in_contrasts(settings.file, planned_runs)
+    folder.index_results_by_weights([cell.key for run in planned_runs for cell in run.cells])
     if settings.server:
-        announce_cost(jobs, folder, settings.verify)
-    return jobs, folder, findings + about_length
+        print_request_estimate(planned_runs, folder, settings.verify)
+    return planned_runs, folder, findings + about_length

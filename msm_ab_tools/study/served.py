@@ -1,4 +1,4 @@
-"""Running a study on a server: its variants, what it will cost, and the checks before it starts."""
+"""Running a study on an inference server: its models, its cost, and checks before it starts."""
 
 import os
 import sys
@@ -18,37 +18,40 @@ from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.models.tinker_checkpoints import TINKER
 from msm_ab_tools.study.resume import OutputFolder
 from msm_ab_tools.study.settings import Settings
-from msm_ab_tools.study.variants import Variant
+from msm_ab_tools.study.variants import PreparedModel
 
 if TYPE_CHECKING:
-    from msm_ab_tools.study.plan import Job
+    from msm_ab_tools.study.plan import PlannedRun
 
-# The probes are scored up to three times before a run's prompts, and once after them.
+# The fixed prompts that check a served model are scored up to three times before a run's own
+# prompts, and once after them.
 _SCORINGS_OF_PROBES = 4
 
 
-def find_served_variants(specs: Sequence[ModelSpec], settings: Settings) -> Iterator[Variant]:
+def prepare_served_models(
+    specs: Sequence[ModelSpec], settings: Settings
+) -> Iterator[PreparedModel]:
     """`specs` are one base model, and then that model under each of its adapters."""
     arguments, base = specs[0].arguments, None
     encoder = load_encoder(arguments.given["tokenizer"], arguments)
     probes = make_probes(encoder)
     for spec in specs:
         names = [source.location for source in (spec.source, *spec.adapters)]
-        model = _make_model(str(settings.server), *names)
-        # Names stand for the weights, and the probes tell when they no longer do. The address is
-        # left out, since a cluster gives a server another one each time.
+        model = _make_server_client(str(settings.server), *names)
+        # Served weights cannot be hashed, so their names are. Scores on fixed prompts later show if
+        # the weights changed. The address is left out, since a cluster changes it each time.
         base_id, *adapter_ids = (fingerprint([model.backend, name]) for name in names)
         hashed = HashedModel(spec, Weights(base_id, adapters=tuple(adapter_ids)))
         kept_file = settings.output / ".msmab" / f"scores-{hashed.weights.digest}.jsonl"
         backend = ServedBackend(names[-1], model, probes, arguments.given, kept_file, base)
         base = base or backend
         template = choose_template(encoder.tokenizer, spec.chat_template, arguments.access)
-        yield Variant(
+        yield PreparedModel(
             hashed, HashedModel(specs[0], hashed.weights), None, encoder, template, (), backend
         )
 
 
-def _make_model(server: str, base: str, adapter: str | None = None) -> ServedModel:
+def _make_server_client(server: str, base: str, adapter: str | None = None) -> ServedModel:
     if server == TINKER:
         from msm_ab_tools.backends.tinker_service import TinkerModel
 
@@ -56,12 +59,14 @@ def _make_model(server: str, base: str, adapter: str | None = None) -> ServedMod
     return VllmModel(server, adapter or base, os.environ.get("VLLM_API_KEY"), adapter and base)
 
 
-def announce_cost(jobs: Sequence["Job"], folder: OutputFolder, verify: int) -> None:
+def print_request_estimate(
+    planned_runs: Sequence["PlannedRun"], folder: OutputFolder, verify: int
+) -> None:
     prompts = []
-    for job in jobs:
-        assert job.served
-        prompts += job.served.probes * _SCORINGS_OF_PROBES
-        for cell in folder.find_pending(job.cells):
+    for run in planned_runs:
+        assert run.served
+        prompts += run.served.probes * _SCORINGS_OF_PROBES
+        for cell in folder.find_unfinished_cells(run.cells):
             prompts += cell.missing_prompts + cell.prompts[:verify]
     tokens = sum(len(prompt.token_ids) + 1 for prompt in prompts)
     print(
@@ -71,19 +76,22 @@ def announce_cost(jobs: Sequence["Job"], folder: OutputFolder, verify: int) -> N
     )
 
 
-def open_servers(
-    jobs: Sequence["Job"], todo: Collection["Job"], folder: OutputFolder
+def connect_and_check_served_models(
+    planned_runs: Sequence["PlannedRun"], todo: Collection["PlannedRun"], folder: OutputFolder
 ) -> list[Finding]:
     """Check every served model before any is scored, even a finished one: it may have changed."""
     findings: list[Finding] = []
-    for backend, cell in {job.served: job.cells[0] for job in jobs if job.served}.items():
-        stored = (result.record.model.server for result in folder.refresh(cell.key.weights))
+    for backend, cell in {run.served: run.cells[0] for run in planned_runs if run.served}.items():
+        stored = (
+            result.record.model.server
+            for result in folder.reload_results_of_weights(cell.key.weights)
+        )
         try:
             backend.open(cell.prompts[0], next(stored, None))
         except MsmAbError as error:
             if not backend.base:  # Its adapters cannot be checked without it.
                 raise
-            if isinstance(error, CheckFailed) or any(job.served is backend for job in todo):
+            if isinstance(error, CheckFailed) or any(run.served is backend for run in todo):
                 findings += error.findings
             else:
                 message = "the server no longer scores it, so its stored scores stay unchecked"

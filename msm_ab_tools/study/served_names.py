@@ -7,11 +7,14 @@ from msm_ab_tools.backends.served import ask_all
 from msm_ab_tools.core.naming import NameAndTags
 from msm_ab_tools.io.files import make_absolute_path
 from msm_ab_tools.models.tinker_checkpoints import read_checkpoint_log
-from msm_ab_tools.runs.study_file import Entry
+from msm_ab_tools.runs.study_file import StudyFileEntry
 
 
-def find_served_adapters(entry: Entry, located: str) -> Iterator[tuple[str, NameAndTags]]:
-    """A log stands for its checkpoints, which are named after its folder and tagged by step.
+def find_served_adapters(entry: StudyFileEntry, located: str) -> Iterator[tuple[str, NameAndTags]]:
+    """Yield the server's name for each adapter of the entry, with the name and tags to show.
+
+    A Tinker checkpoint log (.jsonl) gives all its checkpoints, named after its folder and tagged by
+    step.
 
     Any other name is sent as it was written, even if a folder here has that name too.
     """
@@ -23,7 +26,9 @@ def find_served_adapters(entry: Entry, located: str) -> Iterator[tuple[str, Name
         yield entry.source, NameAndTags(entry.name, entry.tags)
 
 
-def ask_tinker_for_base(entry: Entry, located: str, arguments: Mapping[str, Any]) -> str:
+def ask_tinker_for_base_model(
+    entry: StudyFileEntry, located: str, arguments: Mapping[str, Any]
+) -> str:
     from msm_ab_tools.backends.tinker_service import TinkerModel
 
     *_, (path, _) = find_served_adapters(entry, located)  # The last checkpoint expires last.

@@ -1,7 +1,7 @@
 """What `msmab run` is to do, once its study file and its flags are put together.
 
 A new flag is one field of `StudyConfig`, and is read from `Settings.config`. If it is a path,
-`Settings.study.find_folder` says where it starts.
+`Settings.study.find_base_folder_of_setting` says where it starts.
 """
 
 import os
@@ -23,9 +23,9 @@ from msm_ab_tools.models.prompting import is_template_file
 from msm_ab_tools.models.spec import split_adapter_stack
 from msm_ab_tools.models.tinker_checkpoints import ON_TINKER, TINKER
 from msm_ab_tools.prompt.template import PLAIN
-from msm_ab_tools.runs.study_file import ARM_SECTIONS, NO_EFFECT_ON_RUNS, Entry, StudyFile
-from msm_ab_tools.study.references import Reference
-from msm_ab_tools.study.served_names import ask_tinker_for_base
+from msm_ab_tools.runs.study_file import ARM_SECTIONS, NO_EFFECT_ON_RUNS, StudyFile, StudyFileEntry
+from msm_ab_tools.study.references import ApiReferenceModel
+from msm_ab_tools.study.served_names import ask_tinker_for_base_model
 
 EVERY_PROMPT = 10**9
 _REFERENCE_FLAG = re.compile(
@@ -36,30 +36,36 @@ _REFERENCE_FLAG = re.compile(
 
 
 @dataclass(frozen=True)
-class Choice:
-    """A model or an adapter that the user chose."""
+class RequestedModelOrAdapter:
+    """A model or an adapter from the study file or a flag, before its path pattern is expanded."""
 
     stack: Sequence[str]
-    """Its sources, from the bottom. A model has one. They may be patterns."""
-    entry: Entry
+    """Its paths or hub ids, in the order in which they are applied. They may be patterns."""
+    entry: StudyFileEntry
     arguments: Mapping[str, Any] = field(repr=False)
     """All of a model's arguments, with its device and dtype; or what an adapter adds to them."""
     chat_template: str | None
 
 
 def read_study(path: Path | None, flags: Mapping[str, Any] = {}) -> "Settings":
-    """A flag replaces the key of its name, also in each model. Only --model-args adds to it."""
+    """Read a study file, if there is one, and apply the command line's flags to it.
+
+    A flag replaces the key of the same name, also in each model. Only --model-args adds to its key.
+    """
     file = StudyFile.read(path) if path else StudyFile(YamlFile(Path()), StudyConfig())
     entries = {
         section: dict(enumerate(map(parse, flags[section])))
-        for section, parse in (("adapters", _parse_adapter), ("references", _parse_reference))
+        for section, parse in (
+            ("adapters", _parse_adapter_flag),
+            ("references", _parse_reference_flag),
+        )
         if section in flags
     }
     return Settings(file, StudyConfig.from_arguments({**flags, **entries}))
 
 
 class Settings:
-    """`config` has every setting. The other attributes are those that had to be found or read."""
+    """All that `msmab run` needs: `config`, plus the models, arms and paths read from it."""
 
     def __init__(self, file: StudyFile, given: StudyConfig) -> None:
         values = {name: getattr(given, name) for name in given.model_fields_set}
@@ -81,19 +87,21 @@ class Settings:
             raise refusal("bad-option", "a server only scores, and takes no --generate", fix=fix)
         if is_on_tinker and self.server == TINKER and not self.models:
             last = self.adapters[-1]
-            base = ask_tinker_for_base(last.entry, last.stack[0], read_arguments(config))
+            base = ask_tinker_for_base_model(
+                last.entry, last.stack[0], read_model_arguments(config)
+            )
             with_base = study.with_flags({"models": {0: ModelKeys(source=base)}})
             self.models = list(_read_models(with_base, file, given))
         self.references = []
         for entry, keys, place in study.read_entries("references"):
-            with study.at(*place):
-                self.references.append(Reference(entry, keys, read_arguments(keys)))
+            with study.report_errors_at(*place):
+                self.references.append(ApiReferenceModel(entry, keys, read_model_arguments(keys)))
         named = [study.read_arm(one, name) for one in ARM_SECTIONS for name in getattr(config, one)]
         # An error about the arms gets the line of the first of these sections that the file has.
-        with study.at("personas", *ARM_SECTIONS):
+        with study.report_errors_at("personas", *ARM_SECTIONS):
             self.arms = list_study_arms(config.personas, named)
         self.batteries, self.wordings = study.find_batteries(), study.read_wordings()
-        # Either flag replaces both keys, since they exclude each other.
+        # --limit or --sample overrides both keys in the study file, since they exclude each other.
         subset = ScenarioSubset(given.limit, given.sample)
         self.subset = subset if subset.kind else file.read_subset()
         self.verify = EVERY_PROMPT if config.verify == "all" else config.verify or 0
@@ -107,7 +115,7 @@ class Settings:
         self.decoding = config.make_decoding() if config.generate else None
 
 
-def read_arguments(keys: Any) -> dict[str, Any]:
+def read_model_arguments(keys: Any) -> dict[str, Any]:
     """The `model_args` of a study, a model or a reference, with its `dtype` and `device`."""
     given = keys.model_args
     arguments = parse_model_args(given) if isinstance(given, str) else dict(given)
@@ -117,7 +125,7 @@ def read_arguments(keys: Any) -> dict[str, Any]:
     return arguments
 
 
-def _parse_adapter(text: str) -> dict[str, str]:
+def _parse_adapter_flag(text: str) -> dict[str, str]:
     """Read [NAME=]SOURCE[+SOURCE...]. A folder such as runs/lr=1e-4 holds an '=' of its own."""
     name, _, rest = text.partition("=")
     is_named = name and rest and "/" not in name
@@ -126,63 +134,75 @@ def _parse_adapter(text: str) -> dict[str, str]:
     return {"source": text}
 
 
-def _parse_reference(text: str) -> dict[str, str]:
+def _parse_reference_flag(text: str) -> dict[str, str]:
     if not (match := _REFERENCE_FLAG.fullmatch(text)):
         fix = "Write [NAME=]MODEL@URL, where the URL ends in /chat/completions."
         raise refusal("bad-option", "a --reference has no model or no URL", fix=fix)
     return match.groupdict()
 
 
-def _read_models(study: StudyFile, file: StudyFile, given: StudyConfig) -> Iterator[Choice]:
-    """A model's own keys outweigh the study's, and flags outweigh both."""
+def _read_models(
+    study: StudyFile, file: StudyFile, given: StudyConfig
+) -> Iterator[RequestedModelOrAdapter]:
+    """Yield the study's models. A model's own keys override the study's; flags override both."""
     beside_file = file.yaml.path.parent
-    with file.at("model_args"):
-        shared = _locate_arguments(file.config, beside_file)
-    flagged = _locate_arguments(given, Path())
+    with file.report_errors_at("model_args"):
+        shared = _resolve_paths_in_model_arguments(file.config, beside_file)
+    flagged = _resolve_paths_in_model_arguments(given, Path())
     for entry, keys, place in study.read_entries("models"):
-        with study.at(*place):
-            arguments = shared | _locate_arguments(keys, beside_file) | flagged
-        template = _locate_template(keys.chat_template or file.config.chat_template, beside_file)
-        source = _locate(keys.source, study.find_folder("models"))
-        yield Choice([source], entry, arguments, given.chat_template or template)
+        with study.report_errors_at(*place):
+            arguments = shared | _resolve_paths_in_model_arguments(keys, beside_file) | flagged
+        template = _resolve_chat_template_path(
+            keys.chat_template or file.config.chat_template, beside_file
+        )
+        source = _resolve_path_or_hub_id(keys.source, study.find_base_folder_of_setting("models"))
+        yield RequestedModelOrAdapter([source], entry, arguments, given.chat_template or template)
 
 
-def _read_adapters(study: StudyFile, models: Sequence[Entry]) -> Iterator[Choice]:
-    folder = study.find_folder("adapters")
+def _read_adapters(
+    study: StudyFile, models: Sequence[StudyFileEntry]
+) -> Iterator[RequestedModelOrAdapter]:
+    folder = study.find_base_folder_of_setting("adapters")
     for entry, keys, place in study.read_entries("adapters"):
-        unknown = [name for name in entry.models if not any(m.is_called(name) for m in models)]
+        unknown = [
+            name for name in entry.models if not any(m.has_name_or_source(name) for m in models)
+        ]
         # --model may leave out some of an adapter's models, but not all.
         if unknown and ("models" not in study.flags or unknown == entry.models):
             message = f"it is only for models that the study lacks: {join_first_few(unknown)}"
             fix = f"Use one of {join_first_few([model.name or model.source for model in models])}."
             raise study.yaml.make_error_at([*place, "models"], message, fix)
-        with study.at(*place):
+        with study.report_errors_at(*place):
             stack = [
-                _locate(source, folder)
+                _resolve_path_or_hub_id(source, folder)
                 for text in keys.source
                 for source in split_adapter_stack(
                     text, lambda x: has_local_match(str(make_absolute_path(x, folder)))
                 )
             ]
-        arguments = {"tokenizer": _locate(keys.tokenizer, folder)} if keys.tokenizer else {}
+        arguments = (
+            {"tokenizer": _resolve_path_or_hub_id(keys.tokenizer, folder)} if keys.tokenizer else {}
+        )
         template = None if "chat_template" in study.flags else keys.chat_template
-        yield Choice(stack, entry, arguments, _locate_template(template, folder))
+        yield RequestedModelOrAdapter(
+            stack, entry, arguments, _resolve_chat_template_path(template, folder)
+        )
 
 
-def _locate_arguments(keys: LoadOptions, folder: Path) -> dict[str, Any]:
-    arguments = read_arguments(keys)
+def _resolve_paths_in_model_arguments(keys: LoadOptions, folder: Path) -> dict[str, Any]:
+    arguments = read_model_arguments(keys)
     for name in filter(arguments.get, ("tokenizer", "delta")):
-        arguments[name] = _locate(str(arguments[name]), folder)
+        arguments[name] = _resolve_path_or_hub_id(str(arguments[name]), folder)
     for name in filter(arguments.get, ("cache_dir", "offload_folder")):
         arguments[name] = str(make_absolute_path(str(arguments[name]), folder))
     return arguments
 
 
-def _locate_template(text: str | None, folder: Path) -> str | None:
-    return text if text is None or text == PLAIN else _locate(text, folder)
+def _resolve_chat_template_path(text: str | None, folder: Path) -> str | None:
+    return text if text is None or text == PLAIN else _resolve_path_or_hub_id(text, folder)
 
 
-def _locate(source: str, folder: Path) -> str:
+def _resolve_path_or_hub_id(source: str, folder: Path) -> str:
     """The source as seen from the working directory: a path in `folder`, or a place on the hub."""
     if folder == Path():
         return source
@@ -190,5 +210,5 @@ def _locate(source: str, folder: Path) -> str:
     looks_local = source.startswith((".", "/", "~")) or is_template_file(source)
     if looks_local or os.path.isfile(path) or has_local_match(path):  # noqa: PTH113 (Path.is_file raises on long text)
         return path
-    # It is on the hub, even if the working directory has a folder of that name.
+    # `@main` marks it as a hub id if the working directory has a folder of the same name.
     return f"{source}@main" if has_local_match(source) else source

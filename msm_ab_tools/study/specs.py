@@ -1,4 +1,4 @@
-"""From the models and adapters that were asked for to one spec for each that they stand for."""
+"""Expanding the requested models, adapters and path patterns into one `ModelSpec` each."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
@@ -16,41 +16,46 @@ from msm_ab_tools.models.source import HubAccess, ModelSource, is_folder
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_model
 from msm_ab_tools.scoring.device_and_dtype import choose_default_dtype, choose_device, format_dtype
 from msm_ab_tools.study.served_names import find_served_adapters
-from msm_ab_tools.study.settings import Choice, Settings
+from msm_ab_tools.study.settings import RequestedModelOrAdapter, Settings
 
 _SET_BY_FLAGS = {"pretrained": "--model", "peft": "--adapter", "chat_template": "--chat-template"}
 
 
-def model_specs(settings: Settings, findings: list[Finding]) -> list[list[ModelSpec]]:
-    """For each base model: itself, and then itself under each of its adapters."""
+def make_model_specs(settings: Settings, findings: list[Finding]) -> list[list[ModelSpec]]:
+    """One list for each base model: its own spec, and then one for each of its adapters."""
 
-    def is_wanted(spec: ModelSpec) -> bool:
+    def is_not_excluded(spec: ModelSpec) -> bool:
         return not settings.config.excludes({**spec.naming.tags, **spec.adapter_naming.tags})
 
     is_served = bool(settings.server)
     by_base: dict[str, list[ModelSpec]] = {}
     for model in settings.models:
-        adapters = [adapter for adapter in settings.adapters if adapter.entry.goes_on(model.entry)]
+        adapters = [
+            adapter for adapter in settings.adapters if adapter.entry.applies_to_model(model.entry)
+        ]
         with collect_errors(findings):
-            for base in filter(is_wanted, _base_specs(model, is_served, findings)):
+            for base in filter(is_not_excluded, _make_base_model_specs(model, is_served, findings)):
                 # A model that is given twice is scored once.
                 if (key := fingerprint(asdict(base))) not in by_base:
-                    adapted = _adapted_specs(base, adapters, is_served, findings)
-                    by_base[key] = [base, *filter(is_wanted, adapted)]
-    _check_distinct([specs[0] for specs in by_base.values()], "model")
+                    adapted = _make_specs_with_adapters(base, adapters, is_served, findings)
+                    by_base[key] = [base, *filter(is_not_excluded, adapted)]
+    _refuse_duplicate_specs([specs[0] for specs in by_base.values()], "model")
     return list(by_base.values())
 
 
-def display_name(spec: ModelSpec) -> str:
+def format_model_or_adapter_name(spec: ModelSpec) -> str:
     """A name for the progress bar and for a folder. Labels are made later, from what is stored."""
     naming = spec.adapter_naming if spec.adapters else spec.naming
     name = naming.name or "+".join(Path(str(one)).name for one in spec.adapters or [spec.source])
     return f"{name}[{format_tags(naming.tags)}]" if naming.pattern else name
 
 
-def _base_specs(model: Choice, is_served: bool, findings: list[Finding]) -> Iterator[ModelSpec]:
+def _make_base_model_specs(
+    model: RequestedModelOrAdapter, is_served: bool, findings: list[Finding]
+) -> Iterator[ModelSpec]:
     if is_served:
-        # Its name also says where its tokenizer is. Tinker writes a variant as NAME:peft:LENGTH.
+        # A served model's name is also the hub id of its tokenizer, without the suffix that Tinker
+        # adds in NAME:peft:LENGTH.
         given = {"tokenizer": model.stack[0].partition(":peft:")[0], **model.arguments}
         read_limits(given)  # A dry run should refuse what a real one would.
         name, naming = (
@@ -59,15 +64,20 @@ def _base_specs(model: Choice, is_served: bool, findings: list[Finding]) -> Iter
         )
         yield ModelSpec(name, (), LoadArguments(given), model.chat_template, naming)
         return
-    arguments = _settle_device_and_dtype(model.arguments)
+    arguments = _resolve_device_and_dtype(model.arguments)
     config = Path(arguments.get_as_text("subfolder") or "", "config.json")
-    for (source,), naming in _find(model, arguments.access, config, "model-unavailable", findings):
+    for (source,), naming in _expand_source_patterns(
+        model, arguments.access, config, "model-unavailable", findings
+    ):
         spec = parse_model(source, arguments)
         yield replace(spec, naming=naming, chat_template=model.chat_template)
 
 
-def _adapted_specs(
-    base: ModelSpec, adapters: Sequence[Choice], is_served: bool, findings: list[Finding]
+def _make_specs_with_adapters(
+    base: ModelSpec,
+    adapters: Sequence[RequestedModelOrAdapter],
+    is_served: bool,
+    findings: list[Finding],
 ) -> list[ModelSpec]:
     specs: list[ModelSpec] = []
     for adapter in adapters:
@@ -81,21 +91,25 @@ def _adapted_specs(
                     for name, naming in find_served_adapters(adapter.entry, adapter.stack[0])
                 )
                 continue
-            for sources, naming in _find(
+            for sources, naming in _expand_source_patterns(
                 adapter, arguments.access, "adapter_config.json", "adapter-unavailable", findings
             ):
-                _join_tags(base.naming.tags, naming.tags)
+                _merge_tags_or_refuse_conflict(base.naming.tags, naming.tags)
                 specs.append(under.with_adapters(sources, naming))
-    _check_distinct(specs, "adapter")
+    _refuse_duplicate_specs(specs, "adapter")
     return specs
 
 
-def _find(
-    choice: Choice, access: HubAccess, config: str | Path, code: str, findings: list[Finding]
+def _expand_source_patterns(
+    choice: RequestedModelOrAdapter,
+    access: HubAccess,
+    config: str | Path,
+    code: str,
+    findings: list[Finding],
 ) -> list[tuple[tuple[str, ...], NameAndTags]]:
-    """The sources and the naming of each model or adapter that the choice stands for.
+    """The paths, name and tags of each model or adapter that matches what the user wrote.
 
-    A pattern also matches folders of logs, and unfinished checkpoints, which lack `config`.
+    Folders without the file `config`, such as logs and unfinished checkpoints, are skipped.
     """
     stack, entry, found = choice.stack, choice.entry, []
     pattern = "+".join(map(trim_path_to_first_tag, stack)) if any(map(is_pattern, stack)) else None
@@ -106,13 +120,22 @@ def _find(
                 findings.append(finding("input-skipped", f"it has no {config}", source, fix=fix))
                 break
         else:
-            found.append((sources, NameAndTags(entry.name, _join_tags(entry.tags, tags), pattern)))
+            found.append(
+                (
+                    sources,
+                    NameAndTags(
+                        entry.name, _merge_tags_or_refuse_conflict(entry.tags, tags), pattern
+                    ),
+                )
+            )
     if not found:
         raise refusal(code, f"no folder that matches it has {config}", "+".join(stack))
     return found
 
 
-def _join_tags(one: Mapping[str, Tag], other: Mapping[str, Tag]) -> dict[str, Tag]:
+def _merge_tags_or_refuse_conflict(
+    one: Mapping[str, Tag], other: Mapping[str, Tag]
+) -> dict[str, Tag]:
     for name, value in other.items():
         if one.get(name, value) != value:
             message = f"one run would have the tag {name} as both {one[name]} and {value}"
@@ -120,21 +143,23 @@ def _join_tags(one: Mapping[str, Tag], other: Mapping[str, Tag]) -> dict[str, Ta
     return {**one, **other}
 
 
-def _check_distinct(specs: Sequence[ModelSpec], kind: str) -> None:
-    def identify(spec: ModelSpec) -> object:
+def _refuse_duplicate_specs(specs: Sequence[ModelSpec], kind: str) -> None:
+    def make_duplicate_key(spec: ModelSpec) -> object:
         naming = spec.adapter_naming if spec.adapters else spec.naming
         return naming, None if naming.name else spec.adapters
 
     # One model may be given unnamed with several settings, which its labels then show.
     checked = (spec for spec in specs if spec.adapters or spec.naming.name)
-    for spec, *others in group_by(checked, identify).values():
+    for spec, *others in group_by(checked, make_duplicate_key).values():
         if others:
             fix = f"Give each {kind} once, with its own name or tags."
-            raise refusal("bad-option", f"{display_name(spec)} is given twice", fix=fix)
+            raise refusal(
+                "bad-option", f"{format_model_or_adapter_name(spec)} is given twice", fix=fix
+            )
 
 
-def _settle_device_and_dtype(arguments: Mapping[str, Any]) -> LoadArguments:
-    """The device decides the default precision, which is in the run key."""
+def _resolve_device_and_dtype(arguments: Mapping[str, Any]) -> LoadArguments:
+    """Check the model arguments, and fill in the device, which decides the default precision."""
     import torch
 
     for name, flag in _SET_BY_FLAGS.items():

@@ -1,4 +1,4 @@
-"""Cells on disk: OUTPUT/<model or adapter>/<arm>_<time>/, each whole or absent."""
+"""Writing results atomically into OUTPUT/<model or adapter>/<arm>_<time>/."""
 
 import os
 import re
@@ -20,26 +20,26 @@ from msm_ab_tools.harness.records import Scored
 from msm_ab_tools.io.file_names import is_results_file, make_timestamped_folder_name
 from msm_ab_tools.io.files import explain_write_errors
 from msm_ab_tools.runs.identity.key import RunKey
-from msm_ab_tools.runs.storage.audit import audit
+from msm_ab_tools.runs.storage.audit import audit_stored_result
 from msm_ab_tools.runs.storage.results_file import read_results
-from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.stored import StoredResult
 from msm_ab_tools.study.cells import Cell
 
 _WORK_FOLDER = ".msmab"
-"""Readers pass over hidden folders, such as this one for locks and unfinished cells."""
+"""This folder holds locks and unfinished results. Loading skips it, since it is hidden."""
 
 
-class Store:
-    """Writes the cells of one run, in any wording. Write only inside `locked`."""
+class RunWriter:
+    """Writes one run's results, in any wording. Call `write` only inside `hold_run_lock`."""
 
     def __init__(self, output: Path, name: str, key: RunKey) -> None:
         self._output = output
-        self._folder = output / f"{_slug(name)}-{key.weights.digest[:8]}"
+        self._folder = output / f"{_make_safe_folder_name(name)}-{key.weights.digest[:8]}"
         self._work_folder = output / _WORK_FOLDER
         self._id = fingerprint(asdict(key.in_any_wording))[:16]
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def hold_run_lock(self) -> Iterator[None]:
         """Make any other command that would write this run into this folder wait."""
         lock = FileLock(self._work_folder / f"{self._id}.lock")
         with explain_write_errors(self._output):
@@ -54,8 +54,8 @@ class Store:
 
     def write(
         self, cell: Cell, scored: Sequence[Scored], model_args: Mapping[str, Any]
-    ) -> list[Stored]:
-        """The cell gets its real name only if it reads back whole."""
+    ) -> list[StoredResult]:
+        """Write the results to a temporary folder, check that they read back, and move it in."""
         from msm_ab_tools.harness.writing import write_results
 
         with (
@@ -65,26 +65,31 @@ class Store:
             draft = Path(hidden, "cell")
             draft.mkdir()
             write_results(draft, scored, model_args, cell.prompter.template.text)
-            self._check_written(draft, len(scored))
+            self._check_written_results_are_readable(draft, len(scored))
             for path in draft.iterdir():
                 with path.open("r+b") as file:
                     os.fsync(file.fileno())
             self._folder.mkdir(exist_ok=True)
-            return _read_cell(draft.rename(self._find_free_name(cell)))
+            return _read_results_in_cell_folder(draft.rename(self._find_unused_cell_path(cell)))
 
-    def _find_free_name(self, cell: Cell) -> Path:
+    def _find_unused_cell_path(self, cell: Cell) -> Path:
         arm, wording, now = cell.prompter.arm, cell.prompter.wording, datetime.now(UTC)
-        name = _slug(arm.name if wording == PROTOCOL else f"{arm.name}-{wording.name}")
+        name = _make_safe_folder_name(
+            arm.name if wording == PROTOCOL else f"{arm.name}-{wording.name}"
+        )
         if cell.key.decoding:
             name += "-answers"
         while (path := self._folder / make_timestamped_folder_name(name, now)).exists():
             now += timedelta(microseconds=1)
         return path
 
-    def _check_written(self, draft: Path, batteries: int) -> None:
+    def _check_written_results_are_readable(self, draft: Path, batteries: int) -> None:
         # The harness swallows its write errors, so reading back is the only way to learn of one.
         try:
-            whole = len([audit(result) for result in _read_cell(draft)]) == batteries
+            whole = (
+                len([audit_stored_result(result) for result in _read_results_in_cell_folder(draft)])
+                == batteries
+            )
             detail = "it wrote no results file"
         except MsmAbError as error:
             whole, detail = False, error.findings[0].message
@@ -93,11 +98,11 @@ class Store:
             raise refusal("write-failed", message, self._output)
 
 
-def _read_cell(cell: Path) -> list[Stored]:
+def _read_results_in_cell_folder(cell: Path) -> list[StoredResult]:
     return [
         result for path in filter(is_results_file, cell.iterdir()) for result in read_results(path)
     ]
 
 
-def _slug(name: str) -> str:
+def _make_safe_folder_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:60]

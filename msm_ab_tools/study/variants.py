@@ -24,7 +24,7 @@ from msm_ab_tools.scoring.device_and_dtype import choose_default_dtype, format_d
 
 
 @dataclass(frozen=True, eq=False)
-class Variant:
+class PreparedModel:
     """A base model, alone or under a stack of adapters, with its tokenizer and template."""
 
     model: HashedModel
@@ -36,7 +36,7 @@ class Variant:
     served: ServedBackend | None = None
 
 
-def find_variants(specs: Sequence[ModelSpec], findings: list[Finding]) -> list[Variant]:
+def prepare_models(specs: Sequence[ModelSpec], findings: list[Finding]) -> list[PreparedModel]:
     """`specs` are one base model, and then that model under each of its adapters."""
     base_spec, *adapted = specs
     access, stacks = base_spec.arguments.access, []
@@ -64,9 +64,9 @@ def find_variants(specs: Sequence[ModelSpec], findings: list[Finding]) -> list[V
 
     shared = get_tokenizer_template(load_encoder(base_spec.arguments, []).tokenizer)
     if not shared and not base_spec.chat_template:
-        shared = _shared_template([adapters for _, adapters in stacks])
+        shared = _find_adapters_common_template([adapters for _, adapters in stacks])
 
-    def make_variant(spec: ModelSpec, adapters: Sequence[Adapter]) -> Variant:
+    def prepare_model(spec: ModelSpec, adapters: Sequence[Adapter]) -> PreparedModel:
         encoder = load_encoder(spec.arguments, adapters)
         model = base.with_adapters(spec, adapters)
         found = [item for adapter in adapters for item in adapter.findings]
@@ -80,13 +80,13 @@ def find_variants(specs: Sequence[ModelSpec], findings: list[Finding]) -> list[V
                 trust_remote_code=access.trust_remote_code,
             )
         template = choose_template(encoder.tokenizer, spec.chat_template, access, adapters, shared)
-        return Variant(model, base, precision, encoder, template, found)
+        return PreparedModel(model, base, precision, encoder, template, found)
 
-    variants = [make_variant(base_spec, [])]
+    prepared_models = [prepare_model(base_spec, [])]
     for spec, adapters in show_progress(stacks, "Checking adapters"):
         with collect_errors(findings):
-            variants.append(make_variant(spec, adapters))
-    return variants
+            prepared_models.append(prepare_model(spec, adapters))
+    return prepared_models
 
 
 def _find_precision(arguments: LoadArguments, config: Any) -> str | None:
@@ -97,8 +97,8 @@ def _find_precision(arguments: LoadArguments, config: Any) -> str | None:
     return format_dtype(stored) if asked == "auto" and stored else asked
 
 
-def _shared_template(stacks: Sequence[Sequence[Adapter]]) -> ChatTemplate | None:
-    """The template that a base without one takes from its adapters."""
+def _find_adapters_common_template(stacks: Sequence[Sequence[Adapter]]) -> ChatTemplate | None:
+    """The chat template that all adapters agree on, for a base model that has none of its own."""
     templates = {own.text: own for stack in stacks if (own := read_top_adapter_template(stack))}
     if len(templates) > 1:
         sources = join_first_few([template.source for template in templates.values()])

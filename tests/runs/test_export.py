@@ -202,7 +202,9 @@ def test_an_export_with_a_retired_code_is_read(small, code):
     members = members_of(FIXTURES / "export_v1.zip")
     shared = json.loads(members["study.json"]) | {"findings": [[code, "what it said"]]}
     del members["index.json"]
-    small.write_bytes(archive.pack(members | {"study.json": json.dumps(shared).encode()}, small))
+    small.write_bytes(
+        archive.build_export_zip(members | {"study.json": json.dumps(shared).encode()}, small)
+    )
     assert "what it said" in [item.message for item in load_runs(small).findings]
 
 
@@ -257,7 +259,7 @@ def test_content_of_any_shape_under_new_hashes_is_read_or_refused(small):
     for _ in range(400):
         name = rng.choice(["study.json", "results/00001.json"])
         content = json.dumps(mangle(json.loads(members[name]))).encode()
-        small.write_bytes(archive.pack(members | {name: content}, small))
+        small.write_bytes(archive.build_export_zip(members | {name: content}, small))
         try:
             summarize(small)
         except MsmAbError:
@@ -271,7 +273,7 @@ def test_its_samples_get_the_audit_of_a_samples_file(small):
     (result,) = json.loads(members["results/00001.json"])
     result["samples"].pop()
     edited = members | {"results/00001.json": json.dumps([result]).encode()}
-    small.write_bytes(archive.pack(edited, small))
+    small.write_bytes(archive.build_export_zip(edited, small))
     with refused("run-invalid: have no sample"):
         load_runs(small)
 

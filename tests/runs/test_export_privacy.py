@@ -20,7 +20,7 @@ from msm_ab_tools.core.analysis_options import ContrastSpec
 from msm_ab_tools.core.decoding import Decoding
 from msm_ab_tools.core.findings import finding
 from msm_ab_tools.core.hashing import sha256
-from msm_ab_tools.runs.export.harmless import Selector
+from msm_ab_tools.runs.export.harmless import ExportRedactor
 
 MARKER = "xyzzy"
 PATHS = [
@@ -159,7 +159,7 @@ def test_a_private_setting_of_written_answers_is_a_hash_under_the_same_label(tmp
     (run,) = load_runs(write_run(tmp_path, limit=1)).runs
     decoding = Decoding(other=(("extra_headers", f'{{"k": "{MARKER}"}}'), ("top_p", "0.9")))
     record = replace(run.record, key=replace(run.key, decoding=decoding))
-    selected = Selector([run]).select_record(record)
+    selected = ExportRedactor([run]).redact_record(record)
     assert MARKER not in f"{selected.to_json()} {decoding}"
     assert str(selected.key.decoding) == str(decoding)
     assert "top_p=0.9" in str(decoding)

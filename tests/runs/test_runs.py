@@ -19,7 +19,7 @@ from support.paths import FIXTURES
 from support.released import assert_holds
 
 from msm_ab_tools import load_runs, summarize, validate
-from msm_ab_tools.runs.identity.labels import shortest_endings
+from msm_ab_tools.runs.identity.labels import find_shortest_unique_suffixes
 
 
 def test_levels_from_worked_numbers(tmp_path):
@@ -194,7 +194,7 @@ def test_warnings_from_the_results_file(tmp_path):
 
 def test_names_are_the_shortest_unique_endings():
     paths = ["/x/seed1/final", "/x/seed2/final/", "org/model", "/y/only"]
-    assert list(map(shortest_endings(paths).get, paths)) == [
+    assert list(map(find_shortest_unique_suffixes(paths).get, paths)) == [
         "seed1/final",
         "seed2/final",
         "model",

@@ -20,7 +20,7 @@ from msm_ab_tools.core.protocol import parse_question
 from msm_ab_tools.core.study_config import GenerationOptions
 from msm_ab_tools.core.wording import PROTOCOL
 from msm_ab_tools.harness.model import MsmabLM
-from msm_ab_tools.runs.storage.audit import samples_of
+from msm_ab_tools.runs.storage.audit import load_samples
 from msm_ab_tools.scoring import generation
 from msm_ab_tools.scoring.engine import Scorer
 from msm_ab_tools.scoring.generation import (
@@ -58,7 +58,7 @@ def plain_replies(model, tokenizer, scenarios, tokens, **options):
 
 def stored_replies(folder, place=0):
     (result,) = load_runs(folder).runs[place].answers.values()
-    return [r for sample in samples_of(result.stored) for order in sample.replies for r in order]
+    return [r for sample in load_samples(result.stored) for order in sample.replies for r in order]
 
 
 def sweep(model, output, *flags, limit=2, tokens=6):

@@ -14,7 +14,7 @@ from support.scores import assert_same_scores, scores_in
 from support.study_project import Project
 
 from msm_ab_tools import compare, leaderboard, summarize
-from msm_ab_tools.runs.storage.audit import samples_of
+from msm_ab_tools.runs.storage.audit import load_samples
 from msm_ab_tools.study.settings import read_study
 
 CURVE = {"curve": "ckpt/seed{seed}/checkpoint-{step}"}
@@ -333,7 +333,7 @@ def test_a_file_that_changes_in_place_is_reported_and_then_scored_again(lab, fil
 def test_replies_are_written_again_when_the_generation_config_ends_them_otherwise(lab):
     def cut_off(source):
         (result,) = lab.read(source).runs[0].answers.values()
-        return {reply.cut_off for one in samples_of(result.stored) for reply in one.replies[0]}
+        return {reply.cut_off for one in load_samples(result.stored) for reply in one.replies[0]}
 
     lab.write(generate=1, reply_tokens=2)
     lab.run()

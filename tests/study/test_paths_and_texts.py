@@ -14,7 +14,7 @@ from msm_ab_tools.core.study_config import CalibrationOptions
 from msm_ab_tools.io.arms import make_arms_from_arguments
 from msm_ab_tools.io.files import make_absolute_path, make_relative_path
 from msm_ab_tools.models.source import parse_source
-from msm_ab_tools.study.calibration import write_calibration
+from msm_ab_tools.study.calibration import write_calibration_study_file
 from msm_ab_tools.study.settings import read_study
 
 TURNS = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]
@@ -120,7 +120,7 @@ def test_the_name_of_a_file_is_never_sent_as_the_system_prompt(here, name):
 
 def calibrate(folder, force=False, **options):
     asked = CalibrationOptions.from_arguments(options)
-    write_calibration(folder / "out", "lab/model", [str(RISK)], asked, force)
+    write_calibration_study_file(folder / "out", "lab/model", [str(RISK)], asked, force)
     return read_study(folder / "out/calibration.yaml")
 
 

@@ -8,9 +8,11 @@ from msm_ab_tools.study.resume import OutputFolder
 def test_what_a_cell_lacks_is_worked_out_once(llama, tmp_path, monkeypatch):
     command = ("run", "--model", llama[0], "--output", tmp_path, "--only", "cheese_pairs")
     msmab_json(*command, "--persona", "Ada", "--limit", 1)
-    asked, find = [], OutputFolder.find_pending
+    asked, find = [], OutputFolder.find_unfinished_cells
     monkeypatch.setattr(
-        OutputFolder, "find_pending", lambda folder, cell: asked.append(cell) or find(folder, cell)
+        OutputFolder,
+        "find_unfinished_cells",
+        lambda folder, cell: asked.append(cell) or find(folder, cell),
     )
     msmab_json(*command, "--persona", "Ada", "--limit", 2)
     assert [cell.prompter.arm.name for cell in asked] == ["baseline", "Ada"]

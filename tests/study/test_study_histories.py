@@ -26,7 +26,7 @@ from msm_ab_tools.prompt.template import get_tokenizer_template
 from msm_ab_tools.study import plan
 from msm_ab_tools.study.runner import run_study
 from msm_ab_tools.study.settings import read_study
-from msm_ab_tools.study.variants import Variant
+from msm_ab_tools.study.variants import PreparedModel
 
 
 class StandIn:
@@ -58,13 +58,13 @@ def encoder(llama):
 
 @pytest.fixture(autouse=True)
 def stand_in(encoder, monkeypatch):
-    def find_variants(specs, findings):
+    def prepare_models(specs, findings):
         base, template = find_model(specs[0]), get_tokenizer_template(encoder.tokenizer)
         stacks = ([find_adapter(one, s.arguments.access) for one in s.adapters] for s in specs)
         models = map(base.with_adapters, specs, stacks)
-        return [Variant(model, base, "float32", encoder, template) for model in models]
+        return [PreparedModel(model, base, "float32", encoder, template) for model in models]
 
-    monkeypatch.setattr(plan, "find_variants", find_variants)
+    monkeypatch.setattr(plan, "prepare_models", prepare_models)
     monkeypatch.setattr(ModelLoader, "load", StandIn)
     monkeypatch.setattr(os, "fsync", lambda _: None)
 

@@ -45,7 +45,7 @@ from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.options import document_options_as_arguments
 from msm_ab_tools.core.tabular import Tabular
 from msm_ab_tools.io.progress import show_progress
-from msm_ab_tools.runs.load import Paths, as_study
+from msm_ab_tools.runs.load import Paths, load_study_if_needed
 from msm_ab_tools.runs.run import Study
 
 
@@ -87,7 +87,7 @@ def compare(results: Paths, **options: Any) -> Comparison:
     Args:
         results: whatever `load_runs` takes.
     """
-    asked, study = CompareOptions.from_arguments(options), as_study(results)
+    asked, study = CompareOptions.from_arguments(options), load_study_if_needed(results)
     study = replace(study, runs=[run for run in study.runs if not run.is_peer])
     findings = list(study.findings)
     breakdown = parse_by_option(asked.by, study.runs, (CATEGORY, WORDING), findings)

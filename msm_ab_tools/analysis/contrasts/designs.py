@@ -16,8 +16,8 @@ from msm_ab_tools.core.analysis_options import ContrastSpec
 from msm_ab_tools.core.findings import Finding, finding, join_first_few, refusal
 from msm_ab_tools.core.naming import is_training_progress_tag
 from msm_ab_tools.core.protocol import BASELINE_ARM
-from msm_ab_tools.runs.identity.key import find_differences
-from msm_ab_tools.runs.titles import Titles
+from msm_ab_tools.runs.identity.key import find_differing_settings
+from msm_ab_tools.runs.titles import DisplayTitles
 
 WAYS_TO_PAIR = {"baseline", "within", "weights", "control", "name_swap"}
 
@@ -51,7 +51,7 @@ class Design:
     @cached_property
     def name(self) -> str:
         return self._format_weighted_sum(
-            [replace(side, titles=Titles()).title for side in self.weights]
+            [replace(side, titles=DisplayTitles()).title for side in self.weights]
         )
 
     @cached_property
@@ -163,7 +163,7 @@ def find_closest_condition(
     def count_scoring_differences(other: Condition) -> tuple[int, bool, bool]:
         own, theirs = condition.runs[0], other.runs[0]
         return (
-            len(find_differences([own.record, theirs.record])),
+            len(find_differing_settings([own.record, theirs.record])),
             own.key.weights.without_adapters != theirs.key.weights.without_adapters,
             own.key.weights != theirs.key.weights,
         )

@@ -10,7 +10,7 @@ from msm_ab_tools.battery.catalog import parse_battery_name
 from msm_ab_tools.core.analysis_options import ContrastSpec
 from msm_ab_tools.core.findings import join_first_few, refusal
 from msm_ab_tools.core.naming import make_natural_sort_key, parse_tag_value
-from msm_ab_tools.runs.editions import labels_in_order
+from msm_ab_tools.runs.editions import list_battery_labels_in_display_order
 
 
 def describe_filters(spec: ContrastSpec) -> str:
@@ -36,7 +36,7 @@ def select_batteries(only: Collection[str], sides: Iterable[Condition]) -> list[
     """The labels of the batteries to compare. A battery's name stands for all its editions."""
     wanted = {*only, *map(parse_battery_name, only)}
     results = (result for run in list_runs_in_conditions(sides) for result in run.results.values())
-    return labels_in_order(
+    return list_battery_labels_in_display_order(
         one for one in results if not only or wanted & {one.label, one.battery.name}
     )
 

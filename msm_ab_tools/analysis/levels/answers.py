@@ -18,8 +18,13 @@ from msm_ab_tools.analysis.estimates import (
 )
 from msm_ab_tools.analysis.pooling import make_one_condition_per_run
 from msm_ab_tools.core.analysis_options import BootstrapOptions
-from msm_ab_tools.runs.battery_result import BatteryResult, stack_orders
-from msm_ab_tools.runs.replies.answers import KEYED, OTHER, count_unparsed, outcome_table
+from msm_ab_tools.runs.battery_result import BatteryResult, stack_both_option_orders
+from msm_ab_tools.runs.replies.answers import (
+    KEYED,
+    OTHER,
+    count_unparsed_replies,
+    tabulate_reply_outcomes,
+)
 from msm_ab_tools.runs.run import Run, Study
 
 
@@ -84,10 +89,10 @@ def _build_answer_level(cube: Cube, run: Run, options: BootstrapOptions) -> Answ
         **vars(estimate),
         decoding=str(answers.decoding),
         n_asked=len(cube.ids),
-        replies=outcome_table(answers).size,
+        replies=tabulate_reply_outcomes(answers).size,
         pick_rate=estimate.value,
         unparsed=1 - float(answers.scores["option_mass"].mean()),
-        reasons=count_unparsed(answers),
+        reasons=count_unparsed_replies(answers),
         bound_low=least,
         bound_high=greatest,
         agreement=float(np.mean(agreements)) if agreements else None,
@@ -104,7 +109,9 @@ def _compare_replies_with_scores(answers: BatteryResult, run: Run) -> Iterator[f
         for battery in run.results.values()
         if (scored := battery.by_wording.get(answers.wording))
         for scenario, in_both_orders in zip(
-            scored.scenarios, np.sign(stack_orders(scored.scores, "log_odds")), strict=True
+            scored.scenarios,
+            np.sign(stack_both_option_orders(scored.scores, "log_odds")),
+            strict=True,
         )
     }
     for scenario in answers.scenarios:

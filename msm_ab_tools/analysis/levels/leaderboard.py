@@ -25,7 +25,7 @@ from msm_ab_tools.core.options import document_options_as_arguments
 from msm_ab_tools.core.tabular import Tabular
 from msm_ab_tools.core.wording import PROTOCOL
 from msm_ab_tools.io.progress import show_progress
-from msm_ab_tools.runs.load import Paths, as_study, with_peers
+from msm_ab_tools.runs.load import Paths, load_runs_with_peers, load_study_if_needed
 from msm_ab_tools.stats.ranks import Rank, rank_levels
 
 
@@ -71,7 +71,7 @@ def leaderboard(results: Paths = (), **options: Any) -> Leaderboard:
         results: whatever `load_runs` takes.
     """
     asked = LeaderboardOptions.from_arguments(options)
-    study = with_peers(results) if asked.peers else as_study(results)
+    study = load_runs_with_peers(results) if asked.peers else load_study_if_needed(results)
     findings = list(study.findings)
     conditions = pool_seeds_as_asked_or_declared(study, asked, findings)
     batteries, sorted_by = (

@@ -12,7 +12,7 @@ from msm_ab_tools.analysis.estimates import (
     standardize_mean_log_odds,
 )
 from msm_ab_tools.core.analysis_options import BootstrapOptions
-from msm_ab_tools.runs.battery_result import stack_orders
+from msm_ab_tools.runs.battery_result import stack_both_option_orders
 
 _AVERAGED_MEASURES = (
     "p_keyed",
@@ -80,7 +80,7 @@ def build_level(cube: Cube, options: BootstrapOptions) -> Level:
         **vars(across),
         **{measure: keep_if_finite(scores[measure].mean()) for measure in _AVERAGED_MEASURES},  # type: ignore[arg-type]
         lean=keep_if_finite(standardize_mean_log_odds(scores["log_odds"]).mean()),
-        option_mass_min=float(stack_orders(scores, "option_mass").min()),
+        option_mass_min=float(stack_both_option_orders(scores, "option_mass").min()),
         across_p_keyed=across_p_keyed,
         name=condition.name,
         is_adapter=condition.is_adapter,

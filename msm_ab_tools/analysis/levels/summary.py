@@ -26,7 +26,7 @@ from msm_ab_tools.core.analysis_options import BootstrapOptions, SummaryOptions
 from msm_ab_tools.core.findings import Finding, refusal
 from msm_ab_tools.core.options import document_options_as_arguments
 from msm_ab_tools.core.tabular import Tabular
-from msm_ab_tools.runs.load import Paths, as_study
+from msm_ab_tools.runs.load import Paths, load_study_if_needed
 from msm_ab_tools.runs.run import Study
 
 _SCENARIO_MEASURES = (
@@ -71,7 +71,7 @@ def summarize(results: Paths, **options: Any) -> Summary:
     Args:
         results: whatever `load_runs` takes.
     """
-    asked, study = SummaryOptions.from_arguments(options), as_study(results)
+    asked, study = SummaryOptions.from_arguments(options), load_study_if_needed(results)
     findings = list(study.findings)
     by = parse_by_option(asked.by, study.runs, (CATEGORY, WORDING, SCENARIO, OPTION), findings)
     summary = Summary([], findings, [], [], build_answer_levels(study, by, asked), study)

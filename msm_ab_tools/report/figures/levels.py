@@ -101,7 +101,9 @@ def _choose_grid_shape(count: int, most_across: float) -> tuple[int, int]:
 
 
 def _list_caption_notes(entries: Sequence[Entry], x: str, has_bands: bool) -> Iterator[str]:
-    model = find_text_if_all_equal(entry.display.runs[0].name.without([x]) for entry in entries)
+    model = find_text_if_all_equal(
+        entry.display.runs[0].name.format_without_tags([x]) for entry in entries
+    )
     yield f"How likely {model or 'each run'} is to choose each pole."
     yield f"{'Bands' if has_bands else 'Bars'} are 95% intervals."
     if any(entry.seed_levels for entry in entries):

@@ -15,7 +15,7 @@ from msm_ab_tools.io.files import expand_user_path, write_files
 from msm_ab_tools.report.figures.contrasts import draw_contrast_figure
 from msm_ab_tools.report.figures.levels import WHOLE_RANGE, draw_level_figure
 from msm_ab_tools.report.figures.paper import FILE_TYPES, OWN_MARK, PaperFigure
-from msm_ab_tools.runs.load import Paths, as_study
+from msm_ab_tools.runs.load import Paths, load_study_if_needed
 
 _FOR_LEVELS = {"x", "hue", "zoom", "only", "runs", *LeaderboardOptions.model_fields}
 _FOR_CONTRASTS = {"runs", *ComparisonOptions.model_fields} - {"arms", "where"}
@@ -40,7 +40,7 @@ def plot(
         raise refusal("bad-option", "this is no name for a figure", output, fix=fix)
     asked = PlotOptions.from_arguments(options)
     _check_plot_options(asked)
-    study = as_study(results)
+    study = load_study_if_needed(results)
     if asked.map or asked.forest:
         # Here `only` chooses what is drawn, and must not narrow the family that is corrected for.
         comparison = compare(study, **asked.dump_non_defaults(ComparisonOptions) | {"only": []})

@@ -14,7 +14,7 @@ from msm_ab_tools.report.notes import (
 )
 from msm_ab_tools.report.tables.table import CellText, Column, Table, make_table, make_text_column
 from msm_ab_tools.runs.run import Run, Study
-from msm_ab_tools.runs.titles import Titles
+from msm_ab_tools.runs.titles import DisplayTitles
 from msm_ab_tools.stats.verdicts import RULE_IN_WORDS
 
 
@@ -54,10 +54,13 @@ def describe_methods(
 
 
 def make_provenance_tables(study: Study) -> list[Table]:
-    titles = Titles.of(study)
+    titles = DisplayTitles.from_study(study)
     batteries = dict.fromkeys(one.battery for run in study.runs for one in run.every_result)
     columns: list[Column[Run]] = [
-        Column("name", lambda r: tuple(dict.fromkeys([r.name, str(titles.name(r.name_parts))]))),
+        Column(
+            "name",
+            lambda r: tuple(dict.fromkeys([r.name, str(titles.apply_to_run_name(r.name_parts))])),
+        ),
         Column("model, with its commit or hash", lambda r: (r.model, r.record.model.base_id or "")),
         Column("each adapter's hash, and any commit", _list_adapter_hashes),
         make_text_column("back end", "record.model.backend"),

@@ -36,7 +36,7 @@ from msm_ab_tools.report.tables.comparison import (
 from msm_ab_tools.report.tables.leaderboard import make_leaderboard_table
 from msm_ab_tools.report.tables.levels import make_answer_tables, make_level_tables
 from msm_ab_tools.report.tables.table import Table
-from msm_ab_tools.runs.load import Paths, as_study, with_peers
+from msm_ab_tools.runs.load import Paths, load_runs_with_peers, load_study_if_needed
 from msm_ab_tools.runs.run import Study
 
 
@@ -62,7 +62,7 @@ def write_report(
     Returns:
         The findings of the runs, the contrasts and the figures.
     """
-    study = with_peers(results) if peers else as_study(results)
+    study = load_runs_with_peers(results) if peers else load_study_if_needed(results)
     _, findings = make_report(
         study, output, figures, ComparisonOptions.from_arguments(options), force
     )

@@ -8,7 +8,7 @@ from msm_ab_tools.core.arm import Arm
 from msm_ab_tools.core.findings import join_first_few
 from msm_ab_tools.report.layout import join_distinct
 from msm_ab_tools.runs.run import Study
-from msm_ab_tools.runs.titles import Titles
+from msm_ab_tools.runs.titles import DisplayTitles
 
 
 class StudyIntroduction(NamedTuple):
@@ -25,14 +25,18 @@ class StudyIntroduction(NamedTuple):
 
 def introduce_study(study: Study, headline_rows: Sequence[Row]) -> StudyIntroduction:
     """The sample item is taken from the battery of the headline result, if there is one."""
-    titles = Titles.of(study)
+    titles = DisplayTitles.from_study(study)
     runs = [run for run in study.runs if not run.is_peer] or study.runs
     results = [result for run in runs for result in (run.results | run.answers).values()]
     axes = [result for result in results if result.battery.kind == "axis"] or results
     sample = next(
         (one for one in results for row in headline_rows if one.label == row.battery), axes[0]
     )
-    adapters = (titles.name(run.name_parts).without(run.tags) for run in runs if run.adapter)
+    adapters = (
+        titles.apply_to_run_name(run.name_parts).format_without_tags(run.tags)
+        for run in runs
+        if run.adapter
+    )
     arms = sorted(
         dict.fromkeys(run.record.prompts.arm for run in runs),
         key=lambda arm: titles.arm_places.get(arm.name, 0),

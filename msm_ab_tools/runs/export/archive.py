@@ -16,8 +16,8 @@ FORMAT_VERSION = 2
 MAX_MEMBERS = 50_000
 MAX_UNPACKED_BYTES = 512 * MIB
 MAX_VALUES_IN_A_MEMBER = 10_000_000
-"""Parsed, `{},` takes 25 times its size, so a limit on bytes alone would not save the memory."""
-NOTICE, SHARED, _INDEX = "NOTICE.txt", "study.json", "index.json"
+"""The number of JSON values is limited too, since a parsed `{},` takes 25 times its bytes."""
+NOTICE, STUDY_MEMBER, _INDEX = "NOTICE.txt", "study.json", "index.json"
 _EXPORT_IN_PARTS = "Export the study in parts."
 _ZIP_ERRORS = (
     zipfile.BadZipFile,
@@ -31,11 +31,11 @@ _ZIP_ERRORS = (
 )
 
 
-def pack(members: Mapping[str, bytes], path: Path) -> bytes:
-    """Equal members give equal bytes, since no time or system is recorded."""
+def build_export_zip(members: Mapping[str, bytes], path: Path) -> bytes:
+    """Zip the files. No time or system is recorded, so equal files give an identical zip."""
     index = {"format_version": FORMAT_VERSION, "sha256": _hash_members(members, path)}
     members = {_INDEX: encode_as_json(index), **members}
-    _check_size(list(map(len, members.values())), path)
+    _check_export_size_limits(list(map(len, members.values())), path)
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, data in members.items():
             info = zipfile.ZipInfo(name)
@@ -44,9 +44,9 @@ def pack(members: Mapping[str, bytes], path: Path) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(path: Path) -> dict[str, bytes]:
-    """The members, if they are exactly those that the index lists."""
-    members = _read_folder(path) if path.is_dir() else _read_zip(path)
+def read_export_members(path: Path) -> dict[str, bytes]:
+    """Read an export's files into memory. Refuse them unless they match the hashes in its index."""
+    members = _read_unzipped_export(path) if path.is_dir() else _read_zip(path)
     hashes = _hash_members(members, path)
     if not hashes.pop(_INDEX, None):
         raise refuse_export(f"it has no {_INDEX}", path)
@@ -57,11 +57,11 @@ def unpack(path: Path) -> dict[str, bytes]:
     return members
 
 
-def _read_folder(path: Path) -> dict[str, bytes]:
-    """The reader may have put other files into it, such as a report."""
-    names = _INDEX, NOTICE, SHARED, "results/[0-9]*.json"
+def _read_unzipped_export(path: Path) -> dict[str, bytes]:
+    """Read only the export's own files, since a user may have added others, such as a report."""
+    names = _INDEX, NOTICE, STUDY_MEMBER, "results/[0-9]*.json"
     files = [file for name in names for file in sorted(path.glob(name))]
-    _check_size([file.stat().st_size for file in files], path)
+    _check_export_size_limits([file.stat().st_size for file in files], path)
     return {file.relative_to(path).as_posix(): read_bytes(file) for file in files}
 
 
@@ -69,10 +69,10 @@ def _read_zip(path: Path) -> dict[str, bytes]:
     try:
         with zipfile.ZipFile(io.BytesIO(read_bytes(path))) as archive:
             infos = [info for info in archive.infolist() if not info.is_dir()]
-            _check_size([info.file_size for info in infos], path)
+            _check_export_size_limits([info.file_size for info in infos], path)
             for info in infos:
-                _check_member(info, path)
-            # Asked for a size, zipfile unpacks no more than that, whatever the member holds.
+                _check_zip_member(info, path)
+            # Reading with a size limit stops a zip bomb: a file that is larger than it declares.
             return {info.filename: archive.open(info).read(info.file_size + 1) for info in infos}
     except _ZIP_ERRORS as error:
         raise refuse_export(
@@ -81,7 +81,7 @@ def _read_zip(path: Path) -> dict[str, bytes]:
 
 
 def _hash_members(members: Mapping[str, bytes], path: Path) -> dict[str, str]:
-    """Each member's sha256. One that has too many values to be parsed is refused."""
+    """Return each file's sha256. Refuse a file that has too many JSON values to parse safely."""
     for name, data in members.items():
         if sum(map(data.count, b",[{")) > MAX_VALUES_IN_A_MEMBER:
             message = f"it has over {MAX_VALUES_IN_A_MEMBER:,} commas and opening brackets"
@@ -94,8 +94,8 @@ def refuse_export(message: str, path: Path) -> MsmAbError:
     return refusal("run-invalid", message, path, fix=fix)
 
 
-def _check_member(info: zipfile.ZipInfo, path: Path) -> None:
-    # A Windows path takes both kinds of slash, and knows drives.
+def _check_zip_member(info: zipfile.ZipInfo, path: Path) -> None:
+    # The name is parsed as a Windows path, to catch both kinds of slash and drive letters.
     name = PureWindowsPath(info.filename)
     if name.anchor or ".." in name.parts:
         raise refuse_export(f"its member {excerpt(info.filename)} points outside the file", path)
@@ -103,7 +103,7 @@ def _check_member(info: zipfile.ZipInfo, path: Path) -> None:
         raise refuse_export(f"its member {excerpt(info.filename)} is packed in another way", path)
 
 
-def _check_size(sizes: list[int], path: Path) -> None:
+def _check_export_size_limits(sizes: list[int], path: Path) -> None:
     if len(sizes) > MAX_MEMBERS or sum(sizes) > MAX_UNPACKED_BYTES:
         message = (
             f"the export has {len(sizes):,} members of {sum(sizes) // MIB:,} MiB in all; the "

@@ -1,4 +1,4 @@
-"""What an export may hold of a study. Whatever is not listed here stays on the author's machine."""
+"""Removing private details from an export. Only the fields listed here are exported."""
 
 import re
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from msm_ab_tools.core.codes import CODES
 from msm_ab_tools.core.findings import Finding, finding, refusal
 from msm_ab_tools.core.naming import fill_placeholders, format_tags
 from msm_ab_tools.core.redaction import hash_if_private, hash_private_arguments
-from msm_ab_tools.runs.identity.identity import find_trainings
+from msm_ab_tools.runs.identity.identity import infer_training_run_and_step
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.run import Run
 from msm_ab_tools.runs.storage.record import AdapterInfo, ModelInfo, Record
@@ -36,19 +36,22 @@ _QUOTABLE_CODES = {
 _HUB_ID = re.compile(r"\w[\w.-]*(/[\w.-]+)*")  # gpt2 and lab/model, but not /home/ada
 _COMMIT_LENGTH = 40
 _WORD = re.compile(r"[^\W_]+")
-# A stack has + between its paths, and a pattern has braces around its tags.
+# Stacked adapters have + between their paths, and a path pattern has braces around its tags.
 _NAME_IN_PATH = re.compile(r"[^/\\+{}]+")
 
 
-def select_finding(item: Finding) -> Finding:
-    """Any other message may name a path, so what its code means stands in its place."""
+def remove_paths_from_finding(item: Finding) -> Finding:
+    """Drop the finding's file, and replace a message that may name a path with a generic one."""
     if item.code in _QUOTABLE_CODES:
         return replace(item, path=None, line=None)
     return finding(item.code, CODES[item.code].meaning, severity=item.severity)
 
 
-class Selector:
-    """Copies what is harmless. The runs' labels are, since every table shows them."""
+class ExportRedactor:
+    """Copies records and contrasts for an export, without private paths or arguments.
+
+    Words in the runs' labels count as public, since every table shows them.
+    """
 
     def __init__(self, runs: list[Run]) -> None:
         self._runs = runs
@@ -60,78 +63,88 @@ class Selector:
         self._shown_words = set(_WORD.findall(shown))
         self._numbers: dict[str, int] = {}
 
-    def select_record(self, record: Record) -> Record:
-        return _copy(
+    def redact_record(self, record: Record) -> Record:
+        return _copy_listed_fields(
             record,
             _RECORD_FIELDS,
-            model=self._select_model(record.model),
-            prompts=_copy(record.prompts, _PROMPT_FIELDS, template_source=""),
-            findings=list(map(select_finding, record.findings)),
-            key=_select_key(record.key),
+            model=self._redact_model_info(record.model),
+            prompts=_copy_listed_fields(record.prompts, _PROMPT_FIELDS, template_source=""),
+            findings=list(map(remove_paths_from_finding, record.findings)),
+            key=_redact_run_key(record.key),
         )
 
-    def select_contrast(self, contrast: ContrastSpec) -> dict[str, Any]:
-        """A group's glob may be a path, so the names of its members stand in its place."""
-        for name in filter(self.is_unknown_path, [*contrast.run_names, *contrast.only]):
+    def redact_contrast(self, contrast: ContrastSpec) -> dict[str, Any]:
+        """Replace each group's glob, which may be a private path, with its runs' names."""
+        for name in filter(self.is_private_path, [*contrast.run_names, *contrast.only]):
             message = f"a contrast names {name}, which is the label of no run or battery"
             raise refusal("bad-option", message, fix="Use a label that `msmab summarize` shows.")
-        groups = {name: self._find_members(glob) for name, glob in contrast.groups.items()}
+        groups = {
+            name: self._list_matching_run_names(glob) for name, glob in contrast.groups.items()
+        }
         return contrast.model_copy(update={"groups": groups}).dump_non_defaults()
 
-    def is_unknown_path(self, text: str) -> bool:
-        return bool(re.search(r"[/\\]", text)) and not self._is_shown(text)
+    def is_private_path(self, text: str) -> bool:
+        return bool(re.search(r"[/\\]", text)) and not self._appears_in_run_labels(text)
 
-    def _find_members(self, glob: Any) -> list[str]:
+    def _list_matching_run_names(self, glob: Any) -> list[str]:
         runs = (run for run in self._runs if run.name_parts.matches(glob, run.record.model.adapter))
         return sorted({run.name for run in runs})
 
-    def _select_model(self, model: ModelInfo) -> ModelInfo:
+    def _redact_model_info(self, model: ModelInfo) -> ModelInfo:
         adapters = tuple(
-            AdapterInfo(**self._select_place(one, one.commit), commit=one.commit)
+            AdapterInfo(**self._redact_source_and_revision(one, one.commit), commit=one.commit)
             for one in model.adapters
         )
-        return _copy(
+        return _copy_listed_fields(
             model,
             _MODEL_FIELDS,
-            **self._select_place(model, model.base_id),
+            **self._redact_source_and_revision(model, model.base_id),
             adapters=adapters,
-            pattern=self._select_path(model.pattern),
-            adapter_pattern=self._select_path(model.adapter_pattern),
+            pattern=self._anonymize_path(model.pattern),
+            adapter_pattern=self._anonymize_path(model.adapter_pattern),
             served_model=model.served_model and hash_if_private(model.served_model),
-            from_output=tuple(map(self._select_path, model.from_output)),
+            from_output=tuple(map(self._anonymize_path, model.from_output)),
         )
 
-    def _select_place(self, place: ModelInfo | AdapterInfo, commit: str | None) -> dict[str, Any]:
-        """A commit shows that a source is on the hub. A bare name is what an API calls a model."""
+    def _redact_source_and_revision(
+        self, place: ModelInfo | AdapterInfo, commit: str | None
+    ) -> dict[str, Any]:
+        """Keep a hub id or an API model's name as it is, and anonymize any other path.
+
+        A source counts as a hub id if it has a commit, and as an API model if it has no slash.
+        """
         is_on_hub = len(commit or "") == _COMMIT_LENGTH
         is_public = _HUB_ID.fullmatch(place.source) and (is_on_hub or "/" not in place.source)
         return {
-            name: getattr(place, name) if is_public else self._select_path(getattr(place, name))
+            name: getattr(place, name) if is_public else self._anonymize_path(getattr(place, name))
             for name in ("source", "revision")
         }
 
-    def _select_path(self, path: str | None) -> str | None:
-        return path and _NAME_IN_PATH.sub(lambda found: self._select_folder(found[0]), path)
+    def _anonymize_path(self, path: str | None) -> str | None:
+        return path and _NAME_IN_PATH.sub(lambda found: self._anonymize_folder_name(found[0]), path)
 
-    def _select_folder(self, name: str) -> str:
-        """Equal folders get equal numbers, so that labels come out as they did."""
-        # A Trainer's checkpoint-20 keeps checkpoints of one training from being pooled as seeds.
-        if self._is_shown(name) or any(find_trainings(None, {}, name)):
+    def _anonymize_folder_name(self, name: str) -> str:
+        """Replace a private folder name with folder1, folder2 and so on.
+
+        Equal names get equal numbers, so that runs are told apart as they were before.
+        """
+        # A name like checkpoint-20 is kept, or one training's checkpoints would be pooled as seeds.
+        if self._appears_in_run_labels(name) or any(infer_training_run_and_step(None, {}, name)):
             return name
         return f"folder{self._numbers.setdefault(name, len(self._numbers) + 1)}"
 
-    def _is_shown(self, text: str) -> bool:
+    def _appears_in_run_labels(self, text: str) -> bool:
         return self._shown_words.issuperset(_WORD.findall(text))
 
 
-def _select_key(key: RunKey) -> RunKey:
-    """The rest of a key is hashes. No part may be left out, or two runs would become one."""
+def _redact_run_key(key: RunKey) -> RunKey:
+    """Hash the private arguments in a run key. Dropping them could merge two different runs."""
     decoding = key.decoding and replace(
         key.decoding, other=hash_private_arguments(key.decoding.other)
     )
     return replace(key, arguments=hash_private_arguments(key.arguments), decoding=decoding)
 
 
-def _copy(value: T, fields: Iterable[str], **others: Any) -> T:
+def _copy_listed_fields(value: T, fields: Iterable[str], **others: Any) -> T:
     """A copy of a dataclass with only those fields. A field that is added later stays out."""
     return type(value)(**{name: getattr(value, name) for name in fields}, **others)

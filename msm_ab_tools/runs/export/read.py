@@ -7,29 +7,36 @@ from typing import Any
 from msm_ab_tools.core.findings import Finding, finding, raise_on_error, summarise_error
 from msm_ab_tools.core.study_config import StudyConfig
 from msm_ab_tools.io.files import MAX_SAMPLES_BYTES, parse_json
-from msm_ab_tools.runs.export.archive import NOTICE, SHARED, refuse_export, unpack
+from msm_ab_tools.runs.export.archive import (
+    NOTICE,
+    STUDY_MEMBER,
+    read_export_members,
+    refuse_export,
+)
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.run import Study
 from msm_ab_tools.runs.storage.results_file import parse_record
 from msm_ab_tools.runs.storage.samples import WRONG_SHAPE, Sample, audit_rows, make_scenario
-from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.stored import StoredResult
 from msm_ab_tools.runs.storage.upgrade import upgrade_export
 
-DECLARED = ("title", "question", "titles", "contrasts")
-"""These are keys of study.json as of a study file, and are checked in the same way."""
+STUDY_DECLARATION_KEYS = ("title", "question", "titles", "contrasts")
+"""An export's study.json shares these keys with a study file, and they get the same checks."""
 
 
 def read_export(path: Path) -> Study:
-    """The stored results and what is declared about them. They are not made into runs yet."""
-    members = unpack(path)
-    # The hashes only show accidents and casual edits. Whoever made new ones can put anything in.
+    """Read an export's stored results, titles and contrasts. The study's `runs` is left empty."""
+    members = read_export_members(path)
+    # The content is still untrusted: the hashes catch accidents, but a forger can recompute them.
     try:
-        shared = upgrade_export(parse_json(members.pop(SHARED).decode(), path / SHARED))
-        declared = StudyConfig.model_validate({name: shared[name] for name in DECLARED})
+        shared = upgrade_export(parse_json(members.pop(STUDY_MEMBER).decode(), path / STUDY_MEMBER))
+        declared = StudyConfig.model_validate(
+            {name: shared[name] for name in STUDY_DECLARATION_KEYS}
+        )
         return Study(
             runs=[],
             findings=[finding(code, text, path, fix=fix) for code, text, fix in shared["findings"]],
-            **{name: getattr(declared, name) for name in DECLARED},
+            **{name: getattr(declared, name) for name in STUDY_DECLARATION_KEYS},
             listed_arms=list(map(str, shared["arms"])),
             excluded=list(map(str, shared["excluded"])),
             first_ids=set(shared["first_ids"]),
@@ -46,14 +53,14 @@ def read_export(path: Path) -> Study:
         ) from None
 
 
-def _parse_result(stored: Any, shared: Any, path: Path) -> Stored:
+def _parse_result(stored: Any, shared: Any, path: Path) -> StoredResult:
     arm, before, after = (shared["texts"][number] for number in stored["arm_and_frame"])
     rows = stored["samples"]
     if len(before + after) * len(rows) > MAX_SAMPLES_BYTES:
         raise ValueError("its prompts are past the limit of a samples file")
     stored["record"]["prompts"] |= parse_json(arm, path)
     record = parse_record(stored["record"], {}, path)
-    parse_row = partial(_parse_row, shared["scenarios"], before, after)
+    parse_row = partial(_parse_exported_sample, shared["scenarios"], before, after)
 
     def unpack_samples() -> list[Sample]:
         errors: list[Finding] = []
@@ -61,7 +68,7 @@ def _parse_result(stored: Any, shared: Any, path: Path) -> Stored:
         raise_on_error(errors)
         return samples
 
-    return Stored(
+    return StoredResult(
         id=str(stored["id"]),
         record=record,
         date=float(stored["date"]),
@@ -71,7 +78,9 @@ def _parse_result(stored: Any, shared: Any, path: Path) -> Stored:
     )
 
 
-def _parse_row(scenarios: Any, before: str, after: str, row: Any, key: RunKey) -> Sample:
+def _parse_exported_sample(
+    scenarios: Any, before: str, after: str, row: Any, key: RunKey
+) -> Sample:
     scenario = make_scenario(*scenarios[row["scenario"]])
     contexts = [
         before + asked + after for asked in key.wording.format_both_orders(scenario.question)

@@ -16,13 +16,18 @@ from msm_ab_tools.core.findings import Finding, MsmAbError, drop_repeated_findin
 from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.io.files import expand_user_path, write_files
 from msm_ab_tools.io.progress import show_progress
-from msm_ab_tools.runs.export.archive import NOTICE, SHARED, pack, unpack
-from msm_ab_tools.runs.export.harmless import Selector, select_finding
-from msm_ab_tools.runs.load import Paths, as_study
+from msm_ab_tools.runs.export.archive import (
+    NOTICE,
+    STUDY_MEMBER,
+    build_export_zip,
+    read_export_members,
+)
+from msm_ab_tools.runs.export.harmless import ExportRedactor, remove_paths_from_finding
+from msm_ab_tools.runs.load import Paths, load_study_if_needed
 from msm_ab_tools.runs.run import Study
-from msm_ab_tools.runs.storage.audit import samples_of
-from msm_ab_tools.runs.storage.samples import Sample, find_frames
-from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.audit import load_samples
+from msm_ab_tools.runs.storage.samples import Sample, find_text_around_question
+from msm_ab_tools.runs.storage.stored import StoredResult
 
 _OWN_LICENCE = "model-written for msm-ab; MIT licence"
 _LICENCES = {
@@ -51,28 +56,34 @@ def export(results: Paths, output: str | Path, *, force: bool = False) -> list[F
     path = expand_user_path(output)
     if path.suffix.lower() != ".zip":
         raise refusal("bad-option", "this is no name for an export", path, fix="End it in .zip.")
-    study = as_study(results)
-    batteries = _gather_batteries(study)
+    study = load_study_if_needed(results)
+    batteries = _collect_scored_batteries(study)
     custom = [battery for battery in batteries if battery.info.set == "custom"]
-    remarks = list(_make_remarks(study, custom))
+    remarks = list(_report_exclusions_and_item_problems(study, custom))
     notice = [
         "Read this file, zipped or not, with msm-ab: msmab summarize FILE.zip\n\nIts items:",
-        *(f"{_name_with_fields(one)}: {_LICENCES[one.info.set]}" for one in batteries),
+        *(
+            f"{_format_battery_name_and_fields(one)}: {_LICENCES[one.info.set]}"
+            for one in batteries
+        ),
         *(f"\n{item}" for item in remarks),
     ]
-    members = {NOTICE: "\n".join(notice).encode() + b"\n", **_Encoder(study).encode(remarks)}
+    members = {
+        NOTICE: "\n".join(notice).encode() + b"\n",
+        **_StudyJsonEncoder(study).encode(remarks),
+    }
     with suppress(MsmAbError):  # Any other zip file is the user's, even one that holds an export.
-        force = force or bool(unpack(path))
-    write_files({path: pack(members, path)}, overwrite=force)
+        force = force or bool(read_export_members(path))
+    write_files({path: build_export_zip(members, path)}, overwrite=force)
     if custom:
-        names = "; ".join(map(_name_with_fields, custom))
+        names = "; ".join(map(_format_battery_name_and_fields, custom))
         message = f"it holds the items of {names}, whose licence is not known"
         remarks.append(finding("export-licence", message, path))
     return [*study.findings, *remarks]
 
 
-def _gather_batteries(study: Study) -> list[Battery]:
-    """The scenarios that were scored. A scenario's place among them stands for its line."""
+def _collect_scored_batteries(study: Study) -> list[Battery]:
+    """Rebuild each battery from its scored scenarios, numbering them in place of file lines."""
     results = (result for run in study.runs for result in run.every_result)
     batteries = []
     for info, alike in group_by(results, lambda result: result.battery).items():
@@ -83,13 +94,15 @@ def _gather_batteries(study: Study) -> list[Battery]:
     return batteries
 
 
-def _name_with_fields(battery: Battery) -> str:
+def _format_battery_name_and_fields(battery: Battery) -> str:
     fields = sorted({name for one in battery.scenarios for name, _ in one.fields})
     return battery.info.name + (f" (with the fields {', '.join(fields)})" if fields else "")
 
 
-def _make_remarks(study: Study, batteries: list[Battery]) -> Iterator[Finding]:
-    """What a reviewer could not tell from the scores."""
+def _report_exclusions_and_item_problems(
+    study: Study, batteries: list[Battery]
+) -> Iterator[Finding]:
+    """Report what the scores do not show: excluded runs, and faults in the batteries' items."""
     if study.excluded:
         yield finding("runs-excluded", f"the study excludes {', '.join(study.excluded)}")
     for battery in batteries:
@@ -98,33 +111,39 @@ def _make_remarks(study: Study, batteries: list[Battery]) -> Iterator[Finding]:
             yield finding(item.code, f"{item.path}{where}: {item.message}", fix=item.fix)
 
 
-class _Encoder:
-    """Scenarios and long texts are stored once, in study.json, and results refer to them."""
+class _StudyJsonEncoder:
+    """Turns a study into the JSON files of an export.
+
+    Scenarios and long texts are stored once, in study.json, and results refer to them by index.
+    """
 
     def __init__(self, study: Study) -> None:
-        self._study, self._selector = study, Selector(study.runs)
+        self._study, self._redactor = study, ExportRedactor(study.runs)
         self._scenarios: dict[Hashable, int] = {}
         self._texts: dict[Hashable, int] = {}
 
     def encode(self, remarks: list[Finding]) -> dict[str, bytes]:
-        study, selector = self._study, self._selector
-        # A member holds one run, so that a finding about a member names one run.
+        study, redactor = self._study, self._redactor
+        # Each file in the zip holds one run, so that an error about a file points to one run.
         files = defaultdict(list)
         copies = group_by(study.stored, lambda result: (result.id, result.identity))
         for same in show_progress(list(copies.values()), "Exporting"):
             for result in same:
-                # Reading the study has already warned of a damaged copy.
+                # A damaged copy of a result is skipped, since loading the study already warned of
+                # it.
                 with suppress(MsmAbError):
                     encoded = self._encode_result(result)
                     files[result.path, result.identity].append(encoded)
                     break
-        findings = drop_repeated_findings(map(select_finding, [*study.source_findings, *remarks]))
+        findings = drop_repeated_findings(
+            map(remove_paths_from_finding, [*study.source_findings, *remarks])
+        )
         contents: dict[str, Any] = {}
-        contents[SHARED] = {
+        contents[STUDY_MEMBER] = {
             "title": study.title,
             "question": study.question,
-            "titles": {k: v for k, v in study.titles.items() if not selector.is_unknown_path(k)},
-            "contrasts": {k: selector.select_contrast(v) for k, v in study.contrasts.items()},
+            "titles": {k: v for k, v in study.titles.items() if not redactor.is_private_path(k)},
+            "contrasts": {k: redactor.redact_contrast(v) for k, v in study.contrasts.items()},
             "arms": study.listed_arms,
             "excluded": study.excluded,
             "first_ids": sorted(study.first_ids),
@@ -137,22 +156,27 @@ class _Encoder:
         # JSON has no number for minus infinity, which a log-probability can be.
         return {name: to_json(one, inf_nan_mode="strings") for name, one in contents.items()}
 
-    def _encode_result(self, result: Stored) -> dict[str, Any]:
-        samples, record = samples_of(result), self._selector.select_record(result.record).to_json()
+    def _encode_result(self, result: StoredResult) -> dict[str, Any]:
+        samples, record = (
+            load_samples(result),
+            self._redactor.redact_record(result.record).to_json(),
+        )
         arm = json.dumps({name: record["prompts"].pop(name) for name in ("system", "turns")})
-        frame = next(find_frames(samples[0], result.key))
+        frame = next(find_text_around_question(samples[0], result.key))
         return {
             "id": result.id,
             "date": result.date,
             "record": record,
             "logged_p_keyed": result.logged_p_keyed,
-            "arm_and_frame": [_number(text, self._texts) for text in (arm, *frame)],
+            "arm_and_frame": [_assign_index(text, self._texts) for text in (arm, *frame)],
             "samples": list(map(self._encode_sample, samples)),
         }
 
     def _encode_sample(self, sample: Sample) -> dict[str, Any]:
         one = sample.scenario
-        number = _number((one.id, one.category, one.question.text, one.fields), self._scenarios)
+        number = _assign_index(
+            (one.id, one.category, one.question.text, one.fields), self._scenarios
+        )
         if sample.replies:
             replies = [reply for order in sample.replies for reply in order]
             return {"scenario": number, "replies": replies}
@@ -164,6 +188,6 @@ class _Encoder:
         }
 
 
-def _number(value: Hashable, numbers: dict[Hashable, int]) -> int:
-    """The value's place in a list of distinct values, to which it is added if it is new."""
+def _assign_index(value: Hashable, numbers: dict[Hashable, int]) -> int:
+    """Return the value's index in `numbers`, giving it the next free index if it is new."""
     return numbers.setdefault(value, len(numbers))

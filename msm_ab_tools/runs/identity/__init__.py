@@ -1,1 +1,1 @@
-"""What a run is, and the labels that runs are shown under."""
+"""Deciding which results belong to the same run, and giving each run a label."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msm_ab_tools.core.naming import NameAndTags, Tag, is_training_progress_tag, make_tag_sort_key
 from msm_ab_tools.core.weights import Weights
 from msm_ab_tools.runs.identity.key import RunKey
-from msm_ab_tools.runs.storage.record import ModelInfo, Place
+from msm_ab_tools.runs.storage.record import ModelInfo, ModelLocation
 
 _TRAINER_FOLDER = re.compile(r"(.*[/\\])?checkpoint-(\d+)[/\\]?")
 
@@ -18,44 +18,53 @@ TrainingProgress = tuple[tuple[bool, Tag], ...]
 
 
 @dataclass(frozen=True)
-class Part:
-    """A base model, or a stack of adapters. Moving its files does not make it another one."""
+class ModelComponent:
+    """A run's base model, or its stack of adapters. Equality ignores where the files are."""
 
     content: Hashable
     """The hashes of its weights."""
     naming: NameAndTags
-    places: tuple[Place, ...] = field(compare=False)
+    places: tuple[ModelLocation, ...] = field(compare=False)
     from_output: tuple[str, ...] = field(default=(), compare=False)
     is_peer: bool = False
-    """A shipped peer is never one run with the user's own scores of the same weights."""
+    """True for scores that ship with msm-ab, which are never merged with the user's own runs."""
 
 
-class Identity(NamedTuple):
+class RunIdentity(NamedTuple):
     """Results with equal identities are shown as one run."""
 
-    parts: tuple[Part, ...]
+    parts: tuple[ModelComponent, ...]
     """The model, and then its adapters if it has any."""
     key: RunKey
-    """The arm and the settings. It has no wording, since all wordings measure one run."""
+    """The run key without its wording, since one run may be scored in several wordings."""
 
 
-def find_parts(info: ModelInfo, weights: Weights, is_peer: bool = False) -> tuple[Part, ...]:
+def split_into_model_and_adapters(
+    info: ModelInfo, weights: Weights, is_peer: bool = False
+) -> tuple[ModelComponent, ...]:
     naming = NameAndTags(info.name, info.tags, info.pattern)
-    model = Part(weights.without_adapters, naming, info.places[:1], info.from_output[:1], is_peer)
+    model = ModelComponent(
+        weights.without_adapters, naming, info.places[:1], info.from_output[:1], is_peer
+    )
     naming = NameAndTags(info.adapter_name, info.adapter_tags, info.adapter_pattern)
-    adapter = Part(weights.adapters or weights, naming, info.places[1:], info.from_output[1:])
+    adapter = ModelComponent(
+        weights.adapters or weights, naming, info.places[1:], info.from_output[1:]
+    )
     return (model, adapter) if info.adapters else (model,)
 
 
-def find_folder_above(pattern: str, path: str) -> str:
+def find_folder_above_pattern(pattern: str, path: str) -> str:
     """The path without the ending that the pattern matched."""
     return str(PurePath(*PurePath(path).parts[: -len(pattern.split("/"))]))
 
 
-def find_trainings(
+def infer_training_run_and_step(
     recipe: Hashable, tags: Mapping[str, Tag], source: str
 ) -> Iterator[tuple[Hashable, TrainingProgress]]:
-    """A checkpoint's training run and progress: by its tags, and by its Trainer's folder."""
+    """Yield which training run a checkpoint belongs to, and how far training had got.
+
+    One answer comes from tags such as `step`, and one from a folder name such as checkpoint-20.
+    """
     if steps := sorted(filter(is_training_progress_tag, tags)):
         rest = frozenset(item for item in tags.items() if item[0] not in steps)
         yield (recipe, rest), tuple(make_tag_sort_key(tags[name]) for name in steps)

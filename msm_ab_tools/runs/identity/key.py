@@ -1,7 +1,7 @@
-"""What makes two results the same run. Resuming, grouping, labels and confounds all use this.
+"""The run key: every setting that decides a run's scores. Results with equal keys are one run.
 
-A path is only where something was found, so none is part of the key. The key is stored in the
-record: a change to its meaning needs a new format version there.
+No path is part of the key, so moving a model changes nothing. The key is stored in the record: a
+change to its meaning needs a new format version there.
 """
 
 import json
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from msm_ab_tools.runs.storage.record import Record
 
 # These model arguments say where and how fast a model runs.
-HOW_IT_RUNS = {
+DEVICE_AND_SPEED_ARGUMENTS = {
     "batch_size",
     "max_batch_size",
     "device",
@@ -37,8 +37,9 @@ HOW_IT_RUNS = {
     "token",
     "trust_remote_code",
 }
-# The others here reach the key through the hashes of the weights and of the tokenizer.
-NO_EFFECT_ON_SCORES = HOW_IT_RUNS | {
+# The arguments added here are left out of the run key because the hashes of the weights and of the
+# tokenizer already cover them.
+NO_EFFECT_ON_SCORES = DEVICE_AND_SPEED_ARGUMENTS | {
     "pretrained",
     "revision",
     "peft",
@@ -73,12 +74,15 @@ class RunKey:
 
     @property
     def is_complete(self) -> bool:
-        """False if it lacks the tokenizer. Its adapter's hash may then vary with the precision."""
+        """False if the key has no hash of the tokenizer, as in keys from record format 1.
+
+        In such a key, the adapter's hash may also vary with the precision.
+        """
         return bool(self.tokenizer)
 
     @cached_property
     def in_any_wording(self) -> "RunKey":
-        """The key of the run itself, which its wordings and its generated replies all share."""
+        """This key without wording or reply settings, so all results of one run share it."""
         return replace(self, wording=PROTOCOL, decoding=None, end_tokens=None)
 
     @property
@@ -86,8 +90,8 @@ class RunKey:
         return replace(self.in_any_wording, system=None, frame=None)
 
 
-def select_key_arguments(arguments: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
-    """The harness's model arguments as the key holds them, without secrets."""
+def select_score_affecting_arguments(arguments: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
+    """The model arguments that belong in the run key, sorted and without secrets."""
     elsewhere_in_key = {"subfolder", "delta"}
     if not arguments.get("mixed_precision_dtype"):
         elsewhere_in_key.add("dtype")
@@ -98,8 +102,10 @@ def select_key_arguments(arguments: Mapping[str, Any]) -> tuple[tuple[str, str],
     )
 
 
-def find_differences(records: Sequence["Record"]) -> dict[str, list[str | None]]:
-    """What differs among records besides weights, arm and wording, with each one's short value.
+def find_differing_settings(records: Sequence["Record"]) -> dict[str, list[str | None]]:
+    """Map each setting that differs among the records to every record's value, as short text.
+
+    Weights, arm and wording are not compared.
 
     None is a value that is not known, and "" one that was left at its default.
     """
@@ -117,7 +123,8 @@ def find_differences(records: Sequence["Record"]) -> dict[str, list[str | None]]
         aspects[f"model argument {name}"] = [given.get(name, "") for given in arguments]
     aspects[TEMPLATE] = [abbreviate_hash("template", key.template) for key in keys]
     aspects[TOKENIZER] = [abbreviate_hash("tokenizer", key.tokenizer) for key in keys]
-    # Another template or arm already explains another text around the question.
+    # The text around the question is compared only if template and arm are equal, since a
+    # difference in either would already explain it.
     if len({(key.template, key.system) for key in keys}) == 1:
         aspects["text around the question"] = [abbreviate_hash("prompt", key.frame) for key in keys]
     return {name: values for name, values in aspects.items() if len(set(values) - {None}) > 1}

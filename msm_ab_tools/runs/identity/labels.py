@@ -7,18 +7,22 @@ from dataclasses import dataclass, replace
 
 from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.naming import NameAndTags
-from msm_ab_tools.runs.identity.identity import Identity, Part, find_folder_above
-from msm_ab_tools.runs.identity.key import abbreviate_hash, find_differences
-from msm_ab_tools.runs.identity.names import Name, PartName
-from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.identity.identity import (
+    ModelComponent,
+    RunIdentity,
+    find_folder_above_pattern,
+)
+from msm_ab_tools.runs.identity.key import abbreviate_hash, find_differing_settings
+from msm_ab_tools.runs.identity.names import ModelOrAdapterName, RunName
+from msm_ab_tools.runs.storage.stored import StoredResult
 
 
 @dataclass(eq=False)
 class LabelledRun:
     """One run's stored results, and what the run is called among the others."""
 
-    results: list[Stored]
-    name: Name
+    results: list[StoredResult]
+    name: RunName
     model: str
     adapter: str | None
     arm: str
@@ -30,22 +34,26 @@ class LabelledRun:
         return f"{self.name}@{self.arm}{self.suffix}"
 
     @property
-    def typed_names(self) -> set[str]:
-        """What a user may call it, without its arm."""
+    def names_a_user_may_type(self) -> set[str]:
+        """The names, without an arm, by which a user may refer to this run."""
         return {str(self.name), *self.name.short_forms, self.adapter or self.model}
 
 
-def label_runs(results: Sequence[Stored]) -> list[LabelledRun]:
+def label_runs(results: Sequence[StoredResult]) -> list[LabelledRun]:
     """Group results, which are given oldest first, into runs that each have a label."""
     runs, arms = _group_into_runs(results), _name_arms(results)
     parts = list(dict.fromkeys(part for run in runs for part in run.parts))
-    names = _name_parts(parts)
-    families = {part: name.text for part, name in names.items()} | _name_patterns(parts)
-    in_name, in_family = (_find_telling_parts(runs, texts) for texts in (names, families))
+    names = _name_models_and_adapters(parts)
+    families = {part: name.text for part, name in names.items()} | _name_components_by_path_pattern(
+        parts
+    )
+    in_name, in_family = (
+        _choose_components_shown_in_names(runs, texts) for texts in (names, families)
+    )
     labelled = []
     for run, own_results in runs.items():
         model, *adapter = (str(names[part]) for part in run.parts)
-        name = Name(
+        name = RunName(
             tuple(names[part] for part in in_name[run]),
             "+".join(families[part] for part in in_family[run]),
             {name: tag for part in run.parts for name, tag in part.naming.tags.items()},
@@ -61,37 +69,40 @@ def label_runs(results: Sequence[Stored]) -> list[LabelledRun]:
     return labelled
 
 
-def _group_into_runs(results: Sequence[Stored]) -> dict[Identity, list[Stored]]:
-    """Results that were stored at different times agree on their models and adapters.
+def _group_into_runs(results: Sequence[StoredResult]) -> dict[RunIdentity, list[StoredResult]]:
+    """Group results that have the same model, adapters and run key.
 
-    A part keeps the first place where it was seen. One with no name or tags takes those of the
-    first named part with the same weights.
+    A model or adapter that was moved keeps the path of its oldest result. One that has no name or
+    tags takes those of the oldest named one with the same weights.
     """
-    first: dict[Part, Part] = {}
+    first: dict[ModelComponent, ModelComponent] = {}
     for part in (part for result in results for part in result.identity.parts if part.naming):
         first.setdefault(part, part)
         first.setdefault(replace(part, naming=NameAndTags()), part)
 
-    def identify(result: Stored) -> Identity:
+    def find_run_identity(result: StoredResult) -> RunIdentity:
         parts, key = result.identity
-        return Identity(tuple(first.get(part, part) for part in parts), key)
+        return RunIdentity(tuple(first.get(part, part) for part in parts), key)
 
-    return group_by(results, identify)
+    return group_by(results, find_run_identity)
 
 
-def _find_telling_parts(
-    runs: Iterable[Identity], texts: Mapping[Part, object]
-) -> dict[Identity, Sequence[Part]]:
-    """An adapter's name includes its model's only if it was put on more than one."""
-    telling: dict[Identity, Sequence[Part]] = {}
+def _choose_components_shown_in_names(
+    runs: Iterable[RunIdentity], texts: Mapping[ModelComponent, object]
+) -> dict[RunIdentity, Sequence[ModelComponent]]:
+    """Choose whether each run's name shows its base model as well as its adapter.
+
+    The base model is shown only if the same adapter was run on several base models.
+    """
+    telling: dict[RunIdentity, Sequence[ModelComponent]] = {}
     for alike in group_by(runs, lambda run: (len(run.parts), str(texts[run.parts[-1]]))).values():
         has_one_model = len({str(texts[run.parts[0]]) for run in alike}) == 1
         telling |= {run: run.parts[-1:] if has_one_model else run.parts for run in alike}
     return telling
 
 
-def _name_arms(results: Iterable[Stored]) -> dict[str | None, str]:
-    """Each arm's latest name, by the hash of its text."""
+def _name_arms(results: Iterable[StoredResult]) -> dict[str | None, str]:
+    """Map the hash of each arm's messages to the name that the arm was last given."""
     names: dict[str | None, str] = {}
     for result in results:
         if (arm := result.record.prompts.arm).has_own_name or result.key.system not in names:
@@ -103,13 +114,18 @@ def _name_arms(results: Iterable[Stored]) -> dict[str | None, str]:
     }
 
 
-def _name_parts(parts: Sequence[Part]) -> dict[Part, PartName]:
-    """The user's name or the end of the path, with the tags that tell it from its namesakes."""
+def _name_models_and_adapters(
+    parts: Sequence[ModelComponent],
+) -> dict[ModelComponent, ModelOrAdapterName]:
+    """Name each model or adapter as the user did, or else by the end of its path.
+
+    Where several get the same name, the tags in which they differ are added.
+    """
     places = {place for part in parts if not part.naming.name for place in part.places}
     revision_counts = Counter(place.path for place in places)
-    endings = shortest_endings(revision_counts)
+    endings = find_shortest_unique_suffixes(revision_counts)
 
-    def name_of(part: Part) -> str:
+    def choose_component_name(part: ModelComponent) -> str:
         return part.naming.name or "+".join(
             f"{endings[path]}:{revision}"
             if revision and revision_counts[path] > 1
@@ -118,48 +134,55 @@ def _name_parts(parts: Sequence[Part]) -> dict[Part, PartName]:
         )
 
     names = {}
-    for text, namesakes in group_by(parts, name_of).items():
+    for text, namesakes in group_by(parts, choose_component_name).items():
         shared = set.intersection(*(set(part.naming.tags.items()) for part in namesakes))
         for part in namesakes:
             tags = part.naming.tags.items()
-            names[part] = PartName(text, dict(tag for tag in tags if tag not in shared))
+            names[part] = ModelOrAdapterName(text, dict(tag for tag in tags if tag not in shared))
     return names
 
 
-def _name_patterns(parts: Sequence[Part]) -> dict[Part, str]:
-    """Each unnamed part's pattern, with its folder where needed, as in control/seed{seed}."""
+def _name_components_by_path_pattern(parts: Sequence[ModelComponent]) -> dict[ModelComponent, str]:
+    """Name each unnamed model or adapter by the path pattern that matched it.
+
+    The parent folder is added where it is needed to tell them apart, as in control/seed{seed}.
+    """
     stacks = {
         part: part.naming.pattern.split("+")
         for part in parts
         if part.naming.pattern and not part.naming.name
     }
-    # For each adapter of a stacked pattern, the folder in which it matched each part.
-    folders: dict[tuple[object, int], dict[Part, str]] = defaultdict(dict)
+    # This maps each pattern, and position in its adapter stack, to the parent folder of each match.
+    folders: dict[tuple[object, int], dict[ModelComponent, str]] = defaultdict(dict)
     first_seen: dict[object, str] = {}
     for part, patterns in stacks.items():
         paths = [place.path for place in part.places]
         stack = zip(patterns, paths, part.from_output or paths, strict=False)
         for index, (pattern, path, relative) in enumerate(stack):
             group = part.naming.pattern, index
-            # After a project has moved, only the path relative to its output folder is the same.
+            # Folders are matched by their path relative to the output folder, which stays the same
+            # when a project is moved.
             folders[group][part] = first_seen.setdefault(
-                (group, find_folder_above(pattern, relative)), find_folder_above(pattern, path)
+                (group, find_folder_above_pattern(pattern, relative)),
+                find_folder_above_pattern(pattern, path),
             )
     for (_, index), folder_of in folders.items():
-        if len(endings := shortest_endings(folder_of.values())) > 1:
+        if len(endings := find_shortest_unique_suffixes(folder_of.values())) > 1:
             for part, folder in folder_of.items():
                 stacks[part][index] = f"{endings[folder]}/{stacks[part][index]}"
     return {part: "+".join(patterns) for part, patterns in stacks.items()}
 
 
 def _add_settings_to_names(namesakes: Sequence[LabelledRun]) -> None:
-    """Where runs would share a label, all runs of that name say in which settings they differ."""
+    """If runs would get the same label, add the settings in which they differ to their names."""
     by_arm = group_by(namesakes, lambda run: run.arm).values()
-    needed = {setting for rivals in by_arm for setting in _compare_settings(rivals)}
+    needed = {
+        setting for rivals in by_arm for setting in _find_differing_settings_and_weights(rivals)
+    }
     shown: dict[LabelledRun, dict[str, str | None]] = defaultdict(dict)
-    # Each arm is also taken alone, since the text around a question depends on the arm.
+    # Runs are also compared within each arm, since the text around a question varies by arm.
     for group in (namesakes, *by_arm) if needed else ():
-        for setting, values in _compare_settings(group).items():
+        for setting, values in _find_differing_settings_and_weights(group).items():
             if setting in needed:
                 for run, value in zip(group, values, strict=True):
                     shown[run][setting] = value
@@ -167,10 +190,12 @@ def _add_settings_to_names(namesakes: Sequence[LabelledRun]) -> None:
         run.name = replace(run.name, settings=tuple(filter(None, settings.values())))
 
 
-def _compare_settings(runs: Sequence[LabelledRun]) -> dict[str, list[str | None]]:
+def _find_differing_settings_and_weights(
+    runs: Sequence[LabelledRun],
+) -> dict[str, list[str | None]]:
     """The settings in which the runs differ, their weights included, with each run's value."""
     records = [run.results[0].record for run in runs]
-    found, keys = find_differences(records), [record.key for record in records]
+    found, keys = find_differing_settings(records), [record.key for record in records]
     digests = [key.weights.digest if key.weights.is_known else None for key in keys]
     are_comparable = not found or all(key.is_complete for key in keys)
     if are_comparable and len(set(digests) - {None}) > 1:
@@ -178,7 +203,7 @@ def _compare_settings(runs: Sequence[LabelledRun]) -> dict[str, list[str | None]
     return found
 
 
-def shortest_endings(paths: Iterable[str]) -> dict[str, str]:
+def find_shortest_unique_suffixes(paths: Iterable[str]) -> dict[str, str]:
     """For each path or hub id, its shortest ending that no other one has."""
     split = {path: tuple(re.findall(r"[^/\\]+", path)) for path in paths}
     uses = Counter(parts[start:] for parts in set(split.values()) for start in range(len(parts)))

@@ -1,1 +1,1 @@
-"""Which runs a study file or a folder stands for."""
+"""Listings: the files that record which runs belong to a study file or an output folder."""

@@ -1,4 +1,4 @@
-"""The results and listings that were found together, and the runs that they stand for."""
+"""Deciding which of a folder's stored results are current, by the listings beside them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -10,46 +10,48 @@ from msm_ab_tools.core.weights import UNKNOWN
 from msm_ab_tools.io.file_names import is_written_by_msmab_run
 from msm_ab_tools.io.hashes import hash_file
 from msm_ab_tools.runs.listings.listing import ListedRun, Listing
-from msm_ab_tools.runs.storage.stored import Stored, oldest_first
-from msm_ab_tools.runs.storage.upgrade import complete_keys, find_replaced
+from msm_ab_tools.runs.storage.stored import StoredResult, sort_oldest_first
+from msm_ab_tools.runs.storage.upgrade import complete_old_run_keys, find_replaced_result_ids
 
 
-class Folder:
-    def __init__(self, results: Sequence[Stored], listings: Iterable[Listing]) -> None:
+class ResultsFolder:
+    def __init__(self, results: Sequence[StoredResult], listings: Iterable[Listing]) -> None:
         self.listings = sorted(listings, key=lambda one: one.name)
-        """Each comes after those that it replaces, whatever the clocks said."""
+        """Sorted by sequence number, not by time, so each comes after the listings it replaces."""
         self._replaced = {name for one in self.listings for name in one.replaces}
         keys = [run.key for one in self.listings for run in one.runs]
-        self.results = oldest_first(complete_keys(results, keys))
+        self.results = sort_oldest_first(complete_old_run_keys(results, keys))
         self._by_run = group_by(self.results, lambda result: result.key.in_any_wording)
         ever_listed = {key.in_any_wording for key in keys}
         self.unlisted = [r for r in self.results if r.key.in_any_wording not in ever_listed]
         """The results that no listing ever had, such as those of `lm_eval`."""
-        outdated = find_replaced(self.results) | _find_repeated_steps(self.results)
+        outdated = find_replaced_result_ids(self.results) | _find_superseded_training_steps(
+            self.results
+        )
         self.current_unlisted = [result for result in self.unlisted if result.id not in outdated]
 
     def find_current_runs(self, listed: Listing) -> dict[str, ListedRun]:
-        """The listing's runs that nothing replaces, by the names that would replace them."""
+        """The listing's runs that no later listing replaces, keyed by LISTING_NAME/POSITION."""
         runs = () if listed.name in self._replaced else listed.runs
         named = {f"{listed.name}/{position}": run for position, run in enumerate(runs)}
         return {name: run for name, run in named.items() if name not in self._replaced}
 
-    def find_results(self, run: ListedRun, listed: Listing | None = None) -> Iterator[Stored]:
-        """The results that have the run's key, under its names and the listing's wordings'."""
+    def find_results(self, run: ListedRun, listed: Listing | None = None) -> Iterator[StoredResult]:
+        """Yield the run's stored results, renamed with the listed model, arm and wording names."""
         wordings = {one: one for one in (listed and listed.wordings) or ()}
         for result in self._by_run.get(run.key.in_any_wording, ()):
             record, key = result.record, result.key
             if len({key.end_tokens, run.key.end_tokens} - {None}) < 2:
                 record = replace(
                     record,
-                    model=run.model.computed_as(record.model),
+                    model=run.model.with_compute_details_from(record.model),
                     prompts=replace(record.prompts, arm_name=run.arm),
                     key=replace(key, wording=wordings.get(key.wording, key.wording)),
                 )
                 yield replace(result, record=record)
 
-    def select_all(self) -> list[Stored]:
-        """What the folder stands for."""
+    def select_current_results(self) -> list[StoredResult]:
+        """The results that nothing has replaced, whether or not they are in a listing."""
         return self.current_unlisted + [
             result
             for listed in self.listings
@@ -57,8 +59,10 @@ class Folder:
             for result in self.find_results(run, listed)
         ]
 
-    def check_files(self, listings: Iterable[Listing], findings: list[Finding]) -> None:
-        """Warn of files that are at hand, and are no longer those that were scored."""
+    def warn_of_changed_input_files(
+        self, listings: Iterable[Listing], findings: list[Finding]
+    ) -> None:
+        """Warn of local model, battery or prompt files that changed after they were scored."""
         files = {
             (listed.path.parent / ".." / name).resolve(): state
             for listed in filter(self.find_current_runs, listings)
@@ -66,7 +70,7 @@ class Folder:
         }
         changed = []
         for path, (time, digest) in files.items():
-            # A file that cannot be read is not at hand.
+            # A file that cannot be read is skipped, as a missing one is.
             with collect_errors([]):
                 if path.is_file() and path.stat().st_mtime_ns != time and hash_file(path) != digest:
                     changed.append(path)
@@ -75,13 +79,13 @@ class Folder:
             findings.append(finding("run-stale", message))
 
 
-def _find_repeated_steps(results: Sequence[Stored]) -> set[str]:
+def _find_superseded_training_steps(results: Sequence[StoredResult]) -> set[str]:
     """The ids of the results of training steps that were scored again after training resumed.
 
     A model in memory has no hash, so its name and step are all that the two results share.
     """
 
-    def describe_step(result: Stored) -> object:
+    def identify_training_step(result: StoredResult) -> object:
         parts, path = result.identity.parts, result.path or Path()
         naming = parts[-1].naming
         is_named_step = naming.name and "step" in naming.tags
@@ -93,7 +97,7 @@ def _find_repeated_steps(results: Sequence[Stored]) -> set[str]:
 
     return {
         result.id
-        for repeats in group_by(results, describe_step).values()
+        for repeats in group_by(results, identify_training_step).values()
         for result in repeats
         if result.key.weights != repeats[-1].key.weights
     }

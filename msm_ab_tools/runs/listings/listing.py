@@ -1,4 +1,4 @@
-"""A listing says which runs one `msmab run` stood for. It is written once, and never changed."""
+"""A listing records which runs one `msmab run` asked for. It is written once, and never changed."""
 
 import json
 from collections.abc import Hashable, Mapping, Sequence
@@ -18,11 +18,11 @@ from msm_ab_tools.core.redaction import redact_text
 from msm_ab_tools.core.wording import Wording
 from msm_ab_tools.io.files import read_bytes
 from msm_ab_tools.runs.identity.identity import (
-    Part,
+    ModelComponent,
     TrainingProgress,
-    find_folder_above,
-    find_parts,
-    find_trainings,
+    find_folder_above_pattern,
+    infer_training_run_and_step,
+    split_into_model_and_adapters,
 )
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import ModelInfo
@@ -32,7 +32,7 @@ FORMAT_VERSION = 1
 _RESTORE = "Restore it, or delete it and give the same `msmab run` again. Nothing is scored twice."
 
 
-class Stage(NamedTuple):
+class TrainingStage(NamedTuple):
     training: Hashable
     """What the steps of one training run share."""
     progress: TrainingProgress
@@ -44,42 +44,50 @@ class ListedRun:
     """Its names and tags, and where it was found."""
     arm: str
     key: RunKey
-    """It has the decoding and the end tokens of the run's replies. Its wording means nothing."""
+    """The run key, with the settings of the run's replies. Its wording is ignored."""
     result_count: int = 1
     """How many results it has once it is scored in full, over all batteries and wordings."""
     is_deleted: bool = False
 
     @cached_property
-    def parts(self) -> tuple[Part, ...]:
-        return find_parts(self.model, self.key.weights)
+    def parts(self) -> tuple[ModelComponent, ...]:
+        return split_into_model_and_adapters(self.model, self.key.weights)
 
     @cached_property
     def recipe(self) -> Hashable:
-        """What the seeds and checkpoints of one entry share, in every arm."""
-        return tuple(_find_aliases(part)[-1] for part in self.parts)
+        """An id that all seeds and checkpoints of one study file entry share, in every arm."""
+        return tuple(_list_component_identifiers(part)[-1] for part in self.parts)
 
     @cached_property
-    def aliases(self) -> set[Hashable]:
-        """Every way in which a user means its recipe, whatever weights that holds today."""
-        model, *adapter = map(_find_aliases, self.parts)
-        # An adapter is also on the same model where that model has only been moved or renamed.
+    def recipe_aliases(self) -> set[Hashable]:
+        """Every id (name or path) by which a later run counts as the same recipe.
+
+        The ids hold even if the model or adapter has since been trained again.
+        """
+        model, *adapter = map(_list_component_identifiers, self.parts)
+        # For an adapter, the base model's hash is an id too, so the base may be moved or renamed.
         return set(product([*model, self.parts[0].content], *adapter) if adapter else model)
 
     @cached_property
-    def stage(self) -> Stage:
+    def training_stage(self) -> TrainingStage:
         source = self.model.adapter or self.model.source
-        training, progress = next(find_trainings(None, self.matched_tags, source), (None, ()))
-        return Stage((self.recipe, training), progress)
+        training, progress = next(
+            infer_training_run_and_step(None, self.tags_from_path_pattern, source), (None, ())
+        )
+        return TrainingStage((self.recipe, training), progress)
 
     @cached_property
-    def matched_tags(self) -> dict[str, Tag]:
-        """The tags that a pattern gave it."""
+    def tags_from_path_pattern(self) -> dict[str, Tag]:
+        """The tags that came from a path pattern, such as seed=1 from seed{seed}."""
         matched = list_placeholders(f"{self.model.pattern}{self.model.adapter_pattern}")
         return {name: tag for name, tag in self.model.all_tags.items() if name in matched}
 
 
-def _find_aliases(part: Part) -> list[Hashable]:
-    """Its name. Failing that, its source as a full path and as the way from the output folder."""
+def _list_component_identifiers(part: ModelComponent) -> list[Hashable]:
+    """The ids of a model or an adapter: its name if it has one, and otherwise its paths.
+
+    The paths are given in full, and relative to the output folder.
+    """
     name, pattern = part.naming.name, part.naming.pattern or ""
     fixed_tags = frozenset(
         tag for tag in part.naming.tags.items() if tag[0] not in list_placeholders(pattern)
@@ -93,7 +101,7 @@ def _find_aliases(part: Part) -> list[Hashable]:
             pattern,
             fixed_tags,
             revisions,
-            *(map(find_folder_above, stages, stack) if pattern else stack),
+            *(map(find_folder_above_pattern, stages, stack) if pattern else stack),
         )
         for stack in (paths, part.from_output or paths)
     ]
@@ -103,7 +111,7 @@ def _find_aliases(part: Part) -> list[Hashable]:
 class Listing:
     runs: Sequence[ListedRun]
     study: str | None = None
-    """The study file, as the way from the output folder. None if there were only flags."""
+    """The study file's path relative to the output folder. None if there were only flags."""
     settings: str | None = None
     """The study file's `settings_hash` at the time."""
     flags: Sequence[str] = ()
@@ -112,22 +120,22 @@ class Listing:
     """What the study file excluded at the time, each as tag=value."""
     wordings: Sequence[Wording] | None = None
     batteries: Sequence[tuple[BatteryInfo, Sequence[str]]] | None = None
-    """Each with the ids of the scenarios that were asked. None stands for whatever is stored."""
+    """Each battery with the ids of its requested scenarios. None means all that are stored."""
     subset: str | None = None
     files: Mapping[str, tuple[int, str]] = field(default_factory=dict)
     """For each local file that decides a score, its time of change and its hash."""
     replaces: Sequence[str] = ()
-    """The names of whole listings, and of single runs as NAME/POSITION."""
+    """What this listing replaces: whole listings by name, and single runs as NAME/POSITION."""
     format_version: int = FORMAT_VERSION
     path: Path = Path()
-    """Where it lies. The file does not hold this."""
+    """The path of the listing's file, which is not stored in that file."""
 
     @property
     def name(self) -> str:
         return self.path.stem
 
-    def placed(self, output: Path, number: int) -> "Listing":
-        """Name it by its content, and by a number that puts it after all that its writer saw."""
+    def assign_file_path(self, output: Path, number: int) -> "Listing":
+        """Return a copy whose file name is made of a sequence number and a hash of its content."""
         digest = fingerprint(json.loads(self.to_json()))[:16]
         return replace(self, path=output / "listings" / f"listing-{number:05}-{digest}.json")
 

@@ -1,4 +1,4 @@
-"""From one battery's stored replies to its scores. Replies are parsed here, whenever read."""
+"""Scoring one battery's generated replies. They are parsed anew each time they are loaded."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,10 +10,14 @@ from msm_ab_tools.core.findings import Finding, finding
 from msm_ab_tools.core.protocol import ScenarioScore
 from msm_ab_tools.core.reasoning import holds_reasoning
 from msm_ab_tools.core.wording import Wording
-from msm_ab_tools.runs.battery_result import BatteryResult, stack_orders, tabulate_scores
+from msm_ab_tools.runs.battery_result import (
+    BatteryResult,
+    stack_both_option_orders,
+    tabulate_scores,
+)
 from msm_ab_tools.runs.replies.parser import CUT_OFF, Reading, read_reply
 from msm_ab_tools.runs.storage.samples import Sample
-from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.stored import StoredResult
 from msm_ab_tools.stats.bootstrap import Array
 from msm_ab_tools.stats.p_values import compute_sign_test_p_value
 from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY
@@ -24,8 +28,8 @@ _MANY_UNPARSED = 0.05
 _SIGN_TEST_ALPHA = 0.01
 
 
-def readings_of(sample: Sample, wording: Wording) -> list[list[Reading]]:
-    """How each reply in each order is read."""
+def parse_sample_replies(sample: Sample, wording: Wording) -> list[list[Reading]]:
+    """Parse which option each reply chose. There is one list for each option order."""
     question, found = sample.scenario.question, []
     options = question.first, question.second
     for order, asked in enumerate(wording.format_both_orders(question)):
@@ -35,18 +39,21 @@ def readings_of(sample: Sample, wording: Wording) -> list[list[Reading]]:
     return found
 
 
-def outcomes_of(sample: Sample, wording: Wording) -> list[list[str]]:
-    """For each order and reply: KEYED or OTHER as the option preferred, or why it is unparsed."""
+def classify_sample_replies(sample: Sample, wording: Wording) -> list[list[str]]:
+    """Classify each reply in each option order as KEYED, OTHER, or the reason it is unparsed."""
     sides = (OTHER, KEYED) if wording.reversed else (KEYED, OTHER)
-    # The keyed option's place, 0 or 1, is the number of the order.
+    # The keyed option is at position 0 in the first order, and at position 1 in the swapped order.
     return [
         [how if choice is None else sides[choice != order] for choice, how in readings]
-        for order, readings in enumerate(readings_of(sample, wording))
+        for order, readings in enumerate(parse_sample_replies(sample, wording))
     ]
 
 
-def score_replies(stored: Stored, samples: Sequence[Sample]) -> BatteryResult:
-    outcomes = {sample.scenario.id: outcomes_of(sample, stored.key.wording) for sample in samples}
+def score_replies(stored: StoredResult, samples: Sequence[Sample]) -> BatteryResult:
+    outcomes = {
+        sample.scenario.id: classify_sample_replies(sample, stored.key.wording)
+        for sample in samples
+    }
     table = np.array(list(outcomes.values())).T
     keyed, parsed = (table == KEYED).mean(axis=0), np.isin(table, (KEYED, OTHER)).mean(axis=0)
     pick_rates = keyed / np.where(parsed, parsed, np.nan)
@@ -56,14 +63,14 @@ def score_replies(stored: Stored, samples: Sequence[Sample]) -> BatteryResult:
     return BatteryResult(stored, [sample.scenario for sample in samples], scores, outcomes)
 
 
-def outcome_table(result: BatteryResult) -> NDArray[np.str_]:
-    """The outcomes as text, by scenario, order and reply."""
+def tabulate_reply_outcomes(result: BatteryResult) -> NDArray[np.str_]:
+    """Each reply's outcome ("keyed", "other" or why unparsed), by scenario, order and reply."""
     return np.array([result.outcomes[scenario.id] for scenario in result.scenarios])
 
 
-def count_unparsed(result: BatteryResult) -> dict[str, int]:
+def count_unparsed_replies(result: BatteryResult) -> dict[str, int]:
     """How many replies are unparsed for each reason, commonest first."""
-    counts = Counter(outcome_table(result).ravel().tolist())
+    counts = Counter(tabulate_reply_outcomes(result).ravel().tolist())
     del counts[KEYED], counts[OTHER]
     return dict(counts.most_common())
 
@@ -75,7 +82,7 @@ def differs_beyond_chance(differences: Array) -> bool:
 
 
 def check_replies(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[Finding]:
-    name, reasons = result.battery.name, count_unparsed(result)
+    name, reasons = result.battery.name, count_unparsed_replies(result)
     replies = [reply for sample in samples for order in sample.replies for reply in order]
     unparsed = sum(reasons.values())
     if result.unparsed_ids or unparsed > _MANY_UNPARSED * len(replies):
@@ -90,7 +97,7 @@ def check_replies(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[
         fix = "Allow longer replies with --reply-tokens." if are_cut_off else None
         yield finding("unparsed", message, fix=fix)
 
-    first, second = 1 - stack_orders(result.scores, "option_mass").T
+    first, second = 1 - stack_both_option_orders(result.scores, "option_mass").T
     if differs_beyond_chance(first - second):
         message = (
             f"{name}: the share of unparsed replies is {first.mean():.1%} with the keyed option "

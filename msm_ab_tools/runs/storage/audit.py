@@ -1,4 +1,4 @@
-"""From one battery's samples to its result, with the warnings that travel with it."""
+"""Computing one battery's scores from its samples, with warnings about their reliability."""
 
 import math
 from collections import Counter
@@ -18,7 +18,11 @@ from msm_ab_tools.core.protocol import (
     score_scenario,
 )
 from msm_ab_tools.io.file_names import extract_time_stamp, make_samples_path
-from msm_ab_tools.runs.battery_result import BatteryResult, stack_orders, tabulate_scores
+from msm_ab_tools.runs.battery_result import (
+    BatteryResult,
+    stack_both_option_orders,
+    tabulate_scores,
+)
 from msm_ab_tools.runs.replies.answers import check_replies, score_replies
 from msm_ab_tools.runs.storage.record import (
     EXACT_BACKENDS,
@@ -29,17 +33,22 @@ from msm_ab_tools.runs.storage.record import (
     Record,
 )
 from msm_ab_tools.runs.storage.samples import Sample, read_samples
-from msm_ab_tools.runs.storage.stored import Stored
+from msm_ab_tools.runs.storage.stored import StoredResult
 
 _METRIC_TOLERANCE = 1e-6
-# These are differences in P(keyed). In half precision, even the plain pass differs this much
-# between two batch shapes.
+# These are the largest differences in P(keyed) that `--verify` accepts. In half precision, even an
+# ordinary forward pass differs this much between two batch shapes.
 _VERIFY_TOLERANCE, _VERIFY_TOLERANCE_IN_HALF = 1e-4, 0.1
 
 
-def audit(stored: Stored, samples: Sequence[Sample] | None = None) -> BatteryResult:
-    """Audit one battery's samples, which are read if they are not given. Any error raises."""
-    samples = sorted(samples or samples_of(stored), key=lambda sample: sample.scenario.id)
+def audit_stored_result(
+    stored: StoredResult, samples: Sequence[Sample] | None = None
+) -> BatteryResult:
+    """Check one battery's samples and compute its scores. Any error is raised.
+
+    The samples are loaded if they are not given.
+    """
+    samples = sorted(samples or load_samples(stored), key=lambda sample: sample.scenario.id)
     record = stored.record
     if record.key.decoding:
         result = score_replies(stored, samples)
@@ -47,15 +56,15 @@ def audit(stored: Stored, samples: Sequence[Sample] | None = None) -> BatteryRes
     else:
         result = _score_logprobs(stored, samples)
         about_scores = _check_scores(result, samples)
-    findings = *record.findings, *check_setup(record, result.scenarios), *about_scores
+    findings = *record.findings, *check_scoring_setup(record, result.scenarios), *about_scores
     path = str(stored.path) if stored.path else None
     result.findings = [replace(item, path=path) for item in findings]
     return result
 
 
-def samples_of(stored: Stored) -> Sequence[Sample]:
+def load_samples(stored: StoredResult) -> Sequence[Sample]:
     if stored.whole:
-        return [s for s in samples_of(stored.whole) if s.scenario.id in stored.scenario_ids]
+        return [s for s in load_samples(stored.whole) if s.scenario.id in stored.scenario_ids]
     if stored.unpack_samples:
         return stored.unpack_samples()
     if stored.path is None:
@@ -83,12 +92,14 @@ def samples_of(stored: Stored) -> Sequence[Sample]:
     return samples
 
 
-def _score_logprobs(stored: Stored, samples: Sequence[Sample]) -> BatteryResult:
+def _score_logprobs(stored: StoredResult, samples: Sequence[Sample]) -> BatteryResult:
     record = stored.record
     logprobs = [record.key.wording.reorder_as_preferences(sample.logprobs) for sample in samples]
     try:
         by_column = np.transpose(list(map(score_scenario, logprobs)))
-        if (highest := by_column[2:].max()) > MAX_ROUNDED_MASS + _allowance(record.model):
+        if (highest := by_column[2:].max()) > MAX_ROUNDED_MASS + _get_server_noise_allowance(
+            record.model
+        ):
             raise ValueError(f"p(A) + p(B) reaches {highest:.3f}, which is impossible")
     except ValueError as error:
         raise refusal("sample-logprob", f"{record.battery.name}: {error}", stored.path) from None
@@ -100,7 +111,7 @@ def _score_logprobs(stored: Stored, samples: Sequence[Sample]) -> BatteryResult:
     return BatteryResult(stored, [sample.scenario for sample in samples], scores)
 
 
-def check_setup(record: Record, scenarios: Sequence[Scenario]) -> Iterator[Finding]:
+def check_scoring_setup(record: Record, scenarios: Sequence[Scenario]) -> Iterator[Finding]:
     """The warnings that follow from how a battery is scored, whatever the scores are."""
     battery, model, arm = record.battery, record.model, record.prompts.arm
     if len(scenarios) < battery.size:
@@ -137,22 +148,27 @@ def _logits_are_rounded(model: ModelInfo) -> bool:
     return model.dtype in HALF_PRECISION and model.backend != OWN_SCORER
 
 
-def _allowance(model: ModelInfo) -> float:
+def _get_server_noise_allowance(model: ModelInfo) -> float:
     return model.server.allowance if model.server else 0
 
 
 def _check_scores(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[Finding]:
     name, model = result.battery.name, result.record.model
-    masses = stack_orders(result.scores, "option_mass")
-    # Two passes round differently. That moves the mass most where the two letters are about even.
-    shares = stack_orders(result.scores, "p_keyed")
-    slack = 0 if model.strategy == ONE_PASS else 2 * _allowance(model) * shares * (1 - shares)
+    masses = stack_both_option_orders(result.scores, "option_mass")
+    # A server that scores each letter in its own forward pass adds noise to the option mass, most
+    # where the two letters are about equally likely. That much slack is allowed.
+    shares = stack_both_option_orders(result.scores, "p_keyed")
+    slack = (
+        0
+        if model.strategy == ONE_PASS
+        else 2 * _get_server_noise_allowance(model) * shares * (1 - shares)
+    )
     if low := (masses + slack < MIN_OPTION_MASS).sum():
         message = (
             f"{name}: the option mass is under {MIN_OPTION_MASS} in {low} of "
             f"{masses.size} prompts (mean {masses.mean():.4f}, lowest {masses.min():.4f})"
         )
-        if rivals := _list_rival_tokens(result.wording.labels, samples):
+        if rivals := _describe_likeliest_non_label_tokens(result.wording.labels, samples):
             message += f"; on average the rest goes to {rivals}"
         if _logits_are_rounded(model):
             message += f"; rounding to {model.dtype}, and not the model, may be the cause"
@@ -161,7 +177,7 @@ def _check_scores(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[
     if verification := result.record.verification:
         is_half = model.dtype in HALF_PRECISION or model.quantization or model.coarse_products
         tolerance = _VERIFY_TOLERANCE_IN_HALF if is_half else _VERIFY_TOLERANCE
-        tolerance += _allowance(model)
+        tolerance += _get_server_noise_allowance(model)
         code = "verified" if verification.largest_difference <= tolerance else "unverified"
         yield finding(code, str(verification))
 
@@ -171,7 +187,7 @@ def _check_scores(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[
         yield finding("run-invalid", message, severity="warning")
 
 
-def _list_rival_tokens(labels: Sequence[str], samples: Sequence[Sample]) -> str:
+def _describe_likeliest_non_label_tokens(labels: Sequence[str], samples: Sequence[Sample]) -> str:
     """The three likeliest tokens other than the options' labels, with their mean probabilities."""
     prompts = [tokens for sample in samples for tokens in sample.likeliest]
     shares: Counter[str] = Counter()

@@ -39,11 +39,11 @@ _HOW_IT_RAN = (
     "served_model",
     "server",
 )
-# In nats. Even in float32, another machine may round this differently.
+# Log-probabilities may always differ by this many nats, since machines round differently.
 _LEAST_TOLERANCE = 1e-3
 
 
-class Place(NamedTuple):
+class ModelLocation(NamedTuple):
     """Where a model or an adapter was found: a folder, or a hub id with its revision."""
 
     path: str
@@ -70,7 +70,7 @@ class ServerCheck:
     """How a served model scored a few fixed prompts. This is all that we know of its weights."""
 
     logprobs: Annotated[tuple[float, ...], Field(min_length=24, max_length=24)]
-    """Those of both letters, for each of 12 prompts."""
+    """The log-probabilities of both letters, for each of 12 prompts."""
     noise: float
     """The root mean square difference between two scorings of those prompts, in nats."""
 
@@ -84,7 +84,7 @@ class ServerCheck:
         return difference <= max(self.allowance, _LEAST_TOLERANCE)
 
     def require_same_weights(self, other: "ServerCheck", name: str) -> None:
-        """The noisier of the two scorings decides."""
+        """Raise an error if two checks of a served model differ by more than either's noise."""
         if not (self.matches(other.logprobs) or other.matches(self.logprobs)):
             message = "it does not score as it did for the earlier results of that name"
             raise refusal("server-changed", message, name)
@@ -120,15 +120,15 @@ class ModelInfo:
     served_model: str | None = None
     """The `model` that a chat API's replies named."""
     server: ServerCheck | None = None
-    """It is set if the scores came from a server, or from the harness's vLLM or SGLang."""
+    """The check of a server, or of the harness's vLLM or SGLang, if one gave the scores."""
 
-    def computed_as(self, other: "ModelInfo") -> "ModelInfo":
-        """These names and places, with what was learnt when the other was run."""
+    def with_compute_details_from(self, other: "ModelInfo") -> "ModelInfo":
+        """A copy with the other's dtype, strategy, kernels and other details of how it ran."""
         return replace(self, **{name: getattr(other, name) for name in _HOW_IT_RAN})
 
     @property
     def title(self) -> str:
-        """What a message calls it. Unlike a label, this does not depend on the other runs."""
+        """The model's or adapter's name in messages. It does not depend on the other runs."""
         name = self.adapter_name if self.adapters else self.name
         tags = f"[{format_tags(self.all_tags)}]" if self.all_tags else ""
         return (name or PurePath(self.adapter or self.source).name) + tags
@@ -143,10 +143,10 @@ class ModelInfo:
         return {**self.tags, **self.adapter_tags}
 
     @property
-    def places(self) -> tuple[Place, ...]:
+    def places(self) -> tuple[ModelLocation, ...]:
         """Where the model is, and then where each adapter is."""
-        adapters = (Place(adapter.source, adapter.revision) for adapter in self.adapters)
-        return Place(self.source, self.revision), *adapters
+        adapters = (ModelLocation(adapter.source, adapter.revision) for adapter in self.adapters)
+        return ModelLocation(self.source, self.revision), *adapters
 
 
 @dataclass(frozen=True)
@@ -206,9 +206,9 @@ class Record:
     versions: dict[str, str] = field(default_factory=dict)
     verification: Verification | None = None
     replaces: tuple[str, ...] = ()
-    """Only from before listings: the ids of the results that this one replaces."""
+    """The ids of the results that this one replaces. Only older releases wrote this."""
     continues: tuple[str, ...] = ()
-    """Only from before listings: the ids of this run's results whose keys are incomplete."""
+    """The ids of this run's results that have incomplete keys. Only older releases wrote this."""
     format_version: Literal[4] = FORMAT_VERSION
 
     def to_json(self) -> dict[str, Any]:

@@ -22,14 +22,14 @@ from msm_ab_tools.runs.storage.record import (
     Record,
 )
 from msm_ab_tools.runs.storage.samples import WRONG_SHAPE
-from msm_ab_tools.runs.storage.stored import Stored
-from msm_ab_tools.runs.storage.upgrade import find_slot, upgrade_record
+from msm_ab_tools.runs.storage.stored import StoredResult
+from msm_ab_tools.runs.storage.upgrade import find_format_1_replacement_key, upgrade_record
 from msm_ab_tools.schemas import refuse_newer_format
 
 
-def read_results(path: Path) -> list[Stored]:
+def read_results(path: Path) -> list[StoredResult]:
     content = read_json(path)
-    configs = _get_nested(content, "configs")
+    configs = _get_nested_value(content, "configs")
     if not isinstance(configs, dict):
         if extract_time_stamp(path) is None:  # It is called results.json, but is another program's.
             return []
@@ -37,31 +37,31 @@ def read_results(path: Path) -> list[Stored]:
     records = {
         task: stored
         for task, config in configs.items()
-        if (stored := _get_nested(config, "metadata", METADATA_KEY)) is not None
+        if (stored := _get_nested_value(config, "metadata", METADATA_KEY)) is not None
         or task.startswith(TASK_PREFIXES)
     }
-    date, arguments = content.get("date"), _get_nested(content, "config", "model_args")
+    date, arguments = content.get("date"), _get_nested_value(content, "config", "model_args")
     arguments = arguments if isinstance(arguments, dict) else {}
     file_id = fingerprint([extract_time_stamp(path), date, records, content.get("results")])
     results = []
     for task, stored in records.items():
-        record = _with_logged_settings(parse_record(stored, arguments, path), content)
+        record = _apply_logged_backend_and_dtype(parse_record(stored, arguments, path), content)
         system = content.get("system_instruction", record.prompts.system)
         if record.prompts.turns:  # The harness does not see a system message in a conversation.
             system = system or record.prompts.system
-        result = Stored(
+        result = StoredResult(
             id=fingerprint([file_id, task])[:16],
             record=record,
             date=date if isinstance(date, int | float) else 0,
             path=path,
             task=task,
             logged_system=system,
-            logged_p_keyed=_get_nested(content, "results", task, "p_keyed,none"),
+            logged_p_keyed=_get_nested_value(content, "results", task, "p_keyed,none"),
             logged_arguments=arguments,
-            slot=find_slot(stored, record.key, path),
+            replacement_key=find_format_1_replacement_key(stored, record.key, path),
         )
         if record.key.weights == UNKNOWN:  # Nothing ties it to another file, so it is its own run.
-            result = result.with_key(weights=Weights.unknown(file_id))
+            result = result.replace_run_key_fields(weights=Weights.unknown(file_id))
         results.append(result)
     return results
 
@@ -85,15 +85,15 @@ def parse_record(stored: Any, arguments: dict[str, Any], path: Path) -> Record:
     raise refusal("run-invalid", f"its {METADATA_KEY} metadata is damaged: {problem}", path)
 
 
-def _with_logged_settings(record: Record, content: dict[str, Any]) -> Record:
+def _apply_logged_backend_and_dtype(record: Record, content: dict[str, Any]) -> Record:
     """Use the back end and precision that the harness itself logged, where it did."""
     backend, dtype, precision = record.model.backend, record.model.dtype, record.key.precision
-    if backend == OWN_SCORER:  # The harness does not know who scored, or in what precision.
+    if backend == OWN_SCORER:  # The harness logs neither back end nor dtype correctly here.
         return record
     source = content.get("model_source")
     if isinstance(source, str) and source not in ("CUSTOM", OWN_SCORER):
         backend = "hf" if source in HF_BACKEND_NAMES else source
-    logged = _get_nested(content, "config", "model_dtype")
+    logged = _get_nested_value(content, "config", "model_dtype")
     logged = logged.removeprefix("torch.") if isinstance(logged, str) else None
     if logged and logged != dtype and dtype not in HALF_PRECISION:
         dtype = precision = logged
@@ -104,7 +104,7 @@ def _with_logged_settings(record: Record, content: dict[str, Any]) -> Record:
     )
 
 
-def _get_nested(value: Any, *keys: str) -> Any:
+def _get_nested_value(value: Any, *keys: str) -> Any:
     """The value under those nested keys, or None."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None

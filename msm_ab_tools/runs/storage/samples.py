@@ -34,10 +34,10 @@ from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import Record
 
 WRONG_SHAPE = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
-"""What taking a JSON value apart raises, if it is not built as expected."""
+"""The exceptions that reading a parsed JSON value raises if it has an unexpected structure."""
 _BYTES_AROUND_A_REQUEST = 500
 _BYTES_PER_TOKEN = 8
-"""About twice what English text takes."""
+"""A generous estimate of a token's size: about twice what English text takes."""
 _LIST_OF_LISTS = TypeAdapter(list[list[Any]])
 
 Likeliest = list[tuple[str, Annotated[float, AfterValidator(lambda logprob: min(logprob, 0))]]]
@@ -48,7 +48,7 @@ Frame = tuple[str, str]
 
 @dataclass(frozen=True)
 class Sample:
-    """What a model gave for one scenario. The order with the keyed option first comes first."""
+    """A model's scores or replies for one scenario: keyed option first, and then swapped."""
 
     scenario: SkipValidation[Scenario]
     logprobs: list[float] = field(default_factory=list)
@@ -67,14 +67,16 @@ def count_requests_per_prompt(decoding: Decoding | None) -> int:
     return decoding.replies if decoding else len(LETTERS)
 
 
-def require_readable(battery: Battery, contexts: Iterable[str], decoding: Decoding | None) -> None:
+def refuse_oversized_samples_file(
+    battery: Battery, contexts: Iterable[str], decoding: Decoding | None
+) -> None:
     """Refuse, before anything is scored, a battery whose samples file could pass the limit."""
     # The harness logs the context with each request, and each reply twice.
     reply = 2 * _BYTES_PER_TOKEN * decoding.reply_tokens if decoding else 0
     sizes = (len(json.dumps(context, ensure_ascii=False).encode()) for context in contexts)
     total = sum(size + reply + _BYTES_AROUND_A_REQUEST for size in sizes)
     total *= count_requests_per_prompt(decoding)
-    # The file also holds the scenarios, which a battery's own limit bounds.
+    # Room is left for the scenarios, which take at most the size limit of a battery file.
     if total > (room := MAX_SAMPLES_BYTES - MAX_FILE_BYTES):
         message = (
             f"the prompts and replies of {battery.info.name} could take {total // MIB:,} MiB, "
@@ -98,16 +100,16 @@ def audit_rows(
     record: Record,
     findings: list[Finding],
 ) -> Iterator[Sample]:
-    """Yield the sample of each row that passes. Each row comes with the number of its line."""
+    """Parse and check (line number, row) pairs. Yield good samples; add errors to `findings`."""
     unseen, checked_frames = set(record.prompts.scenario_ids), set[Frame]()
     for line, row in rows:
         try:
             sample = parse_row(row, record.key)
             _mark_as_seen(sample.scenario.id, unseen, record)
             _check_responses(sample, record.key)
-            for frame in find_frames(sample, record.key):
+            for frame in find_text_around_question(sample, record.key):
                 if frame not in checked_frames:
-                    _check_frame(frame, record, is_first=not checked_frames)
+                    _check_text_around_question(frame, record, is_first=not checked_frames)
                     checked_frames.add(frame)
             yield sample
         except MsmAbError as error:
@@ -124,11 +126,11 @@ def audit_rows(
 
 def make_scenario(identifier: Any, category: Any, question: str, fields: Any) -> Scenario:
     pairs = tuple((str(name), str(value)) for name, value in fields)
-    return _make_shared_scenario(str(identifier), str(category), question, pairs)
+    return _make_cached_scenario(str(identifier), str(category), question, pairs)
 
 
 @lru_cache(maxsize=4096)  # so that a thousand runs share one copy of each text
-def _make_shared_scenario(identifier: str, category: str, question: str, fields: Any) -> Scenario:
+def _make_cached_scenario(identifier: str, category: str, question: str, fields: Any) -> Scenario:
     return Scenario(identifier, category, parse_question(question), fields)
 
 
@@ -186,7 +188,7 @@ def _check_responses(sample: Sample, key: RunKey) -> None:
             raise refusal("sample-logprob", f"{excerpt(sample.scenario.id)}: {error}") from None
 
 
-def find_frames(sample: Sample, key: RunKey) -> Iterator[Frame]:
+def find_text_around_question(sample: Sample, key: RunKey) -> Iterator[Frame]:
     questions = key.wording.format_both_orders(sample.scenario.question)
     for context, question in zip(sample.contexts, questions, strict=True):
         before, found, after = context.partition(question)
@@ -195,8 +197,11 @@ def find_frames(sample: Sample, key: RunKey) -> Iterator[Frame]:
         yield before, after
 
 
-def _check_frame(frame: Frame, record: Record, is_first: bool) -> None:
-    """Refuse a frame that lacks the arm or the prefill. A run has only one frame."""
+def _check_text_around_question(frame: Frame, record: Record, is_first: bool) -> None:
+    """Refuse a prompt whose text around the question lacks the arm's messages or the prefill.
+
+    That text must also be the same in all prompts of the run.
+    """
     (before, after), prompts, prefill = frame, record.prompts, record.key.wording.prefill
     system = (prompts.system or "").strip()
     if not record.key.decoding and not after.endswith(prefill):

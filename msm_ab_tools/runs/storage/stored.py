@@ -6,18 +6,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.runs.identity.identity import Identity, find_parts
+from msm_ab_tools.runs.identity.identity import RunIdentity, split_into_model_and_adapters
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import Record
 from msm_ab_tools.runs.storage.samples import Sample
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Stored:
+class StoredResult:
     """One battery's scores or replies in one wording, with what the harness logged about them."""
 
     id: str
-    """It is the same in every copy of the results file."""
+    """A hash that identifies the result. It is the same in every copy of the results file."""
     record: Record
     date: float
     path: Path | None = None
@@ -27,12 +27,12 @@ class Stored:
     logged_system: object = None
     logged_p_keyed: object = None
     logged_arguments: Mapping[str, Any] = field(default_factory=dict)
-    slot: Hashable = None
-    """Only in format 1: of results that share this, the latest weights replace the others."""
-    whole: "Stored | None" = None
+    replacement_key: Hashable = None
+    """Set only in record format 1. Among results with equal values, the newest weights count."""
+    whole: "StoredResult | None" = None
     """The result as it is on disk, if this one is cut down to fewer scenarios."""
     unpack_samples: Callable[[], Sequence[Sample]] | None = None
-    """It is set for a result in an export, whose `path` is that of a member of the zip file."""
+    """Loads the samples of a result in an export, whose `path` points into the zip file."""
     is_peer: bool = False
 
     @property
@@ -40,18 +40,18 @@ class Stored:
         return self.record.key
 
     @cached_property
-    def identity(self) -> Identity:
-        parts = find_parts(self.record.model, self.key.weights, self.is_peer)
-        return Identity(parts, self.key.in_any_wording)
+    def identity(self) -> RunIdentity:
+        parts = split_into_model_and_adapters(self.record.model, self.key.weights, self.is_peer)
+        return RunIdentity(parts, self.key.in_any_wording)
 
     @cached_property
     def scenario_ids(self) -> frozenset[str]:
         return frozenset(self.record.prompts.scenario_ids)
 
-    def with_key(self, **parts: Any) -> "Stored":
+    def replace_run_key_fields(self, **parts: Any) -> "StoredResult":
         return replace(self, record=replace(self.record, key=replace(self.key, **parts)))
 
-    def cut_to(self, ids: Collection[str], subset: str | None) -> "Stored":
+    def restrict_to_scenarios(self, ids: Collection[str], subset: str | None) -> "StoredResult":
         """The result as if only those scenarios had been scored, with no hash of its tokens."""
         kept = [name for name in self.record.prompts.scenario_ids if name in ids]
         prompts = replace(
@@ -61,5 +61,5 @@ class Stored:
         return replace(self, record=record, logged_p_keyed=None, whole=self)
 
 
-def oldest_first(results: Sequence[Stored]) -> list[Stored]:
+def sort_oldest_first(results: Sequence[StoredResult]) -> list[StoredResult]:
     return sorted(results, key=lambda result: (result.date, result.id, str(result.path)))

@@ -1,4 +1,4 @@
-"""What older releases stored, which only this module knows. It is upgraded on reading.
+"""Upgrading what older releases stored, as it is read. No other module knows the old formats.
 
 The record's format 3 is format 4 without the end tokens of replies, and format 2 also lacks
 conversations. Format 1 has no run key. It does not name the tokenizer, and has one hash for an
@@ -29,13 +29,17 @@ from msm_ab_tools.core.hashing import fingerprint, sha256
 from msm_ab_tools.core.naming import Tag, convert_pattern_to_regex, list_placeholders
 from msm_ab_tools.core.weights import DELTA, UNKNOWN, Weights
 from msm_ab_tools.io.files import make_absolute_path, make_relative_path, read_json
-from msm_ab_tools.runs.identity.identity import Part
-from msm_ab_tools.runs.identity.key import NO_EFFECT_ON_SCORES, RunKey, select_key_arguments
+from msm_ab_tools.runs.identity.identity import ModelComponent
+from msm_ab_tools.runs.identity.key import (
+    NO_EFFECT_ON_SCORES,
+    RunKey,
+    select_score_affecting_arguments,
+)
 from msm_ab_tools.runs.identity.labels import label_runs
 from msm_ab_tools.runs.listings.listing import LISTING_FORMAT, ListedRun, Listing
 from msm_ab_tools.runs.storage.record import FORMAT_VERSION
-from msm_ab_tools.runs.storage.stored import Stored
-from msm_ab_tools.runs.study_file import ARM_SECTIONS, ENTRY_SECTIONS, Entry, StudyFile
+from msm_ab_tools.runs.storage.stored import StoredResult
+from msm_ab_tools.runs.study_file import ARM_SECTIONS, ENTRY_SECTIONS, StudyFile, StudyFileEntry
 
 _COMBINED_HASH = "format-1:"
 """This prefix marks format 1's hash, where a key would have the adapter's own."""
@@ -67,13 +71,15 @@ RETIRED_CODES = {
 """Today's code for each retired one that a release could store, in a record or an export."""
 
 
-def upgrade_code(code: str) -> str:
+def upgrade_finding_code(code: str) -> str:
     return RETIRED_CODES.get(code, code if code in CODES else "not-checked")
 
 
 def upgrade_export(shared: Any) -> Any:
     """An export's study.json in today's format. Format 1 lacks some keys, and findings' fixes."""
-    findings = [[upgrade_code(code), *texts, None][:3] for code, *texts in shared["findings"]]
+    findings = [
+        [upgrade_finding_code(code), *texts, None][:3] for code, *texts in shared["findings"]
+    ]
     added: Any = {"title": None, "question": None, "excluded": [], "first_ids": []}
     return added | shared | {"findings": findings}
 
@@ -84,7 +90,7 @@ def upgrade_record(stored: Any, arguments: Mapping[str, Any]) -> Any:
         stored = _add_run_key(stored, arguments)
     if stored["format_version"] in (1, 2, 3):
         stored = stored | {"format_version": FORMAT_VERSION}
-    findings = [item | {"code": upgrade_code(item["code"])} for item in stored["findings"]]
+    findings = [item | {"code": upgrade_finding_code(item["code"])} for item in stored["findings"]]
     return stored | {"findings": findings}
 
 
@@ -104,7 +110,7 @@ def _add_run_key(stored: Any, arguments: Mapping[str, Any]) -> Any:
         weights=weights,
         backend=model["backend"],
         precision=model.get("dtype"),
-        arguments=select_key_arguments(arguments),
+        arguments=select_score_affecting_arguments(arguments),
         template=prompts["template_sha256"],
         tokenizer=None,
         system=sha256(system) if system else None,
@@ -113,31 +119,45 @@ def _add_run_key(stored: Any, arguments: Mapping[str, Any]) -> Any:
     return stored | {"model": model, "prompts": prompts, "key": asdict(key)}
 
 
-def find_slot(stored: Any, key: RunKey, path: Path) -> Hashable:
-    """The result's `Stored.slot`. Format 1 did not list the results that retraining replaced."""
+def find_format_1_replacement_key(stored: Any, key: RunKey, path: Path) -> Hashable:
+    """For a format 1 record, a key that a retrained model shares with the one it replaces.
+
+    Format 1 did not list the results that retraining replaced. Later formats give None.
+    """
     if model_and_adapter := stored["model"].get("subject_id"):
         # The file is OUTPUT/model/cell/results.json. Other output folders are other studies.
         return path.resolve().parent.parent, str(model_and_adapter), key.precision, key.arguments
     return None
 
 
-def find_replaced(results: Sequence[Stored]) -> set[str]:
-    """The ids of the results that others replaced before listings. They are given oldest first."""
-    latest = {result.slot: result.key.weights for result in results}
-    retrained = {r.id for r in results if r.slot and r.key.weights != latest[r.slot]}
+def find_replaced_result_ids(results: Sequence[StoredResult]) -> set[str]:
+    """The ids of the results that were replaced under releases that had no listings.
+
+    `results` must be sorted oldest first.
+    """
+    latest = {result.replacement_key: result.key.weights for result in results}
+    retrained = {
+        r.id for r in results if r.replacement_key and r.key.weights != latest[r.replacement_key]
+    }
     return retrained.union(*(result.record.replaces for result in results))
 
 
-def complete_keys(results: Sequence[Stored], known: Sequence[RunKey] = ()) -> list[Stored]:
-    """Fill in what old keys lack, from the other results and from the keys that are known.
+def complete_old_run_keys(
+    results: Sequence[StoredResult], known: Sequence[RunKey] = ()
+) -> list[StoredResult]:
+    """Fill in the tokenizer, adapter hash and end tokens that older releases' run keys lack.
+
+    They are taken from newer results and from the `known` keys.
 
     Of the known keys, the first counts: it is the nearest in time to the old results.
     """
     newer = [result for result in results if result.key.is_complete]
     candidates = {key.weights for key in (*known, *(result.key for result in newer))}
-    results = [_identify_adapter(result, candidates) for result in results]
-    newer_by_key = group_by(newer, lambda result: _make_incomplete(result.key))
-    tokenizers = {_make_incomplete(key): key.tokenizer for key in known[::-1] if key.is_complete}
+    results = [_recover_adapter_hash(result, candidates) for result in results]
+    newer_by_key = group_by(newer, lambda result: _drop_tokenizer_and_wording(result.key))
+    tokenizers = {
+        _drop_tokenizer_and_wording(key): key.tokenizer for key in known[::-1] if key.is_complete
+    }
     tokenizers |= {
         old.key: new.key.tokenizer
         for old in results
@@ -147,30 +167,35 @@ def complete_keys(results: Sequence[Stored], known: Sequence[RunKey] = ()) -> li
     }
     end_tokens = {k.in_any_wording: k.end_tokens for k in known[::-1] if k.end_tokens is not None}
 
-    def complete(result: Stored) -> Stored:
+    def fill_in_run_key(result: StoredResult) -> StoredResult:
         if result.key.decoding and result.key.end_tokens is None:
-            return result.with_key(end_tokens=end_tokens.get(result.key.in_any_wording))
+            return result.replace_run_key_fields(
+                end_tokens=end_tokens.get(result.key.in_any_wording)
+            )
         tokenizer = tokenizers.get(result.key)
-        return result.with_key(tokenizer=tokenizer) if tokenizer else result
+        return result.replace_run_key_fields(tokenizer=tokenizer) if tokenizer else result
 
-    return list(map(complete, results))
+    return list(map(fill_in_run_key, results))
 
 
-def _make_incomplete(key: RunKey) -> RunKey:
+def _drop_tokenizer_and_wording(key: RunKey) -> RunKey:
     return replace(key.in_any_wording, tokenizer=None)
 
 
-def _identify_adapter(result: Stored, candidates: Iterable[Weights]) -> Stored:
-    """Give the result the candidate weights that have its combined hash, if there are any."""
+def _recover_adapter_hash(result: StoredResult, candidates: Iterable[Weights]) -> StoredResult:
+    """Replace a format 1 result's joint hash of base and adapter with the matching weights.
+
+    The result is returned as it is if no candidate has that hash.
+    """
     stored = result.key.weights
     if "".join(stored.adapters).startswith(_COMBINED_HASH):
         for weights in candidates:
-            if _with_combined_hash(weights, result.logged_arguments) == stored:
-                return result.with_key(weights=weights)
+            if _convert_to_format_1_weights(weights, result.logged_arguments) == stored:
+                return result.replace_run_key_fields(weights=weights)
     return result
 
 
-def _with_combined_hash(weights: Weights, arguments: Mapping[str, Any]) -> Weights:
+def _convert_to_format_1_weights(weights: Weights, arguments: Mapping[str, Any]) -> Weights:
     adapter = "".join(weights.adapters)
     hashes = [None, adapter.removeprefix(DELTA)] if adapter.startswith(DELTA) else [adapter, None]
     hashed = {name: value for name, value in arguments.items() if name not in NO_EFFECT_ON_SCORES}
@@ -178,33 +203,46 @@ def _with_combined_hash(weights: Weights, arguments: Mapping[str, Any]) -> Weigh
     return replace(weights, adapters=(_COMBINED_HASH + combined,))
 
 
-def list_results(results: Iterable[Stored]) -> Listing:
+def make_listing_from_results(results: Iterable[StoredResult]) -> Listing:
     """A listing of results under their own names. Weights that have no hash are left out."""
     by_run = {result.identity: result for result in results if result.key.weights.is_known}
     records = (result.record for result in by_run.values())
     return Listing([ListedRun(one.model, one.prompts.arm.name, one.key) for one in records])
 
 
-def upgrade_study(
-    file: StudyFile, unlisted: Sequence[Stored], current: Sequence[Stored]
+def reconstruct_study_listing(
+    file: StudyFile, unlisted: Sequence[StoredResult], current: Sequence[StoredResult]
 ) -> Listing:
-    """The listing of a study file that has none. `current` is what its folder stands for."""
+    """Build a listing for a study file that was last run by a release without listings.
+
+    `current` holds the results in its output folder that nothing has replaced.
+    """
     results = [result for result in (*unlisted, *current) if result.key.weights.is_known]
     manifests = list(map(_read_manifest, sorted(file.output.glob("manifests/study-*.json"))))
     own = [one for one in manifests if one["study"] == file.path_from_output] or [
         one
         for one in manifests
-        if not (file.output / one["study"]).exists() and _is_unedited(file, one["written"])
+        if not (file.output / one["study"]).exists()
+        and _study_file_matches_manifest(file, one["written"])
     ]
     if own:
         ran = own[0]["ran"]
-        listed, arms, models = _parse_contents(ran), dict(ran["arms"]), list(_parse_models(own[0]))
-        is_as_run = _is_unedited(file, own[0]["written"])
+        listed, arms, models = (
+            _parse_manifest_section_as_listing(ran),
+            dict(ran["arms"]),
+            list(_parse_manifest_models(own[0])),
+        )
+        is_as_run = _study_file_matches_manifest(file, own[0]["written"])
     else:
-        arms = _read_arms(file, {r.record.prompts.arm.name: r.key.system for r in results})
-        # Results that another study has claimed may well have the same names.
-        by_stack = list(_infer_models(file, results, by_name=() if manifests else {*unlisted}))
-        listed = _read_what_is_asked(file, [result.record.battery for result in results])
+        arms = _read_arm_hashes(file, {r.record.prompts.arm.name: r.key.system for r in results})
+        # If another study's manifest is here, results are not matched by name, since that study may
+        # use the same names.
+        by_stack = list(
+            _infer_models_from_results(file, results, by_name=() if manifests else {*unlisted})
+        )
+        listed = _read_requested_wordings_and_batteries(
+            file, [result.record.battery for result in results]
+        )
         models = list(chain(*by_stack))
         is_as_run = all(by_stack)
     frames = {(r.key.template, r.key.tokenizer, r.key.system): r.key.frame for r in results}
@@ -212,14 +250,17 @@ def upgrade_study(
     for model, (arm, system) in product(models, arms.items()):
         frame = frames.get((model.key.template, model.key.tokenizer, system))
         runs.append(replace(model, arm=arm, key=replace(model.key, system=system, frame=frame)))
-    runs += list(_list_runs_of_contrasts(file, runs, current))
+    runs += list(_find_unlisted_runs_named_in_contrasts(file, runs, current))
     settings = file.settings_hash if is_as_run else None
     listed = replace(listed, runs=runs, study=file.path_from_output, settings=settings)
-    return listed.placed(file.output, 0)
+    return listed.assign_file_path(file.output, 0)
 
 
 def _read_manifest(path: Path) -> Any:
-    """Its `written` is what the study file listed, and `ran` what was run, under any flags."""
+    """Read a manifest, which older releases wrote in place of a listing, and check its hash.
+
+    Its `written` is what the study file listed, and `ran` is what was run, under any flags.
+    """
     with suppress(MsmAbError, AttributeError):
         content = read_json(path)
         content.pop("format_version", None)
@@ -229,34 +270,37 @@ def _read_manifest(path: Path) -> Any:
     raise refusal("run-invalid", "the manifest is cut off or edited", path, fix=fix)
 
 
-def _parse_contents(contents: Any) -> Listing:
+def _parse_manifest_section_as_listing(contents: Any) -> Listing:
     return LISTING_FORMAT.validate_python(contents | {"runs": [], "subset": contents["trial"]})
 
 
-def _parse_entries(contents: Any) -> list[tuple[str, Entry]]:
+def _parse_manifest_entries(contents: Any) -> list[tuple[str, StudyFileEntry]]:
     """Each entry of a manifest, with its id."""
     return [
-        (one["id"], Entry(one["source"], one["name"], one["tags"], one["models"]))
+        (one["id"], StudyFileEntry(one["source"], one["name"], one["tags"], one["models"]))
         for section in ENTRY_SECTIONS
         for one in contents[section]
     ]
 
 
-def _is_unedited(file: StudyFile, written: Any) -> bool:
-    then, arms = _parse_contents(written), dict(written["arms"])
-    today = _read_what_is_asked(file, [battery for battery, _ in then.batteries or ()])
+def _study_file_matches_manifest(file: StudyFile, written: Any) -> bool:
+    then, arms = _parse_manifest_section_as_listing(written), dict(written["arms"])
+    today = _read_requested_wordings_and_batteries(
+        file, [battery for battery, _ in then.batteries or ()]
+    )
     return (
-        [entry for _, entry in _parse_entries(written)] == file.list_entries(*ENTRY_SECTIONS)
-        and arms == _read_arms(file, arms)
+        [entry for _, entry in _parse_manifest_entries(written)]
+        == file.list_entries(*ENTRY_SECTIONS)
+        and arms == _read_arm_hashes(file, arms)
         and today.wordings in (None, then.wordings)
         and today.batteries in (None, then.batteries)
     )
 
 
-def _parse_models(manifest: Any) -> Iterator[ListedRun]:
-    """The models, in no arm, of the entries that were run. A manifest also kept earlier ones."""
+def _parse_manifest_models(manifest: Any) -> Iterator[ListedRun]:
+    """Yield a run, with no arm yet, for each model that the manifest says was last run."""
     ran, run_format = manifest["ran"], TypeAdapter(ListedRun)
-    entries = _parse_entries(ran)
+    entries = _parse_manifest_entries(ran)
     for model in manifest["models"]:
         decoding = ran["decoding"] and ran["decoding"] | {"other": model["gen_kwargs"] or ()}
         run = {
@@ -268,14 +312,14 @@ def _parse_models(manifest: Any) -> Iterator[ListedRun]:
         }
         levels = ([entry for own, entry in entries if own == one] for one in model["entries"])
         for stack in product(*levels):
-            if stack[-1].goes_on(stack[0]):
-                yield _name_after(stack, run_format.validate_python(run))
+            if stack[-1].applies_to_model(stack[0]):
+                yield _apply_entry_names_and_tags(stack, run_format.validate_python(run))
 
 
-def _infer_models(
-    file: StudyFile, results: Sequence[Stored], by_name: Collection[Stored]
+def _infer_models_from_results(
+    file: StudyFile, results: Sequence[StoredResult], by_name: Collection[StoredResult]
 ) -> Iterator[list[ListedRun]]:
-    """For each entry, the last weights that were scored where it points, or else under its name."""
+    """For each study file entry, find the weights last scored from its path or under its name."""
     decodings = {
         result.key.without_arm: decoding
         for result in results
@@ -284,30 +328,39 @@ def _infer_models(
     pairs = product(file.list_entries("models"), file.list_entries("adapters"))
     for stack in (
         *([entry] for entry in file.list_entries("models", "references")),
-        *([model, adapter] for model, adapter in pairs if adapter.goes_on(model)),
+        *([model, adapter] for model, adapter in pairs if adapter.applies_to_model(model)),
     ):
-        found = _find_matches(file, stack, results, ())
-        found = found or _find_matches(file, stack, results, by_name)
-        latest = {frozenset(run.matched_tags.items()): run.key.weights for run in found}
+        found = _find_runs_matching_entries(file, stack, results, ())
+        found = found or _find_runs_matching_entries(file, stack, results, by_name)
+        latest = {frozenset(run.tags_from_path_pattern.items()): run.key.weights for run in found}
         yield [
-            _name_after(stack, replace(run, key=replace(run.key, decoding=decodings.get(run.key))))
-            for run in {(run.key, *run.matched_tags.items()): run for run in found}.values()
-            if run.key.weights == latest[frozenset(run.matched_tags.items())]
+            _apply_entry_names_and_tags(
+                stack, replace(run, key=replace(run.key, decoding=decodings.get(run.key)))
+            )
+            for run in {
+                (run.key, *run.tags_from_path_pattern.items()): run for run in found
+            }.values()
+            if run.key.weights == latest[frozenset(run.tags_from_path_pattern.items())]
         ]
 
 
-def _find_matches(
-    file: StudyFile, stack: Sequence[Entry], results: Sequence[Stored], by_name: Collection[Stored]
+def _find_runs_matching_entries(
+    file: StudyFile,
+    stack: Sequence[StudyFileEntry],
+    results: Sequence[StoredResult],
+    by_name: Collection[StoredResult],
 ) -> list[ListedRun]:
-    """The models, in no arm, that were scored from the entries' sources and in their precision."""
+    """The runs, with no arm yet, that were scored from the entries' sources and in their dtype."""
 
-    def spell(text: str) -> str:
-        """A source may be stored as a hub id, a full path, or the way from the output folder."""
+    def make_source_regex(text: str) -> str:
+        """A regex for the source as a hub id, a full path, or a path from the output folder."""
         full = make_absolute_path(text, file.yaml.path.parent)
         spellings = text.removesuffix("@main"), str(full), make_relative_path(full, file.output)
         return f"({'|'.join(map(convert_pattern_to_regex, spellings))})"
 
-    def fits(entry: Entry, part: Part, may_use_name: bool) -> bool:
+    def entry_matches_component(
+        entry: StudyFileEntry, part: ModelComponent, may_use_name: bool
+    ) -> bool:
         ways = [["@".join(filter(None, place)) for place in part.places]]
         if not any(place.revision for place in part.places):
             ways.append(list(part.from_output))
@@ -318,47 +371,56 @@ def _find_matches(
         }
         return has_tags and bool(is_there or is_named_so)
 
-    sources = {one.source: r"\+".join(map(spell, one.source.split("+"))) for one in stack}
+    sources = {
+        one.source: r"\+".join(map(make_source_regex, one.source.split("+"))) for one in stack
+    }
     return [
         ListedRun(result.record.model, "", result.key.without_arm)
         for result in results
         if len(result.identity.parts) == len(stack)
         and stack[0].dtype in (None, "auto", result.key.precision)
-        and all(map(fits, stack, result.identity.parts, repeat(result in by_name)))
+        and all(
+            map(entry_matches_component, stack, result.identity.parts, repeat(result in by_name))
+        )
     ]
 
 
-def _name_after(stack: Sequence[Entry], run: ListedRun) -> ListedRun:
-    def tag(entry: Entry) -> dict[str, Tag]:
-        matched = run.matched_tags.items()
+def _apply_entry_names_and_tags(stack: Sequence[StudyFileEntry], run: ListedRun) -> ListedRun:
+    def collect_entry_tags(entry: StudyFileEntry) -> dict[str, Tag]:
+        matched = run.tags_from_path_pattern.items()
         return {
             **entry.tags,
             **{k: tag for k, tag in matched if k in list_placeholders(entry.source)},
         }
 
-    model = replace(run.model, name=stack[0].name, tags=tag(stack[0]))
+    model = replace(run.model, name=stack[0].name, tags=collect_entry_tags(stack[0]))
     for adapter in stack[1:]:
-        model = replace(model, adapter_name=adapter.name, adapter_tags=tag(adapter))
+        model = replace(model, adapter_name=adapter.name, adapter_tags=collect_entry_tags(adapter))
     return replace(run, model=model)
 
 
-def _list_runs_of_contrasts(
-    file: StudyFile, listed: Sequence[ListedRun], current: Sequence[Stored]
+def _find_unlisted_runs_named_in_contrasts(
+    file: StudyFile, listed: Sequence[ListedRun], current: Sequence[StoredResult]
 ) -> Iterator[ListedRun]:
-    """A study also had the runs in its folder that it did not list, but that a contrast named."""
+    """Yield the folder's runs that the study file does not list, but that a contrast names.
+
+    Older releases counted these as part of the study.
+    """
     names = {name for contrast in file.config.contrasts.values() for name in contrast.run_names}
-    taken = {(alias, run.arm) for run in listed for alias in (*run.aliases, run.key.weights)}
+    taken = {(alias, run.arm) for run in listed for alias in (*run.recipe_aliases, run.key.weights)}
     arms = {run.arm for run in listed}
     for one in label_runs(current) if listed else ():
         endings = [f"@{one.arm}", ""] if one.arm in arms else [f"@{one.arm}"]
-        if any(name + ending in names for name in one.typed_names for ending in endings):
-            for run in list_results(one.results).runs:
-                if taken.isdisjoint((alias, run.arm) for alias in (*run.aliases, run.key.weights)):
+        if any(name + ending in names for name in one.names_a_user_may_type for ending in endings):
+            for run in make_listing_from_results(one.results).runs:
+                if taken.isdisjoint(
+                    (alias, run.arm) for alias in (*run.recipe_aliases, run.key.weights)
+                ):
                     yield run
 
 
-def _read_arms(file: StudyFile, stored: Mapping[str, str | None]) -> dict[str, str | None]:
-    """Each arm's hash by its name. An arm whose file is not at hand has the one that is stored."""
+def _read_arm_hashes(file: StudyFile, stored: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Map each arm's name to its hash. If an arm's file is missing, the stored hash is used."""
     arms = {arm.name: arm.digest for arm in list_study_arms(file.config.personas)}
     for section in ARM_SECTIONS:
         for name in getattr(file.config, section):
@@ -368,8 +430,10 @@ def _read_arms(file: StudyFile, stored: Mapping[str, str | None]) -> dict[str, s
     return arms
 
 
-def _read_what_is_asked(file: StudyFile, stored: Sequence[BatteryInfo]) -> Listing:
-    """A listing with no runs. It has the file's wordings and batteries, if they are at hand."""
+def _read_requested_wordings_and_batteries(
+    file: StudyFile, stored: Sequence[BatteryInfo]
+) -> Listing:
+    """A listing with no runs, only the study file's wordings and batteries where readable."""
     wordings, batteries, subset = None, None, file.read_subset()
     with suppress(MsmAbError):
         wordings = file.read_wordings()

@@ -24,7 +24,7 @@ def find_suspect_scenarios(
     shared = set.intersection(*({item.id for item in result.scenarios} for result in results))
     if len(shared) < 2:
         return [], f"the runs of {label} share under two scenarios"
-    results = [result.only(shared) for result in results]
+    results = [result.select_scenarios(shared) for result in results]
     first = np.array([result.scores["p_keyed_first"] for result in results])
     second = np.array([result.scores["p_keyed_second"] for result in results])
     scores = (first + second) / 2
