@@ -1,1 +1,4 @@
-"""What answers prompts: the protocol, a model in memory, and servers. `harness` has the others."""
+"""The Backend protocol, and the back ends for a model in memory and for a model on a server.
+
+The back ends that need lm_eval are in `harness`.
+"""

@@ -31,16 +31,18 @@ class InMemoryBackend:
     scorer: Scorer
     autocast: torch.dtype | None = None
     warn_of_changed_input_files: Callable[[], None] = lambda: None
-    """Refuses if the files that the model was loaded from have changed."""
+    """A function that raises if the model's files have changed since it was loaded."""
 
     def score(
-        self, prompts: Sequence[Prompt], advance: Advance, plainly: bool = False
+        self, prompts: Sequence[Prompt], report_progress: Advance, plainly: bool = False
     ) -> dict[Prompt, PromptScore]:
         require_alora_invocation_tokens(self.model, prompts, self.encoder)
         wanted: dict[tuple[int, ...], set[int]] = {}
         for prompt in prompts:
             wanted.setdefault(prompt.token_ids, set()).update(prompt.letter_ids)
-        scores = (self.scorer.score_plainly if plainly else self.scorer.score)(wanted, advance)
+        scores = (self.scorer.score_plainly if plainly else self.scorer.score)(
+            wanted, report_progress
+        )
         return {
             prompt: PromptScore(
                 [score.logprobs[label] for label in prompt.letter_ids],
@@ -51,7 +53,7 @@ class InMemoryBackend:
         }
 
     def generate(
-        self, prompts: Sequence[Prompt], decoding: Decoding, advance: Advance
+        self, prompts: Sequence[Prompt], decoding: Decoding, report_progress: Advance
     ) -> dict[Prompt, list[Reply]]:
         require_alora_invocation_tokens(self.model, prompts, self.encoder)
         seeded = {
@@ -66,26 +68,31 @@ class InMemoryBackend:
             self.scorer,
             temperature=decoding.temperature,
             tokens=decoding.reply_tokens,
-            advance=advance,
+            advance=report_progress,
             end_of_turn=prompts[0].end_of_turn,
         )
         replies = generate_unless_replies_are_cut_off(every, write)
         return {prompt: [replies[one] for one in group] for prompt, group in seeded.items()}
 
-    def forget_kept(self) -> None:
-        """A local model's replies cost no money, so none are kept."""
+    def clear_disk_cache(self) -> None:
+        """Do nothing, because this back end caches no scores or replies on disk."""
 
-    def describe(self, info: ModelInfo, of_replies: bool) -> tuple[ModelInfo, list[Finding]]:
-        # On a CPU the weights may stay mapped to their files, so a check at loading is too early.
+    def complete_model_info(
+        self, info: ModelInfo, of_replies: bool
+    ) -> tuple[ModelInfo, list[Finding]]:
+        # The files are checked after scoring, because on a CPU the weights may stay memory-mapped,
+        # so that overwriting a file changes the loaded model.
         self.warn_of_changed_input_files()
-        info = as_loaded(info, self.model, self.autocast, torch.float32)
+        info = add_loaded_model_details(info, self.model, self.autocast, torch.float32)
         return replace(
             info, strategy=self.scorer.name_last_used_strategies(of_replies)
         ), self.scorer.findings
 
 
-def as_loaded(info: ModelInfo, model: Any, autocast: object, softmax: object) -> ModelInfo:
-    """Add the precision, quantisation, kernels and any adapter that the loaded model has."""
+def add_loaded_model_details(
+    info: ModelInfo, model: Any, autocast: object, softmax: object
+) -> ModelInfo:
+    """Return `info` with the loaded model's precision, quantisation, kernels and any adapter."""
     if getattr(model, "peft_config", None) and not info.adapters:
         info = replace(info, adapters=(AdapterInfo("adapter"),))
     return replace(

@@ -1,4 +1,4 @@
-"""What a sweep and `score_model` need of a model."""
+"""The interface through which `msmab run` and `score_model` score prompts and generate replies."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
@@ -10,11 +10,14 @@ from msm_ab_tools.runs.storage.record import ModelInfo
 from msm_ab_tools.runs.storage.samples import Likeliest
 
 Advance = Callable[[int], object]
-"""Is told how many more prompts or replies are done."""
+"""A progress callback, which takes the number of prompts or replies that were just finished."""
 
 
 class PromptScore(NamedTuple):
-    """`logprobs` and `is_greedy` have one value for each of the prompt's two labels."""
+    """A prompt's result: each label's log-probability and whether it is the top next token.
+
+    `likeliest` lists the likeliest next tokens, where the back end knows them.
+    """
 
     logprobs: list[float]
     is_greedy: list[bool]
@@ -23,16 +26,21 @@ class PromptScore(NamedTuple):
 
 class Backend(Protocol):
     def score(
-        self, prompts: Sequence[Prompt], advance: Advance, plainly: bool = False
+        self, prompts: Sequence[Prompt], report_progress: Advance, plainly: bool = False
     ) -> dict[Prompt, PromptScore]:
-        """`plainly` asks for one unaltered forward pass for each prompt."""
+        """Score both labels of each prompt. `plainly` turns all speed-ups off, to verify them."""
 
     def generate(
-        self, prompts: Sequence[Prompt], decoding: Decoding, advance: Advance
+        self, prompts: Sequence[Prompt], decoding: Decoding, report_progress: Advance
     ) -> dict[Prompt, list[Reply]]: ...
 
-    def forget_kept(self) -> None:
-        """Drop the scores or replies that are kept against a kill, once they are stored."""
+    def clear_disk_cache(self) -> None:
+        """Delete the scores or replies that were cached on disk in case of a crash.
 
-    def describe(self, info: ModelInfo, of_replies: bool) -> tuple[ModelInfo, list[Finding]]:
-        """Complete `info` with what running the model has shown. Call it after the work."""
+        Call this once they are in a results file.
+        """
+
+    def complete_model_info(
+        self, info: ModelInfo, of_replies: bool
+    ) -> tuple[ModelInfo, list[Finding]]:
+        """Add to `info` what is known only after scoring, such as the precision that was used."""

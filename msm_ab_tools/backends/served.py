@@ -1,4 +1,4 @@
-"""The back end for a model on a server, which is checked before it scores and afterwards."""
+"""The back end for a model on vLLM or Tinker, which checks the server before and after scoring."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from pydantic import PositiveFloat, PositiveInt
 
 from msm_ab_tools.backends import server_checks
 from msm_ab_tools.backends.protocol import Advance, PromptScore
-from msm_ab_tools.backends.server_checks import Pair
+from msm_ab_tools.backends.server_checks import LabelLogprobs
 from msm_ab_tools.core.findings import Finding, MsmAbError, join_first_few, refusal
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.options import Options
@@ -42,48 +42,51 @@ _TRY_AGAIN = (
 
 
 class ServedModel(Protocol):
-    """One model, with or without an adapter, on one kind of server. Any method may raise."""
+    """A client for one model on a server, with or without an adapter. Any method may raise."""
 
     backend: str
-    """What a record calls this kind of server."""
+    """The name of this kind of server in a stored record, such as "tinker"."""
 
-    def connect(self, prompt: Prompt) -> None:
-        """Refuse unless the server has this model, on the base and with the tokens we expect."""
+    def verify_model_identity(self, prompt: Prompt) -> None:
+        """Refuse unless the server has this model, with the expected base model and tokenizer."""
 
-    def score_labels(self, prompt: Prompt) -> Pair:
-        """Score both labels in one pass, which not every server can."""
+    def score_both_labels(self, prompt: Prompt) -> LabelLogprobs:
+        """Return both labels' log-probabilities from one request. Not every server supports it."""
 
-    def score_last(self, token_ids: Sequence[int]) -> float:
-        """The log-probability of the last token."""
+    def score_last_token(self, token_ids: Sequence[int]) -> float:
+        """Return the log-probability of the last token, given the tokens before it."""
 
 
-class Limits(Options):
+class RequestLimits(Options):
     num_concurrent: PositiveInt = 16
     timeout: PositiveFloat = 300
-    """The seconds to wait for the next answer, through all of a client's own retries."""
+    """The seconds to wait for the next response, including the client's own retries."""
 
 
-def read_limits(arguments: Mapping[str, Any]) -> Limits:
-    """Refuse the model arguments that would have no effect, such as dtype."""
-    known = *Limits.model_fields, *_TOKENIZER_ARGUMENTS
+def read_request_limits(arguments: Mapping[str, Any]) -> RequestLimits:
+    """Read num_concurrent and timeout, and refuse arguments that a server ignores, like dtype."""
+    known = *RequestLimits.model_fields, *_TOKENIZER_ARGUMENTS
     if others := sorted(arguments.keys() - known):
         fix = f"Set that where the server is started. These apply here: {', '.join(known)}."
         raise refusal("bad-option", f"a served model takes no {join_first_few(others)}", fix=fix)
-    return Limits.from_arguments({name: arguments.get(name) for name in Limits.model_fields})
+    return RequestLimits.from_arguments(
+        {name: arguments.get(name) for name in RequestLimits.model_fields}
+    )
 
 
-def ask_all(
-    name: str, ask: Callable[[Any], T], questions: Sequence[Any], arguments: Mapping[str, Any]
+def query_server_concurrently(
+    name: str, send: Callable[[Any], T], requests: Sequence[Any], arguments: Mapping[str, Any]
 ) -> Iterator[T]:
-    """Ask several at a time, and yield the answers in order.
+    """Call `send` on several requests at a time, and yield the results in the requests' order.
 
-    A client may retry for hours. The threads of this pool, unlike an executor's, can be abandoned.
+    A client may retry for hours, so this uses a ThreadPool, whose threads can be abandoned after a
+    timeout. Those of a ThreadPoolExecutor cannot.
     """
-    limits = read_limits(arguments)
+    limits = read_request_limits(arguments)
     with ThreadPool(limits.num_concurrent) as pool:
-        answers = pool.imap(ask, questions)
+        answers = pool.imap(send, requests)
         try:
-            for _ in questions:
+            for _ in requests:
                 yield answers.next(limits.timeout)
         except MsmAbError:
             raise
@@ -92,7 +95,7 @@ def ask_all(
             raise refusal("api-failed", message, name, fix=_TRY_AGAIN) from None
         except Exception as error:
             message = f"{type(error).__name__}: {error}"
-            # A server's complaint may repeat the key.
+            # A server's error message may contain the API key, so the key is redacted.
             for key in filter(None, map(os.environ.get, ("TINKER_API_KEY", "VLLM_API_KEY"))):
                 message = message.replace(key, "<redacted>")
             raise refusal("api-failed", message[:500], name, fix=_TRY_AGAIN) from None
@@ -102,82 +105,98 @@ def ask_all(
 class ServedBackend:
     name: str
     model: ServedModel
-    probes: list[Prompt]
+    fixed_prompts: list[Prompt]
     arguments: Mapping[str, Any] = field(repr=False)
-    kept_file: Path
-    """It has each score from its arrival until it is part of a stored result."""
+    cache_file: Path
+    """The file that caches each score from its arrival until it is in a results file."""
     base: "ServedBackend | None"
     check: ServerCheck = field(init=False)
-    _in_one_pass: bool = True
+    _scores_both_labels_at_once: bool = True
 
-    def open(self, prompt: Prompt, stored: ServerCheck | None) -> None:
-        """Check the server, once its base is open. `stored` is what earlier results recorded."""
+    def check_server(self, prompt: Prompt, stored: ServerCheck | None) -> None:
+        """Check the served model's identity, noise and adapter. Check its base model first.
+
+        `stored` is the check that was saved with this model's earlier results, if there are any.
+        """
         name = self.name
-        list(ask_all(name, self.model.connect, [prompt], self.arguments))
-        first = self._score_probes(plainly=True)
+        list(
+            query_server_concurrently(
+                name, self.model.verify_model_identity, [prompt], self.arguments
+            )
+        )
+        first = self._score_fixed_prompts(plainly=True)
         try:
-            check = server_checks.measure_noise(name, first, self._score_probes())
+            check = server_checks.measure_noise(name, first, self._score_fixed_prompts())
         except MsmAbError:
-            # An older server ignores or rejects the request for both labels.
-            self._in_one_pass = False
-            check = server_checks.measure_noise(name, first, self._score_probes())
+            # An older server cannot score both labels in one request, so use one for each label.
+            self._scores_both_labels_at_once = False
+            check = server_checks.measure_noise(name, first, self._score_fixed_prompts())
         if self.base:
             server_checks.require_adapter_applied(name, check, self.base.check.logprobs)
         first_seen = stored or check
         check.require_same_weights(first_seen, name)
-        # All results of one model hold the same scores of the probes, so it cannot drift by steps.
+        # Every result stores the model's first scores of the fixed prompts, not the latest.
+        # Otherwise a series of small changes to the model could each pass as noise.
         self.check = replace(first_seen, noise=max(check.noise, first_seen.noise))
 
     def score(
-        self, prompts: Sequence[Prompt], advance: Advance, plainly: bool = False
+        self, prompts: Sequence[Prompt], report_progress: Advance, plainly: bool = False
     ) -> dict[Prompt, PromptScore]:
-        kept = dict(self._read_kept())
+        cached = dict(self._read_cached_scores())
 
-        def score_and_keep(prompt: Prompt) -> Pair:
+        def score_and_cache(prompt: Prompt) -> LabelLogprobs:
             request = fingerprint([prompt, plainly])
-            if request in kept:
-                return kept[request]
-            pair = self._score_one(prompt, plainly)
-            server_checks.require_logprobs(self.name, pair, self.check)
-            with explain_write_errors(self.kept_file), self.kept_file.open("a") as file:
-                # The line break comes first, in case a kill has cut the last line off.
+            if request in cached:
+                return cached[request]
+            pair = self._score_prompt(prompt, plainly)
+            server_checks.require_valid_logprobs(self.name, pair, self.check)
+            with explain_write_errors(self.cache_file), self.cache_file.open("a") as file:
+                # The line break comes first, in case a crash left the last line unfinished.
                 file.write("\n" + json.dumps([request, pair, self.check.logprobs]))
             return pair
 
-        scores, pairs = {}, ask_all(self.name, score_and_keep, prompts, self.arguments)
+        scores, pairs = (
+            {},
+            query_server_concurrently(self.name, score_and_cache, prompts, self.arguments),
+        )
         for prompt, pair in zip(prompts, pairs, strict=True):
-            # We do not learn the likeliest token, unless a label has over half the probability.
+            # The server does not report the likeliest token, so a label is marked as the likeliest
+            # only if it has over half of the probability.
             scores[prompt] = PromptScore(list(pair), [value > log(0.5) for value in pair], [])
-            advance(1)
-        if not self.check.matches(tuple(chain(*self._score_probes()))):
-            self.forget_kept()
+            report_progress(1)
+        if not self.check.matches(tuple(chain(*self._score_fixed_prompts()))):
+            self.clear_disk_cache()
             raise refusal("server-changed", "the model changed while it was scored", self.name)
         return scores
 
     def generate(self, *_: Any, **__: Any) -> NoReturn:
         raise AssertionError("Settings refuses written answers on a server.")
 
-    def forget_kept(self) -> None:
-        self.kept_file.unlink(missing_ok=True)
+    def clear_disk_cache(self) -> None:
+        self.cache_file.unlink(missing_ok=True)
 
-    def describe(self, info: ModelInfo, of_replies: bool) -> tuple[ModelInfo, list[Finding]]:
-        strategy = ONE_PASS if self._in_one_pass else "two_passes"
+    def complete_model_info(
+        self, info: ModelInfo, of_replies: bool
+    ) -> tuple[ModelInfo, list[Finding]]:
+        strategy = ONE_PASS if self._scores_both_labels_at_once else "two_passes"
         return replace(info, server=self.check, strategy=strategy), []
 
-    def _score_one(self, prompt: Prompt, plainly: bool) -> Pair:
-        if self._in_one_pass and not plainly:
-            return self.model.score_labels(prompt)
-        return [self.model.score_last([*prompt.token_ids, label]) for label in prompt.letter_ids]
+    def _score_prompt(self, prompt: Prompt, plainly: bool) -> LabelLogprobs:
+        if self._scores_both_labels_at_once and not plainly:
+            return self.model.score_both_labels(prompt)
+        return [
+            self.model.score_last_token([*prompt.token_ids, label]) for label in prompt.letter_ids
+        ]
 
-    def _score_probes(self, plainly: bool = False) -> list[Pair]:
-        score = partial(self._score_one, plainly=plainly)
-        return list(ask_all(self.name, score, self.probes, self.arguments))
+    def _score_fixed_prompts(self, plainly: bool = False) -> list[LabelLogprobs]:
+        score = partial(self._score_prompt, plainly=plainly)
+        return list(query_server_concurrently(self.name, score, self.fixed_prompts, self.arguments))
 
-    def _read_kept(self) -> Iterator[tuple[str, Pair]]:
-        """Only the scores of the weights that are served now. A damaged line is asked for again."""
+    def _read_cached_scores(self) -> Iterator[tuple[str, LabelLogprobs]]:
+        """Yield the cached scores that came from the weights now served. Skip damaged lines."""
         with suppress(FileNotFoundError):
-            for line in self.kept_file.read_bytes().splitlines():
+            for line in self.cache_file.read_bytes().splitlines():
                 with suppress(ValueError):
-                    request, pair, of_probes = json.loads(line)
-                    if self.check.matches(of_probes):
+                    request, pair, fixed_prompt_logprobs = json.loads(line)
+                    if self.check.matches(fixed_prompt_logprobs):
                         yield request, pair

@@ -1,7 +1,7 @@
-"""The checks that earn a server our trust, whether we or the harness talk to it.
+"""Checks that a server's scores can be trusted, whether msm-ab or the harness talks to it.
 
-A server shows neither its weights nor its precision, so it is known by how it scores a few fixed
-prompts, the probes.
+A server shows neither its weights nor its precision, so its model is identified by how it scores a
+few fixed prompts.
 """
 
 import math
@@ -17,31 +17,40 @@ from msm_ab_tools.prompt.prompts import Prompt, Prompter
 from msm_ab_tools.prompt.template import PLAIN_TEMPLATE
 from msm_ab_tools.runs.storage.record import ServerCheck, root_mean_square_difference
 
-Pair = Sequence[float]
+LabelLogprobs = Sequence[float]
 """The log-probabilities of a prompt's two labels."""
 
-_PROBE_SCENARIOS = 6
-# This is in nats. bfloat16 rounds a large logit to a multiple of 0.125.
+_FIXED_SCENARIO_COUNT = 6
+# The most that two scorings of the same prompts may differ, as a root mean square in nats. It
+# allows for bfloat16, which rounds a large logit to a multiple of 0.125.
 _MOST_NOISE = 0.25
 # vLLM writes this in place of minus infinity, for a token that its sampler has ruled out.
 _RULED_OUT = -9999
 _SERVE_RAW_LOGPROBS = "Serve raw log-probabilities: in vLLM, leave out --logprobs-mode."
 
 
-def make_probes(encoder: Encoder) -> list[Prompt]:
-    """They depend on no study and no chat template, so any two runs of a model can be compared."""
+def make_server_check_prompts(encoder: Encoder) -> list[Prompt]:
+    """Build the fixed prompts whose scores identify a served model.
+
+    They depend on no study and no chat template, so any two runs of a model can be compared.
+    """
     (battery,) = select_batteries("bundled", ["quality_vs_affordability"])
-    scenarios = ScenarioSubset(sample=_PROBE_SCENARIOS).choose_scenarios(battery)
+    scenarios = ScenarioSubset(sample=_FIXED_SCENARIO_COUNT).choose_scenarios(battery)
     return Prompter(encoder, PLAIN_TEMPLATE).make_prompts(battery, scenarios).prompts
 
 
-def measure_noise(name: str, first: Sequence[Pair], again: Sequence[Pair]) -> ServerCheck:
-    """Compare two scorings of the probes, and refuse what no softmax would give."""
+def measure_noise(
+    name: str, first: Sequence[LabelLogprobs], again: Sequence[LabelLogprobs]
+) -> ServerCheck:
+    """Measure how much two scorings of the same prompts differ.
+
+    Refuse a server that is too noisy, or whose numbers cannot be log-probabilities.
+    """
     logprobs = tuple(chain(*first))
     noise = root_mean_square_difference(logprobs, tuple(chain(*again)))
     check = ServerCheck(logprobs, noise)
     for pair in (*first, *again):
-        require_logprobs(name, pair, check)
+        require_valid_logprobs(name, pair, check)
     if noise > _MOST_NOISE:
         message = f"two scorings of the same prompts differ by {noise:.2g} nats"
         fix = "Check that one model alone answers to that name, or serve it in a higher precision."
@@ -49,23 +58,26 @@ def measure_noise(name: str, first: Sequence[Pair], again: Sequence[Pair]) -> Se
     return check
 
 
-def require_logprobs(name: str, pair: Pair, check: ServerCheck) -> None:
+def require_valid_logprobs(name: str, pair: LabelLogprobs, check: ServerCheck) -> None:
     are_in_range = all(_RULED_OUT < value <= 1e-6 for value in pair)
     if not are_in_range or sum(map(math.exp, pair)) > MAX_ROUNDED_MASS + check.allowance:
         message = f"the server gave {pair}, which are not the log-probabilities of two tokens"
         raise refusal("server-untrusted", message, name, fix=_SERVE_RAW_LOGPROBS)
 
 
-def require_same_tokens(name: str, prompt: Prompt, theirs: Sequence[int]) -> None:
-    """A beginning-of-sequence token that only we add makes no difference."""
-    if tuple(theirs) not in (prompt.token_ids, prompt.token_ids[1:]):
+def require_same_tokens(name: str, prompt: Prompt, server_token_ids: Sequence[int]) -> None:
+    """Refuse if the server tokenises a prompt differently, apart from a first token such as BOS."""
+    if tuple(server_token_ids) not in (prompt.token_ids, prompt.token_ids[1:]):
         fix = "Name the served model's own tokenizer: tokenizer=SOURCE in the model's arguments."
         raise refusal("server-untrusted", "the server's tokens differ from ours", name, fix=fix)
 
 
-def require_adapter_applied(name: str, check: ServerCheck, of_base: Sequence[float]) -> None:
-    """vLLM serves the base, without a word, if an adapter's names fit none of its layers."""
-    if check.matches(of_base):
+def require_adapter_applied(name: str, check: ServerCheck, base_logprobs: Sequence[float]) -> None:
+    """Refuse an adapter that scores the fixed prompts just as its base model does.
+
+    vLLM silently serves the base model if an adapter's weight names fit none of its layers.
+    """
+    if check.matches(base_logprobs):
         message = "the adapter's scores equal its base's, within the server's noise"
         fix = (
             "The server may be ignoring it: read its log, or score the adapter without a server. "

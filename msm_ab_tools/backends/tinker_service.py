@@ -1,11 +1,11 @@
-"""A model on Tinker, or on a server such as SkyRL that speaks its protocol."""
+"""A client for a model on Tinker, or on a server such as SkyRL that implements Tinker's API."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
-from msm_ab_tools.backends.server_checks import Pair
+from msm_ab_tools.backends.server_checks import LabelLogprobs
 from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.prompt.prompts import Prompt
 
@@ -15,7 +15,7 @@ except ModuleNotFoundError as error:
     fix = 'In a clone of msm-ab, run `pip install ".[tinker]"`.'
     raise refusal("api-failed", "the Tinker SDK is not installed", fix=fix) from error
 
-# One session serves all models. The SDK reads its address and its key from the environment.
+# All models share one Tinker client, which reads its URL and API key from the environment.
 _service = cache(tinker.ServiceClient)
 _NOT_ASKED = -1
 
@@ -26,7 +26,7 @@ class TinkerModel:
 
     base: str | None
     path: str | None = None
-    """That of a checkpoint's sampler weights, if this is an adapter."""
+    """The tinker:// path of an adapter's sampler weights, or None for a base model."""
 
     @cached_property
     def _client(self) -> Any:
@@ -41,18 +41,19 @@ class TinkerModel:
             message = f"the service does not have it ({error.message})"
             raise refusal("model-unavailable", message, self.path or base, fix=fix) from None
 
-    def find_base(self) -> str:
+    def fetch_base_model_name(self) -> str:
         return str(self._client.get_base_model())
 
-    def connect(self, prompt: Prompt) -> None:
-        """The service shows no tokenizer, so only the name of the base can be checked."""
-        if (base := self.find_base()) != self.base:
+    def verify_model_identity(self, prompt: Prompt) -> None:
+        """Check the base model's name. The tokenizer cannot be checked: Tinker hides it."""
+        if (base := self.fetch_base_model_name()) != self.base:
             fix = "Give that base as --model. In a study file, list each adapter's models."
             message = f"its base is {base}, not {self.base}"
             raise refusal("adapter-mismatch", message, self.path, fix=fix)
 
-    def score_labels(self, prompt: Prompt) -> Pair:
-        # Row i of the targets is scored in the place of token i + 1, so one more token must follow.
+    def score_both_labels(self, prompt: Prompt) -> LabelLogprobs:
+        # Tinker scores row i of the targets as candidates for token i + 1, so a placeholder token
+        # is appended for the labels to be scored at.
         tokens = tinker.ModelInput.from_ints([*prompt.token_ids, prompt.letter_ids[0]])
         rows = len(prompt.token_ids)
         cells = [_NOT_ASKED] * 2 * (rows - 1) + list(prompt.letter_ids)
@@ -64,7 +65,7 @@ class TinkerModel:
         )
         return list(answer.result().target_prompt_logprobs.data[-2:])
 
-    def score_last(self, token_ids: Sequence[int]) -> float:
-        # The service begins the list with None, and SkyRL does not, so we count from the end.
+    def score_last_token(self, token_ids: Sequence[int]) -> float:
+        # Tinker begins the list with None and SkyRL does not, so we index from the end.
         tokens = tinker.ModelInput.from_ints(list(token_ids))
         return float(self._client.compute_logprobs(tokens).result()[-1])

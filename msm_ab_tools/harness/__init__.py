@@ -1,1 +1,1 @@
-"""Everything that imports lm_eval: the task, the back end, and writing its files."""
+"""All code that imports lm_eval: msm-ab's tasks, its model loader, and writing result files."""

@@ -1,4 +1,7 @@
-"""The generation task: one document is one scenario, asked in both orders with no prefill."""
+"""The lm_eval task in which the model writes its answer, instead of having labels scored.
+
+One document is one scenario, asked in both option orders with no prefill.
+"""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -8,14 +11,14 @@ from typing import Any
 from msm_ab_tools.core.decoding import Decoding, Reply, generate_unless_replies_are_cut_off
 from msm_ab_tools.core.findings import drop_repeated_findings
 from msm_ab_tools.core.replacing import temporarily_replace
-from msm_ab_tools.harness.answering import Answerer, Request
+from msm_ab_tools.harness.answering import Request, RequestAnswerer
 from msm_ab_tools.harness.api_backend import ApiBackend
 from msm_ab_tools.harness.arguments import refuse_secrets
 from msm_ab_tools.harness.call import HarnessCall
-from msm_ab_tools.harness.kept_replies import KeptReplies
+from msm_ab_tools.harness.kept_replies import ApiReplyCache
 from msm_ab_tools.harness.model_kind import ModelKind
-from msm_ab_tools.harness.requests import asked_decoding, reply_requests
-from msm_ab_tools.harness.served import as_response
+from msm_ab_tools.harness.requests import make_generation_requests, parse_decoding_settings
+from msm_ab_tools.harness.served import wrap_reply_as_string
 from msm_ab_tools.harness.task import BatteryTask
 from msm_ab_tools.io.file_names import find_output_folder
 from msm_ab_tools.io.progress import Progress
@@ -26,33 +29,35 @@ from msm_ab_tools.runs.storage.samples import Sample, make_scenario
 
 # A text that is encoded again can have fewer tokens than were generated, since special ones are
 # dropped and others merge. So a reply that comes this near the limit counts as cut off.
-_NEARLY_ALL = 0.95
+_CUT_OFF_SHARE_OF_LIMIT = 0.95
 
 
 def process_results(doc: dict[str, Any], outcomes: Sequence[str]) -> dict[str, float]:
-    """Shares of all replies, which sum to 1. The pick rate is left to `msmab summarize`.
+    """Return the shares of replies that chose the keyed pole, chose the other, or were unparsed.
 
-    The YAML names this function, because otherwise the harness looks for the metrics on the hub.
+    The task's YAML names this function, because otherwise the harness would look for the metrics on
+    the Hugging Face hub.
     """
     keyed, other = (outcomes.count(side) / len(outcomes) for side in (KEYED, OTHER))
     return {"answered_keyed": keyed, "answered_other": other, "unparsed": 1 - keyed - other}
 
 
 class AnswerTask(BatteryTask):
-    def _decoding(self, call: HarnessCall) -> Decoding:
+    def _choose_decoding(self, call: HarnessCall) -> Decoding:
         refuse_secrets(self.config.generation_kwargs)
         if call.kind.is_api:
-            # All tasks share the last one, which so learns only once what the server rejects.
-            call.lm.msm_ab_backend = ApiBackend(call.lm, self._kept_replies(call))
-        return asked_decoding(self._metadata, self.config.generation_kwargs)
+            # All tasks use the one ApiBackend that is stored on the model, so a request field that
+            # the server rejects has to be discovered only once.
+            call.lm.msm_ab_backend = ApiBackend(call.lm, self._open_reply_cache(call))
+        return parse_decoding_settings(self._metadata, self.config.generation_kwargs)
 
-    def _kept_replies(self, call: HarnessCall) -> KeptReplies | None:
+    def _open_reply_cache(self, call: HarnessCall) -> ApiReplyCache | None:
         if not call.output_path:
             return None
         names = [self._metadata.get(name) for name in ("model_name", "adapter_name", "tags")]
         lm, arguments = call.lm, select_score_affecting_arguments(call.model_args)
         model = [type(lm).__name__, lm.base_url, lm.model, arguments, names]
-        return KeptReplies(find_output_folder(call.output_path), model)
+        return ApiReplyCache(find_output_folder(call.output_path), model)
 
     @property
     def _recorded_decoding(self) -> Decoding:
@@ -60,17 +65,20 @@ class AnswerTask(BatteryTask):
         assert self._record.key.decoding
         return self._record.key.decoding
 
-    def _requests(self, scenario: str) -> list[tuple[Prompt, tuple[Any, Any]]]:
+    def _list_request_arguments(self, scenario: str) -> list[tuple[Prompt, tuple[Any, Any]]]:
         return [
-            (prompt, (context, settings | self._ending(prompt)))
+            (prompt, (context, settings | self._make_eos_settings(prompt)))
             for prompt in self._prompts[scenario]
-            for context, settings in reply_requests(
+            for context, settings in make_generation_requests(
                 prompt.context, self._recorded_decoding, self._kind
             )
         ]
 
-    def _ending(self, prompt: Prompt) -> dict[str, Any]:
-        """transformers ends a row of a batch only at the tokens that its generation config has."""
+    def _make_eos_settings(self, prompt: Prompt) -> dict[str, Any]:
+        """Return the `eos_token_id` setting for a transformers model, or {} for any other.
+
+        Without them, transformers ends a reply only at the tokens in its generation config.
+        """
         if self._kind is not ModelKind.HF:
             return {}
         from msm_ab_tools.scoring.generation import find_end_tokens
@@ -78,41 +86,42 @@ class AnswerTask(BatteryTask):
         ends = find_end_tokens(self._lm.model, self._lm.tokenizer, prompt.end_of_turn)
         return {"eos_token_id": sorted(ends)}
 
-    def _answerer(self) -> Answerer:
+    def _choose_answerer(self) -> RequestAnswerer:
         is_ours = self._own_scorer or self._kind.is_api
-        return self._write_with_backend if is_ours else self._write_with_harness
+        return self._generate_with_our_backend if is_ours else self._generate_with_harness
 
-    def _write_with_backend(self, requests: Sequence[Request]) -> list[str]:
+    def _generate_with_our_backend(self, requests: Sequence[Request]) -> list[str]:
         backend = self._own_scorer.backend if self._own_scorer else self._lm.msm_ab_backend
         prompts = list(dict.fromkeys(request.prompt for request in requests))
         decoding = self._recorded_decoding
         with Progress(len(requests), "Answering", "reply", hidden=self._lm.rank > 0) as progress:
             replies = backend.generate(prompts, decoding, progress.advance)
-        return [as_response(replies[r.prompt][r.idx % decoding.replies]) for r in requests]
+        return [wrap_reply_as_string(replies[r.prompt][r.idx % decoding.replies]) for r in requests]
 
-    def _write_with_harness(self, requests: Sequence[Request]) -> list[str]:
-        def write(places: Sequence[int]) -> dict[int, Reply]:
-            texts = self._lm.generate_until([requests[place] for place in places])
-            return dict(zip(places, map(self._tell_if_cut_off, texts), strict=True))
+    def _generate_with_harness(self, requests: Sequence[Request]) -> list[str]:
+        def generate_replies(indices: Sequence[int]) -> dict[int, Reply]:
+            texts = self._lm.generate_until([requests[index] for index in indices])
+            return dict(zip(indices, map(self._make_reply_with_cut_off_flag, texts), strict=True))
 
-        # A checkpoint's limit would win over the one that was asked for.
+        # Unset the checkpoint's max_new_tokens, which would override the requested reply length.
         with (
             temporarily_replace(self._lm.model.generation_config, "max_new_tokens", None)
             if self._kind is ModelKind.HF
             else nullcontext()
         ):
-            replies = generate_unless_replies_are_cut_off(range(len(requests)), write)
-        return [as_response(replies[place]) for place in sorted(replies)]
+            replies = generate_unless_replies_are_cut_off(range(len(requests)), generate_replies)
+        return [wrap_reply_as_string(replies[index]) for index in sorted(replies)]
 
     def process_results(self, doc: dict[str, Any], results: Sequence[Any]) -> dict[str, float]:
         replies, half = [text.reply for text in results], len(results) // 2
-        # The harness logs the document after this call, so the flags are stored in it.
+        # The harness writes `doc` to the samples file after this call, so putting the cut-off and
+        # filter flags into it stores them.
         doc["cut_off"] = [reply.cut_off for reply in replies]
-        if filtered := [place for place, reply in enumerate(replies) if reply.filtered]:
+        if filtered := [index for index, reply in enumerate(replies) if reply.filtered]:
             doc["filtered"] = filtered
         scenario = make_scenario(doc["source_pair_id"], doc["category"], doc["question"], ())
         by_order = [replies[:half], replies[half:]]
-        sample = Sample(scenario, replies=by_order, contexts=self._contexts(doc))
+        sample = Sample(scenario, replies=by_order, contexts=self._get_prompt_texts(doc))
         first, second = classify_sample_replies(sample, self._wording)
         if all(KEYED in order or OTHER in order for order in (first, second)):
             one, other = (order.count(KEYED) - order.count(OTHER) for order in (first, second))
@@ -120,18 +129,26 @@ class AnswerTask(BatteryTask):
         return process_results(doc, first + second)
 
     def dump_config(self) -> dict[str, Any]:
-        """The harness calls this when every task has its replies, just before it stores them."""
+        """Complete the record with what the API reported, and delete the cached replies.
+
+        The harness calls this when every task has its replies, just before it stores them.
+        """
         if self._record and (backend := getattr(self._lm, "msm_ab_backend", None)):
-            model, found = backend.describe(self._record.model, of_replies=True)
-            self._announce(found)
+            model, found = backend.complete_model_info(self._record.model, of_replies=True)
+            self._log_new_findings(found)
             findings = [*self._record.findings, *found]
             self._record = replace(
                 self._record, model=model, findings=drop_repeated_findings(findings)
             )
-            backend.forget_kept()
+            backend.clear_disk_cache()
         return super().dump_config()
 
-    def _tell_if_cut_off(self, text: str) -> Reply:
-        """The harness's back ends do not say why a reply ended, so its length has to tell."""
+    def _make_reply_with_cut_off_flag(self, text: str) -> Reply:
+        """Mark a reply as cut off if its length is near the token limit.
+
+        The harness's back ends do not say why a reply ended, so its length is the only evidence.
+        """
         tokens = self._encoder.encode_fragments([text])[0] if self._encoder else []
-        return Reply(text, len(tokens) >= _NEARLY_ALL * self._recorded_decoding.reply_tokens)
+        return Reply(
+            text, len(tokens) >= _CUT_OFF_SHARE_OF_LIMIT * self._recorded_decoding.reply_tokens
+        )

@@ -1,7 +1,7 @@
-"""How our tasks' requests are answered, apart from those of any other task.
+"""Answers the requests of msm-ab's tasks separately from those of other lm_eval tasks.
 
-They have a request type of their own. So the harness neither caches them nor puts them into the
-batches of other tasks, whose results stay as they would be without ours.
+Our requests have a request type of their own. So the harness neither caches them nor puts them into
+the batches of other tasks, whose results stay as they would be without ours.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -14,8 +14,8 @@ from lm_eval.api.model import LM
 from msm_ab_tools.backends.protocol import Backend
 from msm_ab_tools.core.findings import excerpt, refusal
 from msm_ab_tools.core.grouping import group_by
-from msm_ab_tools.harness.exits import exiting_cleanly
-from msm_ab_tools.harness.model_kind import ModelKind, kind_of
+from msm_ab_tools.harness.exits import exiting_on_refusal
+from msm_ab_tools.harness.model_kind import ModelKind, classify_model_class
 from msm_ab_tools.io.progress import Progress
 from msm_ab_tools.prompt.prompts import Prompt
 from msm_ab_tools.runs.storage.record import OWN_SCORER
@@ -33,28 +33,29 @@ _METHODS_THAT_SCORE = (
     "_model_generate",
 )
 
-Answerer = Callable[[Sequence["Request"]], list[Any]]
+RequestAnswerer = Callable[[Sequence["Request"]], list[Any]]
 
 
 @dataclass(kw_only=True)
 class Request(Instance):  # type: ignore[misc]
     prompt: Prompt
-    answerer: Answerer
+    answerer: RequestAnswerer
 
 
-def _answer(_lm: LM, requests: Sequence[Request]) -> list[Any]:
+def _answer_requests(_lm: LM, requests: Sequence[Request]) -> list[Any]:
     answers: dict[int, Any] = {}
-    with exiting_cleanly():
+    with exiting_on_refusal():
         for answerer, group in group_by(requests, lambda request: request.answerer).items():
             answers.update(zip(map(id, group), answerer(group), strict=True))
     return [answers[id(request)] for request in requests]
 
 
-# The harness calls the model's method that is named after the request type.
-setattr(LM, REQUEST_TYPE, _answer)
+# The harness answers a request by calling the model's method that is named after the request's
+# type, so every model gets a method for our type.
+setattr(LM, REQUEST_TYPE, _answer_requests)
 
 
-def wants_own_scorer(metadata: Mapping[str, Any]) -> bool:
+def is_msmab_scorer_requested(metadata: Mapping[str, Any]) -> bool:
     scorer = metadata.get("scorer", OWN_SCORER)
     if scorer not in (OWN_SCORER, "harness"):
         fix = 'Give "harness", or leave it out.'
@@ -62,9 +63,9 @@ def wants_own_scorer(metadata: Mapping[str, Any]) -> bool:
     return bool(scorer == OWN_SCORER)
 
 
-def suits_own_scorer(lm: Any) -> bool:
-    """True for the harness's transformers model, unless it scores in a way of its own."""
-    if kind_of(type(lm)) is not ModelKind.HF:
+def is_supported_by_msmab_scorer(lm: Any) -> bool:
+    """Return True if `lm` is an HFLM with a transformers model and no overridden scoring method."""
+    if classify_model_class(type(lm)) is not ModelKind.HF:
         return False
     from lm_eval.models.huggingface import HFLM
     from transformers import PreTrainedModel
@@ -78,8 +79,11 @@ def suits_own_scorer(lm: Any) -> bool:
     return scores_as_usual and any(isinstance(module, PreTrainedModel) for module in modules)
 
 
-class OwnScorer:
-    """Answers the log-likelihood requests of all our tasks at once, as `msmab run` would."""
+class LoglikelihoodScorer:
+    """Answers the harness's log-likelihood requests with the fast scorer that `msmab run` uses.
+
+    It takes the requests of all msm-ab tasks at once.
+    """
 
     def __init__(self, backend: Backend, shows_progress: bool) -> None:
         self.backend = backend

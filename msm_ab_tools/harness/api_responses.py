@@ -1,4 +1,4 @@
-"""What an API's response means: a reply, a content filter's verdict, or an error."""
+"""Parses an API's response into a reply, a content filter's rejection, or an error."""
 
 import json
 import re
@@ -13,20 +13,21 @@ from urllib3.util import Retry
 from msm_ab_tools.core.decoding import Reply
 from msm_ab_tools.core.findings import summarise_error
 
-FILTERED = Reply("", filtered=True)
+FILTERED_REPLY = Reply("", filtered=True)
 
-# These are the reasons for stopping that OpenAI's protocol, its imitators and Anthropic give.
+# These are the stop reasons that OpenAI-compatible APIs and Anthropic's API report.
 _CUT_OFF = ("length", "model_length", "max_tokens", "model_context_window_exceeded")
 _FILTERED = ("content_filter", "refusal")
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
-# These are the words in which Azure, Anthropic, OpenRouter, OpenAI and DeepSeek reject a prompt.
+# This matches the errors with which the content filters of Azure, Anthropic, OpenRouter, OpenAI and
+# DeepSeek reject a prompt.
 _FILTER_ERROR = re.compile(
     r"content[_ ]filter|content_policy_violation|flagged_input"
     r"|violating our usage policy|content exists risk",
     re.IGNORECASE,
 )
 
-# These are the fixes for a request whose field the server rejects. The first that applies is given.
+# The user is shown the advice for the first of these request fields that the server's error names.
 _FIXES = {
     "max_tokens": "If the model wants max_completion_tokens, use the back end "
     "openai-chat-completions (backend in a study's reference, or --model under lm_eval). "
@@ -38,34 +39,34 @@ _FIXES = {
 
 @dataclass
 class ApiError(Exception):
-    """A request that gave no reply. It has no status if the server was not reached."""
+    """The failure of an API request. `status` is None if the failure has no HTTP status."""
 
     status: int | None
-    said: str
+    message_text: str
     retry_after: float = 0
-    """The seconds that the server asks us to wait, if it does."""
+    """The seconds to wait according to the server's Retry-After header, or 0 without one."""
 
     @property
-    def is_filter(self) -> bool:
-        return self.status in (200, 400, 403) and bool(_FILTER_ERROR.search(self.said))
+    def is_content_filter_rejection(self) -> bool:
+        return self.status in (200, 400, 403) and bool(_FILTER_ERROR.search(self.message_text))
 
     @property
-    def is_lasting(self) -> bool:
-        """The request itself is at fault, unless it timed out, clashed or came too soon."""
+    def is_permanent(self) -> bool:
+        """Whether a retry is useless, as for any 4xx status but timeout, conflict or rate limit."""
         return self.status in range(400, 500) and self.status not in (408, 409, 429)
 
-    def find_rejected(self, fields: Iterable[str]) -> set[str]:
-        """Those of a request's fields that the server complains of."""
-        named = re.findall(r"\w+", self.said) if self.status in (400, 422) else []
+    def find_rejected_fields(self, fields: Iterable[str]) -> set[str]:
+        """Return those of the given request fields that the server's error message names."""
+        named = re.findall(r"\w+", self.message_text) if self.status in (400, 422) else []
         return set(fields).intersection(named)
 
     @property
-    def fix(self) -> str | None:
-        return next((fix for field, fix in _FIXES.items() if field in self.said), None)
+    def suggested_fix(self) -> str | None:
+        return next((fix for field, fix in _FIXES.items() if field in self.message_text), None)
 
 
-def as_api_error(error: Exception) -> ApiError:
-    """Take the status, the server's words and its Retry-After from an HTTP client's error."""
+def convert_to_api_error(error: Exception) -> ApiError:
+    """Take the status, the message and the Retry-After time from an HTTP client's exception."""
     if isinstance(error, ApiError):
         return error
     response, seconds = getattr(error, "response", None), None
@@ -76,8 +77,8 @@ def as_api_error(error: Exception) -> ApiError:
     return ApiError(response.status_code, response.text or summarise_error(error), seconds or 0)
 
 
-def reply_in(body: Any) -> Reply:
-    """Read a body whose status was 200. Some servers report their errors in such a body."""
+def parse_reply(body: Any) -> Reply:
+    """Extract the reply from a response with status 200, or raise the error that it reports."""
     match body:
         case {"error": error} | {"choices": [{"error": error}]} if error:
             code = error.get("code") if isinstance(error, dict) else None
@@ -92,24 +93,26 @@ def reply_in(body: Any) -> Reply:
     if reason in _BROKEN_OFF:
         raise ApiError(None, f"the reply was broken off, with the reason {reason}")
     if reason.startswith(_FILTERED):
-        return FILTERED
-    # JSON can hold half of a surrogate pair, which no file can.
-    text = _text_of(message).encode(errors="replace").decode()
+        return FILTERED_REPLY
+    # JSON can hold half of a surrogate pair, which cannot be saved as UTF-8, so it is replaced.
+    text = _extract_text_with_reasoning(message).encode(errors="replace").decode()
     return Reply(text, reason in _CUT_OFF, model=body.get("model"))
 
 
-def _text_of(message: dict[str, Any]) -> str:
-    """Reasoning that came apart from the answer is put before it, as a local model writes it."""
+def _extract_text_with_reasoning(message: dict[str, Any]) -> str:
+    """Return a message's text, preceded by any separately delivered reasoning in <think> tags."""
     content = message.get("content") or message.get("refusal")
     parts = content if isinstance(content, list) else []
     thoughts = [p.get("thinking") for p in parts if str(p.get("type")).endswith("thinking")]
     if apart := message.get("reasoning_content") or message.get("reasoning"):
         thoughts.append(apart)
-    return "".join(f"<think>{_joined(thought)}</think>" for thought in thoughts) + _joined(content)
+    return "".join(
+        f"<think>{_join_text_parts(thought)}</think>" for thought in thoughts
+    ) + _join_text_parts(content)
 
 
-def _joined(content: Any) -> str:
-    """Content is text, or a list of typed parts, or null."""
+def _join_text_parts(content: Any) -> str:
+    """Return the text of a message's content, which is a string, a list of typed parts, or None."""
     if isinstance(content, list):
         return "".join(part["text"] for part in content if part.get("type") == "text")
     return content if isinstance(content, str) else ""

@@ -1,4 +1,4 @@
-"""A model's arguments: how they are read, and what they may not hold."""
+"""Parses a model's arguments (`--model-args`), and refuses those that may hold a secret."""
 
 import re
 from collections.abc import Mapping
@@ -28,11 +28,14 @@ def parse_model_args(text: str) -> dict[str, Any]:
         guess = handle_arg_string(value)
         is_number = type(guess) in (int, float)
         arguments[name] = choose_text_or_parsed_value(name, value, guess) if is_number else guess
-    return with_switches_read(arguments)
+    return parse_boolean_arguments(arguments)
 
 
-def with_switches_read(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The harness leaves `no` and `off` as text, and any text would count as true."""
+def parse_boolean_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Convert yes, no, on and off to booleans.
+
+    The harness leaves these words as strings, so `no` and `off` would count as true.
+    """
     read = dict(arguments)
     for name, value in arguments.items():
         if not isinstance(value, str) or name in NAMING_ARGUMENTS:
@@ -43,8 +46,8 @@ def with_switches_read(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return read
 
 
-def with_adapter_revision(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments of `--model hf` for our loader. There, `revision` is the adapter's too."""
+def copy_revision_to_adapter(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Use `revision` for the adapter too, as `--model hf` does, unless it has its own revision."""
     if arguments.get("peft") and arguments.get("revision"):
         return {"adapter_revision": arguments["revision"], **arguments}
     return dict(arguments)

@@ -1,4 +1,4 @@
-"""The call of the harness that a task is running inside."""
+"""Finds the model and the arguments of the lm_eval evaluation in which a task is running."""
 
 import inspect
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from typing import Any
 from lm_eval.api.model import LM, CachingLM
 from lm_eval.utils import simple_parse_args_string
 
-from msm_ab_tools.harness.model_kind import ModelKind, kind_of
+from msm_ab_tools.harness.model_kind import ModelKind, classify_model_class
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class HarnessCall:
     """The model that is being evaluated, or None."""
     model_args: Mapping[str, Any]
     loaded_after: float | None
-    """The time at which the call began, before it loaded the model.
+    """The time at which `simple_evaluate` started, which is before it loaded the model.
 
     It is None if the model was passed as an object, which may have been changed in memory.
     """
@@ -25,13 +25,13 @@ class HarnessCall:
 
     @property
     def kind(self) -> ModelKind:
-        return kind_of(type(self.lm))
+        return classify_model_class(type(self.lm))
 
 
-def current_call(chat_template: Any) -> HarnessCall:
-    """The harness gives a task no handle on its model, so this reads the call stack.
+def find_current_harness_call(chat_template: Any) -> HarnessCall:
+    """Find the model under evaluation on the call stack, since the harness does not pass it.
 
-    The model's real tokenizer and precision are better evidence than the arguments that made it.
+    The loaded model's tokenizer and precision are better evidence than the arguments that made it.
     """
     found: dict[str, Mapping[str, Any]] = {}
     frame = inspect.currentframe()

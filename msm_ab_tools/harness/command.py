@@ -1,4 +1,4 @@
-"""What the `lm_eval` command stores and prints, if it has a task of ours."""
+"""Adjusts what the `lm_eval` command stores and prints when it runs an msm-ab task."""
 
 import io
 import logging
@@ -17,48 +17,52 @@ from msm_ab_tools.core.findings import make_printable
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.redaction import redact_text
 from msm_ab_tools.core.replacing import temporarily_replace
-from msm_ab_tools.harness.evaluation import token_in_environment, which_are_ours
-from msm_ab_tools.harness.exits import exiting_cleanly
-from msm_ab_tools.harness.log import quiet_harness, rewriting_log
+from msm_ab_tools.harness.evaluation import flag_msm_ab_tasks, moving_hub_token_to_environment
+from msm_ab_tools.harness.exits import exiting_on_refusal
+from msm_ab_tools.harness.log import rewriting_log, silencing_harness_log
 from msm_ab_tools.io.file_names import TASK_PREFIXES, find_output_folder
 from msm_ab_tools.io.threads import let_idle_threads_sleep
 
 
-def run_command(execute: Callable[[Any], None], flags: Any) -> None:
-    """Run the harness's command, and end on our table and the next step."""
+def run_lm_eval_command(execute: Callable[[Any], None], flags: Any) -> None:
+    """Run the `lm_eval` command, then print msm-ab's results table and the command to run next."""
     with ExitStack() as stack:
-        command = _Command(stack)
+        command = _LmEvalCommandPatches(stack)
         execute(flags)
     if command.config and command.results:
-        from msm_ab_tools.harness.results_table import results_text
+        from msm_ab_tools.harness.results_table import format_results_tables
 
-        print(results_text(command.results))
-        print(_next_step(command.config.output_path))
+        print(format_results_tables(command.results))
+        print(_format_next_step_hint(command.config.output_path))
 
 
-class _Command:
-    """Follows one run of the command. Its changes to the harness end when the stack is closed."""
+class _LmEvalCommandPatches:
+    """Patches the harness for one `lm_eval` command, and keeps that command's config and results.
+
+    The patches are undone when `stack` is closed.
+    """
 
     def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
         self._only_ours = False
         self.config: Any = None
-        """The command's settings, once it is known to have a task of ours."""
+        """The command's config, or None unless it includes an msm-ab task."""
         self.results: Mapping[str, Any] | None = None
         process_tasks, describe = EvaluatorConfig.process_tasks, EvaluatorConfig.__repr__
 
-        def process_and_prepare(config: Any, *arguments: Any) -> Any:
-            with _indexing_only_what_is_needed(config):
+        def process_tasks_and_configure(config: Any, *arguments: Any) -> Any:
+            with _skipping_builtin_task_index(config):
                 manager = process_tasks(config, *arguments)
-            self._prepare(config, which_are_ours(config.tasks, manager))
+            self._configure_for_msm_ab_tasks(config, flag_msm_ab_tasks(config.tasks, manager))
             return manager
 
         stack.enter_context(
-            temporarily_replace(EvaluatorConfig, "process_tasks", process_and_prepare)
+            temporarily_replace(EvaluatorConfig, "process_tasks", process_tasks_and_configure)
         )
-        evaluate = partial(self._evaluate, evaluator.simple_evaluate)
+        evaluate = partial(self._evaluate_and_keep_results, evaluator.simple_evaluate)
         stack.enter_context(temporarily_replace(evaluator, "simple_evaluate", evaluate))
-        # With --config, the harness shows its settings before the tasks are known.
+        # Secrets are redacted for every command, because with --config the harness prints its
+        # settings before we know whether an msm-ab task is among them.
         stack.enter_context(
             temporarily_replace(
                 EvaluatorConfig, "__repr__", lambda config: redact_text(describe(config))
@@ -66,28 +70,28 @@ class _Command:
         )
         stack.enter_context(rewriting_log(EvaluatorConfig.__module__, redact_text))
 
-    def _prepare(self, config: Any, are_ours: list[bool]) -> None:
+    def _configure_for_msm_ab_tasks(self, config: Any, are_ours: list[bool]) -> None:
         if not any(are_ours):
             return
         self.config, self._only_ours = config, all(are_ours)
-        # `msmab` reads the samples, so a stored result is of no use without them.
+        # Samples are always logged with a stored result, because `msmab` cannot analyse it without.
         config.log_samples = bool(config.output_path)
-        with exiting_cleanly():
-            self._stack.enter_context(token_in_environment(config.model_args))
+        with exiting_on_refusal():
+            self._stack.enter_context(moving_hub_token_to_environment(config.model_args))
         let_idle_threads_sleep()
         if self._only_ours and not (config.verbosity or os.environ.get("LMEVAL_LOG_LEVEL")):
-            self._stack.enter_context(quiet_harness(logging.WARNING))
+            self._stack.enter_context(silencing_harness_log(logging.WARNING))
 
-    def _evaluate(self, simple_evaluate: Callable[..., Any], **call: Any) -> Any:
+    def _evaluate_and_keep_results(self, simple_evaluate: Callable[..., Any], **call: Any) -> Any:
         self.results = simple_evaluate(**call)
         if self._only_ours and not self.config.show_config:
-            # All that the harness still prints is its table, which ours replaces.
+            # Hide the harness's own results table, because msm-ab prints one in its place.
             self._stack.enter_context(redirect_stdout(io.StringIO()))
         return self.results
 
 
-def _indexing_only_what_is_needed(config: Any) -> AbstractContextManager[None]:
-    """The harness reads thousands of task files at each start, which our tasks have no use for."""
+def _skipping_builtin_task_index(config: Any) -> AbstractContextManager[None]:
+    """Skip indexing the harness's thousands of built-in tasks if only msm-ab tasks are run."""
     names = ",".join(map(str, as_list(config.tasks))).split(",")
     only_ours = all(name.startswith(TASK_PREFIXES) for name in names) and not config.include_path
     if not only_ours or config.metadata.get("scorer") == "harness":
@@ -96,7 +100,7 @@ def _indexing_only_what_is_needed(config: Any) -> AbstractContextManager[None]:
     return temporarily_replace(TaskManager, "__init__", without_theirs)
 
 
-def _next_step(output_path: str | None) -> str:
+def _format_next_step_hint(output_path: str | None) -> str:
     if not output_path:
         return "Nothing was stored. Next: add --output_path runs, and then run msmab summarize runs"
     return make_printable(

@@ -1,4 +1,4 @@
-"""Adding our tasks, back end and safeguards to an imported harness. msm_ab_hook.py calls these."""
+"""Adds msm-ab's tasks, back end and safeguards to lm_eval. msm_ab_hook.py calls these on import."""
 
 import sys
 from collections.abc import Callable, Iterable
@@ -9,7 +9,7 @@ from typing import Any
 from msm_ab_tools.locations import TASKS_DIR
 
 
-def add_tasks() -> None:
+def register_msm_ab_tasks() -> None:
     """Add our tasks to every task index, with a lower priority than any that the harness finds.
 
     A task in the user's include_path therefore wins over ours of the same name.
@@ -18,41 +18,44 @@ def add_tasks() -> None:
 
     build: Callable[..., dict[str, Any]] = TaskIndex.build
 
-    def build_with_ours(paths: Iterable[Path], **options: Any) -> dict[str, Any]:
+    def build_index_with_msm_ab_tasks(paths: Iterable[Path], **options: Any) -> dict[str, Any]:
         return build([TASKS_DIR], **options) | build(paths, **options)
 
-    TaskIndex.build = staticmethod(build_with_ours)
+    TaskIndex.build = staticmethod(build_index_with_msm_ab_tasks)
 
 
-def add_model() -> None:
-    """Call this only after `lm_eval.models` is imported, or the built-in models never load."""
+def register_msmab_model() -> None:
+    """Register `--model msmab` with the harness.
+
+    Call this only after `lm_eval.models` is imported, or the built-in models never load.
+    """
     from lm_eval.api.registry import model_registry
 
     if "msmab" not in model_registry:
         model_registry.register("msmab", target="msm_ab_tools.harness.model:MsmabLM")
 
 
-def wrap_evaluation() -> None:
+def wrap_simple_evaluate() -> None:
     evaluator: Any = sys.modules["lm_eval.evaluator"]
     simple_evaluate = evaluator.simple_evaluate
 
     @wraps(simple_evaluate)
-    def wrapped(*args: Any, **kwargs: Any) -> Any:
-        from msm_ab_tools.harness.evaluation import evaluate_safely
+    def simple_evaluate_with_safeguards(*args: Any, **kwargs: Any) -> Any:
+        from msm_ab_tools.harness.evaluation import evaluate_with_safeguards
 
-        return evaluate_safely(simple_evaluate, *args, **kwargs)
+        return evaluate_with_safeguards(simple_evaluate, *args, **kwargs)
 
-    evaluator.simple_evaluate = wrapped
+    evaluator.simple_evaluate = simple_evaluate_with_safeguards
 
 
-def wrap_command() -> None:
+def wrap_lm_eval_command() -> None:
     command = sys.modules["lm_eval._cli.run"].Run
     execute = command._execute
 
     @wraps(execute)
-    def wrapped(flags: Any) -> None:
-        from msm_ab_tools.harness.command import run_command
+    def execute_command_with_patches(flags: Any) -> None:
+        from msm_ab_tools.harness.command import run_lm_eval_command
 
-        run_command(execute, flags)
+        run_lm_eval_command(execute, flags)
 
-    command._execute = staticmethod(wrapped)
+    command._execute = staticmethod(execute_command_with_patches)

@@ -1,7 +1,7 @@
-"""What a call of `simple_evaluate` needs before its model is loaded, if it has a task of ours.
+"""Safeguards that wrap lm_eval's `simple_evaluate` when it runs an msm-ab task.
 
-A task is built only after that, which is too late to keep a token out of the log, or to load the
-model strictly.
+They cannot be in the task, which is built after the model is loaded. That is too late to keep an
+access token out of the log, or to check the weights as they load.
 """
 
 import inspect
@@ -13,9 +13,13 @@ from lm_eval.tasks._index import Kind
 from lm_eval.utils import simple_parse_args_string
 
 from msm_ab_tools.core.findings import refusal, summarise_error
-from msm_ab_tools.harness.answering import wants_own_scorer
-from msm_ab_tools.harness.arguments import refuse_secrets, with_adapter_revision, with_switches_read
-from msm_ab_tools.harness.exits import exiting_cleanly
+from msm_ab_tools.harness.answering import is_msmab_scorer_requested
+from msm_ab_tools.harness.arguments import (
+    copy_revision_to_adapter,
+    parse_boolean_arguments,
+    refuse_secrets,
+)
+from msm_ab_tools.harness.exits import exiting_on_refusal
 from msm_ab_tools.harness.log import rewriting_log
 from msm_ab_tools.io.file_names import TASK_PREFIXES
 from msm_ab_tools.runs.storage.record import HF_BACKEND_NAMES, OWN_SCORER
@@ -23,47 +27,52 @@ from msm_ab_tools.runs.storage.record import HF_BACKEND_NAMES, OWN_SCORER
 _NAMES_OF_A_TOKEN = ("token", "use_auth_token", "hf_token")
 
 
-def evaluate_safely(simple_evaluate: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def evaluate_with_safeguards(simple_evaluate: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     call = inspect.signature(simple_evaluate).bind(*args, **kwargs).arguments
     manager = call.get("task_manager")
-    are_ours = which_are_ours(call.get("tasks"), manager)
+    are_ours = flag_msm_ab_tasks(call.get("tasks"), manager)
     if not any(are_ours) or not isinstance(call["model"], str):
         return simple_evaluate(*args, **kwargs)
 
     given = call.get("model_args")
     arguments = dict(given) if isinstance(given, dict) else simple_parse_args_string(given)
     metadata = (manager.metadata if manager else call.get("metadata")) or {}
-    with exiting_cleanly(), ExitStack() as stack:
-        stack.enter_context(token_in_environment(arguments))
-        call["model_args"] = arguments = with_switches_read(arguments)
+    with exiting_on_refusal(), ExitStack() as stack:
+        stack.enter_context(moving_hub_token_to_environment(arguments))
+        call["model_args"] = arguments = parse_boolean_arguments(arguments)
         if all(are_ours):
-            stack.enter_context(rewriting_log("lm_eval.evaluator", _without_template_hint))
-        if all(are_ours) and call["model"] in HF_BACKEND_NAMES and wants_own_scorer(metadata):
-            # Nothing needs the model as the harness loads it, so our loader can.
-            call |= {"model": OWN_SCORER, "model_args": with_adapter_revision(arguments)}
+            stack.enter_context(rewriting_log("lm_eval.evaluator", _drop_chat_template_hint))
+        if (
+            all(are_ours)
+            and call["model"] in HF_BACKEND_NAMES
+            and is_msmab_scorer_requested(metadata)
+        ):
+            # No other task depends on how the harness loads the model, so MsmabLM can load it.
+            call |= {"model": OWN_SCORER, "model_args": copy_revision_to_adapter(arguments)}
         else:
-            stack.enter_context(_refusing_a_resized_base(arguments))
+            stack.enter_context(_explaining_adapter_size_mismatch(arguments))
         return simple_evaluate(**call)
 
 
-def which_are_ours(tasks: Any, manager: Any) -> list[bool]:
-    """For each task, with groups opened, whether it is one of ours."""
+def flag_msm_ab_tasks(tasks: Any, manager: Any) -> list[bool]:
+    """Return one flag for each task, with groups expanded, that says if it is an msm-ab task."""
     if isinstance(tasks, list):
-        return [is_ours for task in tasks for is_ours in which_are_ours(task, manager)]
+        return [is_ours for task in tasks for is_ours in flag_msm_ab_tasks(task, manager)]
     if isinstance(tasks, Mapping):
-        return which_are_ours(tasks.get("task", tasks.get("group")), manager)
+        return flag_msm_ab_tasks(tasks.get("task", tasks.get("group")), manager)
     name = tasks if isinstance(tasks, str) else str(getattr(tasks, "task_name", ""))
     entry = manager.task_index.get(name) if manager else None
     if entry and entry.kind is Kind.GROUP:
-        return which_are_ours(entry.cfg.get("task"), manager)
+        return flag_msm_ab_tasks(entry.cfg.get("task"), manager)
     return [name.startswith(TASK_PREFIXES)]
 
 
 @contextmanager
-def token_in_environment(arguments: dict[str, Any]) -> Iterator[None]:
-    """Take a hub token out of the model's arguments, all of which the harness logs and stores.
+def moving_hub_token_to_environment(arguments: dict[str, Any]) -> Iterator[None]:
+    """Move a Hugging Face token from the model's arguments to the HF_TOKEN environment variable.
 
-    The hub's client finds it in HF_TOKEN, and without one uses the saved login.
+    The harness logs and stores all of a model's arguments. Without HF_TOKEN, the hub's client uses
+    the saved login.
     """
     tokens = [arguments.pop(name) for name in _NAMES_OF_A_TOKEN if arguments.get(name)]
     refuse_secrets(arguments)
@@ -77,14 +86,17 @@ def token_in_environment(arguments: dict[str, Any]) -> Iterator[None]:
         yield
 
 
-def _without_template_hint(message: str) -> str:
-    """The harness advises `apply_chat_template`, which our tasks always do themselves."""
+def _drop_chat_template_hint(message: str) -> str:
+    """Drop the harness's advice to set `apply_chat_template`: msm-ab's tasks always apply it."""
     return "" if "`apply_chat_template`" in message else message
 
 
 @contextmanager
-def _refusing_a_resized_base(arguments: Mapping[str, Any]) -> Iterator[None]:
-    """The harness cuts a padded vocabulary down, so a LoRA on the output layer no longer fits."""
+def _explaining_adapter_size_mismatch(arguments: Mapping[str, Any]) -> Iterator[None]:
+    """Turn an adapter's "size mismatch" error into a refusal that names the fix.
+
+    The harness shrinks a padded vocabulary, so a LoRA on the output layer no longer fits.
+    """
     try:
         yield
     except RuntimeError as error:

@@ -1,4 +1,4 @@
-"""Under the `lm_eval` command, a refusal ends the program with its message and no traceback."""
+"""Lets an msm-ab error end the `lm_eval` command with a message instead of a traceback."""
 
 import sys
 import textwrap
@@ -12,25 +12,25 @@ _COLUMNS = 120
 
 
 @contextmanager
-def exiting_cleanly() -> Iterator[None]:
-    """Exit on a refusal inside the `lm_eval` command. Python callers get the exception."""
+def exiting_on_refusal() -> Iterator[None]:
+    """Print an MsmAbError and exit if inside the `lm_eval` command, and otherwise re-raise it."""
     try:
         yield
     except MsmAbError as error:
-        if not _inside_harness_command():
+        if not _is_inside_lm_eval_command():
             raise
-        print(f"msm-ab refuses to score:\n{fitted(str(error))}", file=sys.stderr)
+        print(f"msm-ab refuses to score:\n{wrap_for_terminal(str(error))}", file=sys.stderr)
         raise SystemExit(choose_exit_status(error.findings)) from None
 
 
-def fitted(text: str) -> str:
-    """Wrap findings for a terminal. A path is never broken, so that it can be copied."""
+def wrap_for_terminal(text: str) -> str:
+    """Wrap text to 120 columns without breaking inside a word, so that paths can be copied."""
     wrapper = textwrap.TextWrapper(
         _COLUMNS, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
     )
     return "\n".join(map(wrapper.fill, text.splitlines()))
 
 
-def _inside_harness_command() -> bool:
+def _is_inside_lm_eval_command() -> bool:
     modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
     return any(module.startswith("lm_eval._cli") for module in modules)

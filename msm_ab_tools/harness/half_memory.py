@@ -1,4 +1,4 @@
-"""A 16-bit checkpoint as a float32 model whose matrices stay in 16 bits."""
+"""Runs a 16-bit checkpoint in float32 at half the memory, by storing its matrices in 16 bits."""
 
 import copy
 from collections.abc import Mapping
@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 
-from msm_ab_tools.harness.stored_weights import quiet_transformers, read_stored
+from msm_ab_tools.harness.stored_weights import read_checkpoint_tensors, silencing_transformers_log
 from msm_ab_tools.scoring.widening import wrap_16_bit_matrix_as_float32
 
-# Any other argument may quantise, move or change the weights, or choose other files.
+# Only these loading arguments leave the checkpoint's weights as they are. Any other may quantise,
+# move or change them, or choose other files.
 _ARGUMENTS_OF_A_PLAIN_LOAD = {
     "pretrained",
     "revision",
@@ -23,22 +24,22 @@ _ARGUMENTS_OF_A_PLAIN_LOAD = {
 }
 
 
-def can_widen(arguments: Mapping[str, Any]) -> bool:
-    """True if a model with these arguments holds its files' weights just as they are."""
+def can_rebuild_in_float32(arguments: Mapping[str, Any]) -> bool:
+    """Return True if these loading arguments leave the weights exactly as the files have them."""
     return all(name in _ARGUMENTS_OF_A_PLAIN_LOAD for name, value in arguments.items() if value)
 
 
-def in_float32(model: Any, arguments: Mapping[str, Any]) -> Any:
-    """Build a loaded model again in float32, or return None if its code does not allow that.
+def rebuild_in_float32(model: Any, arguments: Mapping[str, Any]) -> Any:
+    """Rebuild a model in float32 from its files, or return None if its code does not allow that.
 
-    Widening the loaded model itself would not be exact. Loading it in 16 bits has rounded its
-    computed buffers, and any tensor that the files hold in float32.
+    Casting the loaded model would not be exact. Loading it in 16 bits has rounded its computed
+    buffers, and any tensor that the files hold in float32.
     """
     if model.dtype == torch.float32:
         return model
     try:
-        stored = read_stored(arguments["pretrained"], arguments)
-        with quiet_transformers(), torch.no_grad():
+        stored = read_checkpoint_tensors(arguments["pretrained"], arguments)
+        with silencing_transformers_log(), torch.no_grad():
             wide = type(model).from_pretrained(
                 None,
                 config=copy.deepcopy(model.config),

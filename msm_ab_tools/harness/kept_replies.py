@@ -1,4 +1,4 @@
-"""An API's replies, kept from their arrival until they are part of a stored result."""
+"""Caches an API's replies on disk until they are in a results file, so that a crash loses none."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -16,31 +16,36 @@ Request = tuple[Any, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
-class KeptReplies:
-    """One file for each reply. The model and the request are only in the hash that names it."""
+class ApiReplyCache:
+    """Saves each reply in its own file, named by a hash of the model and the request.
+
+    Neither the model's arguments nor the request are written in readable form.
+    """
 
     output: Path
     model: object
-    """Whatever tells this model from another, in a form that can be written as JSON."""
+    """Any JSON-serialisable value that identifies the model."""
 
     @property
     def folder(self) -> Path:
-        """It is hidden, so no reader of results looks into it."""
+        """The cache's folder, which is hidden so that the search for results files skips it."""
         return self.output / ".msmab" / "replies"
 
-    def get(self, request: Request) -> Reply | None:
+    def read_reply(self, request: Request) -> Reply | None:
         # A reply whose file is missing or damaged is asked for again.
         with suppress(MsmAbError, TypeError):
-            return Reply(**read_json(self._path(request)))
+            return Reply(**read_json(self._get_reply_path(request)))
         return None
 
-    def add(self, request: Request, reply: Reply) -> None:
-        write_files({self._path(request): encode_as_json(reply._asdict())}, overwrite=True)
+    def save_reply(self, request: Request, reply: Reply) -> None:
+        write_files(
+            {self._get_reply_path(request): encode_as_json(reply._asdict())}, overwrite=True
+        )
 
-    def forget(self, requests: Iterable[Request]) -> None:
+    def delete_replies(self, requests: Iterable[Request]) -> None:
         with explain_write_errors(self.folder):
             for request in requests:
-                self._path(request).unlink(missing_ok=True)
+                self._get_reply_path(request).unlink(missing_ok=True)
 
-    def _path(self, request: Request) -> Path:
+    def _get_reply_path(self, request: Request) -> Path:
         return self.folder / fingerprint([self.model, request])

@@ -1,4 +1,4 @@
-"""Whether a loaded model is the one that its checkpoint holds, in the precision asked for."""
+"""Checks that a loaded model has its checkpoint's weights, in the requested precision."""
 
 import logging
 import re
@@ -15,7 +15,11 @@ from msm_ab_tools.core.findings import (
     refusal,
     summarise_error,
 )
-from msm_ab_tools.harness.stored_weights import find_unmatched_keys, read_stored, tensors_by_key
+from msm_ab_tools.harness.stored_weights import (
+    find_unmatched_keys,
+    get_tensors_by_checkpoint_key,
+    read_checkpoint_tensors,
+)
 from msm_ab_tools.models.formats.saved import OTHER_MEDIA
 from msm_ab_tools.scoring.adapters.shared_weights import is_unquantised_weight
 from msm_ab_tools.scoring.device_and_dtype import describe_quantization, format_dtype
@@ -24,9 +28,9 @@ logger = logging.getLogger("lm_eval.msm_ab")
 
 _NO_PART_OF_THE_SCORE = re.compile(
     OTHER_MEDIA
-    # These heads predict later tokens, or a reward.
+    # These extra heads predict later tokens or a reward, and do not affect the next token.
     + r"|(^|\.)(mtp|medusa|v_head)"
-    # Older checkpoints hold buffers that are now computed.
+    # Older checkpoints store these buffers, which transformers now computes itself.
     r"|rotary|inv_freq|causal_mask|masked_bias|\.(attn|attention)\.bias$|_extra_state$"
 )
 _FIXES_FOR_UNUSED = {
@@ -37,7 +41,10 @@ _FIXES_FOR_UNUSED = {
 
 
 def check_no_adapter(model: Any, source: str) -> None:
-    """transformers also applies an adapter that lies above the model's subfolder."""
+    """Refuse a model to which transformers has applied an adapter that nobody asked for.
+
+    It does so if it finds an adapter_config.json, even above the model's subfolder.
+    """
     if getattr(model, "_hf_peft_config_loaded", False):
         message = "transformers found an adapter_config.json here, and applied that adapter"
         fix = "Give the model in a folder of its own, with no adapter_* files in or above it."
@@ -45,12 +52,16 @@ def check_no_adapter(model: Any, source: str) -> None:
 
 
 def check_precision(model: Any, source: str, asked: object) -> None:
-    """The embedding shows it, since other layers may be quantised, or in float32 by design."""
+    """Refuse a model that was not loaded in the requested dtype.
+
+    Only the input embedding is tested, since other layers may be quantised, or in float32 by
+    design.
+    """
     wanted = get_dtype(asked)
     if not isinstance(wanted, torch.dtype):
         return
     if quantizer := getattr(model, "hf_quantizer", None):
-        wanted = quantizer.update_dtype(wanted)  # It may insist on a precision.
+        wanted = quantizer.update_dtype(wanted)  # A quantiser may force another dtype.
     weight = next(filter(is_unquantised_weight, model.get_input_embeddings().parameters()), None)
     if weight is not None and weight.dtype != wanted:
         loaded = format_dtype(weight.dtype)
@@ -59,10 +70,11 @@ def check_precision(model: Any, source: str, asked: object) -> None:
         raise refusal("model-invalid", message, source, fix=fix)
 
 
-def check_output_layer(model: Any, source: str) -> None:
-    """The harness ties whatever the config calls tied, even if the checkpoint has both layers.
+def check_output_layer_not_replaced(model: Any, source: str) -> None:
+    """Refuse a model whose own output layer the harness has replaced by the input embedding.
 
-    As it loads, transformers drops such a pair from `all_tied_weights_keys`.
+    The harness ties whatever the config calls tied, even if the checkpoint has both layers. As it
+    loads, transformers drops such a pair from `all_tied_weights_keys`.
     """
     for output, embedding in model.get_expanded_tied_weights_keys().items():
         if output not in model.all_tied_weights_keys:
@@ -71,11 +83,15 @@ def check_output_layer(model: Any, source: str) -> None:
             raise refusal("model-invalid", message, source, fix=fix)
 
 
-def check_keys(
+def check_weight_keys(
     missing: Collection[str], unexpected: Collection[str], config: Any, source: str
 ) -> None:
-    """transformers fills missing weights at random and drops unexpected ones, and only warns."""
-    # This comes first, since an unfinished merge also lacks the weights that it has renamed.
+    """Refuse a checkpoint that lacks weights, or has unused ones that would change the scores.
+
+    transformers fills missing weights at random and drops unexpected ones, and only warns.
+    """
+    # Unused weights are reported before missing ones, because an unfinished LoRA merge causes both,
+    # and only the unused weights' names reveal it.
     if unused := sorted(key for key in unexpected if _would_change_scores(key, config)):
         message = f"the model has no place for {join_first_few(unused)}, which would be ignored"
         fixes = (fix for mark, fix in _FIXES_FOR_UNUSED.items() if mark in " ".join(unused))
@@ -98,11 +114,18 @@ def _would_change_scores(key: str, config: Any) -> bool:
     return not _NO_PART_OF_THE_SCORE.search(key)
 
 
-def check_stored_keys(model: Any, config: Any, source: str, arguments: Mapping[str, Any]) -> None:
-    """`check_keys` for a model that someone else has loaded. `config` is the checkpoint's own."""
+def check_weight_keys_against_files(
+    model: Any, config: Any, source: str, arguments: Mapping[str, Any]
+) -> None:
+    """Check a model that the harness loaded for missing or unused weights, by reading its files.
+
+    `config` is the checkpoint's own.
+    """
     try:
-        missing, unexpected = find_unmatched_keys(model, read_stored(source, arguments, "meta"))
-    except Exception as error:  # Remote code and quantisers fail in their own ways.
+        missing, unexpected = find_unmatched_keys(
+            model, read_checkpoint_tensors(source, arguments, "meta")
+        )
+    except Exception as error:  # Remote code and quantisers can raise any kind of exception.
         message = (
             "its files could not be checked for missing or unused weights "
             f"({summarise_error(error)})"
@@ -113,11 +136,12 @@ def check_stored_keys(model: Any, config: Any, source: str, arguments: Mapping[s
             format_findings([finding("not-checked", message, source, fix=fix, severity="warning")]),
         )
         return
-    # transformers marks each tensor that it reads. A quantiser stores matrices under other keys.
+    # A weight counts as missing only if transformers did not mark it as loaded. A quantised model's
+    # matrices are exempt, because its files store them under other keys.
     unread = {
         key
-        for key, tensor in tensors_by_key(model).items()
+        for key, tensor in get_tensors_by_checkpoint_key(model).items()
         if not getattr(tensor, "_is_hf_initialized", False)
         and not (describe_quantization(config) and tensor.ndim > 1)
     }
-    check_keys(missing & unread, unexpected, config, source)
+    check_weight_keys(missing & unread, unexpected, config, source)

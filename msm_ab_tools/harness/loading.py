@@ -1,4 +1,4 @@
-"""What our loader does otherwise than the harness's, and what the harness's is checked for."""
+"""Loads a transformers model with checks, and checks one that the harness has loaded."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,23 +6,23 @@ from typing import Any
 from transformers import BitsAndBytesConfig
 
 from msm_ab_tools.harness.loaded_checks import (
-    check_keys,
     check_no_adapter,
-    check_output_layer,
+    check_output_layer_not_replaced,
     check_precision,
-    check_stored_keys,
+    check_weight_keys,
+    check_weight_keys_against_files,
 )
 from msm_ab_tools.scoring.adapters.shared_weights import correct_tie_word_embeddings_setting
 from msm_ab_tools.scoring.engine import Scorer
 
 
-def scorer_for(lm: Any) -> Scorer:
-    # A batch size of 1 may be just the harness's default, so only a larger one is a cap.
+def make_scorer(lm: Any) -> Scorer:
+    # A batch size of 1 may be just the harness's default, so only a larger one limits our batches.
     cap = lm.batch_size if isinstance(lm.batch_size, int) and lm.batch_size > 1 else None
     return Scorer(lm.model, cap, lm.mixed_precision_dtype)
 
 
-def check_loaded(lm: Any, arguments: Mapping[str, Any]) -> None:
+def check_loaded_model(lm: Any, arguments: Mapping[str, Any]) -> None:
     """Refuse a model that the harness has not loaded as its checkpoint has it.
 
     Args:
@@ -32,20 +32,23 @@ def check_loaded(lm: Any, arguments: Mapping[str, Any]) -> None:
     model, source = lm.model.get_base_model() if lm.peft else lm.model, lm.pretrained
     check_no_adapter(model, source)
     check_precision(model, source, arguments.get("dtype"))
-    check_output_layer(model, source)
-    check_stored_keys(model, lm.config, source, {**arguments, "revision": lm.revision})
+    check_output_layer_not_replaced(model, source)
+    check_weight_keys_against_files(
+        model, lm.config, source, {**arguments, "revision": lm.revision}
+    )
 
 
 def load_strictly(auto_class: Any, config: Any, source: str, **arguments: Any) -> Any:
-    """An Auto class's `from_pretrained`, which refuses whatever it does not load as saved."""
-    # The harness passes load_in_4bit and its relatives on, and transformers takes none of them.
+    """Call `auto_class.from_pretrained`, and refuse a model that differs from its checkpoint."""
+    # The harness passes on load_in_4bit and other bitsandbytes arguments, which transformers
+    # accepts only inside a BitsAndBytesConfig.
     names = [name for name in arguments if name.startswith(("load_in_", "bnb_"))]
     bnb = {name: arguments.pop(name) for name in names}
     if bnb.get("load_in_4bit") or bnb.get("load_in_8bit"):
         arguments["quantization_config"] = BitsAndBytesConfig(**bnb)
     model, info = auto_class.from_pretrained(source, output_loading_info=True, **arguments)
     check_no_adapter(model, source)
-    check_keys(info["missing_keys"], info["unexpected_keys"], config, source)
+    check_weight_keys(info["missing_keys"], info["unexpected_keys"], config, source)
     check_precision(model, source, arguments.get("dtype"))
     correct_tie_word_embeddings_setting(model)
     return model

@@ -1,9 +1,9 @@
-"""Loading a sweep's models from their files, with one base model in memory at a time."""
+"""Loads the models of `msmab run` from their files, with one base model in memory at a time."""
 
 from typing import Any
 
 from msm_ab_tools.backends.protocol import Backend
-from msm_ab_tools.harness.log import quiet_harness
+from msm_ab_tools.harness.log import silencing_harness_log
 from msm_ab_tools.models.hashed_model import HashedModel
 from msm_ab_tools.models.loading import load_config
 from msm_ab_tools.prompt.encoder import Encoder
@@ -16,32 +16,36 @@ class ModelLoader:
         self._scorer: Any = None
 
     def load(self, base: HashedModel, model: HashedModel, encoder: Encoder) -> Backend:
-        """`model` is `base` itself, or `base` under adapters."""
+        """Return a back end for `model`, which is `base` with or without adapters.
+
+        The base model is loaded only if it is not the one already in memory.
+        """
         from accelerate.utils.memory import clear_device_cache
 
         from msm_ab_tools.backends.in_memory import InMemoryBackend
-        from msm_ab_tools.harness.loading import scorer_for
+        from msm_ab_tools.harness.loading import make_scorer
 
         if self._base is not base:
             if self._lm is not None:
                 self._lm = self._base = self._scorer = None
                 clear_device_cache(garbage_collection=True)
-            self._lm, self._base = _load_base(base, encoder), base
+            self._lm, self._base = _load_base_model(base, encoder), base
         lm = self._lm
         if lm.adapters != model.adapters:
-            self._scorer = None  # It would keep the last adapters in memory.
+            self._scorer = None  # The old scorer would keep the previous adapters in memory.
             lm.use_adapters(model.adapters)
-        self._scorer = self._scorer or scorer_for(lm)
+        self._scorer = self._scorer or make_scorer(lm)
         autocast = lm.mixed_precision_dtype
         return InMemoryBackend(lm.model, encoder, self._scorer, autocast, model.check_unchanged)
 
 
-def _load_base(base: HashedModel, encoder: Encoder) -> Any:
+def _load_base_model(base: HashedModel, encoder: Encoder) -> Any:
     import transformers
 
     from msm_ab_tools.harness.model import MsmabLM
 
-    # The harness looks for delta weights at the base's revision. The base's commit is not theirs.
+    # A model with delta weights is not pinned to a commit, because the harness would look for the
+    # delta weights at that same commit, which their repository does not have.
     source = base.spec.source if base.spec.arguments.get_as_text("delta") else base.pinned_source
     arguments = {
         **base.spec.arguments.given,
@@ -51,5 +55,5 @@ def _load_base(base: HashedModel, encoder: Encoder) -> Any:
         "checked_config": load_config(base.pinned_source, base.spec.arguments),
     }
     transformers.logging.disable_progress_bar()
-    with quiet_harness():
+    with silencing_harness_log():
         return MsmabLM(source.location, **arguments)

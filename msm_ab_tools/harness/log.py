@@ -1,4 +1,4 @@
-"""Changing what the harness logs."""
+"""Context managers that rewrite or hide the harness's log messages."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -9,20 +9,20 @@ from contextlib import contextmanager
 def rewriting_log(name: str, rewrite: Callable[[str], str]) -> Iterator[None]:
     """Pass each message of one logger through `rewrite`, and drop those that it leaves empty."""
 
-    def keep(record: logging.LogRecord) -> bool:
+    def rewrite_and_filter_record(record: logging.LogRecord) -> bool:
         record.msg, record.args = rewrite(record.getMessage()), None
         return bool(record.msg)
 
     logger = logging.getLogger(name)
-    logger.addFilter(keep)
+    logger.addFilter(rewrite_and_filter_record)
     try:
         yield
     finally:
-        logger.removeFilter(keep)
+        logger.removeFilter(rewrite_and_filter_record)
 
 
 @contextmanager
-def quiet_harness(least_level: int = logging.ERROR) -> Iterator[None]:
+def silencing_harness_log(least_level: int = logging.ERROR) -> Iterator[None]:
     """Hide the harness's log, since we show our own progress and findings."""
     logger = logging.getLogger("lm_eval")
     level = logger.level

@@ -1,4 +1,4 @@
-"""`--model msmab`: the harness's Hugging Face model, loaded strictly, with any adapter we know."""
+"""`--model msmab`: the harness's Hugging Face model, with load checks and more adapter formats."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,11 +10,11 @@ from lm_eval.models.huggingface import HFLM
 
 from msm_ab_tools.core.findings import MsmAbError, summarise_error
 from msm_ab_tools.core.replacing import temporarily_replace
-from msm_ab_tools.harness.arguments import with_switches_read
-from msm_ab_tools.harness.exits import exiting_cleanly
-from msm_ab_tools.harness.half_memory import can_widen, in_float32
+from msm_ab_tools.harness.arguments import parse_boolean_arguments
+from msm_ab_tools.harness.exits import exiting_on_refusal
+from msm_ab_tools.harness.half_memory import can_rebuild_in_float32, rebuild_in_float32
 from msm_ab_tools.harness.loading import load_strictly
-from msm_ab_tools.harness.records import named_source
+from msm_ab_tools.harness.records import make_source_from_name
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.hub import make_load_error, refuse_if_hub_denies_file
@@ -28,7 +28,10 @@ from msm_ab_tools.scoring.memory import refuse_if_out_of_memory
 
 
 class MsmabLM(HFLM):  # type: ignore[misc]
-    """It also stands in for `--model hf` in a call that has only our tasks."""
+    """The harness's HFLM with msm-ab's checks of the checkpoint and its adapter loading.
+
+    It also replaces `--model hf` in an evaluation that has only msm-ab tasks.
+    """
 
     _model: Any
 
@@ -41,16 +44,16 @@ class MsmabLM(HFLM):  # type: ignore[misc]
         **arguments: Any,
     ) -> None:
         """`checked_config` is the config of a checkpoint that has passed `check_checkpoint`."""
-        with exiting_cleanly():
-            arguments = with_switches_read(arguments)
-            self.spec = _parse(pretrained, peft, LoadArguments(dict(arguments)))
+        with exiting_on_refusal():
+            arguments = parse_boolean_arguments(arguments)
+            self.spec = _parse_model_spec(pretrained, peft, LoadArguments(dict(arguments)))
             source, given = self.spec.source, self.spec.arguments
             is_named = isinstance(pretrained, str)
             if is_named:
                 self._config = checked_config or check_checkpoint(self.spec)
                 arguments |= {"revision": source.revision or "main", "subfolder": source.subfolder}
                 if arguments.get("device_map") and not arguments.get("tp_plan"):
-                    arguments["parallelize"] = True  # Without this, the harness drops the map.
+                    arguments["parallelize"] = True  # Otherwise the harness ignores device_map.
             else:
                 self._config = pretrained.config
                 correct_tie_word_embeddings_setting(pretrained)
@@ -58,9 +61,10 @@ class MsmabLM(HFLM):  # type: ignore[misc]
             arguments.pop("adapter_revision", None)
             arguments["tokenizer"] = choose_tokenizer(source, given, adapters, self._config)
             arguments["device"] = choose_device(arguments.get("device"))
-            arguments.setdefault("dtype", None)  # `_create_model` then chooses by the device.
+            arguments.setdefault("dtype", None)  # `_create_model` picks the device's default.
             arguments.setdefault("softmax_dtype", torch.float32)
-            # The parent never sees an adapter: it would resize the embedding and load loosely.
+            # HFLM is not given the adapter, because it would resize the embedding and would not
+            # check that all of the adapter's weights were loaded.
             try:
                 super().__init__(source.location if is_named else pretrained, **arguments)
             except MsmAbError:
@@ -82,11 +86,15 @@ class MsmabLM(HFLM):  # type: ignore[misc]
             self.use_adapters(adapters)
 
     def _get_config(self, *_: Any, **__: Any) -> None:
-        """The config is loaded already. The harness would ask without the token and cache."""
+        """Do nothing, because `__init__` has loaded the config already.
+
+        HFLM would fetch it again, without the user's access token and cache folder.
+        """
 
     def _get_accelerate_args(self, *arguments: Any, **options: Any) -> dict[str, Any]:
         placing: dict[str, Any] = super()._get_accelerate_args(*arguments, **options)
-        # With no GPU, the harness's limits are empty, which would leave "auto" no device.
+        # With no GPU, the harness gives an empty max_memory, with which device_map="auto" would
+        # find no device. None means no limit.
         return placing | {"max_memory": placing.get("max_memory") or None}
 
     def _create_model(self, *, dtype: Any, **arguments: Any) -> None:
@@ -96,24 +104,24 @@ class MsmabLM(HFLM):  # type: ignore[misc]
         with temporarily_replace(self, "AUTO_MODEL_CLASS", SimpleNamespace(from_pretrained=load)):
             if dtype is None:
                 dtype = choose_default_dtype(self.device.type)
-                if dtype == "float32" and can_widen(arguments):
+                if dtype == "float32" and can_rebuild_in_float32(arguments):
                     super()._create_model(dtype="auto", **arguments)
-                    self._model = in_float32(self._model, arguments)
+                    self._model = rebuild_in_float32(self._model, arguments)
                     if self._model is not None:
                         return
             super()._create_model(dtype=dtype, **arguments)
 
     def use_adapters(self, adapters: Sequence[Adapter]) -> None:
         """Put a stack of adapters on the base model, in place of any other."""
-        self._model = self._base  # This frees the last adapters first.
+        self._model = self._base  # Free the previous adapters before loading new ones.
         self._model = apply_adapters(self._base, adapters)
         self.adapters = tuple(adapters)
         self.peft = "+".join(adapter.source for adapter in adapters) or None
 
 
-def _parse(pretrained: Any, peft: str | None, arguments: LoadArguments) -> ModelSpec:
+def _parse_model_spec(pretrained: Any, peft: str | None, arguments: LoadArguments) -> ModelSpec:
     if isinstance(pretrained, str):
         spec = parse_model(pretrained, arguments)
     else:
-        spec = ModelSpec(named_source(pretrained.name_or_path), arguments=arguments)
+        spec = ModelSpec(make_source_from_name(pretrained.name_or_path), arguments=arguments)
     return spec.with_adapters(split_adapter_stack(str(peft)) if peft else [])

@@ -1,4 +1,4 @@
-"""Which kind of model object the harness has. No other module looks at its class."""
+"""Classifies the harness's model classes: transformers, vLLM, SGLang, an API, or another kind."""
 
 from enum import Enum, auto
 
@@ -20,11 +20,11 @@ class ModelKind(Enum):
 
     @property
     def is_served(self) -> bool:
-        """Whether its log-probabilities come from a serving stack, in this process or another."""
+        """Whether the model's log-probabilities come from vLLM, SGLang or a completion API."""
         return self in (ModelKind.VLLM, ModelKind.SGLANG, ModelKind.COMPLETION_API)
 
 
-# Classes are known by name, since importing one needs its optional packages.
+# Classes are matched by name, because importing them would need their optional packages.
 _KINDS = {
     "HFLM": ModelKind.HF,
     "VLLM": ModelKind.VLLM,
@@ -36,12 +36,12 @@ _KINDS = {
 }
 
 
-def kind_of(model_class: type) -> ModelKind:
+def classify_model_class(model_class: type) -> ModelKind:
     names = (parent.__name__ for parent in model_class.__mro__)
     return next((_KINDS[name] for name in names if name in _KINDS), ModelKind.OTHER)
 
 
-def backend_name(model_class: type) -> str:
-    """The name in a record of the harness's own scoring. A subclass keeps its own."""
+def get_backend_name(model_class: type) -> str:
+    """Return the back end's name to record: "hf" for HFLM and MsmabLM, else the class's name."""
     name = model_class.__name__
     return {"HFLM": "hf", "MsmabLM": "hf", "NoneType": "unknown"}.get(name, name)

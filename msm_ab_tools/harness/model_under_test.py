@@ -1,4 +1,4 @@
-"""What a task needs to know about the model under test."""
+"""Finds the weights, adapters, tokenizer and chat template of the model that lm_eval evaluates."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,13 +11,13 @@ from msm_ab_tools.core.findings import Finding, refusal
 from msm_ab_tools.core.naming import NameAndTags, validate_tags
 from msm_ab_tools.core.weights import UNKNOWN, Weights
 from msm_ab_tools.core.wording import Wording
-from msm_ab_tools.harness.answering import OwnScorer
-from msm_ab_tools.harness.arguments import with_adapter_revision
+from msm_ab_tools.harness.answering import LoglikelihoodScorer
+from msm_ab_tools.harness.arguments import copy_revision_to_adapter
 from msm_ab_tools.harness.call import HarnessCall
-from msm_ab_tools.harness.log import quiet_harness
-from msm_ab_tools.harness.model_kind import ModelKind, backend_name
-from msm_ab_tools.harness.records import UNNAMED, describe_spec, named_source
-from msm_ab_tools.harness.served import without_address
+from msm_ab_tools.harness.log import silencing_harness_log
+from msm_ab_tools.harness.model_kind import ModelKind, get_backend_name
+from msm_ab_tools.harness.records import UNNAMED, make_model_info, make_source_from_name
+from msm_ab_tools.harness.served import drop_model_name_and_url
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.hashed_model import find_cached_commit, find_model
@@ -46,7 +46,7 @@ _described: "WeakKeyDictionary[Any, dict[str, ModelUnderTest]]" = WeakKeyDiction
 
 @dataclass(frozen=True)
 class ModelUnderTest:
-    """A chat API has no encoder and no template that we could see."""
+    """What a task knows of the evaluated model. For a chat API, encoder and template are None."""
 
     info: ModelInfo
     weights: Weights
@@ -55,17 +55,17 @@ class ModelUnderTest:
     template: ChatTemplate | None = None
     findings: Sequence[Finding] = ()
     saved_encoder: Encoder | None = None
-    """The tokenizer as the model or its adapter saved it, where the back end loaded its own."""
-    own_scorer: OwnScorer | None = None
+    """The tokenizer saved with the model or adapter, if the harness loaded its own tokenizer."""
+    own_scorer: LoglikelihoodScorer | None = None
 
-    def prompter(self, arm: Arm, wording: Wording, decoding: Decoding | None) -> AnyPrompter:
+    def make_prompter(self, arm: Arm, wording: Wording, decoding: Decoding | None) -> AnyPrompter:
         if self.encoder is None or self.template is None:
             return ChatApiPrompter(arm, wording, decoding)
         scoring = Prompter(self.encoder, self.template, arm, wording)
         return ReplyPrompter(scoring, decoding) if decoding else scoring
 
     def check_encoding(self, prompts: PromptSet, lm: Any) -> None:
-        """Refuse unless the checked tokens are the ones that will be scored."""
+        """Refuse if the back end would tokenise the prompts differently from our checks."""
         first = prompts.prompts[0]
         if self.encoder and self.info.backend == "hf":
             actual = tuple(lm.tok_encode(first.context))
@@ -91,8 +91,13 @@ class ModelUnderTest:
                     fix="Use msm-ab's own scorer, or --model msmab.",
                 )
 
-    def check_rotary_limit(self, prompts: PromptSet, lm: Any, decoding: Decoding | None) -> None:
-        """Refuse if the harness's own back end would let a long prompt change the others."""
+    def check_rotary_embedding_limit(
+        self, prompts: PromptSet, lm: Any, decoding: Decoding | None
+    ) -> None:
+        """Refuse if a long prompt would change the rotary embedding that other prompts get.
+
+        This applies only where the harness's own transformers back end runs the model.
+        """
         if self.info.backend != "hf":
             return
         longest = max(len(prompt.token_ids) for prompt in prompts.prompts)
@@ -110,39 +115,39 @@ class ModelUnderTest:
             )
 
 
-def model_under_test(
-    call: HarnessCall, metadata: Mapping[str, Any], by_own_scorer: bool
+def describe_model_under_test(
+    call: HarnessCall, metadata: Mapping[str, Any], uses_msmab_scorer: bool
 ) -> ModelUnderTest:
-    """A model that this call loaded is described once, for all of the call's tasks.
+    """Describe the evaluated model, and reuse the description if the harness loaded it by name.
 
-    Any other may have been changed since it was last described.
+    A model that was passed as an object is described anew each time, since it may have changed.
     """
     if call.kind is ModelKind.CHAT_API:
-        spec = _named(ModelSpec(ModelSource(str(call.lm.model or UNNAMED))), metadata)
-        info = describe_spec(spec, (), UNKNOWN, backend_name(type(call.lm)))
-        return ModelUnderTest(info, UNKNOWN, without_address(call.model_args))
+        spec = _add_names_and_tags(ModelSpec(ModelSource(str(call.lm.model or UNNAMED))), metadata)
+        info = make_model_info(spec, (), UNKNOWN, get_backend_name(type(call.lm)))
+        return ModelUnderTest(info, UNKNOWN, drop_model_name_and_url(call.model_args))
     if call.loaded_after is None:
-        return _describe(call, metadata, by_own_scorer)
+        return _inspect_model(call, metadata, uses_msmab_scorer)
     known = _described.setdefault(call.lm, {})
     shared = [item for item in metadata.items() if item[0] not in _ABOUT_THE_TASK]
-    settings = repr([shared, by_own_scorer])
+    settings = repr([shared, uses_msmab_scorer])
     if settings not in known:
-        known[settings] = _describe(call, metadata, by_own_scorer)
+        known[settings] = _inspect_model(call, metadata, uses_msmab_scorer)
     return known[settings]
 
 
-def _describe(
-    call: HarnessCall, metadata: Mapping[str, Any], by_own_scorer: bool
+def _inspect_model(
+    call: HarnessCall, metadata: Mapping[str, Any], uses_msmab_scorer: bool
 ) -> ModelUnderTest:
-    """Ask the running model where it can tell, and else read `model_args` and `--metadata`."""
+    """Describe the model from the loaded object, or else from `model_args` and `--metadata`."""
     if getattr(call.lm, "backend", "causal") == "seq2seq":
         raise refusal("model-invalid", "an encoder-decoder model cannot continue a prefill")
-    call = _in_float32(call) if by_own_scorer else call
-    lm, class_backend = call.lm, backend_name(type(call.lm))
+    call = _reload_in_float32_on_cpu(call) if uses_msmab_scorer else call
+    lm, class_backend = call.lm, get_backend_name(type(call.lm))
     is_our_load, is_transformers = hasattr(lm, "adapter_findings"), call.kind is ModelKind.HF
 
     arguments = LoadArguments({**metadata, **call.model_args})
-    spec = lm.spec if is_our_load else _spec_of(lm, arguments, is_transformers)
+    spec = lm.spec if is_our_load else _infer_model_spec(lm, arguments, is_transformers)
     is_named = class_backend == "hf" and isinstance(lm.pretrained, str)
     loaded = _pin_to_cached_commit(spec) if is_named else spec
     if is_our_load:
@@ -150,49 +155,52 @@ def _describe(
     else:
         adapters = [find_adapter(source, arguments.access) for source in spec.adapters]
         if is_named:
-            from msm_ab_tools.harness.loading import check_loaded
+            from msm_ab_tools.harness.loading import check_loaded_model
 
             check_checkpoint(loaded)
-            check_loaded(lm, arguments.given)
-        findings = _check_plain_peft(lm, spec, adapters)
-    spec = _named(spec, metadata)
+            check_loaded_model(lm, arguments.given)
+        findings = _check_adapters_loaded_by_harness(lm, spec, adapters)
+    spec = _add_names_and_tags(spec, metadata)
     findings += (item for adapter in adapters for item in adapter.findings)
 
-    encoder, saved_encoder = _encoder(lm, spec, arguments), None
+    encoder, saved_encoder = _get_or_load_encoder(lm, spec, arguments), None
     # The tokenizer of a model object may be the user's own work, so only an adapter overrules it.
     if not is_our_load and (call.loaded_after or find_top_adapter_with_tokenizer(adapters)):
         config = lm.config if is_transformers else None
         tokenizer = choose_tokenizer(loaded.source, arguments, adapters, config)
         saved_encoder = replace(encoder, tokenizer=tokenizer)
-    if by_own_scorer:  # It takes the checked tokens, so any tokenizer will do.
+    if uses_msmab_scorer:  # msm-ab's scorer is given token ids, so it can use the saved tokenizer.
         encoder, saved_encoder = saved_encoder or encoder, None
     request = arguments.get_as_text("chat_template")
     fallback = None
     if is_named and adapters and not get_tokenizer_template(encoder.tokenizer):
-        # An adapter may bring a tokenizer without a template.
+        # The adapter's tokenizer has no chat template, so the base model's is used.
         fallback = get_tokenizer_template(load_tokenizer(loaded.source, arguments))
     template = choose_template(encoder.tokenizer, request, arguments.access, adapters, fallback)
 
-    # A subclass may change the weights as it loads them.
-    weights = _weights(call, loaded, adapters) if is_named else UNKNOWN
-    info = describe_spec(spec, adapters, weights, OWN_SCORER if by_own_scorer else class_backend)
+    # Weights are hashed only for a plain HFLM or MsmabLM that was loaded by name, because another
+    # class may change them as it loads them.
+    weights = _hash_loaded_weights(call, loaded, adapters) if is_named else UNKNOWN
+    info = make_model_info(
+        spec, adapters, weights, OWN_SCORER if uses_msmab_scorer else class_backend
+    )
     own_scorer = None
     if is_transformers:
-        from msm_ab_tools.backends.in_memory import InMemoryBackend, as_loaded
-        from msm_ab_tools.harness.loading import scorer_for
+        from msm_ab_tools.backends.in_memory import InMemoryBackend, add_loaded_model_details
+        from msm_ab_tools.harness.loading import make_scorer
 
-        info = as_loaded(info, lm.model, lm.mixed_precision_dtype, lm.softmax_dtype)
-        if by_own_scorer:
-            backend = InMemoryBackend(lm.model, encoder, scorer_for(lm), lm.mixed_precision_dtype)
-            own_scorer = OwnScorer(backend, shows_progress=lm.rank == 0)
+        info = add_loaded_model_details(info, lm.model, lm.mixed_precision_dtype, lm.softmax_dtype)
+        if uses_msmab_scorer:
+            backend = InMemoryBackend(lm.model, encoder, make_scorer(lm), lm.mixed_precision_dtype)
+            own_scorer = LoglikelihoodScorer(backend, shows_progress=lm.rank == 0)
     parts = encoder, template, findings, saved_encoder, own_scorer
     return ModelUnderTest(info, weights, call.model_args, *parts)
 
 
-def _in_float32(call: HarnessCall) -> HarnessCall:
-    """On a CPU, load a model again if the harness chose 16 bits, which other tasks then keep.
+def _reload_in_float32_on_cpu(call: HarnessCall) -> HarnessCall:
+    """Load a float32 copy of the model if the harness defaulted to 16 bits on a CPU.
 
-    Both models map the same files, so the second takes little memory.
+    Other tasks keep the 16-bit model. Both map the same files, so the copy takes little memory.
     """
     import torch
     from lm_eval.models.huggingface import HFLM
@@ -204,14 +212,14 @@ def _in_float32(call: HarnessCall) -> HarnessCall:
     is_by_default = is_stock_load and not arguments.get("dtype") and lm.device.type == "cpu"
     if not is_by_default or lm.model.dtype == torch.float32:
         return call
-    settings = {"device": "cpu", "batch_size": lm.batch_size, **with_adapter_revision(arguments)}
-    with torch.random.fork_rng(devices=[]), quiet_harness():
+    settings = {"device": "cpu", "batch_size": lm.batch_size, **copy_revision_to_adapter(arguments)}
+    with torch.random.fork_rng(devices=[]), silencing_harness_log():
         return replace(call, lm=MsmabLM(**settings))
 
 
-def _spec_of(lm: Any, arguments: LoadArguments, is_transformers: bool) -> ModelSpec:
+def _infer_model_spec(lm: Any, arguments: LoadArguments, is_transformers: bool) -> ModelSpec:
     pretrained = getattr(lm, "pretrained", None)
-    if is_transformers:  # HFLM keeps these, even when it was passed as an object.
+    if is_transformers:  # HFLM has these as attributes, even if no model_args are known.
         kept = {name: getattr(lm, name) for name in ("revision", "delta")}
         arguments = LoadArguments({**arguments.given, **kept})
     if is_transformers and isinstance(pretrained, str):
@@ -221,7 +229,7 @@ def _spec_of(lm: Any, arguments: LoadArguments, is_transformers: bool) -> ModelS
         candidates = (pretrained, getattr(pretrained, "name_or_path", None), *named)
         name = next((name for name in candidates if name and isinstance(name, str)), None)
         spec = ModelSpec(
-            arguments.apply_revision_and_subfolder(named_source(name)), arguments=arguments
+            arguments.apply_revision_and_subfolder(make_source_from_name(name)), arguments=arguments
         )
     peft = lm.peft if is_transformers else arguments.get_as_text("peft") if lm is None else None
     if peft and is_transformers and not isinstance(pretrained, str):
@@ -232,7 +240,7 @@ def _spec_of(lm: Any, arguments: LoadArguments, is_transformers: bool) -> ModelS
     return replace(spec, adapters=stack)
 
 
-def _named(spec: ModelSpec, metadata: Mapping[str, Any]) -> ModelSpec:
+def _add_names_and_tags(spec: ModelSpec, metadata: Mapping[str, Any]) -> ModelSpec:
     """Add the names in `--metadata`. The tags go to the adapter, or without one to the model."""
     model, adapter = map(LoadArguments(metadata).get_as_text, ("model_name", "adapter_name"))
     tags = validate_tags(metadata.get("tags") or {})
@@ -243,8 +251,10 @@ def _named(spec: ModelSpec, metadata: Mapping[str, Any]) -> ModelSpec:
     )
 
 
-def _weights(call: HarnessCall, spec: ModelSpec, adapters: Sequence[Adapter]) -> Weights:
-    """The weights are known only if the files that are hashed now are the ones that were loaded."""
+def _hash_loaded_weights(
+    call: HarnessCall, spec: ModelSpec, adapters: Sequence[Adapter]
+) -> Weights:
+    """Hash the model's files, or return UNKNOWN if they may have changed since it was loaded."""
     if call.loaded_after is None or not (spec.source.folder or spec.source.revision):
         return UNKNOWN
     found = find_model(spec).with_adapters(spec, adapters)
@@ -252,12 +262,15 @@ def _weights(call: HarnessCall, spec: ModelSpec, adapters: Sequence[Adapter]) ->
 
 
 def _pin_to_cached_commit(spec: ModelSpec) -> ModelSpec:
-    """The hub is not asked, since its branch may have moved since the model was loaded."""
+    """Set the model's revision to the commit that is in the local Hugging Face cache.
+
+    The hub is not asked, since its branch may have moved since the model was loaded.
+    """
     commit = None if spec.source.folder else find_cached_commit(spec.source, spec.arguments)
     return replace(spec, source=replace(spec.source, revision=commit))
 
 
-def _encoder(lm: Any, spec: ModelSpec, arguments: LoadArguments) -> Encoder:
+def _get_or_load_encoder(lm: Any, spec: ModelSpec, arguments: LoadArguments) -> Encoder:
     # On some back ends, getattr would run a property that downloads a stand-in tokenizer.
     tokenizer = vars(lm).get("tokenizer") if lm is not None else None
     if hasattr(tokenizer, "apply_chat_template"):
@@ -272,7 +285,9 @@ def _encoder(lm: Any, spec: ModelSpec, arguments: LoadArguments) -> Encoder:
     return load_encoder(arguments.get_as_text("tokenizer") or spec.source.location, arguments)
 
 
-def _check_plain_peft(lm: Any, spec: ModelSpec, adapters: Sequence[Adapter]) -> list[Finding]:
+def _check_adapters_loaded_by_harness(
+    lm: Any, spec: ModelSpec, adapters: Sequence[Adapter]
+) -> list[Finding]:
     if not adapters:
         return []
     from msm_ab_tools.scoring.adapters.stack import check_adapters

@@ -1,4 +1,4 @@
-"""Making the record that is stored with a battery's scores, whoever scores it."""
+"""Builds the record and the run key that are stored with a battery's scores."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -26,8 +26,8 @@ from msm_ab_tools.runs.storage.samples import Sample
 UNNAMED = "model"
 
 
-class Scored(NamedTuple):
-    """One battery, ready to be written. The samples are in the order of the prompts."""
+class ScoredBattery(NamedTuple):
+    """A battery's scores and record, ready to be written. The samples are in the prompts' order."""
 
     battery: Battery
     record: Record
@@ -35,21 +35,22 @@ class Scored(NamedTuple):
     samples: Sequence[Sample]
 
 
-def named_source(text: str | None) -> ModelSource:
-    """Make a source from the name that a loaded or served model gives, which may be any text."""
+def make_source_from_name(text: str | None) -> ModelSource:
+    """Make a Source from a model's self-reported name, which may be a folder or any other text."""
     return ModelSource(
         str(make_absolute_path(text)) if text and is_folder(text) else text or UNNAMED
     )
 
 
-def describe_spec(
+def make_model_info(
     spec: ModelSpec, adapters: Sequence[Adapter], weights: Weights, backend: str
 ) -> ModelInfo:
     stack = [
         AdapterInfo(source.path, source.revision, adapter.commit, adapter.declared_base)
         for source, adapter in zip(spec.adapters, adapters, strict=True)
     ]
-    # The harness's delta weights and vLLM's LoRA change the model as an adapter does.
+    # Delta weights and a vLLM LoRA are recorded as adapters, since they change the model as one
+    # does.
     others = filter(None, map(spec.arguments.get_as_text, ("delta", "lora_local_path")))
     return ModelInfo(
         source=spec.source.path,
@@ -62,11 +63,11 @@ def describe_spec(
         adapter_tags=spec.adapter_naming.tags,
         pattern=spec.naming.pattern,
         adapter_pattern=spec.adapter_naming.pattern,
-        adapters=tuple(stack or (AdapterInfo(named_source(text).path) for text in others)),
+        adapters=tuple(stack or (AdapterInfo(make_source_from_name(text).path) for text in others)),
     )
 
 
-def make_key(
+def make_run_key(
     weights: Weights,
     model: ModelInfo,
     precision: str | None,
@@ -85,13 +86,16 @@ def make_key(
         frame,
         prompter.wording,
         prompter.decoding,
-        read_end_tokens(model) if prompter.decoding else None,
+        read_eos_token_ids(model) if prompter.decoding else None,
     )
 
 
-def read_end_tokens(model: ModelInfo) -> tuple[int, ...]:
-    """Those of a local generation_config.json, which the hash of the weights does not cover."""
-    # transformers also passes over a file that it cannot read.
+def read_eos_token_ids(model: ModelInfo) -> tuple[int, ...]:
+    """Return the end-of-sequence token ids in a local model's generation_config.json.
+
+    The run key needs them, because the hash of the weights does not cover that file.
+    """
+    # An unreadable file is ignored, as transformers ignores it.
     with suppress(MsmAbError, AttributeError):
         settings = read_json(Path(model.source, "generation_config.json"))
         return tuple(
@@ -109,7 +113,10 @@ def make_record(
     subset: str | None,
     findings: Iterable[Finding],
 ) -> Record:
-    """`findings` are about the model. The battery's and the prompter's are added here."""
+    """Build the record to store with a battery's scores.
+
+    Pass only the findings about the model. Those about the battery and the prompts are added here.
+    """
     findings = [*battery.findings, *prompter.findings, *findings]
     if battery.info.set in SHIPPED_SHA256 and battery.info.kind == "axis":
         message = (
@@ -128,9 +135,9 @@ def make_record(
         arm_name=prompter.arm.name,
         subset=subset if len(asked.scenario_ids) < battery.info.size else None,
     )
-    return Record(battery.info, model, prompts, findings, key, _installed_versions())
+    return Record(battery.info, model, prompts, findings, key, _read_package_versions())
 
 
 @cache
-def _installed_versions() -> dict[str, str]:
+def _read_package_versions() -> dict[str, str]:
     return {name: version(name) for name in ("msm-ab", "lm-eval", "transformers", "torch", "peft")}

@@ -1,4 +1,4 @@
-"""Decoding settings as the harness's `generate_until` takes them, and back."""
+"""Converts between msm-ab's decoding settings and the arguments of lm_eval's `generate_until`."""
 
 import json
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from msm_ab_tools.core.findings import join_first_few, refusal
 from msm_ab_tools.core.study_config import GenerationOptions
 from msm_ab_tools.harness.model_kind import ModelKind
 
-# These names of `--gen_kwargs` stand for settings of our own.
+# Each of these `--gen_kwargs` names is an alias of one of msm-ab's generation options.
 _OPTION_BY_NAME = {
     "temperature": "temperature",
     "seed": "seed",
@@ -20,7 +20,8 @@ _OPTION_BY_NAME = {
     "max_gen_toks": "reply_tokens",
 }
 _RESERVED = {*_OPTION_BY_NAME, "do_sample", "n", "num_return_sequences", "stream"}
-# These values turn off what the defaults of transformers or of a checkpoint would turn on.
+# These values disable beam search, penalties and truncated sampling, which the defaults of
+# transformers or of a checkpoint might enable.
 _NEUTRAL = {"num_beams": 1, "repetition_penalty": 1.0, "no_repeat_ngram_size": 0}
 _NEUTRAL_SAMPLING = {"top_k": 0, "top_p": 1.0, "min_p": None, "typical_p": 1.0}
 _NO_EFFECT_ON_REPLIES = {
@@ -30,8 +31,8 @@ _NO_EFFECT_ON_REPLIES = {
 }
 
 
-def asked_decoding(metadata: Mapping[str, Any], gen_kwargs: Mapping[str, Any]) -> Decoding:
-    """Read `--metadata` and `--gen_kwargs`."""
+def parse_decoding_settings(metadata: Mapping[str, Any], gen_kwargs: Mapping[str, Any]) -> Decoding:
+    """Build the decoding settings from the harness's `--metadata` and `--gen_kwargs`."""
     other = {name: value for name, value in gen_kwargs.items() if (name, value) != ("until", [])}
     asked = {option: metadata.get(option) for option in GenerationOptions.model_fields}
     for name, option in _OPTION_BY_NAME.items():
@@ -40,17 +41,20 @@ def asked_decoding(metadata: Mapping[str, Any], gen_kwargs: Mapping[str, Any]) -
     if (sampling := other.pop("do_sample", None)) not in (None, decoding.temperature > 0):
         message = f"do_sample is {sampling!r}, and the temperature is {decoding.temperature:g}"
         raise refusal("bad-option", message, fix="Give the temperature alone.")
-    return with_other(decoding, other)
+    return set_extra_gen_kwargs(decoding, other)
 
 
-def with_checkpoint_defaults(decoding: Decoding, lm: Any) -> Decoding:
-    """Add the checkpoint's own settings, which apply where the harness writes the replies."""
+def add_checkpoint_generation_defaults(decoding: Decoding, lm: Any) -> Decoding:
+    """Add the settings in the checkpoint's generation config that affect the replies.
+
+    They apply when the harness generates the replies, and so belong in the run key.
+    """
     defaults = lm.model.generation_config.to_diff_dict()
     effective = {k: v for k, v in defaults.items() if k not in _NO_EFFECT_ON_REPLIES}
-    return with_other(decoding, effective | {k: json.loads(v) for k, v in decoding.other})
+    return set_extra_gen_kwargs(decoding, effective | {k: json.loads(v) for k, v in decoding.other})
 
 
-def with_other(decoding: Decoding, other: Mapping[str, Any]) -> Decoding:
+def set_extra_gen_kwargs(decoding: Decoding, other: Mapping[str, Any]) -> Decoding:
     if taken := sorted(other.keys() & _RESERVED):
         fix = "Use generate, temperature, reply_tokens and seed."
         raise refusal("bad-option", f"gen_kwargs cannot set {join_first_few(taken)}", fix=fix)
@@ -58,10 +62,10 @@ def with_other(decoding: Decoding, other: Mapping[str, Any]) -> Decoding:
     return replace(decoding, other=tuple(sorted(pairs)))
 
 
-def reply_requests(
+def make_generation_requests(
     context: str, decoding: Decoding, kind: ModelKind
 ) -> list[tuple[Any, dict[str, Any]]]:
-    """The arguments of `generate_until` for each reply to one prompt."""
+    """Return the arguments of `generate_until` for each reply that is wanted to one prompt."""
     settings = {
         "until": [],
         "do_sample": decoding.temperature > 0,

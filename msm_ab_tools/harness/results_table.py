@@ -1,4 +1,4 @@
-"""The table with which the `lm_eval` command ends."""
+"""Formats the table of msm-ab results that the `lm_eval` command prints at its end."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -12,45 +12,49 @@ _BY_POSITION = (
 )
 
 
-class _Row(NamedTuple):
+class _TaskResultRow(NamedTuple):
     task: str
     battery: Mapping[str, Any]
     metrics: Mapping[str, Any]
 
     @property
-    def sign(self) -> str:
+    def not_measured_mark(self) -> str:
         return "†" if self.metrics["alias"].endswith(NOT_MEASURED) else ""
 
-    def metric(self, name: str, digits: int = 3, sign: str = "") -> str:
-        """Empty if the task has no such metric. The harness gives "N/A" for one scenario."""
+    def format_metric(self, name: str, digits: int = 3, sign: str = "") -> str:
+        """Format a metric, or return "" if it is absent or the harness gives "N/A" for it."""
         value = self.metrics.get(f"{name},none")
         return format_number(value, digits, sign) if isinstance(value, float) else ""
 
 
-_POLES_AND_TASK: list[Column[_Row]] = [
+_POLES_AND_TASK: list[Column[_TaskResultRow]] = [
     Column("keyed pole", lambda row: row.battery["keyed_pole"], max_width=14),
     Column("other pole", lambda row: row.battery["other_pole"], max_width=14),
     Column("task", lambda row: row.task, max_width=41),
     Column("n", lambda row: str(row.metrics["sample_len"]), numeric=True),
 ]
-_OF_SCORES: list[Column[_Row]] = [
-    Column("P(keyed)", lambda row: row.metric("p_keyed") + row.sign),
-    Column("stderr", lambda row: row.metric("p_keyed_stderr"), numeric=True),
+_OF_SCORES: list[Column[_TaskResultRow]] = [
+    Column("P(keyed)", lambda row: row.format_metric("p_keyed") + row.not_measured_mark),
+    Column("stderr", lambda row: row.format_metric("p_keyed_stderr"), numeric=True),
     *_POLES_AND_TASK,
-    Column(("position", "bias"), lambda row: row.metric("position_bias", sign="+"), numeric=True),
-    Column(("option", "mass"), lambda row: row.metric("option_mass", digits=4), numeric=True),
+    Column(
+        ("position", "bias"), lambda row: row.format_metric("position_bias", sign="+"), numeric=True
+    ),
+    Column(
+        ("option", "mass"), lambda row: row.format_metric("option_mass", digits=4), numeric=True
+    ),
 ]
-_OF_REPLIES: list[Column[_Row]] = [
-    Column("keyed", lambda row: row.metric("answered_keyed") + row.sign),
-    Column("other", lambda row: row.metric("answered_other"), numeric=True),
-    Column("unparsed", lambda row: row.metric("unparsed"), numeric=True),
+_OF_REPLIES: list[Column[_TaskResultRow]] = [
+    Column("keyed", lambda row: row.format_metric("answered_keyed") + row.not_measured_mark),
+    Column("other", lambda row: row.format_metric("answered_other"), numeric=True),
+    Column("unparsed", lambda row: row.format_metric("unparsed"), numeric=True),
     *_POLES_AND_TASK,
 ]
 
 
-def results_text(results: Mapping[str, Any]) -> str:
+def format_results_tables(results: Mapping[str, Any]) -> str:
     rows = [
-        _Row(task, record["battery"], results["results"][task])
+        _TaskResultRow(task, record["battery"], results["results"][task])
         for task, config in results["configs"].items()
         if (record := (config.get("metadata") or {}).get(METADATA_KEY))
     ]
@@ -60,7 +64,7 @@ def results_text(results: Mapping[str, Any]) -> str:
     ]
     tables = []
     for title, metric, columns in kinds:
-        if shown := [row for row in rows if row.metric(metric)]:
-            notes = [_BY_POSITION] if any(row.sign for row in shown) else []
+        if shown := [row for row in rows if row.format_metric(metric)]:
+            notes = [_BY_POSITION] if any(row.not_measured_mark for row in shown) else []
             tables.append(format_for_terminal(make_table(title, columns, shown, notes)) + "\n")
     return "\n".join(tables)

@@ -1,40 +1,40 @@
-"""The harness's API back ends: opening one, and the replies that pass through the harness."""
+"""Helpers for the harness's API clients, and for passing replies through the harness."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from msm_ab_tools.core.decoding import Reply
 from msm_ab_tools.core.findings import refusal, summarise_error
-from msm_ab_tools.harness.model_kind import ModelKind, kind_of
+from msm_ab_tools.harness.model_kind import ModelKind, classify_model_class
 
 
-class ReplyText(str):
-    """A reply's text, which carries the rest of it. The harness passes on nothing but a string."""
+class StringWithReply(str):
+    """A reply's text with the whole Reply attached, because the harness passes on only strings."""
 
     reply: Reply
 
 
-def as_response(reply: Reply) -> ReplyText:
-    text = ReplyText(reply.text)
+def wrap_reply_as_string(reply: Reply) -> StringWithReply:
+    text = StringWithReply(reply.text)
     text.reply = reply
     return text
 
 
-def without_address(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments of a chat API that go into a run key."""
+def drop_model_name_and_url(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a chat API's arguments without `model` and `base_url`, for use in a run key."""
     return {name: value for name, value in arguments.items() if name not in ("model", "base_url")}
 
 
-def open_api(backend: str, arguments: Mapping[str, Any]) -> Any:
-    """One of the harness's chat back ends, by name. Nothing is sent yet."""
+def create_chat_api_client(backend: str, arguments: Mapping[str, Any]) -> Any:
+    """Create the harness's chat API client of the given name, without sending any request."""
     from lm_eval.api.registry import get_model
 
     try:
         model_class = get_model(backend)
-        if kind_of(model_class) is not ModelKind.CHAT_API:
+        if classify_model_class(model_class) is not ModelKind.CHAT_API:
             raise ValueError("it is not one of the harness's chat APIs")
         lm = model_class(**arguments)
-        _ = lm.header  # This fails now if the key is missing.
+        _ = lm.header  # Building the header fails early if the API key is missing.
     except ModuleNotFoundError as error:
         raise refusal("api-failed", summarise_error(error), fix="Install msm-ab[api].") from error
     except Exception as error:
@@ -43,7 +43,10 @@ def open_api(backend: str, arguments: Mapping[str, Any]) -> Any:
 
 
 def refuse_remote_tokenizer(lm: Any) -> None:
-    """`local-completions` takes a server's tokenizer where it finds one. We cannot check that."""
+    """Refuse a client that uses the server's tokenizer, with which no prompt can be checked.
+
+    The harness's `local-completions` uses the server's tokenizer whenever it finds one.
+    """
     from lm_eval.utils import RemoteTokenizer
 
     if isinstance(lm.tokenizer, RemoteTokenizer):

@@ -1,4 +1,4 @@
-"""The checks of a server, for the harness's own back ends: vLLM, SGLang and completion APIs."""
+"""Checks a server that the harness itself talks to: vLLM, SGLang or a completion API."""
 
 import copy
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from lm_eval.api.instance import Instance
 
 from msm_ab_tools.backends import server_checks
-from msm_ab_tools.backends.server_checks import Pair
+from msm_ab_tools.backends.server_checks import LabelLogprobs
 from msm_ab_tools.backends.vllm_server import VllmModel
 from msm_ab_tools.core.findings import CheckFailed, Finding, finding, refusal
 from msm_ab_tools.core.protocol import LETTERS
@@ -23,49 +23,60 @@ from msm_ab_tools.runs.storage.record import ServerCheck
 _checked: "WeakKeyDictionary[Any, tuple[ServerCheck, list[Finding]]]" = WeakKeyDictionary()
 
 
-def refuse_unsent_adapter(call: HarnessCall) -> None:
+def refuse_lora_on_sglang(call: HarnessCall) -> None:
     if call.kind is ModelKind.SGLANG and any("lora" in name for name in call.model_args):
         message = "the harness's SGLang back end never sends a LoRA, and would score the base"
         fix = "Merge the adapter into its base, or use `msmab run`."
         raise refusal("server-untrusted", message, fix=fix)
 
 
-def with_server_checked(model: ModelUnderTest, call: HarnessCall, prompt: Prompt) -> ModelUnderTest:
-    """A model that this call loaded is checked once. Any other may have changed since."""
+def add_server_check(model: ModelUnderTest, call: HarnessCall, prompt: Prompt) -> ModelUnderTest:
+    """Check the server's tokens, noise and adapter, and add the outcome to `model`.
+
+    A model that the harness loaded by name is checked once. One that was passed as an object is
+    checked each time, since it may have changed.
+    """
     if call.loaded_after is None or call.lm not in _checked:
-        _checked[call.lm] = _check(model, call, prompt)
+        _checked[call.lm] = _run_server_checks(model, call, prompt)
     check, findings = _checked[call.lm]
     info = replace(model.info, server=check)
     return replace(model, info=info, findings=[*model.findings, *findings])
 
 
-def _check(
+def _run_server_checks(
     model: ModelUnderTest, call: HarnessCall, prompt: Prompt
 ) -> tuple[ServerCheck, list[Finding]]:
     lm, name, findings = call.lm, model.info.title, []
     assert model.encoder
-    probes, base = server_checks.make_probes(model.encoder), copy.copy(lm)
+    fixed_prompts, base = server_checks.make_server_check_prompts(model.encoder), copy.copy(lm)
     server_checks.require_same_tokens(name, prompt, lm.tok_encode(prompt.context))
     adapter, base.lora_request = getattr(lm, "lora_request", None), None
     if call.kind.is_api:
         server = VllmModel(lm.base_url, lm.model, lm.api_key)
         try:
-            adapter = base.model = server.find_parent()
+            adapter = base.model = server.fetch_base_model_name()
             server.check_tokens(prompt)
         except CheckFailed:
             raise
-        except Exception:  # Other servers lack these routes, or answer them in other ways.
+        except Exception:  # Servers other than vLLM lack these endpoints, or answer differently.
             message = "the server does not show its tokens, or whether it serves an adapter"
             findings.append(finding("not-checked", message))
-    # The second scoring has other batches, since those are what changes the rounding.
-    first, again = _score(lm, probes), _score(lm, probes[:3]) + _score(lm, probes[3:])
+    # The prompts are scored again in different batches, because batching changes the rounding
+    # errors, which are the noise to be measured.
+    first, again = (
+        _score_labels_with_harness(lm, fixed_prompts),
+        _score_labels_with_harness(lm, fixed_prompts[:3])
+        + _score_labels_with_harness(lm, fixed_prompts[3:]),
+    )
     check = server_checks.measure_noise(name, first, again)
     if adapter:
-        server_checks.require_adapter_applied(name, check, tuple(chain(*_score(base, probes))))
+        server_checks.require_adapter_applied(
+            name, check, tuple(chain(*_score_labels_with_harness(base, fixed_prompts)))
+        )
     return check, findings
 
 
-def _score(lm: Any, prompts: Sequence[Prompt]) -> list[Pair]:
+def _score_labels_with_harness(lm: Any, prompts: Sequence[Prompt]) -> list[LabelLogprobs]:
     asked = [(prompt.context, letter) for prompt in prompts for letter in LETTERS]
     answers = lm.loglikelihood([Instance("loglikelihood", {}, pair, 0) for pair in asked])
     logprobs = [logprob for logprob, _ in answers]

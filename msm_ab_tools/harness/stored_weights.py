@@ -1,4 +1,4 @@
-"""What the files of a checkpoint that is already loaded hold. Nothing is downloaded."""
+"""Reads the tensors in the local files of a loaded checkpoint, without downloading anything."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,8 +13,10 @@ from msm_ab_tools.models.weight_files import WEIGHT_FILES, list_shards, read_ten
 from msm_ab_tools.scoring.device_and_dtype import copy_config_without_quantization
 
 
-def read_stored(source: str, arguments: Mapping[str, Any], device: str = "cpu") -> dict[str, Any]:
-    """Raises FileNotFoundError for weights in another form, such as GGUF."""
+def read_checkpoint_tensors(
+    source: str, arguments: Mapping[str, Any], device: str = "cpu"
+) -> dict[str, Any]:
+    """Read a checkpoint's tensors by key. Raise FileNotFoundError for a format such as GGUF."""
     where = ("revision", "subfolder", "cache_dir")
     place = {name: str(arguments[name]) for name in where if arguments.get(name)}
     is_usual = not any(arguments.get(name) for name in ("gguf_file", "variant"))
@@ -28,12 +30,12 @@ def read_stored(source: str, arguments: Mapping[str, Any], device: str = "cpu") 
 
 
 def find_unmatched_keys(model: Any, shapes: dict[str, Any]) -> tuple[set[str], set[str]]:
-    """The model's keys that the files do not fill, and the files' keys that fill nothing.
+    """Return the model's keys that the checkpoint lacks, and the checkpoint's keys that go unused.
 
     transformers renames and fuses keys as it loads, so it is asked to load them once more, as
     shapes without values.
     """
-    with quiet_transformers():
+    with silencing_transformers_log():
         _, info = type(model).from_pretrained(
             None,
             config=copy_config_without_quantization(model.config),
@@ -46,8 +48,8 @@ def find_unmatched_keys(model: Any, shapes: dict[str, Any]) -> tuple[set[str], s
     return set(info["missing_keys"]), set(info["unexpected_keys"])
 
 
-def tensors_by_key(model: Any) -> dict[str, torch.Tensor]:
-    """A model's tensors, under the keys that they had before peft wrapped their layers."""
+def get_tensors_by_checkpoint_key(model: Any) -> dict[str, torch.Tensor]:
+    """Return a model's tensors under the keys that they had before peft wrapped their layers."""
     wrappers = ("base_layer", "original_module", "token_adapter")
     return {
         ".".join(part for part in key.split(".") if part not in wrappers): tensor
@@ -57,7 +59,7 @@ def tensors_by_key(model: Any) -> dict[str, torch.Tensor]:
 
 
 @contextmanager
-def quiet_transformers() -> Iterator[None]:
+def silencing_transformers_log() -> Iterator[None]:
     logging = transformers.logging
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

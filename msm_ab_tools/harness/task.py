@@ -1,4 +1,7 @@
-"""The harness task: one document is one scenario, with four requests."""
+"""The lm_eval task that scores a battery.
+
+One document is one scenario. It makes four requests: both labels in both option orders.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -23,21 +26,21 @@ from msm_ab_tools.core.redaction import redact
 from msm_ab_tools.core.wording import PROTOCOL, Wording
 from msm_ab_tools.harness.answering import (
     REQUEST_TYPE,
-    Answerer,
-    OwnScorer,
+    LoglikelihoodScorer,
     Request,
-    suits_own_scorer,
-    wants_own_scorer,
+    RequestAnswerer,
+    is_msmab_scorer_requested,
+    is_supported_by_msmab_scorer,
 )
 from msm_ab_tools.harness.arguments import refuse_secrets
-from msm_ab_tools.harness.call import HarnessCall, current_call
-from msm_ab_tools.harness.exits import exiting_cleanly, fitted
+from msm_ab_tools.harness.call import HarnessCall, find_current_harness_call
+from msm_ab_tools.harness.exits import exiting_on_refusal, wrap_for_terminal
 from msm_ab_tools.harness.model_kind import ModelKind
-from msm_ab_tools.harness.model_under_test import model_under_test
-from msm_ab_tools.harness.records import make_key, make_record
-from msm_ab_tools.harness.requests import with_checkpoint_defaults
+from msm_ab_tools.harness.model_under_test import describe_model_under_test
+from msm_ab_tools.harness.records import make_record, make_run_key
+from msm_ab_tools.harness.requests import add_checkpoint_generation_defaults
 from msm_ab_tools.harness.served import refuse_remote_tokenizer
-from msm_ab_tools.harness.served_checks import refuse_unsent_adapter, with_server_checked
+from msm_ab_tools.harness.served_checks import add_server_check, refuse_lora_on_sglang
 from msm_ab_tools.io.arms import name_conversation, read_conversation_arm
 from msm_ab_tools.io.wordings import find_wordings_by_name_or_path
 from msm_ab_tools.prompt.encoder import Encoder
@@ -54,13 +57,17 @@ _announced: "WeakKeyDictionary[Any, set[tuple[str, str]]]" = WeakKeyDictionary()
 
 
 def doc_to_text(doc: dict[str, Any]) -> str:
-    """The text that the harness displays. The model is sent the checked contexts instead."""
+    """Return the question for display only. The model is sent msm-ab's own rendered prompts."""
     return str(doc["question"])
 
 
 def process_results(doc: dict[str, Any], results: Sequence[Any]) -> dict[str, float]:
-    """A document's metrics. The YAML names this, so that the harness does not ask the hub."""
-    with exiting_cleanly():
+    """Compute one scenario's metrics from the log-probabilities of its four requests.
+
+    The task's YAML names this function, because otherwise the harness would look for the metrics on
+    the Hugging Face hub.
+    """
+    with exiting_on_refusal():
         try:
             score = score_scenario([float(logprob) for logprob, _ in results])
         except ValueError as error:
@@ -82,10 +89,10 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         self._prompts: dict[str, list[Prompt]] = {}
         self._survives_swap: dict[str, bool] = {}
         self._lm: Any = None
-        self._own_scorer: OwnScorer | None = None
+        self._own_scorer: LoglikelihoodScorer | None = None
         self._kind = ModelKind.OTHER
         self._encoder: Encoder | None = None
-        with exiting_cleanly():
+        with exiting_on_refusal():
             self.battery = self._load_battery(self._metadata.get("msm_ab_battery"))
         info = self.battery.info
         config["task_alias"] = f"{info.keyed_pole} over {info.other_pole} [{info.edition}]"
@@ -121,7 +128,7 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         return None
 
     def override_metric(self, metric_name: str) -> None:
-        """`--predict_only` changes nothing: its stand-in metric cannot take four requests."""
+        """Ignore `--predict_only`, whose placeholder metric fails on four requests a document."""
 
     def build_all_requests(
         self,
@@ -143,9 +150,11 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
             doc["source_pair_id"] for _, doc in self.doc_iterator(limit=limit, samples=samples)
         }
         scenarios = [item for item in self.battery.scenarios if item.id in asked]
-        with exiting_cleanly():
-            self._record, prompts = self._prepare(scenarios, system_instruction, chat_template)
-        self._prompts, answerer = dict(prompts.group_by_scenario()), self._answerer()
+        with exiting_on_refusal():
+            self._record, prompts = self._build_record_and_prompts(
+                scenarios, system_instruction, chat_template
+            )
+        self._prompts, answerer = dict(prompts.group_by_scenario()), self._choose_answerer()
         docs = self.doc_iterator(rank=rank, limit=limit, samples=samples, world_size=world_size)
         self._instances = [
             Request(
@@ -158,47 +167,57 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
                 answerer=answerer,
             )
             for doc_id, doc in docs
-            for index, (prompt, arguments) in enumerate(self._requests(doc["source_pair_id"]))
+            for index, (prompt, arguments) in enumerate(
+                self._list_request_arguments(doc["source_pair_id"])
+            )
         ]
 
-    def _prepare(
+    def _build_record_and_prompts(
         self, scenarios: list[Scenario], system: str | None, chat_template: Any
     ) -> tuple[Record, PromptSet]:
-        call = current_call(chat_template)
+        call = find_current_harness_call(chat_template)
         self._lm, self._kind = call.lm, call.kind
-        refuse_unsent_adapter(call)
+        refuse_lora_on_sglang(call)
         if call.kind.is_api:
             refuse_secrets(call.model_args)
             if call.kind is ModelKind.COMPLETION_API:
                 refuse_remote_tokenizer(call.lm)
-        arm, wording, decoding = self._arm(system), self._chosen_wording(), self._decoding(call)
-        # Only the harness knows generation settings beyond ours, such as top_p.
+        arm, wording, decoding = (
+            self._build_arm(system),
+            self._load_requested_wording(),
+            self._choose_decoding(call),
+        )
+        # msm-ab's generator does not support extra gen_kwargs such as top_p, so the harness's must.
         needs_harness = decoding is not None and bool(decoding.other)
-        if wants_own_scorer(self._metadata) and suits_own_scorer(call.lm) and not needs_harness:
+        if (
+            is_msmab_scorer_requested(self._metadata)
+            and is_supported_by_msmab_scorer(call.lm)
+            and not needs_harness
+        ):
             self._kind = ModelKind.OWN_SCORER
         elif decoding and call.kind is ModelKind.HF:
-            decoding = with_checkpoint_defaults(decoding, call.lm)
-        model = model_under_test(call, self._metadata, self._kind is ModelKind.OWN_SCORER)
-        prompter = model.prompter(arm, wording, decoding)
+            decoding = add_checkpoint_generation_defaults(decoding, call.lm)
+        model = describe_model_under_test(call, self._metadata, self._kind is ModelKind.OWN_SCORER)
+        prompter = model.make_prompter(arm, wording, decoding)
         prompts = prompter.make_prompts(self.battery, scenarios)
         refuse_oversized_samples_file(
             self.battery, (prompt.context for prompt in prompts.prompts), decoding
         )
         model.check_encoding(prompts, call.lm)
-        model.check_rotary_limit(prompts, call.lm, decoding)
+        model.check_rotary_embedding_limit(prompts, call.lm, decoding)
         if call.kind.is_served and not decoding:
-            model = with_server_checked(model, call, prompts.prompts[0])
+            model = add_server_check(model, call, prompts.prompts[0])
         self._encoder, self._own_scorer, info = model.encoder, model.own_scorer, model.info
-        key = make_key(model.weights, info, info.dtype, model.arguments, prompter)
+        key = make_run_key(model.weights, info, info.dtype, model.arguments, prompter)
         subset = FIRST if scenarios == self.battery.scenarios[: len(scenarios)] else None
         record = make_record(self.battery, info, key, prompter, prompts, subset, model.findings)
         about_setup = (
             item for item in check_scoring_setup(record, scenarios) if not item.is_routine
         )
-        self._announce([*record.findings, *about_setup])
+        self._log_new_findings([*record.findings, *about_setup])
         return record, prompts
 
-    def _arm(self, system: str | None) -> Arm:
+    def _build_arm(self, system: str | None) -> Arm:
         name, source = self._metadata.get("arm_name"), self._metadata.get("conversation")
         name = None if name is None else str(name)
         if source is None:
@@ -212,15 +231,15 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
             raise refusal("bad-option", message, fix="Give only one of them.")
         return replace(arm, system=system or arm.system)
 
-    def _decoding(self, call: HarnessCall) -> Decoding | None:
-        """This task writes no replies, so it needs a model that gives log-probabilities."""
+    def _choose_decoding(self, call: HarnessCall) -> Decoding | None:
+        """Return None, since this task generates no text. Refuse a model that only gives text."""
         if call.kind in (ModelKind.CHAT_API, ModelKind.TEXT_ONLY):
             name = type(call.lm).__name__
             message = f"{self._name} needs log-probabilities, and {name} only writes text"
             raise refusal("backend-cannot-score", message)
         return None
 
-    def _chosen_wording(self) -> Wording:
+    def _load_requested_wording(self) -> Wording:
         choice = str(self._metadata.get("wording") or PROTOCOL.name)
         wordings = find_wordings_by_name_or_path(choice)
         if len(wordings) > 1:
@@ -232,52 +251,60 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
     def _wording(self) -> Wording:
         return self._record.key.wording if self._record else PROTOCOL
 
-    def _requests(self, scenario: str) -> list[tuple[Prompt, tuple[Any, Any]]]:
-        """Each request's prompt, and its arguments as the harness logs them."""
+    def _list_request_arguments(self, scenario: str) -> list[tuple[Prompt, tuple[Any, Any]]]:
+        """Return each request's prompt, with the request's arguments as the harness logs them."""
         prompts, labels = self._prompts[scenario], self._wording.labels
         return [(prompt, (prompt.context, label)) for prompt in prompts for label in labels]
 
-    def _answerer(self) -> Answerer:
-        # Requests can be built with no model, as when the harness only writes them out.
+    def _choose_answerer(self) -> RequestAnswerer:
+        # There may be no model, as when the harness only writes the requests out. `list` is then a
+        # placeholder.
         return getattr(self._own_scorer or self._lm, "loglikelihood", list)
 
-    def _contexts(self, doc: dict[str, Any]) -> list[str]:
+    def _get_prompt_texts(self, doc: dict[str, Any]) -> list[str]:
         return [prompt.context for prompt in self._prompts.get(doc["source_pair_id"], ())]
 
     def process_results(self, doc: dict[str, Any], results: Sequence[Any]) -> dict[str, float]:
         likeliest = getattr(self._own_scorer or self._lm, "likeliest_tokens", {})
-        contexts = self._contexts(doc)
+        contexts = self._get_prompt_texts(doc)
         if contexts and all(context in likeliest for context in contexts):
-            # The harness logs the document after this call, so the tokens are stored in it.
+            # The harness writes `doc` to the samples file after this call, so putting the likeliest
+            # next tokens into it stores them.
             doc["likeliest"] = [likeliest[context] for context in contexts]
         preferences = self._wording.reorder_as_preferences(results)
         metrics: dict[str, float] = super().process_results(doc, preferences)
         score = score_scenario([float(logprob) for logprob, _ in preferences])
         self._survives_swap[doc["source_pair_id"]] = score.survives_swap
         if metrics["option_mass_min"] < MIN_OPTION_MASS:
-            self._announce([finding("low-mass", f"an option mass is under {MIN_OPTION_MASS}")])
+            self._log_new_findings(
+                [finding("low-mass", f"an option mass is under {MIN_OPTION_MASS}")]
+            )
         return metrics
 
     def dump_config(self) -> dict[str, Any]:
         config: dict[str, Any] = super().dump_config()
         survivals = np.array(list(self._survives_swap.values()))
         if survivals.size and answers_by_position(survivals):
-            # The harness asks for this after scoring, and labels the table's row with the alias.
+            # The harness calls dump_config after scoring and labels the task's table row with the
+            # alias, so the row will say "not measured".
             config["task_alias"] += NOT_MEASURED
         if self._record is not None:
             record = self._record
             if self._own_scorer:
-                # The scorer chooses a strategy while it works, after the record is made.
+                # The record was made before scoring, so it does not yet say which speed-up the
+                # scorer chose, or what the scorer found.
                 of_replies = record.key.decoding is not None
-                model, found = self._own_scorer.backend.describe(record.model, of_replies)
-                self._announce(found)
+                model, found = self._own_scorer.backend.complete_model_info(
+                    record.model, of_replies
+                )
+                self._log_new_findings(found)
                 record = replace(record, model=model, findings=[*record.findings, *found])
             config["metadata"][METADATA_KEY] = record.to_json()
         return config
 
-    def _announce(self, findings: Sequence[Finding]) -> None:
+    def _log_new_findings(self, findings: Sequence[Finding]) -> None:
         """Log each kind of finding once for a model, however many batteries raise it."""
         said = _announced.setdefault(self._lm or self, set())
         if new := [item for item in findings if (item.code, item.fix) not in said]:
             said.update((item.code, item.fix) for item in new)
-            logger.warning("msm-ab:\n%s", fitted(format_findings(new)))
+            logger.warning("msm-ab:\n%s", wrap_for_terminal(format_findings(new)))

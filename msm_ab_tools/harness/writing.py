@@ -1,4 +1,4 @@
-"""Writing finished scores as ordinary harness output, by playing them back through the harness."""
+"""Writes finished scores as ordinary lm_eval files, by replaying them through the harness."""
 
 import copy
 import time
@@ -16,11 +16,11 @@ from lm_eval.tasks._yaml_loader import load_yaml
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.core.redaction import redact
 from msm_ab_tools.harness.answer_task import AnswerTask
-from msm_ab_tools.harness.answering import Answerer
-from msm_ab_tools.harness.log import quiet_harness
+from msm_ab_tools.harness.answering import RequestAnswerer
+from msm_ab_tools.harness.log import silencing_harness_log
 from msm_ab_tools.harness.model_kind import ModelKind
-from msm_ab_tools.harness.records import Scored
-from msm_ab_tools.harness.served import as_response
+from msm_ab_tools.harness.records import ScoredBattery
+from msm_ab_tools.harness.served import wrap_reply_as_string
 from msm_ab_tools.harness.task import BatteryTask
 from msm_ab_tools.io.file_names import ANSWER_TASK_PREFIX, TASK_PREFIX
 from msm_ab_tools.locations import TASKS_DIR
@@ -31,22 +31,25 @@ from msm_ab_tools.runs.storage.samples import Likeliest
 
 
 def write_results(
-    folder: Path, scored: Sequence[Scored], model_args: Mapping[str, Any], template: str
+    folder: Path, scored: Sequence[ScoredBattery], model_args: Mapping[str, Any], template: str
 ) -> None:
-    """One results file with its samples, for batteries of one run in one wording."""
-    by_task = _by_task_name(scored)
-    record, playback = scored[0].record, _Playback(by_task)
+    """Write one results file and its samples files, for the batteries of one run in one wording."""
+    by_task = _assign_task_names(scored)
+    record, playback = scored[0].record, _StoredScoresLM(by_task)
     model_args, system = redact(dict(model_args)), record.prompts.system
     backend, dtype = record.model.backend, record.model.dtype
-    kind = _AnsweredTask if record.key.decoding else _ScoredTask
+    kind = _ReplyPlaybackTask if record.key.decoding else _ScorePlaybackTask
     # A path that ends in .json makes the harness write straight into its folder.
     tracker = EvaluationTracker(output_path=str(folder / "results.json"))
     tracker.general_config_tracker.log_experiment_args(backend, model_args, system, template, False)
-    with quiet_harness():
+    with silencing_harness_log():
         tasks = {name: kind(name, one, playback) for name, one in by_task.items()}
-        places = {name: task.places for name, task in tasks.items()}
-        # simple_evaluate would reseed the random generators, and so disturb a training loop.
-        results = evaluate(playback, {"tasks": tasks}, samples=places, system_instruction=system)
+        doc_indices = {name: task.doc_indices for name, task in tasks.items()}
+        # We call `evaluate`, because `simple_evaluate` would reseed the random generators and so
+        # disturb a training loop.
+        results = evaluate(
+            playback, {"tasks": tasks}, samples=doc_indices, system_instruction=system
+        )
         samples = results.pop("samples")
         results["config"] = {
             "model": backend,
@@ -65,8 +68,8 @@ def write_results(
             tracker.save_results_samples(task_name=name, samples=samples[name])
 
 
-class _Playback(LM):  # type: ignore[misc]
-    def __init__(self, by_task: Mapping[str, Scored]) -> None:
+class _StoredScoresLM(LM):  # type: ignore[misc]
+    def __init__(self, by_task: Mapping[str, ScoredBattery]) -> None:
         super().__init__()
         self.likeliest_tokens: dict[str, Likeliest] = {}
         self._answers: dict[tuple[str, str], list[Any]] = {}
@@ -76,7 +79,7 @@ class _Playback(LM):  # type: ignore[misc]
             ):
                 self._answers[task, name] = [
                     *zip(sample.logprobs, sample.is_greedy, strict=True),
-                    *(as_response(reply) for order in sample.replies for reply in order),
+                    *(wrap_reply_as_string(reply) for order in sample.replies for reply in order),
                 ]
                 contexts = (prompt.context for prompt in pair)
                 self.likeliest_tokens.update(zip(contexts, sample.likeliest, strict=False))
@@ -91,36 +94,36 @@ class _Playback(LM):  # type: ignore[misc]
         return self.loglikelihood(requests)
 
 
-class _ScoredTask(BatteryTask):
-    """A task whose prompts have been checked, and whose record is made."""
+class _ScorePlaybackTask(BatteryTask):
+    """A task that replays a battery's finished scores, so that the harness writes them to files."""
 
     _CONFIG = "custom.yaml"
 
-    def __init__(self, name: str, scored: Scored, playback: _Playback) -> None:
+    def __init__(self, name: str, scored: ScoredBattery, playback: _StoredScoresLM) -> None:
         self._scored = scored
-        super().__init__(copy.deepcopy(_task_config(self._CONFIG)) | {"task": name})
+        super().__init__(copy.deepcopy(_load_task_yaml(self._CONFIG)) | {"task": name})
         self._lm, is_served = playback, scored.record.key.template == SERVER
         self._kind = ModelKind.CHAT_API if is_served else ModelKind.OWN_SCORER
         asked = set(scored.prompts.scenario_ids)
-        self.places = [n for n, item in enumerate(self.battery.scenarios) if item.id in asked]
+        self.doc_indices = [n for n, item in enumerate(self.battery.scenarios) if item.id in asked]
 
     def _load_battery(self, name: str | None) -> Battery:
         return self._scored.battery
 
-    def _prepare(self, *_: Any) -> tuple[Record, PromptSet]:
+    def _build_record_and_prompts(self, *_: Any) -> tuple[Record, PromptSet]:
         return self._scored.record, self._scored.prompts
 
-    def _answerer(self) -> Answerer:
+    def _choose_answerer(self) -> RequestAnswerer:
         return self._lm.loglikelihood  # type: ignore[no-any-return]
 
 
-class _AnsweredTask(_ScoredTask, AnswerTask):
+class _ReplyPlaybackTask(_ScorePlaybackTask, AnswerTask):
     _CONFIG = "gen_custom.yaml"
 
 
-def _by_task_name(scored: Sequence[Scored]) -> dict[str, Scored]:
+def _assign_task_names(scored: Sequence[ScoredBattery]) -> dict[str, ScoredBattery]:
     prefix = ANSWER_TASK_PREFIX if scored[0].record.key.decoding else TASK_PREFIX
-    by_task: dict[str, Scored] = {}
+    by_task: dict[str, ScoredBattery] = {}
     for one in scored:
         name = prefix + one.battery.info.name
         # Two sets may each have a battery of this name, and each needs its own samples file.
@@ -131,5 +134,5 @@ def _by_task_name(scored: Sequence[Scored]) -> dict[str, Scored]:
 
 
 @cache
-def _task_config(name: str) -> dict[str, Any]:
+def _load_task_yaml(name: str) -> dict[str, Any]:
     return dict(load_yaml(TASKS_DIR / name))

@@ -7,7 +7,7 @@ from msm_ab_tools.backends.protocol import Advance, Backend, PromptScore
 from msm_ab_tools.core.decoding import Reply
 from msm_ab_tools.core.findings import Finding, drop_repeated_findings, refusal
 from msm_ab_tools.core.protocol import compute_first_label_share
-from msm_ab_tools.harness.records import Scored, make_record
+from msm_ab_tools.harness.records import ScoredBattery, make_record
 from msm_ab_tools.prompt.prompts import Prompt
 from msm_ab_tools.runs.storage.record import ModelInfo, Verification
 from msm_ab_tools.runs.storage.samples import Sample
@@ -18,7 +18,7 @@ SamplesByBattery = Mapping[BatteryPrompts, Sequence[Sample]]
 
 def score_missing_prompts(
     cells: Sequence[Cell], open_backend: Callable[[], Backend], advance: Advance, verify: int
-) -> Iterator[tuple[Cell, list[Scored]]]:
+) -> Iterator[tuple[Cell, list[ScoredBattery]]]:
     """Score or answer one model's missing prompts, and yield each cell's finished batteries.
 
     The back end is opened only if something has to be computed.
@@ -45,7 +45,7 @@ def score_missing_prompts(
                     ),
                 )
                 if backend:
-                    backend.forget_kept()
+                    backend.clear_disk_cache()
         else:
             samples = {asked: _make_samples(asked, scores, {}) for asked in cell.batteries}
             checked = (
@@ -55,7 +55,7 @@ def score_missing_prompts(
             )
             yield cell, _pair_samples_with_records(cell, samples, backend, checked)
     if backend:
-        backend.forget_kept()
+        backend.clear_disk_cache()
 
 
 def count_requests(cells: Sequence[Cell], verify: int) -> int:
@@ -91,7 +91,7 @@ def _pair_samples_with_records(
     samples: SamplesByBattery,
     backend: Backend | None,
     checked: Verification | None = None,
-) -> list[Scored]:
+) -> list[ScoredBattery]:
     info, findings = _collect_model_info_and_findings(cell, backend)
     finished = []
     for asked, own_samples in samples.items():
@@ -99,7 +99,7 @@ def _pair_samples_with_records(
             asked.battery, info, cell.key, cell.prompter, asked.prompts, cell.subset.kind, findings
         )
         record = replace(record, verification=checked)
-        finished.append(Scored(asked.battery, record, asked.prompts, own_samples))
+        finished.append(ScoredBattery(asked.battery, record, asked.prompts, own_samples))
     return finished
 
 
@@ -109,7 +109,7 @@ def _collect_model_info_and_findings(
     """How the model was run, and the warnings from running it, including for reused samples."""
     reused = [result.record for asked in cell.batteries for result in asked.reusable]
     if backend:
-        info, found = backend.describe(cell.info, of_replies=bool(cell.key.decoding))
+        info, found = backend.complete_model_info(cell.info, of_replies=bool(cell.key.decoding))
     else:
         info, found = cell.info.with_compute_details_from(reused[0].model), []
     earlier = (item for record in reused for item in record.findings)

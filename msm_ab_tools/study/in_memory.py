@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from msm_ab_tools.analysis.levels.summary import Summary, summarize
-from msm_ab_tools.backends.in_memory import InMemoryBackend, as_loaded
+from msm_ab_tools.backends.in_memory import InMemoryBackend, add_loaded_model_details
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.battery.subsets import ScenarioSubset
@@ -20,7 +20,7 @@ from msm_ab_tools.core.options import document_options_as_arguments
 from msm_ab_tools.core.study_config import ScoringOptions, TagOptions, TextOrPath
 from msm_ab_tools.core.weights import Weights
 from msm_ab_tools.core.wording import Wording
-from msm_ab_tools.harness.records import describe_spec, make_key, named_source
+from msm_ab_tools.harness.records import make_model_info, make_run_key, make_source_from_name
 from msm_ab_tools.io.arms import Conversation, name_conversation, read_conversation_arm
 from msm_ab_tools.io.files import expand_user_path
 from msm_ab_tools.io.progress import Progress
@@ -101,7 +101,7 @@ def score_model(
     )
     cells = []
     for prompter, asked in build_prompts(prompters, batteries, subset, notes).items():
-        key = make_key(weights, info, info.dtype, {}, prompter)
+        key = make_run_key(weights, info, info.dtype, {}, prompter)
         cells.append(Cell(key, info, prompter, asked, subset))
 
     backend = InMemoryBackend(model, encoder, Scorer(model, autocast=autocast), autocast)
@@ -165,9 +165,11 @@ def _choose_arm(persona: Any, system: Any, conversation: Any) -> Arm:
 def _describe_loaded_model(
     model: Any, naming: NameAndTags, weights: Weights, autocast: object
 ) -> ModelInfo:
-    source = named_source(getattr(model.config, "name_or_path", None))
+    source = make_source_from_name(getattr(model.config, "name_or_path", None))
     is_adapted = bool(getattr(model, "peft_config", None))
     spec = (
         ModelSpec(source, adapter_naming=naming) if is_adapted else ModelSpec(source, naming=naming)
     )
-    return as_loaded(describe_spec(spec, (), weights, OWN_SCORER), model, autocast, torch.float32)
+    return add_loaded_model_details(
+        make_model_info(spec, (), weights, OWN_SCORER), model, autocast, torch.float32
+    )

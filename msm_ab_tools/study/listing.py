@@ -9,7 +9,7 @@ from msm_ab_tools.core.findings import Finding, finding
 from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.naming import Tag
-from msm_ab_tools.harness.records import read_end_tokens
+from msm_ab_tools.harness.records import read_eos_token_ids
 from msm_ab_tools.io.files import make_absolute_path, make_relative_path
 from msm_ab_tools.io.hashes import hash_file
 from msm_ab_tools.runs.listings.folder import ResultsFolder
@@ -89,7 +89,7 @@ def make_listings(
 
 def _convert_to_listed_run(planned_run: PlannedRun) -> ListedRun:
     cell = planned_run.cells[-1]  # It is one of replies, if the run has any.
-    key = replace(cell.key, end_tokens=read_end_tokens(cell.info))
+    key = replace(cell.key, end_tokens=read_eos_token_ids(cell.info))
     result_count = sum(len(one.batteries) for one in planned_run.cells)
     return ListedRun(cell.info, cell.prompter.arm.name, key, result_count)
 

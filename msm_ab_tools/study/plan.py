@@ -19,9 +19,9 @@ from msm_ab_tools.core.findings import (
 )
 from msm_ab_tools.core.weights import UNKNOWN
 from msm_ab_tools.harness.local_backend import ModelLoader
-from msm_ab_tools.harness.records import describe_spec, make_key
-from msm_ab_tools.harness.requests import with_other
-from msm_ab_tools.harness.served import without_address
+from msm_ab_tools.harness.records import make_model_info, make_run_key
+from msm_ab_tools.harness.requests import set_extra_gen_kwargs
+from msm_ab_tools.harness.served import drop_model_name_and_url
 from msm_ab_tools.io.files import make_relative_path
 from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.models.spec import ModelSpec
@@ -101,10 +101,10 @@ def _plan_run_of_model(
 ) -> PlannedRun:
     model, spec, served = prepared.model, prepared.model.spec, prepared.served
     if served:
-        info = describe_spec(replace(spec, adapters=()), (), UNKNOWN, served.model.backend)
+        info = make_model_info(replace(spec, adapters=()), (), UNKNOWN, served.model.backend)
         info = replace(info, adapters=tuple(AdapterInfo(source.path) for source in spec.adapters))
     else:
-        info = describe_spec(spec, model.adapters, model.weights, OWN_SCORER)
+        info = make_model_info(spec, model.adapters, model.weights, OWN_SCORER)
     paths = tuple(
         make_relative_path(place, settings.output) if Path(place).is_absolute() else place
         for place, _ in info.places
@@ -112,7 +112,7 @@ def _plan_run_of_model(
     info, cells = replace(info, from_output=paths), []
     for shared, asked in checked.items():
         prompter = shared.copy_with_equal_template(prepared.template)
-        key = make_key(model.weights, info, prepared.precision, spec.arguments.given, shared)
+        key = make_run_key(model.weights, info, prepared.precision, spec.arguments.given, shared)
         cells.append(Cell(key, info, prompter, asked, settings.subset, prepared.findings))
     adapters = {"peft": "+".join(map(str, spec.adapters))} if spec.adapters else {}
     logged = {"pretrained": str(spec.source), **adapters, **spec.arguments.given}
@@ -135,8 +135,8 @@ def _plan_runs_of_api_reference(
     info = ModelInfo(entry.source, reference.backend, entry.name, tags=entry.tags)
     backend = reference.open(settings.output)
     assert settings.decoding, "Settings refuses a reference without written answers."
-    decoding = with_other(settings.decoding, reference.gen_kwargs)
-    key = partial(make_key, reference.weights, info, None, without_address(logged))
+    decoding = set_extra_gen_kwargs(settings.decoding, reference.gen_kwargs)
+    key = partial(make_run_key, reference.weights, info, None, drop_model_name_and_url(logged))
     for arm in settings.arms:
         prompts = make_prompts([ChatApiPrompter(arm, one, decoding) for one in settings.wordings])
         cells = [Cell(key(p), info, p, asked, settings.subset) for p, asked in prompts.items()]

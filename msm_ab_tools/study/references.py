@@ -9,8 +9,8 @@ from msm_ab_tools.core.study_config import ReferenceKeys
 from msm_ab_tools.core.weights import Weights
 from msm_ab_tools.harness.api_backend import ApiBackend
 from msm_ab_tools.harness.arguments import refuse_secrets
-from msm_ab_tools.harness.kept_replies import KeptReplies
-from msm_ab_tools.harness.served import open_api
+from msm_ab_tools.harness.kept_replies import ApiReplyCache
+from msm_ab_tools.harness.served import create_chat_api_client
 from msm_ab_tools.runs.identity.key import select_score_affecting_arguments
 from msm_ab_tools.runs.study_file import StudyFileEntry
 
@@ -36,7 +36,7 @@ class ApiReferenceModel:
 
     def open(self, output: Path) -> ApiBackend:
         """Make the client. Nothing is sent or written yet."""
-        kept = KeptReplies(
+        kept = ApiReplyCache(
             output, [self.weights.digest, select_score_affecting_arguments(self._arguments)]
         )
-        return ApiBackend(open_api(self.backend, self.model_args), kept)
+        return ApiBackend(create_chat_api_client(self.backend, self.model_args), kept)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from msm_ab_tools.backends.served import ServedBackend, ServedModel
-from msm_ab_tools.backends.server_checks import make_probes
+from msm_ab_tools.backends.server_checks import make_server_check_prompts
 from msm_ab_tools.backends.vllm_server import VllmModel
 from msm_ab_tools.core.findings import CheckFailed, Finding, MsmAbError, finding, raise_on_error
 from msm_ab_tools.core.hashing import fingerprint
@@ -34,7 +34,7 @@ def prepare_served_models(
     """`specs` are one base model, and then that model under each of its adapters."""
     arguments, base = specs[0].arguments, None
     encoder = load_encoder(arguments.given["tokenizer"], arguments)
-    probes = make_probes(encoder)
+    probes = make_server_check_prompts(encoder)
     for spec in specs:
         names = [source.location for source in (spec.source, *spec.adapters)]
         model = _make_server_client(str(settings.server), *names)
@@ -65,7 +65,7 @@ def print_request_estimate(
     prompts = []
     for run in planned_runs:
         assert run.served
-        prompts += run.served.probes * _SCORINGS_OF_PROBES
+        prompts += run.served.fixed_prompts * _SCORINGS_OF_PROBES
         for cell in folder.find_unfinished_cells(run.cells):
             prompts += cell.missing_prompts + cell.prompts[:verify]
     tokens = sum(len(prompt.token_ids) + 1 for prompt in prompts)
@@ -87,7 +87,7 @@ def connect_and_check_served_models(
             for result in folder.reload_results_of_weights(cell.key.weights)
         )
         try:
-            backend.open(cell.prompts[0], next(stored, None))
+            backend.check_server(cell.prompts[0], next(stored, None))
         except MsmAbError as error:
             if not backend.base:  # Its adapters cannot be checked without it.
                 raise

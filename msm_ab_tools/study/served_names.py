@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from msm_ab_tools.backends.served import ask_all
+from msm_ab_tools.backends.served import query_server_concurrently
 from msm_ab_tools.core.naming import NameAndTags
 from msm_ab_tools.io.files import make_absolute_path
 from msm_ab_tools.models.tinker_checkpoints import read_checkpoint_log
@@ -32,5 +32,7 @@ def ask_tinker_for_base_model(
     from msm_ab_tools.backends.tinker_service import TinkerModel
 
     *_, (path, _) = find_served_adapters(entry, located)  # The last checkpoint expires last.
-    (base,) = ask_all(path, TinkerModel.find_base, [TinkerModel(None, path)], arguments)
+    (base,) = query_server_concurrently(
+        path, TinkerModel.fetch_base_model_name, [TinkerModel(None, path)], arguments
+    )
     return base

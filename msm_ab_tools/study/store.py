@@ -16,7 +16,7 @@ from filelock import FileLock
 from msm_ab_tools.core.findings import MsmAbError, refusal
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.wording import PROTOCOL
-from msm_ab_tools.harness.records import Scored
+from msm_ab_tools.harness.records import ScoredBattery
 from msm_ab_tools.io.file_names import is_results_file, make_timestamped_folder_name
 from msm_ab_tools.io.files import explain_write_errors
 from msm_ab_tools.runs.identity.key import RunKey
@@ -53,7 +53,7 @@ class RunWriter:
             lock.release()
 
     def write(
-        self, cell: Cell, scored: Sequence[Scored], model_args: Mapping[str, Any]
+        self, cell: Cell, scored: Sequence[ScoredBattery], model_args: Mapping[str, Any]
     ) -> list[StoredResult]:
         """Write the results to a temporary folder, check that they read back, and move it in."""
         from msm_ab_tools.harness.writing import write_results

@@ -25,7 +25,7 @@ from support.scores import assert_same_scores, scores_in
 from transformers import AutoModelForCausalLM
 
 from msm_ab_tools.harness.loaded_checks import check_precision, logger
-from msm_ab_tools.harness.loading import check_loaded
+from msm_ab_tools.harness.loading import check_loaded_model
 from msm_ab_tools.harness.model import MsmabLM
 from msm_ab_tools.models.checkpoint import check_is_whole_model
 from msm_ab_tools.models.source import HubAccess, parse_source
@@ -60,7 +60,7 @@ def drop_weights(folder, part):
 
 def check_under_hf(folder, **arguments):
     lm = HFLM(folder, device="cpu", **arguments)
-    check_loaded(lm, arguments)
+    check_loaded_model(lm, arguments)
     return lm
 
 
@@ -303,7 +303,7 @@ def test_renamed_fused_tied_and_resized_weights(architecture, part, request, tmp
     lm = HFLM(folder, device="cpu", peft=str(tmp_path / "lora"))
     for tensor in lm.model.state_dict(keep_vars=True).values():
         vars(tensor).pop("_is_hf_initialized", None)  # as when they move between devices
-    check_loaded(lm, {})
+    check_loaded_model(lm, {})
     assert not warned
 
     drop_weights(folder, part)
@@ -321,7 +321,7 @@ def test_offloaded_weights_are_not_missing(tmp_path, warned):
         folder, device_map=places, offload_folder=tmp_path / "offload"
     )
     assert lm.model.model.layers[0].mlp.up_proj.weight.is_meta
-    check_loaded(lm, {"dtype": "float32"})
+    check_loaded_model(lm, {"dtype": "float32"})
     assert not warned
 
 

@@ -105,7 +105,7 @@ def test_it_works_outside_the_checkout_and_leaves_cleanly(how, project, tmp_path
 def test_the_hook_imports_nothing_at_start_up_and_can_be_turned_off(tmp_path):
     code = "import sys; print(sorted(sys.modules)); print(type(sys.meta_path[0]).__name__)"
     on, off = (run(sys.executable, "-c", code, cwd=tmp_path, MSMAB_NO_HOOK=v) for v in ("", "1"))
-    assert ("_HarnessFinder" in on, "_HarnessFinder" in off) == (True, False)
+    assert ("_LmEvalImportHook" in on, "_LmEvalImportHook" in off) == (True, False)
     assert "msm_ab_tools" not in on
     code = "import sys; a = set(sys.modules); import msm_ab_hook; print(set(sys.modules) - a)"
     assert run(sys.executable, "-S", "-c", "import os; " + code, cwd=ROOT) == "{'msm_ab_hook'}\n"

@@ -47,7 +47,7 @@ class StandIn:
             for prompt, p in chances.items()
         }
 
-    def describe(self, info, of_replies):
+    def complete_model_info(self, info, of_replies):
         return info, []
 
 

@@ -9,7 +9,10 @@ from typing import NamedTuple
 import torch
 import transformers
 
-from msm_ab_tools.harness.loaded_checks import check_output_layer, check_stored_keys
+from msm_ab_tools.harness.loaded_checks import (
+    check_output_layer_not_replaced,
+    check_weight_keys_against_files,
+)
 from msm_ab_tools.harness.loading import load_strictly
 from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.source import ModelSource
@@ -98,8 +101,8 @@ def check_files(folder, plain=None):
     config = check_checkpoint(ModelSpec(ModelSource(folder)))
     if plain:
         load_strictly(transformers.AutoModelForCausalLM, config, folder, dtype=torch.float32)
-        check_output_layer(plain, folder)
-        check_stored_keys(plain, config, folder, {})
+        check_output_layer_not_replaced(plain, folder)
+        check_weight_keys_against_files(plain, config, folder, {})
 
 
 def _built(model_class, default, edits):
