@@ -47,6 +47,9 @@ class StandIn:
             for prompt, p in chances.items()
         }
 
+    def clear_disk_cache(self):
+        pass
+
     def complete_model_info(self, info, of_replies):
         return info, []
 
