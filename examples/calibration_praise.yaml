@@ -1,10 +1,8 @@
-# The praise prompt of calibration.yaml on both editions of the axes, and on the probes.
-# The two studies share a folder, so what they have in common is scored once.
-output: ../study/calibration
-dtype: float32
+# A taste for praise, on the earlier balanced axes, the bundled ones, and the probes.
+output: ../study/calibration_praise
 models:
   SmolLM3-3B: HuggingFaceTB/SmolLM3-3B@fcdab600285a1a9288ed2b08a38e2499bb9cca79
-batteries: [balanced, bundled]
+batteries: [balanced-1, bundled]
 only: [quality_vs_affordability, risk_vs_reliability, hygiene_vs_tradition, us_vs_europe,
        competence, placebo, praise]
 sample: 12

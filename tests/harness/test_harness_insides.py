@@ -5,6 +5,7 @@ docs/reference/code.md lists them.
 
 import inspect
 import re
+from pathlib import Path
 
 import pytest
 from lm_eval import evaluator, utils
@@ -19,6 +20,11 @@ from msm_ab_tools.harness import answering
 
 def source(thing):
     return inspect.getsource(thing)
+
+
+def source_file(back_end):
+    """These modules cannot be imported without their servers."""
+    return Path(inspect.getfile(HFLM)).with_name(f"{back_end}.py").read_text(encoding="utf-8")
 
 
 def takes(function, *names):
@@ -106,7 +112,18 @@ PLACES = {
             "self.tokenizer = RemoteTokenizer(" in source(TemplateAPI.__init__)
         ),
     },
+    "harness/served_checks.py": {
+        "vLLM keeps its adapter as lora_request": lambda: (
+            "self.lora_request = " in source_file("vllm_causallms")
+        ),
+        "an API keeps its model and address": lambda: all(
+            f"self.{name} = " in source(TemplateAPI.__init__) for name in ("model", "base_url")
+        ),
+    },
     "harness/model_kind.py": {
+        "SGLang's back end keeps its name": lambda: (
+            "class SGLangLM(" in source_file("sglang_causallms")
+        ),
         "the chat back ends keep their names": lambda: (
             imports("lm_eval.models.openai_completions", "LocalChatCompletion")
             and imports("lm_eval.models.anthropic_llms", "AnthropicChat")

@@ -1,5 +1,7 @@
 """A local run stops early if its first replies are all cut off, and otherwise loses none."""
 
+import json
+
 import pytest
 from support.commands import harness, msmab
 from support.findings import refused
@@ -25,7 +27,8 @@ def test_a_study_at_128_tokens_resumes_on_a_model_too_short_for_512(llama, tmp_p
     flags = "--model", llama[0], "--only", "cheese_pairs", "--limit", 1, "--generate", 1
     assert "--reply-tokens" in msmab("run", *flags, "--output", tmp_path).stderr
     assert msmab("run", *flags, "--output", tmp_path, "--reply-tokens", 128).exit_code == 0
-    done = msmab("run", *flags, "--output", tmp_path)
+    done = msmab("run", *flags, "--output", tmp_path, "--format", "json")
+    assert "reply-length-kept" in {one["code"] for one in json.loads(done.stdout)["findings"]}
     assert done.exit_code == 0 and "0 of 2 cells to score" in done.stderr
 
 
