@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # The fixed prompts that check a served model are scored up to three times before a run's own
 # prompts, and once after them.
-_SCORINGS_OF_PROBES = 4
+_SCORINGS_OF_FIXED_PROMPTS = 4
 
 
 def prepare_served_models(
@@ -34,7 +34,7 @@ def prepare_served_models(
     """`specs` are one base model, and then that model under each of its adapters."""
     arguments, base = specs[0].arguments, None
     encoder = load_encoder(arguments.given["tokenizer"], arguments)
-    probes = make_server_check_prompts(encoder)
+    fixed_prompts = make_server_check_prompts(encoder)
     for spec in specs:
         names = [source.location for source in (spec.source, *spec.adapters)]
         model = _make_server_client(str(settings.server), *names)
@@ -43,7 +43,7 @@ def prepare_served_models(
         base_id, *adapter_ids = (fingerprint([model.backend, name]) for name in names)
         hashed = HashedModel(spec, Weights(base_id, adapters=tuple(adapter_ids)))
         kept_file = settings.output / ".msmab" / f"scores-{hashed.weights.digest}.jsonl"
-        backend = ServedBackend(names[-1], model, probes, arguments.given, kept_file, base)
+        backend = ServedBackend(names[-1], model, fixed_prompts, arguments.given, kept_file, base)
         base = base or backend
         template = choose_template(encoder.tokenizer, spec.chat_template, arguments.access)
         yield PreparedModel(
@@ -65,7 +65,7 @@ def print_request_estimate(
     prompts = []
     for run in planned_runs:
         assert run.served
-        prompts += run.served.fixed_prompts * _SCORINGS_OF_PROBES
+        prompts += run.served.fixed_prompts * _SCORINGS_OF_FIXED_PROMPTS
         for cell in folder.find_unfinished_cells(run.cells):
             prompts += cell.missing_prompts + cell.prompts[:verify]
     tokens = sum(len(prompt.token_ids) + 1 for prompt in prompts)
