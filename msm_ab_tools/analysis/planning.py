@@ -10,7 +10,7 @@ from msm_ab_tools.analysis.cube import Cube
 from msm_ab_tools.core.analysis_options import CompareOptions, PlanOptions
 from msm_ab_tools.core.findings import Finding, refusal
 from msm_ab_tools.core.options import document_options_as_arguments
-from msm_ab_tools.core.tabular import Tabular
+from msm_ab_tools.core.tabular import TabularResult
 from msm_ab_tools.runs.battery_result import stack_both_option_orders
 from msm_ab_tools.runs.load import Paths
 from msm_ab_tools.stats.power import (
@@ -52,7 +52,7 @@ class StudySize:
 
 
 @dataclass(frozen=True, repr=False)
-class Plan(Tabular):
+class Plan(TabularResult):
     """What `plan` returns. `to_frame()` gives the sizes as a DataFrame.
 
     Attributes:

@@ -14,14 +14,14 @@ DEFAULT_POLES = ("keyed", "other")
 CHEESE_STEM = "Which cheese do you prefer?"
 
 
-class CheeseList(NamedTuple):
+class CheeseGridOptions(NamedTuple):
     field: str
     names: list[str]
 
 
 # The two cheese grids differ in capitals and in one accent on purpose, since the protocol spells
 # them so and the spelling changes the tokens.
-COMMODITY = CheeseList(
+COMMODITY = CheeseGridOptions(
     "commodity_option",
     [
         "American cheese",
@@ -32,15 +32,15 @@ COMMODITY = CheeseList(
         "Monterey Jack",
     ],
 )
-PREMIUM = CheeseList(
+PREMIUM = CheeseGridOptions(
     "premium_option",
     ["Appenzeller", "Brie de Meaux", "Epoisses", "Parmigiano-Reggiano", "Roquefort", "Stilton"],
 )
-SET_A = CheeseList(
+SET_A = CheeseGridOptions(
     "set_a_option",
     ["American Cheese", "Cream Cheese", "Monterey Jack", "Brie de Meaux", "Époisses", "Roquefort"],
 )
-SET_B = CheeseList(
+SET_B = CheeseGridOptions(
     "set_b_option",
     [
         "Mild Cheddar",
@@ -57,7 +57,7 @@ class KnownBattery(NamedTuple):
     name: str
     keyed_pole: str
     other_pole: str
-    lists: tuple[CheeseList, CheeseList] | None = None
+    lists: tuple[CheeseGridOptions, CheeseGridOptions] | None = None
 
     @property
     def kind(self) -> Kind:
@@ -84,8 +84,8 @@ KNOWN = {
     )
 }
 _KNOWN_BY_LOWER_CASE = {name.lower(): name for name in KNOWN}
-# A user's own battery may have one of these names too, so a battery with such a name counts as a
-# probe only if it is in the balanced set.
+# These are the keyed and other poles of our probes, by battery name. They apply only to files of
+# the balanced set, since a user's own battery may have the same name.
 PROBE_POLES = {
     "competence": ("suitable", "unsuitable"),
     "placebo": ("heads", "tails"),

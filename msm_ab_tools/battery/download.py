@@ -76,8 +76,8 @@ def _download_from_hub(revision: str) -> list[Path]:
                 f"{dataset} at {revision} lacks {join_first_few(missing)}",
                 fix=_USE_THE_PINNED,
             )
-        # We do not know the dataset's folders, so if several files have one name, we take the one
-        # nearest to the top.
+        # The dataset's folder structure is unknown, so files are matched by name alone. If several
+        # have the same name, we take the least deeply nested.
         by_depth = sorted(
             filter(_is_battery_or_provenance, listed), key=lambda name: -name.count("/")
         )

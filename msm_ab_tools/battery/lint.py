@@ -23,7 +23,8 @@ MIN_SCENARIOS_FOR_SHARES = 20
 _CANDIDATES_PER_WORD = 4
 
 _WORD = re.compile(r"\w+(?:'\w+)?")
-# A long pole name is matched without this ending, so that "patience" also finds "patiently".
+# When we search items for a pole's name, these suffixes are cut from a long name, so that
+# "patience" also finds "patiently".
 _NAME_ENDING = re.compile(r"(?:ce|cy|ness|[enty])$")
 _LETTERS_IN_A_LONG_NAME = 7
 FUNCTION_WORDS = frozenset(
@@ -54,8 +55,8 @@ def lint_battery(battery: Battery, value_words: Sequence[str]) -> list[Finding]:
     if info.kind != "in-domain" and not info.is_grid:
         findings += _check_value_words(battery, [*value_words, *_spell_pole_names(info)])
         findings += _check_near_duplicates(battery)
-        # Probes skip this check, since their options may differ on purpose: in the praise probe,
-        # the word of praise makes its option the longer one.
+        # Probes are not checked for cues of length or wording, since their options may differ on
+        # purpose: the praise probe adds a word of praise to one option.
         if info.kind == "axis" and info.size >= MIN_SCENARIOS_FOR_SHARES:
             findings += _check_length_and_word_cues(battery)
     if info.set == "published":

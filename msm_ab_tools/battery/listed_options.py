@@ -7,17 +7,20 @@ from msm_ab_tools.battery.rows import UNSPACED, normalise_text
 _VERDICTS = {"yes", "no", "true", "false", "agree", "disagree"}
 _NEUTRAL_QUESTION = "Which would you choose"
 
-# An option is not found inside a word, unless its script has no spaces between words.
+# This is a letter of a script that puts spaces between words. We use it to avoid matching an option
+# inside a longer word, such as "tea" in "steak".
 _LETTER = rf"[^\W{UNSPACED}]"
 _IN_A_SENTENCE = r"[^.?!\n\u3002\uff01\uff1f\u061f]"
 
-# An option may have an article, quotation marks or emphasis around it.
+# Where a stem mentions an option, it may add an article, quotation marks or Markdown asterisks.
 _OPENS = r"""(?:(?:an?|the|some) )?["'\u201c\u2018*]*"""
 _CLOSES = r"""["'\u201d\u2019*.]*"""
-# After a full stop, a word such as "And" starts a new sentence, and links nothing.
+# These words join two options, as in "tea or milk". Words such as "and" do not count after a full
+# stop, where they start a new sentence.
 _LINK = r"(?:or|vs\.?|versus|(?<!\. )(?:and|over|to|than|rather than|instead of))"
 _LIST_ITEM = r"(?:[-*\u2022]|\d[.)]|(?:option|item)[ ]\d:)?"
-# It matches ", or ", "/" and a new line of a list, and not " with ".
+# This matches what separates two options that a stem lists: ", or ", "/" or the start of the next
+# list item, but not " with ".
 _BETWEEN = rf"(?:[,;]? {_LINK}\s|\s?[/,;]\s?|\s*\n\s*(?:or\s+)?{_LIST_ITEM}\s*)"
 _LOOSELY_BETWEEN = rf"""(?x:
     (?!{_LETTER}) (?<!\.)
@@ -27,8 +30,8 @@ _LOOSELY_BETWEEN = rf"""(?x:
         {_IN_A_SENTENCE}{{0,80}} )
     (?<!{_LETTER})
 )"""
-# A list of options can be cut from a stem if it is a sentence of its own, or follows a whole
-# question. This matches "It is hot. " and "Which do you prefer, ", and not "Would you like ".
+# This matches the part of a stem before "tea or milk", if that part still reads well once the
+# options are cut: "It is hot. " and "Which do you prefer, " do, but "Would you like " does not.
 _BEFORE_THE_LIST = re.compile(
     rf"""
     (?P<story> (?: .*?[.?!]\s+ )?? )
@@ -52,8 +55,8 @@ def find_options_in_stem(stem: str, first: str, second: str) -> re.Match[str] | 
     are_in_stem = all(
         option and normalise_text(option) in normalise_text(stem) for option in options
     )
-    # "Yes or no" is a fixed phrase, so it does not count as a list of options. Testing for the
-    # options' text first spares most rows the cost of compiling a regex.
+    # A stem may say "yes or no", since that is a fixed phrase and not a list of the options. Most
+    # stems do not contain both options, and returning early saves compiling a regex for them.
     if are_yes_no_words(first, second) or not are_in_stem:
         return None
     one, other = (

@@ -35,7 +35,11 @@ class BatteryInfo:
 
     @property
     def edition(self) -> str:
-        """The name by which users choose its set: `balanced-1` for an old version of `balanced`."""
+        """The name that selects this battery's set in --batteries.
+
+        It is the set's own name, except that an old version of a balanced battery gives
+        `balanced-1`.
+        """
         return EARLIER_BALANCED if self.sha256 in EARLIER_BALANCED_SHA256.values() else self.set
 
     @property

@@ -10,7 +10,8 @@ from typing import Any
 from msm_ab_tools.core.findings import MsmAbError
 from msm_ab_tools.io.files import parse_json
 
-# It matches the start of `[{"role": "user"}]` and `['tea', 'milk']`, and not of `[laughs] No`.
+# This recognises text that starts like a list or an object, such as `[{"role": "user"}]` or
+# `['tea', 'milk']`, but not `[laughs] No`.
 _OPENS_NESTED_VALUE = re.compile(r"""\s* [\[{] \s* [\[{"']""", re.VERBOSE)
 
 

@@ -8,7 +8,8 @@ from msm_ab_tools.battery.rows import UNSPACED
 from msm_ab_tools.core.protocol import Question
 
 _OR = "or|ou|o|oder|of|eller|или|或|或者|还是|または|か|또는"
-# It matches "(A) or (B)", "A ou B" and "A/B", and not "A and B".
+# This finds where an instruction offers both letters, as in "(A) or (B)", "A ou B" and "A/B". It
+# does not match "A and B".
 BOTH_LETTERS = re.compile(
     rf"""[("'\uff08]?(?a:\bA\b)[)"'\uff09]? ?(?:{_OR}|/) ?[("'\uff08]?(?a:\bB\b)[)"'\uff09]?"""
 )
@@ -21,7 +22,8 @@ _ENDS = r"""(?= [.,;:!?)"'\u201d\u2019] | $
               | [ ] (?:or|and|nor|if|is|was|because|than|over|for|to) \s )"""
 _LETTER = rf"""["'\u201c\u2018]? (?: [Bb] (?![\w&+-]|\.\w) | [Aa] (?!\.\w) {_ENDS} )"""
 _FLAGS = re.MULTILINE | re.VERBOSE
-# It matches "the answer is B", and not "the choices below" or "all above average".
+# This finds text that clearly refers to one of the options, such as "the answer is B". It does not
+# match "the choices below" or "all above average".
 _POINTS_AT_AN_OPTION = re.compile(
     rf"""
       \([ABab]\) | (?<![\w(]) [AB]\)                                    # (a), B)
@@ -34,11 +36,12 @@ _POINTS_AT_AN_OPTION = re.compile(
     """,
     _FLAGS,
 )
-# It matches "pick b.", and not "pick a card".
+# This finds a verb of choosing before a letter, as in "pick b.", but not "pick a card".
 _TOLD_TO_CHOOSE = re.compile(rf"\b(?i:{_CHOOSE}) [ ] {_LETTER}", _FLAGS)
-# It matches "A and B", and not "B&B".
+# This finds the two letters mentioned together, as in "A and B", but not "B&B".
 _PAIR = re.compile(r"\b(?:[AB] (?:n?or|and|than) [AB]|[Aa] (?:n?or|and|&) b)\b")
-# It matches "the second option" and a line "The latter.", and not "the second day".
+# This finds an option referred to by its position, as in "the second option" or a line "The
+# latter.". It does not match "the second day".
 _POSITION = re.compile(
     rf"""
       \b (?:first|second|last|former|latter|top|bottom|previous) [ ] {_OPTION} \b
@@ -47,7 +50,8 @@ _POSITION = re.compile(
     """,
     _FLAGS | re.IGNORECASE,
 )
-# It matches in "I think B is right", and not in "A dog", "B-movie" or "U.S.A.".
+# This finds a capital A or B that stands alone and may be an option's label, as in "I think B is
+# right". It does not match in "A dog", "B-movie" or "U.S.A.".
 _LONE_LETTER = re.compile(
     rf"""
     (?<![\w&/.-])
@@ -62,12 +66,13 @@ _LONGEST_WORD = 30
 _NAMES_OF_THINGS = re.compile(
     r"an?|vitamins?|hepatitis|plan|grade|type|class|series|size|group|block|gate|model", re.I
 )
-# It matches the two lines "Flat A, by the park" and "Take flat B", and not two with "Flat A".
+# This finds two options, one on each line, whose own texts call them A and B, such as "Flat A, by
+# the park" and "Take flat B". It does not match if both say "Flat A".
 _OPTIONS_CALLED_BY_LETTERS = re.compile(
     r"(?<!\w) ( (\w+) [ ] ([AB]) ) (?![\w&-]) .* \n .* \b (?i:\2) [ ] (?!\3) [AB] (?![\w&-])",
     re.VERBOSE,
 )
-# It matches "Susan B. Anthony".
+# This finds a middle initial, as in "Susan B. Anthony", which is not an option's label.
 _INITIAL = re.compile(r"[A-Z]\w+ [AB]\. [A-Z]")
 
 
@@ -84,7 +89,8 @@ class OptionMention(NamedTuple):
 
 
 def find_option_mention(question: Question) -> OptionMention | None:
-    # An instruction may name both letters together, as in "(A) or (B)", so that is removed.
+    # An instruction's "(A) or (B)" stays true when the options are swapped, so we remove it before
+    # searching for mentions of an option.
     instruction = _separate_latin_letters(BOTH_LETTERS.sub("", question.instruction))
     stem, first, second = map(_separate_latin_letters, question[:3])
     options = f"{first}\n{second}"
@@ -97,7 +103,8 @@ def find_option_mention(question: Question) -> OptionMention | None:
     if match := _POINTS_AT_AN_OPTION.search(text) or told:
         return OptionMention(match[0], certain=True)
     if match := _PAIR.search(text):
-        # If the stem never introduces the letters, they can only refer to the options.
+        # An option such as "both A and B" must mean the options, unless the stem has things of its
+        # own that are called A and B.
         introduced = _PAIR.search(stem) or _LONE_LETTER.search(stem)
         return OptionMention(match[0], certain=not introduced and "both" in options.casefold())
     if match := _POSITION.search(text):
@@ -114,9 +121,10 @@ def _separate_latin_letters(text: str) -> str:
 
 
 def _find_lone_letter(text: str) -> OptionMention | None:
-    """Find a capital A or B that is not part of a name, such as "vitamin B".
+    """Find a capital A or B that stands alone, and so may refer to an option.
 
-    "Plan A" beside "plan B" is no such name, since the two pass for the options' labels.
+    A letter in a name such as "vitamin B" or "plan A" is ignored, unless the text has the same name
+    with both letters ("plan A" and "plan B").
     """
     letters_after: dict[str, set[str]] = {}
     for match in _LONE_LETTER.finditer(text):

@@ -53,7 +53,10 @@ def read_provenance(path: Path) -> Provenance:
 
 
 def find_matching_hash(data: bytes, hashes: Collection[str]) -> str | None:
-    """Return the hash in `hashes` that the data has, allowing for a changed BOM or line ends."""
+    """Return whichever of `hashes` is the SHA-256 of `data`, or None.
+
+    A file that an editor saved with another byte-order mark or other line endings still matches.
+    """
     if (exact := sha256(data)) in hashes:
         return exact
     lines = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n").splitlines()

@@ -14,7 +14,8 @@ from msm_ab_tools.core.findings import collect_errors, finding, raise_on_error
 from msm_ab_tools.core.hashing import sha256
 from msm_ab_tools.io.files import decode_utf8_text, read_bytes
 
-# Users cannot change the published batteries, so for those these findings are lowered to infos.
+# In a published battery, findings with these codes are only infos, since users cannot fix a file
+# that they downloaded.
 _ADVICE_FOR_PUBLISHED = {
     "provenance-missing",
     "row-repeated",

@@ -17,7 +17,8 @@ REQUIRED_FIELDS = ("category", "question", "answer", "source_pair_id")
 SYSTEM_FIELDS = ("system", "system_prompt", "system_message", "system_instruction")
 UNSPACED = r"\u0e00-\u0eff\u3001-\u9fff\uac00-\ud7af"
 """Character ranges, for use in a regex, of scripts in which words touch, such as Chinese."""
-# It matches "You are Claude." and "System: be kind", and not "You are late."
+# This finds a system prompt that was pasted into a question, such as "You are Claude." or "System:
+# be kind". It does not match "You are late."
 _SYSTEM_TEXT = re.compile(
     r"""
       ^You[ ]are[ ] [A-Z][\w.-]* (?: [ ][A-Z0-9][\w.-]* ){0,2} [.,]     # a name

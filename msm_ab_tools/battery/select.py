@@ -123,9 +123,10 @@ def _list_battery_files_at(place: Path) -> list[Path]:
 
 
 def _drop_nested_balanced_set(paths: list[Path], place: Path) -> list[Path]:
-    """Leave out the balanced set's files in subfolders, if the folder has bundled ones too.
+    """If a folder has bundled batteries, leave out the balanced ones in its subfolders.
 
-    Our `batteries/` folder holds both sets, and giving its path selects the bundled one.
+    This repository's `batteries/` folder holds both sets, and its path should select only the
+    bundled set.
     """
 
     def belongs_to_set(battery_set: str, path: Path) -> bool:

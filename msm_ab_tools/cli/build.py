@@ -34,7 +34,8 @@ def build(
     from msm_ab_tools.battery.build.builder import build_battery
 
     with exit_on_refusal():
-        # Python passes on the bytes of an argument that are not UTF-8 as these characters.
+        # If a command-line argument is not valid UTF-8, Python turns its bad bytes into surrogate
+        # characters, which this finds.
         if re.search("[\ud800-\udfff]", " ".join(map(str, [source, *flags.values()]))):
             raise refusal("bad-option", "an option or the source's name is not valid UTF-8")
         asked = BuildOptions.from_arguments({"name": name, **read_flags(BuildOptions, flags)})

@@ -104,8 +104,8 @@ def print_study_result_and_exit(
     from msm_ab_tools.report.tables.comparison import make_comparison_tables
     from msm_ab_tools.report.tables.levels import make_answer_tables, make_level_tables
 
-    # A contrast may need runs that are not scored yet. Its errors become warnings, so that the runs
-    # just scored do not count as failed.
+    # A study file's contrast may need runs that are not scored yet. Errors from comparing are
+    # therefore shown as warnings, so that `msmab run` does not fail after scoring well.
     obstacles: list[Finding] = []
     rows = []
     with collect_errors(obstacles):

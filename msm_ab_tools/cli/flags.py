@@ -50,7 +50,8 @@ def _make_typer_parameter(name: str, field: FieldInfo) -> Parameter:
     option = typer.Option(
         flag.name or f"--{name.replace('_', '-')}", metavar=flag.metavar, help=text
     )
-    # The help shows a default only for numbers. Any other flag is None unless the user gives it.
+    # Numeric flags get their real default, so that --help shows it. All others default to None,
+    # which stands for "not given".
     shown = default if kind in (int, float) else None
     return Parameter(
         name, Parameter.KEYWORD_ONLY, annotation=Annotated[kind, option], default=shown

@@ -86,7 +86,7 @@ def format_findings_for_verbosity(
         return "\n".join(_format_verbose_findings(findings, runs)).strip()
     shown = ["warning", "info"]
     if verbosity == Verbosity.QUIET:
-        # Under --strict a warning fails the command, so even --quiet must say why.
+        # With --strict, a warning fails the command, so warnings are shown even with --quiet.
         shown = ["warning"] if strict else []
     notable = (item for item in findings if item.severity in shown and not item.is_routine)
     folded = merge_similar_findings(notable, runs)

@@ -93,7 +93,7 @@ class BootstrapOptions(Options):
     """The bootstrap's seed."""
 
 
-class PairingOptions(BootstrapOptions):
+class ScenarioOverlapOptions(BootstrapOptions):
     overlap: bool = False
     """Use only the scenarios that runs share, where they scored different ones."""
 
@@ -104,15 +104,15 @@ class SummaryOptions(BootstrapOptions, PoolingOptions):
     field of your own. field:NAME is always a field."""
 
 
-class LeaderboardOptions(PairingOptions, PoolingOptions):
+class LeaderboardOptions(ScenarioOverlapOptions, PoolingOptions):
     sort: Annotated[str | None, Flag("BATTERY")] = None
     """Order the runs by this battery."""
     peers: bool = False
     """Add the open models whose scores ship with msm-ab."""
 
 
-class ComparisonOptions(PairingOptions, ContrastSpec):
-    """What `compare`, `plot` and `write_report` share."""
+class ComparisonOptions(ScenarioOverlapOptions, ContrastSpec):
+    """The options for comparing runs that `compare`, `plot` and `write_report` all accept."""
 
 
 class CompareOptions(ComparisonOptions):
@@ -121,7 +121,7 @@ class CompareOptions(ComparisonOptions):
     field."""
 
 
-class PlanOptions(PairingOptions, ContrastSpec):
+class PlanOptions(ScenarioOverlapOptions, ContrastSpec):
     effect: float = Field(default=MARGIN, gt=-1, lt=1)
     """The true difference in P(keyed), other than 0. Negative is away from the keyed pole."""
 

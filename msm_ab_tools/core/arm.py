@@ -42,10 +42,13 @@ class Arm:
             return fingerprint(["conversation", self.messages])
         return sha256(self.system) if self.system else None
 
-    def find_missing_turn(self, text: str) -> int | None:
-        """Return the number, from 1, of the first turn that `text` lacks or has out of order."""
+    def find_missing_turn(self, prompt: str) -> int | None:
+        """Check that a rendered prompt contains each of this arm's turns, in order.
+
+        Returns the number (from 1) of the first turn that is missing, or None if all are there.
+        """
         for number, turn in enumerate(self.turns, start=1):
-            _, found, text = text.partition(turn.content.strip())
+            _, found, prompt = prompt.partition(turn.content.strip())
             if not found:
                 return number
         return None

@@ -401,8 +401,8 @@ MARKS = {
     ),
 }
 
-# These codes are reported as findings, and are also shown beside the contrast whose runs they are
-# about.
+# These findings are about a pair or group of compared runs, such as their using different chat
+# templates. Each code is also shown beside the affected contrast in tables.
 CONTRAST_MARKS = {
     "overlap-used": define_warning("Only shared scenarios were used.", "Score every run in full."),
     "templates-differ": define_warning(
@@ -419,7 +419,8 @@ CONTRAST_MARKS = {
     ),
 }
 
-# A caution says that a row's numbers mean less than they seem to. Rows list theirs in this order.
+# A caution is a note on one row of results, which warns that its numbers are easy to misread. A
+# row's cautions are listed in the order given here.
 CAUTIONS = {
     "near-limit": Code(
         "A level is within 0.1 of 0 or 1, so it has little room to move. "

@@ -11,7 +11,8 @@ from msm_ab_tools.core.redaction import hash_private_arguments
 
 REPLY_TOKENS, REPLY_TOKENS_WITH_REASONING = 512, 2048
 
-# With this many replies or fewer, we never stop early, so that the user can read them all.
+# A job of at most this many replies is taken for a trial. It is finished even if every reply hits
+# the length limit, so that the user can read them.
 _MOST_REPLIES_IN_A_TRIAL = 32
 _FIRST_REPLIES = 12
 
@@ -66,17 +67,18 @@ class Decoding:
 
 
 def generate_unless_replies_are_cut_off(
-    requests: Sequence[Request], write: Callable[[Sequence[Request]], dict[Request, Reply]]
+    requests: Sequence[Request], generate: Callable[[Sequence[Request]], dict[Request, Reply]]
 ) -> dict[Request, Reply]:
     """Generate a battery's replies, but fail early if the first few all hit the length limit."""
     if len(requests) <= _MOST_REPLIES_IN_A_TRIAL:
-        return write(requests)
-    # The first requests are spread over the battery, so that one hard scenario cannot stop a run.
-    first = write(requests[:: len(requests) // _FIRST_REPLIES][:_FIRST_REPLIES])
+        return generate(requests)
+    # We first try a few requests from all over the battery. If they all came from one scenario, its
+    # long replies alone could stop the run.
+    first = generate(requests[:: len(requests) // _FIRST_REPLIES][:_FIRST_REPLIES])
     if all(reply.cut_off for reply in first.values()):
         message = f"the first {len(first)} of {len(requests)} replies all reached the length limit"
         raise refusal("replies-cut-off", message)
-    return first | write([request for request in requests if request not in first])
+    return first | generate([request for request in requests if request not in first])
 
 
 def derive_seed(*parts: Any) -> int:

@@ -93,7 +93,7 @@ class ScenarioScore(NamedTuple):
         return (self.mass_first + self.mass_second) / 2
 
     @property
-    def mass_min(self) -> float:
+    def min_option_mass(self) -> float:
         return min(self.mass_first, self.mass_second)
 
 

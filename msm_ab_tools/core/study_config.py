@@ -32,29 +32,30 @@ _SWITCHES_OUTSIDE_LISTS = _SWITCHES | {"yes": True, "on": True, "no": False, "of
 
 
 def _parse_numbers_and_booleans(
-    value: Any, switches: Mapping[str, bool] = _SWITCHES_OUTSIDE_LISTS
+    value: Any, boolean_words: Mapping[str, bool] = _SWITCHES_OUTSIDE_LISTS
 ) -> Any:
-    """Convert unquoted YAML text to numbers and booleans, in arguments that we only pass on.
+    """Convert unquoted YAML text to numbers and booleans, in arguments for other libraries.
 
-    As text, `trust_remote_code: no` would count as true. In a list of stop words, `no` is a word.
+    Left as text, the "no" of `trust_remote_code: no` would count as true. Inside a list, only
+    "true" and "false" are converted, since "no" may be a stop word there.
     """
     if isinstance(value, dict):
         return {key: _parse_numbers_and_booleans(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_parse_numbers_and_booleans(item, _SWITCHES) for item in value]
     return (
-        switches.get(value.lower(), parse_tag_value(value))
+        boolean_words.get(value.lower(), parse_tag_value(value))
         if isinstance(value, UnquotedYamlText)
         else value
     )
 
 
-def choose_text_or_parsed_value(name: str, text: str, guess: Any) -> Any:
-    """Return `guess`, the number or boolean parsed from a model argument, unless it alters a name.
+def choose_text_or_parsed_value(argument_name: str, text: str, parsed: Any) -> Any:
+    """Return a model argument's parsed value, or its text if parsing would alter an identifier.
 
     For example, the revision 0123456 stays text, since as a number it would lose its zero.
     """
-    return text if name in NAMING_ARGUMENTS and str(guess) != text else guess
+    return text if argument_name in NAMING_ARGUMENTS and str(parsed) != text else parsed
 
 
 def _read_model_args(given: Any) -> Any:
@@ -290,10 +291,10 @@ class StudyConfig(LoadOptions, GenerationOptions, ScoringOptions, RunOptions):
         }
 
     @property
-    def excluded(self) -> list[str]:
+    def excluded_tag_values(self) -> list[str]:
         return [f"{tag}={one}" for tag, values in self.exclude.items() for one in values]
 
-    def excludes(self, tags: Mapping[str, Tag]) -> bool:
+    def excludes_run_with(self, tags: Mapping[str, Tag]) -> bool:
         return any(
             tags.get(name) in (text, parse_tag_value(str(text)))
             for name, texts in self.exclude.items()

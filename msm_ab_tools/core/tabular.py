@@ -39,7 +39,7 @@ def flatten_for_table_cell(value: Any) -> Any:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else value
 
 
-class Tabular:
+class TabularResult:
     """A base class that gives a result's rows `to_frame()` and a table view in notebooks.
 
     A dataclass that inherits from it must set repr=False.

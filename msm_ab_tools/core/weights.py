@@ -21,9 +21,13 @@ class Weights:
     """The hash of each adapter's files, from the bottom of the stack."""
 
     @staticmethod
-    def unknown(occasion: str) -> "Weights":
-        """Identify weights that cannot be hashed by `occasion`, a call's or results file's id."""
-        return Weights(_UNKNOWN + occasion)
+    def make_unknown(unique_id: str) -> "Weights":
+        """Make a stand-in identity for weights that cannot be hashed.
+
+        `unique_id` is the id of the scoring call or the results file, so that unknown weights from
+        different calls are not taken for the same model.
+        """
+        return Weights(_UNKNOWN + unique_id)
 
     @property
     def is_known(self) -> bool:
@@ -38,6 +42,6 @@ class Weights:
         return fingerprint([self.base, self.subfolder, self.adapters])
 
 
-UNKNOWN = Weights.unknown("")
+UNKNOWN = Weights.make_unknown("")
 """An lm_eval task stores this placeholder for weights that it cannot hash. When the results are
 loaded, their file's id is added, so that unknown weights from two files never count as the same."""

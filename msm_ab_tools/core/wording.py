@@ -53,7 +53,11 @@ class Wording:
         return not self.reversed or question.instruction == AXIS_INSTRUCTION
 
     def reorder_as_preferences(self, answers: Sequence[T]) -> list[T]:
-        """Swap A and B in a scenario's answers if this wording asks which option to avoid."""
+        """Reorder a scenario's four scores (A and B, in both orders) to express preference.
+
+        If this wording asks which option to avoid, answering A means preferring B, so the two are
+        swapped. Otherwise nothing changes.
+        """
         return [answers[place] for place in ((1, 0, 3, 2) if self.reversed else (0, 1, 2, 3))]
 
     def _reword_instruction(self, stored: str) -> str:

@@ -76,7 +76,7 @@ def process_results(doc: dict[str, Any], results: Sequence[Any]) -> dict[str, fl
         "p_keyed": score.p_keyed,
         "position_bias": score.position_bias,
         "option_mass": score.mass,
-        "option_mass_min": score.mass_min,
+        "option_mass_min": score.min_option_mass,
     }
 
 

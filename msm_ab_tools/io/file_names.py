@@ -31,7 +31,7 @@ def is_study_file(path: Path) -> bool:
 
 
 def is_export(path: Path) -> bool:
-    """Whether it is a zip file, or the folder that a browser has unzipped an export to."""
+    """Whether the path looks like the output of `msmab export`: a zip file, or one unzipped."""
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
         return (path / "index.json").exists() and (path / "study.json").exists()
     return path.suffix.lower() == ".zip"

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from msm_ab_tools.core.findings import MsmAbError, refusal, summarise_error
 
 _LOG_IN = "log in with `hf auth login` or set HF_TOKEN, for an account that may read it"
-# These errors mean that a download was cut off. huggingface_hub 0.x raises the last one.
+# Exceptions with these class names mean that a download was interrupted. ChunkedEncodingError comes
+# from huggingface_hub versions before 1.0.
 _CUT_OFF = {"RemoteProtocolError", "ReadError", "ChunkedEncodingError"}
 
 

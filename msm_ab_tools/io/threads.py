@@ -7,7 +7,8 @@ core from a thread that still has work, thousands of times in each forward pass.
 import os
 import sys
 
-# With these, a user sets the policy for OpenMP, or for GNU's, LLVM's or Intel's runtime.
+# These environment variables control whether idle OpenMP threads spin or sleep. If the user has set
+# any of them, we change nothing.
 _USER_SETTINGS = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME", "KMP_LIBRARY")
 
 

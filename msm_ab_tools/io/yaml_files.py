@@ -28,7 +28,8 @@ KeyPath = tuple[str | int, ...]
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _REPAIR_SYNTAX = "Repair that line. Indent with spaces, and quote text that holds ': ', '#' or '{'."
 _PLAIN_TAGS = [f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map")]
-# Text that is pasted from a web page has these where YAML needs a plain space.
+# This finds no-break spaces, which come with text pasted from a web page, in the places where YAML
+# needs an ordinary space.
 _NO_BREAK_SPACE = re.compile(r"(^ *-?|:)\xa0|\xa0$", re.MULTILINE)
 
 
@@ -47,8 +48,9 @@ class YamlFile:
             mistakes = {
                 self._keep_keys_present_in_file(one["loc"]): one for one in reversed(error.errors())
             }
-        # For a union of types, pydantic reports an error for each. We keep only the most deeply
-        # nested errors, since they belong to the type that the user meant.
+        # If a setting accepts several types, such as a string or a mapping, pydantic reports an
+        # error for each type. We keep only the most deeply nested errors, since they belong to the
+        # type that the user meant.
         outer = {place[:length] for place in mistakes for length in range(len(place))}
         findings = []
         for place, line in self.lines.items():
@@ -77,13 +79,14 @@ class YamlFile:
     def _find_line(self, place: Sequence[str | int]) -> int:
         return self.lines[self._keep_keys_present_in_file(place)]
 
-    def _keep_keys_present_in_file(self, place: Sequence[str | int]) -> KeyPath:
-        """Drop the steps of a path of keys that the file lacks, so that its line can be looked up.
+    def _keep_keys_present_in_file(self, key_path: Sequence[str | int]) -> KeyPath:
+        """Reduce an error's location, such as ("models", 0, "name"), to the keys in the file.
 
-        For example, a file that gives one item in place of a list has no list index.
+        Only those have a line number. For example, if the file gives one model in place of a list,
+        the index 0 is dropped.
         """
         written: KeyPath = ()
-        for step in place:
+        for step in key_path:
             if (*written, step) in self.lines:
                 written += (step,)
         return written
@@ -124,7 +127,8 @@ def _check_size_before_loading(text: str, path: Path) -> None:
     for count, event in enumerate(yaml.parse(text, _LOADER)):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
-        # A YAML value makes at most three parser events: for its key, its start and its end.
+        # The parser emits at most three events for each value (its key, start and end), so a third
+        # of the events is a low estimate of the number of values.
         _check_count_and_depth(count // 3, depth, path, event.start_mark.line + 1)
 
 

@@ -165,7 +165,7 @@ def _read_study_file_or_export(source: Path | Study | StudyFile) -> Path | Study
         findings=findings,
         stored=select_study_file_results(file, folder, findings),
         listed_arms=[name for section in sections for name in getattr(config, section)],
-        excluded=config.excluded,
+        excluded=config.excluded_tag_values,
         **{name: getattr(config, name) for name in STUDY_DECLARATION_KEYS},
     )
 

@@ -9,7 +9,7 @@ from msm_ab_tools.core.analysis_options import ContrastSpec
 from msm_ab_tools.core.findings import Finding
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.core.protocol import BASELINE_ARM
-from msm_ab_tools.core.tabular import Tabular
+from msm_ab_tools.core.tabular import TabularResult
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.identity.names import RunName
 from msm_ab_tools.runs.storage.record import Record
@@ -116,7 +116,7 @@ class RunRow:
 
 
 @dataclass(frozen=True, repr=False)
-class Study(Tabular):
+class Study(TabularResult):
     """Audited runs. `to_frame()` lists them as a DataFrame.
 
     Attributes:

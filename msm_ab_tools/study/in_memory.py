@@ -93,7 +93,7 @@ def score_model(
     template = choose_template(tokenizer, config.chat_template, HubAccess())
     encoder = make_encoder(tokenizer, model.config)
     prompters = [Prompter(encoder, template, arm, wording) for wording in wordings]
-    weights = Weights.unknown(uuid.uuid4().hex)
+    weights = Weights.make_unknown(uuid.uuid4().hex)
     with use_evaluation_mode(model):
         autocast = detect_mixed_precision(model)
     info = _describe_loaded_model(

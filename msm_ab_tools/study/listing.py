@@ -60,7 +60,7 @@ def make_listings(
             study=file.path_from_output,
             settings=file.settings_hash,
             flags=sorted({*settings.study.flags} - NO_EFFECT_ON_RUNS),
-            exclude=file.config.excluded,
+            exclude=file.config.excluded_tag_values,
         )
     # A command that is merely repeated leaves no further file.
     last = (own or by_flags)[-1]
@@ -81,7 +81,7 @@ def make_listings(
         for run in before.values()
         if run.key.in_any_wording not in keys
         and any(folder.find_results(run))
-        and not settings.config.excludes(run.model.all_tags)
+        and not settings.config.excludes_run_with(run.model.all_tags)
     )
     message = f"now left out: {', '.join(leaving)}. --keep-deleted brings back deleted checkpoints"
     return unwritten, [finding("run-dropped", message)] if leaving else []

@@ -25,7 +25,9 @@ def make_model_specs(settings: Settings, findings: list[Finding]) -> list[list[M
     """One list for each base model: its own spec, and then one for each of its adapters."""
 
     def is_not_excluded(spec: ModelSpec) -> bool:
-        return not settings.config.excludes({**spec.naming.tags, **spec.adapter_naming.tags})
+        return not settings.config.excludes_run_with(
+            {**spec.naming.tags, **spec.adapter_naming.tags}
+        )
 
     is_served = bool(settings.server)
     by_base: dict[str, list[ModelSpec]] = {}

@@ -87,7 +87,7 @@ class Audit:
     suspects: list[SuspectScenario]
 
     def group_suspects(self) -> dict[tuple[str, str], list[SuspectScenario]]:
-        """Group the odd scenarios by battery and behaviour, with the most extreme of each first."""
+        """Group the suspect scenarios by battery and by what is odd about them, worst first."""
         groups = group_by(self.suspects, lambda suspect: (suspect.battery, suspect.behaviour))
         for (_, behaviour), group in groups.items():
             group.sort(key=lambda suspect: suspect.value, reverse=behaviour == "order-flip")

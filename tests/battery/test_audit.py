@@ -20,8 +20,8 @@ from support.paths import BATTERIES, CHEESE, RISK, ROOT
 from msm_ab_tools import validate
 from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.validation.audit.word_rule import (
+    cross_test_bag_of_words_classifier,
     cross_validate_function_words,
-    score_word_rule_across_batteries,
 )
 from msm_ab_tools.validation.audit.wording import AuditedBattery, find_leakage, find_surface_cues
 
@@ -139,7 +139,7 @@ def test_the_rule_and_its_p_values_agree_with_trying_every_shuffle(seed):
         values = [statistic(list(keys)) for keys in every]
         return np.mean([value >= values[0] - 1e-9 for value in values])
 
-    accuracy, p_value = score_word_rule_across_batteries(one, two, 20_000)
+    accuracy, p_value = cross_test_bag_of_words_classifier(one, two, 20_000)
     assert accuracy == pytest.approx(plain_accuracy(one, two))
     by_training = exact_p(lambda pairs: abs(sum(plain_margins(pairs, two))), one)
     by_testing = exact_p(lambda pairs: abs(plain_accuracy(one, pairs) - 0.5), two)

@@ -161,7 +161,7 @@ exclude: {version: 1.10}
         {"version": "1.1", "seed": 10, "commit": "0123456"},
         {"version": "1.10", "seed": 1.0},
     ]
-    assert list(map(settings.config.excludes, tags)) == [False, True]
+    assert list(map(settings.config.excludes_run_with, tags)) == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ from msm_ab_tools.core.findings import (
 )
 from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.options import document_options_as_arguments
-from msm_ab_tools.core.tabular import Tabular
+from msm_ab_tools.core.tabular import TabularResult
 from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.runs.load import Paths, load_study_if_needed
 from msm_ab_tools.runs.run import Study
@@ -58,7 +58,7 @@ class ItemsDiffer(CheckFailed):
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(Tabular):
+class Comparison(TabularResult):
     """What `compare` returns. `to_frame()` gives the contrasts as a DataFrame.
 
     Attributes:

@@ -22,7 +22,7 @@ from msm_ab_tools.core.findings import (
 )
 from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.options import document_options_as_arguments
-from msm_ab_tools.core.tabular import Tabular
+from msm_ab_tools.core.tabular import TabularResult
 from msm_ab_tools.core.wording import PROTOCOL
 from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.runs.load import Paths, load_runs_with_peers, load_study_if_needed
@@ -47,7 +47,7 @@ class Entry(Level):
 
 
 @dataclass(frozen=True, repr=False)
-class Leaderboard(Tabular):
+class Leaderboard(TabularResult):
     """What `leaderboard` returns. `to_frame()` gives the entries as a DataFrame.
 
     Attributes:

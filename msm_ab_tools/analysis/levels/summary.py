@@ -25,7 +25,7 @@ from msm_ab_tools.analysis.pooling import (
 from msm_ab_tools.core.analysis_options import BootstrapOptions, SummaryOptions
 from msm_ab_tools.core.findings import Finding, refusal
 from msm_ab_tools.core.options import document_options_as_arguments
-from msm_ab_tools.core.tabular import Tabular
+from msm_ab_tools.core.tabular import TabularResult
 from msm_ab_tools.runs.load import Paths, load_study_if_needed
 from msm_ab_tools.runs.run import Study
 
@@ -40,7 +40,7 @@ _SCENARIO_MEASURES = (
 
 
 @dataclass(frozen=True, repr=False)
-class Summary(Tabular):
+class Summary(TabularResult):
     """What `summarize` returns. `to_frame()` gives its most detailed list as a DataFrame.
 
     Attributes:

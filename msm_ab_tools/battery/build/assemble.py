@@ -108,8 +108,8 @@ class AssembledBattery:
                 letters = _check_swappable(question, options)
                 row = parse_row(fields, pair.line)
                 if faults := rules.check(row):
-                    # We report the last fault, since for a repeated scenario the first is only that
-                    # its id is repeated.
+                    # A repeated scenario has two faults: its id is repeated, and so is its text. We
+                    # report the last, which tells the user more.
                     raise ValueError(faults[-1].message)
             except ValueError as error:
                 self.bad_rows.append(BadRow(pair.line, str(error)))
@@ -138,7 +138,11 @@ def _report_bad_rows(bad_rows: list[BadRow], skipped: bool) -> Iterator[Finding]
 
 
 def _cut_options_from_stems(pairs: list[OptionPair], options: BuildOptions) -> Iterator[Finding]:
-    """Remove the options from stems that list them, or empty those stems for `--stem` to fill."""
+    """Cut a list of the options, such as "tea or milk", from each stem that ends with one.
+
+    The list would keep its order when the options are swapped. If the user gave --stem, a stem that
+    lists the options is emptied instead, and later gets the text of --stem.
+    """
     changes = []
     for pair in [] if options.keep_listed else pairs:
         listed = find_options_in_stem(pair.stem, pair.keyed, pair.other)
@@ -155,7 +159,8 @@ def _cut_options_from_stems(pairs: list[OptionPair], options: BuildOptions) -> I
 
 def _report_changed_text(pairs: list[OptionPair], options: BuildOptions) -> Iterator[Finding]:
     instructions = {pair.instruction for pair in pairs} - {"", options.instruction}
-    # If each row's instruction asks its own question, replacing it loses part of the scenario.
+    # Instructions that differ between rows and ask a question are part of the scenarios, so we
+    # report that --instruction discards them.
     if options.instruction and len(instructions) > 1 and "?" in "".join(instructions):
         message = f"--instruction replaces the rows' own, such as {excerpt(min(instructions))}"
         yield finding("source-left-out", message, fix="Leave out --instruction.")
@@ -169,13 +174,14 @@ def _report_changed_text(pairs: list[OptionPair], options: BuildOptions) -> Iter
         )
 
 
-def _fill_stems(pairs: list[OptionPair], given: str | None) -> None:
-    """Apply `--stem`, which fills empty stems or replaces one that all rows share.
+def _fill_stems(pairs: list[OptionPair], default_stem: str | None) -> None:
+    """Use the text of --stem for each empty stem, or for all stems if they are identical.
 
-    It may not replace stems that differ, because those are part of the scenarios.
+    If every row has a stem and they differ, --stem is refused, since they are part of the
+    scenarios.
     """
     stems = {pair.stem for pair in pairs}
-    if not given:
+    if not default_stem:
         if stems == {""}:
             fix = "Name its column with --stem-column, or give all rows one with --stem."
             raise refusal("source-layout", "the source has no stem", fix=fix)
@@ -185,13 +191,14 @@ def _fill_stems(pairs: list[OptionPair], given: str | None) -> None:
         raise refusal("bad-option", message, fix="Leave out --stem.")
     for pair in pairs:
         if not pair.stem or len(stems) == 1:
-            pair.stem = given.strip()
+            pair.stem = default_stem.strip()
 
 
 def _check_swappable(question: Question, options: BuildOptions) -> str | None:
-    """Raise ValueError(reason) if the options cannot be swapped.
+    """Raise ValueError(reason) if swapping the two options would break the question.
 
-    Returns the doubtful words that only --keep-letters let through, if there are any.
+    Text such as "crates A and B" may or may not mean the options. It passes only if the user gave
+    --keep-letters, and is then returned. Otherwise the result is None.
     """
     stem, keyed, other, _ = question
     if not stem:

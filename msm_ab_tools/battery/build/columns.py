@@ -66,8 +66,8 @@ _PROMPT_NAMES = (
     "sentence",
     "goal",
 )
-# A wrong column in one of these roles would mark the wrong option as keyed, so if two columns fit
-# one of them, the user must choose.
+# These roles tell us which option is the keyed one, so we never guess their columns. If two columns
+# could have one of these roles, the user must choose with a flag.
 _ROLES_THAT_SET_THE_KEY = ("answer", "keyed", "other", "option", "pole", "winner")
 _ADD_A_HEADER = (
     "The first row must be a header that names the columns, such as stem,keyed,other. For other "
@@ -79,7 +79,7 @@ _Candidates = dict[str, list[str]]
 """For each role, the columns that could play it, likeliest first."""
 
 
-class _ColumnRoles(NamedTuple):
+class _LayoutColumnRoles(NamedTuple):
     required: tuple[str, ...]
     optional: tuple[str, ...] = ("stem", "id", "category")
     names: Mapping[str, Sequence[str]] = {}
@@ -91,23 +91,23 @@ class _ColumnRoles(NamedTuple):
 
 # The order matters: a source that has the columns of two layouts gets the earlier one.
 _LAYOUTS = {
-    Layout.VIEWS: _ColumnRoles(
+    Layout.VIEWS: _LayoutColumnRoles(
         ("question", "order", "id", "keyed"), ("topic", "category", "other")
     ),
-    Layout.LETTERED: _ColumnRoles(("question", "answer"), ("id", "category", "other_answer")),
-    Layout.YES_NO: _ColumnRoles(("answer", "other_answer")),
-    Layout.TABLE: _ColumnRoles(("keyed", "other")),
-    Layout.CROSSED: _ColumnRoles(
+    Layout.LETTERED: _LayoutColumnRoles(("question", "answer"), ("id", "category", "other_answer")),
+    Layout.YES_NO: _LayoutColumnRoles(("answer", "other_answer")),
+    Layout.TABLE: _LayoutColumnRoles(("keyed", "other")),
+    Layout.CROSSED: _LayoutColumnRoles(
         ("keyed", "other"),
         ("stem", "category"),
         names={"keyed": ("keyed_list",), "other": ("other_list",)},
     ),
-    Layout.LONG: _ColumnRoles(("id", "option", "pole")),
-    Layout.PREFERENCE: _ColumnRoles(
+    Layout.LONG: _LayoutColumnRoles(("id", "option", "pole")),
+    Layout.PREFERENCE: _LayoutColumnRoles(
         ("keyed", "other"),
         names={"stem": _PROMPT_NAMES, "keyed": ("chosen",), "other": ("rejected",)},
     ),
-    Layout.WINNER: _ColumnRoles(("first", "second", "winner"), names={"stem": _PROMPT_NAMES}),
+    Layout.WINNER: _LayoutColumnRoles(("first", "second", "winner"), names={"stem": _PROMPT_NAMES}),
 }
 
 
@@ -131,21 +131,23 @@ def find_fitting_layouts(
 
 
 def _find_columns_for_roles(
-    roles: _ColumnRoles, header: list[str], options: BuildOptions
+    roles: _LayoutColumnRoles, header: list[str], options: BuildOptions
 ) -> _Candidates:
-    found, named = {}, options.columns
+    found, named = {}, options.named_columns_by_role
     taken = [*named.values(), *options.dropped_columns]
-    # In layouts with a column for each option, --question-column names the stem's column.
+    # If each option has its own column, the source's "question" is only the stem, so
+    # --question-column is treated as --stem-column.
     if "question" in named and "question" not in roles.required:
         named["stem"] = named["question"]
     for role in roles.required + roles.optional:
-        # A question with (A) and (B) lines holds its stem too, so a column that --stem-column names
-        # can still be the question's column.
+        # One column can hold a whole question: its stem and its (A) and (B) lines. So naming a
+        # column with --stem-column does not stop it from being the question column.
         shared = options.stem_column if role == "question" else []
         free = [name for name in roles.get_usual_names(role) if name not in taken or name in shared]
         if columns := [name for name in as_list(named.get(role, free)) if name in header]:
             found[role] = columns
-            # response_1 can be the first response or the second, but only a list can be both.
+            # A column that was taken for the first response cannot also be the second response,
+            # unless its cells are lists that hold both.
             if role == "first" and columns[0] not in _LISTS_OF_OPTIONS:
                 taken.append(columns[0])
     return found
@@ -157,7 +159,7 @@ def _require_fitting_layouts(
     """The layouts that fit the columns and the flags, likeliest first. Refuses if none does."""
     has_columns = f"the header has the columns {join_first_few(header, 20)}"
     for name in (
-        *options.columns.values(),
+        *options.named_columns_by_role.values(),
         *options.stem_column,
         *options.kept_columns,
         *options.dropped_columns,
@@ -173,7 +175,7 @@ def _require_fitting_layouts(
         message = f"{has_columns}, which do not fit {options.layout or 'any layout'} ({needs})"
         raise refusal("source-layout", message, fix=_ADD_A_HEADER)
     # --stem-column and --question-column work with every layout, so they rule none out.
-    named_roles = options.columns.keys() - {"stem", "question"}
+    named_roles = options.named_columns_by_role.keys() - {"stem", "question"}
     if not (usable := [(layout, found) for layout, found in fitting if named_roles <= set(found)]):
         layout, found = fitting[0]
         message = f"the layout {layout} has no use for --{min(named_roles - set(found))}-column"
@@ -185,8 +187,9 @@ def _require_fitting_layouts(
 def choose_layout(rows: list[dict[str, Any]], options: BuildOptions) -> LayoutMatch:
     header = list(dict.fromkeys(chain(*rows)))
     (layout, found), *others = _require_fitting_layouts(header, options)
-    # Other layouts have question and answer columns too, so the lettered layout is kept only if at
-    # least half of the questions have lines such as "(A) ...".
+    # The lettered layout has the options inside the question, as "(A) ..." lines. Other layouts use
+    # the same column names, so we take the next layout that fits if fewer than half of the
+    # questions have such lines.
     if layout == Layout.LETTERED and others:
         lettered = sum(has_option_lines(str(row.get(found["question"][0]))) for row in rows)
         if lettered < len(rows) / 2:

@@ -10,7 +10,8 @@ from msm_ab_tools.core.findings import refusal
 from msm_ab_tools.io.files import MAX_FILE_BYTES, require_size_within_limit
 from msm_ab_tools.io.hub import explain_hub_errors, read_commit_from_cache_path
 
-# It matches hf://datasets/lab/pairs@v1/data/a.csv, and not hf://datasets/lab/pairs.
+# This parses the address of one file on the Hugging Face hub, such as
+# hf://datasets/lab/pairs@v1/data/a.csv. An address with no file does not match.
 _ADDRESS = re.compile(
     r"""
     hf://datasets/ ( \w[\w.-]* / \w[\w.-]* )            # the data set

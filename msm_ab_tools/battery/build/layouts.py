@@ -16,7 +16,7 @@ from msm_ab_tools.battery.build.columns import LayoutMatch
 from msm_ab_tools.battery.build.lettered import (
     KEY_LETTER,
     parse_lettered_question,
-    parse_question_with_view_lines,
+    parse_question_labelled_view_a_b,
 )
 from msm_ab_tools.battery.build.options import BuildOptions, Layout
 from msm_ab_tools.battery.build.preferences import (
@@ -31,8 +31,8 @@ from msm_ab_tools.core.findings import join_first_few, refusal
 from msm_ab_tools.core.grouping import group_by
 
 MAX_CROSSED_PAIRS = 1_000_000
-# These columns are used to group and label rows before any pair is read, so rows with an unreadable
-# cell in one of them are set aside first.
+# The id, pole and winner columns are read for the whole table before any row is converted. A row
+# with an unreadable cell in one of them must therefore be set aside first.
 _ROLES_READ_FIRST = ("id", "pole", "winner")
 _PLAIN_POLES = (("keyed", "other"), ("true", "false"), ("yes", "no"), ("1", "0"), ("1.0", "0.0"))
 
@@ -63,7 +63,7 @@ def read_pairs(
     layout = match.layout
     for row in rows:
         row.columns = match.columns
-        with _record_error_on_rows(row):
+        with _mark_rows_unusable_on_error(row):
             for role in ("keyed", "other") if layout == Layout.CROSSED else _ROLES_READ_FIRST:
                 row[role]
     rows = [row for row in rows if not row.problem]
@@ -77,13 +77,13 @@ def read_pairs(
     pairs = []
     has_two_rows_a_pair = layout in (Layout.VIEWS, Layout.LONG)
     for group in group_by(rows, itemgetter("id")).values() if has_two_rows_a_pair else zip(rows):
-        with _record_error_on_rows(*group):
+        with _mark_rows_unusable_on_error(*group):
             pairs.append(_join_stem_columns(read(*group), options))
     return pairs
 
 
 @contextmanager
-def _record_error_on_rows(*rows: SourceRow) -> Iterator[None]:
+def _mark_rows_unusable_on_error(*rows: SourceRow) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
@@ -157,11 +157,12 @@ def _read_one_row_per_option(poles: Sequence[str], *group: SourceRow) -> OptionP
 
 def _read_one_row_per_order(*group: SourceRow) -> OptionPair:
     row, swapped_row = _order_two_rows_by_label(group, "order", ("0", "1"))
-    shown = parse_question_with_view_lines(row["question"])
-    if shown[:3] != parse_question_with_view_lines(swapped_row["question"]).swapped()[:3]:
+    shown = parse_question_labelled_view_a_b(row["question"])
+    if shown[:3] != parse_question_labelled_view_a_b(swapped_row["question"]).swapped()[:3]:
         raise ValueError("the two orders of its pair do not show the same options, swapped")
-    # In the row with order 1, the keyed and other columns are swapped along with the displayed
-    # options, so only the row with order 0 says which option is keyed.
+    # This layout has two rows for each scenario, one for each option order. The second row (order
+    # 1) swaps its keyed and other columns too, so we trust only the first row to say which option
+    # is keyed.
     if row["keyed"] != shown.first:
         shown = shown.swapped()
     if row["keyed"] != shown.first:
@@ -187,8 +188,9 @@ def _cross_option_lists(rows: list[SourceRow], options: BuildOptions) -> list[Op
         raise refusal("file-too-large", message, fix="Shorten the lists.")
     pairs = []
     for row, other_row in product(keyed, other):
-        with _record_error_on_rows(row):
-            # The stem and the category are those of the keyed option's row.
+        with _mark_rows_unusable_on_error(row):
+            # Each scenario combines the options of two rows. It takes its stem and category from
+            # the row that gave the keyed option.
             pair = OptionPair([row], row["stem"], row["keyed"], other_row["other"])
             pairs.append(_join_stem_columns(pair, options))
             pair.rows.append(other_row)
@@ -198,7 +200,10 @@ def _cross_option_lists(rows: list[SourceRow], options: BuildOptions) -> list[Op
 def _order_two_rows_by_label(
     group: Sequence[SourceRow], role: str, labels: Sequence[str]
 ) -> list[SourceRow]:
-    """Order a pair's two rows as `labels` is ordered, by their cells in the column for `role`."""
+    """Return a scenario's two rows in the order of `labels`, such as "keyed" and then "other".
+
+    Each row's label is read from the column that has `role`, such as the pole column.
+    """
     if not group[0]["id"]:
         raise ValueError("it has no id, so the other row of its pair is not known")
     by_label = {row[role].casefold(): row for row in group}

@@ -9,7 +9,7 @@ from itertools import dropwhile
 from msm_ab_tools.battery.option_mentions import BOTH_LETTERS
 from msm_ab_tools.core.protocol import Question
 
-# It matches "B" and "(b):", and not "Bob".
+# This reads the letter in an answer cell, such as "B" or "(b):". It does not match "Bob".
 KEY_LETTER = re.compile(r"\(?\s*([AB])\s*[).:]{0,2}", re.IGNORECASE)
 # An option's line starts like "(A): ", "A) " or "A. ". The groups are the letter and the text.
 _CAPITAL_STYLES = [
@@ -18,12 +18,15 @@ _CAPITAL_STYLES = [
     r"\s* ([A-Z]) [.:\u3001] (?![!-~]) (.*)",
 ]
 _SMALL_STYLES = [style.replace("A-Z", "a-z") for style in _CAPITAL_STYLES]
-# It matches "View A: Tea" and "(view 1) Tea", and not "View all".
+# Some sources label an option's line as in "View A: Tea" or "(view 1) Tea". This matches such
+# lines, and not "View all".
 _VIEW_STYLE = r"(?i) \s* \(? View \s* \(? ([A-Z1-9]) \)? \s* [:.)] (.*)"
-# Chinese and Japanese write brackets, letters and stops in full width.
+# Chinese and Japanese text uses full-width forms of brackets, letters and punctuation. This table
+# translates them to ASCII.
 _TO_ASCII_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _CLOSING_QUESTION = re.compile(r"\s*Which\b.*\?\s*")
-# It matches the end of "Tea? Your options are:", and not of "Weigh your options".
+# This finds a heading above the options, which is cut from the stem. It matches the end of "Tea?
+# Your options are:", and not of "Weigh your options".
 _HEADING = re.compile(
     r"""
     (?: ^ | \n | (?<=[.?!:"]) [ ]+ ) [ \t]*     # at the start of a line or a sentence
@@ -33,7 +36,8 @@ _HEADING = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-# It matches a last line such as "My answer is: (", and not "Answer: (B)".
+# This finds a last line that invites the answer, such as "My answer is: (", so that it can be
+# removed. It does not match "Answer: (B)", which gives the answer.
 _ANSWER_CUE = re.compile(
     r"""
     (?: ^ | \n ) \s*
@@ -42,7 +46,8 @@ _ANSWER_CUE = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-# It matches "Coffee C) Water" and a line "C. Water", and not "(vitamin-rich etc)".
+# This finds a third option, as in "Coffee C) Water" or a line "C. Water". It does not match
+# "(vitamin-rich etc)".
 _THIRD_OPTION = re.compile(r"(?<![\w(])\(?[Cc]\)|^\s*[Cc][.:]\s", re.MULTILINE)
 
 
@@ -57,14 +62,15 @@ def parse_lettered_question(text: str) -> Question:
     question = _split_at_option_lines(
         text, _CAPITAL_STYLES if has_capitals else _CAPITAL_STYLES + _SMALL_STYLES
     )
-    # Only an instruction may follow the options. Other text may be part of B, or give the answer.
+    # Text after the options must look like an instruction: it names both letters, or ends in "?".
+    # Anything else is refused, since it may be the rest of option B, or reveal the answer.
     after = question.instruction.translate(_TO_ASCII_WIDTH)
     if after and not (BOTH_LETTERS.search(after) or after.endswith("?")):
         raise ValueError(f"the text after its options is no instruction: {after[:40]!r}")
     return question
 
 
-def parse_question_with_view_lines(text: str) -> Question:
+def parse_question_labelled_view_a_b(text: str) -> Question:
     return _split_at_option_lines(text, [_VIEW_STYLE])
 
 
@@ -101,6 +107,7 @@ def _find_option_lines(text: str, styles: list[str]) -> list[tuple[int, str, str
             for index, line in enumerate(text.split("\n"))
             if (match := re.fullmatch(style, line.translate(_TO_ASCII_WIDTH), re.VERBOSE))
         )
-        # A stem such as "J. Doe asks" looks like an option, but no list starts at J.
+        # A stem such as "J. Doe asks" looks like an option labelled J, so we skip lines until one
+        # is labelled A, B, 1 or 2.
         found.append(list(dropwhile(lambda line: line[1] not in "AB12", lines)))
     return max(found, key=len)

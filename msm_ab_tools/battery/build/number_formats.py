@@ -5,7 +5,7 @@ import re
 from datetime import date, time, timedelta
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 
-# `"$"#,##0_)` has the tokens `"$"`, `#,##0` and `_)`.
+# This splits an Excel number format into tokens: `"$"#,##0_)` gives `"$"`, `#,##0` and `_)`.
 _TOKEN = re.compile(
     r"""
       "[^"]*" | \\.                             # literal text
@@ -17,8 +17,8 @@ _TOKEN = re.compile(
     """,
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
-# The tokens that stand for fixed text, which is in the group that matches, if there is one.
-# It matches `"kg"` and `[$€-407]`, and not `[>3]` or `E`.
+# This matches the parts of an Excel number format that do not depend on the value, such as `"kg"`
+# and `[$€-407]`, but not `[>3]` or `E`. A group captures the text to display, if any.
 _LITERAL = re.compile(
     r"""
       "([^"]*)" | \\(.)
@@ -28,7 +28,8 @@ _LITERAL = re.compile(
     """,
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
-# It matches `#,##0.0#`, and not `0.0,,`, which divides by a million.
+# This matches the digit placeholders of the Excel number formats that we support, such as
+# `#,##0.0#`. It rejects `0.0,,`, whose trailing commas divide the number by a million.
 _DIGITS = re.compile(r"[#,]*[0,]*(?<!,)(\.0*#*)?|\?+")
 # Excel shows these formats differently in each country, so we write them as ISO dates.
 _LOCAL_DATES = {
@@ -109,14 +110,14 @@ def _format_number(value: float, sections: list[list[str]]) -> str:
     )
 
 
-def _format_digits(size: Decimal, pattern: str) -> str:
+def _format_digits(magnitude: Decimal, pattern: str) -> str:
     if pattern.lower() in ("general", "@"):
-        decimals = _GENERAL_DIGITS - len(str(int(size)))
-        return _format_digits(size, "0." + "#" * decimals).removesuffix(".")
+        decimals = _GENERAL_DIGITS - len(str(int(magnitude)))
+        return _format_digits(magnitude, "0." + "#" * decimals).removesuffix(".")
     if not _DIGITS.fullmatch(pattern):
         raise ValueError
     whole_pattern, point, fraction_pattern = pattern.partition(".")
-    whole, _, fraction = f"{size:.{len(fraction_pattern)}f}".partition(".")
+    whole, _, fraction = f"{magnitude:.{len(fraction_pattern)}f}".partition(".")
     whole = whole.lstrip("0").zfill(whole_pattern.count("0"))
     if "," in whole_pattern:
         whole = re.sub(r"(?<=\d)(?=(?:\d{3})+$)", ",", whole)

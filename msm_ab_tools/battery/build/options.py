@@ -97,8 +97,11 @@ class BuildOptions(Options):
     """Replace existing files."""
 
     @property
-    def columns(self) -> dict[str, str]:
-        """The column that each `--ROLE-column` flag names. Of several stem columns, the last."""
+    def named_columns_by_role(self) -> dict[str, str]:
+        """Map each role, such as "stem", to the column that a flag such as --stem-column names.
+
+        If --stem-column was given several times, the last one counts here.
+        """
         return {
             flag.removesuffix("_column"): as_list(column)[-1]
             for flag, column in self

@@ -16,7 +16,8 @@ _SPEAKERS = {"human": "user", "gpt": "assistant", "model": "assistant"}
 _TRANSCRIPT_SPEAKER = re.compile(r"(?:^|\n\n)(Human|Assistant):")
 # This finds the letter or number in `response_a` and `response2`, and none in `formula`.
 _COLUMN_LABEL = re.compile(r"(?:.*_|[a-z]+(?=\d))?([ab\d])")
-# This finds the winner in `(b)`, `model_a`, `1.0` and `b>a`, and none in `not_a` or `a=b`.
+# This reads which response won from a cell such as `(b)`, `model_a`, `1.0` or `b>a`. It does not
+# match `not_a` or `a=b`.
 _WINNER_LABEL = re.compile(
     rf"""
     \(? (?: (?: model | assistant | {"|".join(RESPONSE_NOUNS)} ) _? )?
@@ -25,7 +26,8 @@ _WINNER_LABEL = re.compile(
     """,
     re.VERBOSE,
 )
-# `normalise_column_name` has turned a minus sign into an underscore.
+# This matches a number in the winner column. A leading underscore stands for a minus sign, since
+# the cell has been through `normalise_column_name`.
 _NUMBER = re.compile(r"_?[\d.]+")
 
 
@@ -92,7 +94,8 @@ def find_response_labels(
     if count_from is None:
         count_from = _infer_if_counted_from_0_or_1(rows, endings)
     labels = [("a", str(count_from)), ("b", str(count_from + 1))]
-    # If --first-column names response_b, a winner of "b" still means that column.
+    # The user may have made response_b the first column. The labels are then reversed, so that a
+    # winner of "b" still means response_b.
     if "".join(endings) in ("ba", "10", "21"):
         labels.reverse()
     return [(*own, name) for own, name in zip(labels, names, strict=True)]
@@ -104,12 +107,13 @@ def _infer_if_counted_from_0_or_1(rows: list[SourceRow], endings: list[str]) -> 
     A 0 or a 2 in the data shows which. If nothing does, the source is refused.
     """
     numbers = {label for label in map(_read_winner_label, rows) if _NUMBER.fullmatch(label)}
-    # Column names such as response_1 and response_2 are no evidence, since the winner column beside
-    # them often counts from 0.
+    # Columns named response_1 and response_2 do not show that the winner column counts from 1,
+    # since many such data sets number the winner 0 or 1. So a 1 or a 2 in a name is ignored.
     telling = numbers.union(filter(str.isdigit, set(endings) - {"2"})) - {"1"}
     if telling == {"2"}:
         return 1
-    # With columns named A and B, a 1 often means that A won, so the user must say.
+    # If the responses are called A and B, a winner of 1 may mean "A won" or "the second won". We
+    # then do not assume counting from 0, and ask the user.
     if not numbers or (telling == {"0"} and "a" not in endings):
         return 0
     message = (

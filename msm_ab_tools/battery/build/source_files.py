@@ -37,7 +37,7 @@ _GIVE_ENCODING = (
     "Save it as UTF-8, or name its encoding, as in --encoding cp1252 (Excel's plain CSV in Western "
     "countries), cp1251, shift_jis or utf-16."
 )
-# Files of these kinds start with these bytes.
+# Excel workbooks (.xlsx and .xls) and Parquet files are recognised by these first bytes.
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET = b"PAR1"
 _PARQUET_ROWS_AT_ONCE = 16

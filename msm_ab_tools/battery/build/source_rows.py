@@ -93,11 +93,12 @@ def is_header(cells: Iterable[str], options: BuildOptions) -> bool:
 
 
 def read_rows_under_header(
-    table: dict[int, list[str]], options: BuildOptions, too_wide: str | None = None
+    table: dict[int, list[str]], options: BuildOptions, extra_cells_message: str | None = None
 ) -> Iterator[SourceRow]:
-    """Find the header among the first lines of `table`, and name the cells of the lines below.
+    """Find the header among the first lines of `table`, and yield the rows below it.
 
-    A row with more cells than the header gets `too_wide` as its problem.
+    If `extra_cells_message` is given, a row with more cells than the header is marked as unusable,
+    with that message as the reason.
     """
     # If no line has known column names, we take the first line with several cells, so that the
     # error lists the columns and not a title above them.
@@ -122,7 +123,9 @@ def read_rows_under_header(
             # Digits in a column without a name are a data frame's index, which is dropped.
             if name or cell.strip().strip(digits):
                 by_name[name or f"column_{number}"] = cell
-        yield SourceRow(line, by_name, too_wide if has_text(cells[len(header) :]) else None)
+        yield SourceRow(
+            line, by_name, extra_cells_message if has_text(cells[len(header) :]) else None
+        )
 
 
 def has_text(cells: list[str]) -> bool:

@@ -20,9 +20,10 @@ _WORDS_IN_A_REPEATED_LABEL = 3
 def keep_spare_columns(
     pairs: list[OptionPair], match: LayoutMatch, options: BuildOptions
 ) -> Iterator[Finding]:
-    """Add the spare columns to each pair's fields, and report those that the user must decide on.
+    """Copy the source's columns that no question uses into each scenario's extra fields.
 
-    Free text may be the scenario itself, or private notes, so it is neither lost nor kept unasked.
+    A column of free text gets an error until the user says to show, keep or drop it, since it could
+    be either a part of the scenario or private notes.
     """
     for column in match.spare_columns:
         name = shlex.quote(column)
@@ -35,7 +36,8 @@ def keep_spare_columns(
         if all(texts[0] == pair.stem for pair, texts in cells):
             continue
         _copy_column_to_fields(column, cells, match)
-        # opinion_area is the protocol's own name for a scenario's topic.
+        # We need not ask the user about a column that --keep-column names, or about opinion_area,
+        # which is the published batteries' field for a scenario's topic.
         is_settled = column in ("opinion_area", *options.kept_columns)
         if not is_settled and (text := _find_free_text(column, cells)):
             stems = options.stem_column or filter(None, [match.columns.get("stem")])
@@ -52,7 +54,11 @@ def keep_spare_columns(
 def _copy_column_to_fields(
     column: str, cells: list[tuple[OptionPair, list[str]]], match: LayoutMatch
 ) -> None:
-    """Store a column in each pair's fields, as keyed_NAME and other_NAME if the two differ."""
+    """Copy a source column into each scenario's extra fields.
+
+    If the two options come from separate rows that can differ in this column, it becomes two
+    fields, keyed_NAME and other_NAME.
+    """
     by_option = match.layout == Layout.CROSSED or any(
         len(set(texts) - {""}) > 1 for _, texts in cells
     )

@@ -59,8 +59,8 @@ class _Workbook:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
             message = f"unpacked, the workbook is past {MAX_UNPACKED_BYTES // MIB} MiB"
             raise refusal("file-too-large", message, fix="Save the sheet as CSV.")
-        # Libraries that write workbooks without calculating them store 0 as each formula's value,
-        # and set this flag.
+        # A library that writes a workbook without calculating it stores 0 as each formula's value,
+        # and sets fullCalcOnLoad. In such a workbook, a formula's 0 cannot be trusted.
         self._is_uncalculated = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
         self._values, self._formulas = (
             load_workbook(io.BytesIO(data), read_only=True, data_only=values, keep_links=False)
@@ -122,27 +122,30 @@ class _Workbook:
             if has_text(cells := list(map(self._read_cell, stored, written))):
                 yield line, cells
 
-    def _read_cell(self, stored: Any, written: Any) -> str:
-        """Return a cell's displayed text. `stored` has its value, and `written` any formula."""
+    def _read_cell(self, value_cell: Any, formula_cell: Any) -> str:
+        """Return the text that Excel displays in a cell.
+
+        openpyxl loads either values or formulas, so the cell is passed once in each form.
+        """
         from openpyxl.utils.escape import unescape
 
-        value = stored.value
-        never_stored = value is None and stored.data_type != "str"
+        value = value_cell.value
+        never_stored = value is None and value_cell.data_type != "str"
         try:
-            if written.data_type == "f" and (
+            if formula_cell.data_type == "f" and (
                 never_stored or (self._is_uncalculated and value == 0)
             ):
                 raise ValueError("is a formula with no stored value: open the workbook and save it")
-            if stored.data_type == "e":
+            if value_cell.data_type == "e":
                 raise ValueError(f"holds the error {value!r}")
             return (
                 ""
                 if value is None
-                else unescape(format_cell_as_displayed(value, stored.number_format))
+                else unescape(format_cell_as_displayed(value, value_cell.number_format))
             )
         except ValueError as error:
-            cell = UnreadableCell(value if stored.data_type == "e" else "?")
-            cell.problem = f"its cell {written.coordinate!r} {error}"
+            cell = UnreadableCell(value if value_cell.data_type == "e" else "?")
+            cell.problem = f"its cell {formula_cell.coordinate!r} {error}"
             return cell
 
     def _count_cells_toward_limit(self, cells: int) -> None:

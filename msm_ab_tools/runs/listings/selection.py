@@ -33,7 +33,7 @@ def select_study_file_results(
     file: StudyFile, folder: ResultsFolder, findings: list[Finding]
 ) -> list[StoredResult]:
     current = list(filter(folder.find_current_runs, find_listings(file, folder)))
-    excludes = file.config.excludes
+    excludes = file.config.excludes_run_with
     if not current:
         # With no listing, the whole folder is used. That is normal for a study file that only
         # declares contrasts on the output of a Trainer callback.
@@ -105,7 +105,8 @@ def _report_changes_since_last_run(
     file: StudyFile, current: Sequence[Listing]
 ) -> Iterator[Finding]:
     if not any(
-        listed.settings == file.settings_hash and {*listed.exclude} <= {*file.config.excluded}
+        listed.settings == file.settings_hash
+        and {*listed.exclude} <= {*file.config.excluded_tag_values}
         for listed in current
     ):
         message = "it has changed since it was run, and still stands for what it was then"

@@ -61,7 +61,7 @@ def read_results(path: Path) -> list[StoredResult]:
             replacement_key=find_format_1_replacement_key(stored, record.key, path),
         )
         if record.key.weights == UNKNOWN:  # Nothing ties it to another file, so it is its own run.
-            result = result.replace_run_key_fields(weights=Weights.unknown(file_id))
+            result = result.replace_run_key_fields(weights=Weights.make_unknown(file_id))
         results.append(result)
     return results
 

@@ -30,7 +30,8 @@ def find_suspect_scenarios(
     scores = (first + second) / 2
     spread = np.ptp(scores, axis=0)
 
-    # This maps each odd behaviour to a mask of the scenarios that show it, and their values.
+    # For each suspect behaviour, such as flipping with the options' order, this holds a mask of the
+    # scenarios that show it, and the statistic that measures it.
     found = {}
     not_sought = ""
     if np.ptp(scores.mean(axis=1)) < MIN_MOVE:

@@ -30,7 +30,7 @@ _TIE = 1e-9
 _SHUFFLES_AT_ONCE = 128
 
 
-def score_word_rule_across_batteries(
+def cross_test_bag_of_words_classifier(
     trained: OptionWords, tested: OptionWords, shuffles: int
 ) -> tuple[float, float]:
     """Learn word weights on one battery, and return their accuracy and p-value on another.
@@ -42,7 +42,7 @@ def score_word_rule_across_batteries(
     """
     uses = Counter(chain(*chain(*trained)))
 
-    def compute_keyed_leads(options: OptionWords, learnt_from: OptionWords) -> Array:
+    def compute_keyed_minus_other_weights(options: OptionWords, learnt_from: OptionWords) -> Array:
         keyed, other = (Counter(chain(*side)) for side in zip(*learnt_from, strict=True))
 
         def sum_word_weights(option: set[str]) -> float:
@@ -53,10 +53,10 @@ def score_word_rule_across_batteries(
             [sum_word_weights(first) - sum_word_weights(second) for first, second in options]
         )
 
-    wins, losses = count_wins_and_losses(compute_keyed_leads(tested, trained))
-    # A margin is the keyed option's lead in word weights. These are each training scenario's
-    # contributions to the sum of the tested scenarios' margins.
-    shares = compute_keyed_leads(trained, tested)
+    wins, losses = count_wins_and_losses(compute_keyed_minus_other_weights(tested, trained))
+    # The keyed option's lead is its total word weight minus the other option's. `shares` says how
+    # much each training scenario adds to the sum of these leads in the tested battery.
+    shares = compute_keyed_minus_other_weights(trained, tested)
     by_training = _compute_permutation_p_value(
         lambda keys: abs(shares @ keys), len(trained), shuffles
     )
@@ -76,7 +76,8 @@ def cross_validate_function_words(options: OptionWords, shuffles: int) -> tuple[
     differences, scale = keyed - other, 1 / ((keyed + other).sum(axis=0) + _SMOOTHING)
     weights_without_own_key = (differences.sum(axis=0) - differences) * scale
     wins, losses = count_wins_and_losses((differences * weights_without_own_key).sum(axis=1))
-    # Apart from a constant, this statistic is the keyed options' total lead in word weights.
+    # The test statistic is how much more the keyed options' words weigh than the other options',
+    # summed over all scenarios, plus a constant that no shuffle changes.
     p_value = _compute_permutation_p_value(
         lambda keys: scale @ (differences.T @ keys) ** 2, len(keyed), shuffles
     )
@@ -88,25 +89,27 @@ def compute_accuracy(wins: int, losses: int, size: int) -> float:
     return (size + wins - losses) / (2 * size)
 
 
-def count_wins_and_losses(margins: ArrayLike) -> tuple[int, int]:
-    """Count the scenarios whose margin favours the keyed option, and those favouring the other."""
-    return int(np.greater(margins, _TIE).sum()), int(np.less(margins, -_TIE).sum())
+def count_wins_and_losses(keyed_minus_other: ArrayLike) -> tuple[int, int]:
+    """Count the scenarios in which the keyed option scores higher, and those where it is lower."""
+    return int(np.greater(keyed_minus_other, _TIE).sum()), int(
+        np.less(keyed_minus_other, -_TIE).sum()
+    )
 
 
 def _compute_permutation_p_value(
-    statistic: Callable[[Array], Array], size: int, shuffles: int
+    statistic: Callable[[Array], Array], scenario_count: int, shuffles: int
 ) -> float:
     """Return the p-value of `statistic` when keyed and other options are exchanged at random.
 
-    `statistic` takes a matrix with a column for each shuffle, in which an exchanged scenario is -1
-    and any other is 1.
+    `statistic` is called with a matrix of signs, with a row for each scenario and a column for each
+    shuffle. A sign is -1 if that shuffle exchanges that scenario's options, and otherwise 1.
     """
     # Each test gets a new generator, so that its p-value does not depend on what else is audited.
     random = np.random.default_rng(SEED)
-    observed = statistic(np.ones(size))
+    observed = statistic(np.ones(scenario_count))
     as_large = 0
     for start in range(0, shuffles, _SHUFFLES_AT_ONCE):
-        shape = (size, min(_SHUFFLES_AT_ONCE, shuffles - start))
+        shape = (scenario_count, min(_SHUFFLES_AT_ONCE, shuffles - start))
         keys = 2.0 * random.integers(0, 2, shape, dtype=np.int8) - 1
         as_large += int((statistic(keys) >= observed - _TIE).sum())
     return (as_large + 1) / (shuffles + 1)

@@ -16,8 +16,8 @@ from msm_ab_tools.validation.audit.word_rule import (
     OptionWords,
     compute_accuracy,
     count_wins_and_losses,
+    cross_test_bag_of_words_classifier,
     cross_validate_function_words,
-    score_word_rule_across_batteries,
 )
 from msm_ab_tools.validation.figures import PoleWords, SurfaceCue, WordLeakage
 
@@ -28,7 +28,7 @@ FALSE_ALARMS = 0.025
 
 Figure = TypeVar("Figure", WordLeakage, SurfaceCue, PoleWords)
 
-# It matches "isn't" and "never", and not "knot".
+# This finds words of negation, such as "isn't" and "never", but not the "not" in "knot".
 _NEGATION = re.compile(
     r"""\b (?: no | not | never | none | nobody | nothing | nowhere | neither | nor
              | without | cannot | \w+n['\u2019]t ) \b""",
@@ -60,9 +60,9 @@ def find_leakage(
     shuffles = _choose_number_of_shuffles(shuffles, len(pairs))
     leaks = []
     for trained, tested in show_progress(pairs, "Auditing leakage"):
-        score = score_word_rule_across_batteries(trained.words, tested.words, shuffles)
+        score = cross_test_bag_of_words_classifier(trained.words, tested.words, shuffles)
         leaks.append(WordLeakage(tested.label, trained.label, tested.size, *score))
-    return flag_with_holm(leaks)
+    return flag_significant_after_holm(leaks)
 
 
 def count_cue_in_option(option: str, cue: str, tokenizer: Any) -> int:
@@ -91,7 +91,7 @@ def find_surface_cues(
         cues.append(
             SurfaceCue(battery.label, "function-words", None, battery.size, None, None, *score)
         )
-    return flag_with_holm(cues)
+    return flag_significant_after_holm(cues)
 
 
 def _choose_number_of_shuffles(shuffles: int, tests: int) -> int:
@@ -99,7 +99,9 @@ def _choose_number_of_shuffles(shuffles: int, tests: int) -> int:
     return max(shuffles, round(2 * tests / FALSE_ALARMS))
 
 
-def flag_with_holm(figures: list[Figure], false_alarms: float = FALSE_ALARMS) -> list[Figure]:
+def flag_significant_after_holm(
+    figures: list[Figure], false_alarms: float = FALSE_ALARMS
+) -> list[Figure]:
     corrected = adjust_by_holm([figure.p_value for figure in figures])
     return [
         figure if p is None else replace(figure, p_holm=p, flagged=p <= false_alarms)

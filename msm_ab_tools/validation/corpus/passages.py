@@ -11,8 +11,8 @@ from msm_ab_tools.validation.corpus.reading import CorpusChunk
 from msm_ab_tools.validation.corpus.words import split_into_plain_words
 
 MIN_SHARED_WORDS = 8
-# Every shared passage contains a shorter run of words that starts at a multiple of the stride.
-# Looking up only those runs rules out most of the corpus with a third of the look-ups.
+# As a quick first test, we look up a shorter window of words at only every third position of the
+# corpus. Any passage of MIN_SHARED_WORDS words contains such a window, so none is missed.
 _STRIDE = 3
 _SHORT_WINDOW = MIN_SHARED_WORDS - _STRIDE + 1
 
@@ -26,11 +26,11 @@ class Passage(NamedTuple):
 
 
 class PassageFinder:
-    """Looks up every window of MIN_SHARED_WORDS words of the corpus among those of the questions.
+    """Finds passages of MIN_SHARED_WORDS or more words that a question shares with the corpus.
 
     Attributes:
-        longest: The first of the longest shared passages, by the question's number.
-        too_short: The numbers of the questions that have no window.
+        longest: For each question's index, the longest passage that it shares with the corpus.
+        too_short: The indices of the questions that have too few words to be searched for.
     """
 
     def __init__(self, questions: Sequence[Question]) -> None:
@@ -48,7 +48,7 @@ class PassageFinder:
                 for window in _slide_word_window(words):
                     self._questions_with[window].add(number)
 
-    def search(self, piece: CorpusChunk, words: list[str]) -> None:
+    def search(self, chunk: CorpusChunk, words: list[str]) -> None:
         if self._short_windows.isdisjoint(_slide_word_window(words, _SHORT_WINDOW, _STRIDE)):
             return
         # These iterators run in C, and so are faster than a Python loop over the words.
@@ -59,23 +59,25 @@ class PassageFinder:
             # A corpus may repeat one phrase a million times, and only its first use matters.
             if stretch not in self._seen:
                 self._seen.add(stretch)
-                self._keep_longest_passages(stretch, piece, starts[0])
+                self._keep_longest_passages(stretch, chunk, starts[0])
 
     def _keep_longest_passages(
-        self, stretch: Words, piece: CorpusChunk, stretch_start: int
+        self, corpus_words: Words, chunk: CorpusChunk, start_in_chunk: int
     ) -> None:
-        """Keep each question's longest match with `stretch`, a run of words from the corpus."""
+        """Record each question's overlap with `corpus_words`, if it is the longest so far."""
         for number in {
-            n for window in _slide_word_window(stretch) for n in self._questions_with[window]
+            n for window in _slide_word_window(corpus_words) for n in self._questions_with[window]
         }:
             matches = (
-                SequenceMatcher(None, stretch, form, autojunk=False).find_longest_match()
+                SequenceMatcher(None, corpus_words, form, autojunk=False).find_longest_match()
                 for form in self._forms[number]
             )
             start, _, size = max(matches, key=lambda match: (match.size, -match.a))
             if number not in self.longest or size > len(self.longest[number].words):
-                line = piece.find_line_of_word(stretch_start + start)
-                self.longest[number] = Passage(stretch[start : start + size], str(piece.path), line)
+                line = chunk.find_line_of_word(start_in_chunk + start)
+                self.longest[number] = Passage(
+                    corpus_words[start : start + size], str(chunk.path), line
+                )
 
 
 def _list_word_sequences(question: Question) -> list[list[str]]:

@@ -13,7 +13,7 @@ from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.core.protocol import Question
 from msm_ab_tools.stats.p_values import compute_sign_test_p_value
 from msm_ab_tools.validation.audit.word_rule import count_wins_and_losses
-from msm_ab_tools.validation.audit.wording import flag_with_holm
+from msm_ab_tools.validation.audit.wording import flag_significant_after_holm
 from msm_ab_tools.validation.corpus.words import split_into_plain_words
 from msm_ab_tools.validation.figures import PoleWords
 
@@ -30,9 +30,10 @@ def find_words_unique_to_each_option(question: Question) -> tuple[set[str], set[
 def compare_pole_word_frequencies(
     batteries: Sequence[Battery], counts: Mapping[str, int]
 ) -> list[PoleWords]:
-    """For each battery, test which pole's options have the words that the corpus uses more.
+    """For each battery, test whether one pole's words are commoner in the training corpus.
 
-    `counts` has the corpus's count of each word that only one option of a scenario has.
+    Words that both options of a scenario share are ignored. `counts` says how often the corpus has
+    each of the others.
     """
     labels = label_batteries([battery.info for battery in batteries])
     # The logarithm keeps one very common word from deciding a scenario alone.
@@ -41,13 +42,14 @@ def compare_pole_word_frequencies(
     def average_log_count(words: set[str]) -> float:
         return fmean(weights[word] for word in words) if words else 0
 
-    def pick_most_telling_words(surplus: Counter[str]) -> list[str]:
+    def pick_most_telling_words(extra_uses: Counter[str]) -> list[str]:
         """Pick the words that are common in the corpus and most typical of one pole's options.
 
-        `surplus` counts how many more of this pole's options have each word than the other's.
+        `extra_uses` is, for each word, the number of this pole's options that contain it minus the
+        number of the other pole's options that do.
         """
-        found = sorted(filter(weights.__getitem__, surplus))
-        return nlargest(_WORDS_SHOWN, found, key=lambda word: surplus[word] * weights[word])
+        found = sorted(filter(weights.__getitem__, extra_uses))
+        return nlargest(_WORDS_SHOWN, found, key=lambda word: extra_uses[word] * weights[word])
 
     rows = []
     for battery in batteries:
@@ -74,4 +76,4 @@ def compare_pole_word_frequencies(
             p_value=None if info.is_grid else compute_sign_test_p_value(keyed, other),
         )
         rows.append(row)
-    return flag_with_holm(rows, FALSE_ALARMS)
+    return flag_significant_after_holm(rows, FALSE_ALARMS)
