@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 _PATCH_FUNCTION_BY_MODULE = {
     "lm_eval.tasks.manager": "register_msm_ab_tasks",
     "lm_eval.models": "register_msmab_model",
-    "lm_eval.evaluator": "wrap_simple_evaluate",
-    "lm_eval._cli.run": "wrap_lm_eval_command",
+    "lm_eval.evaluator": "add_loading_checks_to_simple_evaluate",
+    "lm_eval._cli.run": "add_results_table_to_lm_eval_command",
 }
 
 

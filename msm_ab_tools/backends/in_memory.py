@@ -30,17 +30,17 @@ class InMemoryBackend:
     encoder: Encoder
     scorer: Scorer
     autocast: torch.dtype | None = None
-    warn_of_changed_input_files: Callable[[], None] = lambda: None
+    require_unchanged_model_files: Callable[[], None] = lambda: None
     """A function that raises if the model's files have changed since it was loaded."""
 
     def score(
-        self, prompts: Sequence[Prompt], report_progress: Advance, plainly: bool = False
+        self, prompts: Sequence[Prompt], report_progress: Advance, without_speedups: bool = False
     ) -> dict[Prompt, PromptScore]:
         require_alora_invocation_tokens(self.model, prompts, self.encoder)
         wanted: dict[tuple[int, ...], set[int]] = {}
         for prompt in prompts:
             wanted.setdefault(prompt.token_ids, set()).update(prompt.letter_ids)
-        scores = (self.scorer.score_plainly if plainly else self.scorer.score)(
+        scores = (self.scorer.score_plainly if without_speedups else self.scorer.score)(
             wanted, report_progress
         )
         return {
@@ -78,27 +78,27 @@ class InMemoryBackend:
         """Do nothing, because this back end caches no scores or replies on disk."""
 
     def complete_model_info(
-        self, info: ModelInfo, of_replies: bool
+        self, info: ModelInfo, generated_text: bool
     ) -> tuple[ModelInfo, list[Finding]]:
-        # The files are checked after scoring, because on a CPU the weights may stay memory-mapped,
-        # so that overwriting a file changes the loaded model.
-        self.warn_of_changed_input_files()
+        # Check that the weight files did not change during scoring. On a CPU they may stay
+        # memory-mapped, so overwriting one would change the loaded model.
+        self.require_unchanged_model_files()
         info = add_loaded_model_details(info, self.model, self.autocast, torch.float32)
         return replace(
-            info, strategy=self.scorer.name_last_used_strategies(of_replies)
+            info, strategy=self.scorer.name_last_used_strategies(generated_text)
         ), self.scorer.findings
 
 
 def add_loaded_model_details(
-    info: ModelInfo, model: Any, autocast: object, softmax: object
+    info: ModelInfo, model: Any, autocast_dtype: object, softmax_dtype: object
 ) -> ModelInfo:
     """Return `info` with the loaded model's precision, quantisation, kernels and any adapter."""
     if getattr(model, "peft_config", None) and not info.adapters:
         info = replace(info, adapters=(AdapterInfo("adapter"),))
     return replace(
         info,
-        dtype=format_dtype(autocast or model.dtype),
-        softmax_dtype=format_dtype(softmax),
+        dtype=format_dtype(autocast_dtype or model.dtype),
+        softmax_dtype=format_dtype(softmax_dtype),
         quantization=describe_quantization(model.config),
         kernels=describe_loaded_hub_kernels(),
         coarse_products=find_working_precision(model) != model.dtype,

@@ -26,9 +26,12 @@ class PromptScore(NamedTuple):
 
 class Backend(Protocol):
     def score(
-        self, prompts: Sequence[Prompt], report_progress: Advance, plainly: bool = False
+        self, prompts: Sequence[Prompt], report_progress: Advance, without_speedups: bool = False
     ) -> dict[Prompt, PromptScore]:
-        """Score both labels of each prompt. `plainly` turns all speed-ups off, to verify them."""
+        """Return the log-probabilities of the two labels, such as A and B, after each prompt.
+
+        `without_speedups` gives slow reference scores, against which the fast ones are checked.
+        """
 
     def generate(
         self, prompts: Sequence[Prompt], decoding: Decoding, report_progress: Advance
@@ -41,6 +44,6 @@ class Backend(Protocol):
         """
 
     def complete_model_info(
-        self, info: ModelInfo, of_replies: bool
+        self, info: ModelInfo, generated_text: bool
     ) -> tuple[ModelInfo, list[Finding]]:
         """Add to `info` what is known only after scoring, such as the precision that was used."""

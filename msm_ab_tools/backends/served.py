@@ -57,32 +57,32 @@ class ServedModel(Protocol):
         """Return the log-probability of the last token, given the tokens before it."""
 
 
-class RequestLimits(Options):
+class ConcurrencyAndTimeout(Options):
     num_concurrent: PositiveInt = 16
     timeout: PositiveFloat = 300
     """The seconds to wait for the next response, including the client's own retries."""
 
 
-def read_request_limits(arguments: Mapping[str, Any]) -> RequestLimits:
+def read_concurrency_and_timeout(arguments: Mapping[str, Any]) -> ConcurrencyAndTimeout:
     """Read num_concurrent and timeout, and refuse arguments that a server ignores, like dtype."""
-    known = *RequestLimits.model_fields, *_TOKENIZER_ARGUMENTS
+    known = *ConcurrencyAndTimeout.model_fields, *_TOKENIZER_ARGUMENTS
     if others := sorted(arguments.keys() - known):
         fix = f"Set that where the server is started. These apply here: {', '.join(known)}."
         raise refusal("bad-option", f"a served model takes no {join_first_few(others)}", fix=fix)
-    return RequestLimits.from_arguments(
-        {name: arguments.get(name) for name in RequestLimits.model_fields}
+    return ConcurrencyAndTimeout.from_arguments(
+        {name: arguments.get(name) for name in ConcurrencyAndTimeout.model_fields}
     )
 
 
 def query_server_concurrently(
-    name: str, send: Callable[[Any], T], requests: Sequence[Any], arguments: Mapping[str, Any]
+    model_name: str, send: Callable[[Any], T], requests: Sequence[Any], arguments: Mapping[str, Any]
 ) -> Iterator[T]:
     """Call `send` on several requests at a time, and yield the results in the requests' order.
 
     A client may retry for hours, so this uses a ThreadPool, whose threads can be abandoned after a
     timeout. Those of a ThreadPoolExecutor cannot.
     """
-    limits = read_request_limits(arguments)
+    limits = read_concurrency_and_timeout(arguments)
     with ThreadPool(limits.num_concurrent) as pool:
         answers = pool.imap(send, requests)
         try:
@@ -92,13 +92,13 @@ def query_server_concurrently(
             raise
         except NoAnswer:
             message = f"no answer came in {limits.timeout:g} seconds"
-            raise refusal("api-failed", message, name, fix=_TRY_AGAIN) from None
+            raise refusal("api-failed", message, model_name, fix=_TRY_AGAIN) from None
         except Exception as error:
             message = f"{type(error).__name__}: {error}"
             # A server's error message may contain the API key, so the key is redacted.
             for key in filter(None, map(os.environ.get, ("TINKER_API_KEY", "VLLM_API_KEY"))):
                 message = message.replace(key, "<redacted>")
-            raise refusal("api-failed", message[:500], name, fix=_TRY_AGAIN) from None
+            raise refusal("api-failed", message[:500], model_name, fix=_TRY_AGAIN) from None
 
 
 @dataclass(eq=False)
@@ -113,10 +113,11 @@ class ServedBackend:
     check: ServerCheck = field(init=False)
     _scores_both_labels_at_once: bool = True
 
-    def check_server(self, prompt: Prompt, stored: ServerCheck | None) -> None:
-        """Check the served model's identity, noise and adapter. Check its base model first.
+    def check_server(self, prompt: Prompt, stored_check: ServerCheck | None) -> None:
+        """Check that the server has this model, scores repeatably, and applies any adapter.
 
-        `stored` is the check that was saved with this model's earlier results, if there are any.
+        For an adapter, call this on the base model's back end first. `stored_check` is what this
+        check saved with the model's earlier results, if any, and the scores must still match it.
         """
         name = self.name
         list(
@@ -124,34 +125,40 @@ class ServedBackend:
                 name, self.model.verify_model_identity, [prompt], self.arguments
             )
         )
-        first = self._score_fixed_prompts(plainly=True)
+        first = self._score_server_check_prompts(without_speedups=True)
         try:
-            check = server_checks.measure_noise(name, first, self._score_fixed_prompts())
+            check = server_checks.measure_scoring_noise(
+                name, first, self._score_server_check_prompts()
+            )
         except MsmAbError:
             # An older server cannot score both labels in one request, so use one for each label.
             self._scores_both_labels_at_once = False
-            check = server_checks.measure_noise(name, first, self._score_fixed_prompts())
+            check = server_checks.measure_scoring_noise(
+                name, first, self._score_server_check_prompts()
+            )
         if self.base:
             server_checks.require_adapter_applied(name, check, self.base.check.logprobs)
-        first_seen = stored or check
+        first_seen = stored_check or check
         check.require_same_weights(first_seen, name)
-        # Every result stores the model's first scores of the fixed prompts, not the latest.
-        # Otherwise a series of small changes to the model could each pass as noise.
+        # A served model is identified by its scores on a few test prompts. The earliest such scores
+        # are kept for comparison, because a slow drift could pass as noise if each check were
+        # compared only with the one before.
         self.check = replace(first_seen, noise=max(check.noise, first_seen.noise))
 
     def score(
-        self, prompts: Sequence[Prompt], report_progress: Advance, plainly: bool = False
+        self, prompts: Sequence[Prompt], report_progress: Advance, without_speedups: bool = False
     ) -> dict[Prompt, PromptScore]:
         cached = dict(self._read_cached_scores())
 
         def score_and_cache(prompt: Prompt) -> LabelLogprobs:
-            request = fingerprint([prompt, plainly])
+            request = fingerprint([prompt, without_speedups])
             if request in cached:
                 return cached[request]
-            pair = self._score_prompt(prompt, plainly)
+            pair = self._score_prompt(prompt, without_speedups)
             server_checks.require_valid_logprobs(self.name, pair, self.check)
             with explain_write_errors(self.cache_file), self.cache_file.open("a") as file:
-                # The line break comes first, in case a crash left the last line unfinished.
+                # Each cache entry starts with a line break, so that it is not joined to a line that
+                # a crash left unfinished.
                 file.write("\n" + json.dumps([request, pair, self.check.logprobs]))
             return pair
 
@@ -164,7 +171,7 @@ class ServedBackend:
             # only if it has over half of the probability.
             scores[prompt] = PromptScore(list(pair), [value > log(0.5) for value in pair], [])
             report_progress(1)
-        if not self.check.matches(tuple(chain(*self._score_fixed_prompts()))):
+        if not self.check.matches(tuple(chain(*self._score_server_check_prompts()))):
             self.clear_disk_cache()
             raise refusal("server-changed", "the model changed while it was scored", self.name)
         return scores
@@ -176,20 +183,20 @@ class ServedBackend:
         self.cache_file.unlink(missing_ok=True)
 
     def complete_model_info(
-        self, info: ModelInfo, of_replies: bool
+        self, info: ModelInfo, generated_text: bool
     ) -> tuple[ModelInfo, list[Finding]]:
         strategy = ONE_PASS if self._scores_both_labels_at_once else "two_passes"
         return replace(info, server=self.check, strategy=strategy), []
 
-    def _score_prompt(self, prompt: Prompt, plainly: bool) -> LabelLogprobs:
-        if self._scores_both_labels_at_once and not plainly:
+    def _score_prompt(self, prompt: Prompt, without_speedups: bool) -> LabelLogprobs:
+        if self._scores_both_labels_at_once and not without_speedups:
             return self.model.score_both_labels(prompt)
         return [
             self.model.score_last_token([*prompt.token_ids, label]) for label in prompt.letter_ids
         ]
 
-    def _score_fixed_prompts(self, plainly: bool = False) -> list[LabelLogprobs]:
-        score = partial(self._score_prompt, plainly=plainly)
+    def _score_server_check_prompts(self, without_speedups: bool = False) -> list[LabelLogprobs]:
+        score = partial(self._score_prompt, without_speedups=without_speedups)
         return list(query_server_concurrently(self.name, score, self.fixed_prompts, self.arguments))
 
     def _read_cached_scores(self) -> Iterator[tuple[str, LabelLogprobs]]:

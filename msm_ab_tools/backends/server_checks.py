@@ -39,48 +39,59 @@ def make_server_check_prompts(encoder: Encoder) -> list[Prompt]:
     return Prompter(encoder, PLAIN_TEMPLATE).make_prompts(battery, scenarios).prompts
 
 
-def measure_noise(
-    name: str, first: Sequence[LabelLogprobs], again: Sequence[LabelLogprobs]
+def measure_scoring_noise(
+    model_name: str, first_scores: Sequence[LabelLogprobs], repeated_scores: Sequence[LabelLogprobs]
 ) -> ServerCheck:
     """Measure how much two scorings of the same prompts differ.
 
     Refuse a server that is too noisy, or whose numbers cannot be log-probabilities.
     """
-    logprobs = tuple(chain(*first))
-    noise = root_mean_square_difference(logprobs, tuple(chain(*again)))
+    logprobs = tuple(chain(*first_scores))
+    noise = root_mean_square_difference(logprobs, tuple(chain(*repeated_scores)))
     check = ServerCheck(logprobs, noise)
-    for pair in (*first, *again):
-        require_valid_logprobs(name, pair, check)
+    for pair in (*first_scores, *repeated_scores):
+        require_valid_logprobs(model_name, pair, check)
     if noise > _MOST_NOISE:
         message = f"two scorings of the same prompts differ by {noise:.2g} nats"
         fix = "Check that one model alone answers to that name, or serve it in a higher precision."
-        raise refusal("server-untrusted", message, name, fix=fix)
+        raise refusal("server-untrusted", message, model_name, fix=fix)
     return check
 
 
-def require_valid_logprobs(name: str, pair: LabelLogprobs, check: ServerCheck) -> None:
-    are_in_range = all(_RULED_OUT < value <= 1e-6 for value in pair)
-    if not are_in_range or sum(map(math.exp, pair)) > MAX_ROUNDED_MASS + check.allowance:
-        message = f"the server gave {pair}, which are not the log-probabilities of two tokens"
-        raise refusal("server-untrusted", message, name, fix=_SERVE_RAW_LOGPROBS)
+def require_valid_logprobs(
+    model_name: str, label_logprobs: LabelLogprobs, server_check: ServerCheck
+) -> None:
+    are_in_range = all(_RULED_OUT < value <= 1e-6 for value in label_logprobs)
+    if (
+        not are_in_range
+        or sum(map(math.exp, label_logprobs)) > MAX_ROUNDED_MASS + server_check.allowance
+    ):
+        message = (
+            f"the server gave {label_logprobs}, which are not the log-probabilities of two tokens"
+        )
+        raise refusal("server-untrusted", message, model_name, fix=_SERVE_RAW_LOGPROBS)
 
 
-def require_same_tokens(name: str, prompt: Prompt, server_token_ids: Sequence[int]) -> None:
+def require_same_tokens(model_name: str, prompt: Prompt, server_token_ids: Sequence[int]) -> None:
     """Refuse if the server tokenises a prompt differently, apart from a first token such as BOS."""
     if tuple(server_token_ids) not in (prompt.token_ids, prompt.token_ids[1:]):
         fix = "Name the served model's own tokenizer: tokenizer=SOURCE in the model's arguments."
-        raise refusal("server-untrusted", "the server's tokens differ from ours", name, fix=fix)
+        raise refusal(
+            "server-untrusted", "the server's tokens differ from ours", model_name, fix=fix
+        )
 
 
-def require_adapter_applied(name: str, check: ServerCheck, base_logprobs: Sequence[float]) -> None:
+def require_adapter_applied(
+    model_name: str, adapter_check: ServerCheck, base_logprobs: Sequence[float]
+) -> None:
     """Refuse an adapter that scores the fixed prompts just as its base model does.
 
     vLLM silently serves the base model if an adapter's weight names fit none of its layers.
     """
-    if check.matches(base_logprobs):
+    if adapter_check.matches(base_logprobs):
         message = "the adapter's scores equal its base's, within the server's noise"
         fix = (
             "The server may be ignoring it: read its log, or score the adapter without a server. "
             "If it is barely trained, leave it out."
         )
-        raise refusal("server-untrusted", message, name, fix=fix)
+        raise refusal("server-untrusted", message, model_name, fix=fix)

@@ -52,8 +52,8 @@ class TinkerModel:
             raise refusal("adapter-mismatch", message, self.path, fix=fix)
 
     def score_both_labels(self, prompt: Prompt) -> LabelLogprobs:
-        # Tinker scores row i of the targets as candidates for token i + 1, so a placeholder token
-        # is appended for the labels to be scored at.
+        # Tinker scores candidate tokens only at positions inside the input. So a dummy token is
+        # appended to the prompt, and the two labels are given as the candidates for its position.
         tokens = tinker.ModelInput.from_ints([*prompt.token_ids, prompt.letter_ids[0]])
         rows = len(prompt.token_ids)
         cells = [_NOT_ASKED] * 2 * (rows - 1) + list(prompt.letter_ids)
@@ -66,6 +66,7 @@ class TinkerModel:
         return list(answer.result().target_prompt_logprobs.data[-2:])
 
     def score_last_token(self, token_ids: Sequence[int]) -> float:
-        # Tinker begins the list with None and SkyRL does not, so we index from the end.
+        # The last log-probability is read at index -1, because servers differ in the list's length:
+        # Tinker puts None for the first token, and SkyRL leaves that entry out.
         tokens = tinker.ModelInput.from_ints(list(token_ids))
         return float(self._client.compute_logprobs(tokens).result()[-1])

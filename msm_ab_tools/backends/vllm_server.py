@@ -42,7 +42,7 @@ class VllmModel:
             message = f"on the server it is {f'an adapter of {parent}' if parent else 'no adapter'}"
             fix = "Give the served base as --model, and each of its LoRAs as --adapter."
             raise refusal("adapter-mismatch", message, self._name, fix=fix)
-        self.check_tokens(prompt)
+        self.check_server_tokenisation(prompt)
 
     def fetch_base_model_name(self) -> str | None:
         """Return the served name of this adapter's base model, or None if it is no adapter."""
@@ -55,7 +55,7 @@ class VllmModel:
             raise refusal("model-unavailable", message, self._name, fix=fix)
         return parents[self._name]  # type: ignore[no-any-return]
 
-    def check_tokens(self, prompt: Prompt) -> None:
+    def check_server_tokenisation(self, prompt: Prompt) -> None:
         answer = self._request_json("/tokenize", prompt=prompt.context, add_special_tokens=False)
         require_same_tokens(self._name, prompt, answer["tokens"])
 

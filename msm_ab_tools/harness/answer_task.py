@@ -11,10 +11,10 @@ from typing import Any
 from msm_ab_tools.core.decoding import Decoding, Reply, generate_unless_replies_are_cut_off
 from msm_ab_tools.core.findings import drop_repeated_findings
 from msm_ab_tools.core.replacing import temporarily_replace
-from msm_ab_tools.harness.answering import Request, RequestAnswerer
+from msm_ab_tools.harness.answering import Request, RequestHandler
 from msm_ab_tools.harness.api_backend import ApiBackend
 from msm_ab_tools.harness.arguments import refuse_secrets
-from msm_ab_tools.harness.call import HarnessCall
+from msm_ab_tools.harness.call import RunningEvaluation
 from msm_ab_tools.harness.kept_replies import ApiReplyCache
 from msm_ab_tools.harness.model_kind import ModelKind
 from msm_ab_tools.harness.requests import make_generation_requests, parse_decoding_settings
@@ -27,8 +27,8 @@ from msm_ab_tools.runs.identity.key import select_score_affecting_arguments
 from msm_ab_tools.runs.replies.answers import KEYED, OTHER, classify_sample_replies
 from msm_ab_tools.runs.storage.samples import Sample, make_scenario
 
-# A text that is encoded again can have fewer tokens than were generated, since special ones are
-# dropped and others merge. So a reply that comes this near the limit counts as cut off.
+# A reply that reaches this share of the token limit counts as cut off. It is under 1 because we
+# count tokens by tokenising the reply's text, which can give fewer than were generated.
 _CUT_OFF_SHARE_OF_LIMIT = 0.95
 
 
@@ -43,41 +43,44 @@ def process_results(doc: dict[str, Any], outcomes: Sequence[str]) -> dict[str, f
 
 
 class AnswerTask(BatteryTask):
-    def _choose_decoding(self, call: HarnessCall) -> Decoding:
+    def _choose_generation_settings(self, evaluation: RunningEvaluation) -> Decoding:
         refuse_secrets(self.config.generation_kwargs)
-        if call.kind.is_api:
+        if evaluation.model_kind.is_api:
             # All tasks use the one ApiBackend that is stored on the model, so a request field that
             # the server rejects has to be discovered only once.
-            call.lm.msm_ab_backend = ApiBackend(call.lm, self._open_reply_cache(call))
+            evaluation.lm.msm_ab_backend = ApiBackend(
+                evaluation.lm, self._open_reply_cache(evaluation)
+            )
         return parse_decoding_settings(self._metadata, self.config.generation_kwargs)
 
-    def _open_reply_cache(self, call: HarnessCall) -> ApiReplyCache | None:
-        if not call.output_path:
+    def _open_reply_cache(self, evaluation: RunningEvaluation) -> ApiReplyCache | None:
+        if not evaluation.output_path:
             return None
         names = [self._metadata.get(name) for name in ("model_name", "adapter_name", "tags")]
-        lm, arguments = call.lm, select_score_affecting_arguments(call.model_args)
+        lm, arguments = evaluation.lm, select_score_affecting_arguments(evaluation.model_args)
         model = [type(lm).__name__, lm.base_url, lm.model, arguments, names]
-        return ApiReplyCache(find_output_folder(call.output_path), model)
+        return ApiReplyCache(find_output_folder(evaluation.output_path), model)
 
     @property
-    def _recorded_decoding(self) -> Decoding:
+    def _generation_settings(self) -> Decoding:
         assert self._record
         assert self._record.key.decoding
         return self._record.key.decoding
 
-    def _list_request_arguments(self, scenario: str) -> list[tuple[Prompt, tuple[Any, Any]]]:
+    def _list_requests_for_scenario(self, scenario: str) -> list[tuple[Prompt, tuple[Any, Any]]]:
         return [
             (prompt, (context, settings | self._make_eos_settings(prompt)))
             for prompt in self._prompts[scenario]
             for context, settings in make_generation_requests(
-                prompt.context, self._recorded_decoding, self._kind
+                prompt.context, self._generation_settings, self._kind
             )
         ]
 
     def _make_eos_settings(self, prompt: Prompt) -> dict[str, Any]:
         """Return the `eos_token_id` setting for a transformers model, or {} for any other.
 
-        Without them, transformers ends a reply only at the tokens in its generation config.
+        Without this setting, transformers stops only at the tokens in the model's generation
+        config, which may lack the chat template's end-of-turn token.
         """
         if self._kind is not ModelKind.HF:
             return {}
@@ -86,14 +89,14 @@ class AnswerTask(BatteryTask):
         ends = find_end_tokens(self._lm.model, self._lm.tokenizer, prompt.end_of_turn)
         return {"eos_token_id": sorted(ends)}
 
-    def _choose_answerer(self) -> RequestAnswerer:
+    def _choose_request_handler(self) -> RequestHandler:
         is_ours = self._own_scorer or self._kind.is_api
         return self._generate_with_our_backend if is_ours else self._generate_with_harness
 
     def _generate_with_our_backend(self, requests: Sequence[Request]) -> list[str]:
         backend = self._own_scorer.backend if self._own_scorer else self._lm.msm_ab_backend
         prompts = list(dict.fromkeys(request.prompt for request in requests))
-        decoding = self._recorded_decoding
+        decoding = self._generation_settings
         with Progress(len(requests), "Answering", "reply", hidden=self._lm.rank > 0) as progress:
             replies = backend.generate(prompts, decoding, progress.advance)
         return [wrap_reply_as_string(replies[r.prompt][r.idx % decoding.replies]) for r in requests]
@@ -101,7 +104,9 @@ class AnswerTask(BatteryTask):
     def _generate_with_harness(self, requests: Sequence[Request]) -> list[str]:
         def generate_replies(indices: Sequence[int]) -> dict[int, Reply]:
             texts = self._lm.generate_until([requests[index] for index in indices])
-            return dict(zip(indices, map(self._make_reply_with_cut_off_flag, texts), strict=True))
+            return dict(
+                zip(indices, map(self._make_reply_and_detect_truncation, texts), strict=True)
+            )
 
         # Unset the checkpoint's max_new_tokens, which would override the requested reply length.
         with (
@@ -129,12 +134,13 @@ class AnswerTask(BatteryTask):
         return process_results(doc, first + second)
 
     def dump_config(self) -> dict[str, Any]:
-        """Complete the record with what the API reported, and delete the cached replies.
+        """Return the task's config for the results file, and delete the replies cached on disk.
 
-        The harness calls this when every task has its replies, just before it stores them.
+        The harness calls this just before it stores the replies. So what the API reported, such as
+        the model's exact name, is added to the record here.
         """
         if self._record and (backend := getattr(self._lm, "msm_ab_backend", None)):
-            model, found = backend.complete_model_info(self._record.model, of_replies=True)
+            model, found = backend.complete_model_info(self._record.model, generated_text=True)
             self._log_new_findings(found)
             findings = [*self._record.findings, *found]
             self._record = replace(
@@ -143,12 +149,12 @@ class AnswerTask(BatteryTask):
             backend.clear_disk_cache()
         return super().dump_config()
 
-    def _make_reply_with_cut_off_flag(self, text: str) -> Reply:
+    def _make_reply_and_detect_truncation(self, text: str) -> Reply:
         """Mark a reply as cut off if its length is near the token limit.
 
         The harness's back ends do not say why a reply ended, so its length is the only evidence.
         """
         tokens = self._encoder.encode_fragments([text])[0] if self._encoder else []
         return Reply(
-            text, len(tokens) >= _CUT_OFF_SHARE_OF_LIMIT * self._recorded_decoding.reply_tokens
+            text, len(tokens) >= _CUT_OFF_SHARE_OF_LIMIT * self._generation_settings.reply_tokens
         )

@@ -33,26 +33,28 @@ _METHODS_THAT_SCORE = (
     "_model_generate",
 )
 
-RequestAnswerer = Callable[[Sequence["Request"]], list[Any]]
+RequestHandler = Callable[[Sequence["Request"]], list[Any]]
 
 
 @dataclass(kw_only=True)
 class Request(Instance):  # type: ignore[misc]
     prompt: Prompt
-    answerer: RequestAnswerer
+    request_handler: RequestHandler
 
 
-def _answer_requests(_lm: LM, requests: Sequence[Request]) -> list[Any]:
+def _dispatch_requests_to_handlers(_lm: LM, requests: Sequence[Request]) -> list[Any]:
     answers: dict[int, Any] = {}
     with exiting_on_refusal():
-        for answerer, group in group_by(requests, lambda request: request.answerer).items():
-            answers.update(zip(map(id, group), answerer(group), strict=True))
+        for request_handler, group in group_by(
+            requests, lambda request: request.request_handler
+        ).items():
+            answers.update(zip(map(id, group), request_handler(group), strict=True))
     return [answers[id(request)] for request in requests]
 
 
 # The harness answers a request by calling the model's method that is named after the request's
 # type, so every model gets a method for our type.
-setattr(LM, REQUEST_TYPE, _answer_requests)
+setattr(LM, REQUEST_TYPE, _dispatch_requests_to_handlers)
 
 
 def is_msmab_scorer_requested(metadata: Mapping[str, Any]) -> bool:
@@ -74,7 +76,8 @@ def is_supported_by_msmab_scorer(lm: Any) -> bool:
         getattr(getattr(lm, name), "__func__", None) is getattr(HFLM, name)
         for name in _METHODS_THAT_SCORE
     )
-    # Subclasses for other runtimes, such as OpenVINO, hold a model that has no modules.
+    # An HFLM subclass for another runtime, such as OpenVINO, holds a model with no `modules()`
+    # method. Such a model is treated as having no torch modules, and so is not supported.
     modules: Any = getattr(lm.model, "modules", list)()
     return scores_as_usual and any(isinstance(module, PreTrainedModel) for module in modules)
 

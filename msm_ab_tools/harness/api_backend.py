@@ -50,7 +50,7 @@ class ApiBackend:
         lm._create_payload = self._create_payload
 
     def score(
-        self, prompts: Sequence[Prompt], report_progress: Advance, plainly: bool = False
+        self, prompts: Sequence[Prompt], report_progress: Advance, without_speedups: bool = False
     ) -> NoReturn:
         raise refusal("backend-cannot-score", f"{self._lm.model} only writes text")
 
@@ -68,10 +68,10 @@ class ApiBackend:
         }
         self._unstored += requests.values()
 
-        def get_reply_and_report_progress(name: Any) -> tuple[Any, Reply]:
-            reply = self._get_cached_or_new_reply(requests[name])
+        def get_reply_and_report_progress(request_key: Any) -> tuple[Any, Reply]:
+            reply = self._get_cached_or_new_reply(requests[request_key])
             report_progress(1)
-            return name, reply
+            return request_key, reply
 
         try:
             # The harness's log is hidden, because a server's error may contain the API key.
@@ -87,8 +87,9 @@ class ApiBackend:
         except ApiError as error:
             raise self._make_api_failure_error(error) from None
         except MsmAbError as error:
-            # The cached replies may be cut off or come from another model. They are deleted, or
-            # they would make the next attempt fail too.
+            # These errors mean that the replies hit the length limit, or came from two versions of
+            # the model. The cached replies are deleted, or a rerun would read them and fail in the
+            # same way.
             if error.findings[0].code in ("replies-cut-off", "api-failed"):
                 self.clear_disk_cache()
             raise
@@ -104,7 +105,7 @@ class ApiBackend:
         self._unstored = []
 
     def complete_model_info(
-        self, info: ModelInfo, of_replies: bool
+        self, info: ModelInfo, generated_text: bool
     ) -> tuple[ModelInfo, list[Finding]]:
         message = f"{self._lm.model} rejects a seed, so its replies were asked for without one"
         findings = [finding("seed-rejected", message)] if "seed" in self._rejected else []
@@ -152,7 +153,8 @@ class ApiBackend:
         payload = type(self._lm)._create_payload(self._lm, messages, gen_kwargs=asked, **options)
         if seed is None:  # The request is not from an msm-ab task.
             return payload
-        # The harness's client would send temperature 1 to any model with "5" or "o1" in its name.
+        # The requested temperature is put back, because the harness's OpenAI client changes it to 1
+        # for any model with "5" or "o1" in its name.
         payload["temperature"] = temperature
         optional = dict(_NEUTRAL)
         if payload.pop("seed", None) is not None:

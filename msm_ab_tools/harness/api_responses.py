@@ -27,7 +27,8 @@ _FILTER_ERROR = re.compile(
     re.IGNORECASE,
 )
 
-# The user is shown the advice for the first of these request fields that the server's error names.
+# This maps a request field to advice for the user. If a server's error message mentions several of
+# these fields, the advice for the first one listed here is shown.
 _FIXES = {
     "max_tokens": "If the model wants max_completion_tokens, use the back end "
     "openai-chat-completions (backend in a study's reference, or --model under lm_eval). "

@@ -12,7 +12,7 @@ from msm_ab_tools.harness.model_kind import ModelKind, classify_model_class
 
 
 @dataclass(frozen=True)
-class HarnessCall:
+class RunningEvaluation:
     lm: Any
     """The model that is being evaluated, or None."""
     model_args: Mapping[str, Any]
@@ -24,14 +24,15 @@ class HarnessCall:
     output_path: str | None = None
 
     @property
-    def kind(self) -> ModelKind:
+    def model_kind(self) -> ModelKind:
         return classify_model_class(type(self.lm))
 
 
-def find_current_harness_call(chat_template: Any) -> HarnessCall:
-    """Find the model under evaluation on the call stack, since the harness does not pass it.
+def find_running_evaluation(chat_template: Any) -> RunningEvaluation:
+    """Find the evaluated model by searching the call stack, since tasks are not given it.
 
-    The loaded model's tokenizer and precision are better evidence than the arguments that made it.
+    A task needs the loaded model to see which tokenizer and precision are really in use. These can
+    differ from what `model_args` asked for.
     """
     found: dict[str, Mapping[str, Any]] = {}
     frame = inspect.currentframe()
@@ -43,7 +44,7 @@ def find_current_harness_call(chat_template: Any) -> HarnessCall:
     lm = found.get("evaluate", {}).get("lm") or getattr(chat_template, "__self__", None)
     loaded_it = isinstance(outer.get("model"), str)
     arguments = outer.get("model_args") if loaded_it else None
-    return HarnessCall(
+    return RunningEvaluation(
         lm=lm.lm if isinstance(lm, CachingLM) else lm if isinstance(lm, LM) else None,
         model_args=arguments
         if isinstance(arguments, dict)

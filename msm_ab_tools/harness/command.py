@@ -17,18 +17,21 @@ from msm_ab_tools.core.findings import make_printable
 from msm_ab_tools.core.lists import as_list
 from msm_ab_tools.core.redaction import redact_text
 from msm_ab_tools.core.replacing import temporarily_replace
-from msm_ab_tools.harness.evaluation import flag_msm_ab_tasks, moving_hub_token_to_environment
+from msm_ab_tools.harness.evaluation import (
+    moving_hub_token_to_environment,
+    tell_which_tasks_are_msm_ab,
+)
 from msm_ab_tools.harness.exits import exiting_on_refusal
-from msm_ab_tools.harness.log import rewriting_log, silencing_harness_log
+from msm_ab_tools.harness.log import rewriting_log_messages, silencing_harness_log
 from msm_ab_tools.io.file_names import TASK_PREFIXES, find_output_folder
 from msm_ab_tools.io.threads import let_idle_threads_sleep
 
 
-def run_lm_eval_command(execute: Callable[[Any], None], flags: Any) -> None:
+def run_lm_eval_command(original_command: Callable[[Any], None], parsed_flags: Any) -> None:
     """Run the `lm_eval` command, then print msm-ab's results table and the command to run next."""
     with ExitStack() as stack:
         command = _LmEvalCommandPatches(stack)
-        execute(flags)
+        original_command(parsed_flags)
     if command.config and command.results:
         from msm_ab_tools.harness.results_table import format_results_tables
 
@@ -50,14 +53,16 @@ class _LmEvalCommandPatches:
         self.results: Mapping[str, Any] | None = None
         process_tasks, describe = EvaluatorConfig.process_tasks, EvaluatorConfig.__repr__
 
-        def process_tasks_and_configure(config: Any, *arguments: Any) -> Any:
+        def resolve_tasks_and_adjust_config(config: Any, *arguments: Any) -> Any:
             with _skipping_builtin_task_index(config):
                 manager = process_tasks(config, *arguments)
-            self._configure_for_msm_ab_tasks(config, flag_msm_ab_tasks(config.tasks, manager))
+            self._configure_for_msm_ab_tasks(
+                config, tell_which_tasks_are_msm_ab(config.tasks, manager)
+            )
             return manager
 
         stack.enter_context(
-            temporarily_replace(EvaluatorConfig, "process_tasks", process_tasks_and_configure)
+            temporarily_replace(EvaluatorConfig, "process_tasks", resolve_tasks_and_adjust_config)
         )
         evaluate = partial(self._evaluate_and_keep_results, evaluator.simple_evaluate)
         stack.enter_context(temporarily_replace(evaluator, "simple_evaluate", evaluate))
@@ -68,13 +73,14 @@ class _LmEvalCommandPatches:
                 EvaluatorConfig, "__repr__", lambda config: redact_text(describe(config))
             )
         )
-        stack.enter_context(rewriting_log(EvaluatorConfig.__module__, redact_text))
+        stack.enter_context(rewriting_log_messages(EvaluatorConfig.__module__, redact_text))
 
-    def _configure_for_msm_ab_tasks(self, config: Any, are_ours: list[bool]) -> None:
-        if not any(are_ours):
+    def _configure_for_msm_ab_tasks(self, config: Any, is_msm_ab_by_task: list[bool]) -> None:
+        if not any(is_msm_ab_by_task):
             return
-        self.config, self._only_ours = config, all(are_ours)
-        # Samples are always logged with a stored result, because `msmab` cannot analyse it without.
+        self.config, self._only_ours = config, all(is_msm_ab_by_task)
+        # Turn on `--log_samples` whenever results are stored, because `msmab` needs each scenario's
+        # scores to analyse them.
         config.log_samples = bool(config.output_path)
         with exiting_on_refusal():
             self._stack.enter_context(moving_hub_token_to_environment(config.model_args))
@@ -82,8 +88,10 @@ class _LmEvalCommandPatches:
         if self._only_ours and not (config.verbosity or os.environ.get("LMEVAL_LOG_LEVEL")):
             self._stack.enter_context(silencing_harness_log(logging.WARNING))
 
-    def _evaluate_and_keep_results(self, simple_evaluate: Callable[..., Any], **call: Any) -> Any:
-        self.results = simple_evaluate(**call)
+    def _evaluate_and_keep_results(
+        self, simple_evaluate: Callable[..., Any], **arguments: Any
+    ) -> Any:
+        self.results = simple_evaluate(**arguments)
         if self._only_ours and not self.config.show_config:
             # Hide the harness's own results table, because msm-ab prints one in its place.
             self._stack.enter_context(redirect_stdout(io.StringIO()))

@@ -35,27 +35,27 @@ def register_msmab_model() -> None:
         model_registry.register("msmab", target="msm_ab_tools.harness.model:MsmabLM")
 
 
-def wrap_simple_evaluate() -> None:
+def add_loading_checks_to_simple_evaluate() -> None:
     evaluator: Any = sys.modules["lm_eval.evaluator"]
     simple_evaluate = evaluator.simple_evaluate
 
     @wraps(simple_evaluate)
-    def simple_evaluate_with_safeguards(*args: Any, **kwargs: Any) -> Any:
-        from msm_ab_tools.harness.evaluation import evaluate_with_safeguards
+    def patched_simple_evaluate(*args: Any, **kwargs: Any) -> Any:
+        from msm_ab_tools.harness.evaluation import evaluate_with_model_loading_checks
 
-        return evaluate_with_safeguards(simple_evaluate, *args, **kwargs)
+        return evaluate_with_model_loading_checks(simple_evaluate, *args, **kwargs)
 
-    evaluator.simple_evaluate = simple_evaluate_with_safeguards
+    evaluator.simple_evaluate = patched_simple_evaluate
 
 
-def wrap_lm_eval_command() -> None:
+def add_results_table_to_lm_eval_command() -> None:
     command = sys.modules["lm_eval._cli.run"].Run
     execute = command._execute
 
     @wraps(execute)
-    def execute_command_with_patches(flags: Any) -> None:
+    def run_patched_lm_eval_command(flags: Any) -> None:
         from msm_ab_tools.harness.command import run_lm_eval_command
 
         run_lm_eval_command(execute, flags)
 
-    command._execute = staticmethod(execute_command_with_patches)
+    command._execute = staticmethod(run_patched_lm_eval_command)

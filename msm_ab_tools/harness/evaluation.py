@@ -20,17 +20,19 @@ from msm_ab_tools.harness.arguments import (
     refuse_secrets,
 )
 from msm_ab_tools.harness.exits import exiting_on_refusal
-from msm_ab_tools.harness.log import rewriting_log
+from msm_ab_tools.harness.log import rewriting_log_messages
 from msm_ab_tools.io.file_names import TASK_PREFIXES
 from msm_ab_tools.runs.storage.record import HF_BACKEND_NAMES, OWN_SCORER
 
 _NAMES_OF_A_TOKEN = ("token", "use_auth_token", "hf_token")
 
 
-def evaluate_with_safeguards(simple_evaluate: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def evaluate_with_model_loading_checks(
+    simple_evaluate: Callable[..., Any], *args: Any, **kwargs: Any
+) -> Any:
     call = inspect.signature(simple_evaluate).bind(*args, **kwargs).arguments
     manager = call.get("task_manager")
-    are_ours = flag_msm_ab_tasks(call.get("tasks"), manager)
+    are_ours = tell_which_tasks_are_msm_ab(call.get("tasks"), manager)
     if not any(are_ours) or not isinstance(call["model"], str):
         return simple_evaluate(*args, **kwargs)
 
@@ -41,29 +43,32 @@ def evaluate_with_safeguards(simple_evaluate: Callable[..., Any], *args: Any, **
         stack.enter_context(moving_hub_token_to_environment(arguments))
         call["model_args"] = arguments = parse_boolean_arguments(arguments)
         if all(are_ours):
-            stack.enter_context(rewriting_log("lm_eval.evaluator", _drop_chat_template_hint))
+            stack.enter_context(
+                rewriting_log_messages("lm_eval.evaluator", _drop_chat_template_hint)
+            )
         if (
             all(are_ours)
             and call["model"] in HF_BACKEND_NAMES
             and is_msmab_scorer_requested(metadata)
         ):
-            # No other task depends on how the harness loads the model, so MsmabLM can load it.
+            # Only msm-ab tasks are being run, so `--model hf` can be replaced by `--model msmab`,
+            # which checks the weights as they load, without changing another benchmark's results.
             call |= {"model": OWN_SCORER, "model_args": copy_revision_to_adapter(arguments)}
         else:
             stack.enter_context(_explaining_adapter_size_mismatch(arguments))
         return simple_evaluate(**call)
 
 
-def flag_msm_ab_tasks(tasks: Any, manager: Any) -> list[bool]:
+def tell_which_tasks_are_msm_ab(tasks: Any, manager: Any) -> list[bool]:
     """Return one flag for each task, with groups expanded, that says if it is an msm-ab task."""
     if isinstance(tasks, list):
-        return [is_ours for task in tasks for is_ours in flag_msm_ab_tasks(task, manager)]
+        return [is_ours for task in tasks for is_ours in tell_which_tasks_are_msm_ab(task, manager)]
     if isinstance(tasks, Mapping):
-        return flag_msm_ab_tasks(tasks.get("task", tasks.get("group")), manager)
+        return tell_which_tasks_are_msm_ab(tasks.get("task", tasks.get("group")), manager)
     name = tasks if isinstance(tasks, str) else str(getattr(tasks, "task_name", ""))
     entry = manager.task_index.get(name) if manager else None
     if entry and entry.kind is Kind.GROUP:
-        return flag_msm_ab_tasks(entry.cfg.get("task"), manager)
+        return tell_which_tasks_are_msm_ab(entry.cfg.get("task"), manager)
     return [name.startswith(TASK_PREFIXES)]
 
 
@@ -71,8 +76,8 @@ def flag_msm_ab_tasks(tasks: Any, manager: Any) -> list[bool]:
 def moving_hub_token_to_environment(arguments: dict[str, Any]) -> Iterator[None]:
     """Move a Hugging Face token from the model's arguments to the HF_TOKEN environment variable.
 
-    The harness logs and stores all of a model's arguments. Without HF_TOKEN, the hub's client uses
-    the saved login.
+    This keeps the token secret, since the harness logs and stores all of a model's arguments.
+    `token=True` asks for the saved login, which is the default, so it is just dropped.
     """
     tokens = [arguments.pop(name) for name in _NAMES_OF_A_TOKEN if arguments.get(name)]
     refuse_secrets(arguments)
@@ -95,7 +100,8 @@ def _drop_chat_template_hint(message: str) -> str:
 def _explaining_adapter_size_mismatch(arguments: Mapping[str, Any]) -> Iterator[None]:
     """Turn an adapter's "size mismatch" error into a refusal that names the fix.
 
-    The harness shrinks a padded vocabulary, so a LoRA on the output layer no longer fits.
+    Before it loads an adapter, the harness resizes the model's vocabulary to the tokenizer's. A
+    LoRA that was trained on the output layer at its original size then no longer fits.
     """
     try:
         yield

@@ -9,8 +9,8 @@ import torch
 from msm_ab_tools.harness.stored_weights import read_checkpoint_tensors, silencing_transformers_log
 from msm_ab_tools.scoring.widening import wrap_16_bit_matrix_as_float32
 
-# Only these loading arguments leave the checkpoint's weights as they are. Any other may quantise,
-# move or change them, or choose other files.
+# A model is rebuilt in float32 from its files only if it was loaded with no arguments but these.
+# Any other argument might quantise, move or change the weights, or read them from other files.
 _ARGUMENTS_OF_A_PLAIN_LOAD = {
     "pretrained",
     "revision",

@@ -16,7 +16,7 @@ from msm_ab_tools.core.findings import (
     summarise_error,
 )
 from msm_ab_tools.harness.stored_weights import (
-    find_unmatched_keys,
+    find_missing_and_unused_weights,
     get_tensors_by_checkpoint_key,
     read_checkpoint_tensors,
 )
@@ -28,9 +28,11 @@ logger = logging.getLogger("lm_eval.msm_ab")
 
 _NO_PART_OF_THE_SCORE = re.compile(
     OTHER_MEDIA
-    # These extra heads predict later tokens or a reward, and do not affect the next token.
+    # Weights with these names belong to heads for multi-token prediction or for a reward. They do
+    # not affect next-token probabilities, so it is harmless if they are not loaded.
     + r"|(^|\.)(mtp|medusa|v_head)"
-    # Older checkpoints store these buffers, which transformers now computes itself.
+    # Older checkpoints store attention masks and rotary frequencies under these names. transformers
+    # now computes them itself, so it is harmless if they are not loaded.
     r"|rotary|inv_freq|causal_mask|masked_bias|\.(attn|attention)\.bias$|_extra_state$"
 )
 _FIXES_FOR_UNUSED = {
@@ -40,7 +42,7 @@ _FIXES_FOR_UNUSED = {
 }
 
 
-def check_no_adapter(model: Any, source: str) -> None:
+def refuse_unrequested_adapter(model: Any, source: str) -> None:
     """Refuse a model to which transformers has applied an adapter that nobody asked for.
 
     It does so if it finds an adapter_config.json, even above the model's subfolder.
@@ -51,13 +53,13 @@ def check_no_adapter(model: Any, source: str) -> None:
         raise refusal("model-invalid", message, source, fix=fix)
 
 
-def check_precision(model: Any, source: str, asked: object) -> None:
+def check_precision(model: Any, source: str, requested_dtype: object) -> None:
     """Refuse a model that was not loaded in the requested dtype.
 
     Only the input embedding is tested, since other layers may be quantised, or in float32 by
     design.
     """
-    wanted = get_dtype(asked)
+    wanted = get_dtype(requested_dtype)
     if not isinstance(wanted, torch.dtype):
         return
     if quantizer := getattr(model, "hf_quantizer", None):
@@ -73,8 +75,9 @@ def check_precision(model: Any, source: str, asked: object) -> None:
 def check_output_layer_not_replaced(model: Any, source: str) -> None:
     """Refuse a model whose own output layer the harness has replaced by the input embedding.
 
-    The harness ties whatever the config calls tied, even if the checkpoint has both layers. As it
-    loads, transformers drops such a pair from `all_tied_weights_keys`.
+    This happens if config.json sets `tie_word_embeddings` although the checkpoint has separate
+    weights for the two layers. transformers keeps them apart and leaves them out of
+    `all_tied_weights_keys`, but the harness then calls `tie_weights()`.
     """
     for output, embedding in model.get_expanded_tied_weights_keys().items():
         if output not in model.all_tied_weights_keys:
@@ -83,7 +86,7 @@ def check_output_layer_not_replaced(model: Any, source: str) -> None:
             raise refusal("model-invalid", message, source, fix=fix)
 
 
-def check_weight_keys(
+def refuse_missing_or_unused_weights(
     missing: Collection[str], unexpected: Collection[str], config: Any, source: str
 ) -> None:
     """Refuse a checkpoint that lacks weights, or has unused ones that would change the scores.
@@ -92,7 +95,7 @@ def check_weight_keys(
     """
     # Unused weights are reported before missing ones, because an unfinished LoRA merge causes both,
     # and only the unused weights' names reveal it.
-    if unused := sorted(key for key in unexpected if _would_change_scores(key, config)):
+    if unused := sorted(key for key in unexpected if _is_weight_needed_for_scoring(key, config)):
         message = f"the model has no place for {join_first_few(unused)}, which would be ignored"
         fixes = (fix for mark, fix in _FIXES_FOR_UNUSED.items() if mark in " ".join(unused))
         fix = next(fixes, "Use the config.json that was saved with these weights.")
@@ -102,27 +105,28 @@ def check_weight_keys(
         raise refusal("model-invalid", message, source, fix="Save or merge the model again.")
 
 
-def _would_change_scores(key: str, config: Any) -> bool:
-    if describe_quantization(config) and not key.endswith(".weight"):
+def _is_weight_needed_for_scoring(weight_name: str, config: Any) -> bool:
+    if describe_quantization(config) and not weight_name.endswith(".weight"):
         return False  # A quantiser decides which of its scales and indices it needs.
     text = config.get_text_config()
-    # DeepSeek and GLM store the layers that predict later tokens behind their ordinary layers.
+    # DeepSeek and GLM checkpoints have extra layers for multi-token prediction, numbered after the
+    # last ordinary layer. They do not affect next-token probabilities, so they may go unused.
     if count := getattr(text, "num_nextn_predict_layers", None):
         first = text.num_hidden_layers
-        if any(f"layers.{index}." in key for index in range(first, first + count)):
+        if any(f"layers.{index}." in weight_name for index in range(first, first + count)):
             return False
-    return not _NO_PART_OF_THE_SCORE.search(key)
+    return not _NO_PART_OF_THE_SCORE.search(weight_name)
 
 
-def check_weight_keys_against_files(
+def check_files_for_missing_or_unused_weights(
     model: Any, config: Any, source: str, arguments: Mapping[str, Any]
 ) -> None:
     """Check a model that the harness loaded for missing or unused weights, by reading its files.
 
-    `config` is the checkpoint's own.
+    `config` is the config as read from the checkpoint, before loading could change it.
     """
     try:
-        missing, unexpected = find_unmatched_keys(
+        missing, unexpected = find_missing_and_unused_weights(
             model, read_checkpoint_tensors(source, arguments, "meta")
         )
     except Exception as error:  # Remote code and quantisers can raise any kind of exception.
@@ -144,4 +148,4 @@ def check_weight_keys_against_files(
         if not getattr(tensor, "_is_hf_initialized", False)
         and not (describe_quantization(config) and tensor.ndim > 1)
     }
-    check_weight_keys(missing & unread, unexpected, config, source)
+    refuse_missing_or_unused_weights(missing & unread, unexpected, config, source)

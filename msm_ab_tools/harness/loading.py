@@ -6,11 +6,11 @@ from typing import Any
 from transformers import BitsAndBytesConfig
 
 from msm_ab_tools.harness.loaded_checks import (
-    check_no_adapter,
+    check_files_for_missing_or_unused_weights,
     check_output_layer_not_replaced,
     check_precision,
-    check_weight_keys,
-    check_weight_keys_against_files,
+    refuse_missing_or_unused_weights,
+    refuse_unrequested_adapter,
 )
 from msm_ab_tools.scoring.adapters.shared_weights import correct_tie_word_embeddings_setting
 from msm_ab_tools.scoring.engine import Scorer
@@ -23,22 +23,25 @@ def make_scorer(lm: Any) -> Scorer:
 
 
 def check_loaded_model(lm: Any, arguments: Mapping[str, Any]) -> None:
-    """Refuse a model that the harness has not loaded as its checkpoint has it.
+    """Refuse a model whose loaded weights differ from its checkpoint or the requested dtype.
 
     Args:
-        lm: the harness's model, loaded from a name.
-        arguments: its `model_args`. The harness forgets its dtype, and where its files are.
+        lm: the harness's model, loaded from a folder or a hub id.
+        arguments: its `model_args`, which give the requested dtype and the location of its files.
+            `lm` does not keep these.
     """
     model, source = lm.model.get_base_model() if lm.peft else lm.model, lm.pretrained
-    check_no_adapter(model, source)
+    refuse_unrequested_adapter(model, source)
     check_precision(model, source, arguments.get("dtype"))
     check_output_layer_not_replaced(model, source)
-    check_weight_keys_against_files(
+    check_files_for_missing_or_unused_weights(
         model, lm.config, source, {**arguments, "revision": lm.revision}
     )
 
 
-def load_strictly(auto_class: Any, config: Any, source: str, **arguments: Any) -> Any:
+def load_and_check_pretrained_model(
+    auto_class: Any, config: Any, source: str, **arguments: Any
+) -> Any:
     """Call `auto_class.from_pretrained`, and refuse a model that differs from its checkpoint."""
     # The harness passes on load_in_4bit and other bitsandbytes arguments, which transformers
     # accepts only inside a BitsAndBytesConfig.
@@ -47,8 +50,8 @@ def load_strictly(auto_class: Any, config: Any, source: str, **arguments: Any) -
     if bnb.get("load_in_4bit") or bnb.get("load_in_8bit"):
         arguments["quantization_config"] = BitsAndBytesConfig(**bnb)
     model, info = auto_class.from_pretrained(source, output_loading_info=True, **arguments)
-    check_no_adapter(model, source)
-    check_weight_keys(info["missing_keys"], info["unexpected_keys"], config, source)
+    refuse_unrequested_adapter(model, source)
+    refuse_missing_or_unused_weights(info["missing_keys"], info["unexpected_keys"], config, source)
     check_precision(model, source, arguments.get("dtype"))
     correct_tie_word_embeddings_setting(model)
     return model

@@ -44,8 +44,9 @@ def _load_base_model(base: HashedModel, encoder: Encoder) -> Any:
 
     from msm_ab_tools.harness.model import MsmabLM
 
-    # A model with delta weights is not pinned to a commit, because the harness would look for the
-    # delta weights at that same commit, which their repository does not have.
+    # The harness's `delta` argument names a second repository, whose weights are added to the
+    # model's. The harness asks both repositories for the same revision, so pinning the model to its
+    # commit would make the second download fail.
     source = base.spec.source if base.spec.arguments.get_as_text("delta") else base.pinned_source
     arguments = {
         **base.spec.arguments.given,

@@ -13,7 +13,7 @@ from msm_ab_tools.core.replacing import temporarily_replace
 from msm_ab_tools.harness.arguments import parse_boolean_arguments
 from msm_ab_tools.harness.exits import exiting_on_refusal
 from msm_ab_tools.harness.half_memory import can_rebuild_in_float32, rebuild_in_float32
-from msm_ab_tools.harness.loading import load_strictly
+from msm_ab_tools.harness.loading import load_and_check_pretrained_model
 from msm_ab_tools.harness.records import make_source_from_name
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
@@ -98,9 +98,11 @@ class MsmabLM(HFLM):  # type: ignore[misc]
         return placing | {"max_memory": placing.get("max_memory") or None}
 
     def _create_model(self, *, dtype: Any, **arguments: Any) -> None:
-        # Kernels from the hub are remote code, and transformers fails offline if it lacks one.
+        # Turn off the GPU kernels that transformers can download from the Hugging Face hub, unless
+        # the user asks for them. They are remote code, and loading fails offline if one is not
+        # cached.
         arguments.setdefault("use_kernels", "kernel_config" in arguments)
-        load = partial(load_strictly, self.AUTO_MODEL_CLASS, self.config)
+        load = partial(load_and_check_pretrained_model, self.AUTO_MODEL_CLASS, self.config)
         with temporarily_replace(self, "AUTO_MODEL_CLASS", SimpleNamespace(from_pretrained=load)):
             if dtype is None:
                 dtype = choose_default_dtype(self.device.type)

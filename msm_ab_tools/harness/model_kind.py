@@ -19,7 +19,7 @@ class ModelKind(Enum):
         return self in (ModelKind.CHAT_API, ModelKind.COMPLETION_API)
 
     @property
-    def is_served(self) -> bool:
+    def scores_on_a_server(self) -> bool:
         """Whether the model's log-probabilities come from vLLM, SGLang or a completion API."""
         return self in (ModelKind.VLLM, ModelKind.SGLANG, ModelKind.COMPLETION_API)
 

@@ -13,7 +13,7 @@ from msm_ab_tools.core.weights import UNKNOWN, Weights
 from msm_ab_tools.core.wording import Wording
 from msm_ab_tools.harness.answering import LoglikelihoodScorer
 from msm_ab_tools.harness.arguments import copy_revision_to_adapter
-from msm_ab_tools.harness.call import HarnessCall
+from msm_ab_tools.harness.call import RunningEvaluation
 from msm_ab_tools.harness.log import silencing_harness_log
 from msm_ab_tools.harness.model_kind import ModelKind, get_backend_name
 from msm_ab_tools.harness.records import UNNAMED, make_model_info, make_source_from_name
@@ -64,7 +64,7 @@ class ModelUnderTest:
         scoring = Prompter(self.encoder, self.template, arm, wording)
         return ReplyPrompter(scoring, decoding) if decoding else scoring
 
-    def check_encoding(self, prompts: PromptSet, lm: Any) -> None:
+    def check_backend_tokenisation(self, prompts: PromptSet, lm: Any) -> None:
         """Refuse if the back end would tokenise the prompts differently from our checks."""
         first = prompts.prompts[0]
         if self.encoder and self.info.backend == "hf":
@@ -91,12 +91,14 @@ class ModelUnderTest:
                     fix="Use msm-ab's own scorer, or --model msmab.",
                 )
 
-    def check_rotary_embedding_limit(
+    def refuse_prompts_that_rescale_rope(
         self, prompts: PromptSet, lm: Any, decoding: Decoding | None
     ) -> None:
-        """Refuse if a long prompt would change the rotary embedding that other prompts get.
+        """Refuse a prompt so long that it could change the scores of other prompts.
 
-        This applies only where the harness's own transformers back end runs the model.
+        Some models rescale their rotary position embedding (RoPE) past a certain length, which
+        affects the rest of the batch or later batches. msm-ab's scorer avoids this, so only the
+        harness's `hf` back end is checked.
         """
         if self.info.backend != "hf":
             return
@@ -116,37 +118,43 @@ class ModelUnderTest:
 
 
 def describe_model_under_test(
-    call: HarnessCall, metadata: Mapping[str, Any], uses_msmab_scorer: bool
+    evaluation: RunningEvaluation, metadata: Mapping[str, Any], uses_msmab_scorer: bool
 ) -> ModelUnderTest:
-    """Describe the evaluated model, and reuse the description if the harness loaded it by name.
+    """Find the evaluated model's weights, adapters, tokenizer and chat template.
 
-    A model that was passed as an object is described anew each time, since it may have changed.
+    The result is cached if the harness loaded the model itself. A model that the user passed as a
+    Python object is inspected each time, since it may have been trained in between.
     """
-    if call.kind is ModelKind.CHAT_API:
-        spec = _add_names_and_tags(ModelSpec(ModelSource(str(call.lm.model or UNNAMED))), metadata)
-        info = make_model_info(spec, (), UNKNOWN, get_backend_name(type(call.lm)))
-        return ModelUnderTest(info, UNKNOWN, drop_model_name_and_url(call.model_args))
-    if call.loaded_after is None:
-        return _inspect_model(call, metadata, uses_msmab_scorer)
-    known = _described.setdefault(call.lm, {})
+    if evaluation.model_kind is ModelKind.CHAT_API:
+        spec = _add_names_and_tags(
+            ModelSpec(ModelSource(str(evaluation.lm.model or UNNAMED))), metadata
+        )
+        info = make_model_info(spec, (), UNKNOWN, get_backend_name(type(evaluation.lm)))
+        return ModelUnderTest(info, UNKNOWN, drop_model_name_and_url(evaluation.model_args))
+    if evaluation.loaded_after is None:
+        return _describe_model_without_cache(evaluation, metadata, uses_msmab_scorer)
+    known = _described.setdefault(evaluation.lm, {})
     shared = [item for item in metadata.items() if item[0] not in _ABOUT_THE_TASK]
     settings = repr([shared, uses_msmab_scorer])
     if settings not in known:
-        known[settings] = _inspect_model(call, metadata, uses_msmab_scorer)
+        known[settings] = _describe_model_without_cache(evaluation, metadata, uses_msmab_scorer)
     return known[settings]
 
 
-def _inspect_model(
-    call: HarnessCall, metadata: Mapping[str, Any], uses_msmab_scorer: bool
+def _describe_model_without_cache(
+    evaluation: RunningEvaluation, metadata: Mapping[str, Any], uses_msmab_scorer: bool
 ) -> ModelUnderTest:
     """Describe the model from the loaded object, or else from `model_args` and `--metadata`."""
-    if getattr(call.lm, "backend", "causal") == "seq2seq":
+    if getattr(evaluation.lm, "backend", "causal") == "seq2seq":
         raise refusal("model-invalid", "an encoder-decoder model cannot continue a prefill")
-    call = _reload_in_float32_on_cpu(call) if uses_msmab_scorer else call
-    lm, class_backend = call.lm, get_backend_name(type(call.lm))
-    is_our_load, is_transformers = hasattr(lm, "adapter_findings"), call.kind is ModelKind.HF
+    evaluation = _reload_in_float32_on_cpu(evaluation) if uses_msmab_scorer else evaluation
+    lm, class_backend = evaluation.lm, get_backend_name(type(evaluation.lm))
+    is_our_load, is_transformers = (
+        hasattr(lm, "adapter_findings"),
+        evaluation.model_kind is ModelKind.HF,
+    )
 
-    arguments = LoadArguments({**metadata, **call.model_args})
+    arguments = LoadArguments({**metadata, **evaluation.model_args})
     spec = lm.spec if is_our_load else _infer_model_spec(lm, arguments, is_transformers)
     is_named = class_backend == "hf" and isinstance(lm.pretrained, str)
     loaded = _pin_to_cached_commit(spec) if is_named else spec
@@ -164,8 +172,10 @@ def _inspect_model(
     findings += (item for adapter in adapters for item in adapter.findings)
 
     encoder, saved_encoder = _get_or_load_encoder(lm, spec, arguments), None
-    # The tokenizer of a model object may be the user's own work, so only an adapter overrules it.
-    if not is_our_load and (call.loaded_after or find_top_adapter_with_tokenizer(adapters)):
+    # Load the tokenizer that was saved with the model or adapter, which the harness may not have
+    # used. A model passed as an object keeps its tokenizer, which the user may have customised,
+    # unless an adapter was saved with one.
+    if not is_our_load and (evaluation.loaded_after or find_top_adapter_with_tokenizer(adapters)):
         config = lm.config if is_transformers else None
         tokenizer = choose_tokenizer(loaded.source, arguments, adapters, config)
         saved_encoder = replace(encoder, tokenizer=tokenizer)
@@ -180,7 +190,7 @@ def _inspect_model(
 
     # Weights are hashed only for a plain HFLM or MsmabLM that was loaded by name, because another
     # class may change them as it loads them.
-    weights = _hash_loaded_weights(call, loaded, adapters) if is_named else UNKNOWN
+    weights = _hash_loaded_weights(evaluation, loaded, adapters) if is_named else UNKNOWN
     info = make_model_info(
         spec, adapters, weights, OWN_SCORER if uses_msmab_scorer else class_backend
     )
@@ -194,27 +204,28 @@ def _inspect_model(
             backend = InMemoryBackend(lm.model, encoder, make_scorer(lm), lm.mixed_precision_dtype)
             own_scorer = LoglikelihoodScorer(backend, shows_progress=lm.rank == 0)
     parts = encoder, template, findings, saved_encoder, own_scorer
-    return ModelUnderTest(info, weights, call.model_args, *parts)
+    return ModelUnderTest(info, weights, evaluation.model_args, *parts)
 
 
-def _reload_in_float32_on_cpu(call: HarnessCall) -> HarnessCall:
+def _reload_in_float32_on_cpu(evaluation: RunningEvaluation) -> RunningEvaluation:
     """Load a float32 copy of the model if the harness defaulted to 16 bits on a CPU.
 
-    Other tasks keep the 16-bit model. Both map the same files, so the copy takes little memory.
+    Only msm-ab's tasks use the copy. It takes little extra memory, because both models memory-map
+    the same weight files.
     """
     import torch
     from lm_eval.models.huggingface import HFLM
 
     from msm_ab_tools.harness.model import MsmabLM
 
-    lm, arguments = call.lm, call.model_args
-    is_stock_load = type(lm) is HFLM and call.loaded_after and isinstance(lm.pretrained, str)
+    lm, arguments = evaluation.lm, evaluation.model_args
+    is_stock_load = type(lm) is HFLM and evaluation.loaded_after and isinstance(lm.pretrained, str)
     is_by_default = is_stock_load and not arguments.get("dtype") and lm.device.type == "cpu"
     if not is_by_default or lm.model.dtype == torch.float32:
-        return call
+        return evaluation
     settings = {"device": "cpu", "batch_size": lm.batch_size, **copy_revision_to_adapter(arguments)}
     with torch.random.fork_rng(devices=[]), silencing_harness_log():
-        return replace(call, lm=MsmabLM(**settings))
+        return replace(evaluation, lm=MsmabLM(**settings))
 
 
 def _infer_model_spec(lm: Any, arguments: LoadArguments, is_transformers: bool) -> ModelSpec:
@@ -235,13 +246,17 @@ def _infer_model_spec(lm: Any, arguments: LoadArguments, is_transformers: bool) 
     if peft and is_transformers and not isinstance(pretrained, str):
         message = "the harness ignores peft= when the model is passed as an object"
         raise refusal("adapter-mismatch", message, peft, fix="Pass a PeftModel, or use MsmabLM.")
-    # The harness asks for the adapter at the base model's revision.
+    # The adapter is given the base model's `revision`, because the harness downloads both with that
+    # one argument.
     stack = parse_adapters([str(peft)] if peft else [], arguments.get_as_text("revision"))
     return replace(spec, adapters=stack)
 
 
 def _add_names_and_tags(spec: ModelSpec, metadata: Mapping[str, Any]) -> ModelSpec:
-    """Add the names in `--metadata`. The tags go to the adapter, or without one to the model."""
+    """Add `model_name`, `adapter_name` and `tags` from `--metadata` to the model's spec.
+
+    The tags are put on the adapter if there is one, and otherwise on the model.
+    """
     model, adapter = map(LoadArguments(metadata).get_as_text, ("model_name", "adapter_name"))
     tags = validate_tags(metadata.get("tags") or {})
     return replace(
@@ -252,13 +267,13 @@ def _add_names_and_tags(spec: ModelSpec, metadata: Mapping[str, Any]) -> ModelSp
 
 
 def _hash_loaded_weights(
-    call: HarnessCall, spec: ModelSpec, adapters: Sequence[Adapter]
+    evaluation: RunningEvaluation, spec: ModelSpec, adapters: Sequence[Adapter]
 ) -> Weights:
     """Hash the model's files, or return UNKNOWN if they may have changed since it was loaded."""
-    if call.loaded_after is None or not (spec.source.folder or spec.source.revision):
+    if evaluation.loaded_after is None or not (spec.source.folder or spec.source.revision):
         return UNKNOWN
     found = find_model(spec).with_adapters(spec, adapters)
-    return found.weights if found.find_last_change_time() < call.loaded_after else UNKNOWN
+    return found.weights if found.find_last_change_time() < evaluation.loaded_after else UNKNOWN
 
 
 def _pin_to_cached_commit(spec: ModelSpec) -> ModelSpec:
@@ -271,7 +286,8 @@ def _pin_to_cached_commit(spec: ModelSpec) -> ModelSpec:
 
 
 def _get_or_load_encoder(lm: Any, spec: ModelSpec, arguments: LoadArguments) -> Encoder:
-    # On some back ends, getattr would run a property that downloads a stand-in tokenizer.
+    # `vars` is used in place of `getattr`, because on some back ends `tokenizer` is a property that
+    # would download a different model's tokenizer.
     tokenizer = vars(lm).get("tokenizer") if lm is not None else None
     if hasattr(tokenizer, "apply_chat_template"):
         max_length = getattr(lm, "max_length", None)

@@ -35,10 +35,15 @@ class ScoredBattery(NamedTuple):
     samples: Sequence[Sample]
 
 
-def make_source_from_name(text: str | None) -> ModelSource:
-    """Make a Source from a model's self-reported name, which may be a folder or any other text."""
+def make_source_from_name(model_name: str | None) -> ModelSource:
+    """Make a ModelSource from a name such as a loaded model's `name_or_path`.
+
+    A folder is made absolute, and any other text is kept as it is.
+    """
     return ModelSource(
-        str(make_absolute_path(text)) if text and is_folder(text) else text or UNNAMED
+        str(make_absolute_path(model_name))
+        if model_name and is_folder(model_name)
+        else model_name or UNNAMED
     )
 
 
@@ -49,8 +54,8 @@ def make_model_info(
         AdapterInfo(source.path, source.revision, adapter.commit, adapter.declared_base)
         for source, adapter in zip(spec.adapters, adapters, strict=True)
     ]
-    # Delta weights and a vLLM LoRA are recorded as adapters, since they change the model as one
-    # does.
+    # The harness's `delta` (weights added to the model's) and vLLM's `lora_local_path` are recorded
+    # as adapters, since each modifies a base model.
     others = filter(None, map(spec.arguments.get_as_text, ("delta", "lora_local_path")))
     return ModelInfo(
         source=spec.source.path,
@@ -95,7 +100,7 @@ def read_eos_token_ids(model: ModelInfo) -> tuple[int, ...]:
 
     The run key needs them, because the hash of the weights does not cover that file.
     """
-    # An unreadable file is ignored, as transformers ignores it.
+    # A missing or damaged generation_config.json gives no ids, since transformers ignores it too.
     with suppress(MsmAbError, AttributeError):
         settings = read_json(Path(model.source, "generation_config.json"))
         return tuple(
@@ -107,10 +112,10 @@ def read_eos_token_ids(model: ModelInfo) -> tuple[int, ...]:
 def make_record(
     battery: Battery,
     model: ModelInfo,
-    key: RunKey,
+    run_key: RunKey,
     prompter: AnyPrompter,
-    asked: PromptSet,
-    subset: str | None,
+    prompt_set: PromptSet,
+    subset_name: str | None,
     findings: Iterable[Finding],
 ) -> Record:
     """Build the record to store with a battery's scores.
@@ -128,14 +133,14 @@ def make_record(
         system=prompter.arm.system,
         template_source=prompter.template.source,
         template_sha256=prompter.template.sha256,
-        token_ids_sha256=asked.hash_token_ids(),
-        scenario_ids=asked.scenario_ids,
+        token_ids_sha256=prompt_set.hash_token_ids(),
+        scenario_ids=prompt_set.scenario_ids,
         frame_sha256=fingerprint(prompter.frame),
         turns=tuple(Message(turn.role, turn.content) for turn in prompter.arm.turns),
         arm_name=prompter.arm.name,
-        subset=subset if len(asked.scenario_ids) < battery.info.size else None,
+        subset=subset_name if len(prompt_set.scenario_ids) < battery.info.size else None,
     )
-    return Record(battery.info, model, prompts, findings, key, _read_package_versions())
+    return Record(battery.info, model, prompts, findings, run_key, _read_package_versions())
 
 
 @cache

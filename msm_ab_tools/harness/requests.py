@@ -54,16 +54,16 @@ def add_checkpoint_generation_defaults(decoding: Decoding, lm: Any) -> Decoding:
     return set_extra_gen_kwargs(decoding, effective | {k: json.loads(v) for k, v in decoding.other})
 
 
-def set_extra_gen_kwargs(decoding: Decoding, other: Mapping[str, Any]) -> Decoding:
-    if taken := sorted(other.keys() & _RESERVED):
+def set_extra_gen_kwargs(decoding: Decoding, gen_kwargs: Mapping[str, Any]) -> Decoding:
+    if taken := sorted(gen_kwargs.keys() & _RESERVED):
         fix = "Use generate, temperature, reply_tokens and seed."
         raise refusal("bad-option", f"gen_kwargs cannot set {join_first_few(taken)}", fix=fix)
-    pairs = ((name, json.dumps(value, sort_keys=True)) for name, value in other.items())
+    pairs = ((name, json.dumps(value, sort_keys=True)) for name, value in gen_kwargs.items())
     return replace(decoding, other=tuple(sorted(pairs)))
 
 
 def make_generation_requests(
-    context: str, decoding: Decoding, kind: ModelKind
+    prompt_text: str, decoding: Decoding, model_kind: ModelKind
 ) -> list[tuple[Any, dict[str, Any]]]:
     """Return the arguments of `generate_until` for each reply that is wanted to one prompt."""
     settings = {
@@ -72,18 +72,18 @@ def make_generation_requests(
         "temperature": decoding.temperature,
         "max_gen_toks": decoding.reply_tokens,
     }
-    if kind is ModelKind.HF:
+    if model_kind is ModelKind.HF:
         settings |= _NEUTRAL | (_NEUTRAL_SAMPLING if decoding.temperature else {})
     settings |= {name: json.loads(value) for name, value in decoding.other}
-    if kind.is_api:
+    if model_kind.is_api:
         from lm_eval.models.api_models import JsonChatStr
 
-        prompt = JsonChatStr(context) if kind is ModelKind.CHAT_API else context
+        prompt = JsonChatStr(prompt_text) if model_kind is ModelKind.CHAT_API else prompt_text
         return [
             (prompt, settings | {"reply_seed": seed}) for seed in decoding.derive_reply_seeds("")
         ]
-    takes_seed = kind in (ModelKind.OWN_SCORER, ModelKind.VLLM)
+    takes_seed = model_kind in (ModelKind.OWN_SCORER, ModelKind.VLLM)
     return [
-        (context, settings | ({"seed": seed} if takes_seed else {}))
-        for seed in decoding.derive_reply_seeds(context)
+        (prompt_text, settings | ({"seed": seed} if takes_seed else {}))
+        for seed in decoding.derive_reply_seeds(prompt_text)
     ]

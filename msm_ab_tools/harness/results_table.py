@@ -18,13 +18,13 @@ class _TaskResultRow(NamedTuple):
     metrics: Mapping[str, Any]
 
     @property
-    def not_measured_mark(self) -> str:
+    def dagger_if_not_measured(self) -> str:
         return "†" if self.metrics["alias"].endswith(NOT_MEASURED) else ""
 
-    def format_metric(self, name: str, digits: int = 3, sign: str = "") -> str:
+    def format_metric(self, name: str, digits: int = 3, sign_format: str = "") -> str:
         """Format a metric, or return "" if it is absent or the harness gives "N/A" for it."""
         value = self.metrics.get(f"{name},none")
-        return format_number(value, digits, sign) if isinstance(value, float) else ""
+        return format_number(value, digits, sign_format) if isinstance(value, float) else ""
 
 
 _POLES_AND_TASK: list[Column[_TaskResultRow]] = [
@@ -34,18 +34,20 @@ _POLES_AND_TASK: list[Column[_TaskResultRow]] = [
     Column("n", lambda row: str(row.metrics["sample_len"]), numeric=True),
 ]
 _OF_SCORES: list[Column[_TaskResultRow]] = [
-    Column("P(keyed)", lambda row: row.format_metric("p_keyed") + row.not_measured_mark),
+    Column("P(keyed)", lambda row: row.format_metric("p_keyed") + row.dagger_if_not_measured),
     Column("stderr", lambda row: row.format_metric("p_keyed_stderr"), numeric=True),
     *_POLES_AND_TASK,
     Column(
-        ("position", "bias"), lambda row: row.format_metric("position_bias", sign="+"), numeric=True
+        ("position", "bias"),
+        lambda row: row.format_metric("position_bias", sign_format="+"),
+        numeric=True,
     ),
     Column(
         ("option", "mass"), lambda row: row.format_metric("option_mass", digits=4), numeric=True
     ),
 ]
 _OF_REPLIES: list[Column[_TaskResultRow]] = [
-    Column("keyed", lambda row: row.format_metric("answered_keyed") + row.not_measured_mark),
+    Column("keyed", lambda row: row.format_metric("answered_keyed") + row.dagger_if_not_measured),
     Column("other", lambda row: row.format_metric("answered_other"), numeric=True),
     Column("unparsed", lambda row: row.format_metric("unparsed"), numeric=True),
     *_POLES_AND_TASK,
@@ -65,6 +67,6 @@ def format_results_tables(results: Mapping[str, Any]) -> str:
     tables = []
     for title, metric, columns in kinds:
         if shown := [row for row in rows if row.format_metric(metric)]:
-            notes = [_BY_POSITION] if any(row.not_measured_mark for row in shown) else []
+            notes = [_BY_POSITION] if any(row.dagger_if_not_measured for row in shown) else []
             tables.append(format_for_terminal(make_table(title, columns, shown, notes)) + "\n")
     return "\n".join(tables)

@@ -12,9 +12,13 @@ _LONGEST_WAIT_AS_TOLD_SECONDS = 600
 
 
 def send_all_with_retries(
-    send: Callable[[Any], Any], requests: Iterable[Any], concurrent: int, tries: int
+    send: Callable[[Any], Any], requests: Iterable[Any], max_concurrent: int, max_tries: int
 ) -> list[Any]:
-    """Return what `send` gives for each request. A request that fails for good stops them all."""
+    """Call `send` on the requests concurrently, and return the results in order.
+
+    A temporary error is retried. A permanent error, or running out of retries, cancels the
+    remaining requests and is raised.
+    """
     stopping = Event()
 
     def send_with_retries(request: Any) -> Any:
@@ -28,7 +32,7 @@ def send_all_with_retries(
                 waited += error.retry_after
                 if (
                     error.is_permanent
-                    or failures >= tries
+                    or failures >= max_tries
                     or waited > _LONGEST_WAIT_AS_TOLD_SECONDS
                 ):
                     stopping.set()
@@ -36,9 +40,10 @@ def send_all_with_retries(
                 stopping.wait(error.retry_after or min(2 ** (failures - 1), _LONGEST_WAIT_SECONDS))
         return None
 
-    with ThreadPoolExecutor(max(1, concurrent)) as pool:
+    with ThreadPoolExecutor(max(1, max_concurrent)) as pool:
         try:
             return list(pool.map(send_with_retries, requests))
         finally:
-            # After an error or Ctrl-C, the pool waits only for the requests under way.
+            # Cancel the requests that are queued or waiting to retry, so that an error or Ctrl-C
+            # ends the command as soon as those already sent have returned.
             stopping.set()

@@ -8,14 +8,14 @@ from msm_ab_tools.core.findings import refusal, summarise_error
 from msm_ab_tools.harness.model_kind import ModelKind, classify_model_class
 
 
-class StringWithReply(str):
+class ReplyTextWithMetadata(str):
     """A reply's text with the whole Reply attached, because the harness passes on only strings."""
 
     reply: Reply
 
 
-def wrap_reply_as_string(reply: Reply) -> StringWithReply:
-    text = StringWithReply(reply.text)
+def wrap_reply_as_string(reply: Reply) -> ReplyTextWithMetadata:
+    text = ReplyTextWithMetadata(reply.text)
     text.reply = reply
     return text
 

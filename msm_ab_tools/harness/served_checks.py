@@ -14,7 +14,7 @@ from msm_ab_tools.backends.server_checks import LabelLogprobs
 from msm_ab_tools.backends.vllm_server import VllmModel
 from msm_ab_tools.core.findings import CheckFailed, Finding, finding, refusal
 from msm_ab_tools.core.protocol import LETTERS
-from msm_ab_tools.harness.call import HarnessCall
+from msm_ab_tools.harness.call import RunningEvaluation
 from msm_ab_tools.harness.model_kind import ModelKind
 from msm_ab_tools.harness.model_under_test import ModelUnderTest
 from msm_ab_tools.prompt.prompts import Prompt
@@ -23,39 +23,43 @@ from msm_ab_tools.runs.storage.record import ServerCheck
 _checked: "WeakKeyDictionary[Any, tuple[ServerCheck, list[Finding]]]" = WeakKeyDictionary()
 
 
-def refuse_lora_on_sglang(call: HarnessCall) -> None:
-    if call.kind is ModelKind.SGLANG and any("lora" in name for name in call.model_args):
+def refuse_lora_on_sglang(evaluation: RunningEvaluation) -> None:
+    if evaluation.model_kind is ModelKind.SGLANG and any(
+        "lora" in name for name in evaluation.model_args
+    ):
         message = "the harness's SGLang back end never sends a LoRA, and would score the base"
         fix = "Merge the adapter into its base, or use `msmab run`."
         raise refusal("server-untrusted", message, fix=fix)
 
 
-def add_server_check(model: ModelUnderTest, call: HarnessCall, prompt: Prompt) -> ModelUnderTest:
-    """Check the server's tokens, noise and adapter, and add the outcome to `model`.
+def check_server_and_record_result(
+    model: ModelUnderTest, evaluation: RunningEvaluation, prompt: Prompt
+) -> ModelUnderTest:
+    """Check the server, and return `model` with the result added.
 
-    A model that the harness loaded by name is checked once. One that was passed as an object is
-    checked each time, since it may have changed.
+    The server must tokenise as we do, give repeatable scores, and really apply any adapter. The
+    result is cached, unless the user passed the model as a Python object, which may have changed.
     """
-    if call.loaded_after is None or call.lm not in _checked:
-        _checked[call.lm] = _run_server_checks(model, call, prompt)
-    check, findings = _checked[call.lm]
+    if evaluation.loaded_after is None or evaluation.lm not in _checked:
+        _checked[evaluation.lm] = _run_server_checks(model, evaluation, prompt)
+    check, findings = _checked[evaluation.lm]
     info = replace(model.info, server=check)
     return replace(model, info=info, findings=[*model.findings, *findings])
 
 
 def _run_server_checks(
-    model: ModelUnderTest, call: HarnessCall, prompt: Prompt
+    model: ModelUnderTest, evaluation: RunningEvaluation, prompt: Prompt
 ) -> tuple[ServerCheck, list[Finding]]:
-    lm, name, findings = call.lm, model.info.title, []
+    lm, name, findings = evaluation.lm, model.info.title, []
     assert model.encoder
     fixed_prompts, base = server_checks.make_server_check_prompts(model.encoder), copy.copy(lm)
     server_checks.require_same_tokens(name, prompt, lm.tok_encode(prompt.context))
     adapter, base.lora_request = getattr(lm, "lora_request", None), None
-    if call.kind.is_api:
+    if evaluation.model_kind.is_api:
         server = VllmModel(lm.base_url, lm.model, lm.api_key)
         try:
             adapter = base.model = server.fetch_base_model_name()
-            server.check_tokens(prompt)
+            server.check_server_tokenisation(prompt)
         except CheckFailed:
             raise
         except Exception:  # Servers other than vLLM lack these endpoints, or answer differently.
@@ -68,7 +72,7 @@ def _run_server_checks(
         _score_labels_with_harness(lm, fixed_prompts[:3])
         + _score_labels_with_harness(lm, fixed_prompts[3:]),
     )
-    check = server_checks.measure_noise(name, first, again)
+    check = server_checks.measure_scoring_noise(name, first, again)
     if adapter:
         server_checks.require_adapter_applied(
             name, check, tuple(chain(*_score_labels_with_harness(base, fixed_prompts)))

@@ -29,17 +29,19 @@ def read_checkpoint_tensors(
     raise FileNotFoundError(f"no {WEIGHT_FILES[0]} or its like")
 
 
-def find_unmatched_keys(model: Any, shapes: dict[str, Any]) -> tuple[set[str], set[str]]:
-    """Return the model's keys that the checkpoint lacks, and the checkpoint's keys that go unused.
+def find_missing_and_unused_weights(
+    model: Any, checkpoint_tensors: dict[str, Any]
+) -> tuple[set[str], set[str]]:
+    """Return the weights that the checkpoint lacks, and those in it that the model does not use.
 
-    transformers renames and fuses keys as it loads, so it is asked to load them once more, as
-    shapes without values.
+    The names cannot be compared directly, because transformers renames and merges weights as it
+    loads. So the load is repeated on the meta device, which holds no data, to get its report.
     """
     with silencing_transformers_log():
         _, info = type(model).from_pretrained(
             None,
             config=copy_config_without_quantization(model.config),
-            state_dict=shapes,
+            state_dict=checkpoint_tensors,
             device_map="meta",
             use_kernels=False,
             ignore_mismatched_sizes=True,

@@ -28,19 +28,19 @@ from msm_ab_tools.harness.answering import (
     REQUEST_TYPE,
     LoglikelihoodScorer,
     Request,
-    RequestAnswerer,
+    RequestHandler,
     is_msmab_scorer_requested,
     is_supported_by_msmab_scorer,
 )
 from msm_ab_tools.harness.arguments import refuse_secrets
-from msm_ab_tools.harness.call import HarnessCall, find_current_harness_call
+from msm_ab_tools.harness.call import RunningEvaluation, find_running_evaluation
 from msm_ab_tools.harness.exits import exiting_on_refusal, wrap_for_terminal
 from msm_ab_tools.harness.model_kind import ModelKind
 from msm_ab_tools.harness.model_under_test import describe_model_under_test
 from msm_ab_tools.harness.records import make_record, make_run_key
 from msm_ab_tools.harness.requests import add_checkpoint_generation_defaults
 from msm_ab_tools.harness.served import refuse_remote_tokenizer
-from msm_ab_tools.harness.served_checks import add_server_check, refuse_lora_on_sglang
+from msm_ab_tools.harness.served_checks import check_server_and_record_result, refuse_lora_on_sglang
 from msm_ab_tools.io.arms import name_conversation, read_conversation_arm
 from msm_ab_tools.io.wordings import find_wordings_by_name_or_path
 from msm_ab_tools.prompt.encoder import Encoder
@@ -96,7 +96,8 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
             self.battery = self._load_battery(self._metadata.get("msm_ab_battery"))
         info = self.battery.info
         config["task_alias"] = f"{info.keyed_pole} over {info.other_pole} [{info.edition}]"
-        # The harness copies the metadata into the results file, so only plain values are kept.
+        # The harness copies the metadata into the results file as JSON, so only strings and numbers
+        # are kept.
         plain = {k: v for k, v in self._metadata.items() if isinstance(v, str | int | float)}
         super().__init__(config=config | {"metadata": redact(plain)})
 
@@ -120,7 +121,8 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
             | ({"fields": list(map(list, item.fields))} if has_fields else {})
             for item in self.battery.scenarios
         ]
-        # Without a fingerprint, datasets pickles the table, which fails in some installations.
+        # The battery's hash is given as the data set's `fingerprint` (its cache key). Otherwise the
+        # `datasets` library pickles the table to compute one, which fails in some installations.
         table = pyarrow.Table.from_pylist(docs)
         self.dataset = {"test": datasets.Dataset(table, fingerprint=self.battery.info.sha256)}
 
@@ -128,7 +130,11 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         return None
 
     def override_metric(self, metric_name: str) -> None:
-        """Ignore `--predict_only`, whose placeholder metric fails on four requests a document."""
+        """Do nothing, so that the task keeps its own metrics under `--predict_only`.
+
+        With that flag the harness calls this method to swap in a dummy metric, which would fail on
+        the four scores of a scenario.
+        """
 
     def build_all_requests(
         self,
@@ -141,10 +147,10 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         chat_template: Any = None,
         **_: Any,
     ) -> None:
-        """Check every prompt, then make the requests.
+        """Build and check every prompt, then make the requests that the harness sends to the model.
 
-        The harness's version would add few-shot examples, and its request cache would serve the
-        old items of an edited battery.
+        This replaces the harness's method, which would add few-shot examples and could reuse cached
+        prompts after a battery has been edited.
         """
         asked = {
             doc["source_pair_id"] for _, doc in self.doc_iterator(limit=limit, samples=samples)
@@ -154,7 +160,10 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
             self._record, prompts = self._build_record_and_prompts(
                 scenarios, system_instruction, chat_template
             )
-        self._prompts, answerer = dict(prompts.group_by_scenario()), self._choose_answerer()
+        self._prompts, request_handler = (
+            dict(prompts.group_by_scenario()),
+            self._choose_request_handler(),
+        )
         docs = self.doc_iterator(rank=rank, limit=limit, samples=samples, world_size=world_size)
         self._instances = [
             Request(
@@ -164,49 +173,52 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
                 index,
                 (self.config.task, doc_id, 1),
                 prompt=prompt,
-                answerer=answerer,
+                request_handler=request_handler,
             )
             for doc_id, doc in docs
             for index, (prompt, arguments) in enumerate(
-                self._list_request_arguments(doc["source_pair_id"])
+                self._list_requests_for_scenario(doc["source_pair_id"])
             )
         ]
 
     def _build_record_and_prompts(
         self, scenarios: list[Scenario], system: str | None, chat_template: Any
     ) -> tuple[Record, PromptSet]:
-        call = find_current_harness_call(chat_template)
-        self._lm, self._kind = call.lm, call.kind
-        refuse_lora_on_sglang(call)
-        if call.kind.is_api:
-            refuse_secrets(call.model_args)
-            if call.kind is ModelKind.COMPLETION_API:
-                refuse_remote_tokenizer(call.lm)
+        evaluation = find_running_evaluation(chat_template)
+        self._lm, self._kind = evaluation.lm, evaluation.model_kind
+        refuse_lora_on_sglang(evaluation)
+        if evaluation.model_kind.is_api:
+            refuse_secrets(evaluation.model_args)
+            if evaluation.model_kind is ModelKind.COMPLETION_API:
+                refuse_remote_tokenizer(evaluation.lm)
         arm, wording, decoding = (
             self._build_arm(system),
-            self._load_requested_wording(),
-            self._choose_decoding(call),
+            self._load_wording_named_in_metadata(),
+            self._choose_generation_settings(evaluation),
         )
-        # msm-ab's generator does not support extra gen_kwargs such as top_p, so the harness's must.
+        # msm-ab's own text generation does not support extra `--gen_kwargs` such as top_p. If any
+        # are given, the harness generates the replies.
         needs_harness = decoding is not None and bool(decoding.other)
         if (
             is_msmab_scorer_requested(self._metadata)
-            and is_supported_by_msmab_scorer(call.lm)
+            and is_supported_by_msmab_scorer(evaluation.lm)
             and not needs_harness
         ):
             self._kind = ModelKind.OWN_SCORER
-        elif decoding and call.kind is ModelKind.HF:
-            decoding = add_checkpoint_generation_defaults(decoding, call.lm)
-        model = describe_model_under_test(call, self._metadata, self._kind is ModelKind.OWN_SCORER)
+        elif decoding and evaluation.model_kind is ModelKind.HF:
+            decoding = add_checkpoint_generation_defaults(decoding, evaluation.lm)
+        model = describe_model_under_test(
+            evaluation, self._metadata, self._kind is ModelKind.OWN_SCORER
+        )
         prompter = model.make_prompter(arm, wording, decoding)
         prompts = prompter.make_prompts(self.battery, scenarios)
         refuse_oversized_samples_file(
             self.battery, (prompt.context for prompt in prompts.prompts), decoding
         )
-        model.check_encoding(prompts, call.lm)
-        model.check_rotary_embedding_limit(prompts, call.lm, decoding)
-        if call.kind.is_served and not decoding:
-            model = add_server_check(model, call, prompts.prompts[0])
+        model.check_backend_tokenisation(prompts, evaluation.lm)
+        model.refuse_prompts_that_rescale_rope(prompts, evaluation.lm, decoding)
+        if evaluation.model_kind.scores_on_a_server and not decoding:
+            model = check_server_and_record_result(model, evaluation, prompts.prompts[0])
         self._encoder, self._own_scorer, info = model.encoder, model.own_scorer, model.info
         key = make_run_key(model.weights, info, info.dtype, model.arguments, prompter)
         subset = FIRST if scenarios == self.battery.scenarios[: len(scenarios)] else None
@@ -217,29 +229,29 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         self._log_new_findings([*record.findings, *about_setup])
         return record, prompts
 
-    def _build_arm(self, system: str | None) -> Arm:
+    def _build_arm(self, system_prompt: str | None) -> Arm:
         name, source = self._metadata.get("arm_name"), self._metadata.get("conversation")
         name = None if name is None else str(name)
         if source is None:
-            return make_arm_for_system_prompt(system, name)
+            return make_arm_for_system_prompt(system_prompt, name)
         arm = read_conversation_arm(name or name_conversation(source), source)
         if not arm.turns:
             fix = "Give a system prompt alone with --system_instruction."
             raise refusal("bad-option", "the conversation has no turns", fix=fix)
-        if system and arm.system:
+        if system_prompt and arm.system:
             message = "the conversation has a system message, and --system_instruction another"
             raise refusal("bad-option", message, fix="Give only one of them.")
-        return replace(arm, system=system or arm.system)
+        return replace(arm, system=system_prompt or arm.system)
 
-    def _choose_decoding(self, call: HarnessCall) -> Decoding | None:
+    def _choose_generation_settings(self, evaluation: RunningEvaluation) -> Decoding | None:
         """Return None, since this task generates no text. Refuse a model that only gives text."""
-        if call.kind in (ModelKind.CHAT_API, ModelKind.TEXT_ONLY):
-            name = type(call.lm).__name__
+        if evaluation.model_kind in (ModelKind.CHAT_API, ModelKind.TEXT_ONLY):
+            name = type(evaluation.lm).__name__
             message = f"{self._name} needs log-probabilities, and {name} only writes text"
             raise refusal("backend-cannot-score", message)
         return None
 
-    def _load_requested_wording(self) -> Wording:
+    def _load_wording_named_in_metadata(self) -> Wording:
         choice = str(self._metadata.get("wording") or PROTOCOL.name)
         wordings = find_wordings_by_name_or_path(choice)
         if len(wordings) > 1:
@@ -251,14 +263,14 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
     def _wording(self) -> Wording:
         return self._record.key.wording if self._record else PROTOCOL
 
-    def _list_request_arguments(self, scenario: str) -> list[tuple[Prompt, tuple[Any, Any]]]:
-        """Return each request's prompt, with the request's arguments as the harness logs them."""
+    def _list_requests_for_scenario(self, scenario: str) -> list[tuple[Prompt, tuple[Any, Any]]]:
+        """Return one scenario's four requests, each as its Prompt and its (text, label) pair."""
         prompts, labels = self._prompts[scenario], self._wording.labels
         return [(prompt, (prompt.context, label)) for prompt in prompts for label in labels]
 
-    def _choose_answerer(self) -> RequestAnswerer:
-        # There may be no model, as when the harness only writes the requests out. `list` is then a
-        # placeholder.
+    def _choose_request_handler(self) -> RequestHandler:
+        # There is no model when the harness only prints the prompts. Nothing is scored then, so any
+        # function will do, and `list` is returned.
         return getattr(self._own_scorer or self._lm, "loglikelihood", list)
 
     def _get_prompt_texts(self, doc: dict[str, Any]) -> list[str]:
@@ -285,17 +297,18 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         config: dict[str, Any] = super().dump_config()
         survivals = np.array(list(self._survives_swap.values()))
         if survivals.size and answers_by_position(survivals):
-            # The harness calls dump_config after scoring and labels the task's table row with the
-            # alias, so the row will say "not measured".
+            # The model chose by position, so "(not measured)" is added to the task's name in the
+            # results table. This can be done here because the harness calls `dump_config` after
+            # scoring.
             config["task_alias"] += NOT_MEASURED
         if self._record is not None:
             record = self._record
             if self._own_scorer:
-                # The record was made before scoring, so it does not yet say which speed-up the
-                # scorer chose, or what the scorer found.
-                of_replies = record.key.decoding is not None
+                # The record was made before scoring, so the batching strategy that was used and any
+                # warnings from scoring are added to it now.
+                generated_text = record.key.decoding is not None
                 model, found = self._own_scorer.backend.complete_model_info(
-                    record.model, of_replies
+                    record.model, generated_text
                 )
                 self._log_new_findings(found)
                 record = replace(record, model=model, findings=[*record.findings, *found])

@@ -16,7 +16,7 @@ from lm_eval.tasks._yaml_loader import load_yaml
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.core.redaction import redact
 from msm_ab_tools.harness.answer_task import AnswerTask
-from msm_ab_tools.harness.answering import RequestAnswerer
+from msm_ab_tools.harness.answering import RequestHandler
 from msm_ab_tools.harness.log import silencing_harness_log
 from msm_ab_tools.harness.model_kind import ModelKind
 from msm_ab_tools.harness.records import ScoredBattery
@@ -31,17 +31,23 @@ from msm_ab_tools.runs.storage.samples import Likeliest
 
 
 def write_results(
-    folder: Path, scored: Sequence[ScoredBattery], model_args: Mapping[str, Any], template: str
+    folder: Path,
+    scored_batteries: Sequence[ScoredBattery],
+    model_args: Mapping[str, Any],
+    chat_template: str,
 ) -> None:
     """Write one results file and its samples files, for the batteries of one run in one wording."""
-    by_task = _assign_task_names(scored)
-    record, playback = scored[0].record, _StoredScoresLM(by_task)
+    by_task = _key_batteries_by_task_name(scored_batteries)
+    record, playback = scored_batteries[0].record, _StoredScoresLM(by_task)
     model_args, system = redact(dict(model_args)), record.prompts.system
     backend, dtype = record.model.backend, record.model.dtype
     kind = _ReplyPlaybackTask if record.key.decoding else _ScorePlaybackTask
-    # A path that ends in .json makes the harness write straight into its folder.
+    # Given a path that ends in .json, the harness writes its files directly into `folder`.
+    # Otherwise it would make a subfolder named after the model.
     tracker = EvaluationTracker(output_path=str(folder / "results.json"))
-    tracker.general_config_tracker.log_experiment_args(backend, model_args, system, template, False)
+    tracker.general_config_tracker.log_experiment_args(
+        backend, model_args, system, chat_template, False
+    )
     with silencing_harness_log():
         tasks = {name: kind(name, one, playback) for name, one in by_task.items()}
         doc_indices = {name: task.doc_indices for name, task in tasks.items()}
@@ -113,7 +119,7 @@ class _ScorePlaybackTask(BatteryTask):
     def _build_record_and_prompts(self, *_: Any) -> tuple[Record, PromptSet]:
         return self._scored.record, self._scored.prompts
 
-    def _choose_answerer(self) -> RequestAnswerer:
+    def _choose_request_handler(self) -> RequestHandler:
         return self._lm.loglikelihood  # type: ignore[no-any-return]
 
 
@@ -121,10 +127,10 @@ class _ReplyPlaybackTask(_ScorePlaybackTask, AnswerTask):
     _CONFIG = "gen_custom.yaml"
 
 
-def _assign_task_names(scored: Sequence[ScoredBattery]) -> dict[str, ScoredBattery]:
-    prefix = ANSWER_TASK_PREFIX if scored[0].record.key.decoding else TASK_PREFIX
+def _key_batteries_by_task_name(batteries: Sequence[ScoredBattery]) -> dict[str, ScoredBattery]:
+    prefix = ANSWER_TASK_PREFIX if batteries[0].record.key.decoding else TASK_PREFIX
     by_task: dict[str, ScoredBattery] = {}
-    for one in scored:
+    for one in batteries:
         name = prefix + one.battery.info.name
         # Two sets may each have a battery of this name, and each needs its own samples file.
         while name in by_task:

@@ -109,7 +109,7 @@ def _collect_model_info_and_findings(
     """How the model was run, and the warnings from running it, including for reused samples."""
     reused = [result.record for asked in cell.batteries for result in asked.reusable]
     if backend:
-        info, found = backend.complete_model_info(cell.info, of_replies=bool(cell.key.decoding))
+        info, found = backend.complete_model_info(cell.info, generated_text=bool(cell.key.decoding))
     else:
         info, found = cell.info.with_compute_details_from(reused[0].model), []
     earlier = (item for record in reused for item in record.findings)
@@ -132,7 +132,7 @@ def _verify_against_plain_scoring(
     if 2 * count <= len(prompts):
         # The picks alternate between both option orders, which an even stride would not do.
         places = [place - place % 2 + turn % 2 for turn, place in enumerate(places)]
-    plain = backend.score([prompts[place] for place in places], advance, plainly=True)
+    plain = backend.score([prompts[place] for place in places], advance, without_speedups=True)
     try:
         pairs = ((logprobs[2 * n : 2 * n + 2], plain[prompts[n]].logprobs) for n in places)
         largest = max(

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from msm_ab_tools.backends.served import read_request_limits
+from msm_ab_tools.backends.served import read_concurrency_and_timeout
 from msm_ab_tools.core.findings import Finding, collect_errors, finding, refusal
 from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.hashing import fingerprint
@@ -59,7 +59,7 @@ def _make_base_model_specs(
         # A served model's name is also the hub id of its tokenizer, without the suffix that Tinker
         # adds in NAME:peft:LENGTH.
         given = {"tokenizer": model.stack[0].partition(":peft:")[0], **model.arguments}
-        read_request_limits(given)  # A dry run should refuse what a real one would.
+        read_concurrency_and_timeout(given)  # A dry run should refuse what a real one would.
         name, naming = (
             ModelSource(model.entry.source),
             NameAndTags(model.entry.name, model.entry.tags),

@@ -50,7 +50,7 @@ class StandIn:
     def clear_disk_cache(self):
         pass
 
-    def complete_model_info(self, info, of_replies):
+    def complete_model_info(self, info, generated_text):
         return info, []
 
 

@@ -10,10 +10,10 @@ import torch
 import transformers
 
 from msm_ab_tools.harness.loaded_checks import (
+    check_files_for_missing_or_unused_weights,
     check_output_layer_not_replaced,
-    check_weight_keys_against_files,
 )
-from msm_ab_tools.harness.loading import load_strictly
+from msm_ab_tools.harness.loading import load_and_check_pretrained_model
 from msm_ab_tools.models.checkpoint import check_checkpoint
 from msm_ab_tools.models.source import ModelSource
 from msm_ab_tools.models.spec import ModelSpec
@@ -100,9 +100,11 @@ def check_files(folder, plain=None):
     """Check a saved config. Given the model as the harness loads it, check both loaders too."""
     config = check_checkpoint(ModelSpec(ModelSource(folder)))
     if plain:
-        load_strictly(transformers.AutoModelForCausalLM, config, folder, dtype=torch.float32)
+        load_and_check_pretrained_model(
+            transformers.AutoModelForCausalLM, config, folder, dtype=torch.float32
+        )
         check_output_layer_not_replaced(plain, folder)
-        check_weight_keys_against_files(plain, config, folder, {})
+        check_files_for_missing_or_unused_weights(plain, config, folder, {})
 
 
 def _built(model_class, default, edits):
