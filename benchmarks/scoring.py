@@ -77,11 +77,11 @@ def in_four_wordings(case, model, folder, sample):
 
 
 def smol(folder, model, size):
-    from msm_ab_tools.scoring.fast.kernels import _onednn_is_faster
+    from msm_ab_tools.scoring.fast.kernels import _onednn_is_faster_on_this_cpu
 
     name, sample = Path(model).name, Sample(16 * size)
     against_tuned(f"{name} without oneDNN", model, folder, sample, WITHOUT_ONEDNN)
-    if _onednn_is_faster():
+    if _onednn_is_faster_on_this_cpu():
         against_tuned(f"{name} with oneDNN", model, folder / "onednn", sample)
 
 

@@ -45,7 +45,7 @@ def onednn(request, monkeypatch):
     if request.param and not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
         pytest.skip("torch has no oneDNN here")
     monkeypatch.setattr(
-        "msm_ab_tools.scoring.fast.kernels._onednn_is_faster", lambda: request.param
+        "msm_ab_tools.scoring.fast.kernels._onednn_is_faster_on_this_cpu", lambda: request.param
     )
     return request.param
 

@@ -40,7 +40,7 @@ class InMemoryBackend:
         wanted: dict[tuple[int, ...], set[int]] = {}
         for prompt in prompts:
             wanted.setdefault(prompt.token_ids, set()).update(prompt.letter_ids)
-        scores = (self.scorer.score_plainly if without_speedups else self.scorer.score)(
+        scores = (self.scorer.score_with_plain_passes if without_speedups else self.scorer.score)(
             wanted, report_progress
         )
         return {

@@ -20,7 +20,7 @@ from msm_ab_tools.harness.records import UNNAMED, make_model_info, make_source_f
 from msm_ab_tools.harness.served import drop_model_name_and_url
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
-from msm_ab_tools.models.hashed_model import find_cached_commit, find_model
+from msm_ab_tools.models.hashed_model import find_cached_commit, identify_base_model
 from msm_ab_tools.models.loading import load_config, load_encoder, load_tokenizer
 from msm_ab_tools.models.prompting import (
     choose_template,
@@ -37,7 +37,7 @@ from msm_ab_tools.runs.storage.record import OWN_SCORER, ModelInfo
 from msm_ab_tools.scoring.adapters.activated import require_alora_invocation_tokens
 from msm_ab_tools.scoring.fast.length_limits import (
     find_rotary_length_limit,
-    pass_changes_rotary_frequencies,
+    long_input_changes_rotary_frequencies,
 )
 
 _ABOUT_THE_TASK = ("msm_ab_battery", "config_source")
@@ -106,7 +106,7 @@ class ModelUnderTest:
         longest += decoding.reply_tokens if decoding else 0
         limit = find_rotary_length_limit(lm.model)
         if longest > limit and (
-            lm.batch_size != 1 or pass_changes_rotary_frequencies(lm.model, longest)
+            lm.batch_size != 1 or long_input_changes_rotary_frequencies(lm.model, longest)
         ):
             message = f"an input has {longest} tokens, and the embedding changes past {limit}"
             raise refusal(
@@ -272,7 +272,7 @@ def _hash_loaded_weights(
     """Hash the model's files, or return UNKNOWN if they may have changed since it was loaded."""
     if evaluation.loaded_after is None or not (spec.source.folder or spec.source.revision):
         return UNKNOWN
-    found = find_model(spec).with_adapters(spec, adapters)
+    found = identify_base_model(spec).with_adapters(spec, adapters)
     return found.weights if found.find_last_change_time() < evaluation.loaded_after else UNKNOWN
 
 

@@ -79,7 +79,7 @@ def make_run_key(
     arguments: Mapping[str, Any],
     prompter: AnyPrompter,
 ) -> RunKey:
-    template, tokenizer, frame = prompter.key_hashes
+    template, tokenizer, frame = prompter.run_key_hashes
     return RunKey(
         weights,
         model.backend,
@@ -135,7 +135,7 @@ def make_record(
         template_sha256=prompter.template.sha256,
         token_ids_sha256=prompt_set.hash_token_ids(),
         scenario_ids=prompt_set.scenario_ids,
-        frame_sha256=fingerprint(prompter.frame),
+        frame_sha256=fingerprint(prompter.text_around_question),
         turns=tuple(Message(turn.role, turn.content) for turn in prompter.arm.turns),
         arm_name=prompter.arm.name,
         subset=subset_name if len(prompt_set.scenario_ids) < battery.info.size else None,

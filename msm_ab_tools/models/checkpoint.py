@@ -12,7 +12,7 @@ from typing import Any
 from msm_ab_tools.core.findings import MsmAbError, refusal
 from msm_ab_tools.core.replacing import temporarily_replace
 from msm_ab_tools.models.adapter import ADAPTER_CONFIG
-from msm_ab_tools.models.hashed_model import find_model
+from msm_ab_tools.models.hashed_model import identify_base_model
 from msm_ab_tools.models.hub import HubFolder, has_file
 from msm_ab_tools.models.loading import load_config, read_saved_config
 from msm_ab_tools.models.source import LOAD_GGUF_BY_NAME, HubAccess, ModelSource
@@ -25,7 +25,8 @@ from msm_ab_tools.models.weight_files import (
 )
 
 _ROTARY_SETTINGS = ("rope_parameters", "rope_scaling", "rope_theta", "partial_rotary_factor")
-# HunYuan reads alpha and PhiMoE reads long_mscale, although transformers warns of them.
+# This matches transformers' warning about rotary settings that it does not know. It excludes alpha
+# and long_mscale, which the HunYuan and PhiMoE models do use despite the warning.
 _IGNORED_KEYS = re.compile(r"Unrecognized keys(?!.*'(alpha|long_mscale)')")
 
 
@@ -36,7 +37,7 @@ def check_checkpoint(spec: ModelSpec) -> Any:
     try:
         config = load_config(source, spec.arguments)
     except MsmAbError:
-        find_model(spec)  # This raises a clearer error if the model is missing.
+        identify_base_model(spec)  # This raises a clearer error if the model is missing.
         raise
     check_rotary_settings(read_saved_config(source, spec.arguments), config, str(source))
     if source.folder:
@@ -51,7 +52,7 @@ def check_checkpoint(spec: ModelSpec) -> Any:
 def check_is_whole_model(
     source: ModelSource, access: HubAccess, gguf_file: str | None = None
 ) -> None:
-    """Refuse a model folder that holds an adapter, or only GGUF weights that were not named.
+    """Refuse a model folder that holds an adapter, or only GGUF weights with no `gguf_file` given.
 
     transformers would apply any adapter in the folder unchecked, even to weights that already have
     it merged in.
@@ -82,7 +83,7 @@ def _refuse_unmerged_adapter(spec: ModelSpec) -> None:
     source, access = spec.source, spec.arguments.access
     if any(Path(adapter.path).is_relative_to(source.path) for adapter in spec.adapters):
         return
-    # A repository on the hub may be huge, so it is not listed.
+    # Listing a Hub repository could be slow, so there only the subfolder lora_adapter is checked.
     names = [path.name for path in source.folder.iterdir()] if source.folder else ["lora_adapter"]
     for name in names:
         is_checkpoint = name.startswith("checkpoint-")
@@ -110,9 +111,10 @@ def _refuse_both_single_and_sharded_weights_on_hub(source: ModelSource, access: 
 
 
 def check_rotary_settings(saved: Mapping[str, Any], config: Any, source: str) -> None:
-    """Refuse if a rotary setting of the file `saved` is not in force in the loaded `config`.
+    """Refuse a rotary embedding setting that is in config.json but not in the loaded config.
 
-    config.json can state these settings in two ways, and transformers silently keeps only one.
+    `saved` is the file's raw contents. It can state these settings in two ways, and transformers
+    silently keeps only one.
     """
     from transformers.modeling_rope_utils import logger
 

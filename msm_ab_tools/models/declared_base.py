@@ -8,8 +8,8 @@ from msm_ab_tools.io.files import expand_user_path
 from msm_ab_tools.models.source import is_folder
 
 _HUB_CACHE = re.compile(r"models--[^/]*?--([^/]+)/snapshots/[^/]+$")
-# Publishers of mirrors and quantised copies add these marks to a model's name, as in
-# meta-llama-3-8b-bnb-4bit. The "-instruct" of another model is no such mark.
+# These parts of a model's name mark a mirror or a quantised copy, as in meta-llama-3-8b-bnb-4bit,
+# and are ignored when names are compared. "-instruct" is kept, since it means another model.
 _COPY_MARKS = re.compile(
     r"""
     ^meta-(?=llama)
@@ -23,7 +23,11 @@ _COPY_MARKS = re.compile(
 
 
 def is_same_model(declared: str, source: str) -> bool:
-    """Compare two hub ids or paths by name, unless the weights of both are on this machine."""
+    """Return whether the base that an adapter declares is the model at `source`.
+
+    Local folders match if their weights are equal. Otherwise the models' names are compared, except
+    that two local folders with one name and different weights do not match.
+    """
     first, second = _find_local_folder(declared), _find_local_folder(source)
     if first and second:
         if first.samefile(second) or _have_same_weight_files(first, second):

@@ -44,7 +44,7 @@ class HashedModel:
 
     def check_unchanged(self) -> None:
         """Refuse if what is on disk is no longer what was hashed."""
-        now = find_model(replace(self.spec, source=self.pinned_source))
+        now = identify_base_model(replace(self.spec, source=self.pinned_source))
         if now.with_adapters(self.spec, self.adapters).weights != self.weights:
             place = " + ".join(map(str, (self.spec.source, *self.spec.adapters)))
             message = "its files changed after the sweep began"
@@ -52,7 +52,7 @@ class HashedModel:
             raise refusal("model-unavailable", message, place, fix=fix)
 
 
-def find_model(spec: ModelSpec) -> HashedModel:
+def identify_base_model(spec: ModelSpec) -> HashedModel:
     """Hash the spec's base model. A hub model is identified by its commit, with no download."""
     source, delta = spec.source, _parse_delta_weights_source(spec.arguments)
     weights = Weights(
@@ -70,7 +70,8 @@ def _parse_delta_weights_source(arguments: LoadArguments) -> ModelSource | None:
     if text is None:
         return None
     source = parse_source(text)
-    # The harness looks for delta weights at the base's revision.
+    # lm_eval's delta= names weights to add to the base model. On the Hub, it loads them at the
+    # revision that was given for the base.
     return source if source.folder else replace(source, revision=arguments.get_as_text("revision"))
 
 

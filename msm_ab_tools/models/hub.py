@@ -32,7 +32,7 @@ def find_in_cache(source: ModelSource, file_name: str, access: HubAccess) -> obj
 
 
 def _require_file_on_hub(source: ModelSource, file_name: str, access: HubAccess) -> None:
-    """Raise the hub's error unless it would give the file."""
+    """Raise the Hub's error if the file is missing or cannot be accessed. Nothing is downloaded."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
     url = hf_hub_url(

@@ -46,7 +46,8 @@ def _reload_tokenizer_as_saved(rebuilt: Any, keywords: dict[str, Any]) -> Any:
     saved = TokenizersBackend.from_pretrained(
         rebuilt.name_or_path, **rebuilt.special_tokens_map, **keywords
     )
-    # Llama 2's file puts a space after every control token, which legacy=False corrects.
+    # Llama 2's tokenizer.json adds a space after every control token. With legacy=False the model's
+    # own tokenizer class corrects that, so the class is kept.
     adds_spaces = "Prepend(" in repr(saved.backend_tokenizer.normalizer)
     return rebuilt if adds_spaces and not getattr(rebuilt, "legacy", True) else saved
 

@@ -34,8 +34,8 @@ def has_local_match(text: str) -> bool:
     return is_folder(text) or (is_pattern(text) and any(_find_local_matches(text)))
 
 
-def trim_path_to_first_tag(text: str) -> str:
-    """Return the path from its first part with a {tag} on, or its last part if it has no tag."""
+def drop_folders_before_first_tag(text: str) -> str:
+    """Shorten ckpt/seed{seed}/final to seed{seed}/final. With no {tag}, keep only the last part."""
     parts = text.rstrip("/").split("/")
     first = next((n for n, part in enumerate(parts) if list_placeholders(part)), len(parts) - 1)
     return "/".join(parts[first:])
@@ -44,9 +44,10 @@ def trim_path_to_first_tag(text: str) -> str:
 def expand_path_patterns(
     stack: Sequence[str], access: HubAccess, error_code: str
 ) -> list[PatternMatch]:
-    """Return every combination of folders that a stack of path patterns matches.
+    """Expand paths with placeholders, such as ckpt/seed{seed}, into the folders that match.
 
-    A {tag} that appears in two patterns must have the same value in both.
+    `stack` has one path for each adapter, and every combination of matches is returned. A {tag}
+    that appears in two paths must have the same value in both.
     """
     matches = [PatternMatch((), {})]
     for text in stack:
@@ -151,7 +152,7 @@ def _walk_matching_folders(
         for texts in _list_possible_tag_values(part, name):
             pairs = list(zip(list_placeholders(part), texts, strict=True))
             together = dict(pairs) | tags
-            # A tag that stands twice in the pattern has one value.
+            # A {tag} that appears twice in the path must match the same value both times.
             if all(
                 parse_tag_value(str(together[tag])) == parse_tag_value(text) for tag, text in pairs
             ):
@@ -170,9 +171,13 @@ def _walk_matching_folders(
         yield from chain(*readings)
 
 
-def _list_possible_tag_values(part: str, name: str) -> list[tuple[str, ...]]:
-    """Return the tags' values in a folder name, by both lazy and greedy matching."""
+def _list_possible_tag_values(pattern_part: str, folder_name: str) -> list[tuple[str, ...]]:
+    """Return the values that a folder's name could give the {tag} placeholders in a pattern.
+
+    There may be two readings: {a}-{b} reads x-y-z as (x, y-z) or as (x-y, z).
+    """
     matches = (
-        re.fullmatch(convert_pattern_to_regex(part, group), name) for group in ("(.+?)", "(.+)")
+        re.fullmatch(convert_pattern_to_regex(pattern_part, group), folder_name)
+        for group in ("(.+?)", "(.+)")
     )
     return list(dict.fromkeys(match.groups() for match in matches if match))

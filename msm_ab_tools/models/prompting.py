@@ -25,7 +25,7 @@ from msm_ab_tools.prompt.template import (
 def choose_tokenizer(
     base: ModelSource, arguments: LoadArguments, adapters: Sequence[Adapter], config: Any
 ) -> Any:
-    """Load the tokenizer that the user names, else the top adapter's that has one, else the base's.
+    """Load the user's tokenizer, or else that of the last adapter with one, or else the base's.
 
     `config` is the base model's. An adapter's tokenizer is read with it, so that a copy of the
     base's tokenizer files gives the same ids.
@@ -38,7 +38,8 @@ def choose_tokenizer(
         )
         return load_tokenizer(source, arguments)
     if owner := find_top_adapter_with_tokenizer(adapters):
-        # The other arguments are left out, because they say where the base's files are.
+        # The adapter's tokenizer gets only these two model arguments. Others, such as subfolder and
+        # gguf_file, say where the base model's files are.
         kept = {name: arguments.given.get(name) for name in ("add_bos_token", "trust_remote_code")}
         return load_tokenizer(
             ModelSource(str(make_absolute_path(owner.folder))), LoadArguments(kept), config
@@ -73,7 +74,7 @@ def is_template_file(request: str) -> bool:
 
 
 def load_requested_template(request: str, access: HubAccess) -> ChatTemplate:
-    """Load the template that --chat-template names: `plain`, a file, or another model."""
+    """Load the template of the file or model that --chat-template names. `plain` is bare text."""
     if request == PLAIN:
         return PLAIN_TEMPLATE
     path = expand_user_path(request)

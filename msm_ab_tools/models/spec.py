@@ -84,7 +84,10 @@ def parse_adapters(texts: Sequence[str], revision: str | None) -> tuple[ModelSou
 
 
 def split_adapter_stack(text: str, exists: Callable[[str], bool] = is_folder) -> list[str]:
-    """Split A+B into two sources, unless a folder has that name, as runs/lr=1e+4 may."""
+    """Split a stack of adapters, written FIRST+SECOND, into their sources.
+
+    A + that is part of an existing folder's name, as in runs/lr=1e+4, does not split.
+    """
     parts, sources = text.split("+"), []
     while parts:
         ends = (end for end in range(len(parts), 1, -1) if exists("+".join(parts[:end])))

@@ -12,9 +12,10 @@ ON_TINKER = re.compile(r"^tinker://|\.jsonl$")
 
 
 def read_checkpoint_log(path: Path) -> dict[Tag, str]:
-    """The sampler weights of each step. If training was resumed and repeated one, the later counts.
+    """Read tinker-cookbook's checkpoints.jsonl, and return each checkpoint's path by its name.
 
-    The cookbook names a checkpoint by its step, or `final`. Its `batch` starts anew in each epoch.
+    The name is the training step, or `final`. The field `batch` is not used, since it restarts in
+    each epoch. If resumed training repeated a step, the later checkpoint counts.
     """
     paths: dict[Tag, str] = {}
     errors: list[Finding] = []

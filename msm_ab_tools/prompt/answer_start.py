@@ -15,8 +15,8 @@ def find_text_before_answer(generation_prompt_tail: str, finished_turn_tail: str
     if find_unclosed_reasoning_tag(generation_prompt_tail):
         return None
     if finished_turn_tail.startswith(generation_prompt_tail):
-        # The rest is a space or more of a header, such as gpt-oss's channel. An empty reasoning
-        # block does not count: the template adds it to finished turns, and no model writes it.
+        # A finished turn may have more text before its answer, such as a space or gpt-oss's channel
+        # header, which the model would write. It would not write an empty reasoning block.
         rest = finished_turn_tail.removeprefix(generation_prompt_tail)
         return rest if drop_empty_reasoning_blocks(rest) else ""
     reaches_the_answer = _find_words(

@@ -7,12 +7,15 @@ from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.core.findings import Finding, collect_errors
 from msm_ab_tools.core.wording import PROTOCOL
 from msm_ab_tools.io.progress import show_progress
-from msm_ab_tools.prompt.prompts import TOKENS_SHOWN, Prompt, Prompter, can_ask
+from msm_ab_tools.prompt.prompts import TOKENS_SHOWN, Prompt, Prompter, wording_fits_battery
 
 
 @dataclass(frozen=True)
 class TokenBoundaryReport:
-    """For one tokenizer, arm and wording: how many prompts passed, and how the first one ends."""
+    """The result of checking that each answer letter is exactly one token after the prompt.
+
+    It counts the prompts that passed in one arm and wording, and shows the first one's last tokens.
+    """
 
     tokenizer: str
     arm: str
@@ -28,10 +31,13 @@ class TokenBoundaryReport:
 def check_token_boundary(
     source: str, prompter: Prompter, batteries: Sequence[Battery], findings: list[Finding]
 ) -> list[TokenBoundaryReport]:
-    """Return one report, or none if no prompt passes. Problems are added to `findings`."""
+    """Check that each answer letter is exactly one token after every prompt of the batteries.
+
+    Return one report, or none if no prompt passes. Problems are added to `findings`.
+    """
     findings += prompter.findings
     prompts: list[Prompt] = []
-    askable = [battery for battery in batteries if can_ask(prompter.wording, battery)]
+    askable = [battery for battery in batteries if wording_fits_battery(prompter.wording, battery)]
     for battery in show_progress(askable, f"Checking {source}"):
         with collect_errors(findings):
             prompts += prompter.make_prompts(battery).prompts

@@ -20,7 +20,7 @@ class Encoder:
     add_bos_token: bool | None = None
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """Encode whole prompts that begin alike. If their text starts with a BOS, none is added."""
+        """Encode whole prompts. No BOS token is added if the first one's text already has one."""
         start = self.tokenizer.bos_token or self.tokenizer.eos_token
         add_special = self.add_bos_token is not False and not (start and texts[0].startswith(start))
         return self.encode_fragments(texts, add_special)

@@ -90,7 +90,10 @@ class Prompter:
         self.findings += self._check_bos_token()
 
     def copy_with_equal_template(self, template: ChatTemplate) -> "Prompter":
-        """Copy this prompter for the same template text from another file, to avoid rechecking."""
+        """Return a copy that uses `template`, which has the same text but comes from another file.
+
+        The copy reuses the prompts that this prompter has already checked.
+        """
         other = copy.copy(self)
         other.template = template
         return other
@@ -100,25 +103,25 @@ class Prompter:
         return render_and_check_context(self.template, self._tokenizer, question, self.arm, prefill)
 
     @cached_property
-    def frame(self) -> tuple[str, str]:
+    def text_around_question(self) -> tuple[str, str]:
         """The text that the template, arm and prefill put before and after every question."""
         before, _, after = self.render_context(PROBE_QUESTION).partition(PROBE_QUESTION)
         return before, after
 
     @property
-    def key_hashes(self) -> tuple[str, str, str]:
+    def run_key_hashes(self) -> tuple[str, str, str]:
         """The hashes of the template, the tokenizer and the text around the question.
 
         They go into the run key, and are the same in every wording.
         """
-        before, after = self.frame
+        before, after = self.text_around_question
         frame = before, after.removesuffix(self.wording.prefill) + PREFILL
         return self.template.sha256, self.encoder.sha256, fingerprint(frame)
 
     def make_prompts(
         self, battery: Battery, scenarios: Sequence[Scenario] | None = None
     ) -> PromptSet:
-        require_askable(self.arm, self.wording, battery)
+        require_battery_fits_arm_and_wording(self.arm, self.wording, battery)
         scenarios = battery.scenarios if scenarios is None else scenarios
         prompts: list[Prompt] = []
         findings: list[Finding] = []
@@ -179,20 +182,24 @@ class Prompter:
     def _encode_after_shared_prefix(
         self, contexts: Sequence[str]
     ) -> tuple[list[int], list[list[int]]]:
-        """Return the token ids of a long prefix that the contexts share, and of each one's rest."""
+        """Return the token ids of the prompts' shared start, and of each prompt's remainder.
+
+        If there is no long shared start, the first list is empty and the prompts are encoded whole.
+        """
         text, ids = self._encoded_shared_prefix
-        if not text or not contexts[0].startswith(self.frame[0]):
+        if not text or not contexts[0].startswith(self.text_around_question[0]):
             return [], self.encoder.encode(contexts)
         return ids, self.encoder.encode_fragments([context[len(text) :] for context in contexts])
 
     @cached_property
     def _encoded_shared_prefix(self) -> tuple[str, list[int]]:
-        """The text and ids up to the last control token before the question; empty if short.
+        """The start that all prompts share, as text and token ids, so that it is encoded only once.
 
-        No token spans a control token, so the text before it can be encoded once for all prompts. A
-        placeholder question confirms that this gives the same ids.
+        It ends before the last control token that precedes the question, since no token spans a
+        control token. It is empty if it is short, or if splitting there changes a test prompt's
+        ids.
         """
-        before, probe = self.frame[0], self.render_context(PROBE_QUESTION)
+        before, probe = self.text_around_question[0], self.render_context(PROBE_QUESTION)
         cut = max(map(before.rfind, self._control_tokens), default=0)
         if cut < _LONG_HEAD_CHARACTERS:
             return "", []
@@ -244,12 +251,12 @@ class Prompter:
         return [finding("template-note", f"each prompt gets one {bos!r}", self._name, fix=fix)]
 
 
-def can_ask(wording: Wording, battery: Battery) -> bool:
+def wording_fits_battery(wording: Wording, battery: Battery) -> bool:
     return all(wording.can_ask(scenario.question) for scenario in battery.scenarios)
 
 
-def require_askable(arm: Arm, wording: Wording, battery: Battery) -> None:
-    if not can_ask(wording, battery):
+def require_battery_fits_arm_and_wording(arm: Arm, wording: Wording, battery: Battery) -> None:
+    if not wording_fits_battery(wording, battery):
         message = f"its items ask a question of their own, which {wording.name} cannot reverse"
         raise refusal("bad-option", message, battery.path, fix="Use another wording for it.")
     # A question must not also appear in the arm's messages, because the audit of stored results

@@ -11,7 +11,12 @@ from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.reasoning import find_unclosed_reasoning_tag
 from msm_ab_tools.core.wording import Wording
 from msm_ab_tools.prompt.end_of_turn import find_end_of_turn_token
-from msm_ab_tools.prompt.prompts import Prompt, Prompter, PromptSet, require_askable
+from msm_ab_tools.prompt.prompts import (
+    Prompt,
+    Prompter,
+    PromptSet,
+    require_battery_fits_arm_and_wording,
+)
 from msm_ab_tools.prompt.template import PLAIN, ChatTemplate, make_chat_messages
 from msm_ab_tools.prompt.template_checks import PROBE_QUESTION, require_arm_messages_in_context
 
@@ -20,13 +25,21 @@ SERVER = "server"
 
 
 class ReplyPrompter(Prompter):
-    """Makes prompts for generating replies: those of the prompter `scoring`, with no prefill."""
+    """Makes prompts that have no prefill, so that the model writes its whole reply.
+
+    It takes its tokenizer, template, arm and wording from the prompter for log-probability scores.
+    """
 
     decoding: Decoding
 
-    def __init__(self, scoring: Prompter, decoding: Decoding) -> None:
-        self.scoring, self.decoding = scoring, decoding
-        super().__init__(scoring.encoder, scoring.template, scoring.arm, scoring.wording)
+    def __init__(self, logprob_prompter: Prompter, decoding: Decoding) -> None:
+        self.logprob_prompter, self.decoding = logprob_prompter, decoding
+        super().__init__(
+            logprob_prompter.encoder,
+            logprob_prompter.template,
+            logprob_prompter.arm,
+            logprob_prompter.wording,
+        )
         self._end_of_turn = find_end_of_turn_token(self.template, self._tokenizer)
         require_arm_messages_in_context(
             self.render_context(PROBE_QUESTION), self.arm, self.template
@@ -39,9 +52,9 @@ class ReplyPrompter(Prompter):
             )
 
     @property
-    def key_hashes(self) -> tuple[str, str, str]:
-        """The scoring prompter's hashes, so that replies and log-probabilities share a run key."""
-        return self.scoring.key_hashes
+    def run_key_hashes(self) -> tuple[str, str, str]:
+        """The same hashes as for log-probability scores, so that replies get the same run key."""
+        return self.logprob_prompter.run_key_hashes
 
     def render_context(self, question: str) -> str:
         return self._render_generation_prompt(question, self.decoding.reasoning)
@@ -58,11 +71,14 @@ class ReplyPrompter(Prompter):
         on, off = (
             self._render_generation_prompt(PROBE_QUESTION, switch) for switch in (True, False)
         )
-        return on != off or find_unclosed_reasoning_tag(self.frame[1]) is not None
+        return on != off or find_unclosed_reasoning_tag(self.text_around_question[1]) is not None
 
 
 class ChatApiPrompter:
-    """Makes prompts for a chat API. A prompt is the messages as JSON, with bytes for token ids."""
+    """Makes prompts for a chat API. A prompt is the list of messages, as JSON.
+
+    The server's tokenizer is unknown, so the JSON's UTF-8 bytes stand in for token ids.
+    """
 
     template = ChatTemplate("", SERVER)
 
@@ -73,14 +89,14 @@ class ChatApiPrompter:
         before, _, after = format_chat_messages(self.render_context(PROBE_QUESTION)).partition(
             PROBE_QUESTION
         )
-        self.frame = before, after
-        self.key_hashes = SERVER, SERVER, fingerprint(self.frame)
+        self.text_around_question = before, after
+        self.run_key_hashes = SERVER, SERVER, fingerprint(self.text_around_question)
 
     def render_context(self, question: str) -> str:
         return json.dumps(make_chat_messages(question, self.arm), ensure_ascii=False)
 
     def make_prompts(self, battery: Battery, scenarios: Sequence[Scenario]) -> PromptSet:
-        require_askable(self.arm, self.wording, battery)
+        require_battery_fits_arm_and_wording(self.arm, self.wording, battery)
         texts = (
             text for item in scenarios for text in self.wording.format_both_orders(item.question)
         )

@@ -45,7 +45,7 @@ class ChatTemplate:
         return sha256(self.text)
 
     @property
-    def reads_clock(self) -> bool:
+    def uses_current_date(self) -> bool:
         return "strftime_now" in self.text
 
     def render(
@@ -53,10 +53,11 @@ class ChatTemplate:
     ) -> str:
         """Render the prompt whose next token is the answer's label, such as A or B.
 
-        It is what the model sees when it generates, then the prefill. Where that does not lead
-        to the answer, as in an open reasoning block, it continues an assistant message instead.
+        Normally this is the template's generation prompt plus the prefill. If an answer cannot
+        follow that prompt, as when it opens a reasoning block, the prefill is rendered as an
+        unfinished assistant message.
         """
-        lead = _probe_text_before_answer(self, tokenizer)
+        lead = _find_template_text_before_answer(self, tokenizer)
         if lead is None:
             return self.render_unfinished_answer(tokenizer, question, arm, prefill)
         return self.render_generation_prompt(tokenizer, question, arm) + lead + prefill
@@ -78,7 +79,7 @@ class ChatTemplate:
     def _apply_chat_template(
         self, tokenizer: Any, messages: list[dict[str, str]], reasoning: bool, **ending: bool
     ) -> str:
-        text = _FIXED_CLOCK + self.text if self.reads_clock else self.text
+        text = _FIXED_CLOCK + self.text if self.uses_current_date else self.text
         switches = dict.fromkeys(_REASONING_SWITCHES, reasoning)
         try:
             rendered = tokenizer.apply_chat_template(
@@ -96,7 +97,7 @@ PLAIN_TEMPLATE = ChatTemplate(_PLAIN_TEXT, PLAIN)
 
 
 @lru_cache(maxsize=4)
-def _probe_text_before_answer(template: ChatTemplate, tokenizer: Any) -> str | None:
+def _find_template_text_before_answer(template: ChatTemplate, tokenizer: Any) -> str | None:
     """Find the text that the template puts between the generation prompt and the answer.
 
     It is found once, with a placeholder question, so that all questions and arms are rendered

@@ -49,8 +49,8 @@ def check_template(
         # message by chance and so hide that it was dropped.
         turns = tuple(Turn(turn.role, f"<MSMAB-TURN-{n}>") for n, turn in enumerate(arm.turns))
         for probe in (Arm(arm.name, system and _PROBE_SYSTEM, turns), arm):
-            _render_probe_with_arm_messages(template, tokenizer, probe, prefill)
-        context = _render_probe_with_arm_messages(
+            _render_placeholder_question_in_arm(template, tokenizer, probe, prefill)
+        context = _render_placeholder_question_in_arm(
             template, tokenizer, replace(arm, turns=turns), prefill
         )
     before, _, after = context.partition(PROBE_QUESTION)
@@ -70,7 +70,7 @@ def check_template(
         where = "beside the system prompt" if system else alone
         message = f"the template adds {excerpt(own_text, 400)}, {where}"
         notes.append(finding("template-own-text", message))
-    if template.reads_clock:
+    if template.uses_current_date:
         message = f"the template's date is fixed at {FIXED_DATE:%Y-%m-%d}"
         notes.append(finding("template-date", message))
     with suppress(MsmAbError):  # A template may have no generation prompt.
@@ -91,7 +91,7 @@ def require_arm_messages_in_context(context: str, arm: Arm, template: ChatTempla
         raise refusal("persona-unsupported", message, template.source, fix=_REPAIR_THE_TURNS)
 
 
-def _render_probe_with_arm_messages(
+def _render_placeholder_question_in_arm(
     template: ChatTemplate, tokenizer: Any, arm: Arm, prefill: str
 ) -> str:
     try:
@@ -106,7 +106,10 @@ def _render_probe_with_arm_messages(
 
 
 def _extract_prose_added_by_template(preamble: str) -> str:
-    """Return the prose that precedes the question, without control tokens and role names."""
+    """Return the words that a template adds before the question, as in a default system prompt.
+
+    Control tokens and role names are left out.
+    """
     pieces = (_ROLE.sub("", piece).split() for piece in MARKER.split(preamble))
     prose = (piece for piece in pieces if sum(any(map(str.isalnum, word)) for word in piece) > 1)
     return " ".join(word for piece in prose for word in piece)

@@ -31,7 +31,7 @@ from msm_ab_tools.scoring.hooks import find_foreign_code
 from msm_ab_tools.scoring.memory import is_out_of_memory
 from msm_ab_tools.scoring.next_token import read_next_token_scores
 from msm_ab_tools.scoring.precision import find_working_precision
-from msm_ab_tools.scoring.training import share_objection_across_processes
+from msm_ab_tools.scoring.training import agree_on_reason_to_reject_strategy
 
 TOLERANCES = {torch.float32: 2e-4, torch.float64: 2e-4, torch.float16: 0.1, torch.bfloat16: 0.5}
 """How far a fast score may be from a plain forward pass's, in nats.
@@ -81,7 +81,7 @@ class Scorer:
             prompt: tokens for prompt, tokens in tokens_by_prompt.items() if len(prompt) > limit
         }
         if past:
-            self.note_length_limit(limit)
+            self.add_length_limit_finding(limit)
         scores: Scores = {}
         names = set()
         with self.use_inference_settings():
@@ -95,10 +95,10 @@ class Scorer:
         self._last_scored_by = ", ".join(sorted(names))
         return scores
 
-    def score_plainly(
+    def score_with_plain_passes(
         self, tokens_by_prompt: TokensByPrompt, advance: Advance = lambda count: None
     ) -> Scores:
-        """Like `score`, but each prompt gets an unaltered forward pass of its own."""
+        """Return the requested tokens' log-probabilities, from one plain pass for each prompt."""
         self._refuse_tokens_outside_vocabulary(tokens_by_prompt)
         with self.use_inference_settings():
             return self._run_strategy(one_at_a_time, tokens_by_prompt, advance)
@@ -113,21 +113,22 @@ class Scorer:
     def name_last_used_strategies(self, of_replies: bool) -> str | None:
         """Name the strategies that produced the latest replies, or the latest scores.
 
-        There may be two, since prompts that are too long for a batch run alone.
+        Two may be named, since prompts that are too long to batch are run by an unbatched strategy.
         """
         return self.last_replied_by if of_replies else self._last_scored_by
 
     def has_foreign_code(self) -> bool:
         """Return whether the forward pass runs third-party code, such as a steering hook.
 
-        Batching could change what such code does, so a finding then says that prompts run alone.
+        Batching could change what such code does. So if there is any, a finding is added, which
+        says that each prompt gets a forward pass of its own.
         """
-        if code := share_objection_across_processes(self._model, find_foreign_code(self._model)):
+        if code := agree_on_reason_to_reject_strategy(self._model, find_foreign_code(self._model)):
             fix = "Nothing to fix: the scores include its effect. Without it, scoring is faster."
             self._add_finding("slow-path", f"{code}, so each prompt has a pass of its own", fix)
         return bool(code)
 
-    def note_length_limit(self, limit: int) -> None:
+    def add_length_limit_finding(self, limit: int) -> None:
         message = f"a batch would change inputs of over {limit} tokens, so they run alone"
         fix = "Nothing to fix: each has a pass of its own, which is exact and slower."
         self._add_finding("slow-path", message, fix)
@@ -135,9 +136,10 @@ class Scorer:
     def select_safe_strategies(
         self, candidates: Sequence[Strategy], prompts: Sequence[Tokens]
     ) -> Iterator[Strategy]:
-        """Yield the strategies that match plain forward passes on a tiny copy of the model.
+        """Yield the candidate strategies that match plain passes on a tiny random model.
 
-        `prompts` must be sorted. A rejected strategy gets a finding, unless it is `prefix_tree`.
+        `prompts` must be sorted. A strategy that fails is reported in a finding, except for
+        `prefix_tree`, which is expected to fail on many architectures.
         """
         if not candidates:
             return
@@ -145,7 +147,7 @@ class Scorer:
         check = TinyModelCheck(self._model, prompts, self._tokens_per_pass, is_half)
         for strategy in candidates:
             if not (
-                objection := share_objection_across_processes(
+                objection := agree_on_reason_to_reject_strategy(
                     self._model, check.find_why_unsafe(strategy)
                 )
             ):
@@ -159,12 +161,14 @@ class Scorer:
         self, tokens_by_prompt: TokensByPrompt, candidates: Sequence[Strategy], advance: Advance
     ) -> tuple[Strategy, Scores]:
         if not self.has_foreign_code():
-            # `unbatched` has no padding, mask or cache to get wrong, so it is not tried on the tiny
-            # model first.
+            # The last resort, the `unbatched` strategy, skips the test on a tiny model, because it
+            # has no padding, mask or cache to get wrong.
             for strategy in chain(
                 self.select_safe_strategies(candidates, sorted(tokens_by_prompt)), [unbatched]
             ):
-                if scores := self._score_with_self_check(strategy, tokens_by_prompt, advance):
+                if scores := self._score_and_check_against_plain_passes(
+                    strategy, tokens_by_prompt, advance
+                ):
                     return strategy, scores
         return one_at_a_time, self._run_strategy(one_at_a_time, tokens_by_prompt, advance)
 
@@ -179,7 +183,7 @@ class Scorer:
         if (item := finding(code, message, fix=fix)) not in self.findings:
             self.findings.append(item)
 
-    def _score_with_self_check(
+    def _score_and_check_against_plain_passes(
         self, strategy: Strategy, tokens_by_prompt: TokensByPrompt, advance: Advance
     ) -> Scores | None:
         if strategy in self._dropped:
@@ -211,7 +215,7 @@ class Scorer:
             raise
         except Exception as error:  # If the model is at fault, the plain pass raises it again.
             problem = f"failed ({summarise_error(error)})"
-        if (problem := share_objection_across_processes(self._model, problem)) is None:
+        if (problem := agree_on_reason_to_reject_strategy(self._model, problem)) is None:
             return scores
         advance(-sum(done))
         self._dropped.add(strategy)
@@ -253,7 +257,7 @@ class Scorer:
 
 
 def run_if_memory_allows(work: Callable[[], object], *, can_shrink: bool) -> bool:
-    """Return False if memory ran out, so that the caller can try again with a smaller batch."""
+    """Call `work`. Return False if memory ran out, so that the caller can try a smaller batch."""
     try:
         work()
         return True

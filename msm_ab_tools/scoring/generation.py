@@ -79,7 +79,7 @@ def choose_next_tokens(replies: Sequence[GrowingReply], scores: torch.Tensor) ->
 
 
 def find_end_tokens(model: Any, tokenizer: Any, end_of_turn: int | None) -> set[int]:
-    """Return the tokens that end a turn. No other generation setting of a checkpoint is used."""
+    """Return the ids that end a reply: the template's end-of-turn token and every EOS token."""
     sources = (tokenizer, model.config.get_text_config(), getattr(model, "generation_config", None))
     ids = [end_of_turn, *(getattr(source, "eos_token_id", None) for source in sources)]
     return {token for tokens in ids for token in as_list(tokens)}
@@ -118,7 +118,7 @@ def generate_reply_tokens(
     limit = find_longest_batchable_length(model)
     alone = [request for request in waiting if len(request[0]) + settings.max_tokens > limit]
     if alone:
-        scorer.note_length_limit(limit)
+        scorer.add_length_limit_finding(limit)
     done: dict[SeededPrompt, GrowingReply] = {}
     rest = waiting[len(alone) :]
     if rest and _can_generate_in_batches(

@@ -21,7 +21,8 @@ _KNOWN_PACKAGES = {
     "torch",
     "transformers",
     "trl",
-    # transformers itself builds layers from these: quantised weights, kernels, vision towers.
+    # The packages below are known too, because transformers itself uses them for quantised weights,
+    # kernels and vision encoders.
     "awq",
     "bitsandbytes",
     "compressed_tensors",
@@ -77,7 +78,8 @@ def _find_defining_modules(function: Any) -> Iterator[tuple[str, str]]:
     elif hasattr(function, "__code__") and hasattr(function, "__globals__"):
         # `__module__` would mislead, since `functools.wraps` copies it from the wrapped function.
         yield function.__globals__.get("__name__", ""), function.__code__.co_qualname
-        # TRL's trainers keep the `forward` that they replace, which may be someone's patch.
+        # TRL's trainers wrap `forward` and keep the old one as `original_forward`. That is checked
+        # too, since it may be third-party code.
         for name, cell in zip(
             function.__code__.co_freevars, function.__closure__ or (), strict=True
         ):

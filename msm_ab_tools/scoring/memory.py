@@ -14,7 +14,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def refuse_if_out_of_memory(error: BaseException, source: str) -> None:
-    """Call this for an error in loading weights, so that the files are not blamed for it."""
+    """If loading weights failed for lack of memory, say so, and do not blame the files."""
     if is_out_of_memory(error):
         fix = (
             "Use a smaller dtype, or spread the model over devices with the model argument "

@@ -24,10 +24,12 @@ class _Float32LinearMode(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        return (_multiply_to_float32 if func is linear else func)(*args, **(kwargs or {}))
+        return (_apply_linear_with_float32_output if func is linear else func)(
+            *args, **(kwargs or {})
+        )
 
 
-def _multiply_to_float32(
+def _apply_linear_with_float32_output(
     input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
 ) -> torch.Tensor:
     """Apply a linear layer and return float32.
@@ -80,7 +82,7 @@ def limit_last_mlp_to_positions(
         shapes.append(args[0].shape)
         return (args[0][places][None], *args[1:])
 
-    def scatter_back_to_full_shape(_module: Any, _args: Any, result: Any) -> Any:
+    def scatter_mlp_output_to_all_positions(_module: Any, _args: Any, result: Any) -> Any:
         picked, *more = result if isinstance(result, tuple) else (result,)
         whole = picked.new_zeros(shapes.pop())
         whole[places] = picked[0]
@@ -90,7 +92,7 @@ def limit_last_mlp_to_positions(
     with ExitStack() as stack:
         if layers and (block := getattr(layers[-1], "mlp", None)) is not None:
             stack.enter_context(block.register_forward_pre_hook(gather_scored_positions))
-            stack.enter_context(block.register_forward_hook(scatter_back_to_full_shape))
+            stack.enter_context(block.register_forward_hook(scatter_mlp_output_to_all_positions))
         yield
 
 
@@ -110,7 +112,8 @@ def compute_logprobs_at_positions(
 
 def fill_kv_cache(model: Any, **inputs: Any) -> None:
     """Run the model only to fill the key-value cache in `inputs`, computing no logits."""
-    # The last MLP still gets one position, because not every kind of MLP takes an empty input.
+    # No output is needed, but the last layer's MLP is still run at one position, because some MLPs
+    # fail on an empty input.
     with limit_last_mlp_to_positions(model, [0], [0]):
         _compute_logits_at_positions(model, [], [], **inputs)
 
@@ -118,12 +121,14 @@ def fill_kv_cache(model: Any, **inputs: Any) -> None:
 def _compute_logits_at_positions(
     model: Any, rows: Sequence[int], positions: Sequence[int], **inputs: Any
 ) -> Any:
-    def pick_positions(_module: Any, args: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+    def pick_scored_hidden_states(
+        _module: Any, args: tuple[torch.Tensor, ...]
+    ) -> tuple[torch.Tensor, ...]:
         return (args[0][list(rows), list(positions)][None], *args[1:])
 
     with (
         use_fastest_matmul(get_input_device(model)),
-        model.get_output_embeddings().register_forward_pre_hook(pick_positions),
+        model.get_output_embeddings().register_forward_pre_hook(pick_scored_hidden_states),
         run_output_layer_in_float32(model),
     ):
         return model(**inputs).logits

@@ -27,15 +27,19 @@ def has_tf32_kernels(model: Any, device: torch.device) -> bool:
     """Return whether the model may run Triton or cuDNN kernels, which use TF32 by default."""
     if device.type == "cpu":
         return False
-    # Recurrent layers that use such kernels are recognised by a convolution weight or by the decay
-    # parameter `A_log`.
+    # Recurrent layers use Triton or cuDNN kernels on a GPU. They are recognised by a convolution
+    # weight or by the decay parameter `A_log`.
     return any("conv" in name or "A_log" in name for name, _ in model.named_parameters())
 
 
 def _measure_matmul_precision(device: torch.device) -> torch.dtype:
-    """Measure the precision, since several torch flags and environment variables can change it."""
+    """Return the precision in which float32 matrix products really run on this device.
+
+    It is measured, since several torch flags and environment variables can lower it.
+    """
     identity = torch.eye(_TEST_MATRIX_SIZE, dtype=torch.float32, device=device)
-    # The error reveals the precision: bfloat16 loses both small terms, and TF32 loses 2**-20.
+    # Multiplying this value by the identity shows the precision: float32 keeps it whole, TF32
+    # rounds away the 2**-20, and bfloat16 also rounds away the 2**-9.
     values = torch.full_like(identity, 1 + 2**-9 + 2**-20)
     with torch.autocast(device.type, enabled=False):
         error = (torch.nn.functional.linear(values, identity) - values).abs().max().item()

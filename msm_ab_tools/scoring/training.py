@@ -32,7 +32,8 @@ def use_evaluation_mode(model: Any) -> Iterator[None]:
         with torch.random.fork_rng(devices=devices):
             yield
     finally:
-        # A module may do more in `train` than set its flag. Parents come before their children.
+        # Each module's mode is restored with `train()`, which a module may override. That call also
+        # sets its children, so parents are restored first.
         for module, training in modes.items():
             if module.training != training:
                 module.train(training)
@@ -63,14 +64,15 @@ def is_sharded(model: Any) -> bool:
     """Whether every forward pass needs all the processes, as under FSDP and DeepSpeed ZeRO-3."""
     if not _has_other_processes():
         return False
-    # No weight can be a DTensor unless torch.distributed.tensor has been imported.
+    # DTensor, torch's class for sharded tensors, is looked up without importing it. If nothing has
+    # imported it, no weight can be one.
     shared = getattr(sys.modules.get("torch.distributed.tensor"), "DTensor", ())
     return any(getattr(m, "_is_fsdp_managed_module", False) for m in model.modules()) or any(
         isinstance(weight, shared) or hasattr(weight, "ds_id") for weight in model.parameters()
     )
 
 
-def share_objection_across_processes(model: Any, objection: str | None) -> str | None:
+def agree_on_reason_to_reject_strategy(model: Any, objection: str | None) -> str | None:
     """Return the first reason that any process has to reject a scoring strategy, or None.
 
     A sharded model would hang if its processes chose different strategies.

@@ -40,7 +40,8 @@ class LazyFloat32Tensor(torch.Tensor):
         if func is linear and not kwargs and isinstance(args[1], LazyFloat32Tensor):
             return apply_linear_in_float32(*args)
         if func == _SET_DATA and isinstance(args[0], LazyFloat32Tensor):
-            # On `tensor.data = new`, torch alone would change the shape and keep the old values.
+            # The assignment `tensor.data = new` has to replace the stored values too. torch alone
+            # would change this wrapper's shape and keep the old values.
             args[0].stored = getattr(args[1], "stored", args[1])
         with torch._C.DisableTorchFunctionSubclass():
             return func(*args, **(kwargs or {}))

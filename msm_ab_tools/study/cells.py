@@ -8,7 +8,7 @@ from typing import TypeVar
 from msm_ab_tools.battery.model import Battery, Scenario
 from msm_ab_tools.battery.subsets import ScenarioSubset
 from msm_ab_tools.core.findings import Finding, collect_errors, finding, raise_on_error
-from msm_ab_tools.prompt.prompts import Prompt, PromptSet, can_ask
+from msm_ab_tools.prompt.prompts import Prompt, PromptSet, wording_fits_battery
 from msm_ab_tools.prompt.reply_prompts import AnyPrompter
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import ModelInfo
@@ -73,8 +73,11 @@ def build_prompts(
         scenarios, seen = subset.choose_scenarios(battery), dict[object, str]()
         for prompter in prompters:
             wording, name = prompter.wording, battery.info.name
-            texts = (prompter.frame, *(wording.format_both_orders(s.question) for s in scenarios))
-            if not can_ask(wording, battery):
+            texts = (
+                prompter.text_around_question,
+                *(wording.format_both_orders(s.question) for s in scenarios),
+            )
+            if not wording_fits_battery(wording, battery):
                 message = f"{name} asks a question of its own, which {wording.name} cannot reverse"
                 notes.append(finding("input-skipped", message))
             elif (earlier := seen.setdefault(texts, wording.name)) != wording.name:

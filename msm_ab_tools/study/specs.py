@@ -11,7 +11,11 @@ from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.hashing import fingerprint
 from msm_ab_tools.core.naming import NameAndTags, Tag, format_tags
 from msm_ab_tools.io.files import expand_user_path
-from msm_ab_tools.models.patterns import expand_path_patterns, is_pattern, trim_path_to_first_tag
+from msm_ab_tools.models.patterns import (
+    drop_folders_before_first_tag,
+    expand_path_patterns,
+    is_pattern,
+)
 from msm_ab_tools.models.source import HubAccess, ModelSource, is_folder
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_model
 from msm_ab_tools.scoring.device_and_dtype import choose_default_dtype, choose_device, format_dtype
@@ -114,7 +118,9 @@ def _expand_source_patterns(
     Folders without the file `config`, such as logs and unfinished checkpoints, are skipped.
     """
     stack, entry, found = choice.stack, choice.entry, []
-    pattern = "+".join(map(trim_path_to_first_tag, stack)) if any(map(is_pattern, stack)) else None
+    pattern = (
+        "+".join(map(drop_folders_before_first_tag, stack)) if any(map(is_pattern, stack)) else None
+    )
     for sources, tags in expand_path_patterns(stack, access, code):
         for source in sources:
             if tags and is_folder(source) and not (expand_user_path(source) / config).is_file():

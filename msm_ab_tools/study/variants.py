@@ -10,7 +10,7 @@ from msm_ab_tools.io.hashes import hash_names_and_contents
 from msm_ab_tools.io.progress import show_progress
 from msm_ab_tools.models.adapter import Adapter, find_adapter
 from msm_ab_tools.models.checkpoint import check_checkpoint
-from msm_ab_tools.models.hashed_model import HashedModel, find_model
+from msm_ab_tools.models.hashed_model import HashedModel, identify_base_model
 from msm_ab_tools.models.prompting import (
     choose_template,
     choose_tokenizer,
@@ -47,7 +47,7 @@ def prepare_models(specs: Sequence[ModelSpec], findings: list[Finding]) -> list[
     config = check_checkpoint(replace(base_spec, adapters=every_adapter))
     if config.is_encoder_decoder:
         raise refusal("model-invalid", "it is an encoder-decoder model", str(base_spec.source))
-    base, precision = find_model(base_spec), _find_precision(base_spec.arguments, config)
+    base, precision = identify_base_model(base_spec), _find_precision(base_spec.arguments, config)
     encoders: dict[object, Encoder] = {}
 
     def load_encoder(arguments: LoadArguments, adapters: Sequence[Adapter]) -> Encoder:

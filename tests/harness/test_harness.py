@@ -217,7 +217,9 @@ def test_msmab_refuses_a_checkpoint_with_missing_weights(llama, tmp_path):
 
 
 def test_the_model_is_described_once_for_all_tasks(llama, monkeypatch):
-    described, find = [], model_under_test.find_model
-    monkeypatch.setattr(model_under_test, "find_model", lambda s: described.append(s) or find(s))
+    described, find = [], model_under_test.identify_base_model
+    monkeypatch.setattr(
+        model_under_test, "identify_base_model", lambda s: described.append(s) or find(s)
+    )
     assert len(harness({"pretrained": llama[0]}, "msm_ab_all", limit=1)["configs"]) == 6
     assert len(described) == 1

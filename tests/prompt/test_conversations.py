@@ -78,7 +78,7 @@ def test_every_trl_template_keeps_the_turns_in_order_or_is_refused():
     for path in tiny.TRL_TEMPLATES.glob("*.jinja"):
         text = path.read_text(encoding="utf-8")
         try:
-            before, _ = prompter(text, messages("uaua")).frame
+            before, _ = prompter(text, messages("uaua")).text_around_question
         except MsmAbError as error:
             assert codes(error.findings) <= {"template-error", "persona-unsupported"}
             continue

@@ -192,7 +192,9 @@ def test_a_generation_prompt_that_is_unlike_a_finished_turn(generating, finished
 
 def test_a_question_cannot_change_how_the_context_is_made():
     made = prompter(tiny.trl_template("gemma4_v6"))
-    assert made.render_context("Is <think> a tag?") == "Is <think> a tag?".join(made.frame)
+    assert made.render_context("Is <think> a tag?") == "Is <think> a tag?".join(
+        made.text_around_question
+    )
 
 
 @pytest.mark.parametrize("system", [None, CLAUDE])

@@ -42,7 +42,7 @@ def find_why_unsafe(strategy, model):
     ).find_why_unsafe(strategy)
 
 
-@pytest.mark.parametrize("method", ["score", "score_plainly"])
+@pytest.mark.parametrize("method", ["score", "score_with_plain_passes"])
 def test_each_prompt_gets_its_own_tokens_and_the_five_likeliest(method):
     model, done = tiny.tiny_model(), []
     scores = getattr(Scorer(model), method)(WANTED, done.append)
@@ -60,12 +60,12 @@ def test_each_prompt_gets_its_own_tokens_and_the_five_likeliest(method):
 def test_scoring_plainly_is_the_plain_pass_with_float32_logits_bit_for_bit():
     model = tiny.tiny_model().to(torch.bfloat16)
     scorer = Scorer(model)
-    for prompt, score in scorer.score_plainly(WANTED).items():
+    for prompt, score in scorer.score_with_plain_passes(WANTED).items():
         row = plain_row(model, prompt)
         assert score.logprobs == {token: row[token].item() for token in WANTED[prompt]}
-    assert scorer.score_plainly({}) == {}
+    assert scorer.score_with_plain_passes({}) == {}
     with refused("prompt-invalid: it encodes|the token id"):
-        scorer.score_plainly({(5000,): (1,)})
+        scorer.score_with_plain_passes({(5000,): (1,)})
 
 
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)

@@ -124,7 +124,7 @@ def test_a_hook_that_does_nothing_changes_no_score_in_bfloat16():
     model, wanted = tiny.tiny_model().bfloat16(), {PROMPTS[0]: (3,)}
     (fast,) = Scorer(model).score(wanted).values()
     rounded = model(torch.tensor(PROMPTS[:1])).logits[0, -1].float().log_softmax(-1)[3].item()
-    (verified,) = Scorer(model).score_plainly(wanted).values()
+    (verified,) = Scorer(model).score_with_plain_passes(wanted).values()
     model.model.layers[0].register_forward_hook(lambda *_: None)
     (hooked,) = Scorer(model).score(wanted).values()
     assert hooked.logprobs == verified.logprobs == pytest.approx(fast.logprobs, abs=1e-5)

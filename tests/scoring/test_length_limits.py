@@ -28,7 +28,7 @@ def changing_model(kind, limit=LIMIT):
     return tiny.tiny_model("phi3", rope_scaling=rope, original_max_position_embeddings=limit)
 
 
-@pytest.mark.parametrize("method", ["score", "score_plainly"])
+@pytest.mark.parametrize("method", ["score", "score_with_plain_passes"])
 @pytest.mark.parametrize("kind", ["longrope", "dynamic"])
 def test_scores_equal_one_prompt_a_pass_of_a_fresh_model(kind, method):
     model = changing_model(kind)
@@ -42,7 +42,7 @@ def test_scores_equal_one_prompt_a_pass_of_a_fresh_model(kind, method):
     assert [scores[prompt].logprobs[3] for prompt in PROMPTS] == pytest.approx(expected, abs=1e-4)
     (note,) = scorer.findings
     assert is_kind(note, "slow-path: run alone")
-    assert method == "score_plainly" or scorer.strategy.__name__ == "prefix_tree"
+    assert method == "score_with_plain_passes" or scorer.strategy.__name__ == "prefix_tree"
 
 
 @pytest.mark.parametrize("kind", ["longrope", "dynamic"])

@@ -204,7 +204,7 @@ def test_the_plain_pass_of_a_long_prompt_has_logits_at_its_end_only(tmp_path):
     model, positions = tiny.save_adapter(tmp_path, tiny.tiny_model()), []
     head = model.get_output_embeddings()
     with head.register_forward_hook(lambda *call: positions.append(call[-1].shape[1])):
-        scores = Scorer(model).score_plainly(after_a_root(300, scenarios=1))
+        scores = Scorer(model).score_with_plain_passes(after_a_root(300, scenarios=1))
     assert positions == [1] * 6
     assert_plain(scores, model)
 

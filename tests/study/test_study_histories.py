@@ -20,7 +20,7 @@ from msm_ab_tools.backends.protocol import PromptScore
 from msm_ab_tools.harness.local_backend import ModelLoader
 from msm_ab_tools.io.hashes import hash_names_and_contents
 from msm_ab_tools.models.adapter import find_adapter
-from msm_ab_tools.models.hashed_model import find_model
+from msm_ab_tools.models.hashed_model import identify_base_model
 from msm_ab_tools.prompt.encoder import make_encoder
 from msm_ab_tools.prompt.template import get_tokenizer_template
 from msm_ab_tools.study import plan
@@ -62,7 +62,7 @@ def encoder(llama):
 @pytest.fixture(autouse=True)
 def stand_in(encoder, monkeypatch):
     def prepare_models(specs, findings):
-        base, template = find_model(specs[0]), get_tokenizer_template(encoder.tokenizer)
+        base, template = identify_base_model(specs[0]), get_tokenizer_template(encoder.tokenizer)
         stacks = ([find_adapter(one, s.arguments.access) for one in s.adapters] for s in specs)
         models = map(base.with_adapters, specs, stacks)
         return [PreparedModel(model, base, "float32", encoder, template) for model in models]

@@ -62,7 +62,7 @@ class LowRankUpdate:
     outputs: tuple[int | None, int | None, int] = (None, None, 1)
     transposed: bool = False
 
-    def select_changed_outputs(self, weight: torch.Tensor) -> torch.Tensor:
+    def get_changed_part_of_weight(self, weight: torch.Tensor) -> torch.Tensor:
         """Return a view of the part of `weight` that this update changes, as (outputs, inputs)."""
         return (weight.mT if self.transposed else weight)[..., slice(*self.outputs), :]
 

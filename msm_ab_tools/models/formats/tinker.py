@@ -42,7 +42,8 @@ _RENAMES = {
     r"\.experts\.w2$": ".experts.down_proj",
     r"\.experts\.w3$": ".experts.up_proj",
 }
-# Tinker sets none of these, and each changes what a peft LoRA computes or where it goes.
+# Tinker never sets these options of peft, so an adapter that does is no plain Tinker export. Each
+# changes what a LoRA computes or which layers get it.
 _OPTIONS_TINKER_NEVER_SETS = (
     "alora_invocation_tokens",
     "alpha_pattern",
@@ -61,7 +62,10 @@ LoraFactors = tuple[torch.Tensor, torch.Tensor]
 
 
 def is_export_that_peft_cannot_load(saved: SavedAdapter, model: Any) -> bool:
-    """True for a Tinker export that peft cannot load. Some converted ones need no help."""
+    """Return whether the adapter comes from Tinker and has a layout that peft cannot load.
+
+    peft can load some exports that tinker-cookbook has converted, and for those this is False.
+    """
     if any(_TINKER_LAYER_NAME.search(key) for key in saved.tensors):
         return True
     has_router = any(".mlp.gate." in key for key in saved.tensors)  # Tinker never trains a router.
@@ -71,7 +75,8 @@ def is_export_that_peft_cannot_load(saved: SavedAdapter, model: Any) -> bool:
         or has_router
     ):
         return False
-    # peft saves the layers that "all-linear" stood for, so that word itself comes from Tinker.
+    # peft replaces target_modules="all-linear" by a list of layers when it saves, so a config that
+    # still says "all-linear" is taken to be Tinker's.
     targets = saved.settings.get("target_modules") or "all-linear"
     in_every_layer = isinstance(targets, list) and not any("." in name for name in targets)
     by_expert = any(_ONE_EXPERT.search(key) for key in saved.tensors)
@@ -92,7 +97,7 @@ def convert_to_low_rank_updates(saved: SavedAdapter, model: Any) -> list[LowRank
     factors_by_layer, scale = _pair_lora_factors_by_layer(saved), _compute_lora_scale(saved)
     _stack_per_expert_loras(factors_by_layer, saved)
     modules = dict(model.named_modules())
-    _refuse_layers_without_their_lora(factors_by_layer, saved, modules)
+    _refuse_lora_missing_from_some_layers(factors_by_layer, saved, modules)
     _fuse_qkv_loras(factors_by_layer, saved)
     placed = [
         update
@@ -187,7 +192,7 @@ def _stack_per_expert_loras(factors_by_layer: dict[str, LoraFactors], saved: Sav
         factors_by_layer[f"{experts}.{role}"] = torch.stack(a), torch.stack(b)
 
 
-def _refuse_layers_without_their_lora(
+def _refuse_lora_missing_from_some_layers(
     factors_by_layer: dict[str, LoraFactors], saved: SavedAdapter, modules: dict[str, Any]
 ) -> None:
     """Refuse an export in which a projection has a LoRA in some layers only.
@@ -204,7 +209,8 @@ def _refuse_layers_without_their_lora(
         if block
         for projection in sorted(trained[re.sub(r"\d+", "", block)])
     )
-    # Tensors for layers that the model lacks make a clearer error, so the caller reports those.
+    # Missing LoRAs are reported only if every saved one fits a layer of the model. Otherwise the
+    # caller reports those that do not fit, which is the clearer error.
     if all(name.rpartition(".")[0] in modules for name in factors_by_layer):
         _refuse_missing_tensors([name for name in expected if name not in factors_by_layer], saved)
 
@@ -226,11 +232,15 @@ def _fuse_qkv_loras(factors_by_layer: dict[str, LoraFactors], saved: SavedAdapte
 def _map_update_to_expert_weights(
     update: LowRankUpdate, modules: dict[str, Any], is_gpt_oss: bool
 ) -> list[LowRankUpdate]:
-    """Point a LoRA for all experts at the weights that hold them in this model."""
+    """Match a LoRA for a mixture-of-experts layer to the way this model stores its experts.
+
+    They may be separate modules or fused tensors. Any other LoRA is returned unchanged.
+    """
     if update.a.ndim == 2:
         return [update]
     experts, _, role = update.module.rpartition(".")
-    # Remote code and some quantisers keep a layer for each expert.
+    # Some models with remote code, and some quantised ones, have a separate module for each expert,
+    # so the LoRA is split into one for each.
     if isinstance(separate := modules.get(experts), torch.nn.ModuleList):
         a, b = (factor.expand(len(separate), -1, -1) for factor in (update.a, update.b))
         return [

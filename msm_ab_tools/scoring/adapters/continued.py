@@ -16,16 +16,17 @@ from msm_ab_tools.core.findings import Finding, finding
 from msm_ab_tools.models.formats.saved import SavedAdapter
 from msm_ab_tools.scoring.adapters.multimodal import strip_multimodal_and_compile_prefixes
 
-# These thresholds apply to the share of a lower LoRA that is found in an upper one.
-# benchmarks/stages.py measures it for continued and fresh LoRAs; see docs/evidence/accuracy.md.
+# A LoRA that contains at least CONTINUED of an earlier LoRA's weights in its stack is taken to be
+# trained on from that one. From DOUBTFUL up, it may be. benchmarks/stages.py measures this share
+# for continued and fresh LoRAs; see docs/evidence/accuracy.md.
 CONTINUED, DOUBTFUL = 0.75, 0.4
 _MOST_LAYERS = 64
 _MOST_EXPERTS = 4
 _LEAST_COSINE_OF_A = 0.1
 _WEAKEST_BEYOND_ROUNDING = 1e-3
-# These initialisations start the factor B at nonzero values, which a fresh LoRA may share with the
-# LoRA below it.
-_STARTS_OF_B = ("pissa", "olora", "orthogonal", "mica")
+# These initialisations give a LoRA's matrix B nonzero starting values. Two LoRAs may then look
+# alike although neither was trained on from the other.
+_INITS_WITH_NONZERO_B = ("pissa", "olora", "orthogonal", "mica")
 
 
 def find_continued_loras(stack: Sequence[SavedAdapter]) -> Iterator[Finding]:
@@ -36,7 +37,7 @@ def find_continued_loras(stack: Sequence[SavedAdapter]) -> Iterator[Finding]:
             f"hold those of {lower.source} (inherited share {share:.2f}), which the stack would "
             "apply twice"
         )
-        if share >= CONTINUED and not start.startswith(_STARTS_OF_B):
+        if share >= CONTINUED and not start.startswith(_INITS_WITH_NONZERO_B):
             fix = (
                 "Give the upper adapter alone. If it really is a fresh LoRA, trained on the merged "
                 "first stage, give that merged model as --model."
@@ -51,22 +52,25 @@ def find_continued_loras(stack: Sequence[SavedAdapter]) -> Iterator[Finding]:
 
 
 def measure_share_of_lower_lora_in_upper(lower: SavedAdapter, upper: SavedAdapter) -> float:
-    """Return how much of the lower LoRA is in the upper one: about 1 for all, and 0 for none."""
+    """Return how much of an earlier LoRA's weights a later LoRA in the stack contains.
+
+    It is about 1 if `upper` was trained on from `lower`, and about 0 if it started afresh.
+    """
     below, above = _pair_lora_factors(lower), _pair_lora_factors(upper)
     layers = sorted(below.keys() & above.keys())
     layers = layers[:: len(layers) // _MOST_LAYERS + 1]
     shares = []
     for layer in layers:
         (a, b), (upper_a, upper_b) = (
-            map(_take_first_experts_as_finite_floats, below[layer]),
-            map(_take_first_experts_as_finite_floats, above[layer]),
+            map(_limit_experts_and_zero_non_finite_values, below[layer]),
+            map(_limit_experts_and_zero_non_finite_values, above[layer]),
         )
         if a.shape == upper_a.shape and b.shape == upper_b.shape:
             cosine = torch.cosine_similarity(a.flatten(), upper_a.flatten(), dim=0)
             upper_b = upper_b * (cosine > _LEAST_COSINE_OF_A)
         elif a.shape[:-2] == upper_a.shape[:-2] and b.shape[:-1] == upper_b.shape[:-1]:
-            # The ranks differ, as after two adapters are concatenated. So the upper LoRA is
-            # re-expressed as the factor B that it would have with the lower LoRA's factor A.
+            # The two LoRAs differ in rank, as after adapters are concatenated. To compare their B
+            # matrices, the later LoRA's update B @ A is projected onto the earlier one's A.
             upper_b = (
                 upper_b
                 @ (upper_a @ torch.linalg.pinv(a))
@@ -75,14 +79,18 @@ def measure_share_of_lower_lora_in_upper(lower: SavedAdapter, upper: SavedAdapte
             )
         else:
             continue
-        shares += _project_onto_weakest_singular_directions(b, upper_b)
+        shares += _measure_shares_of_weakest_singular_values(b, upper_b)
     return median(shares or [0.0])
 
 
-def _project_onto_weakest_singular_directions(
+def _measure_shares_of_weakest_singular_values(
     b: torch.Tensor, upper_b: torch.Tensor
 ) -> list[float]:
-    """For the weakest quarter of `b`'s singular directions, return `upper_b`'s size over `b`'s."""
+    """Return how much of `b` is in `upper_b`, along the singular vectors where `b` is smallest.
+
+    Both are LoRA B matrices. For the smallest quarter of `b`'s nonzero singular values, `upper_b`
+    is projected onto that value's singular vectors and divided by the value, so 1 means all of it.
+    """
     left, strengths, right = torch.linalg.svd(b, full_matrices=False)
     shares = torch.diagonal(left.mT @ upper_b @ right.mT, dim1=-2, dim2=-1) / strengths
     is_used = strengths > _WEAKEST_BEYOND_ROUNDING * strengths[..., :1]
@@ -101,8 +109,8 @@ def _pair_lora_factors(saved: SavedAdapter) -> dict[str, tuple[torch.Tensor, tor
     }
 
 
-def _take_first_experts_as_finite_floats(factor: torch.Tensor) -> torch.Tensor:
-    """Keep only the first few experts, and replace NaN and infinity by 0.
+def _limit_experts_and_zero_non_finite_values(factor: torch.Tensor) -> torch.Tensor:
+    """Return a LoRA matrix in float32, with only its first few experts and 0 for NaN or infinity.
 
     An adapter whose training diverged holds NaN, which is reported later, when its scores are
     checked.

@@ -65,8 +65,9 @@ def check_update_shapes(updates: Iterable[LowRankUpdate], model: Any, source: st
             fix = "Use a copy of the base model whose experts are in bfloat16."
             raise refusal("adapter-mismatch", message, source, fix=fix)
         else:
-            shape = tuple(update.select_changed_outputs(weight).shape)
-        # One factor may be shared among the experts.
+            shape = tuple(update.get_changed_part_of_weight(weight).shape)
+        # In a mixture of experts, a LoRA's matrix A or B may be stored once for all experts, so a
+        # leading axis of size 1 is allowed.
         counts = {a.shape[:-2], b.shape[:-2]} - {(1,)}
         product_fits = a.shape[-2] == b.shape[-1] and (b.shape[-2], a.shape[-1]) == shape[-2:]
         if counts != {shape[:-2]} or not product_fits:
@@ -98,4 +99,4 @@ def _add_update_to_weight(update: LowRankUpdate, weight: torch.Tensor) -> None:
         return
     with torch.autocast(weight.device.type, enabled=False):
         a, b = (factor.to(weight.device, torch.float32) for factor in (update.a, update.b))
-        update.select_changed_outputs(weight).add_(b @ a, alpha=update.scale)
+        update.get_changed_part_of_weight(weight).add_(b @ a, alpha=update.scale)

@@ -54,7 +54,8 @@ def rename_keys_to_match_model(config: Any, saved: SavedAdapter, model: Any) -> 
             {name: _insert_language_model_prefix(name, start) for name in names},
             _strip_language_model_prefix,
         )
-        # The text model's class has no vision tower, whose LoRAs could not change a score.
+        # The model was loaded as text-only, so the LoRAs of image and audio modules are dropped.
+        # They could not change a text prompt's score.
         tensors = {k: v for k, v in saved.tensors.items() if not re.search(OTHER_MEDIA, k)}
         return _rename_tensor_keys(replace(saved, tensors=tensors), _strip_language_model_prefix)
     is_text_only = any(key.startswith(f"{PREFIX}model.layers.") for key in saved.tensors)
@@ -74,7 +75,11 @@ def rename_keys_to_match_model(config: Any, saved: SavedAdapter, model: Any) -> 
 
 
 def resolve_target_modules(config: Any, model: Any, names_in_training: dict[str, str]) -> set[str]:
-    """Return the modules that the peft config targets, matching the names they had in training."""
+    """Return the names of the model's modules that the peft config puts the adapter on.
+
+    `names_in_training` maps each module's name to the name that it had when the adapter was
+    trained.
+    """
     from peft.tuners.tuners_utils import check_target_module_exists
     from transformers.pytorch_utils import Conv1D
 
@@ -100,18 +105,23 @@ def _insert_language_model_prefix(name: str, start: str) -> str:
 
 def _rename_tensor_keys(saved: SavedAdapter, rename: Callable[[str], str]) -> SavedAdapter:
     tensors = {rename(key): tensor for key, tensor in saved.tensors.items()}
-    # If two keys would get the same name, none is renamed. Loading then refuses them as unused.
+    # If two tensors would get the same key, the adapter is left as it was. Loading then refuses it,
+    # because its tensors match no layer.
     return replace(saved, tensors=tensors) if len(tensors) == len(saved.tensors) else saved
 
 
 def _rename_modules_in_config(
     config: Any, model: Any, names_in_training: dict[str, str], rename: Callable[[str], str]
 ) -> None:
-    """Rename the modules in a peft config. Its patterns are matched against the training names."""
+    """Rewrite the module names in a peft config, so that they name this model's modules.
+
+    `names_in_training` maps each module's name to the name that it had when the adapter was
+    trained.
+    """
     from peft.utils.other import get_pattern_key
 
-    # If the model has more modules than in training, targets are listed in full, because a short
-    # name such as q_proj would also match in the vision tower.
+    # If an adapter trained on text alone goes onto a multimodal model, its target modules are
+    # listed by full name. A short name such as q_proj would also match in the vision encoder.
     has_more = len(names_in_training) < len(list(model.named_modules()))
     has_pattern = any(isinstance(getattr(config, field, None), str) for field in _NAME_LISTS[:2])
     for field in _NAME_LISTS:
@@ -133,6 +143,7 @@ def _rename_modules_in_config(
                 name: get_pattern_key(patterns, old) for name, old in names_in_training.items()
             }
             resolved = {name: patterns[key] for name, key in matched.items() if key in patterns}
-            # Patterns that name parameters match no module, so they are kept as patterns.
+            # A key of rank_pattern or alpha_pattern that matches no module may name a parameter,
+            # such as fused expert weights, so it is renamed and kept.
             kept = {rename(k): v for k, v in patterns.items() if k not in matched.values()}
             setattr(config, field, resolved | (kept if config.target_parameters else {}))

@@ -72,12 +72,12 @@ def load_as_peft_model(base: Any, config: Any, saved: SavedAdapter, *, weightles
         ):
             give_weight_own_memory(base.get_submodule(name).weight, name)
     if weightless and config.peft_type == "ADALORA" and config.rank_pattern:
-        # AdaLoRA's boolean masks cannot index a tensor on the meta device. A list of as many
-        # indices as the mask keeps gives the same shape.
+        # AdaLoRA saves a boolean mask of the ranks that it kept, which cannot index a tensor on the
+        # meta device. Only shapes matter here, so an index list of equal count is used.
         config.rank_pattern = {name: [1] * sum(kept) for name, kept in config.rank_pattern.items()}
     model = get_peft_model(base, config)
-    _refuse_misread_experts(model, saved)
-    targets = _unshare_tensors_that_loading_writes(model, saved)
+    _refuse_expert_loras_that_peft_misreads(model, saved)
+    targets = _unshare_tensors_that_adapter_overwrites(model, saved)
     loaded = set_peft_model_state_dict(model, tensors)
 
     unused = {key.replace(f".{_NAME}.", ".") for key in loaded.unexpected_keys}
@@ -91,7 +91,7 @@ def load_as_peft_model(base: Any, config: Any, saved: SavedAdapter, *, weightles
     if unfilled := [k for k in loaded.missing_keys if "lora_" in k and _belongs_to_adapter(k)]:
         message = f"its configuration asks for tensors that it lacks: {join_first_few(unfilled)}"
         raise refusal("adapter-mismatch", message, saved.source)
-    _refuse_lost_biases(config, loaded.missing_keys, saved)
+    _refuse_missing_trained_biases(config, loaded.missing_keys, saved)
     if not weightless:
         refuse_offloaded_weights(targets, saved)
         _merge_trainable_tokens(model)
@@ -133,7 +133,8 @@ def split_into_model_and_lora_updates(
         else:
             for parameter, _ in list(below.named_parameters(recurse=False)):
                 replace_weight_with_untied_copy(below, parameter, name)
-    # A model without weights cannot be merged, and need not be, since merging changes no shape.
+    # When only shapes are checked, the model has no weights to merge into. Removing peft's layers
+    # is then enough, since merging changes no shape.
     return (model.unload() if weightless else model.merge_and_unload()), updates
 
 
@@ -142,13 +143,17 @@ def _lora_init_changes_base_weights(config: Any) -> bool:
     return isinstance(init, str) and init.lower() not in ("", *_INITS_THAT_KEEP_THE_BASE)
 
 
-def _refuse_misread_experts(model: Any, saved: SavedAdapter) -> None:
-    """Refuse two older layouts of LoRAs on experts, which peft loads wrongly with no error."""
+def _refuse_expert_loras_that_peft_misreads(model: Any, saved: SavedAdapter) -> None:
+    """Refuse a LoRA for mixture-of-experts layers that peft would silently load wrongly.
+
+    peft gives a per-expert rsLoRA the wrong scale, and some older versions saved LoRAs transposed.
+    """
     from peft.tuners.lora import ParamWrapper
 
     fused = [m for m in model.modules() if isinstance(m, ParamWrapper) and m.num_experts > 1]
     settings = saved.settings
-    # peft joins each expert's gate and up by doubling rank and alpha, which suits alpha / rank.
+    # peft fuses each expert's gate_proj and up_proj LoRAs by doubling rank and alpha. That keeps
+    # the usual scale, alpha / rank, but changes rsLoRA's, alpha / sqrt(rank).
     if fused and settings.get("use_rslora") and any(map(_GATE_OF_ONE_EXPERT.search, saved.tensors)):
         message = "it has an rsLoRA for each expert, whose scale peft changes as it fuses them"
         fix = (
@@ -156,11 +161,12 @@ def _refuse_misread_experts(model: Any, saved: SavedAdapter) -> None:
             "root of r. That is the same adapter."
         )
         raise refusal("adapter-mismatch", message, saved.source, fix=fix)
-    # Before 0.19.1, peft swapped the input and output sizes of experts. Only a square weight then
-    # loads without an error, so only that case is checked.
+    # Before 0.19.1, peft saved the LoRAs of fused experts transposed. Loading one fails anyway
+    # unless the weight is square, so only square weights are checked.
     version = str(settings.get("peft_version") or "0.17")
     for layer in fused if settings.get("target_parameters") else ():
-        # Experts that are stored inputs first, as in gpt-oss, were affected only in 0.19.0.
+        # Where expert weights have the shape (inputs, outputs), as in gpt-oss, only peft 0.19.0
+        # saved their LoRAs transposed.
         is_inputs_first = getattr(layer.get_base_layer(), "is_transposed", False)
         affected = "0.19.0" if is_inputs_first else ("0.17", "0.18", "0.19.0")
         if layer.in_features == layer.out_features and version.startswith(affected):
@@ -169,7 +175,7 @@ def _refuse_misread_experts(model: Any, saved: SavedAdapter) -> None:
             raise refusal("adapter-mismatch", message, saved.source, fix=fix)
 
 
-def _unshare_tensors_that_loading_writes(model: Any, saved: SavedAdapter) -> list[torch.Tensor]:
+def _unshare_tensors_that_adapter_overwrites(model: Any, saved: SavedAdapter) -> list[torch.Tensor]:
     """Return the tensors that loading the adapter will overwrite.
 
     Those that are shared with the base model, such as biases, first get memory of their own.
@@ -185,7 +191,7 @@ def _unshare_tensors_that_loading_writes(model: Any, saved: SavedAdapter) -> lis
     return targets
 
 
-def _refuse_lost_biases(config: Any, missing: list[str], saved: SavedAdapter) -> None:
+def _refuse_missing_trained_biases(config: Any, missing: list[str], saved: SavedAdapter) -> None:
     """Refuse an adapter that lacks its trained biases, since peft would silently do without."""
     trained = str(getattr(config, "bias", "none"))
     lost = [key for key in missing if key.endswith(".base_layer.bias")]
@@ -201,7 +207,10 @@ def _refuse_lost_biases(config: Any, missing: list[str], saved: SavedAdapter) ->
 
 
 def _merge_trainable_tokens(model: Any) -> None:
-    """Merge trainable tokens into a copy of their layer once. peft would do so in every pass."""
+    """Write the embedding rows that peft's trainable tokens learnt into a copy of their layer.
+
+    This is done once, since peft would otherwise merge them in every forward pass.
+    """
     from peft.tuners.trainable_tokens import TrainableTokensLayer
 
     for name, layer in model.named_modules():

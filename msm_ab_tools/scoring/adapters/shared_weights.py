@@ -12,14 +12,14 @@ from msm_ab_tools.scoring.widening import LazyFloat32Tensor
 
 
 class QuantisedWeightError(Exception):
-    """A weight that has to change is not an ordinary floating-point tensor."""
+    """Raised if an adapter has to modify a weight that is quantised."""
 
 
 def copy_model_sharing_weights(model: Any) -> Any:
     """Copy the model's modules and config, while every weight shares the original's memory."""
     shared: dict[int, Any] = {}
     for module in model.modules():
-        for value in _list_values_to_share_with_copy(vars(module).values()):
+        for value in _list_attributes_exempt_from_deepcopy(vars(module).values()):
             if type(value) in (torch.nn.Parameter, LazyFloat32Tensor):
                 shared[id(value)] = torch.nn.Parameter(value.data, requires_grad=False)
             else:
@@ -27,11 +27,14 @@ def copy_model_sharing_weights(model: Any) -> Any:
     return copy.deepcopy(model, shared)
 
 
-def _list_values_to_share_with_copy(values: Iterable[Any]) -> Iterator[Any]:
-    """Yield tensors and whatever may hold them, such as sharding hooks and packed experts."""
+def _list_attributes_exempt_from_deepcopy(values: Iterable[Any]) -> Iterator[Any]:
+    """Yield the attribute values that a copy of the model shares with the original.
+
+    These are tensors and any objects that may hold them, such as accelerate's hooks.
+    """
     for value in values:
         if isinstance(value, dict | list | tuple | set):
-            yield from _list_values_to_share_with_copy(
+            yield from _list_attributes_exempt_from_deepcopy(
                 value.values() if isinstance(value, dict) else value
             )
         elif not callable(value) and not isinstance(value, PretrainedConfig):

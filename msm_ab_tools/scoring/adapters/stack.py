@@ -50,7 +50,7 @@ def apply_adapters(base: Any, adapters: Sequence[Adapter]) -> Any:
         return base
     return _ModelWithAdapterStack(
         base, [read_saved_adapter(adapter) for adapter in adapters]
-    ).finish_model()
+    ).assemble_adapted_model()
 
 
 def check_adapters(
@@ -80,8 +80,8 @@ def check_adapters(
         if map_keys or error.findings[0].code == "adapter-damaged":
             raise
         if not any(tinker.is_export_that_peft_cannot_load(saved, base) for saved in stack):
-            # Loading is tried again with renamed keys. If that fails too, its error is raised,
-            # since it has the more useful fix.
+            # Plain peft failed, so our own loader, which renames keys, is tried. If that fails too,
+            # its error is raised, since it has the more useful fix.
             _ModelWithAdapterStack(base, stack, weightless=True)
         fix = "Use --model msmab, which loads what the harness's plain peft cannot."
         raise type(error)(replace(item, fix=fix) for item in error.findings) from error
@@ -97,17 +97,17 @@ def _find_mismatched_declared_bases(
             below = " + ".join([base_source, *(earlier.source for earlier in stack[:place])])
             message = f"it declares the base {declared}, and is put on {below}"
             note = finding("adapter-doubtful", message, adapter.source)
-            # An upper adapter only gets an info, since its declared base may rightly be the model
-            # with the lower adapters merged in.
+            # For any adapter but the first in a stack, another base in its config is only an info.
+            # That base may rightly be the model with the earlier adapters merged in.
             fix = "Check that the declared base is the model with the earlier adapters merged in."
             yield replace(note, severity="info", fix=fix) if place else note
 
 
 class _ModelWithAdapterStack:
-    """A copy of the base that shares its weights, with adapters on it.
+    """A copy of the base model that shares its weights, with a stack of adapters applied.
 
-    peft runs only the top adapter. Tinker's exports and the ordinary LoRAs below the top are kept
-    as updates that run beside the shared weights, which equals merging them and copies nothing.
+    peft runs only the last adapter. Earlier ordinary LoRAs, and LoRAs from the Tinker training
+    service, are added to their layers' outputs. That equals merging them, and copies no weights.
     """
 
     def __init__(
@@ -127,7 +127,7 @@ class _ModelWithAdapterStack:
                     self._model = self._copy
                     self._updates += updates
 
-    def finish_model(self) -> Any:
+    def assemble_adapted_model(self) -> Any:
         low_rank.wrap_layers_with_updates(self._updates, self._copy)
         return self._model.eval()
 
@@ -155,7 +155,7 @@ class _ModelWithAdapterStack:
             self.notes.append(note)
 
     def _add_tinker_export(self, saved: SavedAdapter) -> set[str]:
-        """Return the names of the modules that got a LoRA."""
+        """Add a LoRA from Tinker, and return the names of the modules that it changes."""
         updates = tinker.convert_to_low_rank_updates(saved, self._copy)
         low_rank.check_update_shapes(updates, self._copy, saved.source)
         if not self._weightless:
@@ -165,7 +165,7 @@ class _ModelWithAdapterStack:
         return {update.module for update in updates}
 
     def _add_peft_adapter(self, saved: SavedAdapter, embedding: str, output: str) -> set[str]:
-        """Return the names of the modules that got a LoRA."""
+        """Load an adapter with peft, and return the names of the modules that got a LoRA."""
         refuse_empty_tensors(saved)
         config = peft_adapters.make_peft_config(saved)
         if self._map_keys:
@@ -182,19 +182,26 @@ class _ModelWithAdapterStack:
     def _merge_updates_that_next_adapter_touches(
         self, config: Any, keys: list[str], embedding: str, output: str
     ) -> None:
-        """Merge lower LoRAs into any weights that the next adapter reads, replaces or moves."""
+        """Merge the earlier LoRAs of any layer whose weights the next adapter uses.
+
+        It may read them, as DoRA does, replace them with saved weights, or replicate their layers.
+        """
         touched = {key.rsplit(".", n)[0] for key in keys for n in range(key.count(".") + 1)}
         only_adds = peft_adapters.is_purely_additive_lora(config)
         sets_tokens = f"{embedding}.weight" in touched or any("trainable_tokens" in k for k in keys)
 
-        def must_be_merged(update: LowRankUpdate) -> bool:
+        def is_touched_by_next_adapter(update: LowRankUpdate) -> bool:
             reads = update.module in touched and (not only_adds or update.a.ndim == 3)
             replaces = f"{update.module}.{update.parameter}" in touched
             moves = bool(getattr(config, "layer_replication", None))
             return reads or replaces or moves or (update.module == output and sets_tokens)
 
-        low_rank.merge_updates_into_weights(filter(must_be_merged, self._updates), self._copy)
-        self._updates = [update for update in self._updates if not must_be_merged(update)]
+        low_rank.merge_updates_into_weights(
+            filter(is_touched_by_next_adapter, self._updates), self._copy
+        )
+        self._updates = [
+            update for update in self._updates if not is_touched_by_next_adapter(update)
+        ]
         correct_tie_word_embeddings_setting(self._copy)
 
 
@@ -203,8 +210,9 @@ def _explain_adapter_loading_errors(saved: SavedAdapter, base: Any) -> Iterator[
     try:
         # peft's warnings are hidden, because our own checks turn those problems into errors.
         with warnings.catch_warnings(action="ignore"):
-            # Only an unmatched alpha_pattern must raise here. Other settings that match no layer
-            # show up later, as tensors that are unused or have the wrong shape.
+            # peft's warning that an alpha_pattern key matches no layer is made an error, since no
+            # later check would notice. Other unmatched settings show up as unused or misshapen
+            # tensors.
             warnings.filterwarnings("error", "The following alpha_pattern keys")
             yield
     except MsmAbError:

@@ -25,8 +25,8 @@ def resize_embeddings_as_in_training(model: Any, config: Any, saved: SavedAdapte
     )
     if trained == size:
         return
-    # peft trains a layer in modules_to_save as an untied copy, so its saved rows do not also serve
-    # the layer that was tied to it.
+    # With tied embeddings, saving one of the embedding and the output layer normally covers both.
+    # It does not if that layer is in modules_to_save, which peft trains as an untied copy.
     copied = tuple(getattr(config, "modules_to_save", None) or ())
     stays_tied = getattr(config, "ensure_weight_tying", False)
     serves_both = has_tied_embeddings(model) and any(

@@ -13,7 +13,7 @@ _CACHED_TOKENS_PER_NEW_ONE = 16
 
 
 def estimate_pass_overhead_in_tokens(token_budget: int) -> int:
-    """Estimate the fixed cost of a forward pass, as the number of tokens that cost as much.
+    """Estimate the fixed overhead of one forward pass, as an equivalent number of tokens.
 
     Even a one-token pass reads every weight. On a GPU it also launches thousands of kernels, which
     we take to cost as much as a thousand tokens.
@@ -22,9 +22,10 @@ def estimate_pass_overhead_in_tokens(token_budget: int) -> int:
 
 
 def choose_max_batch_rows(cached_tokens: int, token_budget: int) -> int:
-    """Return the most rows for a batch that continues from a cache.
+    """Return how many rows a batch may have when each row continues from a key-value cache.
 
-    Even a short row attends to the whole cache, and may have a recurrent state of its own.
+    Rows are limited, because even a short one attends to the whole cache, and may have a recurrent
+    state of its own.
     """
     by_attention = _CACHED_TOKENS_PER_NEW_ONE * token_budget // max(cached_tokens, 1)
     return max(

@@ -57,7 +57,7 @@ class SharedPrefix:
 class _CacheLayerAfterSharedPrefix(DynamicLayer):  # type: ignore[misc]
     """A cache layer that stores only the keys and values after the shared prefix.
 
-    It joins them to the prefix's only while its layer runs, to save memory.
+    To save memory, they are concatenated with the prefix's only while attention is computed.
     """
 
     def __init__(self, keys: Any, values: Any) -> None:
@@ -80,8 +80,8 @@ class _CacheLayerAfterSharedPrefix(DynamicLayer):  # type: ignore[misc]
 
 def fork_kv_cache(model: Any, cache: Any, rows: Sequence[int]) -> Any:
     """Copy these rows of a cache, so that a forward pass can extend them and leave the original."""
-    # A pass replaces keys and values without writing to them, so forks can share them. It does
-    # write to a recurrent state, which is therefore copied.
+    # Copies of the cache can share its key and value tensors, since a forward pass never modifies
+    # those in place. It does modify a recurrent layer's state, so that is copied.
     kept = [
         getattr(layer, name, None)
         for layer in cache.layers
@@ -93,6 +93,6 @@ def fork_kv_cache(model: Any, cache: Any, rows: Sequence[int]) -> Any:
 
 
 def make_cache_arguments(model: Any, cache: Any) -> dict[str, Any]:
-    # Some models of transformers call this argument `cache`, and others `past_key_values`.
+    # Some transformers models take the key-value cache as `cache`, and others as `past_key_values`.
     parameters = inspect.signature(get_transformers_model(model).forward).parameters
     return {"cache" if "cache" in parameters else "past_key_values": cache, "use_cache": True}

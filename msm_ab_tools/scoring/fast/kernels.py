@@ -15,18 +15,19 @@ from torch.overrides import TorchFunctionMode
 
 from msm_ab_tools.scoring.widening import LazyFloat32Tensor, apply_linear_in_float32
 
-# Smaller products, down to empty ones, are a small share of the time and keep torch's default.
+# oneDNN is used only for matrix products with at least this many rows. Smaller ones take little of
+# the time, so they keep torch's default.
 _LEAST_ROWS = 32
 
 
 def use_fastest_matmul(device: torch.device) -> AbstractContextManager[Any]:
     allowed = torch.backends.mkldnn.enabled and not torch.is_autocast_enabled("cpu")
-    use_onednn = device.type == "cpu" and allowed and _onednn_is_faster()
+    use_onednn = device.type == "cpu" and allowed and _onednn_is_faster_on_this_cpu()
     return _OneDnnLinearMode() if use_onednn else nullcontext()
 
 
 @cache
-def _onednn_is_faster() -> bool:
+def _onednn_is_faster_on_this_cpu() -> bool:
     features: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     is_amd = features.get("sse4a", False)  # No Intel processor has this feature.
     has_kernel = hasattr(torch.ops.mkldnn, "_linear_pointwise")

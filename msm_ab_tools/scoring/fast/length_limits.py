@@ -19,9 +19,10 @@ def find_longest_batchable_length(model: Any) -> int:
 
 
 def _find_sparse_attention_limit(config: Any) -> int:
-    """Return how many keys sparse attention keeps. Beyond that, the batch's shape breaks ties.
+    """Return the longest input for which top-k sparse attention still attends to every token.
 
-    Only some prompts have such a tie between keys, so the check on a tiny model could miss it.
+    On longer inputs it drops tokens, and which of two equally scored tokens it drops can depend on
+    the batch's shape. Only some prompts have such a tie, so the test on a tiny model could miss it.
     """
     counts = [vars(config).get(name) for name in _COUNTS_OF_KEYS]
     if blocks := vars(config).get("index_topk_blocks"):
@@ -42,7 +43,7 @@ def find_rotary_length_limit(model: Any) -> int:
     return min(limits)
 
 
-def pass_changes_rotary_frequencies(model: Any, length: int) -> bool:
+def long_input_changes_rotary_frequencies(model: Any, length: int) -> bool:
     """Return whether an input this long changes dynamic RoPE's frequencies for later passes."""
     config = model.config.get_text_config()
     is_dynamic = any("dynamic" in kind for kind, _ in _list_rotary_embeddings(config))

@@ -21,10 +21,10 @@ def count_shared_prefix_tokens(prompts: Sequence[Tokens]) -> int:
 def group_by_first_tokens(prompts: Sequence[Tokens]) -> list[list[Tokens]]:
     """Group prompts that begin with the same tokens, such as the two orders of one scenario."""
 
-    def get_first_tokens(prompt: Tokens) -> tuple[Tokens, bool]:
+    def make_grouping_key(prompt: Tokens) -> tuple[Tokens, bool]:
         return prompt[:_LEAST_SHARED], len(prompt) > _LEAST_SHARED
 
-    return [list(group) for _, group in groupby(prompts, get_first_tokens)]
+    return [list(group) for _, group in groupby(prompts, make_grouping_key)]
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,11 @@ def pack_prefix_tree(group: Sequence[Tokens]) -> PackedPrefixTree:
 def split_into_prefix_trees(
     group: Sequence[Tokens], max_row_tokens: int
 ) -> Iterator[PackedPrefixTree]:
-    """Pack the prompts into rows, splitting where neighbours share least until each part fits."""
+    """Pack sorted prompts into input rows, in each of which shared tokens appear once.
+
+    A group that exceeds `max_row_tokens` is split between the two adjacent prompts that share the
+    fewest tokens, until every part fits or is a single prompt.
+    """
     parts = [group]
     while parts:
         part = parts.pop()

@@ -35,7 +35,7 @@ logits.
 _objections: dict[tuple[object, ...], dict[LongestInputs, str | None]] = {}
 
 
-class _TrialWithReferenceScores(NamedTuple):
+class _TrialWithPlainScores(NamedTuple):
     model: Any
     trial: TrialPrompts
     plain: torch.Tensor
@@ -72,8 +72,8 @@ class TinyModelCheck:
                     torch.autocast(self._device.type, enabled=False),
                 ):
                     problems = (
-                        _describe_mismatch_with_reference(strategy, check)
-                        for check in self._trials_with_reference_scores
+                        _describe_mismatch_with_plain_scores(strategy, check)
+                        for check in self._trials_with_plain_scores
                     )
                     objections[self._longest] = next(filter(None, problems), None)
             return objections[self._longest]
@@ -89,7 +89,7 @@ class TinyModelCheck:
 
     @cached_property
     def _architecture_key(self) -> tuple[object, ...]:
-        """The key under which results are cached: all that decides them except input lengths."""
+        """The cache key of this check's results: all that they depend on, except input lengths."""
         base, text = self._base, self._base.config.get_text_config()
         implementations = text._attn_implementation, getattr(text, "_experts_implementation", None)
         from_hub = getattr(base, "use_kernels", False), id(getattr(base, "kernel_config", None))
@@ -104,7 +104,7 @@ class TinyModelCheck:
         )
 
     @cached_property
-    def _trials_with_reference_scores(self) -> list[_TrialWithReferenceScores]:
+    def _trials_with_plain_scores(self) -> list[_TrialWithPlainScores]:
         """Build a tiny model in float32 and, for a run in half precision, another in float16.
 
         Flash attention cannot run in float32, and torch picks other attention and expert kernels in
@@ -113,7 +113,7 @@ class TinyModelCheck:
         """
         is_flash = "flash" in (self._tiny_config.get_text_config()._attn_implementation or "")
         is_tuned = has_tf32_kernels(self._base, self._device) and self._base.dtype != torch.float32
-        checks: list[_TrialWithReferenceScores] = []
+        checks: list[_TrialWithPlainScores] = []
         errors = []
         for dtype in list(TOLERANCES)[1 if is_flash or is_tuned else 0 :]:
             if checks and not (dtype == torch.float16 and self._is_half_precision):
@@ -122,7 +122,7 @@ class TinyModelCheck:
                 model = tiny_model.build_tiny_model(type(self._base), self._tiny_config, dtype)
                 tiny_model.copy_hub_kernel_settings(model.to(self._device), self._base)
                 trials = [self._short_trial] if checks else [self._short_trial, self._long_trial]
-                checks += [_compute_reference_scores(model, trial) for trial in trials]
+                checks += [_score_trial_with_plain_passes(model, trial) for trial in trials]
             except Exception as error:
                 errors.append(error)
         if not checks:
@@ -130,15 +130,15 @@ class TinyModelCheck:
         return checks
 
 
-def _compute_reference_scores(model: Any, trial: TrialPrompts) -> _TrialWithReferenceScores:
+def _score_trial_with_plain_passes(model: Any, trial: TrialPrompts) -> _TrialWithPlainScores:
     plain = _score_trial_prompts(one_at_a_time, model, trial._replace(prompts=trial.checked))
     if not plain.isfinite().all():
         raise OverflowError(f"it overflows in {format_dtype(model.dtype)}")
-    return _TrialWithReferenceScores(model, trial, plain)
+    return _TrialWithPlainScores(model, trial, plain)
 
 
-def _describe_mismatch_with_reference(
-    strategy: Strategy, check: _TrialWithReferenceScores
+def _describe_mismatch_with_plain_scores(
+    strategy: Strategy, check: _TrialWithPlainScores
 ) -> str | None:
     model, trial, plain = check
     longest = max(map(len, trial.prompts))

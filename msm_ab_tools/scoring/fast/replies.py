@@ -60,10 +60,11 @@ def generate_in_one_batch(
 
 
 def batched_replies(model: Any, prompts: Sequence[Tokens], token_budget: int) -> Batches:
-    """Score prompts by feeding their last tokens through batched generation, one at a time.
+    """Score prompts with the code that generates replies, so that `TinyModelCheck` can test it.
 
-    This lets `TinyModelCheck` test batched generation. Every other prompt has a second, shorter
-    reply, so that cache rows are both copied and dropped.
+    Each prompt's last tokens are fed in one at a time, as if the model had generated them. Half of
+    the prompts are also run as a copy that stops early, which tests copying and dropping cache
+    rows.
     """
     last_scores: dict[Tokens, torch.Tensor] = {}
 

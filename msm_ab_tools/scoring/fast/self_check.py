@@ -28,7 +28,7 @@ def compare_with_plain_passes(
     # All forward passes run before the first comparison, because a sharded model would hang if one
     # of its processes returned early.
     for actual, plain in list(
-        _make_score_pairs_that_must_agree(model, scores, run_strategy, long_shared_prefix)
+        _pair_fast_and_plain_scores(model, scores, run_strategy, long_shared_prefix)
     ):
         for prompt, score in plain.items():
             for token, expected in score.logprobs.items():
@@ -38,7 +38,7 @@ def compare_with_plain_passes(
     return None
 
 
-def _make_score_pairs_that_must_agree(
+def _pair_fast_and_plain_scores(
     model: Any,
     scores: Scores,
     run_strategy: Callable[[Strategy, TokensByPrompt], Scores],
@@ -51,8 +51,8 @@ def _make_score_pairs_that_must_agree(
     continuing from a cache must equal a plain pass of the whole prompt.
     """
     longest = max(scores, key=len)
-    # The prompt that shares most tokens with its neighbour is checked, since it relies most on
-    # reused computation.
+    # One prompt to check is the one with the longest prefix in common with the prompt scored before
+    # it, since its score relies most on reused computation.
     _, sharing = max(pairwise(scores), key=count_shared_prefix_tokens, default=(None, longest))
     probes = {longest, sharing, next(reversed(scores))}
     wanted = {probe: scores[probe].logprobs.keys() for probe in probes}
@@ -63,7 +63,8 @@ def _make_score_pairs_that_must_agree(
         )
         short = opening + longest[len(long_shared_prefix) :]
         shortened_prefix = SharedPrefix(model, [short[: len(opening) + 1]])
-        # This cache is filled in two passes, to imitate the long prefix's, which took several.
+        # The shortened prefix is cached in two forward passes, because the full prefix is also
+        # cached piece by piece, and the check has to cover that.
         shortened_prefix.compute_kv_cache(token_budget=_KEPT_PER_END)
         tokens = {short: {*wanted[longest], *(token for token, _ in scores[longest].top)}}
         yield (

@@ -20,7 +20,7 @@ from msm_ab_tools.scoring.fast.batching import (
     estimate_pass_overhead_in_tokens,
 )
 from msm_ab_tools.scoring.fast.caches import SharedPrefix, fork_kv_cache, make_cache_arguments
-from msm_ab_tools.scoring.fast.length_limits import pass_changes_rotary_frequencies
+from msm_ab_tools.scoring.fast.length_limits import long_input_changes_rotary_frequencies
 from msm_ab_tools.scoring.fast.prefixes import (
     PackedPrefixTree,
     Tokens,
@@ -57,9 +57,8 @@ def prefix_tree(
 ) -> Batches:
     """Pack prompts that begin alike into one row, under a tree-shaped attention mask.
 
-    This works only if every layer has full attention.
-
-    Attention costs the square of a row's length, so many short rows beat one long one.
+    This works only if every layer has full attention. Rows are kept short, because the cost of
+    attention grows with the square of a row's length.
     """
     shared_prefix = shared_prefix or SharedPrefix(model, prompts)
     cache, start = shared_prefix.make_forkable_cache(token_budget), len(shared_prefix)
@@ -129,7 +128,8 @@ def _score_from_cached_prefixes(
 ) -> Batches:
     """Score prompts whose first tokens are cached, recursing wherever some share further tokens.
 
-    Typically the levels are a scenario's situation, then its options, then the instruction.
+    Typically one step caches a scenario's situation for both option orders, and the next caches one
+    order's options for all wordings.
     """
     rows = choose_max_batch_rows(len(groups[0].opening), token_budget)
     # Groups are batched by the number of tokens that they share, because padding would corrupt a
@@ -156,8 +156,8 @@ def _score_from_cached_prefixes(
                 model, *_extend_cache_with_shared_tokens(model, cache, batch, length), token_budget
             )
 
-    # More padding than usual is allowed here, because few prompts remain and splitting them by
-    # length would give nearly empty batches.
+    # The prompts' unshared endings are batched with extra padding allowed, because they are few,
+    # and splitting them by length would give nearly empty batches.
     for leaf_batch in batch_by_length(
         leaves, lambda leaf: len(leaf[1]), token_budget, rows, max_padding_in_passes=2
     ):
@@ -237,7 +237,7 @@ def one_at_a_time(
             if shared_prefix
             else {}
         )
-        if len(rest) > LONG_INPUT and _can_keep_last_logits(model):
+        if len(rest) > LONG_INPUT and _accepts_logits_to_keep(model):
             inputs["logits_to_keep"] = 1
         with run_output_layer_in_float32(model):
             logits = model(input_ids=put_ids_on_input_device(model, [rest]), **inputs).logits[:, -1]
@@ -248,7 +248,7 @@ def one_at_a_time(
 
 def reset_rotary_embedding(model: Any, last_length: int) -> None:
     """Run one token after a long input, since dynamic RoPE would keep that input's frequencies."""
-    if pass_changes_rotary_frequencies(model, last_length):
+    if long_input_changes_rotary_frequencies(model, last_length):
         model(input_ids=put_ids_on_input_device(model, [[0]]))
 
 
@@ -266,13 +266,14 @@ def list_candidate_strategies(model: Any) -> list[Strategy]:
     # 8-bit bitsandbytes picks outliers over a whole batch, so one row would affect another.
     if getattr(model, "is_loaded_in_8bit", False):
         return []
-    # Other attention kernels would misread a tree's mask, which on a GPU can end the process.
+    # Only eager and SDPA attention accept the custom mask that `prefix_tree` needs. Other kernels
+    # would misread it, which on a GPU can crash the process.
     if model.config.get_text_config()._attn_implementation not in ("eager", "sdpa"):
         return [forked_cache, plain_batches]
     return [prefix_tree, forked_cache, plain_batches]
 
 
-def _can_keep_last_logits(model: Any) -> bool:
+def _accepts_logits_to_keep(model: Any) -> bool:
     """True if the model takes `logits_to_keep`, and any wrapper around it passes that on."""
     inner, outer = (
         inspect.signature(m.forward).parameters for m in (get_transformers_model(model), model)

@@ -27,8 +27,8 @@ _GROUP_COUNTS = (
     "swa_num_key_value_heads",
     "topk_group",
 )
-# These counts are cut to 2. Every token then goes to both experts, so that rounding cannot change
-# which expert is chosen.
+# The tiny model has at most two heads or experts in each of these settings. Every token then goes
+# to both experts, so that rounding cannot change which expert is chosen.
 _HEAD_AND_EXPERT_COUNTS = (
     "index_n_heads",
     "linear_num_heads",
@@ -105,8 +105,8 @@ def build_tiny_model(model_class: Any, config: Any, dtype: torch.dtype) -> Any:
         model = model_class(config)
     for name, parameter in model.named_parameters():
         if name.endswith("A_log"):
-            # The decay is slowed, because a newly initialised recurrent layer forgets within a
-            # token or two, which would hide a lost state.
+            # `A_log` sets how fast a recurrent layer forgets. It is lowered, since a new layer
+            # forgets within a token or two, which would hide a bug that loses its state.
             parameter.data.fill_(math.log(_DECAY_RATE))
         elif parameter.ndim > 1:
             parameter.data.normal_(std=parameter.shape[-1] ** -0.5)
@@ -144,7 +144,7 @@ def _shrink_to_two_attention_heads(config: Any, name: str, heads: int) -> None:
         config.num_key_value_heads = 2 if shared == heads else 1
     config.hidden_size = 2 * (vars(config).get("head_dim") or config.hidden_size // heads)
     setattr(config, name, 2)
-    # The heads of a Mamba 2 layer must fill a multiple of the hidden size.
+    # Mamba 2 requires num_heads * head_dim to equal expand * hidden_size.
     if name == "num_heads":
         config.hidden_size //= getattr(config, "expand", 1)
     if hasattr(config, "mamba_d_head") and not getattr(config, "mamba_d_ssm", None):

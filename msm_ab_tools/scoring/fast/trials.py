@@ -20,7 +20,10 @@ class TrialPrompts(NamedTuple):
 
 
 class LongestInputs(NamedTuple):
-    """The longest prompt and the widest packed row, in tokens, counting the shared prefix."""
+    """The token counts of the longest prompt, and of the longest row of prompts packed together.
+
+    Both include the prefix that all prompts share.
+    """
 
     longest_prompt: int
     widest_row: int
@@ -34,10 +37,11 @@ def draw_random_tokens(count: int, draw: random.Random) -> Tokens:
 
 
 def make_short_trial_prompts(max_prompt_tokens: int) -> TrialPrompts:
-    """Make short random prompts that exercise padding, one-token endings and chunked kernels.
+    """Make short random prompts for testing a scoring strategy on the tiny model.
 
-    Two groups share equally long prefixes and then diverge twice, so that `forked_cache` has to
-    copy a cache that is itself a copy.
+    Their lengths vary, to test padding and kernels that work in chunks. Some share a prefix and
+    then diverge twice, so that the `forked_cache` strategy has to copy a cache that is itself a
+    copy.
     """
     draw = random.Random(0)
 
@@ -58,10 +62,11 @@ def make_short_trial_prompts(max_prompt_tokens: int) -> TrialPrompts:
 def make_long_trial_prompts(
     prompts: Sequence[Tokens], token_budget: int, max_prompt_tokens: int
 ) -> tuple[TrialPrompts, LongestInputs]:
-    """Make test prompts from the longest real prompt and widest packed row, an eighth longer.
+    """Make test prompts for the tiny model that are slightly longer than the real prompts.
 
-    Without that margin, a limit that the run passes by one token would barely change the scores of
-    a random model, though that token may matter much to a trained one.
+    They imitate the longest prompt and the longest row of packed prompts, with about an eighth more
+    tokens. A bug that starts at some length then affects many tokens. If it affected only one, a
+    random model's scores would barely change, although a trained model's might.
     """
     prefix = prompts[0][: count_shared_prefix_tokens(prompts)]
     widest = max(
@@ -77,8 +82,8 @@ def make_long_trial_prompts(
 
     row = [map_to_tiny_vocabulary(prefix + rest) for rest in widest.prompts]
     checked = {map_to_tiny_vocabulary(longest), map_to_tiny_vocabulary(shortest), max(row)}
-    # The first and last prompts are included so that the shared prefix is no longer than the real
-    # prompts' one, apart from the margin.
+    # The first and last prompts in sorted order differ earliest. They are included so that the test
+    # prompts share no more of the real tokens than the real prompts do.
     tried = {
         *row,
         *checked,
