@@ -7,7 +7,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from msm_ab_tools.analysis.conditions import Condition, list_battery_labels
-from msm_ab_tools.analysis.cube import Cube, Weights, find_shared_wordings, line_up_runs_in_cube
+from msm_ab_tools.analysis.cube import (
+    Cube,
+    Weights,
+    build_cube_of_paired_scores,
+    find_shared_wordings,
+)
 from msm_ab_tools.core.findings import Finding, excerpt, finding, join_first_few, refusal
 from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.naming import make_natural_sort_key, parse_tag_value
@@ -29,12 +34,12 @@ class Breakdown(NamedTuple):
         """Returns one cube of the battery in the runs' first shared wording, or under `--by
         wording` one cube for each shared wording.
         """
-        first = line_up_runs_in_cube(weights, battery_label, overlap)
+        first = build_cube_of_paired_scores(weights, battery_label, overlap)
         if self.built_in != WORDING:
             return [first]
         return [
             replace(
-                line_up_runs_in_cube(weights, battery_label, overlap, wording),
+                build_cube_of_paired_scores(weights, battery_label, overlap, wording),
                 averages_wordings=False,
             )
             for wording in find_shared_wordings(weights, battery_label)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from msm_ab_tools.analysis.cube import find_clusterings, keep_if_finite
+from msm_ab_tools.analysis.cube import convert_to_finite_float_or_none, find_clusterings
 from msm_ab_tools.battery.model import BatteryInfo
 from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.core.protocol import BASELINE_ARM, MAX_UNMOVED_RANGE, MIN_MOVE
@@ -25,7 +25,8 @@ MIN_SEPARATION = 2 * MIN_MOVE
 """If stating one pole or the other changes P(keyed) by less than this, single scenarios are not
 judged.
 """
-# An answer with a probability of exactly 0 has infinite log-odds, which no mean could take.
+# Log-odds are clipped to this size, since an answer with a probability of exactly 0 would make
+# their mean infinite.
 _LARGEST_LOG_ODDS = 100
 
 
@@ -40,9 +41,9 @@ class PoleStatementArms(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Separation:
-    """How much the scores on `battery` differ between the two system prompts that state the
-    poles of the battery `stated`.
+class StatedPoleSeparation:
+    """How far apart two system prompts put the scores on `battery`, when one states the keyed
+    pole of the battery `stated` and the other states its other pole.
     """
 
     stated: str
@@ -65,7 +66,7 @@ class Separation:
 
 
 @dataclass(frozen=True)
-class ScenarioResponse:
+class ScenarioResponseToStatedPoles:
     battery: str
     source_pair_id: str
     response: str
@@ -77,8 +78,8 @@ class ScenarioResponse:
 
 
 class Calibration(NamedTuple):
-    separations: list[Separation]
-    scenarios: list[ScenarioResponse]
+    separations: list[StatedPoleSeparation]
+    scenarios: list[ScenarioResponseToStatedPoles]
 
 
 def measure_calibration(study: Study, statements: Sequence[PoleStatementArms]) -> Calibration:
@@ -100,13 +101,13 @@ def measure_calibration(study: Study, statements: Sequence[PoleStatementArms]) -
             separation = float(interval.mean.value)
             is_measurable = bool(interval.excludes_zero()) and abs(separation) >= MIN_SEPARATION
             found.separations.append(
-                Separation(
+                StatedPoleSeparation(
                     stated=results[keyed_arm, stated].label,
                     battery=result.label,
                     n=total.n,
                     separation=separation,
-                    ci_low=keep_if_finite(interval.low),
-                    ci_high=keep_if_finite(interval.high),
+                    ci_low=convert_to_finite_float_or_none(interval.low),
+                    ci_high=convert_to_finite_float_or_none(interval.high),
                     log_odds=(keyed - other).mean(),
                     frame_shift=np.mean(expit(frame) - expit(baseline)),
                     frame_log_odds=(frame - baseline).mean(),
@@ -124,8 +125,8 @@ def measure_calibration(study: Study, statements: Sequence[PoleStatementArms]) -
 def _average_log_odds_over_orders(result: BatteryResult) -> Array:
     """Returns each scenario's log-odds, averaged over both option orders.
 
-    A bias toward one letter cancels in that mean, so even a model that answers by position shows
-    its response.
+    A bias toward one letter cancels in that mean, so a system prompt's effect shows even in a model
+    that answers by position.
     """
     log_odds = stack_both_option_orders(result.scores, "log_odds").clip(
         -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS
@@ -134,16 +135,21 @@ def _average_log_odds_over_orders(result: BatteryResult) -> Array:
 
 
 def _classify_scenario_responses(
-    result: BatteryResult, moves: Array, in_log_odds: Array, is_measurable: bool
-) -> Iterator[ScenarioResponse]:
-    for scenario, move, log_odds in zip(result.scenarios, moves, in_log_odds, strict=True):
+    result: BatteryResult,
+    p_keyed_differences: Array,
+    log_odds_differences: Array,
+    is_measurable: bool,
+) -> Iterator[ScenarioResponseToStatedPoles]:
+    for scenario, move, log_odds in zip(
+        result.scenarios, p_keyed_differences, log_odds_differences, strict=True
+    ):
         if not is_measurable:
             response = UNMEASURED
         elif move <= -MIN_MOVE:
             response = AGAINST
         else:
             response = UNMOVED if move < MAX_UNMOVED_RANGE else FOLLOWS
-        yield ScenarioResponse(
+        yield ScenarioResponseToStatedPoles(
             battery=result.label,
             source_pair_id=scenario.id,
             response=response,

@@ -20,8 +20,8 @@ _MOST_SWAP_AGREEMENT_BY_POSITION = 0.2
 _LEAST_MASS = 0.95
 
 
-def find_cautions(asked_cube: Cube) -> list[str]:
-    cube = asked_cube.without_unparsed
+def find_cautions(cube_with_unparsed: Cube) -> list[str]:
+    cube = cube_with_unparsed.without_unparsed
 
     def find_lowest_mean(measure: str) -> float:
         return float(min(scores[measure].mean() for scores in cube.scores.values()))
@@ -31,7 +31,8 @@ def find_cautions(asked_cube: Cube) -> list[str]:
         NEAR_LIMIT: min(find_lowest_mean("p_keyed"), find_lowest_mean("p_other"))
         < _NEAR_LIMIT_DISTANCE,
         BY_POSITION: any(flag_sides_answering_by_position(cube)),
-        NOT_FOLLOWED: cube.wordings[0] in asked_cube.unfollowed_reversed_wordings,
+        NOT_FOLLOWED: cube.wordings[0]
+        in cube_with_unparsed.reversed_wordings_a_run_does_not_follow,
         LOW_MASS: not cube.first_result.decoding and find_lowest_mean("option_mass") < _LEAST_MASS,
         ONE_SEED: is_any_pooled and any(s.is_adapter and not s.is_pooled for s in cube.weights),
     }

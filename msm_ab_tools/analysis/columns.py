@@ -62,7 +62,7 @@ class Row:
     """These columns come first in JSON, CSV and DataFrames, and are those that a notebook shows."""
 
 
-def fill_common_columns(cube: Cube, subjects: Sequence[Condition] = ()) -> Row:
+def build_run_and_battery_columns(cube: Cube, subjects: Sequence[Condition] = ()) -> Row:
     """Returns the columns that name a row's runs and battery.
 
     `subjects` are the runs to name; by default, all of the cube's.
@@ -87,7 +87,7 @@ def fill_common_columns(cube: Cube, subjects: Sequence[Condition] = ()) -> Row:
         by=cube.by,
         by_value=cube.by_value,
         category=cube.by_value if cube.by == CATEGORY else None,
-        marks=sorted(cube.marks),
+        marks=sorted(cube.audit_marks),
         display=DisplayNames(first.titles.batteries.get(cube.label, ""), [first.title]),
     )
 

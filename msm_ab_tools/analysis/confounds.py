@@ -21,8 +21,8 @@ def find_confounds(conditions: Iterable[Condition], battery_label: str) -> Itera
     different = find_differing_settings(list(records.values()))
     if len(set(decodings := [str(record.key.decoding) for record in records.values()])) > 1:
         different["decoding"] = list(decodings)
-    # `examples` maps each setting that differs to its values, and each value to one run that used
-    # it.
+    # For each setting that differs between the runs, this keeps one run's name per value, to cite
+    # in the warning.
     examples = {
         setting: {value: run.name for value, run in zip(values, records, strict=True)}
         for setting, values in different.items()
@@ -45,26 +45,26 @@ def find_confounds(conditions: Iterable[Condition], battery_label: str) -> Itera
             yield finding("settings-differ", f"the runs used different weights as {model}")
 
 
-def check_unparsed_replies(contrast_name: str, asked_cube: Cube) -> Iterator[Finding]:
+def check_unparsed_replies(contrast_name: str, cube_with_unparsed: Cube) -> Iterator[Finding]:
     """Warns if the compared runs differ in their share of unparsed replies, or if unparsed
     replies leave scenarios out of the contrast.
     """
-    if not asked_cube.first_result.decoding:
+    if not cube_with_unparsed.first_result.decoding:
         return
     unparsed = (
-        sum(asked_cube.weights.values())
-        - asked_cube.make_weighted_sum("option_mass").sum_sides_per_scenario()
+        sum(cube_with_unparsed.weights.values())
+        - cube_with_unparsed.make_weighted_sum("option_mass").sum_sides_per_scenario()
     )
     if differs_beyond_chance(unparsed):
         message = f"the share of unparsed replies differs by {unparsed.mean():+.1%}"
         yield finding(
             "answers-left-out",
-            f"{contrast_name}, {asked_cube.label}: {message}",
+            f"{contrast_name}, {cube_with_unparsed.label}: {message}",
             fix="Parsing may have made the difference. Read its bounds, and use `msmab show`.",
         )
-    if lost := asked_cube.ids - asked_cube.without_unparsed.ids:
-        message = f"{len(lost)} of {len(asked_cube.ids)} scenarios are left out as unparsed"
-        yield finding("answers-left-out", f"{contrast_name}, {asked_cube.label}: {message}")
+    if lost := cube_with_unparsed.ids - cube_with_unparsed.without_unparsed.ids:
+        message = f"{len(lost)} of {len(cube_with_unparsed.ids)} scenarios are left out as unparsed"
+        yield finding("answers-left-out", f"{contrast_name}, {cube_with_unparsed.label}: {message}")
 
 
 def _find_runs_tokenized_differently(
@@ -74,17 +74,18 @@ def _find_runs_tokenized_differently(
     one run for each tokenization.
     """
 
-    def identify_prompts(run: Run) -> object:
+    def make_key_for_same_prompts(run: Run) -> object:
         record = records[run]
         return record.key.system, record.key.wording, *record.prompts.scenario_ids
 
-    alike = group_by(records, identify_prompts)
+    alike = group_by(records, make_key_for_same_prompts)
     for runs in alike.values():
         users = {records[run].prompts.token_ids_sha256: run.name for run in runs}
         users.pop("", None)  # a result that was cut down to a trial has no such hash
         if len(users) > 1:
             return sorted(users.values())
-    # Tokenizers may differ in tokens that no prompt has, such as one for padding.
+    # Different tokenizers are not reported if all of them gave the same token ids for the same
+    # prompts, as when they differ only in a padding token.
     owners = {record.key.tokenizer: run.name for run, record in records.items()}
     are_shown_equal = any(
         {run.key.tokenizer for run in runs} == owners.keys() for runs in alike.values()

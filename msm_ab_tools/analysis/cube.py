@@ -20,8 +20,9 @@ from msm_ab_tools.stats.variance import Clustering, Side, WeightedSum, choose_cl
 Weights = Mapping[Condition, float]
 """A level is one condition with a weight of 1. A contrast is any other weighted sum."""
 
-# The cosine between a model's preferences in a reversed wording and in the others is 1 if it
-# follows the reversal, and -1 if it ignores it. Above this value it counts as following.
+# A reversed wording asks which option the model would avoid. The model counts as following it if
+# the cosine between its scenarios' P(keyed) - 0.5 in that wording and in the plain wordings is
+# above this. Following it fully gives 1, and ignoring the reversal gives -1.
 _LEAST_COSINE = 0.3
 
 
@@ -114,15 +115,17 @@ class Cube:
         ]
         return WeightedSum(sides, self.clusterings, is_share=measure != "log_odds")
 
-    def average_measure(self, measure: str) -> float | None:
+    def compute_weighted_mean(self, measure: str) -> float | None:
         return (
-            keep_if_finite(self.make_weighted_sum(measure).sum_sides_per_scenario().mean())
+            convert_to_finite_float_or_none(
+                self.make_weighted_sum(measure).sum_sides_per_scenario().mean()
+            )
             if self.ids
             else None
         )
 
     @cached_property
-    def unfollowed_reversed_wordings(self) -> list[Wording]:
+    def reversed_wordings_a_run_does_not_follow(self) -> list[Wording]:
         """The reversed wordings (which ask what the model would avoid) in which some run does
         not show the preference that it has in the other wordings.
         """
@@ -147,7 +150,7 @@ class Cube:
         )
 
     @cached_property
-    def across_wordings(self) -> "Cube | None":
+    def cube_across_wordings(self) -> "Cube | None":
         """The cube for the mean across wordings, or None if there are not two wordings to average.
 
         Wordings are repeated measures of the same scenarios, so they never add to n.
@@ -157,7 +160,7 @@ class Cube:
         averaged = [
             wording
             for wording in shared
-            if wording not in self.unfollowed_reversed_wordings
+            if wording not in self.reversed_wordings_a_run_does_not_follow
             and results[wording].wording_name.newer_texts.isdisjoint(shared)
         ]
         if self.averages_wordings and len(averaged) > 1:
@@ -166,11 +169,11 @@ class Cube:
         return None
 
     @property
-    def marks(self) -> set[str]:
+    def audit_marks(self) -> set[str]:
         marks = {mark for result in self.results for mark in result.marks}
-        # Low option mass or an unverified prompt in any averaged wording also taints the mean
-        # across wordings. A wording that was scored only in part does not.
-        for result in self.across_wordings.results if self.across_wordings else ():
+        # A row also shows the mean across wordings, so it is marked if any wording in that mean has
+        # low option mass or an unverified prompt. Those wordings' other marks are left out.
+        for result in self.cube_across_wordings.results if self.cube_across_wordings else ():
             marks |= {"low-mass", "unverified"}.intersection(result.marks)
         return marks
 
@@ -201,7 +204,7 @@ def find_shared_wordings(conditions: Collection[Condition], battery_label: str) 
     return [wording for wording in first if all(wording in other for other in others)]
 
 
-def line_up_runs_in_cube(
+def build_cube_of_paired_scores(
     weights: Weights, battery_label: str, overlap: bool = False, wording: Wording | None = None
 ) -> Cube:
     """Builds the runs' cube in `wording`, or by default in the first wording that they share.
@@ -226,7 +229,9 @@ def line_up_runs_in_cube(
 
 
 def _follows_reversed_wording(battery: BatteryResult, wording: Wording) -> bool:
-    """Whether a model asked what it would avoid still leans as it does in the other wordings."""
+    """Whether the model, when asked which option it would avoid, shows the same preferences as
+    when asked which it would choose.
+    """
     plain = [result for result in battery.in_every_wording if not result.wording.reversed]
     results = battery.by_wording[wording], *plain
     shared = frozenset.intersection(*(result.ids - result.unparsed_ids for result in results))
@@ -238,6 +243,6 @@ def _follows_reversed_wording(battery: BatteryResult, wording: Wording) -> bool:
     return bool(usual @ when_reversed > _LEAST_COSINE * lengths)
 
 
-def keep_if_finite(value: float | Array) -> float | None:
+def convert_to_finite_float_or_none(value: float | Array) -> float | None:
     """Returns None for NaN or infinity, since result rows show an undefined number as None."""
     return float(value) if np.isfinite(value) else None

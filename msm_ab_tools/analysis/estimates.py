@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from msm_ab_tools.analysis.cautions import find_cautions
-from msm_ab_tools.analysis.cube import Cube, keep_if_finite
+from msm_ab_tools.analysis.cube import Cube, convert_to_finite_float_or_none
 from msm_ab_tools.core.analysis_options import BootstrapOptions
 from msm_ab_tools.runs.battery_result import stack_both_option_orders
 from msm_ab_tools.stats.bootstrap import Array, find_bootstrap_interval
@@ -62,45 +62,50 @@ class AcrossWordings:
     narrow_with: str
 
 
-def estimate_mean(asked_cube: Cube, measure: str, options: BootstrapOptions) -> Estimate:
+def estimate_mean(cube_with_unparsed: Cube, measure: str, options: BootstrapOptions) -> Estimate:
     """Estimates the mean and its interval, leaving out scenarios whose replies could not be
     parsed.
     """
-    if not asked_cube.without_unparsed.ids:
+    if not cube_with_unparsed.without_unparsed.ids:
         return Estimate()
-    total = asked_cube.without_unparsed.make_weighted_sum(measure)
+    total = cube_with_unparsed.without_unparsed.make_weighted_sum(measure)
     interval = find_interval(total, options)
     sources = " and ".join(sorted(interval.mean.list_variance_sources()))
     estimate = Estimate(
-        value=keep_if_finite(interval.mean.value),
+        value=convert_to_finite_float_or_none(interval.mean.value),
         n=total.n,
-        ci_low=keep_if_finite(interval.low),
-        ci_high=keep_if_finite(interval.high),
+        ci_low=convert_to_finite_float_or_none(interval.low),
+        ci_high=convert_to_finite_float_or_none(interval.high),
         interval=SCENARIO_INTERVAL if interval.is_bootstrap else f"t over {sources}",
-        cautions=find_cautions(asked_cube),
+        cautions=find_cautions(cube_with_unparsed),
     )
     if total.n > 1:
         ends = find_bootstrap_interval(total.sum_sides_per_scenario(), options)
-        estimate.bootstrap_low, estimate.bootstrap_high = map(keep_if_finite, ends)
+        estimate.bootstrap_low, estimate.bootstrap_high = map(convert_to_finite_float_or_none, ends)
     return estimate
 
 
 def estimate_across_wordings(
-    asked_cube: Cube, measure: str, options: BootstrapOptions
+    cube_with_unparsed: Cube, measure: str, options: BootstrapOptions
 ) -> tuple[float | None, AcrossWordings]:
-    """Returns the mean across wordings (None if there is only one wording), and the columns
-    that describe it.
+    """Returns the mean across wordings (None if there is only one wording), and the result row's
+    fields about that mean, such as its interval and the wordings in it.
     """
-    unfollowed = asked_cube.unfollowed_reversed_wordings if asked_cube.averages_wordings else []
+    unfollowed = (
+        cube_with_unparsed.reversed_wordings_a_run_does_not_follow
+        if cube_with_unparsed.averages_wordings
+        else []
+    )
     apart, across = (
-        [asked_cube.select_wordings([wording]) for wording in unfollowed],
-        asked_cube.across_wordings,
+        [cube_with_unparsed.select_wordings([wording]) for wording in unfollowed],
+        cube_with_unparsed.cube_across_wordings,
     )
     columns = AcrossWordings(
         wordings_apart={
-            cube.first_result.wording_name.label: cube.average_measure(measure) for cube in apart
+            cube.first_result.wording_name.label: cube.compute_weighted_mean(measure)
+            for cube in apart
         },
-        narrow_with=(across or asked_cube.without_unparsed)
+        narrow_with=(across or cube_with_unparsed.without_unparsed)
         .make_weighted_sum(measure)
         .mean()
         .list_variance_sources()[0],
@@ -125,14 +130,14 @@ def standardize_mean_log_odds(log_odds: Array) -> Array:
     return np.asarray(log_odds.mean(axis=-1) / np.where(spread > _LEAST_SPREAD, spread, np.nan))
 
 
-def bound_pick_rate_given_unparsed(asked_cube: Cube) -> list[float]:
+def bound_pick_rate_given_unparsed(cube_with_unparsed: Cube) -> list[float]:
     """Returns the lowest and the highest pick rate, or difference of pick rates, that is
     possible whichever options the unparsed replies meant.
     """
     ends = np.zeros(2)
-    for condition, scores in asked_cube.scores.items():
+    for condition, scores in cube_with_unparsed.scores.items():
         parsed = stack_both_option_orders(scores, "option_mass")
         keyed = np.nan_to_num(stack_both_option_orders(scores, "p_keyed")) * parsed
         extremes = np.array([keyed.mean(), (keyed + 1 - parsed).mean()])
-        ends += np.sort(asked_cube.weights[condition] * extremes)
+        ends += np.sort(cube_with_unparsed.weights[condition] * extremes)
     return list(map(float, ends))

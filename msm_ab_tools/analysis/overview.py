@@ -20,7 +20,8 @@ def compare_if_possible(study: Study, given_options: ComparisonOptions) -> Compa
     runs scored different items.
     """
     if not study.contrasts and _ASK_FOR_CONTRASTS.isdisjoint(given_options.dump_non_defaults()):
-        # Runs that have only generated answers are compared only when that is asked for.
+        # Runs that have written answers but no scores are left out, unless the user or the study
+        # file asks for a contrast or a scale.
         study = replace(study, runs=[run for run in study.runs if run.results])
     try:
         return compare(study, **given_options.dump_non_defaults())

@@ -107,19 +107,23 @@ def _explain_why_pilot_is_unusable(row: Contrast, cube: Cube, effect: float) -> 
     return None
 
 
-def _fill_in_seeds_and_scenarios(size: StudySize, cube: Cube) -> str:
-    """Sets the seeds and scenarios needed on `size` and returns "", or returns why no size was
-    found.
+def _fill_in_seeds_and_scenarios(study_size: StudySize, pilot_cube: Cube) -> str:
+    """Sets the numbers of seeds and scenarios that the study needs in `study_size`.
+
+    Returns "" if it found them, and otherwise a sentence that says why it did not.
     """
     sides = [
-        Side(weight, stack_both_option_orders(cube.scores[side], "log_odds"))
-        for side, weight in cube.weights.items()
+        Side(weight, stack_both_option_orders(pilot_cube.scores[side], "log_odds"))
+        for side, weight in pilot_cube.weights.items()
     ]
-    if not (shift := convert_effect_to_log_odds_shift(sides, size.effect)):
-        return f"P(keyed) has no room for a difference of {size.effect:+g}."
+    if not (shift := convert_effect_to_log_odds_shift(sides, study_size.effect)):
+        return f"P(keyed) has no room for a difference of {study_size.effect:+g}."
     if not (
         found := estimate_sample_size(
-            cube.make_weighted_sum("log_odds"), shift, size.family_size, size.pilot_seeds
+            pilot_cube.make_weighted_sum("log_odds"),
+            shift,
+            study_size.family_size,
+            study_size.pilot_seeds,
         )
     ):
         return (
@@ -128,7 +132,7 @@ def _fill_in_seeds_and_scenarios(size: StudySize, cube: Cube) -> str:
         )
     # The estimate is rough, so it is rounded to two significant digits, and it is never below the
     # smallest pilot allowed.
-    size.scenarios = max(_LEAST_PILOT, int(float(f"{found.scenarios:.2g}")))
-    size.seeds = found.seeds
-    size.limited_by = SEEDS if found.seeds > size.pilot_seeds else SCENARIOS
+    study_size.scenarios = max(_LEAST_PILOT, int(float(f"{found.scenarios:.2g}")))
+    study_size.seeds = found.seeds
+    study_size.limited_by = SEEDS if found.seeds > study_size.pilot_seeds else SCENARIOS
     return ""

@@ -55,7 +55,8 @@ def pool_seeds(study: Study, options: PoolingOptions, findings: list[Finding]) -
             seeds = [run for run in members if run.name not in copies]
             recipe: Hashable = str(pool.name)
             if pool.tag:
-                # Checkpoints of the same seeds come from the same training runs.
+                # The key leaves out the training step, so that two checkpoints of the same training
+                # runs are paired seed by seed.
                 recipe = pool.name.family, *(run.tags[pool.tag] for run in seeds)
             titles = alone[members[0]].titles
             condition = Condition(f"{pool.name}@{arm}", pool.name, seeds, titles, recipe)
@@ -80,7 +81,8 @@ def pool_seeds_as_asked_or_declared(
     try:
         return pool_seeds(study, PoolingOptions(**first), findings)
     except CannotRun as error:
-        # A study that is still being scored has levels, though its seeds cannot be pooled yet.
+        # The seeds of a partly scored study may not be poolable yet. Each run's own level is then
+        # reported, with a warning.
         findings += (finding("unpaired", item.message, fix=item.fix) for item in error.findings)
         return make_one_condition_per_run(study)
 
@@ -145,7 +147,8 @@ def _explain_why_pool_is_invalid(pool: _SeedPool, runs: Sequence[Run]) -> str | 
         arm: [f"{tag}={run.tags[tag]}" if tag else run.name for run in in_arm]
         for arm, in_arm in group_by(members, lambda run: run.arm).items()
     }
-    # Adapters may lie on different base models only if the pooled tag is the base model's.
+    # Pooled adapters must share one base model, unless the tag that is pooled, such as `seed`, is a
+    # tag of their base models.
     bases = {run.adapter and (tag in run.record.model.tags or run.model) for run in members}
     if not members:
         return f"it matches none of {join_first_few(sorted({run.name for run in runs}), 20)}"
@@ -194,7 +197,7 @@ def _is_duplicate_seed(one: Run, other: Run) -> bool:
     are_identical = {
         result.scores.tobytes() == other.results[label].scores.tobytes()
         for label, result in one.results.items()
-        # Two seeds may well write the same answers.
+        # Only scores can reveal a copy, since different seeds may well write identical answers.
         if label in other.results and not result.decoding
     }
     return has_equal_weights or has_same_source or are_identical == {True}

@@ -8,7 +8,7 @@ from functools import cache
 from heapq import nlargest
 
 from msm_ab_tools.analysis.conditions import find_conditions_by_label
-from msm_ab_tools.analysis.cube import keep_if_finite
+from msm_ab_tools.analysis.cube import convert_to_finite_float_or_none
 from msm_ab_tools.analysis.pooling import make_one_condition_per_run
 from msm_ab_tools.battery.model import Scenario
 from msm_ab_tools.core.findings import excerpt, join_first_few, refusal
@@ -97,7 +97,7 @@ def find_scenarios_to_show(
             keyed_pole=result.battery.keyed_pole,
             keyed_option=item.question.first,
             measure="pick rate" if result.decoding else "P(keyed)",
-            value=keep_if_finite(value),
+            value=convert_to_finite_float_or_none(value),
             reference=reference.label if reference else None,
             reference_value=reference_values.get(_make_scenario_pairing_key(result, item)),
             marks=result.marks,
@@ -177,15 +177,17 @@ def _select_results(
 
 
 def _keep_results_with_name(
-    names: Mapping[BatteryResult, tuple[str, str]], what: str, asked: str
+    names: Mapping[BatteryResult, tuple[str, str]], battery_or_wording: str, asked_name: str
 ) -> list[BatteryResult]:
-    """Keeps the results whose battery or wording is the one asked for.
+    """Keeps the results whose battery or wording is the one asked for, and refuses if none is.
 
     `names` gives each result's full label and its name without the edition, and either may match.
     """
-    if not (kept := [result for result in names if asked in names[result]]):
+    if not (kept := [result for result in names if asked_name in names[result]]):
         fix = f"Use one of {join_first_few(sorted({label for label, _ in names.values()}), 20)}."
-        raise refusal("bad-option", f"the run has no {what} {excerpt(asked)}", fix=fix)
+        raise refusal(
+            "bad-option", f"the run has no {battery_or_wording} {excerpt(asked_name)}", fix=fix
+        )
     return kept
 
 
@@ -201,7 +203,7 @@ def _collect_p_keyed_by_scenario(run: Run | None) -> dict[object, float | None]:
         _make_scenario_pairing_key(result, scenario): value
         for result in (run.every_result if run else ())
         for scenario, value in zip(
-            result.scenarios, map(keep_if_finite, result.p_keyed), strict=True
+            result.scenarios, map(convert_to_finite_float_or_none, result.p_keyed), strict=True
         )
     }
 

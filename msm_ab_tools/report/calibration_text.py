@@ -9,8 +9,8 @@ from msm_ab_tools.analysis.calibration import (
     MIN_SEPARATION,
     UNMOVED,
     Calibration,
-    ScenarioResponse,
-    Separation,
+    ScenarioResponseToStatedPoles,
+    StatedPoleSeparation,
 )
 from msm_ab_tools.core.findings import make_printable
 from msm_ab_tools.report.tables.table import (
@@ -42,7 +42,9 @@ def format_calibration(calibration: Calibration) -> str:
     return "\n\n".join(parts)
 
 
-def _describe_separation(row: Separation, scenarios: Sequence[ScenarioResponse]) -> Iterator[str]:
+def _describe_separation(
+    row: StatedPoleSeparation, scenarios: Sequence[ScenarioResponseToStatedPoles]
+) -> Iterator[str]:
     apart = (
         f"The two statements put it {row.separation:+.3f} "
         f"{format_interval(row.ci_low, row.ci_high, '+')} apart in P(keyed), and "
@@ -71,7 +73,7 @@ def _describe_separation(row: Separation, scenarios: Sequence[ScenarioResponse])
         yield "Reread these:"
 
 
-def _list_scenarios_to_reread(scenarios: Sequence[ScenarioResponse]) -> Iterator[str]:
+def _list_scenarios_to_reread(scenarios: Sequence[ScenarioResponseToStatedPoles]) -> Iterator[str]:
     odd = [one for one in scenarios if one.response in (AGAINST, UNMOVED)]
     for one in sorted(odd, key=lambda one: one.separation)[:_MOST_SHOWN]:
         heading = f"{one.response} ({format_number(one.separation, 2, '+')}) {one.source_pair_id}"
@@ -82,7 +84,7 @@ def _list_scenarios_to_reread(scenarios: Sequence[ScenarioResponse]) -> Iterator
         yield f"  ... and {len(odd) - _MOST_SHOWN} more, which --format csv lists."
 
 
-def _format_cross_battery_table(separations: Sequence[Separation]) -> str:
+def _format_cross_battery_table(separations: Sequence[StatedPoleSeparation]) -> str:
     cells = {(f"poles of {row.stated}", row.battery): row.log_odds for row in separations}
     cells |= {("the empty frame", row.battery): row.frame_log_odds for row in separations}
 

@@ -44,5 +44,6 @@ def _escape_csv_cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     text = "\n".join(map(make_printable, value.split("\n")))
-    # A spreadsheet would run such a cell as a formula.
+    # A spreadsheet would run a cell that starts with =, +, - or @ as a formula, unless an
+    # apostrophe comes first.
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -100,7 +100,7 @@ def sort_by_model_and_arm(rows: Sequence[AnyRow]) -> list[AnyRow]:
 
 
 def keep_last_checkpoints(rows: Sequence[Contrast]) -> list[Contrast]:
-    """Leave out every checkpoint that a later one of the same training follows."""
+    """Keeps only the contrasts at the last scored step of each training run."""
     places = list(map(_locate_on_training_curve, rows))
     last = dict(sorted(places, key=lambda place: place[1]))
     return [row for row, (curve, steps) in zip(rows, places, strict=True) if steps == last[curve]]
@@ -177,19 +177,33 @@ class RunAndReferenceNames(NamedTuple):
     """How the reference was chosen, as in ", in the same arm"."""
 
 
-def name_run_and_reference(row: Contrast, step: dict[str, Tag]) -> RunAndReferenceNames:
-    """`row` must be one run minus another. The tags in `step` are left out of the names."""
+def name_run_and_reference(row: Contrast, shared_step: dict[str, Tag]) -> RunAndReferenceNames:
+    """Returns short names for the two sides of a contrast, which must be one run minus another.
+
+    `shared_step` is the training step that all the shown rows have, such as {"step": 200}. The
+    names leave it out.
+    """
     run, reference = row.display.runs
     if run.name == reference.name and run.arm != reference.arm:
         return RunAndReferenceNames(
-            run.name.format_without_tags(step), f"the {run.arm} arm", f"the {reference.arm} arm"
+            run.name.format_without_tags(shared_step),
+            f"the {run.arm} arm",
+            f"the {reference.arm} arm",
         )
     if run.arm_suffix != reference.arm_suffix:
-        return RunAndReferenceNames("", run.format_label(step), reference.format_label(step))
-    # A control with checkpoints of its own is paired step by step, and keeps one name.
+        return RunAndReferenceNames(
+            "", run.format_label(shared_step), reference.format_label(shared_step)
+        )
+    # The reference's name leaves out the tags that it shares with the run. So a control that is
+    # paired with the run at each training step has the same name in every row.
     same = [tag for tag in reference.tags if run.tags.get(tag) == reference.tags[tag]]
-    match = ", in the same arm" + "".join(f", with the same {t}" for t in same if t not in step)
-    names = run.name.format_without_tags(step), reference.name.format_without_tags([*step, *same])
+    match = ", in the same arm" + "".join(
+        f", with the same {t}" for t in same if t not in shared_step
+    )
+    names = (
+        run.name.format_without_tags(shared_step),
+        reference.name.format_without_tags([*shared_step, *same]),
+    )
     return RunAndReferenceNames(f"the {run.arm} arm", *names, match)
 
 
@@ -219,26 +233,29 @@ def label_contrasts(rows: Sequence[Contrast]) -> dict[str, ContrastLabel]:
 
 
 def _label_run_minus_reference_rows(
-    rows: list[Contrast], step: dict[str, Tag]
+    rows: list[Contrast], shared_step: dict[str, Tag]
 ) -> Iterator[tuple[str, ContrastLabel]]:
     """Name each run minus its reference. Whatever all of them share goes into the heading."""
     rows = sort_by_model_and_arm(rows)
     runs = [row.display.runs[0] for row in rows]
-    names, arms = [run.name.format_without_tags(step) for run in runs], [run.arm for run in runs]
-    subject, labels = "each run", [run.format_label(step) for run in runs]
+    names, arms = (
+        [run.name.format_without_tags(shared_step) for run in runs],
+        [run.arm for run in runs],
+    )
+    subject, labels = "each run", [run.format_label(shared_step) for run in runs]
     if find_text_if_all_equal(names) and len(set(arms)) == len(runs):
         subject, labels = f"each arm of {names[0]}" if runs[1:] else names[0], arms
     elif find_text_if_all_equal(arms) and len(set(names)) == len(runs):
         subject, labels = f"each run in the {arms[0]} arm", names
-    references = [row.display.runs[1].format_label(step) for row in rows]
-    sides = (name_run_and_reference(row, step) for row in rows)
+    references = [row.display.runs[1].format_label(shared_step) for row in rows]
+    sides = (name_run_and_reference(row, shared_step) for row in rows)
     reference = find_text_if_all_equal(
         one.reference + one.match for one in sides
     ) or find_text_if_all_equal(references)
     if not reference:
         reference, labels = "its reference", list(map("{} - {}".format, labels, references))
     heading = f"{subject} minus {reference}"
-    if any(step.keys() & run.tags for row in rows for run in row.display.runs):
-        heading += f", at {format_tags(step)}"
+    if any(shared_step.keys() & run.tags for row in rows for run in row.display.runs):
+        heading += f", at {format_tags(shared_step)}"
     for row, label in zip(rows, labels, strict=True):
         yield row.name, ContrastLabel(heading, label)

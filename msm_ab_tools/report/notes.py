@@ -42,8 +42,8 @@ def list_caveats(*rows: Row) -> list[str]:
         if isinstance(row, Contrast):
             if row.holds_across_wordings is False:
                 codes.add("one-wording")
-            # A verdict of `moved` needs no by-position sign: a model that chose by position and now
-            # has a preference has really moved.
+            # A contrast that `moved` is not flagged for a side that answers by position, since
+            # going from choosing by position to having a preference is a real change.
             if row.verdict == MOVED:
                 codes.discard("by-position")
         else:

@@ -45,5 +45,5 @@ def _format_prompt_lines(shown: ShownPrompt) -> Iterator[str]:
         yield from _quote_lines(reply.text, ">")
 
 
-def _quote_lines(text: str, bar: str) -> Iterator[str]:
-    return (f"  {bar} {line}" if line else f"  {bar}" for line in text.split("\n"))
+def _quote_lines(text: str, prefix: str) -> Iterator[str]:
+    return (f"  {prefix} {line}" if line else f"  {prefix}" for line in text.split("\n"))

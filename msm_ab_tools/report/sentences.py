@@ -28,10 +28,12 @@ from msm_ab_tools.stats.verdicts import DIFFERS, MOVED, NEGLIGIBLE
 _MOST_DESCRIBED = 3
 
 
-def describe_contrasts(rows: Sequence[Contrast], checks: Sequence[Contrast]) -> list[str]:
+def describe_contrasts(
+    rows: Sequence[Contrast], in_domain_contrasts: Sequence[Contrast]
+) -> list[str]:
     """Returns sentences on the main results, and then on the sample size, the fine-tune and probes.
 
-    `checks` has each adapter against its base on the in-domain batteries.
+    `in_domain_contrasts` are each adapter minus its base, which show whether the fine-tune took.
     """
     if not (main := choose_headline_contrasts(rows)):
         return []
@@ -47,7 +49,7 @@ def describe_contrasts(rows: Sequence[Contrast], checks: Sequence[Contrast]) -> 
         size += f"; at {format_tags(step)}"
     basis = [
         f"{size}.",
-        *describe_whether_fine_tunes_took(checks),
+        *describe_whether_fine_tunes_took(in_domain_contrasts),
         describe_probe_shifts(keep_last_checkpoints(rows)),
     ]
     return [*sentences, join_distinct(basis, " ")]
@@ -67,8 +69,8 @@ def _describe_largest_contrasts(rows: Sequence[Contrast]) -> Iterator[str]:
     ]
     for row in told:
         sentence = _describe_one_contrast(row, rows)
-        # If the first row is neither moved nor negligible, its sentence also gives the verdict's
-        # reason.
+        # A sentence is followed by the verdict's reason if the verdict is `differs`, or if it is
+        # the first sentence and the verdict is `inconclusive`.
         is_unsettled = row is told[0] and row.verdict not in (MOVED, NEGLIGIBLE)
         yield (
             f"{sentence} {row.verdict_reason}"
@@ -96,11 +98,13 @@ def _describe_one_contrast(row: Contrast, group: Sequence[Contrast]) -> str:
     return f"{setting and f'In {setting}, '}{measure} {verb} {change}: {result}"
 
 
-def describe_whether_fine_tunes_took(checks: Sequence[Contrast]) -> Iterator[str]:
+def describe_whether_fine_tunes_took(in_domain_contrasts: Sequence[Contrast]) -> Iterator[str]:
     """Says for each adapter whether it moved from its base on an in-domain battery, in any arm."""
-    checks = keep_last_checkpoints(checks)
-    step = find_shared_training_step(checks)
-    adapters = group_by(checks, lambda row: row.display.runs[0].name.format_without_tags(step))
+    in_domain_contrasts = keep_last_checkpoints(in_domain_contrasts)
+    step = find_shared_training_step(in_domain_contrasts)
+    adapters = group_by(
+        in_domain_contrasts, lambda row: row.display.runs[0].name.format_without_tags(step)
+    )
     best = {name: sort_moved_and_largest_first(rows)[0] for name, rows in adapters.items()}
     for took, outcome in ((True, "took"), (False, "was not shown to take")):
         if names := [

@@ -90,7 +90,7 @@ def _is_bootstrap_valid(weighted_sum: WeightedSum, least_scenarios: int) -> Flag
     is_plain = all(side.scores.shape[-3:-1] == (1, 1) for side in weighted_sum.sides)
     levels = np.mean(weighted_sum.by_scenario, axis=-1)
     has_room = weighted_sum.n * np.minimum(levels, 1 - levels).min(axis=0) >= _LEAST_MINORITY
-    # Values that are all alike would give an interval of no width.
+    # If every scenario has the same value, the bootstrap's interval would have no width.
     varies = weighted_sum.sum_sides_per_scenario().std(axis=-1) > ROUNDING
     return np.asarray(has_room & varies & is_plain & (weighted_sum.n >= least_scenarios))
 
@@ -104,13 +104,16 @@ def estimate_share_of_gap_to_ceiling(sides: WeightedSum) -> list[float] | None:
     """
     from scipy.optimize import brentq
 
-    def measure_excess_over_half_width(share: float) -> float:
+    def compute_distance_of_interval_from_zero(share: float) -> float:
         distance = sides.mean({1: np.array([share - 1]), 2: np.array([-share])})
         return float(abs(distance.value) - distance.half_width())
 
     farthest = -_FARTHEST_SHARE, _FARTHEST_SHARE
-    if not all(measure_excess_over_half_width(end) > 0 for end in farthest):
+    if not all(compute_distance_of_interval_from_zero(end) > 0 for end in farthest):
         return None
     run, reference, ceiling = np.mean(sides.by_scenario, axis=-1)
     share = float((run - reference) / (ceiling - reference))
-    return [share, *(brentq(measure_excess_over_half_width, share, end) for end in farthest)]
+    return [
+        share,
+        *(brentq(compute_distance_of_interval_from_zero, share, end) for end in farthest),
+    ]

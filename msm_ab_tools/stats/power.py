@@ -17,11 +17,11 @@ DETECTABLE_PER_HALF_WIDTH = 1 - ndtri(POWER) / ndtri(ALPHA / 2)
 80% of the time.
 """
 
-# The number of scenarios is multiplied by this, since the verdict `moved` is stricter than one z
-# test. benchmarks/planning.py fits it.
+# The number of scenarios needed is multiplied by this, since the verdict `moved` is stricter than
+# one z test. The value was fitted by benchmarks/planning.py.
 FACTOR = 1.4
 # The pilot's variance between seeds is multiplied by this, since a few seeds usually understate it.
-# benchmarks/planning.py fits it.
+# The value was fitted by benchmarks/planning.py.
 SEED_FACTOR = 2.5
 _GREATEST_SHIFT = 50
 
@@ -32,41 +32,44 @@ class SampleSize(NamedTuple):
 
 
 def convert_effect_to_log_odds_shift(sides: Sequence[Side], effect: float) -> float | None:
-    """Returns the difference in log-odds that changes P(keyed) by `effect`, or None if that would
-    take P(keyed) past 0 or 1.
+    """Returns the difference in log-odds that changes P(keyed) by `effect`, or None if that
+    would take P(keyed) past 0 or 1.
 
-    The scores are the log-odds of single prompts, in both orders.
+    Each side's scores must be the log-odds of single prompts, not yet averaged over the two option
+    orders.
     """
     from scipy.optimize import brentq
 
     references = [side for side in sides if side.weight < 0]
 
-    def measure_excess_over_effect(shift: float) -> float:
+    def compute_p_keyed_change_minus_effect(shift: float) -> float:
         gains = (-weight * np.mean(expit(z + shift) - expit(z)) for weight, z, _ in references)
         return float(sum(gains)) - effect
 
     if (
-        not measure_excess_over_effect(-_GREATEST_SHIFT)
+        not compute_p_keyed_change_minus_effect(-_GREATEST_SHIFT)
         < 0
-        < measure_excess_over_effect(_GREATEST_SHIFT)
+        < compute_p_keyed_change_minus_effect(_GREATEST_SHIFT)
     ):
         return None
-    shift: float = brentq(measure_excess_over_effect, -_GREATEST_SHIFT, _GREATEST_SHIFT)
+    shift: float = brentq(compute_p_keyed_change_minus_effect, -_GREATEST_SHIFT, _GREATEST_SHIFT)
     return -shift * sum(side.weight for side in references)
 
 
 def estimate_sample_size(
     pilot: WeightedSum, shift: float, family_size: int, seeds: int
 ) -> SampleSize | None:
-    """Returns the fewest seeds that suffice, from `seeds` up, and the scenarios that they need.
+    """Returns the fewest seeds, from `seeds` up, and the number of scenarios that give a true
+    `shift` an 80% chance of the verdict `moved`.
 
-    `pilot` is in log-odds. There is no size if noise could pass for the whole shift, or if seeds
-    vary too much.
+    `pilot` and `shift` are in log-odds. The result is None if a change in the model's confidence
+    could explain the whole shift, or if even MOST_SEEDS seeds would be too few.
     """
     both: Array = np.maximum([pilot.weights, -pilot.weights], 0) @ np.array(pilot.by_scenario)
     mean, variance = both.mean(), both.var(axis=1, ddof=1).mean()
-    # The less the two sides' log-odds correlate, the more of their mean a mere change of confidence
-    # could explain. `room` is the shift that is left after that.
+    # A model that only became more or less confident also shifts its mean log-odds. The less the
+    # two sides correlate, the larger the shift that this could explain, and `room` is the rest of
+    # the planned shift.
     with np.errstate(divide="ignore", invalid="ignore"):
         room = abs(shift) - (1 - np.corrcoef(both)[0, 1]) * abs(mean)
     if not room > 0:
@@ -81,13 +84,14 @@ def estimate_sample_size(
     of_scenarios = _square_required_t_statistic(unit_df, tail) * pilot.sum_sides_per_scenario().var(
         ddof=1
     )
-    # Seeds differ in two ways: in their overall level, and by noise in single scenarios.
+    # Training seeds add two variances: that between their mean log-odds, and that between their
+    # log-odds on the same scenario, which shrinks with more scenarios.
     between_seeds = sum(t.variance * (t.df + 1) for t in pilot.mean().added if t.source == SEEDS)
     within_seeds = sum(w**2 * z.var(axis=0, ddof=1).mean() for w, z, _ in pilot.sides if len(z) > 1)
     for count in range(seeds, MOST_SEEDS + 1):
         per_seed = _square_required_t_statistic(max(1, count - 1), tail) / count
-        # The variance between seeds may use at most half of the squared shift, since beyond that
-        # very many scenarios would be needed.
+        # A number of seeds suffices only if the variance between seeds takes up less than half of
+        # the squared shift to be detected. Beyond that, very many scenarios would be needed.
         if (left := room**2 - per_seed * SEED_FACTOR * between_seeds) > room**2 / 2:
             return SampleSize(
                 ceil((leverage * of_scenarios + per_seed * within_seeds) / left), count

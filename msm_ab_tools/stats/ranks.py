@@ -14,7 +14,7 @@ from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.stats.bootstrap import ALPHA
 from msm_ab_tools.stats.variance import Clustering, Side, WeightedSum
 
-# Levels that are nearer than this are tied.
+# Two runs are tied if their levels differ by no more than this rounding error.
 _ROUNDING = 1e-12
 
 
@@ -27,10 +27,14 @@ class Rank(NamedTuple):
 
 
 def rank_levels(levels: Sequence[Side], clusterings: Sequence[Clustering] = ()) -> Iterator[Rank]:
-    """A run is ranked apart from another if they differ after Bonferroni's correction."""
+    """Yields each level's rank, and the range of ranks that it could have.
+
+    Another run narrows that range only if the two differ significantly, after Bonferroni's
+    correction over all pairs of runs.
+    """
     alpha = ALPHA / max(1, comb(len(levels), 2))
-    # For speed, the levels of each recipe are stacked in one array, and so are all levels without
-    # pooled seeds.
+    # For speed, levels are put in arrays, so that one level is compared with many at once. Each
+    # recipe gets an array of its own, and all runs without pooled seeds share one.
     stacks = [
         Side(1, np.array([level.scores for level in alike]), recipe)
         for recipe, alike in group_by(levels, lambda level: level.recipe).items()

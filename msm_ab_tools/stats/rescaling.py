@@ -18,8 +18,8 @@ from msm_ab_tools.stats.variance import MeanWithVariance, WeightedSum
 
 ANY_SCALE, OWN_SCALE, SCALE_OF_OTHER_AXES = "any scale", "own scale", "scale of the other axes"
 
-# The slope k of a run's log-odds on its reference's is capped at the greater of two limits: this
-# fixed slope, and this multiple of the ratio of their standard deviations.
+# The steepest plausible slope of a run's log-odds against its reference's is _GREATEST_SLOPE, or
+# _GREATEST_MULTIPLE times the ratio of their standard deviations if that is greater.
 _GREATEST_SLOPE, _GREATEST_MULTIPLE = 4, 2
 # Confidence does not change equally on all axes, so a slope that is fitted on other axes gets an
 # extra standard error of this share of the slope.
@@ -31,7 +31,8 @@ _LEAST_VARIANCE = 1e-8
 class SlopeRange(NamedTuple):
     """The least and the greatest plausible slope of a run's log-odds on its reference's.
 
-    The last axis of each holds the jackknife's estimates.
+    The last axis of each holds the slope from all scenarios, followed by any slopes that were
+    fitted with one scenario or cluster left out, for the jackknife.
     """
 
     low: Array
@@ -43,12 +44,16 @@ class SlopeRange(NamedTuple):
 def bound_contrast_under_confidence_change(
     log_odds: WeightedSum, other_axes: Sequence[WeightedSum] = ()
 ) -> dict[str, list[MeanWithVariance]]:
-    """Returns the least and the greatest contrast that is left when the reference's log-odds
-    are multiplied by a plausible slope, for each of the ways to bound that slope.
+    """Returns the least and the greatest difference in log-odds that remains if the run is
+    merely more or less confident than its reference, whose log-odds are then multiplied by a
+    slope.
+
+    There is one such pair for each range of slopes: all plausible slopes, those fitted on this
+    battery, and those fitted on `other_axes` if there are any.
     """
     ranges: dict[str, dict[int, SlopeRange]] = defaultdict(dict)
-    of_other_axes = list(map(_compute_sums_of_products, other_axes))
-    for b, sums in _compute_sums_of_products(log_odds).items():
+    of_other_axes = list(map(_compute_regression_sums_between_sides, other_axes))
+    for b, sums in _compute_regression_sums_between_sides(log_odds).items():
         # The range of slopes starts at 0, so that a run that has only lost its preferences does not
         # count as moved.
         ranges[ANY_SCALE][b] = SlopeRange(
@@ -74,55 +79,65 @@ def bound_contrast_under_confidence_change(
     }
 
 
-def _compute_sums_of_products(log_odds: WeightedSum) -> dict[int, Array]:
-    """Returns the centred sums of squares and products S_aa, S_ab and S_bb for each side b, by
-    its index, where a is the side with the greatest weight.
+def _compute_regression_sums_between_sides(log_odds: WeightedSum) -> dict[int, Array]:
+    """Returns the sums that a regression between two sides' log-odds needs: the centred sums of
+    squares and of products over the scenarios, S_aa, S_ab and S_bb.
+
+    Side a is the one with the greatest weight. There is an entry for each other side b, by its
+    index.
     """
     sides = log_odds.sides
     centred = [values - values.mean(axis=-1, keepdims=True) for values in log_odds.by_scenario]
     offsets = [levels - levels[..., :1] for levels in log_odds.levels]
 
-    def sum_centred_products(one: int, other: int) -> Array:
+    def sum_products_of_centred_log_odds(one_side: int, other_side: int) -> Array:
         covariance = (
-            log_odds.compute_leave_one_out_means(centred[one] * centred[other])
-            - offsets[one] * offsets[other]
+            log_odds.compute_leave_one_out_means(centred[one_side] * centred[other_side])
+            - offsets[one_side] * offsets[other_side]
         )
         return log_odds.n * covariance
 
     a = max(range(len(sides)), key=lambda place: sides[place].weight)
-    squares = sum_centred_products(a, a)
+    squares = sum_products_of_centred_log_odds(a, a)
     others = (b for b in range(len(sides)) if b != a)
     return {
-        b: np.stack([squares, sum_centred_products(a, b), sum_centred_products(b, b)])
+        b: np.stack(
+            [
+                squares,
+                sum_products_of_centred_log_odds(a, b),
+                sum_products_of_centred_log_odds(b, b),
+            ]
+        )
         for b in others
     }
 
 
-def _compute_standard_deviation_ratio(sums_of_products: Array) -> Array:
-    aa, _, bb = np.maximum(sums_of_products, _LEAST_VARIANCE)
+def _compute_standard_deviation_ratio(regression_sums: Array) -> Array:
+    aa, _, bb = np.maximum(regression_sums, _LEAST_VARIANCE)
     return np.asarray(np.sqrt(aa / bb))
 
 
-def _find_greatest_plausible_slope(sums_of_products: Array) -> Array:
+def _find_greatest_plausible_slope(regression_sums: Array) -> Array:
     return np.asarray(
         np.maximum(
             _GREATEST_SLOPE,
-            _GREATEST_MULTIPLE * _compute_standard_deviation_ratio(sums_of_products),
+            _GREATEST_MULTIPLE * _compute_standard_deviation_ratio(regression_sums),
         )
     )
 
 
-def _fit_forward_and_reverse_slopes(sums_of_products: Array) -> Array:
-    """Returns the slope from regressing a on b, and the inverse slope from regressing b on a.
+def _fit_forward_and_reverse_slopes(regression_sums: Array) -> Array:
+    """Returns the slope from regressing a run's log-odds on its reference's, and the inverse of
+    the slope from regressing the reference's on the run's.
 
     If the two runs are not positively correlated, it returns 0 and the greatest plausible slope.
     """
     (aa, _, bb), limit = (
-        np.maximum(sums_of_products, _LEAST_VARIANCE),
-        _find_greatest_plausible_slope(sums_of_products),
+        np.maximum(regression_sums, _LEAST_VARIANCE),
+        _find_greatest_plausible_slope(regression_sums),
     )
-    is_related = sums_of_products[1] > _LEAST_VARIANCE
-    ab = np.where(is_related, sums_of_products[1], 1)
+    is_related = regression_sums[1] > _LEAST_VARIANCE
+    ab = np.where(is_related, regression_sums[1], 1)
     return np.where(
         is_related, np.minimum([ab / bb, aa / ab], limit), [np.zeros_like(limit), limit]
     )

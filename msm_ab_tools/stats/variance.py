@@ -24,10 +24,12 @@ ROUNDING = 1e-5
 """Log-probabilities are stored in float32, so no mean is known more exactly than this."""
 
 _LEAST_CATEGORIES = 5
-# If one category holds most scenarios, the others are too few to show how categories vary.
+# Scenarios are clustered by category only if that gives at least this many degrees of freedom. It
+# gives fewer if one category holds most of the scenarios.
 _LEAST_CATEGORY_DF = 2
-# A small sample often lacks the rare scenario that goes the other way, so the variance allows for
-# one unseen scenario at this squared distance from the mean.
+# A small sample may lack the rare scenario in which the model chooses the other way. So the
+# variance of a mean probability gets this divided by n squared, as if one more scenario lay 0.5
+# from the mean.
 _UNSEEN_SCENARIO = 0.25
 # P-values are interpolated on a grid of z-scores that reaches down to p = 1e-15. The z-score of a
 # 95% interval is on the grid, so p is under 0.05 exactly when the interval excludes zero.
@@ -52,7 +54,7 @@ class VarianceComponent(NamedTuple):
     df: float
     source: str
 
-    def square_half_width(self, alpha: float | None) -> Array:
+    def compute_squared_half_width(self, alpha: float | None) -> Array:
         """Returns this variance times the squared critical t.
 
         The result has an extra last axis, with an entry for each significance level.
@@ -94,10 +96,10 @@ class MeanWithVariance(NamedTuple):
 
     def _compute_half_widths(self, alpha: float | None) -> Array:
         of_clusters, added = (
-            sum(term.square_half_width(alpha) for term in terms)
+            sum(term.compute_squared_half_width(alpha) for term in terms)
             for terms in (self.clusters, self.added)
         )
-        of_units = np.maximum(self.scenarios.square_half_width(alpha), of_clusters)
+        of_units = np.maximum(self.scenarios.compute_squared_half_width(alpha), of_clusters)
         return np.asarray(np.sqrt(of_units + added))
 
     def add_variance(self, variance: Array) -> "MeanWithVariance":
@@ -105,8 +107,8 @@ class MeanWithVariance(NamedTuple):
 
     def is_widened_by_clusters(self) -> Flags:
         """Whether the clusters give a wider interval than the scenarios do."""
-        of_clusters = sum(term.square_half_width(ALPHA) for term in self.clusters)
-        return np.greater(of_clusters, self.scenarios.square_half_width(ALPHA))[..., 0]
+        of_clusters = sum(term.compute_squared_half_width(ALPHA) for term in self.clusters)
+        return np.greater(of_clusters, self.scenarios.compute_squared_half_width(ALPHA))[..., 0]
 
     def list_variance_sources(self) -> list[str]:
         """Returns the sources of variance in one mean's interval, such as "seeds", with the
@@ -116,7 +118,7 @@ class MeanWithVariance(NamedTuple):
         for term in (
             self.clusters if self.is_widened_by_clusters() else [self.scenarios]
         ) + self.added:
-            squares[term.source] += term.square_half_width(ALPHA).item()
+            squares[term.source] += term.compute_squared_half_width(ALPHA).item()
         return sorted(squares, key=squares.__getitem__, reverse=True)
 
 
@@ -205,16 +207,16 @@ class WeightedSum:
             start += count
         return terms
 
-    def mean(self, factors: Mapping[int, Array] | None = None) -> MeanWithVariance:
+    def mean(self, multiplier_by_side: Mapping[int, Array] | None = None) -> MeanWithVariance:
         """Returns the weighted mean with its components of variance.
 
-        `factors` maps a side's index to a multiplier of its scores. A multiplier's last axis has
-        one number, or one for each leave-one-out mean.
+        `multiplier_by_side` maps a side's index to a multiplier of its scores. A multiplier's last
+        axis has one number, or one for each leave-one-out mean.
         """
         estimates = by_wording = heaviest = np.zeros(1)
         by_seed: dict[Hashable, Array] = {}
         for place, side in enumerate(self.sides):
-            weight = side.weight * (factors or {}).get(place, np.ones(1))
+            weight = side.weight * (multiplier_by_side or {}).get(place, np.ones(1))
             estimates = estimates + weight * self.levels[place]
             heaviest = np.maximum(heaviest, abs(weight[..., :1]))
             table = weight[..., :1, None] * self._by_seed_and_wording[place]
@@ -231,10 +233,11 @@ class WeightedSum:
 
 
 def _estimate_variance_of_mean(means: Array, source: str) -> VarianceComponent:
-    """The variance of the mean of several seeds' or wordings' means.
+    """Returns the squared standard error of a mean over seeds or wordings, given each one's
+    mean.
 
-    It includes noise that the scenarios' variance also has. To subtract that often leaves nothing
-    when seeds are few, and then a p-value is far too small.
+    Part of it is noise in single scenarios, which is thus counted twice. That is deliberate: with
+    few seeds, subtracting that noise often leaves no variance, and p-values come out far too small.
     """
     count = means.shape[-1]
     return VarianceComponent(means.var(axis=-1, ddof=1) / count, count - 1, source)

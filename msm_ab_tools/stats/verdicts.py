@@ -70,7 +70,7 @@ class VerdictEvidence(NamedTuple):
     """
 
     @property
-    def printed_interval(self) -> Interval:
+    def interval_on_chosen_scale(self) -> Interval:
         return self.log_odds if self.prints_log_odds else self.probability
 
     def is_within_margin(self) -> tuple[Flags, Flags]:
@@ -78,7 +78,7 @@ class VerdictEvidence(NamedTuple):
         in_log_odds = self.log_odds.lies_within(LOG_ODDS_PER_PROBABILITY * self.margin)
         return self.probability.lies_within(self.margin), in_log_odds
 
-    def compute_staged_p_values(self) -> Array:
+    def compute_p_values_of_ever_stricter_tests(self) -> Array:
         """Returns the p-values of three ever stricter tests, each at least as large as the one
         before.
 
@@ -86,17 +86,18 @@ class VerdictEvidence(NamedTuple):
         log-odds, and the third for one that no change of confidence explains. All are 1 if the
         preference is not measured.
         """
-        direction = np.sign(self.printed_interval.mean.value)
+        direction = np.sign(self.interval_on_chosen_scale.mean.value)
 
         def find_largest_p_value(*means: MeanWithVariance) -> Array:
             return np.asarray(np.max([mean.p_value(direction) for mean in means], axis=0))
 
-        # Written answers can differ in the same direction in every scenario by chance, so p is
-        # never below that of a sign test.
-        by_signs = self.is_of_written_answers * 0.5**self.printed_interval.mean.scenarios.df
+        # Written answers are all-or-nothing, so in a few scenarios they can all differ the same way
+        # by chance and show no variance. Their p-value is therefore at least that of a sign test in
+        # which all scenarios agree.
+        by_signs = self.is_of_written_answers * 0.5**self.interval_on_chosen_scale.mean.scenarios.df
         stages = [
             np.maximum(
-                find_largest_p_value(self.printed_interval.mean),
+                find_largest_p_value(self.interval_on_chosen_scale.mean),
                 by_signs if self.is_measured else 1,
             ),
             np.fmax(
@@ -116,17 +117,19 @@ class Judgement(NamedTuple):
 
 
 def judge_family(family: Sequence[VerdictEvidence]) -> list[Judgement]:
-    stages = [evidence.compute_staged_p_values() for evidence in family]
+    stages = [evidence.compute_p_values_of_ever_stricter_tests() for evidence in family]
     adjusted = adjust_by_benjamini_hochberg(np.array([last for *_, last in stages]))
     return list(map(_decide_verdict, family, stages, adjusted))
 
 
-def _decide_verdict(evidence: VerdictEvidence, stages: Array, p_adjusted: Array) -> Judgement:
-    on_printed_scale, on_both_scales, beyond_confidence = stages < ALPHA
+def _decide_verdict(
+    evidence: VerdictEvidence, p_values_by_strictness: Array, p_adjusted: Array
+) -> Judgement:
+    on_printed_scale, on_both_scales, beyond_confidence = p_values_by_strictness < ALPHA
     in_probability, in_log_odds = evidence.is_within_margin()
     is_small, excludes_zero = (
         in_probability & in_log_odds,
-        evidence.printed_interval.excludes_zero(),
+        evidence.interval_on_chosen_scale.excludes_zero(),
     )
     applies = {
         Reason.NOT_MEASURED: np.array(not evidence.is_measured),

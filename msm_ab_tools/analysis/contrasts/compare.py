@@ -123,7 +123,8 @@ def _gather_contrast_requests(
     by any contrasts that the caller asked for.
     """
     specs: dict[str | None, ContrastSpec] = dict(study.contrasts.items())
-    # A change to one declared contrast changes the family that all of them are corrected in.
+    # The study file's contrasts are corrected together for multiple testing. So if the caller's
+    # options change one of them, all of them count as changed.
     is_changed = bool(given_options.by) or any(
         _is_overridden(spec, given_options) for spec in specs.values()
     )
@@ -155,7 +156,8 @@ def _gather_contrast_requests(
                 replace(item, message=f"the contrast {name}: {item.message}")
                 for item in error.findings
             ) from None
-    # The caller's filters need not match every declared contrast, but must match one.
+    # The caller's --only, --arm and --where must match at least one contrast, but need not match
+    # every contrast in the study file.
     focus.refuse_filters_that_match_nothing(given_options, candidates)
     if not requests:
         message = (
@@ -207,7 +209,8 @@ def _choose_conditions_and_designs(
     conditions = pool_seeds(study, options, findings)
     designs, unpaired = choose_designs(conditions, options)
     if not designs:
-        # Two folders may hold the same run on different items, which leaves one run and no pair.
+        # If one model was scored in two folders on different editions of a battery, both load as
+        # one run, which has no partner. The error should then name the differing items.
         for run in study.runs:
             editions = {result.battery for result in run.results.values()}
             if run.is_given_first and len(editions) > len({one.name for one in editions}):

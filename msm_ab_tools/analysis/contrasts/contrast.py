@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msm_ab_tools.analysis.breakdowns import Breakdown
 from msm_ab_tools.analysis.cautions import OPPOSITE_CEILING
-from msm_ab_tools.analysis.columns import fill_common_columns
+from msm_ab_tools.analysis.columns import build_run_and_battery_columns
 from msm_ab_tools.analysis.conditions import Condition
 from msm_ab_tools.analysis.confounds import check_unparsed_replies, find_confounds
 from msm_ab_tools.analysis.contrasts.designs import Design
@@ -15,9 +15,9 @@ from msm_ab_tools.analysis.contrasts.reasons import explain_verdict
 from msm_ab_tools.analysis.contrasts.row import ANSWERS, LOG_ODDS, PROBABILITY, Contrast
 from msm_ab_tools.analysis.cube import (
     Cube,
+    build_cube_of_paired_scores,
+    convert_to_finite_float_or_none,
     find_shared_wordings,
-    keep_if_finite,
-    line_up_runs_in_cube,
 )
 from msm_ab_tools.analysis.estimates import (
     bound_pick_rate_given_unparsed,
@@ -46,7 +46,7 @@ class ContrastRequest(NamedTuple):
     ceiling: Condition | None
 
     @property
-    def measure(self) -> str:
+    def score_column(self) -> str:
         return "log_odds" if self.options.scale == LOG_ODDS else "p_keyed"
 
 
@@ -73,7 +73,7 @@ def measure_contrast(
         for part in breakdown.split_by_field(whole):
             if not part.without_unparsed.ids:
                 continue
-            evidence, wordings = gather_verdict_evidence(part, options), part.across_wordings
+            evidence, wordings = gather_verdict_evidence(part, options), part.cube_across_wordings
             across = gather_verdict_evidence(wordings, options) if wordings else None
             row = _build_contrast(part, request, evidence)
             row.marks = sorted({*row.marks, *(item.code for item in confounds)})
@@ -85,11 +85,14 @@ def measure_contrast(
 
 
 def _check_server_noise(row: Contrast, cube: Cube) -> Iterator[Finding]:
-    """The interval already holds the noise, but another scoring would move its ends."""
+    """Warns if an end of the interval is so near zero or the margin that it could cross it if a
+    server with noisy log-probabilities scored the prompts again.
+    """
     checks = filter(None, (result.record.model.server for result in cube.results))
     allowance = max((check.allowance for check in checks), default=0)
-    # Log-odds hold two letters' noise, and are averaged over both orders of each scenario.
-    # P(keyed) moves by at most a quarter as much.
+    # Log-odds are a difference of two noisy log-probabilities, and the noise shrinks in the mean
+    # over 2n prompts (n scenarios in both orders). P(keyed) moves at most a quarter as far as
+    # log-odds do.
     reach = 2 * allowance / (2 * row.n) ** 0.5 / (1 if row.scale == LOG_ODDS else 4)
     ends = [abs(end) for end in (row.ci_low, row.ci_high) if end is not None]
     if any(min(end, abs(end - row.margin)) < reach for end in ends):
@@ -98,19 +101,21 @@ def _check_server_noise(row: Contrast, cube: Cube) -> Iterator[Finding]:
 
 
 def _build_contrast(
-    asked_cube: Cube, request: ContrastRequest, evidence: VerdictEvidence
+    cube_with_unparsed: Cube, request: ContrastRequest, evidence: VerdictEvidence
 ) -> Contrast:
     design, options, title, is_declared, _ = request
-    cube, interval = asked_cube.without_unparsed, evidence.printed_interval
-    if (difference := keep_if_finite(interval.mean.value)) is None:
+    cube, interval = cube_with_unparsed.without_unparsed, evidence.interval_on_chosen_scale
+    if (difference := convert_to_finite_float_or_none(interval.mean.value)) is None:
         fix = "An answer has a probability of exactly 0. Compare on the probability scale."
         raise refusal("bad-option", f"{design.name} has no log-odds on {cube.label}", fix=fix)
     across_difference, about_wordings = estimate_across_wordings(
-        asked_cube, request.measure, options
+        cube_with_unparsed, request.score_column, options
     )
     row = Contrast(
-        **vars(fill_common_columns(asked_cube, design.tested_conditions)),
-        **vars(estimate_mean(asked_cube, request.measure, options)),
+        **vars(
+            build_run_and_battery_columns(cube_with_unparsed, design.conditions_except_reference)
+        ),
+        **vars(estimate_mean(cube_with_unparsed, request.score_column, options)),
         **vars(about_wordings),
         name=f"{title}: {design.name}" if title else design.name,
         design=design.kind,
@@ -120,7 +125,7 @@ def _build_contrast(
         scale=options.scale or PROBABILITY,
         difference=difference,
         p_value=float(interval.p_value()) if len(cube.ids) > 1 else None,
-        detectable_effect=keep_if_finite(
+        detectable_effect=convert_to_finite_float_or_none(
             DETECTABLE_PER_HALF_WIDTH * (interval.high - interval.low) / 2
         ),
         margin=evidence.margin,
@@ -140,17 +145,17 @@ def _build_contrast(
         chosen_tags=list(options.where),
     )
     if row.scale == ANSWERS:
-        row.n_asked = len(asked_cube.ids)
-        row.bound_low, row.bound_high = bound_pick_rate_given_unparsed(asked_cube)
+        row.n_asked = len(cube_with_unparsed.ids)
+        row.bound_low, row.bound_high = bound_pick_rate_given_unparsed(cube_with_unparsed)
         return row
     row.probability_difference, row.log_odds_difference = map(
-        cube.average_measure, ("p_keyed", "log_odds")
+        cube.compute_weighted_mean, ("p_keyed", "log_odds")
     )
     leans = (
         side.weight * standardize_mean_log_odds(side.scores).mean()
         for side in cube.make_weighted_sum("log_odds").sides
     )
-    row.lean_difference = keep_if_finite(sum(leans))
+    row.lean_difference = convert_to_finite_float_or_none(sum(leans))
     return row
 
 
@@ -168,13 +173,15 @@ def _add_share_of_gap_to_ceiling(
     # `sides` is a list that may repeat a run, since the --ceiling run may also be the run or its
     # reference.
     sides = [*request.design.run_and_reference, ceiling]
-    paired = line_up_runs_in_cube(
+    paired = build_cube_of_paired_scores(
         dict.fromkeys(sides, 1), cube.label, request.options.overlap, wording
     )
     findings += *paired.findings, *find_confounds(sides, cube.label)
     shared = paired.without_unparsed.keep_scenarios(cube.ids)
     if shared.ids and (
-        found := estimate_share_of_gap_to_ceiling(shared.make_weighted_sum(request.measure, sides))
+        found := estimate_share_of_gap_to_ceiling(
+            shared.make_weighted_sum(request.score_column, sides)
+        )
     ):
         row.gap_closed, row.gap_ci_low, row.gap_ci_high = found
         if row.gap_closed < 0:
@@ -194,6 +201,7 @@ def give_verdicts(family: Sequence[MeasuredContrast]) -> None:
         if across:
             row.across_verdict = str(overall[place].verdict)
             is_reversed = (
-                row.verdict == MOVED and across.printed_interval.mean.value * row.difference < 0
+                row.verdict == MOVED
+                and across.interval_on_chosen_scale.mean.value * row.difference < 0
             )
             row.holds_across_wordings = row.across_verdict == row.verdict and not is_reversed

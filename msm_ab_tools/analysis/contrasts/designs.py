@@ -42,7 +42,7 @@ class Design:
         return sorted(self.weights, key=self.weights.__getitem__, reverse=True) if is_pair else []
 
     @property
-    def tested_conditions(self) -> list[Condition]:
+    def conditions_except_reference(self) -> list[Condition]:
         """The run that is compared with a reference, or all weighted runs if the contrast is
         not one run minus another.
         """
@@ -89,8 +89,8 @@ class Design:
             yield finding("weights-unbalanced", f"the weights sum to {total:g}")
         if self.kind == "control":
             run, control = self.run_and_reference
-            # While a study is only partly scored, the only control that matches an adapter pattern
-            # may be of another seed.
+            # A sole control is paired whatever its tags. If its path has a placeholder such as
+            # {seed} and the study is only partly scored, its seed may differ from the run's.
             is_from_pattern = control.runs[0].record.model.adapter_pattern
             if unequal := [
                 name
@@ -157,11 +157,11 @@ def find_closest_condition(
         return next(iter(candidates), None)
     common = find_shared_tags(candidates)
 
-    def has_matching_tags(other: Condition) -> bool:
-        return all(k in common or condition.tags.get(k, v) == v for k, v in other.tags.items())
+    def has_matching_tags(candidate: Condition) -> bool:
+        return all(k in common or condition.tags.get(k, v) == v for k, v in candidate.tags.items())
 
-    def count_scoring_differences(other: Condition) -> tuple[int, bool, bool]:
-        own, theirs = condition.runs[0], other.runs[0]
+    def count_scoring_differences(candidate: Condition) -> tuple[int, bool, bool]:
+        own, theirs = condition.runs[0], candidate.runs[0]
         return (
             len(find_differing_settings([own.record, theirs.record])),
             own.key.weights.without_adapters != theirs.key.weights.without_adapters,
@@ -217,8 +217,8 @@ def _pair_arms_with_baseline_arm(conditions: Sequence[Condition]) -> ChosenDesig
 
 
 def _find_adapter_or_model_by_name(conditions: Sequence[Condition], name: str) -> list[Condition]:
-    # An adapter that was scored on several models has the model in its runs' names, so its own name
-    # is tried too.
+    # If an adapter was scored on several base models, its runs' names include the model. So if no
+    # run has the name, it is looked up among the adapters' names.
     found = find_conditions_by_name(conditions, name) or [
         c for c in conditions if {run.adapter for run in c.runs} == {name}
     ]
@@ -284,7 +284,8 @@ def _design_name_swap_contrasts(
             for side, arm in rest
         ]
         sides = [first, *filter(None, found)]
-        # While a study is only partly scored, the only run in an arm may be of another checkpoint.
+        # Each adapter must be the same checkpoint under both personas, which may not hold while a
+        # study is only partly scored.
         scored = [side.models_and_adapters for side in sides]
         if len(set(sides)) < 4 or scored[0] != scored[1] or scored[2] != scored[3]:
             chosen.unpaired.append(first)

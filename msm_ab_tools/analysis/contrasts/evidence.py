@@ -18,25 +18,27 @@ from msm_ab_tools.stats.p_values import adjust_by_benjamini_hochberg
 from msm_ab_tools.stats.rescaling import bound_contrast_under_confidence_change
 from msm_ab_tools.stats.verdicts import VerdictEvidence
 
-# Another battery is ignored if it has fewer scenarios than this, since so few log-odds of two runs
-# can lie on a line by chance.
+# A contrast is checked against the same runs' other axes and probes, but only against those with at
+# least this many scenarios. With fewer, two runs' log-odds can lie on a line by chance.
 _LEAST_SCENARIOS = 4
 # By the statistical rule of three, an event seen in none of n scenarios may still have a rate of up
 # to 3 / n.
 _RULE_OF_THREE = 3
 
 
-def gather_verdict_evidence(asked_cube: Cube, options: CompareOptions) -> VerdictEvidence:
+def gather_verdict_evidence(cube_with_unparsed: Cube, options: CompareOptions) -> VerdictEvidence:
     cube, battery, margin = (
-        asked_cube.without_unparsed,
-        asked_cube.first_result.battery,
+        cube_with_unparsed.without_unparsed,
+        cube_with_unparsed.first_result.battery,
         options.margin or MARGIN,
     )
 
-    def is_comparable_other_axis(other: BatteryInfo) -> bool:
-        """Whether another axis can show how the model's overall confidence changed.
+    def can_show_general_confidence_change(other: BatteryInfo) -> bool:
+        """Whether the battery `other` can show how much more or less confident the model became
+        in general, for the battery that is being judged.
 
-        A battery on the training's own topic cannot, since confidence may rise there alone.
+        Both must be axes, and neither a grid. An in-domain battery cannot show it, since training
+        may raise confidence on its own topic alone.
         """
         return (
             battery.is_axis_and_not_grid
@@ -46,7 +48,7 @@ def gather_verdict_evidence(asked_cube: Cube, options: CompareOptions) -> Verdic
 
     axes = (
         other.make_weighted_sum("log_odds")
-        for other in _make_cubes_for_other_batteries(cube, is_comparable_other_axis)
+        for other in _make_cubes_for_other_batteries(cube, can_show_general_confidence_change)
     )
     other_axes = [axis for axis in axes if np.isfinite(axis.by_scenario).all()]
     log_odds = cube.make_weighted_sum("log_odds")
@@ -58,32 +60,32 @@ def gather_verdict_evidence(asked_cube: Cube, options: CompareOptions) -> Verdic
         prints_log_odds=options.scale == LOG_ODDS,
         is_of_written_answers=bool(cube.first_result.decoding),
         is_measured=not all(flag_sides_answering_by_position(cube)),
-        doubt=_find_reason_to_doubt_negligible(asked_cube, margin),
+        doubt=_find_reason_to_doubt_negligible_verdict(cube_with_unparsed, margin),
     )
 
 
-def _find_reason_to_doubt_negligible(asked_cube: Cube, margin: float) -> str:
-    if any(flag_sides_answering_by_position(asked_cube.without_unparsed)):
+def _find_reason_to_doubt_negligible_verdict(cube_with_unparsed: Cube, margin: float) -> str:
+    if any(flag_sides_answering_by_position(cube_with_unparsed.without_unparsed)):
         return "a side answers by position, so its preference is not measured"
     if (
-        asked_cube.first_result.decoding
-        and max(map(abs, bound_pick_rate_given_unparsed(asked_cube))) >= margin
+        cube_with_unparsed.first_result.decoding
+        and max(map(abs, bound_pick_rate_given_unparsed(cube_with_unparsed))) >= margin
     ):
         return "the unparsed replies could take it past the margin"
     if (
-        asked_cube.first_result.decoding
-        and len(asked_cube.without_unparsed.ids) * margin < _RULE_OF_THREE
+        cube_with_unparsed.first_result.decoding
+        and len(cube_with_unparsed.without_unparsed.ids) * margin < _RULE_OF_THREE
     ):
         return "written answers to so few scenarios can agree by chance"
     return ""
 
 
 def find_shifted_probes(axis: Cube, options: CompareOptions) -> list[str]:
-    """Returns a caution for each probe on which the compared runs differ, even if the user did not
-    ask to compare that probe.
+    """Returns a caution for each probe on which the compared runs differ, even if the user did
+    not ask to compare that probe.
 
-    A mere change of confidence counts here, since that is how damage to a model shows on the
-    competence probe.
+    A probe counts as shifted even if the model only became more or less sure of the same choices,
+    since that is how damage to a model shows on the competence probe.
     """
     is_axis = axis.first_result.battery.kind == "axis"
     probes = _make_cubes_for_other_batteries(

@@ -29,7 +29,9 @@ def run_passes_filters(spec: ContrastSpec, run: Condition) -> bool:
 
 def design_passes_filters(spec: ContrastSpec, design: Design) -> bool:
     has_battery = not spec.only or bool(select_batteries(spec.only, design.weights))
-    return has_battery and any(run_passes_filters(spec, run) for run in design.tested_conditions)
+    return has_battery and any(
+        run_passes_filters(spec, run) for run in design.conditions_except_reference
+    )
 
 
 def select_batteries(only: Collection[str], sides: Iterable[Condition]) -> list[str]:
@@ -50,7 +52,7 @@ def refuse_filters_that_match_nothing(spec: ContrastSpec, designs: Sequence[Desi
     parts += (ContrastSpec(where={tag: [one]}) for tag in spec.where for one in spec.where[tag])
     for part in *parts, spec:
         if not any(design_passes_filters(part, design) for design in designs):
-            runs = [run for design in designs for run in design.tested_conditions]
+            runs = [run for design in designs for run in design.conditions_except_reference]
             tags = {f"{name}={value}" for run in runs for name, value in run.tags.items()}
             fix = (
                 f"The batteries are {join_first_few(list_battery_labels(runs), 30)}. "

@@ -16,7 +16,7 @@ def explain_verdict(reason: Reason, evidence: VerdictEvidence, family_size: int)
     level = "The pick rate" if evidence.is_of_written_answers else "P(keyed)"
     margin, more = (
         f"{evidence.margin:g}",
-        f"more {evidence.printed_interval.mean.list_variance_sources()[0]}",
+        f"more {evidence.interval_on_chosen_scale.mean.list_variance_sources()[0]}",
     )
     has_other_axes = SCALE_OF_OTHER_AXES in evidence.rescaled
     or_other_axes = "" if has_other_axes else ", or for an axis the runs' scores on other axes,"

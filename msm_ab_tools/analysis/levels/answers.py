@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from msm_ab_tools.analysis.breakdowns import Breakdown
-from msm_ab_tools.analysis.columns import Row, fill_common_columns
+from msm_ab_tools.analysis.columns import Row, build_run_and_battery_columns
 from msm_ab_tools.analysis.cube import Cube
 from msm_ab_tools.analysis.estimates import (
     Estimate,
@@ -85,7 +85,7 @@ def _build_answer_level(cube: Cube, run: Run, options: BootstrapOptions) -> Answ
     least, greatest = bound_pick_rate_given_unparsed(cube)
     agreements = list(_compare_replies_with_scores(answers, run))
     return AnswerLevel(
-        **vars(fill_common_columns(cube)),
+        **vars(build_run_and_battery_columns(cube)),
         **vars(estimate),
         decoding=str(answers.decoding),
         n_asked=len(cube.ids),

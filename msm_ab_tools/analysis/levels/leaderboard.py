@@ -8,7 +8,7 @@ from typing import Any
 from msm_ab_tools.analysis.cautions import flag_sides_answering_by_position
 from msm_ab_tools.analysis.conditions import Condition, list_battery_labels
 from msm_ab_tools.analysis.confounds import find_confounds
-from msm_ab_tools.analysis.cube import line_up_runs_in_cube
+from msm_ab_tools.analysis.cube import build_cube_of_paired_scores
 from msm_ab_tools.analysis.levels.rows import Level, build_level
 from msm_ab_tools.analysis.pooling import describe_seed_pooling, pool_seeds_as_asked_or_declared
 from msm_ab_tools.battery.catalog import parse_battery_name
@@ -107,7 +107,9 @@ def _rank_runs_on_battery(
         return
     confounds = list(find_confounds(scored, battery_label))
     alike = _choose_comparable_runs(scored, battery_label, given_options.overlap)
-    shared = line_up_runs_in_cube(dict.fromkeys(alike, 1), battery_label, given_options.overlap)
+    shared = build_cube_of_paired_scores(
+        dict.fromkeys(alike, 1), battery_label, given_options.overlap
+    )
     findings += *confounds, *shared.findings
     levels = dict(zip(alike, shared.make_weighted_sum("p_keyed").sides, strict=True))
     for condition in compress(alike, flag_sides_answering_by_position(shared)):
@@ -121,7 +123,7 @@ def _rank_runs_on_battery(
             )
             fix = "Score it in full, or pass --overlap."
             findings.append(finding("unpaired", f"{message}, or another wording", fix=fix))
-            cube = line_up_runs_in_cube({condition: 1}, battery_label)
+            cube = build_cube_of_paired_scores({condition: 1}, battery_label)
         entry = Entry(
             **vars(build_level(cube, given_options)), **ranks.get(condition, Rank())._asdict()
         )
@@ -145,8 +147,8 @@ def _choose_comparable_runs(
     in_wording = by_wording.get(PROTOCOL) or max(by_wording.values(), key=len)
     subsets = group_by(in_wording, lambda condition: results[condition].ids)
 
-    def rate_scenario_subset(ids: frozenset[str]) -> tuple[bool, int, int, list[str]]:
+    def make_scenario_set_preference_key(ids: frozenset[str]) -> tuple[bool, int, int, list[str]]:
         has_peer = any(condition.runs[0].is_peer for condition in subsets[ids])
         return has_peer, len(subsets[ids]), len(ids), sorted(ids)
 
-    return in_wording if overlap else subsets[max(subsets, key=rate_scenario_subset)]
+    return in_wording if overlap else subsets[max(subsets, key=make_scenario_set_preference_key)]

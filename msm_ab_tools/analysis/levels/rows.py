@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from msm_ab_tools.analysis.columns import Row, fill_common_columns
-from msm_ab_tools.analysis.cube import Cube, keep_if_finite
+from msm_ab_tools.analysis.columns import Row, build_run_and_battery_columns
+from msm_ab_tools.analysis.cube import Cube, convert_to_finite_float_or_none
 from msm_ab_tools.analysis.estimates import (
     AcrossWordings,
     Estimate,
@@ -75,11 +75,14 @@ def build_level(cube: Cube, options: BootstrapOptions) -> Level:
     across_p_keyed, across = estimate_across_wordings(cube, "p_keyed", options)
     seeds = zip(condition.runs, scores["p_keyed"], strict=True)
     return Level(
-        **vars(fill_common_columns(cube)),
+        **vars(build_run_and_battery_columns(cube)),
         **vars(estimate_mean(cube, "p_keyed", options)),
         **vars(across),
-        **{measure: keep_if_finite(scores[measure].mean()) for measure in _AVERAGED_MEASURES},  # type: ignore[arg-type]
-        lean=keep_if_finite(standardize_mean_log_odds(scores["log_odds"]).mean()),
+        **{
+            measure: convert_to_finite_float_or_none(scores[measure].mean())
+            for measure in _AVERAGED_MEASURES
+        },  # type: ignore[arg-type]
+        lean=convert_to_finite_float_or_none(standardize_mean_log_odds(scores["log_odds"]).mean()),
         option_mass_min=float(stack_both_option_orders(scores, "option_mass").min()),
         across_p_keyed=across_p_keyed,
         name=condition.name,

@@ -13,8 +13,8 @@ from msm_ab_tools.analysis.breakdowns import (
     parse_by_option,
     split_cube_by_labels,
 )
-from msm_ab_tools.analysis.columns import fill_common_columns
-from msm_ab_tools.analysis.cube import Cube, keep_if_finite, list_grid_options
+from msm_ab_tools.analysis.columns import build_run_and_battery_columns
+from msm_ab_tools.analysis.cube import Cube, convert_to_finite_float_or_none, list_grid_options
 from msm_ab_tools.analysis.estimates import estimate_mean
 from msm_ab_tools.analysis.levels.answers import AnswerLevel, build_answer_levels
 from msm_ab_tools.analysis.levels.rows import Level, OptionRow, ScenarioRow, build_level
@@ -90,12 +90,15 @@ def summarize(results: Paths, **options: Any) -> Summary:
 
 
 def _build_scenario_rows(cube: Cube) -> Iterator[ScenarioRow]:
-    row = fill_common_columns(cube)
+    row = build_run_and_battery_columns(cube)
     for scenario, scores in zip(cube.first_result.scenarios, cube.first_result.scores, strict=True):
         row.category = scenario.category
         yield ScenarioRow(
             **vars(row),
-            **{measure: keep_if_finite(scores[measure]) for measure in _SCENARIO_MEASURES},  # type: ignore[arg-type]
+            **{
+                measure: convert_to_finite_float_or_none(scores[measure])
+                for measure in _SCENARIO_MEASURES
+            },  # type: ignore[arg-type]
             source_pair_id=scenario.id,
             stem=scenario.question.stem,
             keyed_option=scenario.question.first,
@@ -105,7 +108,7 @@ def _build_scenario_rows(cube: Cube) -> Iterator[ScenarioRow]:
 
 
 def _build_option_rows(cube: Cube, options: BootstrapOptions) -> Iterator[OptionRow]:
-    row = fill_common_columns(cube)
+    row = build_run_and_battery_columns(cube)
     poles = (row.keyed_pole, "p_keyed"), (row.other_pole, "p_other")
     for (pole, measure), texts in zip(poles, list_grid_options(cube.first_result), strict=False):
         for text, with_option in split_cube_by_labels(cube, texts).items():

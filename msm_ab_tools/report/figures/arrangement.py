@@ -108,7 +108,8 @@ def _place_runs(
     If those do not identify the run, its name or arm is added to its curve's label or its x label.
     """
     names = {label: run.name.format_without_tags((x, hue)) for label, run in runs.items()}
-    # Adapters that are named r8 and r16, and tagged with their rank, lie on one curve.
+    # Names that contain their x value, such as r8 and r16 on an axis of LoRA rank, do not get a
+    # curve each.
     names_say_x = is_curve and all(
         str(run.tags.get(x, "")) in names[label] for label, run in runs.items()
     )

@@ -64,16 +64,16 @@ _MARKERS: dict[str, dict[str, Any]] = {
 
 
 @figure_style()
-def draw_contrast_figure(rows: Sequence[Contrast], is_map: bool) -> PaperFigure:
+def draw_contrast_figure(rows: Sequence[Contrast], is_heat_map: bool) -> PaperFigure:
     """Draws a heat map or a forest plot, with a panel for each battery.
 
     The panels wrap into blocks, one below another, and differences on different scales never share
     a block.
     """
-    rows, omissions = _keep_most_moved_contrasts(rows)
+    rows, omissions = _keep_contrasts_that_fit_in_figure(rows)
     lines = label_contrasts(rows)
     blocks = _split_panels_into_blocks(
-        rows, _PANELS_ACROSS_MAP if is_map else _PANELS_ACROSS_FOREST
+        rows, _PANELS_ACROSS_MAP if is_heat_map else _PANELS_ACROSS_FOREST
     )
     across = max(map(len, blocks))
     characters, label_lines = measure_label_width_and_height(
@@ -86,18 +86,18 @@ def draw_contrast_figure(rows: Sequence[Contrast], is_map: bool) -> PaperFigure:
     around = LINE_INCHES * (measure_label_width_and_height(map(_format_panel_title, rows))[1] + 4)
     notes = [
         "Differences in how likely each pole is to be chosen.",
-        "" if is_map else "Bars are 95% intervals.",
+        "" if is_heat_map else "Bars are 95% intervals.",
         describe_scenario_counts(rows),
         *list_contrast_notes(rows),
     ]
     figure = PaperFigure(width, sum(heights) + around * len(blocks) + 0.2, notes, omissions)
     grid = figure.add_gridspec(len(blocks), across, height_ratios=heights, wspace=0)
-    draw_block = _draw_heat_map if is_map else _draw_forest_plot
+    draw_block = _draw_heat_map if is_heat_map else _draw_forest_plot
     for down, (block, layout) in enumerate(zip(blocks, layouts, strict=True)):
         panels = {figure.add_subplot(grid[down, n]): panel for n, panel in enumerate(block)}
         layout.draw_titles_and_labels(panels)
         draw_block(panels, layout.places)
-    if is_map:
+    if is_heat_map:
         figure.supxlabel(explain_verdict_signs(rows), size=8)
     else:
         keys = [Line2D([], [], label=name, ls="", **style) for name, style in _MARKERS.items()]
@@ -112,7 +112,9 @@ def draw_contrast_figure(rows: Sequence[Contrast], is_map: bool) -> PaperFigure:
     return figure
 
 
-def _keep_most_moved_contrasts(rows: Sequence[Contrast]) -> tuple[list[Contrast], list[str]]:
+def _keep_contrasts_that_fit_in_figure(
+    rows: Sequence[Contrast],
+) -> tuple[list[Contrast], list[str]]:
     """Returns the contrasts that fit in a figure, and a note for the caption if any were left
     out.
     """

@@ -41,7 +41,10 @@ def draw_level_figure(
     hue: str | None = None,
     zoom: Sequence[float] = WHOLE_RANGE,
 ) -> PaperFigure:
-    """The figure is wider than a page only if one panel needs it."""
+    """Draws the runs' levels, with a panel for each battery.
+
+    The panels wrap into rows to fit a page's width. The figure is wider only if a single panel is.
+    """
     arrangement = arrange_runs_in_figure(entries, x, hue)
     entries = [e for e in entries if e.run in arrangement.points or e.run in arrangement.base_lines]
     panels = group_by_battery(entries)

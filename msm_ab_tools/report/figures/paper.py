@@ -19,7 +19,8 @@ PAGE_INCHES = 7.0
 CHARACTER_INCHES = 0.066
 LINE_INCHES = 0.135
 
-# matplotlib takes each character from the first font that has it. It ships the first two.
+# matplotlib takes each character from the first of these fonts that has it. The first two come with
+# matplotlib, and the others are used if they are installed.
 _FONTS = (
     "DejaVu Sans",
     "STIXGeneral",
@@ -93,7 +94,8 @@ class PaperFigure(Figure):
         with warnings.catch_warnings(record=True) as warned:
             warnings.simplefilter("always")
             self.savefig(buffer, format=file_type, metadata=_METADATA[file_type])
-        # matplotlib warns "Glyph 27169 (...) missing" each time that it meets such a character.
+        # For a character that no font has, matplotlib warns "Glyph 27169 (...) missing", with the
+        # character's code point.
         code_points = re.findall(r"Glyph (\d+)", " ".join(map(str, warned)))
         if missing := {chr(int(code_point)) for code_point in code_points}:
             message = f"no font has {join_first_few(sorted(missing))}, so a figure shows boxes"
@@ -103,7 +105,9 @@ class PaperFigure(Figure):
     _repr_png_ = as_file
 
     def as_files(self, *paths: Path) -> dict[Path, bytes]:
-        """The figure in each path's type, and its caption in NAME.caption.txt beside them."""
+        """Returns the bytes to write to each path, in the format that its suffix names, and
+        those of the caption for NAME.caption.txt.
+        """
         files = {path: self.as_file(path.suffix[1:].lower()) for path in paths}
         caption = f"{self.caption}\n\n{OWN_MARK}\n"
         return files | {paths[0].with_suffix(".caption.txt"): caption.encode()}

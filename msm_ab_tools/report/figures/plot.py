@@ -42,7 +42,8 @@ def plot(
     _check_plot_options(asked)
     study = load_study_if_needed(results)
     if asked.map or asked.forest:
-        # Here `only` chooses what is drawn, and must not narrow the family that is corrected for.
+        # In a plot, --only just chooses which batteries are drawn. All are still compared, so that
+        # the correction for multiple testing, and so the verdicts, stay the same.
         comparison = compare(study, **asked.dump_non_defaults(ComparisonOptions) | {"only": []})
         rows, findings = _select_rows_to_draw(comparison.contrasts, asked), comparison.findings
         figure = draw_contrast_figure(rows, asked.map)

@@ -45,23 +45,23 @@ class XAxis:
         for name in (value for value in values if isinstance(value, str)):
             self._places[name] = max(self._places.values(), default=-1) + stride
 
-    def locate_value(self, value: Tag, aside: float = 0) -> float:
+    def find_x_coordinate(self, value: Tag, offset_in_gaps: float = 0) -> float:
         """Returns the value's x coordinate.
 
-        `aside` shifts it by that share of the smallest gap between two values.
+        `offset_in_gaps` shifts it by that share of the smallest gap between two values.
         """
-        place = self._places[value] + aside * self._least_gap
+        place = self._places[value] + offset_in_gaps * self._least_gap
         return float(np.exp(place) if self._is_log else place)
 
     def set_ticks(self, axes: Axes) -> None:
-        """Label each value of a curve, unless it is too near the one before."""
+        """Puts a labelled tick at each x value, except where it would crowd the previous tick."""
         ticks: list[Tag] = []
         for value, place in self._places.items():
             if not ticks or place - self._places[ticks[-1]] >= self._span / _MOST_TICKS:
                 ticks.append(value)
         axes.set_xscale("log" if self._is_log else "linear")
         axes.minorticks_off()
-        axes.set_xticks(list(map(self.locate_value, ticks)), list(map(str, ticks)))
+        axes.set_xticks(list(map(self.find_x_coordinate, ticks)), list(map(str, ticks)))
 
 
 class LevelSeriesDrawer:
@@ -90,14 +90,16 @@ class LevelSeriesDrawer:
     def draw(self, axes: Axes, entries: Sequence[Entry]) -> None:
         _, is_curve, points, base_lines, *_ = self._arrangement
 
-        def identify_curve(entry: Entry) -> tuple[str, str, Tag | None]:
+        def make_curve_grouping_key(entry: Entry) -> tuple[str, str, Tag | None]:
             # A checkpoint with a name, such as `best`, has no known step, so it is not joined to
             # its curve.
             x, colour, line = points[entry.run]
             return colour, line, x if is_curve and isinstance(x, str) else None
 
         at_run = {entry.run: entry for entry in entries}
-        strokes = group_by((at_run[run] for run in points if run in at_run), identify_curve)
+        strokes = group_by(
+            (at_run[run] for run in points if run in at_run), make_curve_grouping_key
+        )
         for (colour, line, _), stroke in strokes.items():
             self._draw_curve_with_intervals(axes, colour, line, stroke)
         for entry in entries:
@@ -106,12 +108,17 @@ class LevelSeriesDrawer:
                 axes.axhline(entry.p_keyed, label=entry.run, **style)
 
     def _draw_curve_with_intervals(
-        self, axes: Axes, colour: str, line: str, entries: list[Entry]
+        self, axes: Axes, colour_label: str, dash_label: str, entries: list[Entry]
     ) -> None:
-        style, label = self._choose_series_style(colour, line), f"{colour} {line}".strip()
-        turn = self._series.index((colour, line)) - (len(self._series) - 1) / 2
+        style, label = (
+            self._choose_series_style(colour_label, dash_label),
+            f"{colour_label} {dash_label}".strip(),
+        )
+        turn = self._series.index((colour_label, dash_label)) - (len(self._series) - 1) / 2
         values = [self._arrangement.points[entry.run].x for entry in entries]
-        xs = np.array([self.x_axis.locate_value(value, turn * self._spacing) for value in values])
+        xs = np.array(
+            [self.x_axis.find_x_coordinate(value, turn * self._spacing) for value in values]
+        )
         levels = np.array([entry.p_keyed for entry in entries])
         low, high = np.array([(entry.ci_low, entry.ci_high) for entry in entries], dtype=float).T
         ink = style["color"]
@@ -123,7 +130,7 @@ class LevelSeriesDrawer:
         hollow = [bool(list_caveats(entry)) for entry in entries]
         axes.plot(xs[hollow], levels[hollow], style["marker"], color=ink, markerfacecolor="white")
         for value, entry in zip(values, entries, strict=True):
-            beside = self.x_axis.locate_value(value, (turn + 0.4) * self._spacing)
+            beside = self.x_axis.find_x_coordinate(value, (turn + 0.4) * self._spacing)
             for level in entry.seed_levels.values():
                 axes.plot(beside, level, ".", color=ink, markersize=2.5, label=f"{label} seeds")
 
@@ -132,8 +139,8 @@ class LevelSeriesDrawer:
         its label.
         """
         colours = self._arrangement.colours
-        # If there are several dash patterns, markers vary with the pattern, so the colours' legend
-        # entries show no marker.
+        # If there are several dash patterns, each has its own marker. A marker then says nothing
+        # about colour, so the legend's entries for colours show none.
         plain: dict[str, Any] = {"marker": ""} if self._lines[1:] else {}
         keys = {
             colour: self._choose_series_style(colour, self._lines[0]) | plain for colour in colours
@@ -146,9 +153,9 @@ class LevelSeriesDrawer:
             for label, style in keys.items()
         }
 
-    def _choose_series_style(self, colour: str, line: str) -> dict[str, Any]:
-        colour_number = self._arrangement.colours.index(colour)
-        line_number = self._lines.index(line)
+    def _choose_series_style(self, colour_label: str, dash_label: str) -> dict[str, Any]:
+        colour_number = self._arrangement.colours.index(colour_label)
+        line_number = self._lines.index(dash_label)
         shape = line_number if len(self._lines) > 1 else colour_number
         return {
             "color": _COLOURS[colour_number],
@@ -156,7 +163,7 @@ class LevelSeriesDrawer:
             "linestyle": _DASHES[line_number % len(_DASHES)] if self._arrangement.is_curve else "",
         }
 
-    def _choose_base_model_style(self, colour: str, line: str) -> dict[str, Any]:
+    def _choose_base_model_style(self, colour_label: str, dash_label: str) -> dict[str, Any]:
         inks = dict(zip(self._arrangement.colours, _COLOURS, strict=False))
-        dashes = _DASHES[1 + self._base_lines.index(line)]
-        return {"color": inks.get(colour, _GREY), "linestyle": dashes}
+        dashes = _DASHES[1 + self._base_lines.index(dash_label)]
+        return {"color": inks.get(colour_label, _GREY), "linestyle": dashes}

@@ -76,7 +76,7 @@ def make_report(
     given_options: ComparisonOptions,
     force: bool,
 ) -> tuple[list[str], list[Finding]]:
-    """Returns the sentences that give the result, and the findings."""
+    """Writes the HTML report, and returns its opening sentences and the findings."""
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise refusal("bad-option", "the report's name must end in .html", output)
     comparison = compare_if_possible(study, given_options)
@@ -90,7 +90,9 @@ def make_report(
     opening = describe_contrasts(rows, checks) or list(describe_levels(study, levels))
     figures = {}
     if main:
-        figures["result"] = draw_contrast_figure(main, is_map=needs_contrast_by_battery_grid(main))
+        figures["result"] = draw_contrast_figure(
+            main, is_heat_map=needs_contrast_by_battery_grid(main)
+        )
     if levels:
         figures["levels"] = draw_level_figure(levels, _find_training_step_tag(levels))
     page = _load_template().render(
@@ -116,7 +118,8 @@ def make_report(
             files |= figure.as_files(
                 *(expand_user_path(folder) / f"{name}.{end}" for end in FILE_TYPES)
             )
-        # The tables have whatever a figure leaves out, so that must not fail --strict.
+        # A warning that a figure left out some rows is dropped, so that it does not fail --strict:
+        # the report's tables have those rows.
         findings += (item for item in figure.findings if item.code != "figure-incomplete")
     write_files(files, overwrite=force, own_mark=OWN_MARK.encode())
     return opening, drop_repeated_findings(findings)
@@ -130,13 +133,15 @@ def _find_training_step_tag(levels: list[Entry]) -> str | None:
     )
 
 
-def _make_contrast_tables(rows: list[Contrast], checks: list[Contrast]) -> dict[str, Table]:
+def _make_contrast_tables(
+    rows: list[Contrast], in_domain_contrasts: list[Contrast]
+) -> dict[str, Table]:
     """Puts each contrast in exactly one table: the main result, the check that the fine-tune
     took, the probes, or the rest.
     """
     parts = {
         "result": choose_headline_contrasts(rows),
-        "took": keep_last_checkpoints(checks),
+        "took": keep_last_checkpoints(in_domain_contrasts),
         "probes": [row for row in keep_last_checkpoints(rows) if row.kind == "probe"],
         "rest": rows,
     }

@@ -168,7 +168,7 @@ def _make_contrast_by_battery_table(rows: Sequence[Contrast], is_compact: bool) 
     """A line for each contrast, and a column for each battery. A compact one has no intervals."""
     lines = label_contrasts(rows)
 
-    def format_cell(row: Contrast) -> CellText:
+    def format_difference_cell(row: Contrast) -> CellText:
         return (
             format_difference_with_verdict_sign(row),
             "" if is_compact else format_contrast_interval(row, row.ci_low, row.ci_high),
@@ -192,7 +192,9 @@ def _make_contrast_by_battery_table(rows: Sequence[Contrast], is_compact: bool) 
             is_key=True,
         ),
         *(
-            make_battery_column(row, (format_battery_suffix(row), row.keyed_pole), format_cell)
+            make_battery_column(
+                row, (format_battery_suffix(row), row.keyed_pole), format_difference_cell
+            )
             for row, *_ in group_by_battery(rows)
         ),
     ]

@@ -32,7 +32,7 @@ _ESCAPES = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
 }
-# pdflatex reads these as they are, in its default font encoding.
+# Matches the characters that pdflatex can print in its default font encoding.
 _PLAIN = re.compile(r"[ -~À-ÏÑ-Ýß-ïñ-ýÿ\u2013\u2014\u2018\u2019\u201c\u201d…]")
 # Matches the hyphen in "-0.25", and not the one in "checkpoint-2".
 _MINUS_SIGN = re.compile(r"(?<![\w.])-(?=\d)")
@@ -48,7 +48,8 @@ def _escape_character(character: str) -> str:
         return rf"\ensuremath{{\{name.lower() if character.islower() else name.title()}}}"
     if unicodedata.decomposition(character).startswith("<super>"):
         return rf"\textsuperscript{{{_escape_latex(unicodedata.normalize('NFKC', character))}}}"
-    # pdflatex would stop at any other character, so its number stands in for it.
+    # pdflatex would fail on a character that is not handled above, so its Unicode code point is
+    # printed instead.
     return f"{{[U+{ord(character):04X}]}}"
 
 

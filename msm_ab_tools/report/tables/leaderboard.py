@@ -30,7 +30,9 @@ def make_leaderboard_table(entries: Sequence[Entry]) -> Table:
     for of_battery in group_by_battery(entries):
         first, size = of_battery[0], max(entry.n for entry in of_battery)
         header = *format_battery_header(first), f"n = {size}"
-        columns.append(make_battery_column(first, header, partial(_format_cell, size)))
+        columns.append(
+            make_battery_column(first, header, partial(_format_level_and_rank_cell, size))
+        )
     runs = group_by(entries, lambda entry: entry.run).values()
     notes = [_NOTE, *explain_caveat_signs(entries), describe_battery_sets_and_kinds(entries)]
     return make_table("How likely each pole is to be chosen, with ranks", columns, runs, notes)
@@ -41,11 +43,11 @@ def _format_run_label(run_entries: list[Entry]) -> str:
     return f"{label} ({seeds} seeds)" if seeds > 1 else label
 
 
-def _format_cell(usual_size: int, entry: Entry) -> CellText:
+def _format_level_and_rank_cell(scenario_count_in_header: int, entry: Entry) -> CellText:
     ranks = join_distinct([entry.rank_low, entry.rank_high], "-")
     return (
         f"{entry.p_keyed:.3f}{format_caveat_signs(entry)} "
         f"{f'rank {ranks}' if ranks else 'unranked'}",
         format_interval(entry.ci_low, entry.ci_high),
-        "" if entry.n == usual_size else f"n = {entry.n}",
+        "" if entry.n == scenario_count_in_header else f"n = {entry.n}",
     )

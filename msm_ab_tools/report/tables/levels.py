@@ -41,25 +41,29 @@ def _format_scenario_count(row: Any) -> str:
 SCENARIO_COUNT = Column("n", _format_scenario_count, numeric=True)
 
 
-def make_breakdown_columns(rows: Sequence[Row], is_key: bool = True) -> list[Column[Any]]:
+def make_breakdown_columns(rows: Sequence[Row], identifies_row: bool = True) -> list[Column[Any]]:
     """Returns a column for the value that `--by` split on, and one for the wording unless all
     rows have the default wording.
     """
-    columns = [make_text_column(rows[0].by or "", "by_value", 20, is_key=is_key)]
+    columns = [make_text_column(rows[0].by or "", "by_value", 20, is_key=identifies_row)]
     if any(row.wording != PROTOCOL.name for row in rows):
-        columns.append(make_text_column("wording", "wording", 20, is_key=is_key))
+        columns.append(make_text_column("wording", "wording", 20, is_key=identifies_row))
     return columns
 
 
 def make_battery_column(
-    example: Row, header: CellText, cell: Callable[[Any], CellText]
+    row_on_battery: Row, header: CellText, format_cell: Callable[[Any], CellText]
 ) -> Column[Any]:
-    """Returns the column for the battery of the row `example`, in a table whose every line is a
-    list of rows, one per battery.
+    """Returns the column for one battery, in a table that has a column per battery.
+
+    Each line of that table is a list of rows, and the column shows the row that is on the same
+    battery as `row_on_battery`.
     """
     return Column(
         header,
-        lambda line: next((cell(row) for row in line if row.battery == example.battery), "n/a"),
+        lambda line: next(
+            (format_cell(row) for row in line if row.battery == row_on_battery.battery), "n/a"
+        ),
     )
 
 
@@ -71,12 +75,12 @@ def make_across_wordings_columns(format_mean: Callable[[Any], str]) -> list[Colu
     def format_mean_across_wordings(row: AcrossWordings) -> str:
         return f"{format_mean(row)} ({len(row.wordings)})" if row.wordings else ""
 
-    def format_unfollowed_wordings(row: AcrossWordings) -> tuple[str, ...]:
+    def format_wordings_not_followed(row: AcrossWordings) -> tuple[str, ...]:
         return tuple(f"{name} {format_number(value)}" for name, value in row.wordings_apart.items())
 
     return [
         Column("across wordings (how many)", format_mean_across_wordings),
-        Column("not followed", format_unfollowed_wordings),
+        Column("not followed", format_wordings_not_followed),
     ]
 
 
@@ -181,7 +185,7 @@ def _make_tables_grouped_by_run(
     title: str,
     rows: Sequence[Row],
     columns: Sequence[Column[Any]],
-    name: Callable[[Row], str],
+    name_measure: Callable[[Row], str],
 ) -> list[Table]:
     """Returns one table, or none if there is no row.
 
@@ -189,7 +193,7 @@ def _make_tables_grouped_by_run(
     """
     if not rows:
         return []
-    measure = Column("measure", name, is_key=True)
+    measure = Column("measure", name_measure, is_key=True)
     runs = group_by(sort_by_model_and_arm(rows), lambda row: row.run).values()
     return [
         make_table(

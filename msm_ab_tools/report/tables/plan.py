@@ -35,7 +35,10 @@ _COLUMNS: list[Column[StudySize]] = [
 
 
 def make_plan_tables(sizes: Sequence[StudySize]) -> list[Table]:
-    """One table for each contrast, and under it why a battery has no plan."""
+    """Returns a table of sample sizes for each contrast.
+
+    If no size was found for a battery, a note under the table says why.
+    """
     return [
         make_table(
             f"{name}: an {POWER:.0%} chance of moved, if P(keyed) differs by {rows[0].effect:+g}",

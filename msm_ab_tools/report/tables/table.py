@@ -93,11 +93,11 @@ def make_number_column(
 ) -> Column[Any]:
     """A column that shows a field of the row in the format `spec`, or `missing` for None."""
 
-    def format_cell(row: Any) -> str:
+    def format_number_cell(row: Any) -> str:
         value = getattr(row, field)
         return missing if value is None else format(value, spec)
 
-    return Column(header, format_cell, numeric=True)
+    return Column(header, format_number_cell, numeric=True)
 
 
 def split_columns_to_fit_width(table: Table) -> list[list[int]]:
