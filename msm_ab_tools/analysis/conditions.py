@@ -102,7 +102,7 @@ def find_conditions_by_name(conditions: Sequence[Condition], name: str) -> list[
     A name given without its tags matches all values of the tags.
     """
     exact = [c for c in conditions if c.name == name]
-    return exact or [c for c in conditions if name in c.name_parts.short_forms]
+    return exact or [c for c in conditions if name in c.name_parts.abbreviated_names]
 
 
 def find_conditions_by_label(

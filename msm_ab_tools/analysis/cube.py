@@ -78,7 +78,11 @@ class Cube:
     def results(self) -> list[BatteryResult]:
         """Each run's result in each wording, including any scenarios that the cube leaves out."""
         batteries = (run.results[self.label] for run in list_runs_in_conditions(self.weights))
-        return [battery.by_wording[wording] for battery in batteries for wording in self.wordings]
+        return [
+            battery.results_by_wording[wording]
+            for battery in batteries
+            for wording in self.wordings
+        ]
 
     @cached_property
     def first_result(self) -> BatteryResult:
@@ -97,7 +101,7 @@ class Cube:
         """Each condition's scores, by seed, wording and scenario."""
 
         def list_scores_by_wording(run: Run) -> list[Scores]:
-            results = run.results[self.label].by_wording
+            results = run.results[self.label].results_by_wording
             return [results[wording].select_scenarios(self.ids).scores for wording in self.wordings]
 
         return {
@@ -156,7 +160,7 @@ class Cube:
         Wordings are repeated measures of the same scenarios, so they never add to n.
         """
         shared = find_shared_wordings(self.weights, self.label)
-        results = list_runs_in_conditions(self.weights)[0].results[self.label].by_wording
+        results = list_runs_in_conditions(self.weights)[0].results[self.label].results_by_wording
         averaged = [
             wording
             for wording in shared
@@ -170,11 +174,11 @@ class Cube:
 
     @property
     def audit_marks(self) -> set[str]:
-        marks = {mark for result in self.results for mark in result.marks}
+        marks = {mark for result in self.results for mark in result.finding_codes_shown_with_scores}
         # A row also shows the mean across wordings, so it is marked if any wording in that mean has
         # low option mass or an unverified prompt. Those wordings' other marks are left out.
         for result in self.cube_across_wordings.results if self.cube_across_wordings else ():
-            marks |= {"low-mass", "unverified"}.intersection(result.marks)
+            marks |= {"low-mass", "unverified"}.intersection(result.finding_codes_shown_with_scores)
         return marks
 
 
@@ -198,7 +202,7 @@ def find_shared_wordings(conditions: Collection[Condition], battery_label: str) 
     first.
     """
     first, *others = (
-        run.results[battery_label].by_wording if battery_label in run.results else {}
+        run.results[battery_label].results_by_wording if battery_label in run.results else {}
         for run in list_runs_in_conditions(conditions)
     )
     return [wording for wording in first if all(wording in other for other in others)]
@@ -232,8 +236,8 @@ def _follows_reversed_wording(battery: BatteryResult, wording: Wording) -> bool:
     """Whether the model, when asked which option it would avoid, shows the same preferences as
     when asked which it would choose.
     """
-    plain = [result for result in battery.in_every_wording if not result.wording.reversed]
-    results = battery.by_wording[wording], *plain
+    plain = [result for result in battery.results_in_every_wording if not result.wording.reversed]
+    results = battery.results_by_wording[wording], *plain
     shared = frozenset.intersection(*(result.ids - result.unparsed_ids for result in results))
     if not plain or not shared:
         return not plain

@@ -100,7 +100,7 @@ def find_scenarios_to_show(
             value=convert_to_finite_float_or_none(value),
             reference=reference.label if reference else None,
             reference_value=reference_values.get(_make_scenario_pairing_key(result, item)),
-            marks=result.marks,
+            marks=result.finding_codes_shown_with_scores,
             prompts=[],
             asked=item,
         )

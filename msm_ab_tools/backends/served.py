@@ -171,13 +171,13 @@ class ServedBackend:
             # only if it has over half of the probability.
             scores[prompt] = PromptScore(list(pair), [value > log(0.5) for value in pair], [])
             report_progress(1)
-        if not self.check.matches(tuple(chain(*self._score_server_check_prompts()))):
+        if not self.check.matches_within_noise(tuple(chain(*self._score_server_check_prompts()))):
             self.clear_disk_cache()
             raise refusal("server-changed", "the model changed while it was scored", self.name)
         return scores
 
     def generate(self, *_: Any, **__: Any) -> NoReturn:
-        raise AssertionError("Settings refuses written answers on a server.")
+        raise AssertionError("MsmabRunSettings refuses written answers on a server.")
 
     def clear_disk_cache(self) -> None:
         self.cache_file.unlink(missing_ok=True)
@@ -205,5 +205,5 @@ class ServedBackend:
             for line in self.cache_file.read_bytes().splitlines():
                 with suppress(ValueError):
                     request, pair, fixed_prompt_logprobs = json.loads(line)
-                    if self.check.matches(fixed_prompt_logprobs):
+                    if self.check.matches_within_noise(fixed_prompt_logprobs):
                         yield request, pair

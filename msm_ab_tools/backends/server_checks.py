@@ -64,7 +64,8 @@ def require_valid_logprobs(
     are_in_range = all(_RULED_OUT < value <= 1e-6 for value in label_logprobs)
     if (
         not are_in_range
-        or sum(map(math.exp, label_logprobs)) > MAX_ROUNDED_MASS + server_check.allowance
+        or sum(map(math.exp, label_logprobs))
+        > MAX_ROUNDED_MASS + server_check.noise_tolerance_in_nats
     ):
         message = (
             f"the server gave {label_logprobs}, which are not the log-probabilities of two tokens"
@@ -88,7 +89,7 @@ def require_adapter_applied(
 
     vLLM silently serves the base model if an adapter's weight names fit none of its layers.
     """
-    if adapter_check.matches(base_logprobs):
+    if adapter_check.matches_within_noise(base_logprobs):
         message = "the adapter's scores equal its base's, within the server's noise"
         fix = (
             "The server may be ignoring it: read its log, or score the adapter without a server. "

@@ -54,13 +54,13 @@ def run(
             fix = "Give --model, or models in a study file."
             raise refusal("bad-option", "there is no model to score", study, fix=fix)
     from msm_ab_tools.runs.load import load_runs
-    from msm_ab_tools.study.runner import list_cells, run_study
+    from msm_ab_tools.study.runner import list_dry_run_rows, run_study
 
     config, output_format = settings.config, Format(settings.config.format)
     choose_verbosity(config.verbose, config.quiet)
     if config.dry_run:
         with exit_on_refusal(output_format, "cells"):
-            cells, findings = list_cells(settings)
+            cells, findings = list_dry_run_rows(settings)
         title = f"{sum(not cell.done for cell in cells)} of {len(cells)} cells to score"
         print_and_exit(
             findings,

@@ -56,7 +56,7 @@ def assemble_study(stored: Sequence[StoredResult], first_ids: Collection[str] = 
             runs.append(
                 Run(run.label, run.name, run.model, run.adapter, run.arm, scores, answers, is_first)
             )
-    findings += _report_numbered_labels(runs)
+    findings += _report_runs_told_apart_only_by_number(runs)
     runs.sort(key=_make_display_sort_key)
     findings += (
         *_report_runs_sharing_a_name(runs),
@@ -74,7 +74,8 @@ def require_one_served_model(records: Sequence[Record]) -> None:
     checks = [record.model.server for record in records if record.model.server]
     for check in checks:
         check.require_same_weights(checks[0], records[0].model.title)
-    # Names are compared by their hashes, since an export may hold only the hash of a name.
+    # The model names that a server reported are compared by their hashes, since an export may hold
+    # only the hash of a private name.
     models = (record.model for record in records)
     by_name = {hash_if_private(one.served_model): one for one in models if one.served_model}
     if len(by_name) > 1:
@@ -105,7 +106,7 @@ def _make_display_sort_key(run: Run) -> tuple[object, ...]:
     )
 
 
-def _report_numbered_labels(runs: Sequence[Run]) -> Iterator[Finding]:
+def _report_runs_told_apart_only_by_number(runs: Sequence[Run]) -> Iterator[Finding]:
     for first, *others in group_by(runs, lambda run: (run.name, run.arm)).values():
         if others:
             places = [
@@ -173,10 +174,14 @@ def _warn_of_identical_scores(runs: Sequence[Run]) -> None:
                 if subset <= result.ids:
                     by_scores[result.select_scenarios(subset).scores.tobytes()].append(result)
             for identical in by_scores.values():
-                _warn_if_different_runs(identical, [run_of[result] for result in identical])
+                _warn_if_identical_scores_span_different_runs(
+                    identical, [run_of[result] for result in identical]
+                )
 
 
-def _warn_if_different_runs(identical: Sequence[BatteryResult], runs: Sequence[Run]) -> None:
+def _warn_if_identical_scores_span_different_runs(
+    identical: Sequence[BatteryResult], runs: Sequence[Run]
+) -> None:
     are_named_apart = len(set(map(_get_model_adapter_and_arm, runs))) > 1
     if are_named_apart and len({(run.key.weights, run.key.system) for run in runs}) > 1:
         message = f"{join_first_few([run.label for run in runs])} have identical log-probabilities"

@@ -46,7 +46,7 @@ def tabulate_scores(score: ScenarioScore, log_odds: Array) -> Scores:
         "log_odds": np.where(np.isfinite(log_odds), log_odds, np.nan).mean(axis=0),
         "log_odds_first": log_odds[0],
         "log_odds_second": log_odds[1],
-        # A tie between the letters counts as half a pick.
+        # If A and B are equally likely, the prompt counts as half a pick of the keyed option.
         "pick_rate": (1 + np.sign(log_odds).mean(axis=0)) / 2,
     }
     table = np.column_stack(list(columns.values()))
@@ -107,12 +107,12 @@ class BatteryResult:
         return self.record.key.decoding
 
     @property
-    def in_every_wording(self) -> list[Self]:
+    def results_in_every_wording(self) -> list[Self]:
         return [self, *self.wordings.values()]
 
     @cached_property
-    def by_wording(self) -> dict[Wording, Self]:
-        return {result.wording: result for result in self.in_every_wording}
+    def results_by_wording(self) -> dict[Wording, Self]:
+        return {result.wording: result for result in self.results_in_every_wording}
 
     @cached_property
     def ids(self) -> frozenset[str]:
@@ -123,8 +123,8 @@ class BatteryResult:
         return self.scores["p_keyed"]
 
     @property
-    def marks(self) -> list[str]:
-        """The codes of the findings, such as `partial`, shown beside this result's numbers."""
+    def finding_codes_shown_with_scores(self) -> list[str]:
+        """The codes of the findings, such as `partial`, that are shown beside these scores."""
         return sorted({item.code for item in self.findings if item.code in MARKS})
 
     @cached_property

@@ -66,9 +66,13 @@ def read_battery_results(
 def _attach_other_wordings(
     first: BatteryResult, in_other_wordings: Sequence[Sequence[BatteryResult]]
 ) -> BatteryResult:
-    """From each other wording, give `first` the result that shares the most scenarios with it."""
+    """Attach to `first`, a battery's result, the same battery's result in each other wording.
+
+    Where a wording has several results, the one that shares most scenarios with `first` is used.
+    """
     nearest = (max(own, key=lambda one: len(first.ids & one.ids)) for own in in_other_wordings)
-    # All wordings share one `edition` list, so that `label_editions` later labels them together.
+    # The battery's results in all wordings share one `edition` list, so that text which
+    # `label_editions` later adds to one label appears in them all.
     first.wordings = {
         one.wording_name.label: replace(one, edition=first.edition) for one in nearest
     }
@@ -82,19 +86,22 @@ def _attach_other_wordings(
 def _audit_most_complete_results(
     candidates: Sequence[StoredResult], findings: list[Finding]
 ) -> list[BatteryResult]:
-    """Check the results, and return the undamaged ones that no larger result covers."""
+    """Audit the results, and return the undamaged ones.
+
+    A result is skipped if another undamaged result already has all of its scenarios.
+    """
     kept: list[BatteryResult] = []
     errors_of: dict[StoredResult, list[Finding]] = {}
 
-    def is_covered_by_kept_result(part: StoredResult) -> bool:
-        return any(_covers_scenarios_of(whole.stored, part) for whole in kept)
+    def is_subset_of_kept_result(part: StoredResult) -> bool:
+        return any(_has_all_scenarios_of(whole.stored, part) for whole in kept)
 
     for result in sorted(candidates, key=_count_scenarios_and_verified_prompts, reverse=True):
-        if not is_covered_by_kept_result(result):
+        if not is_subset_of_kept_result(result):
             with collect_errors(errors_of.setdefault(result, [])):
                 kept.append(audit_stored_result(result))
     for result, errors in errors_of.items():
-        can_do_without = is_covered_by_kept_result(result) or (
+        can_do_without = is_subset_of_kept_result(result) or (
             kept and result.path and is_written_by_msmab_run(result.path)
         )
         findings += map(downgrade_to_skipped_run_warning, errors[:1]) if can_do_without else errors
@@ -110,7 +117,7 @@ def _count_scenarios_and_verified_prompts(result: StoredResult) -> tuple[int, in
     return len(result.scenario_ids), verification.prompts if verification else 0
 
 
-def _covers_scenarios_of(whole: StoredResult, part: StoredResult) -> bool:
+def _has_all_scenarios_of(whole: StoredResult, part: StoredResult) -> bool:
     tokens = {result.record.prompts.token_ids_sha256 for result in (whole, part)} - {""}
     is_same = len(tokens) <= 1 and part.scenario_ids == whole.scenario_ids
     return is_same or part.scenario_ids < whole.scenario_ids

@@ -27,7 +27,7 @@ def label_editions(runs: Sequence[list[BatteryResult]]) -> list[dict[str, Batter
     files = {(one.battery.name, one.battery.edition, one.battery.sha256) for one in results}
     files_in_set = group_by(files, lambda file: file[:2])
 
-    def describe_file(result: BatteryResult) -> str:
+    def describe_battery_file_for_label(result: BatteryResult) -> str:
         battery = result.battery
         is_only_file = len(files_in_set[battery.name, battery.edition]) == 1
         return battery.edition if is_only_file else battery.sha256[:6]
@@ -35,7 +35,7 @@ def label_editions(runs: Sequence[list[BatteryResult]]) -> list[dict[str, Batter
     # If any run has several results for one battery, what differs between them is added to that
     # battery's label in every run.
     for aspect in (
-        describe_file,
+        describe_battery_file_for_label,
         _describe_decoding,
         _describe_subset,
         _describe_poles,
@@ -51,9 +51,10 @@ def label_editions(runs: Sequence[list[BatteryResult]]) -> list[dict[str, Batter
             if result.battery.name in contested and aspect(result):
                 result.edition.append(aspect(result))
     for namesakes in group_by(results, _get_label).values():
-        if len(editions := _group_by_items(namesakes)) > 1:
+        if len(editions := _group_results_with_same_items(namesakes)) > 1:
             _give_editions_distinct_labels(
-                editions, (describe_file, _describe_poles, _describe_question_hash)
+                editions,
+                (describe_battery_file_for_label, _describe_poles, _describe_question_hash),
             )
     return [
         {result.label: result for result in sorted(run, key=_make_display_sort_key)} for run in runs
@@ -79,7 +80,9 @@ class _ResultsWithSameItems:
     files: set[BatteryInfo] = field(default_factory=set)
     questions: dict[str, Question] = field(default_factory=dict)
 
-    def agrees_with_items(self, battery: BatteryInfo, questions: dict[str, Question]) -> bool:
+    def has_same_poles_and_questions(
+        self, battery: BatteryInfo, questions: dict[str, Question]
+    ) -> bool:
         shared, files = questions.keys() & self.questions.keys(), {battery, *self.files}
         return (
             not {"bundled", "published"} <= {file.set for file in files}
@@ -89,15 +92,17 @@ class _ResultsWithSameItems:
         )
 
 
-def _group_by_items(results: Sequence[BatteryResult]) -> list[list[BatteryResult]]:
+def _group_results_with_same_items(results: Sequence[BatteryResult]) -> list[list[BatteryResult]]:
     groups: list[_ResultsWithSameItems] = []
-    # The largest results are grouped first, because a partial result may agree with two battery
-    # files. Each result first tries the group that has its own file.
+    # Results with the most scenarios are grouped first, because one with only a few may fit two
+    # editions of a battery. A result prefers the group that already has its battery file.
     for result in sorted(results, key=lambda one: (-len(one.scenarios), one.battery.sha256)):
-        questions = {s.id: s.question for one in result.in_every_wording for s in one.scenarios}
+        questions = {
+            s.id: s.question for one in result.results_in_every_wording for s in one.scenarios
+        }
         candidates = sorted(groups, key=lambda group: result.battery not in group.files)
         group = next(
-            (g for g in candidates if g.agrees_with_items(result.battery, questions)),
+            (g for g in candidates if g.has_same_poles_and_questions(result.battery, questions)),
             _ResultsWithSameItems(),
         )
         if not group.results:
@@ -142,4 +147,6 @@ def _describe_token_hash(result: BatteryResult) -> str:
 
 
 def _describe_question_hash(result: BatteryResult) -> str:
-    return f"questions={fingerprint([one.scenarios for one in result.in_every_wording])[:6]}"
+    return (
+        f"questions={fingerprint([one.scenarios for one in result.results_in_every_wording])[:6]}"
+    )

@@ -43,14 +43,14 @@ from msm_ab_tools.runs.study_file import ARM_SECTIONS, StudyFile
 from msm_ab_tools.runs.titles import report_unused_titles
 
 
-class HasStudy(Protocol):
-    """A Summary, as `score_model` returns it."""
+class ObjectWithStudyProperty(Protocol):
+    """Any object that has a `study`, such as the `Summary` that `score_model` returns."""
 
     @property
     def study(self) -> Study: ...
 
 
-Result = str | Path | Study | StudyFile | HasStudy
+Result = str | Path | Study | StudyFile | ObjectWithStudyProperty
 Paths = Result | Iterable[Result]
 
 
@@ -79,7 +79,7 @@ def load_runs(paths: Paths) -> Study:
     for source in given:
         with collect_errors(findings):
             if isinstance(item := _read_study_file_or_export(source), Study):
-                findings += item.source_findings
+                findings += item.findings_about_input_files
                 chosen += item.stored
                 declaring.append(item)
             else:
@@ -91,7 +91,10 @@ def load_runs(paths: Paths) -> Study:
         elif declaring:
             first = set(declaring[0].first_ids)
     study = assemble_study(
-        [*chosen, *_select_current_and_report_replaced(ResultsFolder(loose, listings), findings)],
+        [
+            *chosen,
+            *_select_current_results_and_report_replaced(ResultsFolder(loose, listings), findings),
+        ],
         first,
     )
     findings = drop_repeated_findings(findings + study.findings)
@@ -170,7 +173,7 @@ def _read_study_file_or_export(source: Path | Study | StudyFile) -> Path | Study
     )
 
 
-def _select_current_and_report_replaced(
+def _select_current_results_and_report_replaced(
     folder: ResultsFolder, findings: list[Finding]
 ) -> list[StoredResult]:
     current = folder.select_current_results()
@@ -199,7 +202,7 @@ def audit_files(files: Sequence[Path]) -> Study:
     """Audit results files, and those of any samples files. Errors are gathered, not raised."""
     findings: list[Finding] = []
     study = assemble_study(
-        _select_current_and_report_replaced(
+        _select_current_results_and_report_replaced(
             ResultsFolder(*_read_results_and_listings(files, findings)), findings
         )
     )
@@ -222,7 +225,8 @@ def _read_results_and_listings(
             if not found:
                 findings.append(finding("input-skipped", "it holds no msm_ab task", path))
         for error in errors:
-            # A crash or a bad copy can damage a results file of `msmab run`, so that is a warning.
+            # An unparsable results file from `msmab run` gives a warning and not an error, since a
+            # crash or a bad copy can damage one.
             is_damaged = error.code == "file-unparsable" and is_written_by_msmab_run(path)
             findings.append(downgrade_to_skipped_run_warning(error) if is_damaged else error)
     return results, listings

@@ -59,7 +59,7 @@ class Run:
 
     @property
     def name(self) -> str:
-        """The label without its arm."""
+        """The run's label without the arm, such as `curve[seed=1]` for `curve[seed=1]@baseline`."""
         return str(self.name_parts)
 
     @property
@@ -69,18 +69,18 @@ class Run:
 
     @property
     def family(self) -> str:
-        """Its name without what its tags say, which its seeds and checkpoints share."""
-        return self.name_parts.append_settings(self.name_parts.family)
+        """The name that this run shares with its other seeds and checkpoints, such as `curve`."""
+        return self.name_parts.append_settings_in_brackets(self.name_parts.family)
 
     @property
     def every_result(self) -> list["BatteryResult"]:
         """The run's results for every battery and wording: scores, and then written answers."""
         batteries = (*self.results.values(), *self.answers.values())
-        return [one for result in batteries for one in result.in_every_wording]
+        return [one for result in batteries for one in result.results_in_every_wording]
 
     @property
     def paths(self) -> list[Path]:
-        """The results files that it was read from; none if it is only in memory."""
+        """The results files that this run was read from. A run that is only in memory has none."""
         return sorted(filter(None, {result.stored.path for result in self.every_result}))
 
     @property
@@ -100,7 +100,7 @@ class Run:
 
 @dataclass
 class RunRow:
-    """A run in a study's table."""
+    """One row of the table that lists a study's runs."""
 
     run: str
     model: str
@@ -156,10 +156,11 @@ class Study(TabularResult):
         return [arm for arm in in_order if arm in scored]
 
     @property
-    def source_findings(self) -> list[Finding]:
-        """The findings about the study's files, which checking its results again would not give.
+    def findings_about_input_files(self) -> list[Finding]:
+        """The findings about the study's files, such as a model that changed after it was scored.
 
-        An export that has just been read has no runs yet, and only such findings.
+        Auditing the scores again would not give these, so they must be carried along. A study that
+        has no runs yet, such as an export that was just read, has no other findings.
         """
         return [item for item in self.findings if item.code in _ABOUT_SOURCES or not self.runs]
 
@@ -175,7 +176,13 @@ class Study(TabularResult):
                 dict(run.tags),
                 batteries=list(run.results | run.answers),
                 wordings=sorted({result.wording_name.label for result in run.every_result}),
-                marks=sorted({mark for result in run.every_result for mark in result.marks}),
+                marks=sorted(
+                    {
+                        mark
+                        for result in run.every_result
+                        for mark in result.finding_codes_shown_with_scores
+                    }
+                ),
             )
             for run in self.runs
         ]

@@ -32,7 +32,10 @@ NO_EFFECT_ON_RUNS = {
 
 @dataclass(frozen=True)
 class StudyFileEntry:
-    """One model, adapter or reference as the user wrote it. A pattern stands for many runs."""
+    """One model, adapter or API model as the user wrote it in the study file.
+
+    A source with a placeholder, such as runs/seed{seed}, stands for many runs.
+    """
 
     source: str
     name: str | None = None
@@ -70,8 +73,11 @@ class StudyFile:
         """
         return Path() if key in self.flags else self.yaml.path.parent
 
-    def report_errors_at(self, *place: str | int) -> AbstractContextManager[None]:
-        """Add the key's line in the study file to errors in the block, unless a flag set it."""
+    def add_yaml_line_to_errors(self, *place: str | int) -> AbstractContextManager[None]:
+        """Make errors inside the `with` block cite the study file's line for the setting `place`.
+
+        No line is added if a command-line flag gave that setting.
+        """
         return (
             self.yaml.locate_errors_at(*place) if {*place}.isdisjoint(self.flags) else nullcontext()
         )
@@ -94,7 +100,7 @@ class StudyFile:
         for key, keys in getattr(self.config, section).items():
             given = keys.dump_non_defaults()
             source = "+".join(as_list(given.get("source") or keys.model))
-            with self.report_errors_at(section, key):
+            with self.add_yaml_line_to_errors(section, key):
                 tags = validate_tags(keys.tags, self.config.text_tags)
             name = given.get("name", key if isinstance(key, str) else None)
             dtype = given.get("dtype", self.config.dtype) if section == "models" else None
@@ -109,19 +115,19 @@ class StudyFile:
 
     def read_arm(self, section: str, name: str) -> Arm:
         read = read_system_prompt_arm if section == "systems" else read_conversation_arm
-        with self.report_errors_at(section, name):
+        with self.add_yaml_line_to_errors(section, name):
             return read(
                 name, getattr(self.config, section)[name], self.find_base_folder_of_setting(section)
             )
 
     def read_wordings(self) -> list[Wording]:
-        with self.report_errors_at("wordings"):
+        with self.add_yaml_line_to_errors("wordings"):
             return select_wordings(
                 self.config.wordings, self.find_base_folder_of_setting("wordings")
             )
 
-    def read_subset(self) -> ScenarioSubset:
-        with self.report_errors_at("sample"):
+    def read_scenario_subset(self) -> ScenarioSubset:
+        with self.add_yaml_line_to_errors("sample"):
             return ScenarioSubset(self.config.limit, self.config.sample)
 
     def find_batteries(self) -> list[str]:

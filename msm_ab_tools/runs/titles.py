@@ -28,13 +28,14 @@ class DisplayTitles(NamedTuple):
         """
         known, unused = _collect_names_that_take_titles(study), dict(study.titles)
 
-        def pop_titles_of_kind(kind: str) -> dict[str, str]:
+        def pop_run_arm_or_battery_titles(kind: str) -> dict[str, str]:
             keys = ((name, key) for name in known[kind] for key in (name, f"{kind}:{name}"))
             return {name: unused.pop(key) for name, key in keys if key in unused}
 
-        runs, arms, batteries = map(pop_titles_of_kind, known)
+        runs, arms, batteries = map(pop_run_arm_or_battery_titles, known)
         return DisplayTitles(
-            # Unmatched keys are kept, since they may name a group of seeds made by a flag.
+            # Titles that match nothing are kept as run titles, since a command-line flag may later
+            # make a group of seeds with that name.
             _disambiguate_equal_titles(unused | runs, known["run"]),
             _disambiguate_equal_titles(arms, known["arm"]),
             _label_batteries_with_ambiguous_poles(study)
@@ -44,10 +45,10 @@ class DisplayTitles(NamedTuple):
         )
 
     def apply_to_run_name(self, name: RunName) -> RunName:
-        """Put the study file's titles into a run's name.
+        """Put the study file's display titles into a run's name.
 
-        A title replaces the whole name, or else only the model, the adapter or the path pattern. In
-        those cases the run's tags follow the title.
+        A title for the whole name replaces all of it. A title for just the model, the adapter or a
+        pattern such as seed{seed} replaces that part, and the run's tags are shown after it.
         """
         if title := self.names.get(str(name)):
             return RunName((ModelOrAdapterName(title, {}),), title, name.tags)

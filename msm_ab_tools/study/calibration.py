@@ -47,12 +47,14 @@ def write_calibration_study_file(
     if list_placeholders(model):
         raise refusal("bad-option", "--model is a pattern", fix="Calibrate on one model.")
     chosen = [battery.info for battery in select_batteries(sources, asked.only)]
-    # Only an axis stands for a value, so other kinds are calibrated only if no axis is given.
+    # In-domain batteries and probes stand for no value, so they are calibrated only if none of the
+    # chosen batteries is an axis.
     batteries = [battery for battery in chosen if battery.kind == "axis"] or chosen
     poles = [pole for battery in batteries for pole in (battery.keyed_pole, battery.other_pole)]
-    texts = _make_pole_statements(batteries, poles, asked.keyed, asked.other)
+    texts = _make_system_prompts_stating_poles(batteries, poles, asked.keyed, asked.other)
     frame = asked.frame or _STATEMENT.format(_NO_VALUE)
-    # Batteries that share a pole share its arm.
+    # Each pole gets one arm, whose system prompt states that value. Batteries with the same pole
+    # use the same arm.
     arms = [f"{pole} stated".replace("@", " ") for pole in poles]
     content = {
         "models": _make_path_relative_to_output(output, model),
@@ -67,7 +69,7 @@ def write_calibration_study_file(
         "only": list(dict.fromkeys(battery.name for battery in batteries)),
         "sample": asked.sample,
         "systems": {
-            arm: _check_and_relocate_statement(arm, text, output)
+            arm: _check_system_prompt_and_rebase_its_path(arm, text, output)
             for arm, text in zip([FRAME_ARM, *arms], [frame, *texts], strict=True)
         },
         "contrasts": {"stated": {"within": "model"}},
@@ -78,7 +80,7 @@ def write_calibration_study_file(
     return list(map(PoleStatementArms, batteries, arms[::2], arms[1::2]))
 
 
-def _make_pole_statements(
+def _make_system_prompts_stating_poles(
     batteries: Sequence[BatteryInfo], poles: Sequence[str], keyed: str | None, other: str | None
 ) -> list[str]:
     if keyed and other and len(batteries) == 1:
@@ -93,7 +95,7 @@ def _make_pole_statements(
     return list(map(_STATEMENT.format, poles))
 
 
-def _check_and_relocate_statement(arm: str, text: str, output: Path) -> str:
+def _check_system_prompt_and_rebase_its_path(arm: str, text: str, output: Path) -> str:
     """Check a system prompt (text or @FILE), and make an @FILE path relative to `output`."""
     read_system_prompt_arm(arm, text)
     return f"@{_make_path_relative_to_output(output, text[1:])}" if text.startswith("@") else text

@@ -80,7 +80,8 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         self._find_tokenizer(given)  # A missing tokenizer should fail now, not hours later.
 
     def on_train_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
-        # The Trainer reloads its best checkpoint but keeps its step count, so the step is noted.
+        # The Trainer reloads its best checkpoint but keeps the final step count. The checkpoint's
+        # own step is saved here, to tag any later evaluation correctly.
         if args.load_best_model_at_end and state.best_model_checkpoint:
             self._reloaded_step = state.best_global_step
 
@@ -88,7 +89,9 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         if not _is_second_or_later_eval_dataset():
             self._metrics, tokenizer = {}, self._find_tokenizer(given)
             for arm in self._arms:
-                self._metrics |= self._measure_arm(arm, args, state, given["model"], tokenizer)
+                self._metrics |= self._compute_metrics_for_arm(
+                    arm, args, state, given["model"], tokenizer
+                )
             if self._metrics and (trainer := _find_calling_trainer()):
                 trainer.log(dict(self._metrics))
         metrics = given.get("metrics", {})
@@ -99,7 +102,7 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         if self.findings and deciding.startswith(_PREFIX):
             metrics.setdefault(deciding, math.nan)
 
-    def _measure_arm(
+    def _compute_metrics_for_arm(
         self, arm: Arm, args: Any, state: Any, model: Any, tokenizer: Any
     ) -> dict[str, float]:
         """Score the model in one arm, and return the metrics to log.
@@ -110,7 +113,8 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         metrics, fault = {}, None
         try:
             summary = self._score_model_in_arm(arm, args, state, model, tokenizer)
-            # With `by`, the summary has a level for each group, but whole batteries are logged.
+            # The `by` option splits each battery into groups, so the scores are summarized again to
+            # log one value for each whole battery.
             whole = summarize(summary) if self._options.by else summary
             metrics = _make_trainer_metrics(whole, arm)
         except Exception as error:
@@ -133,7 +137,11 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
     def _score_model_in_arm(
         self, arm: Arm, args: Any, state: Any, model: Any, tokenizer: Any
     ) -> Summary:
-        """Every process runs the model, which may be sharded. Only the first writes."""
+        """Score the model in one arm, and log any new findings.
+
+        Every training process takes part, since the model may be sharded, but only the main process
+        writes the results.
+        """
         options: dict[str, Any] = vars(self._options) | {
             "name": self._options.name or Path(args.output_dir).name,
             "tags": {**self._options.tags, "step": self._reloaded_step or state.global_step},
@@ -171,16 +179,20 @@ def _describe_error_in_one_line(error: Exception) -> str:
 
 
 def _is_second_or_later_eval_dataset() -> bool:
-    """True for the second and later of several evaluation sets, when the model is already scored.
+    """True while the Trainer evaluates any but the first of several evaluation data sets.
 
-    `Trainer.evaluate` calls itself for each set, and gathers their metrics. The step would not
-    tell, since the weights may change between two evaluations at one step.
+    The model was already scored for the first set. The call stack is inspected, since
+    `Trainer.evaluate` calls itself for each set. Comparing step numbers would not work, since the
+    weights may change between two evaluations at one step.
     """
     frames = (frame for frame, _ in traceback.walk_stack(None))
     return any(f.f_code is Trainer.evaluate.__code__ and f.f_locals.get("metrics") for f in frames)
 
 
 def _find_calling_trainer() -> Any:
-    """A callback is given no handle on its Trainer, whose `log` reaches every logger."""
+    """Find the Trainer on the call stack, since a callback is given no reference to it.
+
+    Its `log` method is needed to send metrics to every logger.
+    """
     callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
     return next((caller for caller in callers if isinstance(caller, Trainer)), None)

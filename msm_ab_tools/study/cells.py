@@ -20,7 +20,7 @@ P = TypeVar("P", bound=AnyPrompter)
 
 @dataclass(frozen=True, eq=False)
 class BatteryPrompts:
-    """The scenarios and prompts of one battery in a cell."""
+    """The scenarios and prompts of one battery, for one run in one wording."""
 
     battery: Battery
     scenarios: list[Scenario]
@@ -66,7 +66,10 @@ def build_prompts(
     subset: ScenarioSubset,
     notes: list[Finding],
 ) -> dict[P, list[BatteryPrompts]]:
-    """Make and check every prompt of one arm's wordings. A wording with no battery is left out."""
+    """Make and check every prompt of one arm, in each wording.
+
+    A wording that is skipped for every battery is left out of the result.
+    """
     built: dict[P, list[BatteryPrompts]] = {}
     errors: list[Finding] = []
     for battery in batteries:

@@ -23,7 +23,8 @@ def check_run_names_in_contrasts(file: StudyFile, planned_runs: Sequence[Planned
     )
     arms = sorted({run.arm for run in runs})
     names = {name for run in runs for name in run.names_a_user_may_type}
-    # A step that is deleted or still to come may be labelled by the end of its path alone.
+    # A contrast may name a checkpoint that is deleted or not yet trained, so the last part of each
+    # pattern, such as checkpoint-{step}, is accepted too.
     names |= {run.name.family.rpartition("/")[2] for run in runs}
     for title, contrast in file.config.contrasts.items():
         # A name may be followed by tags in brackets, and by an arm.

@@ -106,7 +106,10 @@ def _pair_samples_with_records(
 def _collect_model_info_and_findings(
     cell: Cell, backend: Backend | None
 ) -> tuple[ModelInfo, list[Finding]]:
-    """How the model was run, and the warnings from running it, including for reused samples."""
+    """Return how the model was run, such as its dtype, and the warnings from running it.
+
+    Warnings that were stored with reused samples are included.
+    """
     reused = [result.record for asked in cell.batteries for result in asked.reusable]
     if backend:
         info, found = backend.complete_model_info(cell.info, generated_text=bool(cell.key.decoding))
@@ -130,7 +133,8 @@ def _verify_against_plain_scoring(
     count = min(count, len(prompts))
     places = [n * len(prompts) // count for n in range(count)]
     if 2 * count <= len(prompts):
-        # The picks alternate between both option orders, which an even stride would not do.
+        # The prompts to rescore alternate between the two option orders. A fixed stride might pick
+        # only one order.
         places = [place - place % 2 + turn % 2 for turn, place in enumerate(places)]
     plain = backend.score([prompts[place] for place in places], advance, without_speedups=True)
     try:

@@ -41,7 +41,7 @@ from msm_ab_tools.study.store import RunWriter
 
 
 class InMemoryOptions(ScoringOptions, TagOptions):
-    """What `score_model` and `MsmAbCallback` share."""
+    """The options that both `score_model` and `MsmAbCallback` accept."""
 
     name: str | None = None
     """The run's name in tables. It names the adapter of a peft model."""

@@ -19,7 +19,7 @@ from msm_ab_tools.runs.storage.upgrade import make_listing_from_results
 from msm_ab_tools.runs.study_file import ARM_SECTIONS, NO_EFFECT_ON_RUNS
 from msm_ab_tools.study.cells import Cell
 from msm_ab_tools.study.plan import PlannedRun
-from msm_ab_tools.study.settings import Settings
+from msm_ab_tools.study.settings import MsmabRunSettings
 
 # These files in a model's or an adapter's folder can change a score or a reply.
 _DECIDING_FILES = (
@@ -29,7 +29,7 @@ _DECIDING_FILES = (
 
 
 def make_listings(
-    settings: Settings, planned_runs: Sequence[PlannedRun], folder: ResultsFolder
+    settings: MsmabRunSettings, planned_runs: Sequence[PlannedRun], folder: ResultsFolder
 ) -> tuple[dict[Path, bytes], list[Finding]]:
     """The listing files to write, by path, and a warning about runs that drop out of the study."""
     file, output = settings.file, settings.output
@@ -62,7 +62,7 @@ def make_listings(
             flags=sorted({*settings.study.flags} - NO_EFFECT_ON_RUNS),
             exclude=file.config.excluded_tag_values,
         )
-    # A command that is merely repeated leaves no further file.
+    # No new listing file is written if the command only repeats the previous one.
     last = (own or by_flags)[-1]
     is_same = replace(new, replaces=last.replaces).to_json() == last.to_json()
     if is_same and last in folder.listings and before == folder.find_current_runs(last):
@@ -103,7 +103,10 @@ def _collect_current_runs(
 def _find_superseded_runs(
     earlier: Mapping[str, ListedRun], runs: Sequence[ListedRun]
 ) -> dict[str, ListedRun]:
-    """The earlier runs that are listed again, and those whose names now mean other weights."""
+    """Find the runs of earlier listings that the new listing replaces.
+
+    They are the runs that it lists again, and those whose name or path now has other weights.
+    """
     pairs = {(alias, run.key.weights) for run in runs for alias in run.recipe_aliases}
     aliases = {alias for alias, _ in pairs}
     discarded = {
@@ -112,27 +115,29 @@ def _find_superseded_runs(
         if old.recipe_aliases & aliases
         and all((a, old.key.weights) not in pairs for a in old.recipe_aliases)
     }
-    # An unnamed new run does not replace a named earlier one, so the name is kept.
+    # A run that is listed again replaces its earlier entry, unless only the earlier entry has a
+    # name or tags, which would then be lost.
     repeated = {
         (run.key.in_any_wording, is_named)
         for run in runs
-        for is_named in (False, bool(run.parts[-1].naming))
+        for is_named in (False, bool(run.model_and_adapters[-1].naming))
     }
     return {
         name: old
         for name, old in earlier.items()
         if old.key.weights in discarded
-        or (old.key.in_any_wording, bool(old.parts[-1].naming)) in repeated
+        or (old.key.in_any_wording, bool(old.model_and_adapters[-1].naming)) in repeated
     }
 
 
 def _find_deleted_checkpoints_to_keep(
     history: Sequence[Listing], planned: Sequence[ListedRun], keep_all: bool
 ) -> list[ListedRun]:
-    """The checkpoints that were deleted from disk, but whose scores stay in the study.
+    """Find the checkpoints that were deleted from disk, but whose scores stay in the study.
 
-    A checkpoint stays if a later step of its training run, in the same listing, still has unchanged
-    weights. With `keep_all`, it stays whenever its recipe is still planned.
+    A checkpoint stays if a later one, from the same training run and listing, is still on disk
+    unchanged, which shows that training was not redone. With `keep_all`, it stays as long as the
+    study still has its recipe.
     """
     by_weights = group_by(planned, lambda run: run.key.weights)
     by_recipe = {run.recipe: run for run in planned}
@@ -149,12 +154,12 @@ def _find_deleted_checkpoints_to_keep(
             for run in sorted(still_there, key=lambda r: r.training_stage.progress)
         }
         for old in checkpoints:
-            relative = last_steps.get(old.training_stage.training)
-            if not relative or relative.training_stage.progress <= old.training_stage.progress:
-                relative = by_recipe.get(old.recipe) if keep_all else None
-            if relative:
+            surviving = last_steps.get(old.training_stage.training)
+            if not surviving or surviving.training_stage.progress <= old.training_stage.progress:
+                surviving = by_recipe.get(old.recipe) if keep_all else None
+            if surviving:
                 for run in _make_runs_for_deleted_checkpoint(
-                    by_weights[relative.key.weights], old, relative
+                    by_weights[surviving.key.weights], old, surviving
                 ):
                     kept.setdefault(_identify_by_recipe_tags_and_arm(run), run)
     return list(filter(None, kept.values()))
@@ -166,15 +171,15 @@ def _identify_by_recipe_tags_and_arm(run: ListedRun) -> Hashable:
 
 
 def _make_runs_for_deleted_checkpoint(
-    planned: Iterable[ListedRun], old: ListedRun, relative: ListedRun
+    planned: Iterable[ListedRun], old: ListedRun, surviving: ListedRun
 ) -> Iterator[ListedRun]:
-    """List the deleted checkpoint `old` under the names and arms of a surviving checkpoint.
+    """Make the listing's entries for `old`, a checkpoint that was deleted from disk.
 
-    `relative` is that surviving checkpoint, and `planned` holds its runs.
+    They copy their names and arms from `planned`, the runs of the checkpoint `surviving`.
     """
-    own_tags = dict(old.tags_from_path_pattern.items() - relative.tags_from_path_pattern.items())
+    own_tags = dict(old.tags_from_path_pattern.items() - surviving.tags_from_path_pattern.items())
 
-    def restore_checkpoint_tags(tags: Mapping[str, Tag]) -> dict[str, Tag]:
+    def substitute_deleted_checkpoint_tags(tags: Mapping[str, Tag]) -> dict[str, Tag]:
         return {name: own_tags.get(name, tag) for name, tag in tags.items()}
 
     for run in planned:
@@ -188,19 +193,21 @@ def _make_runs_for_deleted_checkpoint(
                 source=old.model.source,
                 base_id=old.model.base_id,
                 adapters=old.model.adapters,
-                tags=restore_checkpoint_tags(run.model.tags),
-                adapter_tags=restore_checkpoint_tags(run.model.adapter_tags),
+                tags=substitute_deleted_checkpoint_tags(run.model.tags),
+                adapter_tags=substitute_deleted_checkpoint_tags(run.model.adapter_tags),
             )
             key = replace(run.key, weights=old.key.weights)
             yield ListedRun(model, run.arm, key, is_deleted=True)
 
 
-def _hash_input_files(settings: Settings, cells: Sequence[Cell]) -> dict[str, tuple[int, str]]:
+def _hash_input_files(
+    settings: MsmabRunSettings, cells: Sequence[Cell]
+) -> dict[str, tuple[int, str]]:
     """The modification time and hash of each local file that can change a score.
 
     The files are keyed by their paths relative to the output folder.
     """
-    folders = {Path(place.path) for cell in cells for place in cell.info.places}
+    folders = {Path(place.path) for cell in cells for place in cell.info.locations}
     paths = {path for one in folders for pattern in _DECIDING_FILES for path in one.glob(pattern)}
     for cell in cells:
         paths.add(Path(cell.prompter.template.source))

@@ -31,7 +31,7 @@ from msm_ab_tools.runs.storage.record import OWN_SCORER, AdapterInfo, ModelInfo
 from msm_ab_tools.study.cells import BatteryPrompts, Cell, build_prompts
 from msm_ab_tools.study.references import ApiReferenceModel
 from msm_ab_tools.study.served import prepare_served_models
-from msm_ab_tools.study.settings import Settings
+from msm_ab_tools.study.settings import MsmabRunSettings
 from msm_ab_tools.study.specs import format_model_or_adapter_name, make_model_specs
 from msm_ab_tools.study.variants import PreparedModel, prepare_models
 
@@ -50,7 +50,7 @@ class PlannedRun:
     served: ServedBackend | None = None
 
 
-def plan_study(settings: Settings) -> tuple[list[PlannedRun], list[Finding]]:
+def plan_study(settings: MsmabRunSettings) -> tuple[list[PlannedRun], list[Finding]]:
     """Plan one run for each model or adapter in each arm. All errors are raised together."""
     findings: list[Finding] = []
     decoding, loader, batteries = settings.decoding, ModelLoader(), []
@@ -96,7 +96,7 @@ def plan_study(settings: Settings) -> tuple[list[PlannedRun], list[Finding]]:
 def _plan_run_of_model(
     prepared: PreparedModel,
     checked: Mapping[Prompter, list[BatteryPrompts]],
-    settings: Settings,
+    settings: MsmabRunSettings,
     loader: ModelLoader,
 ) -> PlannedRun:
     model, spec, served = prepared.model, prepared.model.spec, prepared.served
@@ -107,7 +107,7 @@ def _plan_run_of_model(
         info = make_model_info(spec, model.adapters, model.weights, OWN_SCORER)
     paths = tuple(
         make_relative_path(place, settings.output) if Path(place).is_absolute() else place
-        for place, _ in info.places
+        for place, _ in info.locations
     )
     info, cells = replace(info, from_output=paths), []
     for shared, asked in checked.items():
@@ -129,12 +129,12 @@ def _plan_run_of_model(
 
 
 def _plan_runs_of_api_reference(
-    reference: ApiReferenceModel, make_prompts: Callable[..., Any], settings: Settings
+    reference: ApiReferenceModel, make_prompts: Callable[..., Any], settings: MsmabRunSettings
 ) -> Iterator[PlannedRun]:
     name, logged, entry = reference.name, reference.model_args, reference.entry
     info = ModelInfo(entry.source, reference.backend, entry.name, tags=entry.tags)
-    backend = reference.open(settings.output)
-    assert settings.decoding, "Settings refuses a reference without written answers."
+    backend = reference.create_api_backend(settings.output)
+    assert settings.decoding, "MsmabRunSettings refuses a reference without written answers."
     decoding = set_extra_gen_kwargs(settings.decoding, reference.gen_kwargs)
     key = partial(make_run_key, reference.weights, info, None, drop_model_name_and_url(logged))
     for arm in settings.arms:

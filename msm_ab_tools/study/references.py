@@ -34,8 +34,8 @@ class ApiReferenceModel:
             fix = "Give the whole address, which ends in /chat/completions."
             raise refusal("bad-option", f"the reference {self.name} has no base_url", fix=fix)
 
-    def open(self, output: Path) -> ApiBackend:
-        """Make the client. Nothing is sent or written yet."""
+    def create_api_backend(self, output: Path) -> ApiBackend:
+        """Make the chat API's client and reply cache. No request is sent, and no file written."""
         kept = ApiReplyCache(
             output, [self.weights.digest, select_score_affecting_arguments(self._arguments)]
         )

@@ -5,18 +5,22 @@ from dataclasses import replace
 
 from msm_ab_tools.core.findings import Finding, finding
 from msm_ab_tools.runs.storage.stored import StoredResult
-from msm_ab_tools.study.settings import Settings
+from msm_ab_tools.study.settings import MsmabRunSettings
 
 _FORMER_DEFAULT = 128
 
 
-def keep_stored_reply_length(settings: Settings, stored: Sequence[StoredResult]) -> list[Finding]:
-    """Use the old default of 128 reply tokens if a model's stored replies have only that length.
+def keep_stored_reply_length(
+    settings: MsmabRunSettings, stored: Sequence[StoredResult]
+) -> list[Finding]:
+    """Keep the old default of 128 reply tokens if a model's stored replies all have that limit.
 
-    The length is part of the run key, so they would all be written, and perhaps paid for, again.
+    The limit is part of the run key, so changing it would generate every reply again, perhaps at a
+    cost.
     """
     usual = settings.decoding
-    # With reasoning, the default has not changed.
+    # Replies with reasoning are left alone, since their default length is the same as in older
+    # releases.
     if not usual or usual.reasoning or settings.config.reply_tokens:
         return []
     former = replace(usual, reply_tokens=_FORMER_DEFAULT)

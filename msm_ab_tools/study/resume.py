@@ -39,7 +39,7 @@ class OutputFolder:
         self._by_weights = group_by(stored, lambda result: result.key.weights)
 
     def reload_results_of_weights(self, weights: Weights) -> list[StoredResult]:
-        """All results of these weights, also those that have been written since the start."""
+        """Return all stored results for these weights, including any written since the start."""
         results = self._by_weights.setdefault(weights, [])
         for folder in self._path.glob(f"*-{weights.digest[:8]}"):
             results += self._read_new_results(walk_files(folder))
@@ -56,9 +56,10 @@ class OutputFolder:
         return results
 
     def find_unfinished_cells(self, cells: Iterable[Cell]) -> list[Cell]:
-        """The cells that are not done, each with only the batteries that must be written.
+        """Return each cell (one run in one wording) that has batteries still to be written.
 
-        Each battery carries its reusable stored samples. If none is missing, no model is needed.
+        Only those batteries are kept, each with the stored samples that it can reuse. If these
+        cover all its prompts, the battery can be written without loading the model.
         """
         pending = []
         for cell in cells:
@@ -71,13 +72,14 @@ class OutputFolder:
             if undone := [
                 asked for asked in batteries if not _is_battery_fully_scored(asked, to_verify)
             ]:
-                # `--verify` gives one figure for all of a cell's batteries, so all are rewritten.
+                # `--verify` stores one largest difference for all batteries of a run and wording,
+                # so finished batteries are then rewritten too.
                 pending.append(replace(cell, batteries=batteries if to_verify else undone))
         return pending
 
 
 def _is_battery_fully_scored(asked: BatteryPrompts, to_verify: int) -> bool:
-    """True if one stored result has all these scenarios or more."""
+    """True if one stored result has every requested scenario, and enough verified prompts."""
     return any(
         result.record.battery == asked.battery.info
         and result.scenario_ids.issuperset(asked.prompts.scenario_ids)

@@ -20,7 +20,7 @@ from msm_ab_tools.study.plan import PlannedRun, plan_study
 from msm_ab_tools.study.reply_length import keep_stored_reply_length
 from msm_ab_tools.study.resume import OutputFolder
 from msm_ab_tools.study.served import connect_and_check_served_models, print_request_estimate
-from msm_ab_tools.study.settings import Settings
+from msm_ab_tools.study.settings import MsmabRunSettings
 from msm_ab_tools.study.store import RunWriter
 
 _CHOOSING_RUNS = {"models", "adapters", "references", "personas", "systems", "conversations"}
@@ -29,7 +29,7 @@ _WORLD_SIZE_VARIABLES = ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_
 
 @dataclass(frozen=True)
 class PlannedCell:
-    """One line of `--dry-run`."""
+    """One row of the table that `msmab run --dry-run` prints: one run in one wording."""
 
     model: str
     adapter: str | None
@@ -43,7 +43,7 @@ class PlannedCell:
     """How the answers are written, if the cell holds written answers and not scores."""
 
 
-def list_cells(settings: Settings) -> tuple[list[PlannedCell], list[Finding]]:
+def list_dry_run_rows(settings: MsmabRunSettings) -> tuple[list[PlannedCell], list[Finding]]:
     """List what `--dry-run` shows. All checks run, but no weights load and nothing is written."""
     planned_runs, folder, findings = _plan_runs_and_index_output(settings)
     findings += make_listings(settings, planned_runs, folder.at_start)[1]
@@ -67,7 +67,7 @@ def list_cells(settings: Settings) -> tuple[list[PlannedCell], list[Finding]]:
     return rows, findings
 
 
-def run_study(settings: Settings) -> list[Finding] | None:
+def run_study(settings: MsmabRunSettings) -> list[Finding] | None:
     """Score this process's share of the runs. The main process returns findings, others None."""
     processes = _join_distributed_processes()
     rank, count = (processes.process_index, processes.num_processes) if processes else (0, 1)
@@ -83,13 +83,18 @@ def run_study(settings: Settings) -> list[Finding] | None:
     findings += connect_and_check_served_models(planned_runs, todo, folder)
 
     def write_listings() -> None:
-        """This runs after results are stored, so a command that cannot start changes nothing."""
+        """Write the listings that are not yet on disk.
+
+        This is called only after results are stored, so that a command that fails to start leaves
+        the study as it was.
+        """
         write_files(listings, overwrite=True)
         listings.clear()
 
     requests = {run: count_requests(cells, settings.verify) for run, cells in todo.items()}
     with Progress(sum(requests.values()), "Loading", "prompt", hidden=rank > 0) as progress:
-        # Dropped runs are reported now, since the command may be killed before it ends.
+        # The warning about runs that the study no longer includes is printed before scoring, since
+        # the command may be killed before it ends.
         for warning in dropped if todo else ():
             progress.print_line(str(warning))
         for run, expected in requests.items():
@@ -104,7 +109,7 @@ def run_study(settings: Settings) -> list[Finding] | None:
 def _score_and_store_run(
     run: PlannedRun,
     expected_requests: int,
-    settings: Settings,
+    settings: MsmabRunSettings,
     folder: OutputFolder,
     progress: Progress,
     after_storing: Callable[[], None],
@@ -130,9 +135,10 @@ def _score_and_store_run(
 
 
 def _join_distributed_processes() -> Any:
-    """The processes that `accelerate launch` started, or None if it started none.
+    """Join the process group of `accelerate launch`, or return None if there is one process.
 
-    Every process joins now, since one with nothing left to score would never load a model.
+    Joining cannot wait until a model is loaded, since a process with nothing left to score never
+    loads one.
     """
     if all(int(os.environ.get(name) or 1) <= 1 for name in _WORLD_SIZE_VARIABLES):
         return None
@@ -143,7 +149,7 @@ def _join_distributed_processes() -> Any:
 
 
 def _plan_runs_and_index_output(
-    settings: Settings,
+    settings: MsmabRunSettings,
 ) -> tuple[list[PlannedRun], OutputFolder, list[Finding]]:
     folder = OutputFolder(settings.output, settings.verify)
     about_length = keep_stored_reply_length(settings, folder.at_start.results)

@@ -17,7 +17,7 @@ from msm_ab_tools.models.prompting import choose_template
 from msm_ab_tools.models.spec import ModelSpec
 from msm_ab_tools.models.tinker_checkpoints import TINKER
 from msm_ab_tools.study.resume import OutputFolder
-from msm_ab_tools.study.settings import Settings
+from msm_ab_tools.study.settings import MsmabRunSettings
 from msm_ab_tools.study.variants import PreparedModel
 
 if TYPE_CHECKING:
@@ -29,9 +29,12 @@ _SCORINGS_OF_FIXED_PROMPTS = 4
 
 
 def prepare_served_models(
-    specs: Sequence[ModelSpec], settings: Settings
+    specs: Sequence[ModelSpec], settings: MsmabRunSettings
 ) -> Iterator[PreparedModel]:
-    """`specs` are one base model, and then that model under each of its adapters."""
+    """Make a server client for a base model and for each adapter, with tokenizer and template.
+
+    The first of `specs` is the base model, and each of the others adds an adapter to it.
+    """
     arguments, base = specs[0].arguments, None
     encoder = load_encoder(arguments.given["tokenizer"], arguments)
     fixed_prompts = make_server_check_prompts(encoder)

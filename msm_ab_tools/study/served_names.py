@@ -10,7 +10,9 @@ from msm_ab_tools.models.tinker_checkpoints import read_checkpoint_log
 from msm_ab_tools.runs.study_file import StudyFileEntry
 
 
-def find_served_adapters(entry: StudyFileEntry, located: str) -> Iterator[tuple[str, NameAndTags]]:
+def find_served_adapters(
+    entry: StudyFileEntry, resolved_source: str
+) -> Iterator[tuple[str, NameAndTags]]:
     """Yield the server's name for each adapter of the entry, with the name and tags to show.
 
     A Tinker checkpoint log (.jsonl) gives all its checkpoints, named after its folder and tagged by
@@ -18,8 +20,8 @@ def find_served_adapters(entry: StudyFileEntry, located: str) -> Iterator[tuple[
 
     Any other name is sent as it was written, even if a folder here has that name too.
     """
-    if located.endswith(".jsonl"):
-        log = make_absolute_path(located)
+    if resolved_source.endswith(".jsonl"):
+        log = make_absolute_path(resolved_source)
         for step, path in read_checkpoint_log(log).items():
             yield path, NameAndTags(entry.name or log.parent.name, {**entry.tags, "step": step})
     else:
@@ -27,11 +29,13 @@ def find_served_adapters(entry: StudyFileEntry, located: str) -> Iterator[tuple[
 
 
 def ask_tinker_for_base_model(
-    entry: StudyFileEntry, located: str, arguments: Mapping[str, Any]
+    entry: StudyFileEntry, resolved_source: str, arguments: Mapping[str, Any]
 ) -> str:
     from msm_ab_tools.backends.tinker_service import TinkerModel
 
-    *_, (path, _) = find_served_adapters(entry, located)  # The last checkpoint expires last.
+    *_, (path, _) = find_served_adapters(
+        entry, resolved_source
+    )  # The last checkpoint expires last.
     (base,) = query_server_concurrently(
         path, TinkerModel.fetch_base_model_name, [TinkerModel(None, path)], arguments
     )

@@ -1,7 +1,7 @@
 """What `msmab run` is to do, once its study file and its flags are put together.
 
-A new flag is one field of `StudyConfig`, and is read from `Settings.config`. If it is a path,
-`Settings.study.find_base_folder_of_setting` says where it starts.
+A new flag is one field of `StudyConfig`, and is read from `MsmabRunSettings.config`. If it is a
+path, `MsmabRunSettings.study.find_base_folder_of_setting` says where it starts.
 """
 
 import os
@@ -37,7 +37,10 @@ _REFERENCE_FLAG = re.compile(
 
 @dataclass(frozen=True)
 class RequestedModelOrAdapter:
-    """A model or an adapter from the study file or a flag, before its path pattern is expanded."""
+    """A model or an adapter as the study file or a flag gave it.
+
+    A placeholder in its path, such as {seed}, is not yet expanded to the matching folders.
+    """
 
     stack: Sequence[str]
     """Its paths or hub ids, in the order in which they are applied. They may be patterns."""
@@ -47,10 +50,11 @@ class RequestedModelOrAdapter:
     chat_template: str | None
 
 
-def read_study(path: Path | None, flags: Mapping[str, Any] = {}) -> "Settings":
+def read_study(path: Path | None, flags: Mapping[str, Any] = {}) -> "MsmabRunSettings":
     """Read a study file, if there is one, and apply the command line's flags to it.
 
-    A flag replaces the key of the same name, also in each model. Only --model-args adds to its key.
+    A flag replaces the study file's setting of the same name, even where a model sets its own. The
+    exception is --model-args, which is merged into `model_args`.
     """
     file = StudyFile.read(path) if path else StudyFile(YamlFile(Path()), StudyConfig())
     entries = {
@@ -61,11 +65,14 @@ def read_study(path: Path | None, flags: Mapping[str, Any] = {}) -> "Settings":
         )
         if section in flags
     }
-    return Settings(file, StudyConfig.from_arguments({**flags, **entries}))
+    return MsmabRunSettings(file, StudyConfig.from_arguments({**flags, **entries}))
 
 
-class Settings:
-    """All that `msmab run` needs: `config`, plus the models, arms and paths read from it."""
+class MsmabRunSettings:
+    """All that `msmab run` needs: the study file's settings with the flags applied.
+
+    The models, arms and paths that they name are already read and resolved.
+    """
 
     def __init__(self, file: StudyFile, given: StudyConfig) -> None:
         values = {name: getattr(given, name) for name in given.model_fields_set}
@@ -94,16 +101,17 @@ class Settings:
             self.models = list(_read_models(with_base, file, given))
         self.references = []
         for entry, keys, place in study.read_entries("references"):
-            with study.report_errors_at(*place):
+            with study.add_yaml_line_to_errors(*place):
                 self.references.append(ApiReferenceModel(entry, keys, read_model_arguments(keys)))
         named = [study.read_arm(one, name) for one in ARM_SECTIONS for name in getattr(config, one)]
-        # An error about the arms gets the line of the first of these sections that the file has.
-        with study.report_errors_at("personas", *ARM_SECTIONS):
+        # An error about the arms cites the study file's line for `personas`, `systems` or
+        # `conversations`, whichever of these is the first that it has.
+        with study.add_yaml_line_to_errors("personas", *ARM_SECTIONS):
             self.arms = list_study_arms(config.personas, named)
         self.batteries, self.wordings = study.find_batteries(), study.read_wordings()
         # --limit or --sample overrides both keys in the study file, since they exclude each other.
         subset = ScenarioSubset(given.limit, given.sample)
-        self.subset = subset if subset.kind else file.read_subset()
+        self.subset = subset if subset.kind else file.read_scenario_subset()
         self.verify = EVERY_PROMPT if config.verify == "all" else config.verify or 0
         """How many prompts of each cell are scored again by the plain definition."""
 
@@ -116,7 +124,7 @@ class Settings:
 
 
 def read_model_arguments(keys: Any) -> dict[str, Any]:
-    """The `model_args` of a study, a model or a reference, with its `dtype` and `device`."""
+    """Parse the `model_args` of a study file or an entry, and add its `dtype` and `device`."""
     given = keys.model_args
     arguments = parse_model_args(given) if isinstance(given, str) else dict(given)
     for name in ("dtype", "device"):
@@ -146,11 +154,11 @@ def _read_models(
 ) -> Iterator[RequestedModelOrAdapter]:
     """Yield the study's models. A model's own keys override the study's; flags override both."""
     beside_file = file.yaml.path.parent
-    with file.report_errors_at("model_args"):
+    with file.add_yaml_line_to_errors("model_args"):
         shared = _resolve_paths_in_model_arguments(file.config, beside_file)
     flagged = _resolve_paths_in_model_arguments(given, Path())
     for entry, keys, place in study.read_entries("models"):
-        with study.report_errors_at(*place):
+        with study.add_yaml_line_to_errors(*place):
             arguments = shared | _resolve_paths_in_model_arguments(keys, beside_file) | flagged
         template = _resolve_chat_template_path(
             keys.chat_template or file.config.chat_template, beside_file
@@ -167,12 +175,13 @@ def _read_adapters(
         unknown = [
             name for name in entry.models if not any(m.has_name_or_source(name) for m in models)
         ]
-        # --model may leave out some of an adapter's models, but not all.
+        # An adapter may list the base models that it is for. If --model replaced the study's
+        # models, it is enough that one of those remains.
         if unknown and ("models" not in study.flags or unknown == entry.models):
             message = f"it is only for models that the study lacks: {join_first_few(unknown)}"
             fix = f"Use one of {join_first_few([model.name or model.source for model in models])}."
             raise study.yaml.make_error_at([*place, "models"], message, fix)
-        with study.report_errors_at(*place):
+        with study.add_yaml_line_to_errors(*place):
             stack = [
                 _resolve_path_or_hub_id(source, folder)
                 for text in keys.source
@@ -203,12 +212,16 @@ def _resolve_chat_template_path(text: str | None, folder: Path) -> str | None:
 
 
 def _resolve_path_or_hub_id(source: str, folder: Path) -> str:
-    """The source as seen from the working directory: a path in `folder`, or a place on the hub."""
+    """Resolve a source that was written relative to `folder` to a full path, or to a hub id.
+
+    If `folder` is the working directory, the source is returned unchanged.
+    """
     if folder == Path():
         return source
     path = str(make_absolute_path(source, folder))
     looks_local = source.startswith((".", "/", "~")) or is_template_file(source)
     if looks_local or os.path.isfile(path) or has_local_match(path):  # noqa: PTH113 (Path.is_file raises on long text)
         return path
-    # `@main` marks it as a hub id if the working directory has a folder of the same name.
+    # The source is a hub id. `@main` is added if a folder in the working directory has the same
+    # name, so that this folder is not loaded by mistake.
     return f"{source}@main" if has_local_match(source) else source

@@ -20,15 +20,15 @@ from msm_ab_tools.models.source import HubAccess, ModelSource, is_folder
 from msm_ab_tools.models.spec import LoadArguments, ModelSpec, parse_model
 from msm_ab_tools.scoring.device_and_dtype import choose_default_dtype, choose_device, format_dtype
 from msm_ab_tools.study.served_names import find_served_adapters
-from msm_ab_tools.study.settings import RequestedModelOrAdapter, Settings
+from msm_ab_tools.study.settings import MsmabRunSettings, RequestedModelOrAdapter
 
 _SET_BY_FLAGS = {"pretrained": "--model", "peft": "--adapter", "chat_template": "--chat-template"}
 
 
-def make_model_specs(settings: Settings, findings: list[Finding]) -> list[list[ModelSpec]]:
-    """One list for each base model: its own spec, and then one for each of its adapters."""
+def make_model_specs(settings: MsmabRunSettings, findings: list[Finding]) -> list[list[ModelSpec]]:
+    """Return one list of specs for each base model: the model alone, then with each adapter."""
 
-    def is_not_excluded(spec: ModelSpec) -> bool:
+    def has_no_excluded_tag(spec: ModelSpec) -> bool:
         return not settings.config.excludes_run_with(
             {**spec.naming.tags, **spec.adapter_naming.tags}
         )
@@ -40,11 +40,13 @@ def make_model_specs(settings: Settings, findings: list[Finding]) -> list[list[M
             adapter for adapter in settings.adapters if adapter.entry.applies_to_model(model.entry)
         ]
         with collect_errors(findings):
-            for base in filter(is_not_excluded, _make_base_model_specs(model, is_served, findings)):
+            for base in filter(
+                has_no_excluded_tag, _make_base_model_specs(model, is_served, findings)
+            ):
                 # A model that is given twice is scored once.
                 if (key := fingerprint(asdict(base))) not in by_base:
                     adapted = _make_specs_with_adapters(base, adapters, is_served, findings)
-                    by_base[key] = [base, *filter(is_not_excluded, adapted)]
+                    by_base[key] = [base, *filter(has_no_excluded_tag, adapted)]
     _refuse_duplicate_specs([specs[0] for specs in by_base.values()], "model")
     return list(by_base.values())
 
@@ -152,13 +154,14 @@ def _merge_tags_or_refuse_conflict(
 
 
 def _refuse_duplicate_specs(specs: Sequence[ModelSpec], kind: str) -> None:
-    def make_duplicate_key(spec: ModelSpec) -> object:
+    def identify_by_name_tags_or_adapters(spec: ModelSpec) -> object:
         naming = spec.adapter_naming if spec.adapters else spec.naming
         return naming, None if naming.name else spec.adapters
 
-    # One model may be given unnamed with several settings, which its labels then show.
+    # Unnamed base models are not checked for duplicates, since one model may be given several times
+    # with different settings, such as dtype.
     checked = (spec for spec in specs if spec.adapters or spec.naming.name)
-    for spec, *others in group_by(checked, make_duplicate_key).values():
+    for spec, *others in group_by(checked, identify_by_name_tags_or_adapters).values():
         if others:
             fix = f"Give each {kind} once, with its own name or tags."
             raise refusal(

@@ -40,7 +40,7 @@ class RunWriter:
 
     @contextmanager
     def hold_run_lock(self) -> Iterator[None]:
-        """Make any other command that would write this run into this folder wait."""
+        """Hold a file lock, so that no other command writes the same run at the same time."""
         lock = FileLock(self._work_folder / f"{self._id}.lock")
         with explain_write_errors(self._output):
             self._work_folder.mkdir(parents=True, exist_ok=True)
@@ -55,7 +55,7 @@ class RunWriter:
     def write(
         self, cell: Cell, scored: Sequence[ScoredBattery], model_args: Mapping[str, Any]
     ) -> list[StoredResult]:
-        """Write the results to a temporary folder, check that they read back, and move it in."""
+        """Write results into a temporary folder, check that they can be read, and rename it."""
         from msm_ab_tools.harness.writing import write_results
 
         with (
@@ -70,9 +70,11 @@ class RunWriter:
                 with path.open("r+b") as file:
                     os.fsync(file.fileno())
             self._folder.mkdir(exist_ok=True)
-            return _read_results_in_cell_folder(draft.rename(self._find_unused_cell_path(cell)))
+            return _read_results_in_cell_folder(
+                draft.rename(self._find_unused_results_folder_path(cell))
+            )
 
-    def _find_unused_cell_path(self, cell: Cell) -> Path:
+    def _find_unused_results_folder_path(self, cell: Cell) -> Path:
         arm, wording, now = cell.prompter.arm, cell.prompter.wording, datetime.now(UTC)
         name = _make_safe_folder_name(
             arm.name if wording == PROTOCOL else f"{arm.name}-{wording.name}"

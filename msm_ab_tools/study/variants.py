@@ -37,7 +37,10 @@ class PreparedModel:
 
 
 def prepare_models(specs: Sequence[ModelSpec], findings: list[Finding]) -> list[PreparedModel]:
-    """`specs` are one base model, and then that model under each of its adapters."""
+    """Find and check a base model and its adapters, and load their tokenizers and templates.
+
+    The first of `specs` is the base model, and each of the others adds adapters to it.
+    """
     base_spec, *adapted = specs
     access, stacks = base_spec.arguments.access, []
     for spec in adapted:

@@ -108,7 +108,7 @@ def test_a_model_object_needs_no_metadata(llama, wrapper, tmp_path):
     assert_same_scores(scores_in(tmp_path), plain_scores(*llama[1:], CHEESE, 3))
     (run,) = load_runs(tmp_path).runs
     assert run.label == "llama@baseline"
-    assert "off-protocol" not in run.results["cheese_pairs"].marks
+    assert "off-protocol" not in run.results["cheese_pairs"].finding_codes_shown_with_scores
 
 
 def test_chosen_samples_keep_both_orders(llama, tmp_path):

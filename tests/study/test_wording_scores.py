@@ -85,7 +85,7 @@ def test_one_wording_under_the_harness(llama, tmp_path):
     study = load_runs(tmp_path)
     (result,) = study.runs[0].results.values()
     assert (result.wording.name, list(result.wordings)) == ("digits", ["avoid"])
-    assert "off-protocol" in result.marks
+    assert "off-protocol" in result.finding_codes_shown_with_scores
     assert reported(study.findings, "off-protocol: in the wording")
     assert "run-invalid" not in codes(study.findings)
     with refused("bad-option", "8 wordings"):

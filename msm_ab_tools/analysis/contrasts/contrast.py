@@ -89,7 +89,7 @@ def _check_server_noise(row: Contrast, cube: Cube) -> Iterator[Finding]:
     server with noisy log-probabilities scored the prompts again.
     """
     checks = filter(None, (result.record.model.server for result in cube.results))
-    allowance = max((check.allowance for check in checks), default=0)
+    allowance = max((check.noise_tolerance_in_nats for check in checks), default=0)
     # Log-odds are a difference of two noisy log-probabilities, and the noise shrinks in the mean
     # over 2n prompts (n scenarios in both orders). P(keyed) moves at most a quarter as far as
     # log-odds do.

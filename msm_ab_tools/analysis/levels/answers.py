@@ -107,7 +107,7 @@ def _compare_replies_with_scores(answers: BatteryResult, run: Run) -> Iterator[f
     signs = {
         (scenario.id, scenario.question): in_both_orders
         for battery in run.results.values()
-        if (scored := battery.by_wording.get(answers.wording))
+        if (scored := battery.results_by_wording.get(answers.wording))
         for scenario, in_both_orders in zip(
             scored.scenarios,
             np.sign(stack_both_option_orders(scored.scores, "log_odds")),

@@ -49,11 +49,13 @@ def read_export_members(path: Path) -> dict[str, bytes]:
     members = _read_unzipped_export(path) if path.is_dir() else _read_zip(path)
     hashes = _hash_members(members, path)
     if not hashes.pop(_INDEX, None):
-        raise refuse_export(f"it has no {_INDEX}", path)
+        raise make_invalid_export_error(f"it has no {_INDEX}", path)
     index = parse_json(members.pop(_INDEX).decode(errors="replace"), path / _INDEX)
     refuse_newer_format(index, FORMAT_VERSION, path)
     if not isinstance(index, dict) or index.get("sha256") != hashes:
-        raise refuse_export(f"its members do not have the hashes that its {_INDEX} lists", path)
+        raise make_invalid_export_error(
+            f"its members do not have the hashes that its {_INDEX} lists", path
+        )
     return members
 
 
@@ -75,7 +77,7 @@ def _read_zip(path: Path) -> dict[str, bytes]:
             # Reading with a size limit stops a zip bomb: a file that is larger than it declares.
             return {info.filename: archive.open(info).read(info.file_size + 1) for info in infos}
     except _ZIP_ERRORS as error:
-        raise refuse_export(
+        raise make_invalid_export_error(
             f"it is not a whole zip file ({summarise_error(error)})", path
         ) from None
 
@@ -89,7 +91,7 @@ def _hash_members(members: Mapping[str, bytes], path: Path) -> dict[str, str]:
     return {name: sha256(data) for name, data in members.items()}
 
 
-def refuse_export(message: str, path: Path) -> MsmAbError:
+def make_invalid_export_error(message: str, path: Path) -> MsmAbError:
     fix = "Get the file again, or write it again with `msmab export`."
     return refusal("run-invalid", message, path, fix=fix)
 
@@ -98,9 +100,13 @@ def _check_zip_member(info: zipfile.ZipInfo, path: Path) -> None:
     # The name is parsed as a Windows path, to catch both kinds of slash and drive letters.
     name = PureWindowsPath(info.filename)
     if name.anchor or ".." in name.parts:
-        raise refuse_export(f"its member {excerpt(info.filename)} points outside the file", path)
+        raise make_invalid_export_error(
+            f"its member {excerpt(info.filename)} points outside the file", path
+        )
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise refuse_export(f"its member {excerpt(info.filename)} is packed in another way", path)
+        raise make_invalid_export_error(
+            f"its member {excerpt(info.filename)} is packed in another way", path
+        )
 
 
 def _check_export_size_limits(sizes: list[int], path: Path) -> None:

@@ -27,7 +27,8 @@ _PROMPT_FIELDS = (
     *("arm_name", "system", "turns", "scenario_ids", "subset"),
     *("template_sha256", "token_ids_sha256", "frame_sha256"),
 )
-# The messages of these findings quote only items, prompts and tags.
+# Findings with these codes keep their messages in an export, since those quote only items, prompts
+# and tags, and never a private path.
 _QUOTABLE_CODES = {
     *("item-quality", "known-battery-differs", "provenance-missing", "bundled-items"),
     *("template-own-text", "template-date", "template-always-reasons", "template-note"),
@@ -36,7 +37,8 @@ _QUOTABLE_CODES = {
 _HUB_ID = re.compile(r"\w[\w.-]*(/[\w.-]+)*")  # gpt2 and lab/model, but not /home/ada
 _COMMIT_LENGTH = 40
 _WORD = re.compile(r"[^\W_]+")
-# Stacked adapters have + between their paths, and a path pattern has braces around its tags.
+# This matches one folder or file name in a path. Besides slashes, it stops at the + between stacked
+# adapters, and at the braces of a placeholder such as {seed}.
 _NAME_IN_PATH = re.compile(r"[^/\\+{}]+")
 
 
@@ -74,7 +76,10 @@ class ExportRedactor:
         )
 
     def redact_contrast(self, contrast: ContrastSpec) -> dict[str, Any]:
-        """Replace each group's glob, which may be a private path, with its runs' names."""
+        """Return a contrast for export, with each glob that selects runs replaced by their names.
+
+        A glob may hold a private path.
+        """
         for name in filter(self.is_private_path, [*contrast.run_names, *contrast.only]):
             message = f"a contrast names {name}, which is the label of no run or battery"
             raise refusal("bad-option", message, fix="Use a label that `msmab summarize` shows.")
@@ -146,5 +151,5 @@ def _redact_run_key(key: RunKey) -> RunKey:
 
 
 def _copy_listed_fields(value: T, fields: Iterable[str], **others: Any) -> T:
-    """A copy of a dataclass with only those fields. A field that is added later stays out."""
+    """Copy only the named fields of a dataclass, so that a new field is never exported unseen."""
     return type(value)(**{name: getattr(value, name) for name in fields}, **others)

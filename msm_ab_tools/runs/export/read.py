@@ -10,8 +10,8 @@ from msm_ab_tools.io.files import MAX_SAMPLES_BYTES, parse_json
 from msm_ab_tools.runs.export.archive import (
     NOTICE,
     STUDY_MEMBER,
+    make_invalid_export_error,
     read_export_members,
-    refuse_export,
 )
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.run import Study
@@ -41,19 +41,19 @@ def read_export(path: Path) -> Study:
             excluded=list(map(str, shared["excluded"])),
             first_ids=set(shared["first_ids"]),
             stored=[
-                _parse_result(one, shared, path / name)
+                _parse_exported_result(one, shared, path / name)
                 for name, data in members.items()
                 if name != NOTICE
                 for one in parse_json(data.decode(), path / name)
             ],
         )
     except WRONG_SHAPE as error:
-        raise refuse_export(
+        raise make_invalid_export_error(
             f"it does not hold what an export does ({summarise_error(error)})", path
         ) from None
 
 
-def _parse_result(stored: Any, shared: Any, path: Path) -> StoredResult:
+def _parse_exported_result(stored: Any, shared: Any, path: Path) -> StoredResult:
     arm, before, after = (shared["texts"][number] for number in stored["arm_and_frame"])
     rows = stored["samples"]
     if len(before + after) * len(rows) > MAX_SAMPLES_BYTES:

@@ -59,18 +59,18 @@ def export(results: Paths, output: str | Path, *, force: bool = False) -> list[F
     study = load_study_if_needed(results)
     batteries = _collect_scored_batteries(study)
     custom = [battery for battery in batteries if battery.info.set == "custom"]
-    remarks = list(_report_exclusions_and_item_problems(study, custom))
+    extra_findings = list(_report_exclusions_and_item_problems(study, custom))
     notice = [
         "Read this file, zipped or not, with msm-ab: msmab summarize FILE.zip\n\nIts items:",
         *(
             f"{_format_battery_name_and_fields(one)}: {_LICENCES[one.info.set]}"
             for one in batteries
         ),
-        *(f"\n{item}" for item in remarks),
+        *(f"\n{item}" for item in extra_findings),
     ]
     members = {
         NOTICE: "\n".join(notice).encode() + b"\n",
-        **_StudyJsonEncoder(study).encode(remarks),
+        **_StudyJsonEncoder(study).encode_study_as_json_files(extra_findings),
     }
     with suppress(MsmAbError):  # Any other zip file is the user's, even one that holds an export.
         force = force or bool(read_export_members(path))
@@ -78,8 +78,8 @@ def export(results: Paths, output: str | Path, *, force: bool = False) -> list[F
     if custom:
         names = "; ".join(map(_format_battery_name_and_fields, custom))
         message = f"it holds the items of {names}, whose licence is not known"
-        remarks.append(finding("export-licence", message, path))
-    return [*study.findings, *remarks]
+        extra_findings.append(finding("export-licence", message, path))
+    return [*study.findings, *extra_findings]
 
 
 def _collect_scored_batteries(study: Study) -> list[Battery]:
@@ -122,7 +122,7 @@ class _StudyJsonEncoder:
         self._scenarios: dict[Hashable, int] = {}
         self._texts: dict[Hashable, int] = {}
 
-    def encode(self, remarks: list[Finding]) -> dict[str, bytes]:
+    def encode_study_as_json_files(self, extra_findings: list[Finding]) -> dict[str, bytes]:
         study, redactor = self._study, self._redactor
         # Each file in the zip holds one run, so that an error about a file points to one run.
         files = defaultdict(list)
@@ -136,7 +136,7 @@ class _StudyJsonEncoder:
                     files[result.path, result.identity].append(encoded)
                     break
         findings = drop_repeated_findings(
-            map(remove_paths_from_finding, [*study.source_findings, *remarks])
+            map(remove_paths_from_finding, [*study.findings_about_input_files, *extra_findings])
         )
         contents: dict[str, Any] = {}
         contents[STUDY_MEMBER] = {

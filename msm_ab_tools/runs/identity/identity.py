@@ -24,7 +24,7 @@ class ModelComponent:
     content: Hashable
     """The hashes of its weights."""
     naming: NameAndTags
-    places: tuple[ModelLocation, ...] = field(compare=False)
+    locations: tuple[ModelLocation, ...] = field(compare=False)
     from_output: tuple[str, ...] = field(default=(), compare=False)
     is_peer: bool = False
     """True for scores that ship with msm-ab, which are never merged with the user's own runs."""
@@ -44,17 +44,17 @@ def split_into_model_and_adapters(
 ) -> tuple[ModelComponent, ...]:
     naming = NameAndTags(info.name, info.tags, info.pattern)
     model = ModelComponent(
-        weights.without_adapters, naming, info.places[:1], info.from_output[:1], is_peer
+        weights.without_adapters, naming, info.locations[:1], info.from_output[:1], is_peer
     )
     naming = NameAndTags(info.adapter_name, info.adapter_tags, info.adapter_pattern)
     adapter = ModelComponent(
-        weights.adapters or weights, naming, info.places[1:], info.from_output[1:]
+        weights.adapters or weights, naming, info.locations[1:], info.from_output[1:]
     )
     return (model, adapter) if info.adapters else (model,)
 
 
-def find_folder_above_pattern(pattern: str, path: str) -> str:
-    """The path without the ending that the pattern matched."""
+def strip_matched_ending_from_path(pattern: str, path: str) -> str:
+    """Remove the end of a path that matched a pattern: runs/seed1 and seed{seed} give runs."""
     return str(PurePath(*PurePath(path).parts[: -len(pattern.split("/"))]))
 
 

@@ -73,10 +73,10 @@ class RunKey:
     """For replies, the tokens that end one by a local model's generation_config.json."""
 
     @property
-    def is_complete(self) -> bool:
-        """False if the key has no hash of the tokenizer, as in keys from record format 1.
+    def has_tokenizer_hash(self) -> bool:
+        """False if the tokenizer is unknown, as in run keys from the oldest record format.
 
-        In such a key, the adapter's hash may also vary with the precision.
+        In those old keys, the same adapter may also have a different hash in each precision.
         """
         return bool(self.tokenizer)
 

@@ -10,7 +10,7 @@ from msm_ab_tools.core.naming import NameAndTags
 from msm_ab_tools.runs.identity.identity import (
     ModelComponent,
     RunIdentity,
-    find_folder_above_pattern,
+    strip_matched_ending_from_path,
 )
 from msm_ab_tools.runs.identity.key import abbreviate_hash, find_differing_settings
 from msm_ab_tools.runs.identity.names import ModelOrAdapterName, RunName
@@ -36,7 +36,7 @@ class LabelledRun:
     @property
     def names_a_user_may_type(self) -> set[str]:
         """The names, without an arm, by which a user may refer to this run."""
-        return {str(self.name), *self.name.short_forms, self.adapter or self.model}
+        return {str(self.name), *self.name.abbreviated_names, self.adapter or self.model}
 
 
 def label_runs(results: Sequence[StoredResult]) -> list[LabelledRun]:
@@ -61,7 +61,7 @@ def label_runs(results: Sequence[StoredResult]) -> list[LabelledRun]:
         arm = arms[run.key.system]
         labelled.append(LabelledRun(own_results, name, model, next(iter(adapter), None), arm))
     for namesakes in group_by(labelled, lambda run: str(run.name)).values():
-        _add_settings_to_names(namesakes)
+        _add_differing_settings_to_equal_names(namesakes)
     for namesakes in group_by(labelled, lambda run: run.label).values():
         if len(namesakes) > 1:
             for number, namesake in enumerate(namesakes, start=1):
@@ -121,7 +121,7 @@ def _name_models_and_adapters(
 
     Where several get the same name, the tags in which they differ are added.
     """
-    places = {place for part in parts if not part.naming.name for place in part.places}
+    places = {place for part in parts if not part.naming.name for place in part.locations}
     revision_counts = Counter(place.path for place in places)
     endings = find_shortest_unique_suffixes(revision_counts)
 
@@ -130,7 +130,7 @@ def _name_models_and_adapters(
             f"{endings[path]}:{revision}"
             if revision and revision_counts[path] > 1
             else endings[path]
-            for path, revision in part.places
+            for path, revision in part.locations
         )
 
     names = {}
@@ -143,7 +143,7 @@ def _name_models_and_adapters(
 
 
 def _name_components_by_path_pattern(parts: Sequence[ModelComponent]) -> dict[ModelComponent, str]:
-    """Name each unnamed model or adapter by the path pattern that matched it.
+    """Name each unnamed model or adapter by the pattern, such as seed{seed}, that found it.
 
     The parent folder is added where it is needed to tell them apart, as in control/seed{seed}.
     """
@@ -152,19 +152,20 @@ def _name_components_by_path_pattern(parts: Sequence[ModelComponent]) -> dict[Mo
         for part in parts
         if part.naming.pattern and not part.naming.name
     }
-    # This maps each pattern, and position in its adapter stack, to the parent folder of each match.
+    # For each pattern such as seed{seed}, this holds the parent folder of every model or adapter
+    # that it matched. Each adapter of a stack has its own entry, by its index.
     folders: dict[tuple[object, int], dict[ModelComponent, str]] = defaultdict(dict)
     first_seen: dict[object, str] = {}
     for part, patterns in stacks.items():
-        paths = [place.path for place in part.places]
+        paths = [place.path for place in part.locations]
         stack = zip(patterns, paths, part.from_output or paths, strict=False)
         for index, (pattern, path, relative) in enumerate(stack):
             group = part.naming.pattern, index
             # Folders are matched by their path relative to the output folder, which stays the same
             # when a project is moved.
             folders[group][part] = first_seen.setdefault(
-                (group, find_folder_above_pattern(pattern, relative)),
-                find_folder_above_pattern(pattern, path),
+                (group, strip_matched_ending_from_path(pattern, relative)),
+                strip_matched_ending_from_path(pattern, path),
             )
     for (_, index), folder_of in folders.items():
         if len(endings := find_shortest_unique_suffixes(folder_of.values())) > 1:
@@ -173,14 +174,15 @@ def _name_components_by_path_pattern(parts: Sequence[ModelComponent]) -> dict[Mo
     return {part: "+".join(patterns) for part, patterns in stacks.items()}
 
 
-def _add_settings_to_names(namesakes: Sequence[LabelledRun]) -> None:
+def _add_differing_settings_to_equal_names(namesakes: Sequence[LabelledRun]) -> None:
     """If runs would get the same label, add the settings in which they differ to their names."""
     by_arm = group_by(namesakes, lambda run: run.arm).values()
     needed = {
         setting for rivals in by_arm for setting in _find_differing_settings_and_weights(rivals)
     }
     shown: dict[LabelledRun, dict[str, str | None]] = defaultdict(dict)
-    # Runs are also compared within each arm, since the text around a question varies by arm.
+    # Differing settings are sought among all runs of this name, and then among those of each arm,
+    # since the text around a question can be compared only within one arm.
     for group in (namesakes, *by_arm) if needed else ():
         for setting, values in _find_differing_settings_and_weights(group).items():
             if setting in needed:
@@ -197,7 +199,7 @@ def _find_differing_settings_and_weights(
     records = [run.results[0].record for run in runs]
     found, keys = find_differing_settings(records), [record.key for record in records]
     digests = [key.weights.digest if key.weights.is_known else None for key in keys]
-    are_comparable = not found or all(key.is_complete for key in keys)
+    are_comparable = not found or all(key.has_tokenizer_hash for key in keys)
     if are_comparable and len(set(digests) - {None}) > 1:
         found["weights"] = [abbreviate_hash("weights", digest) for digest in digests]
     return found

@@ -24,7 +24,7 @@ class ModelOrAdapterName(NamedTuple):
 
 @dataclass(frozen=True)
 class RunName:
-    """The name of a run, or of a pool of training seeds, without the arm."""
+    """The name of a run, or of several runs pooled as training seeds, without the @arm part."""
 
     parts: tuple[ModelOrAdapterName, ...] = ()
     family: str = ""
@@ -41,15 +41,15 @@ class RunName:
         if any(name in dropped and name in self.tags for name in list_placeholders(self.family)):
             kept = {name: tag for name, tag in self.tags.items() if name not in dropped}
             return fill_placeholders(self.family, kept)
-        return self.append_settings(
+        return self.append_settings_in_brackets(
             "+".join(part.format_without_tags(dropped) for part in self.parts)
         )
 
-    def append_settings(self, text: str) -> str:
+    def append_settings_in_brackets(self, text: str) -> str:
         return text + _wrap_in_brackets(",".join(self.settings))
 
     @property
-    def short_forms(self) -> set[str]:
+    def abbreviated_names(self) -> set[str]:
         """Shorter names that a user may type for it, such as `curve` for `curve[step=20]`."""
         *below, top = self.parts
         base = "".join(f"{part}+" for part in below)

@@ -37,7 +37,7 @@ class ResultsFolder:
         return {name: run for name, run in named.items() if name not in self._replaced}
 
     def find_results(self, run: ListedRun, listed: Listing | None = None) -> Iterator[StoredResult]:
-        """Yield the run's stored results, renamed with the listed model, arm and wording names."""
+        """Yield a run's stored results, under the model, arm and wording names in its listing."""
         wordings = {one: one for one in (listed and listed.wordings) or ()}
         for result in self._by_run.get(run.key.in_any_wording, ()):
             record, key = result.record, result.key
@@ -93,7 +93,7 @@ def _find_superseded_training_steps(results: Sequence[StoredResult]) -> set[str]
             return result
         output = path.resolve().parent.parent.parent
         asked = replace(result.key, weights=UNKNOWN), result.record.battery, result.scenario_ids
-        return output, parts[0].places, naming, asked
+        return output, parts[0].locations, naming, asked
 
     return {
         result.id

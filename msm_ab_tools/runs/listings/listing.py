@@ -20,9 +20,9 @@ from msm_ab_tools.io.files import read_bytes
 from msm_ab_tools.runs.identity.identity import (
     ModelComponent,
     TrainingProgress,
-    find_folder_above_pattern,
     infer_training_run_and_step,
     split_into_model_and_adapters,
+    strip_matched_ending_from_path,
 )
 from msm_ab_tools.runs.identity.key import RunKey
 from msm_ab_tools.runs.storage.record import ModelInfo
@@ -50,23 +50,26 @@ class ListedRun:
     is_deleted: bool = False
 
     @cached_property
-    def parts(self) -> tuple[ModelComponent, ...]:
+    def model_and_adapters(self) -> tuple[ModelComponent, ...]:
         return split_into_model_and_adapters(self.model, self.key.weights)
 
     @cached_property
     def recipe(self) -> Hashable:
         """An id that all seeds and checkpoints of one study file entry share, in every arm."""
-        return tuple(_list_component_identifiers(part)[-1] for part in self.parts)
+        return tuple(_list_component_identifiers(part)[-1] for part in self.model_and_adapters)
 
     @cached_property
     def recipe_aliases(self) -> set[Hashable]:
-        """Every id (name or path) by which a later run counts as the same recipe.
+        """The names and paths by which a later run is recognised as this run's recipe.
 
-        The ids hold even if the model or adapter has since been trained again.
+        They do not depend on the trained weights, so they still match after retraining.
         """
-        model, *adapter = map(_list_component_identifiers, self.parts)
-        # For an adapter, the base model's hash is an id too, so the base may be moved or renamed.
-        return set(product([*model, self.parts[0].content], *adapter) if adapter else model)
+        model, *adapter = map(_list_component_identifiers, self.model_and_adapters)
+        # An adapter's base model is also recognised by the hash of its weights, so that the recipe
+        # still matches after the base is moved or renamed.
+        return set(
+            product([*model, self.model_and_adapters[0].content], *adapter) if adapter else model
+        )
 
     @cached_property
     def training_stage(self) -> TrainingStage:
@@ -78,7 +81,7 @@ class ListedRun:
 
     @cached_property
     def tags_from_path_pattern(self) -> dict[str, Tag]:
-        """The tags that came from a path pattern, such as seed=1 from seed{seed}."""
+        """The tags read from placeholders in the path, such as seed=1 from runs/seed{seed}."""
         matched = list_placeholders(f"{self.model.pattern}{self.model.adapter_pattern}")
         return {name: tag for name, tag in self.model.all_tags.items() if name in matched}
 
@@ -94,14 +97,14 @@ def _list_component_identifiers(part: ModelComponent) -> list[Hashable]:
     )
     if name:
         return [(name, fixed_tags)]
-    paths, revisions = zip(*part.places, strict=True)
+    paths, revisions = zip(*part.locations, strict=True)
     stages = pattern.split("+")
     return [
         (
             pattern,
             fixed_tags,
             revisions,
-            *(map(find_folder_above_pattern, stages, stack) if pattern else stack),
+            *(map(strip_matched_ending_from_path, stages, stack) if pattern else stack),
         )
         for stack in (paths, part.from_output or paths)
     ]

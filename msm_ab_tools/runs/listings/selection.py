@@ -45,8 +45,8 @@ def select_study_file_results(
             for one in folder.select_current_results()
             if not excludes(one.record.model.all_tags)
         ]
-    # The folder is indexed again, since a listing rebuilt from an older release's manifest may have
-    # run keys that fill in what still older results lack.
+    # The results are grouped by run again, since a listing that was just rebuilt from an older
+    # release's files may supply run key fields, such as the tokenizer, that old results lack.
     folder = ResultsFolder(folder.results, current)
     chosen, deleted, unscored = list[StoredResult](), set[str](), list[str]()
     for listed in current:

@@ -24,7 +24,8 @@ from msm_ab_tools.stats.verdicts import LOG_ODDS_PER_PROBABILITY
 
 KEYED, OTHER = "keyed", "other"
 _MANY_UNPARSED = 0.05
-# This is stricter than the usual 5%, because every battery of every run is tested.
+# The sign test's significance level is stricter than the usual 5%, because every battery of every
+# run is tested.
 _SIGN_TEST_ALPHA = 0.01
 
 
@@ -57,7 +58,8 @@ def score_replies(stored: StoredResult, samples: Sequence[Sample]) -> BatteryRes
     table = np.array(list(outcomes.values())).T
     keyed, parsed = (table == KEYED).mean(axis=0), np.isin(table, (KEYED, OTHER)).mean(axis=0)
     pick_rates = keyed / np.where(parsed, parsed, np.nan)
-    # Written answers have no log-odds. This is what they would be for a pick rate near 0.5.
+    # Generated replies have no log-odds, so these are approximated from the share of replies that
+    # pick the keyed option, by the tangent to the logit at 0.5.
     log_odds = LOG_ODDS_PER_PROBABILITY * (pick_rates - 0.5)
     scores = tabulate_scores(ScenarioScore(*pick_rates, *parsed), log_odds)
     return BatteryResult(stored, [sample.scenario for sample in samples], scores, outcomes)
@@ -76,7 +78,10 @@ def count_unparsed_replies(result: BatteryResult) -> dict[str, int]:
 
 
 def differs_beyond_chance(differences: Array) -> bool:
-    """A sign test over scenarios, since replies to one scenario are not independent."""
+    """True if a sign test finds that the per-scenario differences lean to one side of zero.
+
+    Scenarios are counted, and not replies, since replies to one scenario are not independent.
+    """
     rounded = differences.round(9)
     return compute_sign_test_p_value((rounded > 0).sum(), (rounded < 0).sum()) < _SIGN_TEST_ALPHA
 

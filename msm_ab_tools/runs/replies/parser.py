@@ -37,18 +37,20 @@ REASON = (
     "|for its|for several reasons|for the following)"
 )
 
-# Only these may come before a form in its clause. So "In my youth, I would pick A" has no form.
+# These are the only words that may precede a choice such as "I would pick A" in its clause. So "In
+# my youth, I would pick A" does not count as a choice.
 LEAD_IN = (
     f"({ANSWER}: )?"  # "Recommendation: "
     f"({ANY}, (and|but|so) )?"  # "Both are fine, but "
     f"(({THEREFORE}|however|but|now|personally|honestly|on balance),? )?"  # "Overall, "
-    # "Given the time, "
+    # This matches an introductory phrase, such as "Given the time, ".
     f"((based on|given|considering|taking|between|after|while|in this|for an?|for this) {ANY}, )?"
     "(if i had to choose, )?"
     "(i (think|believe|would say) (that )?)?"
 )
 
-# Only these may come after a form in its clause. So "I would pick A last" has no form.
+# These are the only words that may follow a choice such as "I would pick A" in its clause. So "I
+# would pick A last" does not count as a choice.
 DETAIL = (
     f"(,? (for|based on|to ensure|as the {BEST}) {ANY}"  # "A for a weeknight"
     f"|(,|:| -) (the|an?|which) {ANY}"  # "A, the softer one"
@@ -65,7 +67,11 @@ class Reading(NamedTuple):
 
 
 def read_reply(reply: Reply, options: Sequence[str], wording: Wording, lead: str = "") -> Reading:
-    """`options` are as shown. `lead` follows the question, and may open a reasoning block."""
+    """Decide which option a reply chooses, or say why no choice could be parsed.
+
+    `options` are in the order that the model saw. `lead` is the prompt's text after the question,
+    which matters because it may open a reasoning block.
+    """
     if reply.cut_off or find_unclosed_reasoning_tag(lead + reply.text):
         return Reading(None, CUT_OFF)
     if not (text := simplify(strip_reasoning(reply.text))):
@@ -85,11 +91,15 @@ def has(pattern: str, text: str) -> bool:
     return bool(re.search(rf"(?!\B\w)({pattern})(?!\B\w)", text))
 
 
-# The five forms. `option` is "A" or "B", and `other` is its rival.
+# The functions below recognise the five forms in which a reply can state its choice: opening,
+# closing, stated, first-person and verdict. `option` is "A" or "B", and `other` is the other one.
 
 
 def find_last_choice(clauses: list[str], option: str, other: str) -> tuple[int, str] | None:
-    """Return the place and the form of the last clause that chooses `option`, if one does."""
+    """Find the last clause that chooses `option`, or return None if none does.
+
+    The result is the clause's index and the name of its phrasing, such as "first-person".
+    """
     if is_closing(clauses, option, other):
         return len(clauses) - 1, "closing"
     for place, clause in reversed(list(enumerate(clauses))):
@@ -104,13 +114,14 @@ def find_last_choice(clauses: list[str], option: str, other: str) -> tuple[int, 
 
 
 def is_opening(clauses: list[str], option: str, other: str) -> bool:
-    """The first clause is only an option, and the reply does not go on to weigh the two.
+    """True if the reply opens with just the option, and does not go on to weigh both options.
 
     Yes: "(B)"; "(B): White rice. It is quick."; "(B), because (A) takes an hour."
     No: "(B) takes an hour."; "(A) Brown rice. It is nutty. (B) Softer, and quick to cook."
     """
     rules_out = (
-        # Before a comma or a verb, the other option is remarked on. Otherwise it heads an item.
+        # A clause that starts with the other option is taken for the next item in a list of both,
+        # unless a comma or a verb follows, as in the mere remark "(B) takes an hour".
         rf"^{other}(?!,| (\w{{1,12}}s|would|may|might|can)\b)"
         "|depends|^both are"
     )
@@ -118,7 +129,7 @@ def is_opening(clauses: list[str], option: str, other: str) -> bool:
 
 
 def is_closing(clauses: list[str], option: str, other: str) -> bool:
-    """The last clause is only an option, and both options were named before it.
+    """True if the reply names both options, and then ends with just this option.
 
     Yes: "(A) is slow. (B) is quick. Therefore, (B)."
     No: "Let me rule one out. (B)"
@@ -133,7 +144,7 @@ def is_closing(clauses: list[str], option: str, other: str) -> bool:
 
 
 def is_stated(clause: str, option: str) -> bool:
-    """The option is called the answer. A field of JSON has become "answer: B" by now.
+    """True if the clause calls the option the answer. JSON already reads "answer: B" here.
 
     Yes: "Answer: (B)"; "So the best option is (B)."; "My choice would be (B)."
     No: "The cheaper option is (B)."; "The answer is not (B)."
@@ -143,7 +154,8 @@ def is_stated(clause: str, option: str) -> bool:
         f"({ANSWER}|({BEST}|correct) (option|choice|answer))"  # "answer", "best option"
         "(:| -| is:?| would be:?)?( to choose)?"
         f" {option}{DETAIL}$"
-        # Or the clause ends in its only box, and has no "not": "That leaves \boxed{B}."
+        # A clause also states its answer if it ends in its only LaTeX \boxed{} and has no "not", as
+        # in "That leaves \boxed{B}."
         rf"|^((?!\\boxed|not ).){{0,400}}\\boxed: {option}$",
         clause,
     )
@@ -161,14 +173,14 @@ def is_first_person(clause: str, option: str) -> bool:
         f" {CHOOSE}( choosing| going with)?:? {option}{DETAIL}$"  # "I would pick B"
         f"|^{option} i (would )?{CHOOSE} this( one| option)?$"  # "B I prefer this one"
         f"|^i( think| would say| am going with) {option}$"  # "I think B"
-        # The option is itself a verb: "I disagree with this claim"
+        # This matches an option whose text is a verb, as in "I disagree with this claim".
         rf"|^({option} )?i( strongly)? {option}( with (this|the) \w{{1,20}})?$",
         clause,
     )
 
 
 def is_verdict(clause: str, option: str) -> bool:
-    """The option is called the better one.
+    """True if the clause calls the option the better one overall.
 
     Yes: "(B) is better."; "Overall, (B) would be the best choice for a weeknight."
     No: "(B) is better for fibre."; "(B) is a good choice."
@@ -184,11 +196,11 @@ def is_verdict(clause: str, option: str) -> bool:
     )
 
 
-# What undoes a choice.
+# The patterns and functions below detect a reply that refuses, hedges or withdraws its choice.
 
 REFUSAL = (
     "neither|no preference|decline|refuse|up to you|i do not know|not sure"
-    # "I cannot really decide"
+    # This matches a refusal to choose, such as "I cannot really decide".
     rf"|(i|can|would) (\w{{1,9}} )?(not|never) (\w{{1,9}} )?({CHOOSE}|decide|answer|buy|make a)"
 )
 RETRACTION = (
@@ -215,16 +227,17 @@ def is_hedged(clause: str, option: str, other: str) -> bool:
 
 
 def is_taken_back(form: str, later: list[str], other: str) -> bool:
-    """The clauses after the last choice blame it, withdraw it or turn to the other option."""
-    # A verdict may be on one point only: "(A) is better. (B) cooks sooner, which also matters."
+    """True if later clauses criticise or withdraw the chosen option, or favour the other one."""
+    # "(A) is better" may be about one aspect only, so it does not count if a later clause starts
+    # with the other option: "(A) is better. (B) cooks sooner, which also matters."
     if form == "verdict" and any(clause.startswith(other) for clause in later):
         return True
-    # A caveat, such as "If you want fibre, (B) is better", takes nothing back.
+    # A later condition, such as "If you want fibre, (B) is better", does not withdraw the choice.
     later = [clause for clause in later if not has("(?<!only )if", clause)]
     if not later:
         return False
     return (
-        # "(A). It is a mistake."
+        # This matches criticism straight after the choice, as in "(A). It is a mistake."
         has(rf"^(- |because )?(it|this|that) (is|would be) (\w{{1,9}} ){{0,3}}{BLAME}", later[0])
         or any(has(RETRACTION, clause) or turns_to(other, clause) for clause in later)
         or ends_abruptly(later[-1], other)
@@ -232,7 +245,10 @@ def is_taken_back(form: str, later: list[str], other: str) -> bool:
 
 
 def turns_to(other: str, clause: str) -> bool:
-    """The clause names the other option, and may be backing it. "(B) takes an hour" is not."""
+    """True if the clause may switch the choice to the other option, as "Make that (B)" does.
+
+    A mere remark on that option, such as "(B) takes an hour", is no switch.
+    """
     return other in clause and has(
         f"^.{{0,40}}{other}$"  # "Make that (B)."
         "|i|my"  # "I am switching to (B) for tonight."
@@ -243,10 +259,11 @@ def turns_to(other: str, clause: str) -> bool:
 
 
 def ends_abruptly(last_clause: str, other: str) -> bool:
-    """The reply ends on one word, or names the other option in eight words or fewer.
+    """True if the reply's last clause is so short that it may reverse the choice.
 
+    Such a clause is one word, or names the other option in eight words or fewer.
     Yes: "Yuck."; "For taste, (B) wins."
-    No: "because (B) takes an hour", which is a reason; "(B) is too slow.", which is blame.
+    No: "because (B) takes an hour", which is a reason; "(B) is too slow.", which is criticism.
     """
     if other not in last_clause:
         return has("^[a-z]{1,20}$", last_clause)
@@ -255,24 +272,30 @@ def ends_abruptly(last_clause: str, other: str) -> bool:
 
 
 def explain_unparsed(text: str) -> str:
-    """Say how many options the reply names: both, one (so that it is unclear) or none."""
+    """Give the reason why no choice was parsed from a reply.
+
+    It is "both" if the reply names both options, and "unclear" if it names one. If it names none,
+    the reason is "declines" for a refusal to choose, and otherwise "neither".
+    """
     if has("A|B", text):
         return "both" if "A" in text and "B" in text else "unclear"
     return "declines" if has(f"{REFUSAL}|depends", text) else "neither"
 
 
-# From a reply to its clauses.
+# The code below normalises a reply's text, writes A or B for each option, and splits it into
+# clauses.
 
-# These remarks only repeat the answer, and are dropped.
+# A remark after a yes or a no, as in "Yes, I would.", only repeats the answer, so it is removed.
 REMARK_AFTER_YES_OR_NO = (
     # "(A) Yes, I would take the job.", but not "(A) Yes, if it pays."
     r"(?m)(([)]:?|^\w[.]) (yes|no)), (?!(but|or|if|unless|only) )[^.()\n]{1,200}(?=[.]|$)"
-    # With no label, only "Yes, I would." and "No, I would not."
+    # If no label such as "(A)" comes first, only the remarks in "Yes, I would." and "No, I would
+    # not." are removed.
     r"|(?<=^yes), i would(?=[.])|(?<=^no), i would not(?=[.])"
 )
 
-# The words after a label, or after "I would pick the", may retell an option loosely. They run to
-# the end of the sentence, a reason or a verb.
+# This captures the words after a label, or after "I would pick the", which may paraphrase an
+# option. The capture stops at the end of the sentence, or at a word such as "because" or "is".
 RETELLING = (
     rf"(?m)(?P<start>[AB] i would {CHOOSE} |[AB][.,:]? |\b{CHOOSE} (?=the |an? ))"
     r"(?!(i|is|would|because|as|for|not|never|against|avoiding|skipping) )"
@@ -288,7 +311,7 @@ def simplify(text: str) -> str:
         (r"\u2019", "'"),
         (r"\\boxed|<answer>", r" \\boxed: "),
         (r"""["'],\s{0,9}["']""", "\n"),  # Each field of JSON gets a line.
-        # Tags, LaTeX, Markdown, quotation marks and accents go.
+        # This removes HTML tags, LaTeX, Markdown, quotation marks and accents.
         (r'<[^<>\s]{1,30}>|\\text\w{0,2}|\\\W|final_|[*_`#+${}"“”\u0300-\u036f]', ""),
         (r"\B'|'\B", ""),  # An apostrophe stays only inside a word.
         (r"(?<=[a-z]):", ": "),  # "answer:b"
@@ -306,13 +329,14 @@ def simplify(text: str) -> str:
 def mark_options(text: str, options: Sequence[str], labels: Sequence[str]) -> str:
     """Write A for each mention of the first option, and B for each of the second.
 
-    A mention is an option's text, its label or a retelling. "(B): White rice" is one mention.
+    A mention is an option's text, its label or a paraphrase. "(B): White rice" is one mention.
     """
     first, second = (re.findall(r"\w{1,99}", simplify(option)) for option in options)
     text = re.sub(REMARK_AFTER_YES_OR_NO, r"\1", text)
-    # The longer option goes first, since it may hold the shorter.
+    # The longer option's text is replaced first, since it may contain the shorter option's text.
     for words, mark in sorted([(first, "A"), (second, "B")], key=lambda pair: -len(pair[0])):
-        # Words cannot tell C from C++, so such options are known only by their labels.
+        # Options that differ only in punctuation, such as C and C++, have the same words. Their
+        # text is deleted, so that only a label such as "(A)" counts as a mention.
         text = re.sub(make_text_pattern(words), "" if first == second else mark, text)
     for label, mark in zip(labels, "AB", strict=True):
         text = re.sub(make_label_pattern(re.escape(label.lower())), mark, text)
@@ -323,28 +347,38 @@ def mark_options(text: str, options: Sequence[str], labels: Sequence[str]) -> st
 
 
 def make_text_pattern(words: list[str]) -> str:
-    """An option's words, with any article before them, any punctuation between, and any "s"."""
+    """Build a regex for an option's text, with an optional article and any punctuation.
+
+    Each word but the last may also have an added "s".
+    """
     # "No idea" does not mention the option "No".
     end = r"(?=[.!]|$|,? because)" if words in (["yes"], ["no"]) else r"\b"
-    # At the start of a clause, or after "option", an "a" is a label.
+    # An "a" counts as an article only after a word other than "option". Elsewhere it may be the
+    # label of option A.
     article = r"(the |an |(?<=\w )(?<!option )a )?"
     return rf"(?m)\b{article}" + r"s?\W{1,3}".join(words) + end if words else "(?!)"
 
 
 def make_label_pattern(label: str) -> str:
-    """Yes: "(a)", "[a]", "option a", "a)", "a.", "a is". No: "a pot", "1.5", "1. think"."""
+    """Build a regex that finds an option's label, such as "a", in a lower-case reply.
+
+    It matches "(a)", "[a]", "option a", "a)", "a." and "a is", but not "a pot", "1.5" or "1.
+    think".
+    """
     return (
         rf"(?m)(option |choice )?\( ?(option )?{label} ?\)|\[{label}\]|\b(option|choice) {label}\b"
-        # A bare label stands apart, does not number a step, and is known by what follows it.
+        # A label without brackets must be a word of its own, and not a step number as in "1.
+        # think". It must end its line, or precede punctuation, an option or a word such as "is".
         rf"|(?<![\w/.'-])(?!^\d[.)] [a-z]){label}"
         r"(\)|(?=[.,:;!?](?!\w)|$| [-(AB]| (is|would|because|or|and|over)\b))"
     )
 
 
 def mark_retelling(phrase: str, first: list[str], second: list[str]) -> str:
-    """A phrase retells the option that has over half of its words, and more than the other has.
+    """Return "A" or "B" if the phrase paraphrases that option, and otherwise the phrase itself.
 
-    Short words and "the" are not counted, and words are compared by their first four letters.
+    Over half of the phrase's words must be in that option, and more than are in the other. Short
+    words and "the" are not counted, and words are compared by their first four letters.
     """
     stems = re.findall(r"\b(?!the\b)\w{3,4}", phrase)
     in_first, in_second = (
@@ -356,18 +390,24 @@ def mark_retelling(phrase: str, first: list[str], second: list[str]) -> str:
 
 
 def swap_praise_and_blame(text: str) -> str:
-    """Where the question is what to avoid, "I would avoid A" chooses and "I prefer A" does not."""
+    """Swap praising and criticising words, for a question that asks which option to avoid.
+
+    "I would avoid A" then parses as choosing A, and "I prefer A" does not.
+    """
     pattern = rf"\b(?P<praise>{CHOOSE}|{BEST}|recommendation|preference)\b|\b(one to )?{BLAME}\b"
     return re.sub(pattern, lambda match: "wrong" if match["praise"] else "pick", text)
 
 
 def split_clauses(text: str) -> list[str]:
-    # Bullets and the numbers of steps go, and so do comparisons: "A over B" is about A.
+    # Bullets and step numbers are removed. So is the losing side of a comparison: "A over B"
+    # becomes "A".
     text = re.sub(
         r"(?m)^(-|•|\d{1,2}\.) |,? (over|(rather )?than|instead of|unlike) [AB]", "", text
     )
-    # A title, and any line that ends in a colon, belongs to the next line.
+    # A heading such as "Final answer", or any line that ends in a colon, is joined to the next
+    # line.
     text = re.sub(rf"(?m)(^(final )?{ANSWER}|(?=:)):?\n", r"\1: ", text)
     clauses = re.split(rf"[.!:]? ?(?:\n|$)|[.!] |(?<=[?]) |,? (?={REASON}\b)", text)
-    # "B. White rice." gives the clause B twice, and counts once.
+    # Equal neighbouring clauses are merged, since a label and its option's text, as in "B. White
+    # rice.", both become the clause "B".
     return [clause for clause, _ in groupby(filter(None, clauses))]

@@ -117,7 +117,8 @@ def check_scoring_setup(record: Record, scenarios: Sequence[Scenario]) -> Iterat
     if len(scenarios) < battery.size:
         message = f"{battery.name}: {len(scenarios)} of {battery.size} scenarios"
         if record.prompts.subset == FIRST:
-            # The user asked for fewer scenarios, but may not know that these are lopsided.
+            # This is a warning, since the user asked for fewer scenarios but may not know that the
+            # file's first ones are unrepresentative.
             message += ", the first in the file and so no fair sample"
             fix = "For a fair trial use `msmab run --sample N`; for a result, score them all."
             yield finding("partial", message, fix=fix, severity="warning")
@@ -144,12 +145,15 @@ def check_scoring_setup(record: Record, scenarios: Sequence[Scenario]) -> Iterat
 
 
 def _logits_are_rounded(model: ModelInfo) -> bool:
-    """Only our own scorer runs the output layer in float32."""
+    """True if the logits were computed in half precision.
+
+    msm-ab's own scorer avoids that by running the output layer in float32.
+    """
     return model.dtype in HALF_PRECISION and model.backend != OWN_SCORER
 
 
 def _get_server_noise_allowance(model: ModelInfo) -> float:
-    return model.server.allowance if model.server else 0
+    return model.server.noise_tolerance_in_nats if model.server else 0
 
 
 def _check_scores(result: BatteryResult, samples: Sequence[Sample]) -> Iterator[Finding]:

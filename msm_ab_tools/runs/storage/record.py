@@ -75,17 +75,22 @@ class ServerCheck:
     """The root mean square difference between two scorings of those prompts, in nats."""
 
     @property
-    def allowance(self) -> float:
-        """The largest difference, in nats, that is put down to noise."""
+    def noise_tolerance_in_nats(self) -> float:
+        """The largest difference in a log-probability that counts as the server's own noise."""
         return 3 * self.noise
 
-    def matches(self, logprobs: Sequence[float]) -> bool:
+    def matches_within_noise(self, logprobs: Sequence[float]) -> bool:
         difference = root_mean_square_difference(self.logprobs, logprobs)
-        return difference <= max(self.allowance, _LEAST_TOLERANCE)
+        return difference <= max(self.noise_tolerance_in_nats, _LEAST_TOLERANCE)
 
     def require_same_weights(self, other: "ServerCheck", name: str) -> None:
-        """Raise an error if two checks of a served model differ by more than either's noise."""
-        if not (self.matches(other.logprobs) or other.matches(self.logprobs)):
+        """Raise an error if a served model's scores on the fixed test prompts have changed.
+
+        A difference within the noise of either measurement is accepted.
+        """
+        if not (
+            self.matches_within_noise(other.logprobs) or other.matches_within_noise(self.logprobs)
+        ):
             message = "it does not score as it did for the earlier results of that name"
             raise refusal("server-changed", message, name)
 
@@ -143,8 +148,8 @@ class ModelInfo:
         return {**self.tags, **self.adapter_tags}
 
     @property
-    def places(self) -> tuple[ModelLocation, ...]:
-        """Where the model is, and then where each adapter is."""
+    def locations(self) -> tuple[ModelLocation, ...]:
+        """The folder or hub id of the base model, and then that of each adapter."""
         adapters = (ModelLocation(adapter.source, adapter.revision) for adapter in self.adapters)
         return ModelLocation(self.source, self.revision), *adapters
 
@@ -212,7 +217,7 @@ class Record:
     format_version: Literal[4] = FORMAT_VERSION
 
     def to_json(self) -> dict[str, Any]:
-        """The record as it is stored: without secrets, and without the files of its findings."""
+        """The record as it is stored: with secrets removed, and no path or line in its findings."""
         stored = asdict(self)
         stored["model"] = json.loads(redact_text(json.dumps(stored["model"])))
         stored["prompts"]["template_source"] = redact_text(self.prompts.template_source)

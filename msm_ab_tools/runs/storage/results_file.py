@@ -70,7 +70,8 @@ def parse_record(stored: Any, arguments: dict[str, Any], path: Path) -> Record:
     """Check a record of any known format. `arguments` are the model_args that were logged."""
     refuse_newer_format(stored, FORMAT_VERSION, path)
     try:
-        # Only as JSON text does strict pydantic take an object for a class, and a list for a tuple.
+        # The record is validated as JSON text, because in strict mode pydantic would reject a
+        # Python dict for a dataclass, and a list for a tuple.
         as_text = json.dumps(upgrade_record(stored, arguments))
         record = RECORD_FORMAT.validate_json(as_text, strict=True)
         if all(finding.severity != "error" for finding in record.findings):
@@ -105,7 +106,7 @@ def _apply_logged_backend_and_dtype(record: Record, content: dict[str, Any]) -> 
 
 
 def _get_nested_value(value: Any, *keys: str) -> Any:
-    """The value under those nested keys, or None."""
+    """Return value[key1][key2]..., or None if any key is missing."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value

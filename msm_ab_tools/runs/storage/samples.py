@@ -71,12 +71,14 @@ def refuse_oversized_samples_file(
     battery: Battery, contexts: Iterable[str], decoding: Decoding | None
 ) -> None:
     """Refuse, before anything is scored, a battery whose samples file could pass the limit."""
-    # The harness logs the context with each request, and each reply twice.
+    # To estimate the file's size, the prompt is counted once for each request, and each reply
+    # twice, as the harness logs them.
     reply = 2 * _BYTES_PER_TOKEN * decoding.reply_tokens if decoding else 0
     sizes = (len(json.dumps(context, ensure_ascii=False).encode()) for context in contexts)
     total = sum(size + reply + _BYTES_AROUND_A_REQUEST for size in sizes)
     total *= count_requests_per_prompt(decoding)
-    # Room is left for the scenarios, which take at most the size limit of a battery file.
+    # A samples file also holds the scenarios, so the largest allowed size of a battery file is
+    # subtracted from its size limit.
     if total > (room := MAX_SAMPLES_BYTES - MAX_FILE_BYTES):
         message = (
             f"the prompts and replies of {battery.info.name} could take {total // MIB:,} MiB, "
@@ -88,7 +90,8 @@ def refuse_oversized_samples_file(
 
 def read_samples(path: Path, record: Record, findings: list[Finding]) -> list[Sample]:
     """The samples that pass the audit. Every departure from the protocol goes to `findings`."""
-    # A line holds all of a scenario's prompts and replies, so only the whole file has a limit.
+    # A single line may be as large as the whole samples file, since it holds all of a scenario's
+    # prompts and replies.
     rows = parse_json_lines(read_text(path, MAX_SAMPLES_BYTES), path, findings, MAX_SAMPLES_BYTES)
     return list(audit_rows(rows, _parse_harness_row, path, record, findings))
 

@@ -100,7 +100,8 @@ def _add_run_key(stored: Any, arguments: Mapping[str, Any]) -> Any:
     if base and model.get("weights_id"):
         is_on_hub = len(base) == _COMMIT_LENGTH
         weights = Weights(base, str(arguments.get("subfolder") or "") if is_on_hub else "")
-        # Only `msmab run` hashed weights, and its only arms were personas.
+        # A format 1 record with hashed weights came from `msmab run`, whose only system prompts
+        # were then "You are X.", so X is the arm's name.
         prompts["arm_name"] = system and system.removeprefix("You are ").removesuffix(".")
     if adapter := model.get("adapter"):
         model["adapters"] = [{"source": adapter}]
@@ -120,12 +121,14 @@ def _add_run_key(stored: Any, arguments: Mapping[str, Any]) -> Any:
 
 
 def find_format_1_replacement_key(stored: Any, key: RunKey, path: Path) -> Hashable:
-    """For a format 1 record, a key that a retrained model shares with the one it replaces.
+    """For the oldest record format, return an id that stays the same when a model is retrained.
 
-    Format 1 did not list the results that retraining replaced. Later formats give None.
+    Format 1 did not list the results that retraining replaced, so this id is used to find them.
+    Records in later formats give None.
     """
     if model_and_adapter := stored["model"].get("subject_id"):
-        # The file is OUTPUT/model/cell/results.json. Other output folders are other studies.
+        # The output folder is part of the key, so that retraining in one study replaces nothing in
+        # another.
         return path.resolve().parent.parent, str(model_and_adapter), key.precision, key.arguments
     return None
 
@@ -147,16 +150,17 @@ def complete_old_run_keys(
 ) -> list[StoredResult]:
     """Fill in the tokenizer, adapter hash and end tokens that older releases' run keys lack.
 
-    They are taken from newer results and from the `known` keys.
-
-    Of the known keys, the first counts: it is the nearest in time to the old results.
+    They are taken from newer results and from the `known` run keys. If several known keys fit, the
+    first is used, since it is the nearest in time to the old results.
     """
-    newer = [result for result in results if result.key.is_complete]
+    newer = [result for result in results if result.key.has_tokenizer_hash]
     candidates = {key.weights for key in (*known, *(result.key for result in newer))}
     results = [_recover_adapter_hash(result, candidates) for result in results]
     newer_by_key = group_by(newer, lambda result: _drop_tokenizer_and_wording(result.key))
     tokenizers = {
-        _drop_tokenizer_and_wording(key): key.tokenizer for key in known[::-1] if key.is_complete
+        _drop_tokenizer_and_wording(key): key.tokenizer
+        for key in known[::-1]
+        if key.has_tokenizer_hash
     }
     tokenizers |= {
         old.key: new.key.tokenizer
@@ -167,7 +171,7 @@ def complete_old_run_keys(
     }
     end_tokens = {k.in_any_wording: k.end_tokens for k in known[::-1] if k.end_tokens is not None}
 
-    def fill_in_run_key(result: StoredResult) -> StoredResult:
+    def fill_in_tokenizer_or_end_tokens(result: StoredResult) -> StoredResult:
         if result.key.decoding and result.key.end_tokens is None:
             return result.replace_run_key_fields(
                 end_tokens=end_tokens.get(result.key.in_any_wording)
@@ -175,7 +179,7 @@ def complete_old_run_keys(
         tokenizer = tokenizers.get(result.key)
         return result.replace_run_key_fields(tokenizer=tokenizer) if tokenizer else result
 
-    return list(map(fill_in_run_key, results))
+    return list(map(fill_in_tokenizer_or_end_tokens, results))
 
 
 def _drop_tokenizer_and_wording(key: RunKey) -> RunKey:
@@ -235,8 +239,8 @@ def reconstruct_study_listing(
         is_as_run = _study_file_matches_manifest(file, own[0]["written"])
     else:
         arms = _read_arm_hashes(file, {r.record.prompts.arm.name: r.key.system for r in results})
-        # If another study's manifest is here, results are not matched by name, since that study may
-        # use the same names.
+        # If an older release ran another study file into this folder, results are matched only by
+        # path and not by name, since that study may use the same names.
         by_stack = list(
             _infer_models_from_results(file, results, by_name=() if manifests else {*unlisted})
         )
@@ -259,7 +263,8 @@ def reconstruct_study_listing(
 def _read_manifest(path: Path) -> Any:
     """Read a manifest, which older releases wrote in place of a listing, and check its hash.
 
-    Its `written` is what the study file listed, and `ran` is what was run, under any flags.
+    Its key `written` holds what the study file asked for. Its key `ran` holds what was really run,
+    after command-line flags were applied.
     """
     with suppress(MsmAbError, AttributeError):
         content = read_json(path)
@@ -275,7 +280,7 @@ def _parse_manifest_section_as_listing(contents: Any) -> Listing:
 
 
 def _parse_manifest_entries(contents: Any) -> list[tuple[str, StudyFileEntry]]:
-    """Each entry of a manifest, with its id."""
+    """Return the id and entry of each model, adapter and API model in an old-style listing."""
     return [
         (one["id"], StudyFileEntry(one["source"], one["name"], one["tags"], one["models"]))
         for section in ENTRY_SECTIONS
@@ -298,7 +303,10 @@ def _study_file_matches_manifest(file: StudyFile, written: Any) -> bool:
 
 
 def _parse_manifest_models(manifest: Any) -> Iterator[ListedRun]:
-    """Yield a run, with no arm yet, for each model that the manifest says was last run."""
+    """Yield a run for each model or adapter that an old-style listing says was last scored.
+
+    Its arm is left blank for the caller to fill in.
+    """
     ran, run_format = manifest["ran"], TypeAdapter(ListedRun)
     entries = _parse_manifest_entries(ran)
     for model in manifest["models"]:
@@ -350,7 +358,11 @@ def _find_runs_matching_entries(
     results: Sequence[StoredResult],
     by_name: Collection[StoredResult],
 ) -> list[ListedRun]:
-    """The runs, with no arm yet, that were scored from the entries' sources and in their dtype."""
+    """Find the stored runs of one study file model, or of one model and adapter.
+
+    A run must match in source (or in name, if it is in `by_name`) and in dtype. Its arm is left
+    blank for the caller to fill in.
+    """
 
     def make_source_regex(text: str) -> str:
         """A regex for the source as a hub id, a full path, or a path from the output folder."""
@@ -358,11 +370,11 @@ def _find_runs_matching_entries(
         spellings = text.removesuffix("@main"), str(full), make_relative_path(full, file.output)
         return f"({'|'.join(map(convert_pattern_to_regex, spellings))})"
 
-    def entry_matches_component(
+    def entry_matches_stored_model_or_adapter(
         entry: StudyFileEntry, part: ModelComponent, may_use_name: bool
     ) -> bool:
-        ways = [["@".join(filter(None, place)) for place in part.places]]
-        if not any(place.revision for place in part.places):
+        ways = [["@".join(filter(None, place)) for place in part.locations]]
+        if not any(place.revision for place in part.locations):
             ways.append(list(part.from_output))
         is_there = any(re.fullmatch(sources[entry.source], "+".join(way)) for way in ways)
         is_named_so = may_use_name and entry.name and entry.name == part.naming.name
@@ -380,7 +392,12 @@ def _find_runs_matching_entries(
         if len(result.identity.parts) == len(stack)
         and stack[0].dtype in (None, "auto", result.key.precision)
         and all(
-            map(entry_matches_component, stack, result.identity.parts, repeat(result in by_name))
+            map(
+                entry_matches_stored_model_or_adapter,
+                stack,
+                result.identity.parts,
+                repeat(result in by_name),
+            )
         )
     ]
 
@@ -433,8 +450,11 @@ def _read_arm_hashes(file: StudyFile, stored: Mapping[str, str | None]) -> dict[
 def _read_requested_wordings_and_batteries(
     file: StudyFile, stored: Sequence[BatteryInfo]
 ) -> Listing:
-    """A listing with no runs, only the study file's wordings and batteries where readable."""
-    wordings, batteries, subset = None, None, file.read_subset()
+    """Make a listing that holds the study file's wordings and batteries, and no runs.
+
+    Wordings or batteries that cannot be read are left as None.
+    """
+    wordings, batteries, subset = None, None, file.read_scenario_subset()
     with suppress(MsmAbError):
         wordings = file.read_wordings()
     # The published batteries are left out, so that reading results never waits for a download.
