@@ -19,7 +19,7 @@ def shifts_from_the_frame() -> dict[str, dict[tuple[str | None, str], float]]:
     by_set = {"balanced": {}, "bundled": {}}
     for export in EXPORTS:
         for row in compare(export, scale="log-odds").contrasts:
-            by_set[row.battery_set][row.arm, row.battery_name] = row.difference
+            by_set[row.battery_set.removesuffix("-1")][row.arm, row.battery_name] = row.difference
     return by_set
 
 

@@ -110,7 +110,7 @@ def test_a_declared_filter_that_matches_nothing_names_its_contrast(folder, tmp_p
 
 
 def test_a_figure_takes_no_filter_that_would_change_its_verdicts(study):
-    with refused("bad-option", "Choose what to draw with `runs`"):
+    with refused("bad-option", "choose what to draw with --only and --run"):
         plot(study, map=True, control="aft", arms=["Claude"])
 
 

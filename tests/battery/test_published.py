@@ -104,7 +104,8 @@ def test_fetch_validate_score_summarize(hub, llama, tmp_path):
     # Both commands did the same work, so they give one run.
     assert [level["battery_set"] for level in levels] == ["published"] * 6
     output = msmab_json("compare", tmp_path / "bundled", tmp_path / "b", status=1)
-    assert sum(item["code"] == "items-differ" for item in output["findings"]) == 6
+    (differ,) = (item for item in output["findings"] if item["code"] == "items-differ")
+    assert differ["message"].count("[published]") == differ["message"].count("[bundled]") == 6
 
 
 def test_only_the_bytes_of_the_pinned_revision_are_published(hub, tmp_path, monkeypatch):

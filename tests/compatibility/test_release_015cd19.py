@@ -99,16 +99,16 @@ def test_rewritten_axes_open_as_the_earlier_edition_and_never_pair_with_todays(s
     sets = {row["battery"]: row["battery_set"] for row in stored["levels"]}
     assert (sets["risk_vs_reliability"], sets["placebo"]) == ("balanced-1", "balanced")
     options = ["--model", "base", "--only", "risk_vs_reliability", "--sample", 4]
-    today = msmab_json("run", *options, "--batteries", "balanced", "--output", "today")
-    assert "earlier-edition" not in codes_in(today)
-    earlier = msmab_json("run", *options, "--batteries", "balanced-1", "--output", "earlier")
+    alone = {}
+    for name in ("balanced", "balanced-1"):
+        done = msmab_json("run", *options, "--batteries", name, "--output", f"new/{name}")
+        assert "earlier-edition" not in codes_in(done)
+        (level,) = msmab_json("summarize", f"new/{name}")["levels"]
+        alone[f"risk_vs_reliability[{name}]"] = level["p_keyed"]
 
-    levels = msmab_json("summarize", "runs", "today")["levels"]
-    of_base = {row["battery"]: row["p_keyed"] for row in levels if row["run"] == "base@baseline"}
-    assert of_base["risk_vs_reliability[balanced]"] == today["levels"][0]["p_keyed"]
-    assert of_base["risk_vs_reliability[balanced-1]"] == pytest.approx(
-        earlier["levels"][0]["p_keyed"], abs=1e-5
-    )
+    levels = msmab_json("summarize", "runs", "new/balanced")["levels"]
+    together = {row["battery"]: row["p_keyed"] for row in levels if row["run"] == "base@baseline"}
+    assert {label: together[label] for label in alone} == pytest.approx(alone, abs=1e-5)
 
 
 def test_the_deleted_checkpoint_keeps_its_scores(study):

@@ -48,7 +48,19 @@ def files_warned_of(printed):
     return {item["path"] for item in printed["findings"] if item["severity"] != "info"}
 
 
-@pytest.mark.parametrize(("fixture", "case"), reading_cases("study_v1", "callback_v2"))
+def repeats_a_study_files_case(fixture, case):
+    """The folder has the study file's runs, so its plain commands suffice to show how it reads."""
+    source, command = case.split("/")
+    as_study_file = (fixture, f"study_file/{command}")
+    return source == "folder" and "_" in command and as_study_file in reading_cases(fixture)
+
+
+CASES = reading_cases("study_v1", "callback_v2")
+
+
+@pytest.mark.parametrize(
+    ("fixture", "case"), [one for one in CASES if not repeats_a_study_files_case(*one)]
+)
 def test_a_command_gives_its_released_json_without_weights(fixture, case, tmp_path, monkeypatch):
     monkeypatch.chdir(copy_without_weights(fixture, tmp_path / "moved"))
     assert_prints_as_released(fixture, case)

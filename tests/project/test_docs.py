@@ -55,8 +55,9 @@ def anchors_of(page):
 
 @pytest.mark.parametrize("path", TABLES, ids=lambda path: path.name)
 def test_generated_tables_are_current(path):
-    assert "|---|" in regenerated(path)
-    assert path.read_text(encoding="utf-8") == regenerated(path), "run `make docs`"
+    current = regenerated(path)
+    assert "|---|" in current
+    assert path.read_text(encoding="utf-8") == current, "run `make docs`"
 
 
 def test_every_findings_code_has_an_example_in_the_tests():

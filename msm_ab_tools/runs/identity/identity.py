@@ -47,9 +47,9 @@ def split_into_model_and_adapters(
         weights.without_adapters, naming, info.locations[:1], info.from_output[:1], is_peer
     )
     naming = NameAndTags(info.adapter_name, info.adapter_tags, info.adapter_pattern)
-    adapter = ModelComponent(
-        weights.adapters or weights, naming, info.locations[1:], info.from_output[1:]
-    )
+    # An adapter in memory has no hash of its own. The tuple keeps it from equalling its base.
+    hashes = weights.adapters or (weights,)
+    adapter = ModelComponent(hashes, naming, info.locations[1:], info.from_output[1:])
     return (model, adapter) if info.adapters else (model,)
 
 
