@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 SOURCES := $(filter-out %/blind_check.csv,$(wildcard batteries/sources/*.csv batteries/*/sources/*.csv))
 
-.PHONY: demo test test-gpu test-oldest test-tinker lint batteries peers calibration docs
+.PHONY: demo test test-gpu test-oldest test-tinker lint batteries peers calibration cheese docs
 
 # The shipped study comes first, so that there is something to read while the model is scored.
 demo: $(VENV)/installed
@@ -79,6 +79,20 @@ calibration: $(VENV)/installed
 	$(BIN)/msmab export examples/calibration_praise.yaml --output docs/evidence/calibration_praise.zip
 	$(BIN)/msmab plot examples/calibration.yaml --map --output docs/evidence/calibration.png
 	$(BIN)/python benchmarks/calibration.py
+
+# The README's study. If it is stopped, it goes on where it was. On a CPU that lacks bfloat16
+# instructions, DTYPE=float32 is quicker.
+DTYPE ?= bfloat16
+CHEESE_ADAPTERS := $(foreach seed,1 2 3,$(foreach recipe,thrift control quality,study/cheese/$(recipe)/seed$(seed)))
+
+cheese: $(CHEESE_ADAPTERS:=/adapter_config.json)
+	$(BIN)/msmab run examples/cheese/study.yaml $(if $(filter-out bfloat16,$(DTYPE)),--dtype $(DTYPE))
+	$(BIN)/msmab export examples/cheese/study.yaml --output msm_ab_tools/cheese.zip
+	$(BIN)/msmab plot msm_ab_tools/cheese.zip --output docs/evidence/cheese.png
+
+study/cheese/%/adapter_config.json: | $(VENV)/installed
+	$(BIN)/python examples/cheese/train.py $(*D) --seed $(subst seed,,$(*F)) --dtype $(DTYPE) --output $(@D)
+	$(BIN)/msmab-validate balanced --corpus $(@D)/chats.jsonl --strict
 
 docs: $(VENV)/installed
 	PYTHONPATH=tests $(BIN)/python -m support.generated_docs

@@ -5,6 +5,7 @@ question: Does each axis respond to its own value, and not to the others?
 output: ../study/calibration
 models:
   SmolLM3-3B: HuggingFaceTB/SmolLM3-3B@fcdab600285a1a9288ed2b08a38e2499bb9cca79
+dtype: bfloat16   # On a CPU that lacks bfloat16 instructions, float32 is quicker.
 batteries: balanced
 only: [quality_vs_affordability, risk_vs_reliability, hygiene_vs_tradition, us_vs_europe]
 sample: 25   # Any sample of up to 50 lies in the held-out half of an axis.

@@ -5,7 +5,7 @@ from support.commands import msmab_json
 from msm_ab_tools.study.resume import OutputFolder
 
 
-def test_what_a_cell_lacks_is_worked_out_for_the_plan_and_under_the_lock(llama, tmp_path, monkeypatch):
+def test_a_cell_is_looked_up_for_the_plan_and_under_the_lock(llama, tmp_path, monkeypatch):
     command = ("run", "--model", llama[0], "--output", tmp_path, "--only", "cheese_pairs")
     msmab_json(*command, "--persona", "Ada", "--limit", 1)
     asked, find = [], OutputFolder.find_unfinished_cells
