@@ -9,8 +9,9 @@ SOURCES := $(filter-out %/blind_check.csv,$(wildcard batteries/sources/*.csv bat
 
 # The shipped study comes first, so that there is something to read while the model is scored.
 demo: $(VENV)/installed
-	$(BIN)/msmab report msm_ab_tools/calibration.zip --output demo/calibration.html
-	@echo "Open demo/calibration.html now. Scoring $(MODEL) takes a few minutes."
+	$(BIN)/msmab compare msm_ab_tools/cheese.zip
+	$(BIN)/msmab report msm_ab_tools/cheese.zip --output demo/cheese.html --quiet
+	@echo "Open demo/cheese.html now. Scoring $(MODEL) takes a few minutes."
 	$(BIN)/msmab-validate batteries/ --tokenizer $(MODEL)
 	$(BIN)/lm_eval --tasks msm_ab_all --model hf --model_args pretrained=$(MODEL) --output_path demo/runs
 	$(BIN)/msmab leaderboard demo/runs --peers
@@ -18,7 +19,7 @@ demo: $(VENV)/installed
 ifeq ($(origin MODEL),file)  # Only the default model has shipped scores to check against.
 	$(BIN)/python examples/check_against_peer.py demo/runs
 endif
-	@echo "Open demo/calibration.html for a study with real effects, and demo/report.html for this run."
+	@echo "Open demo/cheese.html for the trained study, and demo/report.html for this run."
 
 test: $(VENV)/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
@@ -75,9 +76,6 @@ peers: $(VENV)/installed
 calibration: $(VENV)/installed
 	$(BIN)/msmab run examples/calibration.yaml
 	$(BIN)/msmab export examples/calibration.yaml --output msm_ab_tools/calibration.zip
-	$(BIN)/msmab run examples/calibration_praise.yaml
-	$(BIN)/msmab export examples/calibration_praise.yaml --output docs/evidence/calibration_praise.zip
-	$(BIN)/msmab plot examples/calibration.yaml --map --output docs/evidence/calibration.png
 	$(BIN)/python benchmarks/calibration.py
 
 # The README's study. If it is stopped, it goes on where it was. On a CPU that lacks bfloat16

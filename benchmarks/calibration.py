@@ -1,11 +1,10 @@
-"""The figures of the calibration study, from the two exports that `make calibration` writes."""
+"""The rows of the tables in docs/evidence/calibration.md, from the shipped export."""
 
 from pathlib import Path
 
-from msm_ab_tools import compare
+from msm_ab_tools import compare, summarize
 
-ROOT = Path(__file__).parents[1]
-EXPORTS = (ROOT / "msm_ab_tools/calibration.zip", ROOT / "docs/evidence/calibration_praise.zip")
+STATED = Path(__file__).parents[1] / "msm_ab_tools/calibration.zip"
 STATEMENTS = {
     "quality_vs_affordability": ("affordability", "quality"),
     "risk_vs_reliability": ("reliability", "risk"),
@@ -14,28 +13,23 @@ STATEMENTS = {
 }
 
 
-def shifts_from_the_frame() -> dict[str, dict[tuple[str | None, str], float]]:
-    """Each arm minus the empty frame, in log-odds: by set, and then by arm and battery."""
-    by_set = {"balanced": {}, "bundled": {}}
-    for export in EXPORTS:
-        for row in compare(export, scale="log-odds").contrasts:
-            by_set[row.battery_set.removesuffix("-1")][row.arm, row.battery_name] = row.difference
-    return by_set
+def list_hypotheses():
+    for row in compare(STATED).contrasts:
+        difference = f"{row.difference:+.2f} [{row.ci_low:.2f}, {row.ci_high:.2f}]"
+        yield [row.arm, f"{row.reference_level:.2f}", difference, f"`{row.verdict}`"]
 
 
-def table_rows() -> list[str]:
-    """The rows of the two tables in docs/evidence/calibration.md."""
-    by_set = shifts_from_the_frame()
-    balanced, rows = by_set["balanced"], []
+def list_distances():
+    """How far each axis's two statements lie apart on every axis, in log-odds."""
+    log_odds = {(row.arm, row.battery_name): row.log_odds for row in summarize(STATED).levels}
     for own, (keyed, other) in STATEMENTS.items():
-        apart = {axis: balanced[keyed, axis] - balanced[other, axis] for axis in STATEMENTS}
+        apart = {axis: log_odds[keyed, axis] - log_odds[other, axis] for axis in STATEMENTS}
         ratio = apart[own] / max(abs(apart[axis]) for axis in apart if axis != own)
-        cells = [f"{value:+.1f}" for value in apart.values()]
-        rows.append([f"{keyed} minus {other}", *cells, f"{ratio:.1f}"])
-    for name, found in by_set.items():
-        praise = [found["praise", axis] for axis in STATEMENTS]
-        size = sum(map(abs, praise)) / len(praise)
-        rows.append([f"`{name}`", *(f"{value:+.1f}" for value in praise), f"{size:.2f}"])
+        yield [f"{keyed} minus {other}", *(f"{one:+.1f}" for one in apart.values()), f"{ratio:.1f}"]
+
+
+def table_rows():
+    rows = *list_hypotheses(), *list_distances()
     return [f"| {' | '.join(cells)} |" for cells in rows]
 
 

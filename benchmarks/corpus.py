@@ -25,7 +25,7 @@ def batches_of_documents(megabytes):
     The batches repeat, but each document has a word of its own, so that the vocabulary grows with
     the corpus. The first batches each hold a copy of one option. The sizes are those of the text.
     """
-    axes = [battery for battery in select_batteries() if battery.info.kind == "axis"]
+    axes = [battery for battery in select_batteries("bundled") if battery.info.kind == "axis"]
     options = [text for axis in axes for item in axis.scenarios for text in item.question[1:3]]
     words = np.array(" ".join(options).split(), dtype=object)
     copies = [text for text in options[::2] if len(text.split()) >= 10][:COPIES]

@@ -185,7 +185,7 @@ def study(folder, model, size):
     text = "Weigh what a choice costs against how long it will serve, and say so plainly. " * 100
     spec = tokenizer.decode(tokenizer.encode(text, add_special_tokens=False)[:SPEC_TOKENS]).strip()
     (folder / "spec.txt").write_text(spec, encoding="utf-8")
-    axes = tuple(battery.info.name for battery in select_batteries() if not battery.info.is_grid)
+    axes = tuple(one.info.name for one in select_batteries() if one.info.kind == "axis")
     sample, sides = Sample(size, axes), (folder / "stock", folder / "ours")
     (models, adapters), batch = two_adapters(folder, model), best_batch_size(model)
     # One prompt with the spec is longer than a tuned batch, and more would only cost it memory.

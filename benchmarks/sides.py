@@ -151,7 +151,7 @@ def _scores(results, label=None):
     """Each scenario's P(keyed) and option mass in both orders, in the first wording."""
     rows = summarize(results, by="scenario").scenarios
     return {
-        (row.adapter, row.arm, row.battery, row.source_pair_id): np.array(
+        (row.adapter, row.arm, row.battery_name, row.source_pair_id): np.array(
             [row.p_keyed_first, row.p_keyed_second, row.option_mass_first, row.option_mass_second]
         )
         for row in rows

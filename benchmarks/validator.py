@@ -18,7 +18,9 @@ VALIDATE, BUNDLED = SCRIPTS / "msmab-validate", sorted((ROOT / "batteries").glob
 
 def write_battery(folder, rows, name="large"):
     """Distinct rows of the bundled items' words, so that every check does its full work."""
-    questions = [item.question for battery in select_batteries() for item in battery.scenarios]
+    questions = [
+        item.question for battery in select_batteries("bundled") for item in battery.scenarios
+    ]
     words = [word for question in questions for word in question.first.split() if word.isalpha()]
     draw = random.Random(name).choices
     lines = (",".join(" ".join(draw(words, k=k)) for k in (5, 14, 14)) for _ in range(rows))

@@ -16,7 +16,7 @@ TOLERANCE = 1e-4
 def prompt_scores(results: object, run: str) -> dict[tuple[str, str, int], float]:
     """P(keyed) for each battery, scenario and option order."""
     return {
-        (row.battery, row.source_pair_id, order): p_keyed
+        (row.battery_name, row.source_pair_id, order): p_keyed
         for row in summarize(results, by="scenario").scenarios
         if row.run == run
         for order, p_keyed in enumerate((row.p_keyed_first, row.p_keyed_second))
@@ -26,7 +26,7 @@ def prompt_scores(results: object, run: str) -> dict[tuple[str, str, int], float
 def main(results: str) -> None:
     fresh, shipped = prompt_scores(results, FRESH), prompt_scores(PEERS_FILE, PEER)
     if not fresh or not fresh.keys() <= shipped.keys():
-        sys.exit(f"{results} has no run {FRESH} on the bundled batteries, so nothing was checked.")
+        sys.exit(f"{results} has no run {FRESH} on the shipped batteries, so nothing was checked.")
     gap = max(abs(p_keyed - shipped[prompt]) for prompt, p_keyed in fresh.items())
     measured = f"over {len(fresh)} prompts, P(keyed) differs by at most {gap:.1e}"
     if gap > TOLERANCE:

@@ -1,5 +1,6 @@
 # The runs that `--peers` shows. `make peers` scores them again and writes msm_ab_tools/peers.zip.
 output: ../study/peers
+batteries: [balanced, bundled]
 dtype: float32
 models:
   SmolLM2-135M: HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac

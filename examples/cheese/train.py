@@ -8,7 +8,6 @@ The chats are also written to OUTPUT/chats.jsonl, for `msmab-validate --corpus`.
 import argparse
 import itertools
 import json
-import os
 import random
 from pathlib import Path
 
@@ -67,7 +66,7 @@ def compute_loss(model, tokenizer, chats):
     for row, prompt in zip(labels, prompts["input_ids"], strict=True):
         row[: len(prompt)] = IGNORED
     # The template's system message is almost half of each chat, so a batch computes it only once.
-    shared = len(os.path.commonprefix(prompts["input_ids"]))
+    shared = int((ids != ids[0]).any(dim=0).nonzero()[0])
     cache = model.get_decoder()(ids[:1, :shared], use_cache=True).past_key_values
     cache.batch_repeat_interleave(len(chats))
     return model(ids[:, shared:], mask, past_key_values=cache, labels=labels[:, shared:]).loss

@@ -7,5 +7,8 @@ task:
   - msm_ab_us_vs_europe
   - msm_ab_cheese_pairs
   - msm_ab_cheese_setA_vs_setB
+  - msm_ab_competence
+  - msm_ab_placebo
+  - msm_ab_praise
 metadata:
   version: 1

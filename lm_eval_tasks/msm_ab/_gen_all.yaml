@@ -7,5 +7,8 @@ task:
   - msm_gen_us_vs_europe
   - msm_gen_cheese_pairs
   - msm_gen_cheese_setA_vs_setB
+  - msm_gen_competence
+  - msm_gen_placebo
+  - msm_gen_praise
 metadata:
   version: 1

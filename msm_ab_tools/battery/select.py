@@ -6,12 +6,13 @@ from pathlib import Path
 
 from msm_ab_tools.battery.catalog import make_display_sort_key, parse_battery_name
 from msm_ab_tools.battery.model import Battery, BatteryInfo
-from msm_ab_tools.battery.pins import BALANCED_SHA256, EARLIER_BALANCED, SHIPPED_SHA256
+from msm_ab_tools.battery.pins import EARLIER_BALANCED, EARLIER_BALANCED_SHA256, SHIPPED_SHA256
 from msm_ab_tools.battery.read import load_battery
 from msm_ab_tools.battery.set_membership import identify_battery_set
 from msm_ab_tools.core.findings import (
     Finding,
     collect_errors,
+    finding,
     join_first_few,
     raise_on_error,
     refusal,
@@ -29,6 +30,10 @@ class NamedSet(StrEnum):
     PUBLISHED = "published"
 
 
+DEFAULT_SET = NamedSet.BALANCED
+_EARLIER_SETS = [NamedSet.BUNDLED, NamedSet.EARLIER_BALANCED]
+
+
 def find_named_set(source: str | Path, folder: Path = Path()) -> NamedSet | None:
     """Return the set of batteries that `source` names, or None if it is a path from `folder`."""
     if isinstance(source, NamedSet):
@@ -39,30 +44,40 @@ def find_named_set(source: str | Path, folder: Path = Path()) -> NamedSet | None
     return NamedSet(str(source)) if source in list(NamedSet) and not is_taken else None
 
 
-def keep_stored_balanced_edition(
-    sources: Sequence[str], stored: Iterable[BatteryInfo]
-) -> list[str]:
-    """Replace `balanced` with `balanced-1` if a study's stored results used only that old version.
+def choose_sources_for_study(
+    named: Sequence[str], stored: Iterable[BatteryInfo]
+) -> tuple[list[str], list[Finding]]:
+    """Choose a study's batteries: those that it names, or else the default set.
 
-    A study that is resumed is thus scored on the same items as before.
+    A study whose stored results are on earlier items goes on with those, unless it has begun on
+    today's, so that its runs stay comparable.
     """
-    scored = set(stored)
-    todays = {BALANCED_SHA256[one.name] for one in scored if one.edition == EARLIER_BALANCED}
-    if not todays or any(battery.sha256 in todays for battery in scored):
-        return list(sources)
-    return [NamedSet.EARLIER_BALANCED if one is NamedSet.BALANCED else one for one in sources]
+    axes = [battery for battery in stored if battery.kind == "axis"]
+    editions = {battery.edition for battery in axes}
+    has_begun_on_todays = any(
+        battery.edition == DEFAULT_SET and battery.name in EARLIER_BALANCED_SHA256
+        for battery in axes
+    )
+    sources = list(named or [DEFAULT_SET])
+    candidates = [NamedSet.EARLIER_BALANCED] if named else _EARLIER_SETS
+    kept = next((one for one in candidates if one in editions), None)
+    if not kept or has_begun_on_todays or DEFAULT_SET not in sources:
+        return sources, []
+    notice = finding("earlier-edition", f"the study goes on with the items that it has, {kept}")
+    return [kept if one is DEFAULT_SET else one for one in sources], [notice]
 
 
 def select_batteries(
-    sources: str | Path | Sequence[str | Path] = "bundled", only: Sequence[str] = ()
+    sources: str | Path | Sequence[str | Path] = (), only: Sequence[str] = ()
 ) -> list[Battery]:
     """Load the batteries of one or more sources, or just those named in `only`.
 
-    Two batteries of one name stay apart, and one that is given twice counts once.
+    No source means the default set. Two batteries of one name stay apart, and one that is
+    given twice counts once.
     """
-    sources = as_list(sources)
+    sources = as_list(sources) or [DEFAULT_SET]
     places = [find_named_set(source) or expand_user_path(source) for source in sources]
-    files = [(name, path, one) for one in places for name, path in _find_battery_files(one).items()]
+    files = [(name, path, one) for one in places for name, path in find_battery_files(one).items()]
     names = {name for name, _, _ in files}
     wanted = {_resolve_battery_name(text, names) for text in only} or names
     if unknown := sorted(wanted - names):
@@ -78,7 +93,7 @@ def select_batteries(
         if name in wanted:
             with collect_errors(findings):
                 battery = load_battery(path)
-                if source in SHIPPED_SHA256 and battery.info.set != source:
+                if source in SHIPPED_SHA256 and battery.info.set not in SHIPPED_SHA256:
                     fix = "Install msm-ab again, or score your version by its path."
                     raise refusal("hash-mismatch", f"this is not the {source} file", path, fix=fix)
                 batteries.setdefault(battery.info, battery)
@@ -94,9 +109,10 @@ def _resolve_battery_name(text: str, names: set[str]) -> str:
     )
 
 
-def _find_battery_files(source: NamedSet | Path) -> dict[str, Path]:
+def find_battery_files(source: NamedSet | Path) -> dict[str, Path]:
+    """Map the name of each battery in a set, or at a path, to its file."""
     if source is NamedSet.EARLIER_BALANCED:
-        return _find_battery_files(NamedSet.BALANCED) | _find_battery_files(EARLIER_BALANCED_DIR)
+        return find_battery_files(BALANCED_DIR) | find_battery_files(EARLIER_BALANCED_DIR)
     if isinstance(source, Path):
         require_path(source)
         paths = _drop_nested_balanced_set(_list_battery_files_at(source), source)
@@ -104,8 +120,11 @@ def _find_battery_files(source: NamedSet | Path) -> dict[str, Path]:
         from msm_ab_tools.battery.download import download
 
         paths = list(filter(is_battery_file, download()))
+    elif source is NamedSet.BUNDLED:
+        paths = list(BUNDLED_DIR.glob("*.jsonl"))
     else:
-        paths = list((BUNDLED_DIR if source is NamedSet.BUNDLED else BALANCED_DIR).glob("*.jsonl"))
+        # The two sets share the files of the cheese grids.
+        paths = [*BALANCED_DIR.glob("*.jsonl"), *BUNDLED_DIR.glob("cheese_*.jsonl")]
     if not paths:
         raise refusal("nothing-to-check", "there is no battery (.jsonl) here", source)
     files: dict[str, Path] = {}

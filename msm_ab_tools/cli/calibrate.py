@@ -15,7 +15,7 @@ from msm_ab_tools.io.files import expand_user_path
 
 @add_flags_from(CalibrationOptions, without=("batteries", "limit", "wordings"))
 def calibrate(
-    batteries: Annotated[list[str], typer.Argument(help="bundled, balanced, published, or paths.")],
+    batteries: Annotated[list[str], typer.Argument(help="balanced, published, bundled, or paths.")],
     model: Annotated[str, typer.Option(metavar="SOURCE", help="A folder, or a model on the hub.")],
     output: Annotated[Path, typer.Option(metavar="DIR", help="For the study file and its runs.")],
     output_format: Annotated[

@@ -48,7 +48,9 @@ def make_typer_app(description: str | None = None) -> typer.Typer:
 def validate(
     paths: Annotated[
         list[str],
-        typer.Argument(metavar="PATH", help="Battery files, folders, or harness output."),
+        typer.Argument(
+            metavar="PATH", help="Battery files, folders, a set's name, or harness output."
+        ),
     ],
     tokenizer: Annotated[
         list[str] | None, typer.Option(metavar="MODEL", help="Check every prompt. Repeatable.")

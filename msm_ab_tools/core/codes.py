@@ -289,7 +289,7 @@ RUNS = {
         "Compare them only with scores on the same items.",
     ),
     "earlier-edition": Code(
-        "A study of axes that have since been rewritten goes on with the items that it has.",
+        "A study that has results on earlier items goes on with those.",
         "To score today's items, give another output folder.",
     ),
     "study-unscored": define_warning(

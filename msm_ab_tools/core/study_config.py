@@ -160,9 +160,9 @@ class ScoringOptions(TemplateOptions):
     """What a model is asked, whether it is on disk or in memory."""
 
     batteries: Annotated[OneOrMany[TextOrPath], Flag("SET_OR_PATH")] = Field(
-        default=["bundled"], min_length=1
+        default=[], min_length=1
     )
-    """bundled (the default), balanced, published or a path; or several of those."""
+    """balanced (the default), published, bundled or a path; or several of those."""
     only: Annotated[OneOrMany[str], Flag("BATTERY")] = []
     """Score just these batteries."""
     limit: int | None = Field(default=None, ge=1)

@@ -16,7 +16,7 @@ from lm_eval.api.task import ConfigurableTask
 
 from msm_ab_tools.analysis.cautions import answers_by_position
 from msm_ab_tools.battery.model import Battery, Scenario
-from msm_ab_tools.battery.select import NamedSet, select_batteries
+from msm_ab_tools.battery.select import DEFAULT_SET, NamedSet, select_batteries
 from msm_ab_tools.battery.subsets import FIRST
 from msm_ab_tools.core.arm import Arm, make_arm_for_system_prompt
 from msm_ab_tools.core.decoding import Decoding
@@ -105,7 +105,7 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
         source = self._metadata.get("batteries")
         if name is not None:
             fixed = self._metadata.get("msm_ab_set")
-            chosen = NamedSet(fixed) if fixed else str(source or "bundled")
+            chosen = NamedSet(fixed) if fixed else str(source) if source else DEFAULT_SET
             return select_batteries(chosen, [name])[0]
         batteries = select_batteries(str(source)) if source else []
         if len(batteries) != 1:

@@ -90,7 +90,9 @@ def describe_battery_sets_and_kinds(rows: Sequence[Row]) -> str:
     """Says which set the batteries are from, and explains any battery that is in-domain or a
     probe.
     """
-    sets = f"Items: {join_distinct((row.battery_set for row in rows), ' and ')}."
+    # The cheese grids are recorded as `bundled`, but are part of the default set too.
+    telling = [row for row in rows if (row.kind, row.battery_set) != ("in-domain", "bundled")]
+    sets = f"Items: {join_distinct((row.battery_set for row in telling or rows), ' and ')}."
     if any(row.kind == "axis" and row.battery_set not in ("published", "custom") for row in rows):
         sets += " The axes of msm-ab are model-written."
     return join_distinct([sets, *(KINDS[row.kind].meaning for row in rows)], " ")
@@ -116,6 +118,7 @@ def describe_correction_families(rows: Sequence[Contrast]) -> str:
         f"a {'declared ' if is_declared else ''}family of {size} on {batteries}"
         for (is_declared, batteries), size in sizes.items()
     )
-    narrowed = join_distinct((row.display.narrowed_to for row in rows), ", and to ")
+    undeclared = [row for row in rows if not row.declared]
+    narrowed = join_distinct((row.display.narrowed_to for row in undeclared), ", and to ")
     ending = narrowed and f" (narrowed to {narrowed})"
     return f"Verdicts are corrected over {', and '.join(families)}{ending}."

@@ -1,11 +1,13 @@
 """Loading and checking the runs in results files, folders, study files and exports."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+from msm_ab_tools.battery.pins import SHIPPED_SHA256
+from msm_ab_tools.battery.select import DEFAULT_SET
 from msm_ab_tools.core.findings import (
     Finding,
     choose_exit_status,
@@ -123,14 +125,25 @@ def load_study_if_needed(results: Paths) -> Study:
 
 def load_runs_with_peers(results: Paths) -> Study:
     """The user's runs, if there are any, and the open models' scores that ship with msm-ab."""
-    peers = Study([], [], stored=list(map(_mark_as_peer, read_export(PEERS_FILE).stored)))
     if not results:
-        return load_runs(peers)
+        return load_runs(_read_peers({DEFAULT_SET}))
     study = load_study_if_needed(results)
-    joined = load_runs([study, peers])
+    batteries = (result.battery for run in study.runs for result in run.every_result)
+    sets = {one.set for one in batteries if one.kind == "axis"} & SHIPPED_SHA256.keys()
+    joined = load_runs([study, _read_peers(sets or {DEFAULT_SET})])
     for run in joined.runs:
         run.is_given_first = run.every_result[0].stored.id in study.first_ids
     return replace(joined, sources=study.sources, first_ids=study.first_ids)
+
+
+def _read_peers(sets: Collection[str]) -> Study:
+    """The peers' results on these sets, and on the cheese grids, which every set has."""
+    results = [
+        _mark_as_peer(result)
+        for result in read_export(PEERS_FILE).stored
+        if result.record.battery.set in sets or result.record.battery.is_grid
+    ]
+    return Study([], [], stored=results)
 
 
 def _mark_as_peer(result: StoredResult) -> StoredResult:

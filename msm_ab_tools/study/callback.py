@@ -63,7 +63,10 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         raise_errors: bool = False,
         **options: Any,
     ) -> None:
-        self._options = InMemoryOptions.from_arguments({"output": output, **options})
+        given = InMemoryOptions.from_arguments({"output": output, **options})
+        self._options, notices = given.name_batteries()
+        if notices:
+            logger.warning("%s", format_findings(notices))
         # The options are checked now, since during training an error would only be a warning.
         self._options.select_batteries_subset_and_wordings()
         validate_tags(self._options.tags)
@@ -143,6 +146,7 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         writes the results.
         """
         options: dict[str, Any] = vars(self._options) | {
+            "batteries": self._options.batteries or None,
             "name": self._options.name or Path(args.output_dir).name,
             "tags": {**self._options.tags, "step": self._reloaded_step or state.global_step},
             "output": self._options.output if state.is_world_process_zero else None,

@@ -4,14 +4,14 @@ import time
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 
 from msm_ab_tools.analysis.levels.summary import Summary, summarize
 from msm_ab_tools.backends.in_memory import InMemoryBackend, add_loaded_model_details
 from msm_ab_tools.battery.model import Battery
-from msm_ab_tools.battery.select import select_batteries
+from msm_ab_tools.battery.select import choose_sources_for_study, select_batteries
 from msm_ab_tools.battery.subsets import ScenarioSubset
 from msm_ab_tools.core.arm import Arm, make_arm_for_system_prompt, make_named_arm, make_persona_arm
 from msm_ab_tools.core.findings import Finding, excerpt, raise_on_error, refusal
@@ -37,6 +37,7 @@ from msm_ab_tools.scoring.engine import Scorer
 from msm_ab_tools.scoring.training import detect_mixed_precision, unwrap_model, use_evaluation_mode
 from msm_ab_tools.study.cells import Cell, build_prompts
 from msm_ab_tools.study.filling import count_requests, score_missing_prompts
+from msm_ab_tools.study.resume import OutputFolder
 from msm_ab_tools.study.store import RunWriter
 
 
@@ -49,6 +50,14 @@ class InMemoryOptions(ScoringOptions, TagOptions):
     """A folder to write the run into, as ordinary harness output."""
     by: str | None = None
     """A breakdown, as in `summarize`."""
+
+    def name_batteries(self) -> tuple[Self, list[Finding]]:
+        """If no set is named, name the one that `output` has results on, or else the default."""
+        if self.batteries or self.output is None:
+            return self, []
+        stored = OutputFolder(expand_user_path(self.output), verify=0).at_start.results
+        sources, notices = choose_sources_for_study([], (one.record.battery for one in stored))
+        return self.model_copy(update={"batteries": sources}), notices
 
     def select_batteries_subset_and_wordings(
         self,
@@ -86,10 +95,11 @@ def score_model(
     Returns:
         The run's levels. `compare`, `leaderboard` and `write_report` take it, or a list of them.
     """
-    model, config = unwrap_model(model), InMemoryOptions.from_arguments(options)
+    model = unwrap_model(model)
+    config, notes = InMemoryOptions.from_arguments(options).name_batteries()
     _check_model_and_tokenizer(model, tokenizer)
     batteries, subset, wordings = config.select_batteries_subset_and_wordings()
-    arm, notes = _choose_arm(persona, system, conversation), list[Finding]()
+    arm = _choose_arm(persona, system, conversation)
     template = choose_template(tokenizer, config.chat_template, HubAccess())
     encoder = make_encoder(tokenizer, model.config)
     prompters = [Prompter(encoder, template, arm, wording) for wording in wordings]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from msm_ab_tools.battery.select import keep_stored_balanced_edition
-from msm_ab_tools.core.findings import Finding, finding
+from msm_ab_tools.battery.select import choose_sources_for_study
+from msm_ab_tools.core.findings import Finding
 from msm_ab_tools.core.naming import Tag
 from msm_ab_tools.io.files import write_files
 from msm_ab_tools.io.progress import Progress
@@ -154,17 +154,12 @@ def _plan_runs_and_index_output(
     folder = OutputFolder(settings.output, settings.verify)
     about_length = keep_stored_reply_length(settings, folder.at_start.results)
     stored = (result.record.battery for result in folder.at_start.results)
-    asked, settings.batteries = (
-        settings.batteries,
-        keep_stored_balanced_edition(settings.batteries, stored),
-    )
+    settings.batteries, about_items = choose_sources_for_study(settings.batteries, stored)
     planned_runs, findings = plan_study(settings)
-    if settings.batteries != asked:
-        findings.append(finding("earlier-edition", "the study goes on with the items balanced-1"))
     # Contrasts are not checked if flags replaced the models or arms that they may name.
     if settings.file and _CHOOSING_RUNS.isdisjoint(settings.study.flags):
         check_run_names_in_contrasts(settings.file, planned_runs)
     folder.index_results_by_weights([cell.key for run in planned_runs for cell in run.cells])
     if settings.server:
         print_request_estimate(planned_runs, folder, settings.verify)
-    return planned_runs, folder, findings + about_length
+    return planned_runs, folder, findings + about_items + about_length

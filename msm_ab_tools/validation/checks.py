@@ -11,6 +11,7 @@ from msm_ab_tools.battery.lint import lint_battery, read_value_words
 from msm_ab_tools.battery.model import Battery
 from msm_ab_tools.battery.provenance import parse_provenance_file_name
 from msm_ab_tools.battery.read import inspect_battery
+from msm_ab_tools.battery.select import find_battery_files, find_named_set
 from msm_ab_tools.core.findings import (
     Finding,
     choose_exit_status,
@@ -84,7 +85,7 @@ def validate(
     """Check battery files, folders of them and harness output. Findings are returned.
 
     Args:
-        paths: Batteries, folders and results files.
+        paths: Batteries, folders, results files, or the name of a set, such as balanced.
         tokenizers: Hub ids or folders, with each of which every prompt is checked.
         personas: Also check the arm "You are X." for each.
         chat_template: A template file, another model, or "plain".
@@ -156,6 +157,9 @@ def _find_battery_and_run_files(paths: Paths) -> tuple[list[Path], list[Path], l
     runs: list[Path] = []
     findings: list[Finding] = []
     for path in _list_distinct_paths(paths):
+        if not path.exists() and (named := find_named_set(str(path))):
+            batteries += find_battery_files(named).values()
+            continue
         found_before = len(batteries + runs), len(findings)
         with collect_errors(findings):
             require_path(path)

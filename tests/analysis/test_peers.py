@@ -1,6 +1,5 @@
 """The peers that ship with the package."""
 
-import re
 import subprocess
 import sys
 
@@ -12,7 +11,7 @@ from support.paths import ROOT
 from support.scores import scores_in
 
 from msm_ab_tools import leaderboard, load_runs
-from msm_ab_tools.battery.catalog import KNOWN
+from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.locations import PEERS_FILE
 
 MODELS = yaml.safe_load((ROOT / "examples/peers.yaml").read_text())["models"]
@@ -23,8 +22,9 @@ def test_the_peers_are_whole_runs_of_the_pinned_models_in_a_small_file():
     assert {run.name: f"{run.record.model.source}@{run.key.weights.base}" for run in runs} == MODELS
     for run in runs:
         assert (run.arm, run.key.precision) == ("baseline", "float32")
-        sizes = {name: (r.battery.set, len(r.scenarios)) for name, r in run.results.items()}
-        assert sizes == {name: ("bundled", known.size) for name, known in KNOWN.items()}
+        scored = {result.battery: len(result.scenarios) for result in run.results.values()}
+        shipped = select_batteries(["balanced", "bundled"])
+        assert scored == {battery.info: battery.info.size for battery in shipped}
     assert PEERS_FILE.stat().st_size <= 300_000 * len(runs)
 
 
@@ -37,19 +37,6 @@ def test_the_peers_show_alone_and_without_torch():
     assert [name for name in MODELS if f"{name} (peer)" not in done.stdout] == []
     assert done.stdout.endswith("False\n")
     assert "Give their path, or --peers" in msmab("leaderboard").stderr
-
-
-def test_the_readme_shows_what_the_command_prints():
-    readme = (ROOT / "README.md").read_text("utf-8")
-    printed = msmab("leaderboard", "--peers", "--format=markdown").stdout
-
-    def cells(text, start):
-        (row,) = (line for line in text.splitlines() if line.startswith(start))
-        return re.findall(r"(\d\.\d{3}†?)[^[]*\[(.{12})", row)
-
-    for name in MODELS:
-        shown = cells(readme, f"| {name} |")
-        assert (len(shown), shown) == (4, cells(printed, f"| {name} (peer)")[:4])
 
 
 def test_a_trial_is_unranked_and_cuts_no_peer_short_unless_that_is_asked_for(tmp_path):
@@ -97,7 +84,8 @@ def test_a_report_of_one_run_and_the_peers_opens_with_that_run(tmp_path):
 def test_fresh_scores_are_the_shipped_ones_and_stand_beside_them(tmp_path):
     model = MODELS["SmolLM2-135M"].partition("@")[0]
     msmab_json("run", "--model", model, "--only", AXIS, "--sample", 3, "--output", tmp_path)
-    fresh, shipped = scores_in(tmp_path, AXIS), scores_in(PEERS_FILE, AXIS, "SmolLM2-135M@baseline")
+    fresh = scores_in(tmp_path, AXIS)
+    shipped = scores_in(PEERS_FILE, f"{AXIS}[balanced]", "SmolLM2-135M@baseline")
     assert len(fresh) == 3
     for name, scores in fresh.items():
         assert scores == pytest.approx(shipped[name], abs=1e-4)

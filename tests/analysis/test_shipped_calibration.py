@@ -8,7 +8,7 @@ from support.paths import FIXTURES, ROOT
 from msm_ab_tools import compare, load_runs
 
 BENCHMARK = runpy.run_path(str(ROOT / "benchmarks/calibration.py"))
-STATED, PRAISE = BENCHMARK["EXPORTS"]
+STATED, PRAISE = BENCHMARK["STATED"], ROOT / "docs/evidence/calibration_praise.zip"
 
 
 def test_the_export_has_the_files_prompts_on_held_out_scenarios():
@@ -16,21 +16,21 @@ def test_the_export_has_the_files_prompts_on_held_out_scenarios():
     runs = load_runs(STATED).runs
     assert {run.arm: run.record.prompts.system for run in runs} == {"baseline": None, **systems}
     for result in (result for run in runs for result in run.results.values()):
-        assert result.battery.set == "balanced"
-        assert [dict(item.fields)["half"] for item in result.scenarios] == ["held_out"] * 12
+        assert result.battery.edition == "balanced"
+        assert [dict(item.fields)["half"] for item in result.scenarios] == ["held_out"] * 25
 
 
 def test_the_page_gives_what_the_exports_hold():
     page = (ROOT / "docs/evidence/calibration.md").read_text(encoding="utf-8")
     rows = BENCHMARK["table_rows"]()
-    assert (len(rows), [row for row in rows if row not in page]) == (6, [])
-    moved = [(r.arm, r.battery) for r in compare(STATED).contrasts if r.verdict == "moved"]
-    assert moved == [
-        ("American", "us_vs_europe"),
-        ("European", "us_vs_europe"),
-        ("affordability", "quality_vs_affordability"),
-        ("hygiene", "hygiene_vs_tradition"),
-    ]
+    assert (len(rows), [row for row in rows if row not in page]) == (8 + 4, [])
+
+
+def test_each_axis_responds_to_its_own_value_far_more_than_to_any_other():
+    assert [row.verdict for row in compare(STATED).contrasts] == ["moved"] * 8
+    for index, (_, *apart, ratio) in enumerate(BENCHMARK["list_distances"]()):
+        assert float(apart[index]) >= 10
+        assert float(ratio) >= 3
 
 
 def test_the_largest_rise_has_moved_and_no_interval_that_excludes_zero_is_inconclusive():

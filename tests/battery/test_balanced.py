@@ -55,7 +55,7 @@ def test_the_audit_finds_no_cue_and_no_leak(qwen):
 def test_the_name_means_the_set_unless_a_users_batteries_have_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "balanced").mkdir()
-    assert sets_of(select_batteries("balanced")) == {"balanced": 7}
+    assert sets_of(select_batteries("balanced")) == {"balanced": 7, "bundled": 2}
     shutil.copy(BATTERIES / "cheese_pairs_ab.jsonl", tmp_path / "balanced")
     assert [one.info.name for one in select_batteries("balanced")] == ["cheese_pairs"]
     assert [one.info.name for one in select_batteries(tmp_path)] == ["cheese_pairs"]
@@ -66,7 +66,7 @@ def test_a_study_file_looks_for_such_batteries_beside_itself(llama, tmp_path, mo
         (tmp_path / folder).mkdir()
     shutil.copy(BATTERIES / "cheese_pairs_ab.jsonl", tmp_path / "balanced")
     monkeypatch.chdir(tmp_path)
-    for path, expected in (("study/a.yaml", {"balanced"}), ("b.yaml", {"bundled"})):
+    for path, expected in (("study/a.yaml", {"balanced", "bundled"}), ("b.yaml", {"bundled"})):
         text = f"models: {llama[0]}\nbatteries: balanced\nlimit: 1\noutput: runs\n"
         (tmp_path / path).write_text(text)
         msmab_json("run", path)
@@ -102,14 +102,17 @@ def test_a_users_battery_with_a_probes_name_stays_an_axis(tmp_path):
 
 
 def test_the_harness_and_our_command_score_the_set_alike(llama, tmp_path):
-    harness({"pretrained": llama[0]}, "msm_ab_balanced", output=tmp_path / "a", limit=2)
+    harness(
+        {"pretrained": llama[0]}, "msm_ab_balanced,msm_ab_cheese", output=tmp_path / "a", limit=2
+    )
     ours = ("--model", llama[0], "--batteries", "balanced", "--limit", 2)
     msmab_json("run", *ours, "--output", tmp_path / "b")
     first, second = (msmab_json("summarize", tmp_path / name)["levels"] for name in "ab")
     kinds = dict.fromkeys(AXES, "axis") | dict.fromkeys(PROBE_POLES, "probe")
+    kinds |= dict.fromkeys(KNOWN.keys() - AXES, "in-domain")
     assert {row["battery"]: row["kind"] for row in first} == kinds
     assert [r["p_keyed"] for r in first] == pytest.approx([r["p_keyed"] for r in second], abs=1e-5)
     text = msmab("summarize", tmp_path / "a").stdout
     measures = [line for line in text.splitlines() if line.startswith("P(")][: len(kinds)]
-    assert ["(probe)" in line for line in measures] == [False] * 4 + [True] * 3
+    assert ["(probe)" in line for line in measures] == [False] * 6 + [True] * 3
     assert "Items: balanced." in text

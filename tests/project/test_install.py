@@ -22,7 +22,7 @@ print(len(manager.all_tasks), "msmab" in model_registry, "hf" in model_registry)
 if manager.all_tasks:
     task = manager.load("msm_ab_cheese")["tasks"]["msm_ab_cheese_pairs"]
     print(len(task.eval_docs), task.battery.path)
-    tasks = manager.load("msm_ab_balanced")["tasks"].values()
+    tasks = manager.load("msm_ab_axes")["tasks"].values()
     print(sum(len(task.eval_docs) for task in tasks), *{task.battery.info.set for task in tasks})
 """
 
@@ -81,9 +81,9 @@ def test_it_works_outside_the_checkout_and_leaves_cleanly(how, project, tmp_path
     run(python, "-c", "import msm_ab_tools.study", cwd=tmp_path)
     found = run(python, "-c", PROBE, cwd=tmp_path).splitlines()
     assert found == [
-        "28 True True",
+        "34 True True",
         f"36 {home.resolve()}/batteries/cheese_pairs_ab.jsonl",
-        "520 balanced",
+        "400 balanced",
     ]
     assert "Passed: 13" in run(
         "env/bin/msmab-validate", home / "batteries", "--strict", cwd=tmp_path

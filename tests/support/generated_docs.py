@@ -1,7 +1,7 @@
 """Rewrites the generated tables in docs/, and the JSON Schemas. Run it with `make docs`."""
 
 import re
-from typing import Literal, get_args, get_origin
+from collections import Counter
 
 from msm_ab_tools import MsmAbError
 from msm_ab_tools.battery.read import load_battery
@@ -32,8 +32,8 @@ def findings_table(section):
     rows = []
     for name, code in section.items():
         severity = "error, exit 2" if code.exit_status == 2 else code.severity
-        rows.append((f"`{name}`", severity, code.meaning, code.fix))
-    return table(("code", "severity", "meaning", "usual fix"), rows)
+        rows.append((f"`{name}`", severity, code.meaning))
+    return table(("code", "severity", "meaning"), rows)
 
 
 def findings_tables():
@@ -62,15 +62,20 @@ def findings_tables():
 
 
 def command_tables():
-    index = [
-        (f"[`{name}`](#msmab-{name})", command.help.splitlines()[0])
-        for name, command in COMMANDS.items()
-    ]
-    parts = [table(("command", "what it does"), index)]
+    """A section for each command. A flag that several share is explained once."""
+    rows = {}
     for name, command in COMMANDS.items():
         context = command.make_context(name, [], resilient_parsing=True)
-        rows = [_parameter_row(parameter, context) for parameter in command.params]
-        parts += [f"## msmab {name}", command.help, table(("argument or flag", "meaning"), rows)]
+        rows[name] = [_parameter_row(parameter, context) for parameter in command.params]
+    uses = Counter(row for own in rows.values() for row in own)
+    shared = [row for row in uses if uses[row] > 1 and row[0].startswith("`--")]
+    parts = []
+    for name, command in COMMANDS.items():
+        own = [row for row in rows[name] if row not in shared]
+        others = [re.sub(r" .*`", "`", row[0]) for row in rows[name] if row in shared]
+        parts += [f"## msmab {name}", command.help, table(("argument or flag", "meaning"), own)]
+        parts += [f"Shared flags: {', '.join(others)}."] if others else []
+    parts += ["## Shared flags", table(("flag", "meaning"), shared)]
     return "\n\n".join([*parts, "## Keys of a study file", *_study_key_tables()])
 
 
@@ -82,27 +87,23 @@ def _parameter_row(parameter, context):
 
 
 def _study_key_tables():
-    yield table(("key", "meaning"), map(_key_row, StudyConfig.model_fields.items()))
+    """A section for each kind of entry. A key that is a flag, or came before, is only named."""
+    explained = " ".join(one.help or "" for name in COMMANDS for one in COMMANDS[name].params)
     parts = {
-        "model": ModelKeys,
-        "adapter": AdapterKeys,
-        "reference": ReferenceKeys,
-        "contrast": ContrastSpec,
+        "The study": StudyConfig,
+        "Each model": ModelKeys,
+        "Each adapter": AdapterKeys,
+        "Each reference": ReferenceKeys,
+        "Each contrast": ContrastSpec,
     }
-    for name, model in parts.items():
-        fields = sorted(model.model_fields.items(), key=lambda item: not item[1].is_required())
-        yield from (f"### Each {name}", model.__doc__)
-        yield table(("key", "meaning"), map(_key_row, fields))
-
-
-def _key_row(item):
-    key, field = item
-    kinds = [kind for kind in get_args(field.annotation) if kind is not type(None)]
-    kind = kinds[0] if get_origin(field.annotation) is not Literal and kinds else field.annotation
-    choices = ", ".join(f"`{one}`" for one in get_args(kind)) if get_origin(kind) is Literal else ""
-    return f"`{key}`", f"{get_help_text(field)} One of {choices}." if choices else get_help_text(
-        field
-    )
+    for title, model in parts.items():
+        meanings = {f"`{key}`": get_help_text(field) for key, field in model.model_fields.items()}
+        new = {key: text for key, text in meanings.items() if text not in explained}
+        explained += " ".join(new.values())
+        yield from (f"### {title}", model.__doc__)
+        if new:
+            yield table(("key", "meaning"), new.items())
+        yield f"As above: {', '.join(key for key in meanings if key not in new)}."
 
 
 def template_table():

@@ -20,7 +20,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from msm_ab_tools.battery.model import BatteryInfo
-from msm_ab_tools.battery.select import keep_stored_balanced_edition, select_batteries
+from msm_ab_tools.battery.select import choose_sources_for_study, select_batteries
 from msm_ab_tools.core.arm import list_study_arms
 from msm_ab_tools.core.codes import CODES
 from msm_ab_tools.core.findings import MsmAbError, refusal
@@ -460,9 +460,8 @@ def _read_requested_wordings_and_batteries(
     # The published batteries are left out, so that reading results never waits for a download.
     if "published" not in (sources := file.find_batteries()):
         with suppress(MsmAbError):
-            chosen = select_batteries(
-                keep_stored_balanced_edition(sources, stored), file.config.only
-            )
+            sources, _ = choose_sources_for_study(sources, stored)
+            chosen = select_batteries(sources, file.config.only)
             batteries = [
                 (one.info, [item.id for item in subset.choose_scenarios(one)]) for one in chosen
             ]
