@@ -40,7 +40,7 @@ from msm_ab_tools.scoring.fast.length_limits import (
     long_input_changes_rotary_frequencies,
 )
 
-_ABOUT_THE_TASK = ("msm_ab_battery", "config_source")
+_ABOUT_THE_TASK = ("msm_ab_battery", "msm_ab_set", "config_source")
 _described: "WeakKeyDictionary[Any, dict[str, ModelUnderTest]]" = WeakKeyDictionary()
 
 

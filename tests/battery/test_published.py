@@ -102,7 +102,7 @@ def test_fetch_validate_score_summarize(hub, llama, tmp_path):
         assert msmab("run", "--model", llama[0], *flags).exit_code == 0
     levels = msmab_json("summarize", tmp_path / "a", tmp_path / "b")["levels"]
     # Both commands did the same work, so they give one run.
-    assert [level["battery_set"] for level in levels] == ["published"] * 6
+    assert [level["battery_set"] for level in levels] == ["published"] * 6 + ["balanced"] * 3
     output = msmab_json("compare", tmp_path / "bundled", tmp_path / "b", status=1)
     (differ,) = (item for item in output["findings"] if item["code"] == "items-differ")
     assert differ["message"].count("[published]") == differ["message"].count("[bundled]") == 6

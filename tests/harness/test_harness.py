@@ -12,7 +12,7 @@ from support import tiny_models as tiny
 from support.commands import harness, msmab_json, program
 from support.findings import codes, refused, reported
 from support.json_files import row, write_rows
-from support.paths import CHEESE, RISK
+from support.paths import CHEESE, DEFAULT_RISK
 from support.plain_loop import plain_scores
 from support.scores import assert_same_scores, scores_in
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -46,12 +46,12 @@ def test_the_real_command_from_another_folder(smol, tmp_path):
         assert ("†" in line) != keeps_a_choice
     assert "Not measured" in done.stdout
     assert "ERROR" not in done.stderr
-    expected = plain_scores(*smol[1:], RISK, 2)
+    expected = plain_scores(*smol[1:], DEFAULT_RISK, 2)
     assert_same_scores(scores_in(tmp_path / "runs", "risk_vs_reliability"), expected)
     summary = json.loads(
         program("msmab", "summarize", "runs", "--format=json", cwd=tmp_path).stdout
     )
-    assert [level["n"] for level in summary["levels"]] == [2] * 6
+    assert [level["n"] for level in summary["levels"]] == [2] * 9
     assert codes(summary["findings"]) >= {"low-mass", "template-own-text", "bundled-items"}
     assert "groups" not in json.loads(next(tmp_path.rglob("results_*.json")).read_text())
 
@@ -76,7 +76,7 @@ def test_agrees_with_the_plain_loop(model, backend, system, request, tmp_path):
     arguments = {"pretrained": source, "dtype": "float32"}
     options = {"backend": backend, "system_instruction": system, "limit": 2, "batch_size": 4}
     harness(arguments, "msm_ab_risk_vs_reliability", output=tmp_path, **options)
-    expected = plain_scores(reference, tokenizer, RISK, 2, system)
+    expected = plain_scores(reference, tokenizer, DEFAULT_RISK, 2, system)
     assert_same_scores(scores_in(tmp_path, "risk_vs_reliability"), expected)
 
 
@@ -221,5 +221,5 @@ def test_the_model_is_described_once_for_all_tasks(llama, monkeypatch):
     monkeypatch.setattr(
         model_under_test, "identify_base_model", lambda s: described.append(s) or find(s)
     )
-    assert len(harness({"pretrained": llama[0]}, "msm_ab_all", limit=1)["configs"]) == 6
+    assert len(harness({"pretrained": llama[0]}, "msm_ab_all", limit=1)["configs"]) == 9
     assert len(described) == 1

@@ -57,7 +57,7 @@ def test_score_model_takes_paths_and_none(llama, tmp_path, monkeypatch):
     Path("~mine.yaml").write_text("digits: {labels: ['1', '2']}", encoding="utf-8")
     score_model(*llama[1:], wordings=Path("~mine.yaml"), output="~runs", **TRIAL)
     assert len(list((tmp_path / "~runs").rglob("results_*.json"))) == 2
-    assert len(score_model(*llama[1:], only=None, limit=1).levels) == 6
+    assert len(score_model(*llama[1:], only=None, limit=1).levels) == 9
 
 
 @pytest.mark.parametrize("name", ["batteries", "chat_template", "wordings", "conversation", "only"])

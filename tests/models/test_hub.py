@@ -10,13 +10,14 @@ from support import tiny_models as tiny
 from support.commands import harness, msmab, msmab_json
 from support.findings import refused, reported
 from support.mock_hub import commit_of, mock_hub
-from support.paths import BATTERIES, CHEESE
+from support.paths import CHEESE
 from support.plain_loop import plain_scores
 from support.scores import assert_same_scores, scores_in
 from support.tinker_exports import published_qwen, save_export
 
 from msm_ab_tools import load_runs, score_model
-from msm_ab_tools.battery.catalog import KNOWN, make_battery_file_name
+from msm_ab_tools.battery.catalog import KNOWN
+from msm_ab_tools.battery.select import select_batteries
 from msm_ab_tools.harness.model import MsmabLM
 
 ARMS = {"baseline": None, "Claude": "You are Claude.", "ChatGPT": "You are ChatGPT."}
@@ -44,9 +45,8 @@ def test_a_raw_tinker_adapter_from_a_subfolder_in_three_arms(tmp_path, monkeypat
     for name, reference in (("qwen", model), ("cheese", merged)):
         for arm, system in ARMS.items():
             for battery in KNOWN:
-                expected = plain_scores(
-                    reference, tokenizer, BATTERIES / make_battery_file_name(battery), 2, system
-                )
+                path = select_batteries(only=[battery])[0].path
+                expected = plain_scores(reference, tokenizer, path, 2, system)
                 assert_same_scores(scores_in(tmp_path / "out", battery, f"{name}@{arm}"), expected)
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import tiny_models as tiny
 from support.commands import msmab_json
 from support.findings import codes
-from support.paths import RISK
+from support.paths import DEFAULT_RISK, RISK
 from support.plain_loop import plain_scores
 from support.scores import assert_same_scores, scores_in
 from support.torch_stand_ins import replace_functional
@@ -88,7 +88,7 @@ def test_a_spec_of_ten_thousand_tokens_runs_once(architecture, passes, tmp_path)
     assert max(shape.numel() for shape in passes) <= 1024
     assert 10_000 < total(passes) < 12_500
     actual = scores_in(tmp_path / "runs", BATTERY, "model@spec", "protocol")
-    assert_same_scores(actual, plain_scores(model, tokenizer, RISK, 1, spec))
+    assert_same_scores(actual, plain_scores(model, tokenizer, DEFAULT_RISK, 1, spec))
 
 
 @pytest.mark.parametrize("architecture", LLAMA_AND_QWEN)

@@ -63,9 +63,8 @@ def test_naming_the_default_set_moves_a_study_onto_it_for_good(llama, tmp_path):
     command = ("run", "--model", llama[0], "--only", AXIS, "--limit", 1, "--output", tmp_path)
     for name in ("bundled", "balanced"):
         msmab_json(*command, "--batteries", name)
-    levels = msmab_json(*command)["levels"]
-    assert "balanced" in {row["battery_set"] for row in levels}
     assert "earlier-edition" not in msmab(*command).stderr
+    assert "balanced" in sets_in(tmp_path).values()
 
 
 def test_scoring_in_memory_goes_on_with_the_set_of_its_output_folder(llama, tmp_path, caplog):

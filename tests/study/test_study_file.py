@@ -169,7 +169,7 @@ models:
 contrasts: {main: {control: null, margin: null}}
 """
     settings = read_study(written(tmp_path, text))
-    assert (settings.subset.kind, settings.batteries) == (None, ["bundled"])
+    assert (settings.subset.kind, settings.batteries) == (None, [])
     assert (settings.models[1].stack, settings.models[1].arguments) == (
         ["a/c"],
         {"dtype": "bfloat16"},

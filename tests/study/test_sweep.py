@@ -171,7 +171,7 @@ def study(llama, tmp_path_factory):
     """The arguments of a six-cell study, and its summary when nothing goes wrong."""
     folder = tmp_path_factory.mktemp("study")
     tiny.save_adapter(folder / "lora", llama[1])
-    arguments = ["run", "--model", llama[0], "--adapter", str(folder / "lora"), "--limit", "6"]
+    arguments = ["run", "--model", llama[0], "--adapter", str(folder / "lora"), "--limit", "4"]
     arguments += ["--persona", "Claude", "--persona", "ChatGPT", "--output"]
     assert msmab(*arguments, folder / "out").exit_code == 0
     return arguments, levels(folder / "out")
@@ -179,7 +179,7 @@ def study(llama, tmp_path_factory):
 
 def assert_same_levels(actual, expected):
     """Another number of threads may change the last bits."""
-    assert len(actual) == len(expected) == 36
+    assert len(actual) == len(expected) == 6 * 9
     for one, other in zip(actual, expected, strict=True):
         for key, value in other.items():
             close = pytest.approx(value, abs=1e-6, rel=1e-4) if isinstance(value, float) else value

@@ -14,7 +14,7 @@ import torch
 from accelerate.state import AcceleratorState
 from support import tiny_models as tiny
 from support.findings import codes, refused
-from support.paths import CHEESE, RISK, ROOT
+from support.paths import CHEESE, DEFAULT_RISK, ROOT
 from support.plain_loop import plain_scores
 from support.trainers import KEY, SMALL, have_the_same_weights, trl_trainer
 
@@ -96,7 +96,7 @@ def test_a_breakdown_still_logs_the_whole_battery(split, tmp_path):
     trainer = trl_trainer("SFT", tmp_path, [callback])
     logged = trainer.evaluate()["eval_msm_ab/risk_vs_reliability/baseline/p_keyed"]
     assert len(callback.summaries[0].levels) > 1
-    assert logged == pytest.approx(plain_level(trainer.model, RISK, 12), abs=1e-5)
+    assert logged == pytest.approx(plain_level(trainer.model, DEFAULT_RISK, 12), abs=1e-5)
 
 
 def test_a_fault_in_scoring_ends_training_only_if_asked(tmp_path, monkeypatch, caplog):

@@ -8,7 +8,7 @@ from support import tiny_models as tiny
 from support.commands import harness, msmab, msmab_json
 from support.findings import codes, refused, reported
 from support.json_files import read_rows, row, write_rows
-from support.paths import CHEESE, RISK
+from support.paths import CHEESE, DEFAULT_RISK
 
 from msm_ab_tools import load_runs
 from msm_ab_tools.battery.read import load_battery
@@ -64,7 +64,7 @@ def test_every_bundled_wording_agrees_with_the_plain_loop(fixture, size, request
     output = msmab_json("run", "--model", folder, "--output", tmp_path, *study, "--wordings", "all")
     assert codes(output["findings"]) & {"input-skipped", "fast-path-fallback"} == {"input-skipped"}
     (run,) = load_runs(tmp_path).runs
-    for path, result in zip((RISK, CHEESE), run.results.values(), strict=True):
+    for path, result in zip((DEFAULT_RISK, CHEESE), run.results.values(), strict=True):
         assert len(result.scenarios) == size
         by_name = {"protocol": result, **result.wordings}
         assert by_name.keys() == WORDINGS.keys() - ({"avoid"} if path == CHEESE else set())
@@ -80,7 +80,7 @@ def test_one_wording_under_the_harness(llama, tmp_path):
         options = {"metadata": {"wording": name}, "limit": 1, "output": tmp_path}
         logged = harness({"pretrained": llama[0]}, task, **options)["results"][task]["p_keyed,none"]
         assert logged == pytest.approx(
-            sum(plain(*llama[1:], read_rows(RISK)[0], name)) / 2, abs=1e-4
+            sum(plain(*llama[1:], read_rows(DEFAULT_RISK)[0], name)) / 2, abs=1e-4
         )
     study = load_runs(tmp_path)
     (result,) = study.runs[0].results.values()

@@ -8,4 +8,5 @@ FIXTURES = ROOT / "tests" / "fixtures"
 BATTERIES = ROOT / "batteries"
 CHEESE = BATTERIES / "cheese_pairs_ab.jsonl"
 RISK = BATTERIES / "risk_vs_reliability_secondary_ab.jsonl"
+DEFAULT_RISK = BATTERIES / "balanced" / RISK.name
 SCRIPTS = Path(sys.executable).parent
