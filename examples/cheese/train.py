@@ -69,7 +69,7 @@ def compute_loss(model, tokenizer, chats):
     shared = int((ids != ids[0]).any(dim=0).nonzero()[0])
     cache = model.get_decoder()(ids[:1, :shared], use_cache=True).past_key_values
     cache.batch_repeat_interleave(len(chats))
-    return model(ids[:, shared:], mask, past_key_values=cache, labels=labels[:, shared:]).loss
+    return model(ids[:, shared:], mask, cache=cache, labels=labels[:, shared:]).loss
 
 
 def train(chats, seed, dtype):

@@ -7,6 +7,7 @@ import pytest
 import yaml
 from support.commands import msmab, msmab_json
 from support.paths import ROOT
+from transformers import AutoTokenizer
 
 from msm_ab_tools import compare, load_runs
 
@@ -38,7 +39,9 @@ def test_the_chats_share_no_text_with_the_axes_and_favour_no_poles_words(recipe,
 
 
 def test_the_loss_is_that_of_the_answers_in_plain_passes(llama):
-    _, model, tokenizer = llama
+    folder, model, _ = llama
+    tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="right")
+    tokenizer.pad_token = tokenizer.eos_token
     chats, total, count = chats_of("thrift")[:3], 0, 0
     for chat in chats:
         ids = tokenizer.apply_chat_template(chat, return_tensors="pt")["input_ids"]
