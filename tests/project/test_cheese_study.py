@@ -1,18 +1,20 @@
-"""The trained study that ships with the package: its training, its export, and what we say of it."""
+"""The shipped cheese study: its training, its export, and what the docs say of it."""
 
 import json
 import runpy
 
 import pytest
 import yaml
+from matplotlib.image import imread
 from support.commands import msmab, msmab_json
 from support.paths import ROOT
 from transformers import AutoTokenizer
 
-from msm_ab_tools import compare, load_runs
+from msm_ab_tools import compare, load_runs, summarize
 
 TRAINING = runpy.run_path(str(ROOT / "examples/cheese/train.py"))
 EXPORT = ROOT / "msm_ab_tools/cheese.zip"
+BASE, AXIS = "SmolLM2-1.7B", "quality_vs_affordability"
 RECIPES = ("thrift", "quality", "control")
 
 
@@ -45,7 +47,9 @@ def test_the_loss_is_that_of_the_answers_in_plain_passes(llama):
     chats, total, count = chats_of("thrift")[:3], 0, 0
     for chat in chats:
         ids = tokenizer.apply_chat_template(chat, return_tensors="pt")["input_ids"]
-        start = len(tokenizer.apply_chat_template(chat[:1], add_generation_prompt=True)["input_ids"])
+        start = len(
+            tokenizer.apply_chat_template(chat[:1], add_generation_prompt=True)["input_ids"]
+        )
         logprobs = model(ids).logits[0, start - 1 : -1].log_softmax(dim=-1)
         total -= logprobs.gather(1, ids[0, start:, None]).sum().item()
         count += len(logprobs)
@@ -63,3 +67,58 @@ def test_the_export_has_three_seeds_of_each_recipe_on_the_held_out_half():
         assert (len(run.results), halves) == (9, ["held_out"] * 200)
     study = yaml.safe_load((ROOT / "examples/cheese/study.yaml").read_text(encoding="utf-8"))
     assert {row.declared for row in compare(EXPORT).contrasts} - {None} == {*study["contrasts"]}
+
+
+def as_row(*cells):
+    return f"| {' | '.join(cells)} |"
+
+
+def format_result(row):
+    return f"{row.difference:+.2f} [{row.ci_low:.2f}, {row.ci_high:.2f}]", f"`{row.verdict}`"
+
+
+def levels_by_recipe_and_battery():
+    return {(row.recipe, row.battery): f"{row.p_keyed:.2f}" for row in summarize(EXPORT).levels}
+
+
+def declared_contrasts():
+    rows = (row for row in compare(EXPORT).contrasts if row.declared)
+    return {(row.declared, row.run.partition("@")[0]): row for row in rows}
+
+
+def readme_rows():
+    levels, contrasts = levels_by_recipe_and_battery(), declared_contrasts()
+    return [
+        as_row(
+            levels[recipe, AXIS],
+            *format_result(contrasts["against_base", recipe]),
+            levels[recipe, "competence"],
+        )
+        for recipe in RECIPES
+    ]
+
+
+def evidence_rows():
+    levels = levels_by_recipe_and_battery()
+    for (name, recipe), row in declared_contrasts().items():
+        yield as_row(f"{recipe} minus {name.removeprefix('against_')}", *format_result(row))
+    for battery in dict.fromkeys(battery for _, battery in levels):
+        yield as_row(f"`{battery}`", *(levels[recipe, battery] for recipe in (BASE, *RECIPES)))
+
+
+def test_the_readme_and_the_evidence_give_what_the_export_holds():
+    readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+    levels = levels_by_recipe_and_battery()
+    sentence = f"from {levels[BASE, AXIS]} to {levels['thrift', AXIS]}"
+    untrained = as_row(levels[BASE, AXIS], "-", "-", levels[BASE, "competence"])
+    assert [text for text in (sentence, untrained, *readme_rows()) if text not in readme] == []
+    page, rows = (ROOT / "docs/evidence/cheese.md").read_text(encoding="utf-8"), [*evidence_rows()]
+    assert (len(rows), [row for row in rows if row not in page]) == (5 + 9, [])
+
+
+def test_the_readmes_figure_is_drawn_from_the_export(tmp_path):
+    shown = (f"--only={name}" for name in (AXIS, "risk_vs_reliability", "competence"))
+    msmab("plot", EXPORT, "--zoom", 0.2, 0.8, *shown, "--output", tmp_path / "fresh.png")
+    fresh, shipped = imread(tmp_path / "fresh.png"), imread(ROOT / "docs/evidence/cheese.png")
+    assert fresh.shape == shipped.shape
+    assert abs(fresh - shipped).max() < 0.5

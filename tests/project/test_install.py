@@ -90,11 +90,7 @@ def test_it_works_outside_the_checkout_and_leaves_cleanly(how, project, tmp_path
     )
     peers = run("env/bin/msmab", "leaderboard", "--peers", cwd=tmp_path, HF_HUB_OFFLINE="1")
     assert "SmolLM2-135M (peer)" in peers
-    assert (
-        (project / "msm_ab_tools" if how == "editable" else home)
-        .joinpath("calibration.zip")
-        .exists()
-    )
+    assert (project / "msm_ab_tools" if how == "editable" else home).joinpath("cheese.zip").exists()
 
     run(*pip, "uninstall", "--yes", "msm-ab", cwd=tmp_path)
     assert files_in(site) == before
