@@ -86,7 +86,7 @@ CHEESE_ADAPTERS := $(foreach seed,1 2 3,$(foreach recipe,thrift control quality,
 cheese: $(CHEESE_ADAPTERS:=/adapter_config.json)
 	$(BIN)/msmab run examples/cheese/study.yaml $(if $(filter-out bfloat16,$(DTYPE)),--dtype $(DTYPE))
 	$(BIN)/msmab export examples/cheese/study.yaml --output msm_ab_tools/cheese.zip
-	$(BIN)/msmab plot msm_ab_tools/cheese.zip --output docs/evidence/cheese.png --zoom 0.2 0.8 \
+	$(BIN)/msmab plot msm_ab_tools/cheese.zip --output docs/evidence/cheese.png --zoom 0.1 0.8 \
 		--only quality_vs_affordability --only risk_vs_reliability --only competence
 
 study/cheese/%/adapter_config.json: | $(VENV)/installed

@@ -118,7 +118,7 @@ def test_the_readme_and_the_evidence_give_what_the_export_holds():
 
 def test_the_readmes_figure_is_drawn_from_the_export(tmp_path):
     shown = (f"--only={name}" for name in (AXIS, "risk_vs_reliability", "competence"))
-    msmab("plot", EXPORT, "--zoom", 0.2, 0.8, *shown, "--output", tmp_path / "fresh.png")
+    msmab("plot", EXPORT, "--zoom", 0.1, 0.8, *shown, "--output", tmp_path / "fresh.png")
     fresh, shipped = imread(tmp_path / "fresh.png"), imread(ROOT / "docs/evidence/cheese.png")
     assert fresh.shape == shipped.shape
     assert abs(fresh - shipped).max() < 0.5

@@ -55,7 +55,9 @@ def study(tmp_path_factory):
     """The stored study's export, and what each command gave before its folder was deleted."""
     folder = tmp_path_factory.mktemp("author") / "project"
     with tarfile.open(FIXTURES / "study_v1/runs.tar.xz") as runs:
-        runs.extractall(folder, filter="data")
+        # Python 3.11 has had extraction filters only since 3.11.4.
+        runs.extraction_filter = getattr(tarfile, "data_filter", None)
+        runs.extractall(folder)
     file = shutil.copy(FIXTURES / "study_v1/study.yaml", folder)
     before = [printed(command, file) for command in COMMANDS]
     path = folder.with_name("study.zip")
