@@ -42,7 +42,7 @@ def check_tinker(work: Path, python: str) -> bool:
         train(base, log := work / "trained" / "checkpoints.jsonl")
         run_msmab(work, "--adapter", log)
     (archive,) = work.glob("checkpoints/*/sampler_weights/*.tar.gz")
-    shutil.unpack_archive(archive, work / "adapter", "tar", filter="data")
+    shutil.unpack_archive(archive, work / "adapter", "tar")
     return compare(work, work / "adapter")
 
 

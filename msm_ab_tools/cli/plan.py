@@ -23,7 +23,7 @@ def plan(
 ) -> None:
     """From a pilot, roughly the scenarios and seeds that give an 80% chance of `moved`."""
     from msm_ab_tools.analysis import planning
-    from msm_ab_tools.report.tables.plan import make_plan_tables
+    from msm_ab_tools.report.tables.plan import make_plan_table
     from msm_ab_tools.runs.load import load_runs
 
     with exit_on_refusal(output_format, "sizes"):
@@ -35,6 +35,6 @@ def plan(
         strict,
         lists={"sizes": planned.sizes},
         csv_rows=planned.sizes,
-        tables=lambda: make_plan_tables(planned.sizes),
+        tables=lambda: [make_plan_table(planned.sizes)] if planned.sizes else [],
         runs=study.runs,
     )

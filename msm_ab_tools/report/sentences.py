@@ -9,6 +9,7 @@ from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.findings import join_first_few
 from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.core.naming import format_tags
+from msm_ab_tools.core.protocol import BASELINE_ARM
 from msm_ab_tools.report.layout import (
     KINDS,
     choose_headline_contrasts,
@@ -91,6 +92,9 @@ def _describe_one_contrast(row: Contrast, group: Sequence[Contrast]) -> str:
     if not row.run:
         return f"On {measure}, {row.display.formula} is {result}"
     setting, run, reference, _ = name_run_and_reference(row, find_shared_training_step(group))
+    # Where no run had a system prompt, the reader need not know of arms.
+    if all(side.arm == BASELINE_ARM for other in group for side in other.display.runs):
+        setting = ""
     verb = "went"
     if row.verdict in (MOVED, DIFFERS) and not unit:
         verb = "rose" if row.difference > 0 else "fell"

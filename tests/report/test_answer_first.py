@@ -175,7 +175,7 @@ def test_a_reason_that_every_difference_has_is_given_once(tmp_path):
         write_run(tmp_path, adapter=adapter, p_keyed=lambda _, order, p=first: 0.1 if order else p)
     rows = compare(tmp_path).contrasts
     assert "answers by position" in rows[-1].verdict_reason
-    assert words(msmab("compare", tmp_path)).startswith("In the baseline arm, P(reliability) ")
+    assert words(msmab("compare", tmp_path)).startswith("P(reliability) ")
     assert rows[-1].verdict_reason in words(msmab("compare", tmp_path))
 
 

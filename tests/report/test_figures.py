@@ -89,6 +89,11 @@ def shade_of(cell):
     return approx(np.linspace(-1, 1, 256)[distances.argmin()], abs=0.01)
 
 
+def test_no_legend_names_the_baseline_arm_alone(worked):
+    assert plot(worked, runs=["*@baseline"]).legends == []
+    assert plot(worked, runs=["*@Claude"]).legends
+
+
 def test_adapters_go_along_x_and_arms_are_colours(worked):
     figure = plot(worked)
     risk, cheese = figure.axes

@@ -203,7 +203,7 @@ def test_the_largest_difference_is_named_even_if_it_did_not_move(tmp_path):
     # The levels are 0.379 and 0.199.
     (row, *_) = compare(tmp_path).contrasts
     printed = reported(tmp_path)[0]
-    assert printed.startswith("In the baseline arm, P(reliability) fell from 0.38 (base) to 0.20")
+    assert printed.startswith("P(reliability) fell from 0.38 (base) to 0.20")
     assert f"differs. {row.verdict_reason}" in printed
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from msm_ab_tools.analysis.levels.leaderboard import Entry
 from msm_ab_tools.core.codes import CODES
 from msm_ab_tools.core.findings import join_first_few
+from msm_ab_tools.core.protocol import BASELINE_ARM
 from msm_ab_tools.report.figures.arrangement import ADAPTER, arrange_runs_in_figure
 from msm_ab_tools.report.figures.paper import (
     CHARACTER_INCHES,
@@ -72,7 +73,8 @@ def draw_level_figure(
     height = rows * (_PANEL_HEIGHT + 0.5 + tick_inches) + key_rows * (lines * LINE_INCHES + 0.1)
     notes = _list_caption_notes(entries, arrangement.x, series.has_bands)
     figure = PaperFigure(width, height, notes, arrangement.omissions)
-    figure.legend(keys.values(), keys, loc="outside upper center", ncols=key_columns)
+    if list(keys) != [BASELINE_ARM]:
+        figure.legend(keys.values(), keys, loc="outside upper center", ncols=key_columns)
     for place, panel in enumerate(panels, 1):
         first, axes = panel[0], figure.add_subplot(rows, columns, place)
         axes.set(

@@ -1,9 +1,8 @@
-"""The tables of `msmab plan`."""
+"""The table of `msmab plan`."""
 
 from collections.abc import Sequence
 
 from msm_ab_tools.analysis.planning import StudySize
-from msm_ab_tools.core.grouping import group_by
 from msm_ab_tools.report.tables.table import Column, Table, make_table, make_text_column
 from msm_ab_tools.stats.power import POWER
 
@@ -31,20 +30,16 @@ _COLUMNS: list[Column[StudySize]] = [
         ("scenarios", "needed"), lambda r: _format_sample_size(r.scenarios, r.seeds), numeric=True
     ),
     make_text_column("limited by", "limited_by"),
+    make_text_column("why none", "advice", 34),
 ]
 
 
-def make_plan_tables(sizes: Sequence[StudySize]) -> list[Table]:
-    """Returns a table of sample sizes for each contrast.
-
-    If no size was found for a battery, a note under the table says why.
-    """
-    return [
-        make_table(
-            f"{name}: an {POWER:.0%} chance of moved, if P(keyed) differs by {rows[0].effect:+g}",
-            _COLUMNS,
-            rows,
-            [*(f"{row.battery}: {row.advice}" for row in rows if row.advice), _CAVEAT],
-        )
-        for name, rows in group_by(sizes, lambda size: size.name).items()
-    ]
+def make_plan_table(sizes: Sequence[StudySize]) -> Table:
+    """Returns the sample sizes, under a heading for each contrast."""
+    return make_table(
+        f"For an {POWER:.0%} chance of moved, if P(keyed) differs by {sizes[0].effect:+g}",
+        _COLUMNS,
+        sizes,
+        [_CAVEAT],
+        heading=lambda size: size.name,
+    )
