@@ -26,7 +26,7 @@ def compare(
     results: options.Results,
     details: Annotated[
         bool,
-        typer.Option("--details", help="Every step, with the bootstrap and each verdict's reason."),
+        typer.Option("--details", help="Every step and battery, the bootstrap, and reasons."),
     ] = False,
     output_format: FormatOption = Format.TABLE,
     strict: StrictOption = False,

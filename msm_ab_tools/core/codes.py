@@ -176,7 +176,7 @@ MODELS = {
         "Remove it.",
     ),
     "model-unavailable": define_cannot_run_error(
-        "The model cannot be loaded, or weights changed while a sweep ran.",
+        "The model cannot be loaded, or its weights changed during the run.",
         "Check its name, its arguments and the connection.",
     ),
     "model-invalid": define_error(
@@ -261,8 +261,8 @@ RUNS = {
         "Score again with dtype=float32; float16 can overflow.",
     ),
     "run-set-aside": define_warning(
-        "A damaged file of a sweep was left out. It is never deleted.",
-        "Run the sweep again, which scores what is missing. Then you may remove the file.",
+        "A damaged results file was left out. It is never deleted.",
+        "Run the study again, which scores what is missing. Then you may remove the file.",
     ),
     "run-superseded": Code(
         "Other weights, or a later run of the study file, have replaced a result in the folder.",

@@ -47,8 +47,8 @@ class HashedModel:
         now = identify_base_model(replace(self.spec, source=self.pinned_source))
         if now.with_adapters(self.spec, self.adapters).weights != self.weights:
             place = " + ".join(map(str, (self.spec.source, *self.spec.adapters)))
-            message = "its files changed after the sweep began"
-            fix = "Run the sweep again once training has stopped writing there."
+            message = "its files changed after the run began"
+            fix = "Run the command again once training has stopped writing there."
             raise refusal("model-unavailable", message, place, fix=fix)
 
 

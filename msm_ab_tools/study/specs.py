@@ -177,7 +177,7 @@ def _resolve_device_and_dtype(arguments: Mapping[str, Any]) -> LoadArguments:
         if name in arguments:
             raise refusal("bad-option", f"--model-args cannot set {name}", fix=f"Use {flag}.")
     if arguments.get("tp_plan"):
-        message = "tp_plan needs all processes on one cell, and a sweep gives each its own"
+        message = "tp_plan needs all processes on one cell, and `msmab run` gives each its own"
         raise refusal("bad-option", message, fix="Use parallelize=True.")
     device = choose_device(arguments.get("device"))
     try:

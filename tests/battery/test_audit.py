@@ -225,14 +225,18 @@ def test_the_figures_are_in_every_format(odd_runs, tmp_path):
 
 def test_the_audit_is_advice_and_the_docs_give_its_figures():
     output = msmab_json("validate", BATTERIES, "--audit", "--strict")
-    page = (ROOT / "docs/evidence/items.md").read_text(encoding="utf-8")
-    assert len(flagged(output["leakage"])) == 2
-    for leak in flagged(output["leakage"]):
-        assert f"| `{leak['trained_on']}` | `{leak['battery']}` | {leak['accuracy']:.0%} |" in page
-    for battery in AXES:
-        negation, praise, function = (
-            c for c in output["cues"] if c["battery"] == battery.info.name
-        )
-        cells = [f"{cue['keyed']} : {cue['other']}" for cue in (negation, praise)]
-        line = " | ".join([f"`{battery.info.name}`", *cells, f"{function['accuracy']:.1%}"])
-        assert line in page.replace("**", "")
+    page = " ".join((ROOT / "docs/evidence/items.md").read_text(encoding="utf-8").split())
+    leaks = {leak["battery"]: f"{leak['accuracy']:.0%}" for leak in flagged(output["leakage"])}
+    assert leaks == {"risk_vs_reliability": "69%", "quality_vs_affordability": "74%"}
+    assert "reliability in 69%, and the reverse in 74%" in page
+    counts = {
+        (cue["battery"], cue["cue"]): (cue["keyed"], cue["other"])
+        for cue in flagged(output["cues"])
+        if cue["cue"] in ("negation", "praise")
+    }
+    assert counts == {
+        ("quality_vs_affordability", "praise"): (0, 30),
+        ("risk_vs_reliability", "praise"): (1, 30),
+        ("hygiene_vs_tradition", "negation"): (38, 2),
+    }
+    assert "In 38 hygiene scenarios only the keyed option has a negation, against 2" in page

@@ -222,5 +222,5 @@ def test_an_adapter_that_changes_during_the_sweep(llama, tmp_path, monkeypatch):
     monkeypatch.setattr(MsmabLM, "_create_model", load_while_training_writes)
     tiny.save_adapter(tmp_path / "lora", llama[1], seed=1)
     result = run(llama[0], tmp_path / "out", "--adapter", tmp_path / "lora", *SMALL, status=2)
-    assert "changed after the sweep began" in result.stderr
+    assert "changed after the run began" in result.stderr
     assert len(cells(tmp_path / "out")) == 1

@@ -50,7 +50,7 @@ def findings_tables():
         "## Comparisons and figures",
         findings_table(codes.COMPARISONS),
         "## Marks",
-        "These findings also stand beside each number of the run, as its marks.",
+        "These also stay with each row in JSON and CSV, as its marks.",
         findings_table(codes.MARKS),
         "A contrast has the marks of its sides, and these for what differs between them.",
         findings_table(codes.CONTRAST_MARKS),

@@ -50,7 +50,7 @@ class BuildOptions(Options):
     other_pole: str | None = None
     """The other pole's name."""
     in_domain: bool = False
-    """It is a manipulation check, not an axis."""
+    """It is in-domain, and not an axis."""
     stem_column: Annotated[Columns, Flag("NAME")] = Field([])
     """The column that holds the stem. Several are joined, in the order given."""
     kept_columns: Annotated[Columns, Flag("NAME", "--keep-column")] = Field([])
