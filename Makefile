@@ -10,7 +10,7 @@ SOURCES := $(filter-out %/blind_check.csv,$(wildcard batteries/sources/*.csv bat
 # The shipped study comes first, so that there is something to read while the model is scored.
 demo: $(VENV)/installed
 	$(BIN)/msmab compare msm_ab_tools/cheese.zip
-	$(BIN)/msmab report msm_ab_tools/cheese.zip --output demo/cheese.html --quiet
+	$(BIN)/msmab report msm_ab_tools/cheese.zip --output demo/cheese.html --quiet > /dev/null
 	@echo "Open demo/cheese.html now. Scoring $(MODEL) takes a few minutes."
 	$(BIN)/msmab-validate batteries/ --tokenizer $(MODEL)
 	$(BIN)/lm_eval --tasks msm_ab_all --model hf --model_args pretrained=$(MODEL) --output_path demo/runs
@@ -18,6 +18,7 @@ demo: $(VENV)/installed
 	$(BIN)/msmab report demo/runs --peers --output demo/report.html
 ifeq ($(origin MODEL),file)  # Only the default model has shipped scores to check against.
 	$(BIN)/python examples/check_against_peer.py demo/runs
+	@echo "A model this small answers by position, so 'not measured' is its right result."
 endif
 	@echo "Open demo/cheese.html for the trained study, and demo/report.html for this run."
 

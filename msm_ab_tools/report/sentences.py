@@ -110,13 +110,14 @@ def describe_whether_fine_tunes_took(in_domain_contrasts: Sequence[Contrast]) ->
         in_domain_contrasts, lambda row: row.display.runs[0].name.format_without_tags(step)
     )
     best = {name: sort_moved_and_largest_first(rows)[0] for name, rows in adapters.items()}
-    for took, outcome in ((True, "took"), (False, "was not shown to take")):
+    for took, outcome in ((True, "shows"), (False, "does not show")):
         if names := [
             f"{name} ({get_difference_in_probability(row):+z.2f})"
             for name, row in best.items()
             if (row.verdict == MOVED) == took
         ]:
-            yield f"The fine-tune {outcome} in {join_first_few(names, _MOST_DESCRIBED)}."
+            listed = join_first_few(names, _MOST_DESCRIBED)
+            yield f"The in-domain check {outcome} that training took in {listed}."
 
 
 def describe_probe_shifts(rows: Sequence[Contrast]) -> str:

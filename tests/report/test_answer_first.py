@@ -226,8 +226,9 @@ def test_the_fine_tune_is_checked_against_the_base_and_not_the_control(tmp_path)
     for scale in ("probability", "log-odds"):
         for design in ("--control=aft", "--within=arm"):
             assert (
-                "Each difference rests on 50 scenarios. The fine-tune took in aft (+0.40). "
-                "The fine-tune was not shown to take in dud (+0.00)."
+                "Each difference rests on 50 scenarios. "
+                "The in-domain check shows that training took in aft (+0.40). "
+                "The in-domain check does not show that training took in dud (+0.00)."
             ) in words(msmab("compare", tmp_path, design, "--scale", scale))
 
 
