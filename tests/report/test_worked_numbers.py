@@ -71,7 +71,7 @@ def test_the_digits_and_sign_of_a_contrast(worked, output_format):
     ends = f"[{0.4 - REACH:.2f}, {row['ci_high']:.2f}]"
     assert row["ci_high"] == pytest.approx(min(1, 0.4 + REACH)) or row["ci_high"] > 1
     text = words("compare", worked, output_format)
-    assert "base tuned difference [95%] p for moved verdict n" in text
+    assert "base tuned difference [95%] adj. p verdict n" in text
     assert re.search(rf"0.30 0.70 \+0.40 {re.escape(ends)} (\S+) inconclusive 3", text)
     shown = re.search(r"\] (\S+) inconclusive", text)[1]
     assert float(shown) == pytest.approx(row["p_adjusted"], abs=0.005)

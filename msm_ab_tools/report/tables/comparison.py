@@ -147,7 +147,7 @@ def _format_unparsed_bounds(row: Contrast) -> str:
 
 _RESULT_COLUMNS: list[Column[Contrast]] = [
     Column("difference [95%]", format_difference),
-    Column("p for moved", lambda row: format_p_value(row.p_adjusted), numeric=True),
+    Column("adj. p", lambda row: format_p_value(row.p_adjusted), numeric=True),
     Column("verdict", lambda row: row.verdict + format_caveat_signs(row)),
 ]
 _DETAIL_COLUMNS: list[Column[Contrast]] = [
