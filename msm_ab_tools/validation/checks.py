@@ -157,11 +157,11 @@ def _find_battery_and_run_files(paths: Paths) -> tuple[list[Path], list[Path], l
     runs: list[Path] = []
     findings: list[Finding] = []
     for path in _list_distinct_paths(paths):
-        if not path.exists() and (named := find_named_set(str(path))):
-            batteries += find_battery_files(named).values()
-            continue
         found_before = len(batteries + runs), len(findings)
         with collect_errors(findings):
+            if not path.exists() and (named := find_named_set(str(path))):
+                batteries += find_battery_files(named).values()
+                continue
             require_path(path)
             for file in walk_files(path) if path.is_dir() and not is_export(path) else [path]:
                 if name := parse_provenance_file_name(file):

@@ -13,6 +13,7 @@ from support.json_files import read_rows
 from support.mock_hub import point_hub_at
 from support.paths import BATTERIES
 
+from msm_ab_tools import validate
 from msm_ab_tools.battery import pins
 from msm_ab_tools.battery.select import select_batteries
 
@@ -153,6 +154,13 @@ def test_each_failure_has_its_message_and_leaves_nothing(hub, kind, status, faul
     assert not (tmp_path / "got").exists()
     with refused(kind):
         select_batteries("published")
+
+
+def test_the_validator_reports_a_failed_download_and_checks_the_rest(hub):
+    unplug(hub)
+    result = validate(["published", BATTERIES / SET_A])
+    assert reported(result.findings, "hub-unreachable")
+    assert [item.name for item in result.checked] == ["cheese_setA_vs_setB"]
 
 
 def test_a_bad_download_does_not_poison_the_cache(hub):
