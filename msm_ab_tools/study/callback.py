@@ -24,7 +24,7 @@ from msm_ab_tools.core.findings import (
 from msm_ab_tools.core.naming import validate_tags
 from msm_ab_tools.io.arms import Conversation, make_arms_from_arguments
 from msm_ab_tools.scoring.training import gather_from_every_process
-from msm_ab_tools.study.in_memory import InMemoryOptions, score_model
+from msm_ab_tools.study.in_memory import InMemoryOptions, score_model_in_arm
 
 _PREFIX = "eval_msm_ab/"
 
@@ -145,16 +145,13 @@ class MsmAbCallback(TrainerCallback):  # type: ignore[misc]
         Every training process takes part, since the model may be sharded, but only the main process
         writes the results.
         """
-        options: dict[str, Any] = vars(self._options) | {
-            "batteries": self._options.batteries or None,
+        for_this_step = {
             "name": self._options.name or Path(args.output_dir).name,
             "tags": {**self._options.tags, "step": self._reloaded_step or state.global_step},
             "output": self._options.output if state.is_world_process_zero else None,
         }
-        conversation = {arm.name: {"messages": arm.messages}} if arm.messages else None
-        summary = score_model(
-            model, tokenizer, conversation=conversation, progress=False, **options
-        )
+        options = self._options.model_copy(update=for_this_step)
+        summary = score_model_in_arm(model, tokenizer, arm, options)
         logged = {(item.code, item.fix) for earlier in self.summaries for item in earlier.findings}
         new_findings = [item for item in summary.findings if (item.code, item.fix) not in logged]
         if new_findings and state.is_world_process_zero:

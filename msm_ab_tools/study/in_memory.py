@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -95,11 +95,24 @@ def score_model(
     Returns:
         The run's levels. `compare`, `leaderboard` and `write_report` take it, or a list of them.
     """
-    model = unwrap_model(model)
-    config, notes = InMemoryOptions.from_arguments(options).name_batteries()
+    config, notices = InMemoryOptions.from_arguments(options).name_batteries()
+    arm = _choose_arm(persona, system, conversation)
+    return score_model_in_arm(model, tokenizer, arm, config, progress=progress, notices=notices)
+
+
+def score_model_in_arm(
+    model: Any,
+    tokenizer: Any,
+    arm: Arm,
+    config: InMemoryOptions,
+    *,
+    progress: bool = False,
+    notices: Sequence[Finding] = (),
+) -> Summary:
+    """Do the work of `score_model`, with an arm and options that are already checked."""
+    model, notes = unwrap_model(model), list(notices)
     _check_model_and_tokenizer(model, tokenizer)
     batteries, subset, wordings = config.select_batteries_subset_and_wordings()
-    arm = _choose_arm(persona, system, conversation)
     template = choose_template(tokenizer, config.chat_template, HubAccess())
     encoder = make_encoder(tokenizer, model.config)
     prompters = [Prompter(encoder, template, arm, wording) for wording in wordings]

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -97,6 +98,16 @@ def test_a_breakdown_still_logs_the_whole_battery(split, tmp_path):
     logged = trainer.evaluate()["eval_msm_ab/risk_vs_reliability/baseline/p_keyed"]
     assert len(callback.summaries[0].levels) > 1
     assert logged == pytest.approx(plain_level(trainer.model, DEFAULT_RISK, 12), abs=1e-5)
+
+
+def test_a_folder_called_balanced_does_not_replace_the_default_set(tmp_path, monkeypatch):
+    (tmp_path / "balanced").mkdir()
+    shutil.copy(CHEESE, tmp_path / "balanced" / DEFAULT_RISK.name)
+    monkeypatch.chdir(tmp_path)
+    callback = MsmAbCallback("runs", only=["risk_vs_reliability"], limit=3, raise_errors=True)
+    trainer = trl_trainer("SFT", tmp_path, [callback])
+    logged = trainer.evaluate()["eval_msm_ab/risk_vs_reliability/baseline/p_keyed"]
+    assert logged == pytest.approx(plain_level(trainer.model, DEFAULT_RISK), abs=1e-5)
 
 
 def test_a_fault_in_scoring_ends_training_only_if_asked(tmp_path, monkeypatch, caplog):
