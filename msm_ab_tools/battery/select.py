@@ -54,6 +54,7 @@ def choose_sources_for_study(
     """
     axes = [battery for battery in stored if battery.kind == "axis"]
     editions = {battery.edition for battery in axes}
+    # Only a rewritten axis tells, since `balanced-1` has today's file of the US axis.
     has_begun_on_todays = any(
         battery.edition == DEFAULT_SET and battery.name in EARLIER_BALANCED_SHA256
         for battery in axes

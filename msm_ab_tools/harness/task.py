@@ -104,9 +104,9 @@ class BatteryTask(ConfigurableTask):  # type: ignore[misc]
     def _load_battery(self, name: str | None) -> Battery:
         source = self._metadata.get("batteries")
         if name is not None:
-            fixed = self._metadata.get("msm_ab_set")
-            chosen = NamedSet(fixed) if fixed else str(source) if source else DEFAULT_SET
-            return select_batteries(chosen, [name])[0]
+            if fixed_set := self._metadata.get("msm_ab_set"):
+                return select_batteries(NamedSet(fixed_set), [name])[0]
+            return select_batteries(str(source) if source else DEFAULT_SET, [name])[0]
         batteries = select_batteries(str(source)) if source else []
         if len(batteries) != 1:
             message = f"{self._name} scores one file, and was given {len(batteries)}"
